@@ -1,0 +1,159 @@
+package wire
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// MaxKernelLine is the length at which an x86 kernel cuts its command line.
+const MaxKernelLine = 2047
+
+// ErrKernelLineTooLong is returned for a line that the kernel would cut. The
+// disk is among the last parameters, so a cut line could write the wrong one.
+var ErrKernelLineTooLong = errors.New("the kernel command line is too long")
+
+// Params is what the boot script tells the inspector on the kernel command line.
+type Params struct {
+	// API is the base URL of the callback server.
+	API       string
+	Namespace string
+	Host      string
+	// Token is the bearer token. It must not be logged.
+	Token string
+	// Target is the URL of the OS image, and TargetDigest its "sha256:" digest.
+	Target       string
+	TargetDigest string
+	ProviderID   string
+	// CA is the PEM of the only authority that the inspector trusts.
+	CA []byte
+
+	// Disk names the disk to write. Empty lets the inspector choose.
+	Disk string
+	// StaticIP replaces DHCP: "<ip>::[<gateway>]:<mask or prefix>[:<dns>]".
+	StaticIP string
+	// BootMAC is the interface that the host booted from, if it is known.
+	BootMAC net.HardwareAddr
+
+	// Timeout bounds the wait for bootstrap data; zero means the default. It
+	// and Debug are for a person who edits the line: KernelLine omits both.
+	Timeout time.Duration
+	Debug   bool
+}
+
+const (
+	keyCA      = "beskar7.ca"
+	keyBootIF  = "BOOTIF"
+	keyTimeout = "beskar7.timeout"
+	keyDebug   = "beskar7.debug"
+	// ethernetPrefix is the hardware type with which a BOOTIF value starts.
+	ethernetPrefix = "01-"
+)
+
+type field struct {
+	key      string
+	value    *string
+	required bool
+}
+
+// fields lists the parameters in the order of the line. ca and bootIF hold the
+// text form of the two that Params keeps decoded.
+func (p *Params) fields(ca, bootIF *string) []field {
+	return []field{
+		{"beskar7.api", &p.API, true},
+		{"beskar7.namespace", &p.Namespace, true},
+		{"beskar7.host", &p.Host, true},
+		{"beskar7.token", &p.Token, true},
+		{"beskar7.target", &p.Target, true},
+		{"beskar7.target-digest", &p.TargetDigest, true},
+		{"beskar7.provider-id", &p.ProviderID, true},
+		{keyCA, ca, true},
+		{"beskar7.disk", &p.Disk, false},
+		{"beskar7.ip", &p.StaticIP, false},
+		{keyBootIF, bootIF, false},
+	}
+}
+
+// KernelLine renders the parameters. It refuses a missing value, one that would
+// not reach the kernel as it is, and a line longer than MaxKernelLine. Errors
+// name the parameter, never its value.
+func (p Params) KernelLine() (string, error) {
+	ca, bootIF := base64.StdEncoding.EncodeToString(p.CA), ""
+	if len(p.BootMAC) > 0 {
+		bootIF = ethernetPrefix + strings.ReplaceAll(p.BootMAC.String(), ":", "-")
+	}
+	var words []string
+	for _, f := range p.fields(&ca, &bootIF) {
+		switch {
+		case *f.value == "" && f.required:
+			return "", fmt.Errorf("kernel parameter %s has no value", f.key)
+		case *f.value == "":
+		case !IsScriptWord(*f.value):
+			return "", fmt.Errorf(`kernel parameter %s holds white space, a control character, a quote, "\" or "${"; percent-encode it`, f.key)
+		default:
+			words = append(words, f.key+"="+*f.value)
+		}
+	}
+	line := strings.Join(words, " ")
+	if len(line) > MaxKernelLine {
+		return "", fmt.Errorf("%w: %d bytes where %d fit; shorten the image URL or use a smaller CA certificate",
+			ErrKernelLineTooLong, len(line), MaxKernelLine)
+	}
+	return line, nil
+}
+
+// IsScriptWord reports whether s passes through an iPXE script and the kernel
+// as one word, unchanged. iPXE expands "${name}" and joins a line that ends in
+// a backslash to the next; the kernel joins words between double quotes.
+func IsScriptWord(s string) bool {
+	return !strings.Contains(s, "${") && !strings.ContainsFunc(s, func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r) || r == '"' || r == '\\'
+	})
+}
+
+// ParseKernelLine reads the parameters from the content of /proc/cmdline. It
+// ignores words that it does not know, and a BOOTIF that is no Ethernet address.
+func ParseKernelLine(line string) (Params, error) {
+	values := map[string]string{}
+	for word := range strings.FieldsSeq(line) {
+		key, value, _ := strings.Cut(word, "=")
+		values[key] = value
+	}
+
+	var p Params
+	var ca, bootIF string
+	var missing []string
+	for _, f := range p.fields(&ca, &bootIF) {
+		if *f.value = values[f.key]; *f.value == "" && f.required {
+			missing = append(missing, f.key)
+		}
+	}
+	if len(missing) > 0 {
+		return Params{}, fmt.Errorf("the kernel command line lacks %s; boot the inspector with the manager's boot script",
+			strings.Join(missing, ", "))
+	}
+
+	var err error
+	if p.CA, err = base64.StdEncoding.DecodeString(ca); err != nil {
+		return Params{}, fmt.Errorf("%s is not base64, so the line may have been cut: %w", keyCA, err)
+	}
+	if text, ok := strings.CutPrefix(bootIF, ethernetPrefix); ok {
+		if mac, err := net.ParseMAC(text); err == nil && len(mac) == 6 {
+			p.BootMAC = mac
+		}
+	}
+	if text := values[keyTimeout]; text != "" {
+		seconds, err := strconv.ParseUint(text, 10, 31)
+		if err != nil {
+			return Params{}, fmt.Errorf("%s must be a whole number of seconds, not %q", keyTimeout, text)
+		}
+		p.Timeout = time.Duration(seconds) * time.Second
+	}
+	p.Debug = values[keyDebug] == "true"
+	return p, nil
+}

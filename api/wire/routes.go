@@ -1,0 +1,45 @@
+// Package wire is the contract between the provider's callback server and the
+// inspector: the routes, the kernel parameters and the request bodies. It is
+// version 4.2 of the Beskar7 contract. Nothing is negotiated, so both ends
+// ignore parameters and fields that they do not know.
+package wire
+
+import (
+	"net/url"
+	"strings"
+)
+
+// Route is a callback endpoint, written as a net/http path pattern.
+type Route string
+
+// The callback routes. RouteBoot is authenticated by the nonce in its path,
+// the others by the host's bearer token.
+const (
+	RouteBoot            Route = "/api/v1/boot/{namespace}/{host}/{nonce}"
+	RouteInspection      Route = "/api/v1/inspection/{namespace}/{host}"
+	RouteBootstrap       Route = "/api/v1/bootstrap/{namespace}/{host}"
+	RouteProvisioned     Route = "/api/v1/provisioned/{namespace}/{host}"
+	RouteProvisionFailed Route = "/api/v1/provision-failed/{namespace}/{host}"
+)
+
+// URL returns the address of a bearer route for one host. base is the
+// manager's --bootstrap-url-base.
+func (r Route) URL(base, namespace, host string) string {
+	fill := strings.NewReplacer("{namespace}", url.PathEscape(namespace), "{host}", url.PathEscape(host))
+	return strings.TrimRight(base, "/") + fill.Replace(string(r))
+}
+
+// BootURL returns the address from which a host fetches its boot script. It
+// holds the nonce, so it must not be logged.
+func BootURL(base, namespace, host, nonce string) string {
+	return strings.Replace(RouteBoot.URL(base, namespace, host), "{nonce}", url.PathEscape(nonce), 1)
+}
+
+// NetbootPath is where the first boot stage answers, on its own listener. An
+// iPXE client names itself in the query: NetbootPath + "?mac=52:54:00:00:00:01".
+const NetbootPath = "/netboot"
+
+// ProviderID returns the Cluster API provider ID of a host.
+func ProviderID(namespace, host string) string {
+	return "b7://" + namespace + "/" + host
+}

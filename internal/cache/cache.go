@@ -1,0 +1,148 @@
+// Package cache keeps built images in folders named by the hash of their inputs.
+package cache
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Dir is the folder that holds a cache.
+type Dir string
+
+// Default returns the user's cache: $B7LAB_CACHE, or else b7lab in the user's
+// cache folder.
+func Default() (Dir, error) {
+	if dir := os.Getenv("B7LAB_CACHE"); dir != "" {
+		abs, err := filepath.Abs(dir)
+		return Dir(abs), err
+	}
+	base, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("no folder for the image cache (%w); set B7LAB_CACHE to one", err)
+	}
+	return Dir(filepath.Join(base, "b7lab")), nil
+}
+
+// Key names an entry: what it is, and everything that its content depends on.
+type Key struct {
+	Name string
+	// Values are versions, package lists, embedded files and the like.
+	Values []string
+	// Files are paths whose content, not whose name, is an input.
+	Files []string
+}
+
+// Path returns the folder of an entry, whether or not it has been built.
+func (d Dir) Path(key Key) (string, error) {
+	sum := sha256.New()
+	for _, value := range key.Values {
+		_, _ = fmt.Fprintf(sum, "%d:%s", len(value), value)
+	}
+	for _, path := range key.Files {
+		digest, err := FileDigest(path)
+		if err != nil {
+			return "", fmt.Errorf("input of %s: %w", key.Name, err)
+		}
+		_, _ = io.WriteString(sum, digest)
+	}
+	return filepath.Join(string(d), key.Name+"-"+hex.EncodeToString(sum.Sum(nil))[:16]), nil
+}
+
+// Get returns the folder of an entry. If there is none, build fills an empty
+// folder, which takes the entry's name only when build succeeds. Of several
+// processes that want the same entry, one builds it and the others wait.
+func (d Dir) Get(ctx context.Context, key Key, build func(dir string) error) (string, error) {
+	path, err := d.Path(key)
+	if err != nil {
+		return "", err
+	}
+	if exists(path) {
+		return path, nil
+	}
+	if err := os.MkdirAll(string(d), 0o755); err != nil {
+		return "", fmt.Errorf("cannot write the image cache (%w); set B7LAB_CACHE to another folder", err)
+	}
+	lock, err := acquire(ctx, filepath.Join(string(d), "."+key.Name+".lock"))
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if exists(path) {
+		return path, nil
+	}
+
+	// One name for each lock, so the next build removes what a killed one left.
+	partial := filepath.Join(string(d), "."+key.Name+".partial")
+	if err := errors.Join(os.RemoveAll(partial), os.Mkdir(partial, 0o755)); err != nil {
+		return "", err
+	}
+	if err := build(partial); err != nil {
+		return "", errors.Join(err, os.RemoveAll(partial))
+	}
+	if err := flush(lock); err != nil {
+		return "", err
+	}
+	return path, os.Rename(partial, path)
+}
+
+// FileDigest returns the SHA-256 of a file as "sha256:<hex>".
+func FileDigest(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, file); err != nil {
+		return "", err
+	}
+	return "sha256:" + hex.EncodeToString(sum.Sum(nil)), nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// flush puts the built files on disk before they get their final name, so that
+// a power cut cannot leave a truncated entry.
+func flush(onSameFilesystem *os.File) error {
+	return unix.Syncfs(int(onSameFilesystem.Fd()))
+}
+
+// maxBuildWait is far longer than the slowest image takes to build.
+const maxBuildWait = time.Hour
+
+func acquire(ctx context.Context, path string) (*os.File, error) {
+	// Read-only, so that a lock file made by root serves the user too.
+	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, maxBuildWait)
+	defer cancel()
+	for {
+		err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		if err == nil {
+			return file, nil
+		}
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			select {
+			case <-time.After(100 * time.Millisecond):
+				continue
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
+		}
+		return nil, errors.Join(fmt.Errorf("waiting for another build to release %s: %w", path, err), file.Close())
+	}
+}
