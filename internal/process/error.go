@@ -1,0 +1,62 @@
+package process
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+)
+
+const (
+	errorLines = 15
+	tailBytes  = 16 << 10
+)
+
+// Error is the failure of a part that keeps a log.
+type Error struct {
+	// Part names what failed.
+	Part string
+	// Log is the path of its log, or empty if it has none.
+	Log string
+	Err error
+}
+
+// Error gives the cause, the log's path and the log's last lines.
+func (e *Error) Error() string {
+	cause := fmt.Sprintf("%s: %v", e.Part, e.Err)
+	if e.Log == "" {
+		return cause
+	}
+	tail := Tail(e.Log, errorLines)
+	if tail == "" {
+		return fmt.Sprintf("%s\nIts log, %s, is empty.", cause, e.Log)
+	}
+	return fmt.Sprintf("%s\nThe end of %s:\n    %s", cause, e.Log, strings.ReplaceAll(tail, "\n", "\n    "))
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Tail returns the last lines of a file, without a final newline. It reads at
+// most the last 16 KiB, and returns "" for a file that it cannot read.
+func Tail(path string, lines int) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return ""
+	}
+	start := max(0, info.Size()-tailBytes)
+	data, err := io.ReadAll(io.NewSectionReader(file, start, tailBytes))
+	if err != nil {
+		return ""
+	}
+	text := strings.ToValidUTF8(strings.ReplaceAll(string(data), "\r", ""), "")
+	all := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	if start > 0 && len(all) > 1 {
+		all = all[1:] // The read began in the middle of this line.
+	}
+	return strings.Join(all[len(all)-min(max(lines, 0), len(all)):], "\n")
+}

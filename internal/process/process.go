@@ -1,0 +1,163 @@
+// Package process runs other programs with their output in a log file, and
+// reports their failures with the end of that log.
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+const (
+	pollInterval = 50 * time.Millisecond
+	// readyLimit bounds an Await whose context has no deadline.
+	readyLimit = 5 * time.Minute
+	// stopGrace is how long a program has between SIGTERM and SIGKILL.
+	stopGrace = 5 * time.Second
+)
+
+// Process is a started program. Its methods may be called from any goroutine,
+// and after the program has exited.
+type Process struct {
+	name, log string
+	cmd       *exec.Cmd
+	done      chan struct{}
+	exit      error // Set before done is closed.
+}
+
+// Start starts cmd. Its standard output and error, unless the caller has
+// directed them elsewhere, are appended to the file at logPath. name is what
+// errors call the program.
+func Start(name, logPath string, cmd *exec.Cmd) (*Process, error) {
+	log, err := OpenLog(logPath)
+	if err != nil {
+		return nil, &Error{Part: name, Err: err}
+	}
+	defer log.Close()
+	if cmd.Stdout == nil {
+		cmd.Stdout = log
+	}
+	if cmd.Stderr == nil {
+		cmd.Stderr = log
+	}
+	if cmd.WaitDelay == 0 {
+		// A child of the program may keep the caller's pipes open for ever.
+		cmd.WaitDelay = stopGrace
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, &Error{Part: name, Err: err}
+	}
+	p := &Process{name: name, log: logPath, cmd: cmd, done: make(chan struct{})}
+	go func() {
+		p.exit = cmd.Wait()
+		close(p.done)
+	}()
+	return p, nil
+}
+
+// Run starts cmd as Start does and waits for it to finish.
+func Run(name, logPath string, cmd *exec.Cmd) error {
+	p, err := Start(name, logPath, cmd)
+	if err != nil {
+		return err
+	}
+	<-p.done
+	if p.exit != nil {
+		return p.failure(p.exit)
+	}
+	return nil
+}
+
+// OpenLog opens a log file for appending, and creates it if need be.
+func OpenLog(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+}
+
+// Await calls ready until it returns nil. It fails as soon as the program
+// exits or ctx ends, and either of those also cancels the context that ready
+// is given.
+func (p *Process) Await(ctx context.Context, ready func(context.Context) error) error {
+	limit := readyLimit
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = time.Until(deadline)
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	go func() {
+		select {
+		case <-p.done:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+
+	var reason error
+	for {
+		err := ready(ctx)
+		if exited := p.Err(); exited != nil {
+			return exited
+		}
+		if err == nil {
+			return nil
+		}
+		// A check that was cut short says less than the one before it.
+		if reason == nil || ctx.Err() == nil {
+			reason = err
+		}
+		select {
+		case <-time.After(pollInterval):
+		case <-ctx.Done():
+			if exited := p.Err(); exited != nil {
+				return exited
+			}
+			return p.failure(fmt.Errorf("not ready (%w): %w", ctx.Err(), reason))
+		}
+	}
+}
+
+// Done is closed when the program has exited.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Err returns nil while the program runs, and then an *Error that says how it
+// ended. A status of 0 is an error too, because a server should not end.
+func (p *Process) Err() error {
+	select {
+	case <-p.done:
+	default:
+		return nil
+	}
+	if p.exit == nil {
+		return p.failure(errors.New("exited"))
+	}
+	return p.failure(fmt.Errorf("exited: %w", p.exit))
+}
+
+// PID returns the program's process ID.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Stop asks the program to end, kills it if it has not done so after a few
+// seconds, and returns when it is gone.
+func (p *Process) Stop() { p.stop(stopGrace) }
+
+func (p *Process) stop(grace time.Duration) {
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // It may be gone already.
+	select {
+	case <-p.done:
+	case <-time.After(grace):
+		p.Kill()
+	}
+}
+
+// Kill ends the program without warning and returns when it is gone.
+func (p *Process) Kill() {
+	_ = p.cmd.Process.Kill() // It may be gone already.
+	<-p.done
+}
+
+func (p *Process) failure(err error) error {
+	return &Error{Part: p.name, Log: p.log, Err: err}
+}

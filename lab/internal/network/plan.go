@@ -1,0 +1,81 @@
+// Package network lays out the inside of a lab's network namespace: the
+// address plan, which is the same in every lab, and the links and rules that
+// carry it.
+package network
+
+import (
+	"net"
+	"net/netip"
+)
+
+// MaxHosts is how many hosts the plan has room for.
+const MaxHosts = 100
+
+// The lab's bridges.
+const (
+	// ProvisioningBridge joins the VMs, dnsmasq and the image server.
+	ProvisioningBridge = "prov0"
+	// BMCBridge holds the addresses of the BMCs.
+	BMCBridge = "bmc0"
+	// KindBridge joins the kind nodes. Podman creates it.
+	KindBridge = "kind0"
+)
+
+// The ports of the lab's services.
+const (
+	// ImagePort is the image server's, on Gateway.
+	ImagePort = 80
+	// BMCPort is Redfish's, on each BMC's address.
+	BMCPort = 443
+	// CallbackPort and NetbootPort are the provider's, on a cluster's
+	// load-balancer address.
+	CallbackPort = 8082
+	NetbootPort  = 8083
+)
+
+// The lab's networks.
+var (
+	ProvisioningSubnet = netip.MustParsePrefix("10.77.0.0/16")
+	BMCSubnet          = netip.MustParsePrefix("10.78.0.0/16")
+	LoadBalancerSubnet = netip.MustParsePrefix("10.79.0.0/24")
+	KindSubnet         = netip.MustParsePrefix("10.89.0.0/24")
+	// ProvisioningSubnet6 carries no traffic. It exists so that dnsmasq answers
+	// iPXE's router solicitation, for which iPXE would otherwise wait 14 s.
+	ProvisioningSubnet6 = netip.MustParsePrefix("fd77::/64")
+)
+
+// Gateway is the lab's own address on the provisioning network. It routes for
+// the VMs, and dnsmasq and the image server listen on it.
+var Gateway = nth(ProvisioningSubnet, 1)
+
+const (
+	firstHost    = 100
+	firstCluster = 10
+)
+
+// HostAddress returns the address that a host leases. Hosts count from 0.
+func HostAddress(host int) netip.Addr { return nth(ProvisioningSubnet, firstHost+host) }
+
+// HostMAC returns the MAC address of a host's provisioning NIC.
+func HostMAC(host int) net.HardwareAddr {
+	return net.HardwareAddr{0x52, 0x54, 0x00, 0xb7, 0x00, byte(host)}
+}
+
+// BMCAddress returns where a host's BMC listens.
+func BMCAddress(host int) netip.AddrPort {
+	return netip.AddrPortFrom(nth(BMCSubnet, firstHost+host), BMCPort)
+}
+
+// LoadBalancerAddress returns the address at which hosts reach a cluster's
+// provider. Clusters count from 0.
+func LoadBalancerAddress(cluster int) netip.Addr {
+	return nth(LoadBalancerSubnet, firstCluster+cluster)
+}
+
+// nth returns the address in subnet whose last byte is n.
+func nth(subnet netip.Prefix, n int) netip.Addr {
+	bytes := subnet.Addr().AsSlice()
+	bytes[len(bytes)-1] = byte(n)
+	addr, _ := netip.AddrFromSlice(bytes)
+	return addr
+}
