@@ -1,0 +1,66 @@
+// Package tools finds the programs and data files that the lab needs beside
+// the b7lab executable.
+package tools
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Names of the helper files, as paths relative to a Dir.
+const (
+	B7lab     = "b7lab"
+	Manager   = "manager"
+	Inspector = "inspector"
+
+	KubeAPIServer         = "tools/kube-apiserver"
+	KubeControllerManager = "tools/kube-controller-manager"
+	KubeScheduler         = "tools/kube-scheduler"
+	KubeProxy             = "tools/kube-proxy"
+	Kubeadm               = "tools/kubeadm"
+	Kubelet               = "tools/kubelet"
+	Kubectl               = "tools/kubectl"
+	Etcd                  = "tools/etcd"
+	Pause                 = "tools/pause"
+
+	// CAPICore is Cluster API's core controller, and CAPICoreYAML its manifests.
+	CAPICore     = "tools/capi-core"
+	CAPICoreYAML = "tools/capi-core.yaml"
+	// KindBase is a tar of the files that kind adds to a node's root folder.
+	KindBase = "tools/kind-base.tar"
+	// TinyInit is the init of the tiny OS image.
+	TinyInit = "tools/tiny-init"
+	// SushyPython is the interpreter of the environment that holds sushy-tools.
+	SushyPython = "tools/sushy/bin/python"
+)
+
+// Required lists the files without which a lab cannot start.
+func Required() []string {
+	return []string{
+		B7lab, Manager, Inspector,
+		KubeAPIServer, KubeControllerManager, KubeScheduler, KubeProxy, Kubeadm, Kubelet, Kubectl,
+		Etcd, Pause, CAPICore, CAPICoreYAML, KindBase, TinyInit, SushyPython,
+	}
+}
+
+// Dir is the folder that holds b7lab: bin in a checkout.
+type Dir string
+
+// Locate returns the folder of the running executable. It follows symbolic
+// links, so a link to b7lab from a folder on PATH works.
+func Locate() (Dir, error) {
+	path, err := os.Executable()
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot find the folder that holds b7lab: %w", err)
+	}
+	return Dir(filepath.Dir(path)), nil
+}
+
+// Path returns the path of a helper file, whether or not it exists.
+func (d Dir) Path(name string) string {
+	return filepath.Join(string(d), name)
+}
