@@ -1,0 +1,126 @@
+// Package debian fetches the Debian packages that images are made of. It needs
+// no root, checks every download against Debian's keys, and keeps its own apt
+// state, so it behaves the same on a Debian and on an Ubuntu host.
+package debian
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/internal/cache"
+)
+
+// The Debian releases that images draw on.
+const (
+	Bookworm = "bookworm"
+	Trixie   = "trixie"
+)
+
+const (
+	// mirrorVariable names a mirror to use in place of mmdebstrap's default.
+	mirrorVariable = "B7LAB_DEBIAN_MIRROR"
+	keyring        = "/usr/share/keyrings/debian-archive-keyring.gpg"
+)
+
+// MmdebstrapArgs returns the end of an mmdebstrap command line that builds
+// suite for amd64 at target: Debian's keyring, the suite, the target and, if
+// $B7LAB_DEBIAN_MIRROR is set, that mirror. Put any other options before it.
+func MmdebstrapArgs(suite, target string) ([]string, error) {
+	if _, err := os.Stat(keyring); err != nil {
+		return nil, fmt.Errorf("cannot read Debian's keys (%w); run `make setup`, or install debian-archive-keyring", err)
+	}
+	args := []string{"--architectures=amd64", "--keyring=" + keyring, suite, target}
+	if mirror := strings.TrimSpace(os.Getenv(mirrorVariable)); mirror != "" {
+		args = append(args, mirror)
+	}
+	return args, nil
+}
+
+// Packages returns a cached folder in which the named packages of a suite are
+// unpacked, without their dependencies and without running their scripts.
+func Packages(ctx context.Context, c cache.Dir, suite string, names ...string) (dir string, err error) {
+	if len(names) == 0 {
+		return "", errors.New("no Debian package is named")
+	}
+	names = slices.Sorted(slices.Values(names))
+	key := cache.Key{Name: "debian-" + names[0], Values: append([]string{suite}, names...)}
+	return c.Get(ctx, key, func(dir string) error {
+		return withApt(ctx, suite, dir, func(a apt) error { return a.unpack(ctx, dir, names...) })
+	})
+}
+
+// apt is a private apt state, with package lists that are fresh and verified.
+type apt struct{ root string }
+
+// withApt calls use with an apt state that lives in a hidden folder of parent.
+//
+// mmdebstrap makes it, because it knows the mirrors and the layout of each
+// release. It is asked to extract no package, so no maintainer script runs, and
+// its chrootless mode is harmless even for root.
+func withApt(ctx context.Context, suite, parent string, use func(apt) error) (err error) {
+	scratch, err := filepath.Abs(filepath.Join(parent, ".apt"))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+	// An empty folder of keys, so that apt trusts none of the host's own.
+	noKeys := filepath.Join(scratch, "keys")
+	if err := os.MkdirAll(noKeys, 0o755); err != nil {
+		return err
+	}
+	a := apt{root: filepath.Join(scratch, "root")}
+	source, err := MmdebstrapArgs(suite, a.root)
+	if err != nil {
+		return err
+	}
+	args := append([]string{
+		"--mode=chrootless", "--variant=extract", "--format=directory",
+		"--skip=check/chrootless", "--skip=cleanup", "--keyring=" + noKeys,
+		`--aptopt=Acquire::Languages "none"`, `--aptopt=Acquire::Retries "3"`,
+		`--setup-hook=cp "$MMDEBSTRAP_APT_CONFIG" "$1/apt.conf"`,
+	}, source...)
+	if _, err := run(ctx, scratch, nil, "mmdebstrap", args...); err != nil {
+		return downloadError("the package lists of Debian "+suite, err)
+	}
+	return use(a)
+}
+
+func (a apt) run(ctx context.Context, tool string, args ...string) (string, error) {
+	return run(ctx, a.root, []string{"APT_CONFIG=" + filepath.Join(a.root, "apt.conf")}, tool, args...)
+}
+
+func (a apt) unpack(ctx context.Context, dir string, names ...string) error {
+	if _, err := a.run(ctx, "apt-get", append([]string{"--quiet", "download", "--"}, names...)...); err != nil {
+		return downloadError(strings.Join(names, ", "), err)
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	files, err := os.ReadDir(a.root)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if filepath.Ext(file.Name()) != ".deb" {
+			continue
+		}
+		if _, err := a.run(ctx, "dpkg-deb", "--extract", file.Name(), dir); err != nil {
+			return fmt.Errorf("cannot unpack %s; see that %s has room: %w", file.Name(), dir, err)
+		}
+	}
+	return nil
+}
+
+func downloadError(what string, err error) error {
+	if errors.Is(err, errMissingTool) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("cannot download %s; check the network and that debian-archive-keyring is up to date, or set %s to a mirror that you can reach: %w",
+		what, mirrorVariable, err)
+}
