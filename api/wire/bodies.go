@@ -11,6 +11,7 @@ const (
 )
 
 // Report is the body of RouteInspection. Every field is optional.
+// +kubebuilder:object:generate=true
 type Report struct {
 	Manufacturer    string `json:"manufacturer,omitempty"`
 	Model           string `json:"model,omitempty"`
@@ -25,6 +26,7 @@ type Report struct {
 }
 
 // CPU is one processor package.
+// +kubebuilder:object:generate=true
 type CPU struct {
 	ID        string `json:"id,omitempty"`
 	Vendor    string `json:"vendor,omitempty"`
@@ -35,6 +37,7 @@ type CPU struct {
 }
 
 // Memory is one memory module.
+// +kubebuilder:object:generate=true
 type Memory struct {
 	ID   string `json:"id,omitempty"`
 	Type string `json:"type,omitempty"`
@@ -44,6 +47,7 @@ type Memory struct {
 }
 
 // Disk is one whole disk.
+// +kubebuilder:object:generate=true
 type Disk struct {
 	Name  string `json:"name,omitempty"`
 	Model string `json:"model,omitempty"`
@@ -55,6 +59,7 @@ type Disk struct {
 }
 
 // NIC is one network interface.
+// +kubebuilder:object:generate=true
 type NIC struct {
 	Name        string   `json:"name,omitempty"`
 	MACAddress  string   `json:"macAddress,omitempty"`

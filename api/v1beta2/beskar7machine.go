@@ -1,0 +1,162 @@
+package v1beta2
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+)
+
+// MachinePhase is the stage of a Beskar7Machine's life.
+type MachinePhase string
+
+// The phases of a Beskar7Machine. PhaseFailed lasts until it is deleted.
+const (
+	PhasePending      MachinePhase = "Pending"
+	PhaseInspecting   MachinePhase = "Inspecting"
+	PhaseProvisioning MachinePhase = "Provisioning"
+	PhaseProvisioned  MachinePhase = "Provisioned"
+	PhaseFailed       MachinePhase = "Failed"
+)
+
+// Beskar7Machine claims a PhysicalHost and installs an OS image on it, for a
+// Cluster API Machine.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:path=beskar7machines,categories=cluster-api
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:labels={"clusterctl.cluster.x-k8s.io=","cluster.x-k8s.io/provider=infrastructure-beskar7","cluster.x-k8s.io/v1beta2=v1beta2"}
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.metadata.labels.cluster\.x-k8s\.io/cluster-name`
+// +kubebuilder:printcolumn:name="Machine",type=string,JSONPath=`.metadata.labels.cluster\.x-k8s\.io/machine-name`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="ProviderID",type=string,priority=1,JSONPath=`.spec.providerID`
+// +kubebuilder:printcolumn:name="Reason",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+type Beskar7Machine struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	Spec Beskar7MachineSpec `json:"spec,omitempty,omitzero"`
+	// +optional
+	Status Beskar7MachineStatus `json:"status,omitempty,omitzero"`
+}
+
+// Beskar7MachineSpec says which host to claim and what to install on it.
+// +kubebuilder:validation:XValidation:rule="has(self.targetImageDigest) != has(self.targetImageDigestURL)",message="set exactly one of targetImageDigest and targetImageDigestURL"
+type Beskar7MachineSpec struct {
+	// ProviderID is b7://<namespace>/<host>. The controller writes it once the
+	// host is provisioned.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	ProviderID string `json:"providerID,omitempty"`
+
+	// InspectionImageURL is the folder that holds the inspector's vmlinuz and initrd.img.
+	// +kubebuilder:validation:Pattern=`^https?://[^\s]+$`
+	InspectionImageURL string `json:"inspectionImageURL"`
+
+	// TargetImageURL is the whole-disk OS image to install.
+	// +kubebuilder:validation:Pattern=`^https?://[^\s]+$`
+	TargetImageURL string `json:"targetImageURL"`
+
+	// TargetImageDigest is "sha256:" and the digest of the image as it is served.
+	// +kubebuilder:validation:Pattern=`^sha256:[a-f0-9]{64}$`
+	// +optional
+	TargetImageDigest string `json:"targetImageDigest,omitempty"`
+
+	// TargetImageDigestURL is a checksum file that lists the image, in place of
+	// TargetImageDigest.
+	// +kubebuilder:validation:Pattern=`^https://[^\s]+$`
+	// +kubebuilder:validation:MaxLength=2048
+	// +optional
+	TargetImageDigestURL string `json:"targetImageDigestURL,omitempty"`
+
+	// TargetDisk is the disk to overwrite, as a kernel name or a path under /dev.
+	// The default is the smallest eligible disk.
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9._:/+-]+$`
+	// +optional
+	TargetDisk string `json:"targetDisk,omitempty"`
+
+	// StaticIP replaces DHCP in the inspector. Its form is
+	// <ip>::[<gateway>]:<mask or prefix>[:<dns>].
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,3}\.){3}[0-9]{1,3}::(([0-9]{1,3}\.){3}[0-9]{1,3})?:(([0-9]{1,3}\.){3}[0-9]{1,3}|[0-9]{1,2})(:([0-9]{1,3}\.){3}[0-9]{1,3})?$`
+	// +optional
+	StaticIP string `json:"staticIP,omitempty"`
+
+	// HardwareRequirements are checked against the inspection report before the
+	// disk is touched.
+	// +optional
+	HardwareRequirements *HardwareRequirements `json:"hardwareRequirements,omitempty"`
+
+	// HostSelector limits the hosts that may be claimed. The default is any host.
+	// +optional
+	HostSelector *metav1.LabelSelector `json:"hostSelector,omitempty"`
+}
+
+// HardwareRequirements are the least that a host must have.
+type HardwareRequirements struct {
+	// MinCPUCores is compared with the cores of all processors together.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	MinCPUCores int32 `json:"minCPUCores,omitempty"`
+
+	// MinMemoryGB is compared with all memory together, in decimal gigabytes.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	MinMemoryGB int32 `json:"minMemoryGB,omitempty"`
+
+	// MinDiskGB is compared with all disks together, in decimal gigabytes.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	MinDiskGB int32 `json:"minDiskGB,omitempty"`
+}
+
+// Beskar7MachineStatus is the progress of a machine.
+type Beskar7MachineStatus struct {
+	// Ready is true when the host is provisioned.
+	// +optional
+	Ready bool `json:"ready"`
+
+	// +optional
+	Initialization Initialization `json:"initialization,omitempty,omitzero"`
+
+	// Phase is Pending, Inspecting, Provisioning, Provisioned or Failed.
+	// +optional
+	Phase MachinePhase `json:"phase,omitempty"`
+
+	// Addresses are those of the host.
+	// +optional
+	Addresses []clusterv1.MachineAddress `json:"addresses,omitempty"`
+
+	// TargetImageDigest is the digest that was read from TargetImageDigestURL.
+	// +kubebuilder:validation:Pattern=`^sha256:[a-f0-9]{64}$`
+	// +optional
+	TargetImageDigest string `json:"targetImageDigest,omitempty"`
+
+	// TargetImageDigestURL is where TargetImageDigest came from.
+	// +kubebuilder:validation:MaxLength=2048
+	// +optional
+	TargetImageDigestURL string `json:"targetImageDigestURL,omitempty"`
+
+	// Conditions are Ready, InfrastructureReady, PhysicalHostAssociated,
+	// BootstrapDataReady and Paused.
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Beskar7MachineList is a list of Beskar7Machines.
+// +kubebuilder:object:root=true
+type Beskar7MachineList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Beskar7Machine `json:"items"`
+}
+
+// GetConditions returns the status conditions.
+func (m *Beskar7Machine) GetConditions() []metav1.Condition { return m.Status.Conditions }
+
+// SetConditions replaces the status conditions.
+func (m *Beskar7Machine) SetConditions(c []metav1.Condition) { m.Status.Conditions = c }

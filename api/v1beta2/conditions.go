@@ -1,0 +1,93 @@
+package v1beta2
+
+// The conditions of a PhysicalHost.
+const (
+	RedfishConnectionReadyCondition = "RedfishConnectionReady"
+	HostAvailableCondition          = "HostAvailable"
+	HostInspectedCondition          = "HostInspected"
+)
+
+// The reasons of RedfishConnectionReady. Only the first goes with True.
+const (
+	RedfishConnectedReason         = "RedfishConnected"
+	BMCUnreachableReason           = "BMCUnreachable"
+	CredentialsNotAuthorizedReason = "CredentialsNotAuthorized"
+	MissingCredentialsReason       = "MissingCredentials"
+	RedfishConnectionFailedReason  = "RedfishConnectionFailed"
+	RedfishQueryFailedReason       = "RedfishQueryFailed"
+	InsecureCABundleConflictReason = "InsecureCABundleConflict"
+	CABundleFetchFailedReason      = "CABundleFetchFailed"
+)
+
+// The reasons of HostAvailable and HostInspected.
+const (
+	HostAvailableReason = "HostAvailable"
+	HostClaimedReason   = "HostClaimed"
+	HostInspectedReason = "HostInspected"
+	HostReleasedReason  = "HostReleased"
+)
+
+// The conditions of a Beskar7Machine, beside Cluster API's Ready and Paused.
+const (
+	InfrastructureReadyCondition    = "InfrastructureReady"
+	PhysicalHostAssociatedCondition = "PhysicalHostAssociated"
+	BootstrapDataReadyCondition     = "BootstrapDataReady"
+)
+
+// The reasons of InfrastructureReady that can still change. Only the first goes with True.
+const (
+	ProvisionedReason                  = "Provisioned"
+	PhysicalHostNotReadyReason         = "PhysicalHostNotReady"
+	WaitingForBMCReason                = "WaitingForBMC"
+	WaitingForTargetImageDigestReason  = "WaitingForTargetImageDigest"
+	WaitingForHostAdoptionReason       = "WaitingForHostAdoption"
+	BootstrapCredentialsConflictReason = "BootstrapCredentialsConflict"
+	// BootScriptInvalidReason means that the host is not booted, because the
+	// kernel line would be too long or a value cannot be put on it.
+	BootScriptInvalidReason = "BootScriptInvalid"
+)
+
+// The reasons for which a Beskar7Machine fails for good.
+const (
+	HardwareRequirementsNotMetReason = "HardwareRequirementsNotMet"
+	InspectionFailedReason           = "InspectionFailed"
+	InspectionTimedOutReason         = "InspectionTimedOut"
+	DeploymentFailedReason           = "DeploymentFailed"
+	DeploymentTimedOutReason         = "DeploymentTimedOut"
+	PhysicalHostErrorReason          = "PhysicalHostError"
+	BootstrapDataUnavailableReason   = "BootstrapDataUnavailable"
+	InvalidHostSelectorReason        = "InvalidHostSelector"
+)
+
+// The reasons of PhysicalHostAssociated. Only the first goes with True.
+const (
+	PhysicalHostAssociatedReason        = "PhysicalHostAssociated"
+	WaitingForPhysicalHostReason        = "WaitingForPhysicalHost"
+	NoMatchingPhysicalHostReason        = "NoMatchingPhysicalHost"
+	PhysicalHostAssociationFailedReason = "PhysicalHostAssociationFailed"
+	// PhysicalHostNotFoundReason means that the host in spec.providerID is gone.
+	PhysicalHostNotFoundReason = "PhysicalHostNotFound"
+)
+
+// The reasons of BootstrapDataReady, beside BootstrapDataUnavailableReason.
+const (
+	BootstrapDataReadyReason      = "BootstrapDataReady"
+	WaitingForBootstrapDataReason = "WaitingForBootstrapData"
+)
+
+// ControlPlaneEndpointReadyCondition is the condition of a Beskar7Cluster,
+// beside Cluster API's Ready and Paused.
+const ControlPlaneEndpointReadyCondition = "ControlPlaneEndpointReady"
+
+// The reasons of ControlPlaneEndpointReady. Only the first goes with True.
+const (
+	ControlPlaneEndpointSetReason    = "ControlPlaneEndpointSet"
+	ControlPlaneEndpointNotSetReason = "ControlPlaneEndpointNotSet"
+	DeletingReason                   = "Deleting"
+)
+
+// The reasons of events on a PhysicalHost, beside its changes of state.
+const (
+	AdoptedProvisionedClaimEvent = "AdoptedProvisionedClaim"
+	DeletingClaimedHostEvent     = "DeletingClaimedHost"
+)

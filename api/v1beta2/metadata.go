@@ -1,0 +1,87 @@
+package v1beta2
+
+// The finalizers of the three kinds that have a controller.
+const (
+	PhysicalHostFinalizer   = "physicalhost.infrastructure.cluster.x-k8s.io"
+	Beskar7MachineFinalizer = "beskar7machine.infrastructure.cluster.x-k8s.io"
+	Beskar7ClusterFinalizer = "beskar7cluster.infrastructure.cluster.x-k8s.io"
+)
+
+// The annotations of a credentials Secret. They alone decide where its
+// credentials may be sent; nothing on a host does.
+const (
+	// BMCAddressesAnnotation lists IP addresses, CIDRs, names and *.wildcards.
+	BMCAddressesAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/bmc-addresses"
+	// BMCInsecureTransportAnnotation, when "true", allows http:// and insecureSkipVerify.
+	BMCInsecureTransportAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/bmc-insecure-transport"
+	// BMCCASecretAnnotation names the one Secret that caBundleSecretRef may name.
+	BMCCASecretAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/bmc-ca-secret"
+)
+
+// The signals: annotations of a PhysicalHost that the host controller applies
+// and then removes. Each counts only beside its binding, whose key is the
+// signal's followed by BindingSuffix.
+const (
+	// InspectionRequestAnnotation holds RequestInspect, RequestInspectComplete or RequestTimeout.
+	InspectionRequestAnnotation = "infrastructure.cluster.x-k8s.io/inspection-request"
+	// InspectionResultRefAnnotation names the ConfigMap that holds a new report.
+	InspectionResultRefAnnotation = "infrastructure.cluster.x-k8s.io/inspection-result-ref"
+	// ProvisionedRequestAnnotation holds RequestProvisioned.
+	ProvisionedRequestAnnotation = "infrastructure.cluster.x-k8s.io/provisioned-request"
+	// ProvisionFailedRequestAnnotation holds the whole error message, DeployFailurePrefix included.
+	ProvisionFailedRequestAnnotation = "infrastructure.cluster.x-k8s.io/provision-failed-request"
+
+	BindingSuffix = "-binding"
+)
+
+// The values of the signals.
+const (
+	RequestInspect         = "inspect"
+	RequestInspectComplete = "inspect-complete"
+	RequestTimeout         = "timeout"
+	RequestProvisioned     = "provisioned"
+)
+
+// The other annotations of a PhysicalHost.
+const (
+	// BootstrapURLAnnotation is moved to status.bootstrap.url. It has no binding.
+	BootstrapURLAnnotation = "infrastructure.cluster.x-k8s.io/bootstrap-url"
+	// BootstrapTokenAnnotation and BootNonceAnnotation are removed unread:
+	// secrets do not belong on a host.
+	BootstrapTokenAnnotation = "infrastructure.cluster.x-k8s.io/bootstrap-token"
+	BootNonceAnnotation      = "infrastructure.cluster.x-k8s.io/boot-nonce"
+)
+
+// The annotations of a Beskar7Machine.
+const (
+	// ForceReleaseAnnotation, when "true", makes deletion skip every BMC call.
+	ForceReleaseAnnotation = "infrastructure.cluster.x-k8s.io/force-release"
+	// BootOverridePendingAnnotation is present while the boot override of a
+	// provisioned host has still to be cleared. Unlike status, it survives a move.
+	BootOverridePendingAnnotation = "infrastructure.cluster.x-k8s.io/boot-override-pending"
+	// ReleasePowerOffRequestedAtAnnotation is the RFC 3339 time at which deletion
+	// first asked for power-off, so that the wait survives a restart.
+	ReleasePowerOffRequestedAtAnnotation = "infrastructure.cluster.x-k8s.io/release-power-off-requested-at"
+	// DeleteForMoveAnnotation is set by clusterctl move. Deletion then leaves the host alone.
+	DeleteForMoveAnnotation = "clusterctl.cluster.x-k8s.io/delete-for-move"
+)
+
+// ZoneLabel on a PhysicalHost names its failure domain.
+const ZoneLabel = "topology.kubernetes.io/zone"
+
+// The labels of the Secret and the ConfigMap that a host owns.
+const (
+	// OwnedByLabel holds OwnedByManager.
+	OwnedByLabel   = "infrastructure.cluster.x-k8s.io/owned-by"
+	OwnedByManager = "beskar7-controller-manager"
+	// HostLabel holds the host's name.
+	HostLabel = "infrastructure.cluster.x-k8s.io/host"
+)
+
+// The ConfigMap that carries a report to the host controller is named for the
+// host, followed by InspectionResultSuffix. Its key InspectionResultKey holds
+// an InspectionReport as JSON.
+const (
+	InspectionResultSuffix = "-inspection-result"
+	InspectionResultKey    = "report.json"
+)

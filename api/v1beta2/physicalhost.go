@@ -1,0 +1,260 @@
+package v1beta2
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+)
+
+// HostState is the stage of a PhysicalHost's life. It is empty until the first
+// contact with the BMC has succeeded or failed.
+type HostState string
+
+// The states of a PhysicalHost.
+const (
+	StateNone       HostState = ""
+	StateAvailable  HostState = "Available"
+	StateInUse      HostState = "InUse"
+	StateInspecting HostState = "Inspecting"
+	StateDeploying  HostState = "Deploying"
+	StateReady      HostState = "Ready"
+	StateError      HostState = "Error"
+)
+
+// InspectionPhase is how far the inspection of the current claim has come.
+type InspectionPhase string
+
+// The phases of an inspection.
+const (
+	InspectionPhasePending    InspectionPhase = "Pending"
+	InspectionPhaseBooting    InspectionPhase = "Booting"
+	InspectionPhaseInProgress InspectionPhase = "InProgress"
+	InspectionPhaseComplete   InspectionPhase = "Complete"
+	InspectionPhaseFailed     InspectionPhase = "Failed"
+	InspectionPhaseTimeout    InspectionPhase = "Timeout"
+)
+
+// The values of status.errorMessage that mark a failed run, which lasts until
+// the host is released. Any other message is about the BMC.
+const (
+	// InspectionTimedOutMessage is the whole message after an inspection timeout.
+	InspectionTimedOutMessage = "Inspection timed out"
+	// DeployFailurePrefix comes before the reason that the inspector gave.
+	DeployFailurePrefix = "inspector reported deploy failure: "
+)
+
+// PhysicalHost is one server and the connection to its BMC.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:path=physicalhosts,shortName=ph,categories=cluster-api
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:labels={"clusterctl.cluster.x-k8s.io=","clusterctl.cluster.x-k8s.io/move-hierarchy=","cluster.x-k8s.io/provider=infrastructure-beskar7"}
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
+// +kubebuilder:printcolumn:name="Ready",type=boolean,JSONPath=`.status.ready`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Consumer",type=string,priority=1,JSONPath=`.spec.consumerRef.name`
+// +kubebuilder:printcolumn:name="Power",type=string,priority=1,JSONPath=`.status.observedPowerState`
+// +kubebuilder:printcolumn:name="BMC",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="RedfishConnectionReady")].reason`
+type PhysicalHost struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	Spec PhysicalHostSpec `json:"spec,omitempty,omitzero"`
+	// +optional
+	Status PhysicalHostStatus `json:"status,omitempty,omitzero"`
+}
+
+// PhysicalHostSpec says how to reach a server, and who has claimed it.
+type PhysicalHostSpec struct {
+	// RedfishConnection says where the BMC is and how to log in to it.
+	RedfishConnection RedfishConnection `json:"redfishConnection"`
+
+	// BootMACAddress is the interface from which the server network-boots. The
+	// built-in first boot stage needs it only if the BMC does not list that MAC.
+	// +kubebuilder:validation:Pattern=`^[0-9a-fA-F]{2}((:[0-9a-fA-F]{2}){5}|(-[0-9a-fA-F]{2}){5})$`
+	// +optional
+	BootMACAddress string `json:"bootMACAddress,omitempty"`
+
+	// ConsumerRef names the Beskar7Machine that has claimed the host. The
+	// machine controller writes it.
+	// +optional
+	ConsumerRef *corev1.ObjectReference `json:"consumerRef,omitempty"`
+}
+
+// RedfishConnection is the address of a BMC and the credentials for it.
+type RedfishConnection struct {
+	// Address is the BMC's URL. Where the BMC manages several systems, the path
+	// picks one, as in https://10.0.0.5/redfish/v1/Systems/2.
+	// +kubebuilder:validation:Pattern=`^https?://([a-zA-Z0-9.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]+)?(/.*)?$`
+	Address string `json:"address"`
+
+	// CredentialsSecretRef names a Secret in the host's namespace with the keys
+	// username and password. Its bmc-addresses annotation must list the address.
+	// +kubebuilder:validation:MinLength=1
+	CredentialsSecretRef string `json:"credentialsSecretRef"`
+
+	// InsecureSkipVerify accepts any certificate from the BMC. The credentials
+	// Secret must allow it with its bmc-insecure-transport annotation.
+	// +kubebuilder:default=false
+	// +optional
+	InsecureSkipVerify bool `json:"insecureSkipVerify,omitempty"`
+
+	// CABundleSecretRef names a Secret whose ca.crt, or else tls.crt, holds the
+	// only authorities trusted for this BMC. The credentials Secret must name it
+	// in its bmc-ca-secret annotation.
+	// +optional
+	CABundleSecretRef string `json:"caBundleSecretRef,omitempty"`
+}
+
+// PhysicalHostStatus is what is known of a server. Only the host controller writes it.
+type PhysicalHostStatus struct {
+	// Ready is false in state Error and true in every other state.
+	// +optional
+	Ready bool `json:"ready"`
+
+	// State is Available, InUse, Inspecting, Deploying, Ready or Error.
+	// +optional
+	State HostState `json:"state,omitempty"`
+
+	// ObservedPowerState is the Redfish PowerState, such as On or Off.
+	// +optional
+	ObservedPowerState string `json:"observedPowerState,omitempty"`
+
+	// ErrorMessage says why the state is Error.
+	// +optional
+	ErrorMessage string `json:"errorMessage,omitempty"`
+
+	// HardwareDetails is what the BMC says about the server.
+	// +optional
+	HardwareDetails HardwareDetails `json:"hardwareDetails,omitempty,omitzero"`
+
+	// Addresses are the server's IP addresses, from the BMC or else from the
+	// inspection report.
+	// +optional
+	Addresses []clusterv1.MachineAddress `json:"addresses,omitempty"`
+
+	// InspectionPhase is Booting, Complete or Timeout. A release clears it.
+	// +optional
+	InspectionPhase InspectionPhase `json:"inspectionPhase,omitempty"`
+
+	// InspectionTimestamp is when the inspection timeout began to run.
+	// +optional
+	InspectionTimestamp *metav1.Time `json:"inspectionTimestamp,omitempty"`
+
+	// DeployingTimestamp is when the deployment timeout began to run.
+	// +optional
+	DeployingTimestamp *metav1.Time `json:"deployingTimestamp,omitempty"`
+
+	// InspectionReport is the inspector's last report. It outlasts a release.
+	// +optional
+	InspectionReport *InspectionReport `json:"inspectionReport,omitempty"`
+
+	// Bootstrap mirrors the host's token Secret. It authenticates nothing.
+	// +optional
+	Bootstrap *BootstrapStatus `json:"bootstrap,omitempty"`
+
+	// Conditions are RedfishConnectionReady, HostAvailable and HostInspected.
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// HardwareDetails is a server's identity and health according to its BMC.
+type HardwareDetails struct {
+	// +optional
+	Manufacturer string `json:"manufacturer,omitempty"`
+	// +optional
+	Model string `json:"model,omitempty"`
+	// +optional
+	SerialNumber string `json:"serialNumber,omitempty"`
+
+	// MACAddresses are those of the system's Ethernet interfaces, in lower case
+	// with colons.
+	// +optional
+	MACAddresses []string `json:"macAddresses,omitempty"`
+
+	// +optional
+	Status HardwareStatus `json:"status,omitempty,omitzero"`
+}
+
+// HardwareStatus is the Redfish Status of a system.
+type HardwareStatus struct {
+	// +optional
+	Health string `json:"health,omitempty"`
+	// +optional
+	HealthRollup string `json:"healthRollup,omitempty"`
+	// +optional
+	State string `json:"state,omitempty"`
+}
+
+// InspectionReport is the hardware that the inspector found.
+type InspectionReport struct {
+	// Timestamp is when the manager received the report.
+	Timestamp metav1.Time `json:"timestamp"`
+
+	wire.Report `json:",inline"`
+}
+
+// BootstrapStatus describes a host's bearer token and boot nonce without
+// revealing them. Hashes are SHA-256 in hex.
+type BootstrapStatus struct {
+	// URL is where the inspector fetches the bootstrap data.
+	// +optional
+	URL string `json:"url,omitempty"`
+
+	// +optional
+	TokenHash string `json:"tokenHash,omitempty"`
+	// +optional
+	IssuedAt *metav1.Time `json:"issuedAt,omitempty"`
+	// +optional
+	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
+
+	// +optional
+	BootNonceHash string `json:"bootNonceHash,omitempty"`
+	// +optional
+	BootNonceExpiresAt *metav1.Time `json:"bootNonceExpiresAt,omitempty"`
+
+	// BootNonceConsumedAt is when a boot script was first fetched with the nonce
+	// that BootNonceConsumedHash hashes.
+	// +optional
+	BootNonceConsumedAt *metav1.Time `json:"bootNonceConsumedAt,omitempty"`
+	// +optional
+	BootNonceConsumedHash string `json:"bootNonceConsumedHash,omitempty"`
+	// BootNonceConsumedClientHash is the HMAC of that client's address, keyed by the nonce.
+	// +optional
+	BootNonceConsumedClientHash string `json:"bootNonceConsumedClientHash,omitempty"`
+}
+
+// PhysicalHostList is a list of PhysicalHosts.
+// +kubebuilder:object:root=true
+type PhysicalHostList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []PhysicalHost `json:"items"`
+}
+
+// GetConditions returns the status conditions.
+func (h *PhysicalHost) GetConditions() []metav1.Condition { return h.Status.Conditions }
+
+// SetConditions replaces the status conditions.
+func (h *PhysicalHost) SetConditions(c []metav1.Condition) { h.Status.Conditions = c }
+
+// ConsumerName returns the name of the Beskar7Machine that has claimed the
+// host. It is empty if there is no claim, or if the claim names an object of
+// another kind or namespace. UIDs are ignored, because a move changes them.
+func (h *PhysicalHost) ConsumerName() string {
+	ref := h.Spec.ConsumerRef
+	if ref == nil || ref.Kind != Beskar7MachineKind || ref.APIVersion != GroupVersion.String() {
+		return ""
+	}
+	if ref.Namespace != "" && ref.Namespace != h.Namespace {
+		return ""
+	}
+	return ref.Name
+}

@@ -1,0 +1,11 @@
+// Package config holds the provider's kustomize manifests.
+package config
+
+import "embed"
+
+//go:generate go tool controller-gen crd paths=../../api/v1beta2 output:crd:dir=crd/bases
+
+// FS holds the manifests. The folder "default" is the kustomization to apply.
+//
+//go:embed crd
+var FS embed.FS

@@ -1,0 +1,443 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-beskar7
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
+  name: physicalhosts.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: PhysicalHost
+    listKind: PhysicalHostList
+    plural: physicalhosts
+    shortNames:
+    - ph
+    singular: physicalhost
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.ready
+      name: Ready
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.consumerRef.name
+      name: Consumer
+      priority: 1
+      type: string
+    - jsonPath: .status.observedPowerState
+      name: Power
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="RedfishConnectionReady")].reason
+      name: BMC
+      priority: 1
+      type: string
+    name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: PhysicalHost is one server and the connection to its BMC.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: PhysicalHostSpec says how to reach a server, and who has
+              claimed it.
+            properties:
+              bootMACAddress:
+                description: |-
+                  BootMACAddress is the interface from which the server network-boots. The
+                  built-in first boot stage needs it only if the BMC does not list that MAC.
+                pattern: ^[0-9a-fA-F]{2}((:[0-9a-fA-F]{2}){5}|(-[0-9a-fA-F]{2}){5})$
+                type: string
+              consumerRef:
+                description: |-
+                  ConsumerRef names the Beskar7Machine that has claimed the host. The
+                  machine controller writes it.
+                properties:
+                  apiVersion:
+                    description: API version of the referent.
+                    type: string
+                  fieldPath:
+                    description: |-
+                      If referring to a piece of an object instead of an entire object, this string
+                      should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2].
+                      For example, if the object reference is to a container within a pod, this would take on a value like:
+                      "spec.containers{name}" (where "name" refers to the name of the container that triggered
+                      the event) or if no container name is specified "spec.containers[2]" (container with
+                      index 2 in this pod). This syntax is chosen only to have some well-defined way of
+                      referencing a part of an object.
+                    type: string
+                  kind:
+                    description: |-
+                      Kind of the referent.
+                      More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+                    type: string
+                  name:
+                    description: |-
+                      Name of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                    type: string
+                  namespace:
+                    description: |-
+                      Namespace of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/
+                    type: string
+                  resourceVersion:
+                    description: |-
+                      Specific resourceVersion to which this reference is made, if any.
+                      More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency
+                    type: string
+                  uid:
+                    description: |-
+                      UID of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+              redfishConnection:
+                description: RedfishConnection says where the BMC is and how to log
+                  in to it.
+                properties:
+                  address:
+                    description: |-
+                      Address is the BMC's URL. Where the BMC manages several systems, the path
+                      picks one, as in https://10.0.0.5/redfish/v1/Systems/2.
+                    pattern: ^https?://([a-zA-Z0-9.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]+)?(/.*)?$
+                    type: string
+                  caBundleSecretRef:
+                    description: |-
+                      CABundleSecretRef names a Secret whose ca.crt, or else tls.crt, holds the
+                      only authorities trusted for this BMC. The credentials Secret must name it
+                      in its bmc-ca-secret annotation.
+                    type: string
+                  credentialsSecretRef:
+                    description: |-
+                      CredentialsSecretRef names a Secret in the host's namespace with the keys
+                      username and password. Its bmc-addresses annotation must list the address.
+                    minLength: 1
+                    type: string
+                  insecureSkipVerify:
+                    default: false
+                    description: |-
+                      InsecureSkipVerify accepts any certificate from the BMC. The credentials
+                      Secret must allow it with its bmc-insecure-transport annotation.
+                    type: boolean
+                required:
+                - address
+                - credentialsSecretRef
+                type: object
+            required:
+            - redfishConnection
+            type: object
+          status:
+            description: PhysicalHostStatus is what is known of a server. Only the
+              host controller writes it.
+            properties:
+              addresses:
+                description: |-
+                  Addresses are the server's IP addresses, from the BMC or else from the
+                  inspection report.
+                items:
+                  description: MachineAddress contains information for the node's
+                    address.
+                  properties:
+                    address:
+                      description: address is the machine address.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    type:
+                      description: type is the machine address type, one of Hostname,
+                        ExternalIP, InternalIP, ExternalDNS or InternalDNS.
+                      enum:
+                      - Hostname
+                      - ExternalIP
+                      - InternalIP
+                      - ExternalDNS
+                      - InternalDNS
+                      type: string
+                  required:
+                  - address
+                  - type
+                  type: object
+                type: array
+              bootstrap:
+                description: Bootstrap mirrors the host's token Secret. It authenticates
+                  nothing.
+                properties:
+                  bootNonceConsumedAt:
+                    description: |-
+                      BootNonceConsumedAt is when a boot script was first fetched with the nonce
+                      that BootNonceConsumedHash hashes.
+                    format: date-time
+                    type: string
+                  bootNonceConsumedClientHash:
+                    description: BootNonceConsumedClientHash is the HMAC of that client's
+                      address, keyed by the nonce.
+                    type: string
+                  bootNonceConsumedHash:
+                    type: string
+                  bootNonceExpiresAt:
+                    format: date-time
+                    type: string
+                  bootNonceHash:
+                    type: string
+                  expiresAt:
+                    format: date-time
+                    type: string
+                  issuedAt:
+                    format: date-time
+                    type: string
+                  tokenHash:
+                    type: string
+                  url:
+                    description: URL is where the inspector fetches the bootstrap
+                      data.
+                    type: string
+                type: object
+              conditions:
+                description: Conditions are RedfishConnectionReady, HostAvailable
+                  and HostInspected.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deployingTimestamp:
+                description: DeployingTimestamp is when the deployment timeout began
+                  to run.
+                format: date-time
+                type: string
+              errorMessage:
+                description: ErrorMessage says why the state is Error.
+                type: string
+              hardwareDetails:
+                description: HardwareDetails is what the BMC says about the server.
+                properties:
+                  macAddresses:
+                    description: |-
+                      MACAddresses are those of the system's Ethernet interfaces, in lower case
+                      with colons.
+                    items:
+                      type: string
+                    type: array
+                  manufacturer:
+                    type: string
+                  model:
+                    type: string
+                  serialNumber:
+                    type: string
+                  status:
+                    description: HardwareStatus is the Redfish Status of a system.
+                    properties:
+                      health:
+                        type: string
+                      healthRollup:
+                        type: string
+                      state:
+                        type: string
+                    type: object
+                type: object
+              inspectionPhase:
+                description: InspectionPhase is Booting, Complete or Timeout. A release
+                  clears it.
+                type: string
+              inspectionReport:
+                description: InspectionReport is the inspector's last report. It outlasts
+                  a release.
+                properties:
+                  bootModeDetected:
+                    description: BootModeDetected is "UEFI" or "Legacy".
+                    type: string
+                  cpus:
+                    items:
+                      description: CPU is one processor package.
+                      properties:
+                        cores:
+                          format: int32
+                          type: integer
+                        frequency:
+                          type: string
+                        id:
+                          type: string
+                        model:
+                          type: string
+                        threads:
+                          format: int32
+                          type: integer
+                        vendor:
+                          type: string
+                      type: object
+                    type: array
+                  disks:
+                    items:
+                      description: Disk is one whole disk.
+                      properties:
+                        model:
+                          type: string
+                        name:
+                          type: string
+                        serialNumber:
+                          type: string
+                        sizeGB:
+                          description: SizeGB is in decimal gigabytes.
+                          format: int32
+                          type: integer
+                        type:
+                          description: Type is "HDD", "SSD" or "NVMe".
+                          type: string
+                      type: object
+                    type: array
+                  firmwareVersion:
+                    type: string
+                  manufacturer:
+                    type: string
+                  memory:
+                    items:
+                      description: Memory is one memory module.
+                      properties:
+                        capacity:
+                          description: Capacity carries its unit, as in "32GiB" or
+                            "512MiB".
+                          type: string
+                        id:
+                          type: string
+                        speed:
+                          type: string
+                        type:
+                          type: string
+                      type: object
+                    type: array
+                  model:
+                    type: string
+                  nics:
+                    items:
+                      description: NIC is one network interface.
+                      properties:
+                        driver:
+                          type: string
+                        ipAddresses:
+                          items:
+                            type: string
+                          type: array
+                        macAddress:
+                          type: string
+                        name:
+                          type: string
+                        speed:
+                          type: string
+                      type: object
+                    type: array
+                  serialNumber:
+                    type: string
+                  timestamp:
+                    description: Timestamp is when the manager received the report.
+                    format: date-time
+                    type: string
+                required:
+                - timestamp
+                type: object
+              inspectionTimestamp:
+                description: InspectionTimestamp is when the inspection timeout began
+                  to run.
+                format: date-time
+                type: string
+              observedPowerState:
+                description: ObservedPowerState is the Redfish PowerState, such as
+                  On or Off.
+                type: string
+              ready:
+                description: Ready is false in state Error and true in every other
+                  state.
+                type: boolean
+              state:
+                description: State is Available, InUse, Inspecting, Deploying, Ready
+                  or Error.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
