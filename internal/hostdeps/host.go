@@ -1,0 +1,128 @@
+// Package hostdeps lists what the project needs from the operating system's
+// packages, and finds it. The set-up program installs from this list, and
+// b7lab doctor checks against it.
+package hostdeps
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Python is the distribution's own interpreter. Only it can import the
+// distribution's libvirt module, and it may not be the first python3 on PATH.
+const Python = "/usr/bin/python3"
+
+// systemFolders are searched whatever PATH says: Debian leaves the sbin
+// folders off an ordinary user's.
+var systemFolders = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
+
+// Path returns a PATH on which every needed command is found: this process's
+// own, then the system's folders. Relative entries are dropped, since commands
+// on this PATH run as root.
+func Path() string {
+	var folders []string
+	for _, folder := range slices.Concat(filepath.SplitList(os.Getenv("PATH")), systemFolders) {
+		if path.IsAbs(folder) && !slices.Contains(folders, folder) {
+			folders = append(folders, folder)
+		}
+	}
+	return strings.Join(folders, ":")
+}
+
+// Host is a view of a machine's files.
+type Host struct {
+	// Root is the machine's root folder.
+	Root fs.FS
+	// Path lists the folders that hold commands, as PATH does.
+	Path string
+}
+
+// Local returns the machine that this process runs on.
+func Local() Host {
+	return Host{Root: os.DirFS("/"), Path: Path()}
+}
+
+// Stat describes the file at an absolute path.
+func (h Host) Stat(file string) (fs.FileInfo, error) {
+	return fs.Stat(h.Root, inRoot(file))
+}
+
+// ReadFile returns the content of the file at an absolute path.
+func (h Host) ReadFile(file string) ([]byte, error) {
+	return fs.ReadFile(h.Root, inRoot(file))
+}
+
+// Command returns the path of a command, or "" if it is not installed.
+func (h Host) Command(name string) string {
+	for _, folder := range filepath.SplitList(h.Path) {
+		if file := path.Join(folder, name); h.executable(file) {
+			return file
+		}
+	}
+	return ""
+}
+
+// Runtime returns the path of the OCI runtime for podman, or "" if there is
+// none. Docker's runc serves as well as the distribution's.
+func (h Host) Runtime() string {
+	return h.Command("runc")
+}
+
+// CNIDir returns the folder that holds the CNI plugins of a podman network, or
+// "" if there is none.
+func (h Host) CNIDir() string {
+	plugins := []string{"bridge", "firewall", "host-local", "portmap", "tuning"}
+	for _, folder := range []string{"/usr/lib/cni", "/usr/libexec/cni", "/opt/cni/bin"} {
+		if !slices.ContainsFunc(plugins, func(name string) bool { return !h.executable(path.Join(folder, name)) }) {
+			return folder
+		}
+	}
+	return ""
+}
+
+// PythonName returns the versioned name of Python, such as python3.11, or ""
+// if Python is not a link to one.
+func (h Host) PythonName() string {
+	target, err := fs.ReadLink(h.Root, inRoot(Python))
+	if name := path.Base(target); err == nil && strings.HasPrefix(name, "python3.") {
+		return name
+	}
+	return ""
+}
+
+// IsDebianLike reports whether the machine runs Debian, Ubuntu or a
+// distribution derived from them.
+func (h Host) IsDebianLike() bool {
+	release, err := h.ReadFile("/etc/os-release")
+	if err != nil {
+		return false
+	}
+	for line := range strings.Lines(string(release)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		ids := strings.Fields(strings.Trim(value, `"'`))
+		if (key == "ID" || key == "ID_LIKE") && (slices.Contains(ids, "debian") || slices.Contains(ids, "ubuntu")) {
+			return true
+		}
+	}
+	return false
+}
+
+func (h Host) executable(file string) bool {
+	info, err := h.Stat(file)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+func (h Host) hasAny(patterns ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, err := fs.Glob(h.Root, inRoot(pattern))
+		return err == nil && len(matches) > 0
+	})
+}
+
+func inRoot(file string) string {
+	return strings.TrimPrefix(path.Clean(file), "/")
+}

@@ -1,0 +1,90 @@
+package hostdeps_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/beskar7-lab/beskar7/internal/hostdeps"
+	"github.com/beskar7-lab/beskar7/internal/hostdeps/hostdepstest"
+)
+
+func TestMissing(t *testing.T) {
+	move := func(from, to string) func(fstest.MapFS) {
+		return func(files fstest.MapFS) {
+			for name, file := range files {
+				if rest, ok := strings.CutPrefix(name, from); ok {
+					delete(files, name)
+					files[to+rest] = file
+				}
+			}
+		}
+	}
+	for name, test := range map[string]struct {
+		change func(fstest.MapFS)
+		want   string
+	}{
+		"nothing":                  {func(fstest.MapFS) {}, ""},
+		"Docker's runc":            {move("usr/sbin/runc", "usr/bin/runc"), ""},
+		"Fedora's CNI folder":      {move("usr/lib/cni", "usr/libexec/cni"), ""},
+		"Fedora's libvirt folder":  {move("usr/lib/x86_64-linux-gnu", "usr/lib64"), ""},
+		"conmon in podman's place": {move("usr/bin/conmon", "usr/libexec/podman/conmon"), ""},
+		"a command":                {func(f fstest.MapFS) { delete(f, "usr/bin/podman") }, "podman"},
+		"a command that cannot run": {
+			func(f fstest.MapFS) { f["usr/sbin/nft"].Mode = 0o644 },
+			"nft (Debian: nftables)",
+		},
+		"a command that changed package": {
+			func(f fstest.MapFS) { delete(f, "usr/sbin/virtlogd") },
+			"virtlogd (Debian: libvirt-daemon-log or libvirt-daemon)",
+		},
+		"one CNI plugin": {
+			func(f fstest.MapFS) { delete(f, "usr/lib/cni/portmap") },
+			"the CNI plugins (Debian: containernetworking-plugins)",
+		},
+		"ensurepip of another Python only": {
+			move("usr/lib/python3.11", "usr/lib/python3.9"),
+			"Python's venv and ensurepip modules (Debian: python3-venv)",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			host, files := hostdepstest.Debian()
+			test.change(files)
+			needs := slices.Concat(hostdeps.Lab(), hostdeps.Test(), hostdeps.Lint())
+			assert.Equal(t, test.want, hostdeps.Describe(host.Missing(needs)))
+		})
+	}
+}
+
+func TestABareMachineMeetsNoNeed(t *testing.T) {
+	host := hostdeps.Host{Root: fstest.MapFS{}, Path: "/usr/bin"}
+	assert.Len(t, host.Missing(hostdeps.Lab()), len(hostdeps.Lab()))
+	assert.False(t, host.IsDebianLike())
+}
+
+func TestWhatPodmanIsGiven(t *testing.T) {
+	host, _ := hostdepstest.Debian()
+	assert.Equal(t, "/usr/sbin/runc", host.Runtime())
+	assert.Equal(t, "/usr/lib/cni", host.CNIDir())
+}
+
+func TestPathAddsSystemFoldersAndDropsRelativeOnes(t *testing.T) {
+	t.Setenv("PATH", "/home/me/bin:.::node_modules/.bin:/usr/bin")
+	assert.Equal(t, "/home/me/bin:/usr/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:/bin", hostdeps.Path())
+}
+
+func TestIsDebianLike(t *testing.T) {
+	for release, want := range map[string]bool{
+		"ID=debian\n":                               true,
+		"ID=ubuntu\r\nID_LIKE=debian\r\n":           true,
+		"ID=linuxmint\nID_LIKE=\"ubuntu debian\"\n": true,
+		"NAME=debian\nID=fedora\n":                  false,
+		"ID='rocky'\nID_LIKE='rhel fedora'":         false,
+	} {
+		host := hostdeps.Host{Root: fstest.MapFS{"etc/os-release": {Data: []byte(release)}}}
+		assert.Equal(t, want, host.IsDebianLike(), release)
+	}
+}

@@ -1,0 +1,35 @@
+// Package hostdepstest makes imaginary machines for tests.
+package hostdepstest
+
+import (
+	"io/fs"
+	"testing/fstest"
+
+	"github.com/beskar7-lab/beskar7/internal/hostdeps"
+)
+
+// Debian returns a Debian 12 machine with every needed package, and its files
+// for the test to change.
+func Debian() (hostdeps.Host, fstest.MapFS) {
+	files := fstest.MapFS{
+		"etc/os-release":  {Data: []byte("NAME=\"Debian GNU/Linux\"\nID=debian\n")},
+		"usr/bin/python3": {Data: []byte("python3.11"), Mode: fs.ModeSymlink},
+
+		"usr/include/stdlib.h":                          {},
+		"usr/lib/python3.11/ensurepip/__init__.py":      {},
+		"usr/lib/python3/dist-packages/libvirt.py":      {},
+		"usr/share/keyrings/debian-archive-keyring.gpg": {},
+
+		"usr/lib/x86_64-linux-gnu/libvirt/connection-driver/libvirt_driver_qemu.so": {},
+	}
+	for folder, names := range map[string][]string{
+		"usr/bin/":     {"conmon", "gcc", "ip", "mmdebstrap", "podman", "qemu-system-x86_64", "shellcheck", "sudo"},
+		"usr/sbin/":    {"dnsmasq", "iptables", "libvirtd", "nft", "runc", "virtlogd"},
+		"usr/lib/cni/": {"bridge", "firewall", "host-local", "portmap", "tuning"},
+	} {
+		for _, name := range names {
+			files[folder+name] = &fstest.MapFile{Mode: 0o755}
+		}
+	}
+	return hostdeps.Host{Root: files, Path: "/usr/bin:/usr/sbin"}, files
+}

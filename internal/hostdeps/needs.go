@@ -1,0 +1,92 @@
+package hostdeps
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Need is a command or file that a package provides. It is met by whatever
+// provides it, so set-up never replaces a user's own installation.
+type Need struct {
+	// Name says what is needed, in words that hold on any distribution.
+	Name string
+	// Packages are the names under which Debian and Ubuntu ship it. The first
+	// that a release knows is the right one for that release.
+	Packages []string
+
+	met func(Host) bool
+}
+
+// Lab returns what a running lab needs.
+//
+// libvirt-daemon-system is left out on purpose: it starts a system libvirtd
+// with a bridge and firewall rules, and each lab runs its own.
+func Lab() []Need {
+	return []Need{
+		command("podman", "podman"),
+		{"conmon", []string{"conmon"}, func(h Host) bool {
+			return h.Command("conmon") != "" || h.hasAny("/usr/lib*/podman/conmon", "/usr/local/lib*/podman/conmon")
+		}},
+		{"runc", []string{"runc"}, func(h Host) bool { return h.Runtime() != "" }},
+		{"the CNI plugins", []string{"containernetworking-plugins"}, func(h Host) bool { return h.CNIDir() != "" }},
+		command("iptables", "iptables"),
+		command("nft", "nftables"),
+		command("ip", "iproute2"),
+		command("dnsmasq", "dnsmasq-base"),
+
+		command("libvirtd", "libvirt-daemon"),
+		command("virtlogd", "libvirt-daemon-log", "libvirt-daemon"),
+		file("libvirt's QEMU driver", "libvirt-daemon-driver-qemu",
+			"/usr/lib/*-linux-gnu/libvirt/connection-driver/libvirt_driver_qemu.so",
+			"/usr/lib*/libvirt/connection-driver/libvirt_driver_qemu.so"),
+		command("qemu-system-x86_64", "qemu-system-x86"),
+
+		command("mmdebstrap", "mmdebstrap"),
+		file("Debian's archive keyring", "debian-archive-keyring", "/usr/share/keyrings/debian-archive-keyring.*"),
+
+		file("Python's libvirt module", "python3-libvirt",
+			"/usr/lib/python3/dist-packages/libvirt.py", "/usr/lib*/python3*/site-packages/libvirt.py"),
+		{"Python's venv and ensurepip modules", []string{"python3-venv"}, func(h Host) bool {
+			return h.hasAny("/usr/lib*/" + cmp.Or(h.PythonName(), "python3*") + "/ensurepip/__init__.py")
+		}},
+	}
+}
+
+// Test returns what the tests need: the race detector is built with cgo.
+func Test() []Need {
+	return []Need{
+		command("gcc", "gcc"),
+		file("the C library's headers", "libc6-dev", "/usr/include/stdlib.h"),
+	}
+}
+
+// Lint returns what the linters need.
+func Lint() []Need {
+	return []Need{command("shellcheck", "shellcheck")}
+}
+
+// Missing returns the needs that the machine does not meet.
+func (h Host) Missing(needs []Need) []Need {
+	return slices.DeleteFunc(slices.Clone(needs), func(need Need) bool { return need.met(h) })
+}
+
+// Describe lists needs for a person who will install them by hand.
+func Describe(needs []Need) string {
+	items := make([]string, len(needs))
+	for i, need := range needs {
+		items[i] = need.Name
+		if packages := strings.Join(need.Packages, " or "); packages != need.Name {
+			items[i] += " (Debian: " + packages + ")"
+		}
+	}
+	return strings.Join(items, ", ")
+}
+
+func command(name string, packages ...string) Need {
+	return Need{name, packages, func(h Host) bool { return h.Command(name) != "" }}
+}
+
+func file(name, pkg string, patterns ...string) Need {
+	return Need{name, []string{pkg}, func(h Host) bool { return h.hasAny(patterns...) }}
+}
