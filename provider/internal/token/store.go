@@ -1,0 +1,181 @@
+package token
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/cluster-api/util/labels/format"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+)
+
+// SecretSuffix follows the host's name in the name of its token Secret.
+const SecretSuffix = "-bootstrap-token"
+
+// afterRun is how long a token outlives its run, for retries of the last call.
+const afterRun = 5 * time.Minute
+
+// The two ways in which a host has no credentials. Any other error from a
+// Store means that Kubernetes could not be asked, and proves nothing.
+var (
+	ErrMissing = errors.New("the host has no token Secret")
+	ErrForeign = errors.New("a Secret that the host does not own has the name of its token Secret")
+)
+
+// IsAbsent reports whether err is ErrMissing or ErrForeign.
+func IsAbsent(err error) bool { return errors.Is(err, ErrMissing) || errors.Is(err, ErrForeign) }
+
+// Timeouts are the limits of a run, from which the lifetimes follow.
+type Timeouts struct {
+	Inspection, Deployment time.Duration
+}
+
+// The life of a new value, and what must be left of an old one to use it again.
+func (t Timeouts) nonceLife() time.Duration { return max(10*time.Minute, t.nonceNeed()+time.Minute) }
+func (t Timeouts) nonceNeed() time.Duration { return t.Inspection }
+func (t Timeouts) tokenNeed() time.Duration { return t.Inspection + t.Deployment + 10*time.Minute }
+func (t Timeouts) tokenLife() time.Duration {
+	return max(time.Hour, t.Inspection+50*time.Minute, t.tokenNeed()+10*time.Minute)
+}
+
+// Store reads and writes token Secrets. Every write is checked against the
+// version that was read, and returns the API server's conflict if it lost.
+type Store struct {
+	// Client must not cache Secrets. The manager's client does not.
+	Client client.Client
+}
+
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;create;update
+
+// Get returns the credentials of a host, whichever claim they were issued for.
+func (s Store) Get(ctx context.Context, host *infrav1.PhysicalHost) (*Credentials, error) {
+	secret := &corev1.Secret{}
+	err := s.Client.Get(ctx, client.ObjectKey{Namespace: host.Namespace, Name: host.Name + SecretSuffix}, secret)
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, ErrMissing
+	case err != nil:
+		return nil, fmt.Errorf("reading the token Secret: %w", err)
+	case !metav1.IsControlledBy(secret, host):
+		return nil, ErrForeign
+	}
+	return &Credentials{host: host, secret: secret}, nil
+}
+
+// Issue makes sure that the host, which machine has claimed, has a token and an
+// unused nonce that last for a whole run. It keeps what is still good, and then
+// writes nothing. It returns ErrForeign if another Secret is in the way.
+//
+// A new nonce starts a new boot and voids every pending signal. So call Issue
+// only for a host that is off; one that is on may have used the nonce already.
+func (s Store) Issue(ctx context.Context, host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine, timeouts Timeouts, now time.Time) (*Credentials, error) {
+	if host.ConsumerName() != machine.Name {
+		return nil, fmt.Errorf("host %s is not claimed by machine %s", host.Name, machine.Name)
+	}
+	c, err := s.Get(ctx, host)
+	if errors.Is(err, ErrMissing) {
+		c = &Credentials{host: host, secret: &corev1.Secret{ObjectMeta: OwnedMeta(host, SecretSuffix), Type: corev1.SecretTypeOpaque}}
+	} else if err != nil {
+		return nil, err
+	}
+
+	keepToken := c.IssuedTo(machine) && c.time(keyExpiresAt).Sub(now) > timeouts.tokenNeed()
+	if keepToken && c.Nonce() != "" && !c.Consumed() && c.time(keyNonceExpiresAt).Sub(now) >= timeouts.nonceNeed() {
+		return c, nil
+	}
+	values := map[string]string{keyNonce: random(), keyNonceExpiresAt: stamp(now.Add(timeouts.nonceLife()))}
+	if !keepToken {
+		values[keyToken] = random()
+		values[keyIssuedAt] = stamp(now)
+		values[keyExpiresAt] = stamp(now.Add(timeouts.tokenLife()))
+		values[keyConsumer] = machine.Name
+		values[keyConsumerUID] = string(machine.UID)
+		values[keyClaimUID] = string(host.Spec.ConsumerRef.UID)
+	}
+	if err := s.write(ctx, c, values); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// CutExpiry makes the token expire within five minutes, once its run has ended.
+// It never extends a token, so only the first call writes.
+func (s Store) CutExpiry(ctx context.Context, c *Credentials, now time.Time) error {
+	limit := now.Add(afterRun)
+	if !c.time(keyExpiresAt).After(limit) {
+		return nil
+	}
+	return s.write(ctx, c, map[string]string{keyExpiresAt: stamp(limit)})
+}
+
+// Consume records that the client at an address has used the nonce, unless
+// that is recorded already. Of several clients that race, one succeeds.
+func (s Store) Consume(ctx context.Context, c *Credentials, client string, now time.Time) error {
+	if c.Consumed() {
+		return nil
+	}
+	return s.write(ctx, c, map[string]string{
+		keyConsumedAt:     stamp(now),
+		keyConsumedHash:   digest([]byte(c.Nonce())),
+		keyConsumedClient: mac(c.Nonce(), client),
+	})
+}
+
+// write changes c only if the write succeeds.
+func (s Store) write(ctx context.Context, c *Credentials, values map[string]string) error {
+	secret := c.secret.DeepCopy()
+	if secret.Data == nil {
+		secret.Data = map[string][]byte{}
+	}
+	for key, value := range values {
+		secret.Data[key] = []byte(value)
+	}
+	var err error
+	if secret.ResourceVersion == "" {
+		err = s.Client.Create(ctx, secret)
+	} else {
+		err = s.Client.Update(ctx, secret)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the token Secret: %w", err)
+	}
+	c.secret = secret
+	return nil
+}
+
+// OwnedMeta returns the metadata of an object that is named for a host, moves
+// with it and is deleted with it.
+func OwnedMeta(host *infrav1.PhysicalHost, suffix string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: host.Namespace,
+		Name:      host.Name + suffix,
+		Labels: map[string]string{
+			infrav1.OwnedByLabel: infrav1.OwnedByManager,
+			// A name may be longer than a label can hold; then this hashes it.
+			infrav1.HostLabel: format.MustFormatValue(host.Name),
+		},
+		OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: infrav1.GroupVersion.String(),
+			Kind:       infrav1.PhysicalHostKind,
+			Name:       host.Name,
+			UID:        host.UID,
+			Controller: new(true),
+		}},
+	}
+}
+
+func random() string {
+	var b [32]byte
+	_, _ = rand.Read(b[:]) // It never returns an error.
+	return base64.RawURLEncoding.EncodeToString(b[:])
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
