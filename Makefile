@@ -1,0 +1,64 @@
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+MAKEFLAGS += --no-print-directory
+
+# One setting for every build, so that all share Go's cache and are static.
+export CGO_ENABLED := 0
+
+SETUP := go run ./scripts/setup
+# For programs that go into a VM or an image. With no commit stamped into them,
+# a cached image lasts until their code changes.
+IMAGE_BUILD := go build -buildvcs=false -ldflags='-s -w'
+
+.PHONY: help demo lab-e2e setup build generate test lint clean
+
+help:
+	@awk -F ':.*## ' '/^##@/ { print "\n" substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' Makefile
+
+##@ Lab (needs root or sudo)
+
+demo: ## Start a lab and provision one server in it
+	@$(SETUP) lab
+	@$(MAKE) build
+	bin/b7lab demo
+
+# The shell gets RUN as it was typed: Make expands no $ in it.
+unexport RUN
+lab-e2e: export E2E_RUN := $(value RUN)
+lab-e2e: ## Run the end-to-end suites in a lab of their own; RUN=regexp picks tests
+	@$(SETUP) lab
+	@$(MAKE) build
+	@mkdir -p _artifacts
+	go test -tags e2e -count=1 -timeout 45m -v ./e2e/... -run "$$E2E_RUN" 2>&1 | tee _artifacts/e2e.log
+
+##@ Develop
+
+setup: ## Install every package and tool that is missing
+	@$(SETUP) test lint lab tilt
+
+build: ## Build the programs into bin/
+	$(IMAGE_BUILD) -o bin/manager ./provider/cmd/manager
+	$(IMAGE_BUILD) -trimpath -o bin/inspector ./inspector-image/cmd/inspector
+	$(IMAGE_BUILD) -trimpath -o bin/tools/ ./vms/cmd/tiny-init ./lab/cmd/pause
+	go build -o bin/b7lab ./lab/cmd/b7lab
+
+generate: ## Regenerate the CRDs, RBAC and deep-copy code
+	go generate ./...
+
+test: export KUBEBUILDER_ASSETS := $(CURDIR)/bin/tools
+test: ## Run every test that needs no root or VM, with the race detector
+	@$(SETUP) test
+	@trap 'echo "make test took $$SECONDS s (target with a warm cache: 180 s)"' EXIT; \
+		CGO_ENABLED=1 go test -race ./...
+
+lint: ## Check the code, scripts, workflows, generated files and go.mod
+	@$(SETUP) lint
+	bin/tools/golangci-lint run --allow-serial-runners
+	go vet -tags e2e ./...
+	go run ./scripts/check shell
+	bin/tools/actionlint .github/workflows/*.yml
+	go run ./scripts/check generated
+	go mod tidy -diff
+
+clean: ## Delete bin/ and _artifacts/; stop a running lab first
+	rm -rf bin _artifacts

@@ -1,0 +1,50 @@
+// Check runs the checks of "make lint" that need more than one command. It
+// changes nothing in the checkout, and does not ask git what belongs to it.
+//
+//	go run ./scripts/check generated|shell
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+)
+
+func main() {
+	var err error
+	switch args := os.Args[1:]; {
+	case slices.Equal(args, []string{"generated"}):
+		err = checkGenerated(".")
+	case slices.Equal(args, []string{"shell"}):
+		err = checkShell(".")
+	default:
+		err = errors.New("name one check: generated or shell")
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "check:", err)
+		os.Exit(1)
+	}
+}
+
+// readSources returns the content of a checkout's files by their relative
+// paths, leaving out git's folder and what the Make targets write.
+func readSources(root string) (map[string]string, error) {
+	files := os.DirFS(root)
+	sources := map[string]string{}
+	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && slices.Contains([]string{".git", "bin", "_artifacts"}, name):
+			return fs.SkipDir
+		case !entry.Type().IsRegular():
+			return nil
+		}
+		content, err := fs.ReadFile(files, name)
+		sources[name] = string(content)
+		return err
+	})
+	return sources, err
+}

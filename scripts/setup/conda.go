@@ -1,0 +1,60 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// installFromConda installs those of the tools that conda-forge has, if the
+// machine has a client for it. They are copied out of a temporary environment.
+func (s *setup) installFromConda(ctx context.Context, tools []tool) error {
+	client := cmp.Or(s.host.Command("micromamba"), s.host.Command("mamba"), s.host.Command("conda"))
+	var specs []string
+	for _, t := range tools {
+		if t.condaPackage != "" && !s.box.has(t) {
+			specs = appendNew(specs, t.condaPackage+"=="+t.version())
+		}
+	}
+	if client == "" || len(specs) == 0 {
+		return nil
+	}
+
+	s.say("fetching %s from conda-forge with %s", strings.Join(specs, ", "), filepath.Base(client))
+	temp, err := os.MkdirTemp("", "b7lab-conda-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(temp) }()
+	prefix := filepath.Join(temp, "env")
+	create := cmd(append([]string{
+		client, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge",
+	}, specs...)...)
+	if _, err := s.run(ctx, create.withEnv("CONDA_REGISTER_ENVS=false", "MAMBA_REGISTER_ENVS=false")); err != nil {
+		return fmt.Errorf("%w\nmend %s, or take it off PATH to get these tools from their makers", err, client)
+	}
+
+	for _, t := range tools {
+		if t.condaPackage == "" || s.box.has(t) {
+			continue
+		}
+		s.say("installing %s %s", t.name, t.version())
+		err := s.box.install(t, func(path string) error { return copyProgram(filepath.Join(prefix, "bin", t.name), path) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func copyProgram(from, to string) error {
+	program, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer program.Close()
+	return writeFile(to, 0o755, program)
+}

@@ -1,0 +1,87 @@
+// Setup installs what a Make target needs and the machine lacks: packages of
+// the distribution, and pinned tools in bin/tools.
+//
+// It uses only the standard library, so that a new machine compiles it in
+// seconds. Run it from the root of the checkout:
+//
+//	go run ./scripts/setup [-dir FOLDER] test|lint|lab|tilt...
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/beskar7-lab/beskar7/internal/hostdeps"
+)
+
+func main() {
+	dir := flag.String("dir", "bin/tools", "the folder that holds the tools")
+	flag.Parse()
+	if err := run(*dir, flag.Args()); err != nil {
+		fmt.Fprintln(os.Stderr, "setup:", err)
+		os.Exit(1)
+	}
+}
+
+func run(dir string, goals []string) error {
+	if runtime.GOOS != "linux" {
+		return errors.New("this project builds and runs on Linux only; use a Linux machine or VM")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	s := &setup{
+		box:      toolbox(dir),
+		host:     hostdeps.Local(),
+		isRoot:   os.Geteuid() == 0,
+		releases: makersReleases(),
+		run:      runCommand,
+		out:      os.Stdout,
+	}
+	return s.reach(ctx, goals)
+}
+
+// setup is everything through which the program acts on a machine.
+type setup struct {
+	box      toolbox
+	host     hostdeps.Host
+	isRoot   bool
+	releases releases
+	run      func(context.Context, command) (stdout string, err error)
+	out      io.Writer
+}
+
+// reach installs what the named goals need.
+func (s *setup) reach(ctx context.Context, goals []string) error {
+	needs, tools, err := s.plan(ctx, goals)
+	if err != nil {
+		return err
+	}
+	closeBox, err := s.box.open(ctx, func() { s.say("waiting for another set-up of %s", s.box) })
+	if err != nil {
+		return err
+	}
+	defer closeBox()
+
+	// Packages come first: the sudo prompt appears while the user is still
+	// looking, and the sushy environment needs Python.
+	if err := s.installPackages(ctx, s.host.Missing(needs)); err != nil {
+		return err
+	}
+	return s.installTools(ctx, tools)
+}
+
+func (s *setup) say(format string, args ...any) {
+	fmt.Fprintf(s.out, "setup: "+format+"\n", args...)
+}

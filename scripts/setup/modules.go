@@ -1,0 +1,162 @@
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// module is a Go module that go.mod requires.
+type module struct{ Path, Version string }
+
+// modules are those that tools are made from.
+type modules struct{ etcd, clusterAPI, kind module }
+
+// requiredModules reads their versions from go.mod, without the network.
+func (s *setup) requiredModules(ctx context.Context) (modules, error) {
+	var goMod struct{ Require []module }
+	if err := s.goJSON(ctx, &goMod, "mod", "edit", "-json"); err != nil {
+		return modules{}, err
+	}
+	var found modules
+	wanted := map[string]*module{
+		"go.etcd.io/etcd/server/v3": &found.etcd,
+		"sigs.k8s.io/cluster-api":   &found.clusterAPI,
+		"sigs.k8s.io/kind":          &found.kind,
+	}
+	for _, required := range goMod.Require {
+		if slot, ok := wanted[required.Path]; ok {
+			*slot = required
+		}
+	}
+	for path, slot := range wanted {
+		if slot.Version == "" {
+			return modules{}, fmt.Errorf("go.mod does not require %s; run this in the root of the checkout", path)
+		}
+	}
+	return found, nil
+}
+
+// source returns the folder of a module in Go's module cache.
+func (s *setup) source(ctx context.Context, m module) (string, error) {
+	var download struct{ Dir string }
+	err := s.goJSON(ctx, &download, "mod", "download", "-json", m.Path)
+	return download.Dir, err
+}
+
+func (s *setup) goJSON(ctx context.Context, result any, args ...string) error {
+	out, err := s.run(ctx, cmd(append([]string{"go"}, args...)...))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(out), result)
+}
+
+// goTool is a program among go.mod's tools. It is built with no flags, so that
+// it shares compiled packages with the project's own programs.
+func (s *setup) goTool(name string, m module, folder string) tool {
+	return tool{
+		name:    name,
+		version: pinned(m.Version),
+		doing:   fmt.Sprintf("building %s %s (minutes, the first time)", name, m.Version),
+		create: func(ctx context.Context, file string) error {
+			_, err := s.run(ctx, cmd("go", "build", "-o", file, path.Join(m.Path, folder)).withEnv("CGO_ENABLED=0"))
+			return err
+		},
+	}
+}
+
+// linter is a program that stays out of go.mod, so that its dependencies do
+// not move the project's.
+func (s *setup) linter(name, version, modulePath string) tool {
+	return tool{
+		name:         name,
+		version:      pinned(version),
+		condaPackage: name,
+		doing:        fmt.Sprintf("building %s %s (minutes, the first time)", name, version),
+		create: func(ctx context.Context, file string) error {
+			install := cmd("go", "install", modulePath+"/cmd/"+name+"@v"+version)
+			_, err := s.run(ctx, install.withEnv("CGO_ENABLED=0", "GOBIN="+filepath.Dir(file)))
+			return err
+		},
+	}
+}
+
+// manifests is a module's kustomize folder, rendered by the toolbox's kubectl.
+func (s *setup) manifests(name string, m module, folder string) tool {
+	return tool{
+		name:    name,
+		version: pinned(m.Version),
+		doing:   fmt.Sprintf("rendering %s %s", name, m.Version),
+		create: func(ctx context.Context, file string) error {
+			source, err := s.source(ctx, m)
+			if err != nil {
+				return err
+			}
+			yaml, err := s.run(ctx, cmd(s.box.path("kubectl"), "kustomize", filepath.Join(source, folder)))
+			if err != nil {
+				return err
+			}
+			return os.WriteFile(file, []byte(yaml), 0o644)
+		},
+	}
+}
+
+// kindBase is the files that kind adds to a node's root folder.
+func (s *setup) kindBase(kind module) tool {
+	return tool{
+		name:    "kind-base.tar",
+		version: pinned(kind.Version),
+		doing:   "packing kind-base.tar " + kind.Version,
+		create: func(ctx context.Context, file string) error {
+			source, err := s.source(ctx, kind)
+			if err != nil {
+				return err
+			}
+			archive, err := packNodeFiles(os.DirFS(filepath.Join(source, "images/base/files")))
+			if err != nil {
+				return err
+			}
+			return os.WriteFile(file, archive, 0o644)
+		},
+	}
+}
+
+// packNodeFiles returns a tar that depends on the files' names and content
+// alone. A module has no modes, so a file's folder says whether it is a program.
+func packNodeFiles(files fs.FS) ([]byte, error) {
+	var archive bytes.Buffer
+	entries := tar.NewWriter(&archive)
+	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
+		}
+		if entry.IsDir() {
+			return entries.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o755})
+		}
+		content, err := fs.ReadFile(files, name)
+		if err != nil {
+			return err
+		}
+		header := &tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o644, Size: int64(len(content))}
+		if strings.HasPrefix(name, "usr/local/bin/") || strings.HasPrefix(name, "kind/bin/") {
+			header.Mode = 0o755
+		}
+		if err := entries.WriteHeader(header); err != nil {
+			return err
+		}
+		_, err = entries.Write(content)
+		return err
+	})
+	if err == nil {
+		err = entries.Close()
+	}
+	return archive.Bytes(), err
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/internal/hostdeps"
+)
+
+//go:embed no-services.sh
+var noServices []byte
+
+// installPackages installs the packages that meet the missing needs.
+func (s *setup) installPackages(ctx context.Context, missing []hostdeps.Need) error {
+	if len(missing) == 0 {
+		return nil
+	}
+	list := hostdeps.Describe(missing)
+	var sudo []string
+	switch {
+	case !s.host.IsDebianLike():
+		return fmt.Errorf("packages are installed for you only on Debian and Ubuntu; install these and try again: %s", list)
+	case s.isRoot:
+		s.say("missing: %s", list)
+	case s.host.Command("sudo") == "":
+		return fmt.Errorf("sudo is not installed; have root install these and try again: %s", list)
+	default:
+		s.say("missing: %s", list)
+		s.say("using sudo to run apt-get, which will remove no package and start no service")
+		sudo = []string{"sudo"}
+	}
+	asRoot := func(args ...string) error {
+		_, err := s.run(ctx, cmd(slices.Concat(sudo, []string{"env"}, args)...))
+		return err
+	}
+
+	standIns, err := s.writeStandIns()
+	if err != nil {
+		return err
+	}
+	// A shell passes over a stand-in that root cannot run, as on an NFS home.
+	if err := asRoot("PATH="+standIns, "invoke-rc.d"); err != nil {
+		return fmt.Errorf("cannot run a script in %s as root; install these yourself and try again: %s\n%w", standIns, list, err)
+	}
+
+	s.say("updating the package lists")
+	if err := asRoot("apt-get", "update"); err != nil {
+		// One dead third-party source fails the update, but not the installation.
+		s.say("warning: going on with the lists at hand: %v", err)
+	}
+	var packages []string
+	for _, need := range missing {
+		packages = appendNew(packages, s.packageFor(ctx, need))
+	}
+	s.say("installing the packages %s", strings.Join(packages, ", "))
+	err = asRoot(append([]string{
+		"DEBIAN_FRONTEND=noninteractive",
+		"NEEDRESTART_SUSPEND=1", // or else Ubuntu restarts services whose libraries changed
+		"apt-get", "install", "--yes", "--no-install-recommends", "--no-remove",
+		"-o", "DPkg::Path=" + standIns + ":/usr/sbin:/usr/bin:/sbin:/bin",
+		"-o", "DPkg::Lock::Timeout=300",
+		"-o", "DPkg::Options::=--force-confold",
+	}, packages...)...)
+	if err != nil {
+		return err
+	}
+	if still := s.host.Missing(missing); len(still) > 0 {
+		return fmt.Errorf("still missing after apt-get; reinstall these and try again: %s", hostdeps.Describe(still))
+	}
+	return nil
+}
+
+// writeStandIns returns a folder of commands that keep packages from enabling
+// or starting services, as podman's and the CNI plugins' would. Unlike a
+// policy-rc.d it changes nothing outside the checkout, even if we are killed.
+func (s *setup) writeStandIns() (string, error) {
+	dir := s.box.scratch("stand-ins")
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return "", err
+	}
+	for _, name := range []string{"deb-systemd-helper", "deb-systemd-invoke", "invoke-rc.d", "update-rc.d"} {
+		if err := os.WriteFile(filepath.Join(dir, name), noServices, 0o755); err != nil {
+			return "", err
+		}
+	}
+	return dir, nil
+}
+
+// packageFor returns the need's package in this release of the distribution.
+func (s *setup) packageFor(ctx context.Context, need hostdeps.Need) string {
+	last := len(need.Packages) - 1
+	for _, name := range need.Packages[:last] {
+		// A name that is only mentioned by other packages gives no record.
+		if record, err := s.run(ctx, cmd("apt-cache", "show", name)); err == nil && strings.Contains(record, "Package: ") {
+			return name
+		}
+	}
+	return need.Packages[last]
+}

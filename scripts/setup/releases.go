@@ -1,0 +1,165 @@
+package main
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path"
+	"runtime"
+	"strings"
+	"time"
+)
+
+// releases says where the makers publish their programs, and bounds a download.
+type releases struct {
+	kubernetes, tilt string
+
+	maxSize int64
+	timeout time.Duration
+}
+
+func makersReleases() releases {
+	return releases{
+		kubernetes: "https://dl.k8s.io/release",
+		tilt:       "https://github.com/tilt-dev/tilt/releases/download",
+		maxSize:    512 << 20,
+		timeout:    20 * time.Minute,
+	}
+}
+
+// maxChecksumsSize bounds a file of checksums.
+const maxChecksumsSize = 64 << 10
+
+// kubernetes is a program of the Kubernetes release.
+func (s *setup) kubernetes(name, condaPackage string) tool {
+	url := fmt.Sprintf("%s/v%s/bin/linux/%s/%s", s.releases.kubernetes, kubernetesVersion, runtime.GOARCH, name)
+	return tool{
+		name:         name,
+		version:      pinned(kubernetesVersion),
+		condaPackage: condaPackage,
+		doing:        "downloading " + url,
+		create: func(ctx context.Context, path string) error {
+			return s.releases.download(ctx, url, url+".sha256", path)
+		},
+	}
+}
+
+func (s *setup) tilt() tool {
+	folder := s.releases.tilt + "/v" + tiltVersion
+	url := fmt.Sprintf("%s/tilt.%s.linux.%s.tar.gz", folder, tiltVersion, strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1))
+	return tool{
+		name:         "tilt",
+		version:      pinned(tiltVersion),
+		condaPackage: "tilt",
+		doing:        "downloading " + url,
+		create: func(ctx context.Context, path string) error {
+			archive := path + ".tar.gz"
+			if err := s.releases.download(ctx, url, folder+"/checksums.txt", archive); err != nil {
+				return err
+			}
+			return s.releases.extract(archive, "tilt", path)
+		},
+	}
+}
+
+// download saves url as file, and fails unless the checksums that its maker
+// published vouch for it.
+func (r releases) download(ctx context.Context, url, checksumsURL, file string) error {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+
+	var checksums strings.Builder
+	err := get(ctx, checksumsURL, maxChecksumsSize, func(body io.Reader) error {
+		_, err := io.Copy(&checksums, body)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	want := checksumOf(path.Base(url), checksums.String())
+	if want == "" {
+		return fmt.Errorf("%s holds no SHA-256 for %s; is a proxy answering in its place?", checksumsURL, path.Base(url))
+	}
+
+	sum := sha256.New()
+	err = get(ctx, url, r.maxSize, func(body io.Reader) error {
+		return writeFile(file, 0o755, io.TeeReader(body, sum))
+	})
+	if err != nil {
+		return err
+	}
+	if got := hex.EncodeToString(sum.Sum(nil)); got != want {
+		return fmt.Errorf("%s has the SHA-256 %s, but its maker published %s; try again, or from another network", url, got, want)
+	}
+	return nil
+}
+
+// get hands the body at url to read, as a reader that fails past limit.
+func get(ctx context.Context, url string, limit int64, read func(io.Reader) error) error {
+	const remedy = "try again, or install micromamba to get it from conda-forge"
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return fmt.Errorf("%w; %s", err, remedy)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s answered %s; %s", url, response.Status, remedy)
+	}
+	err = read(http.MaxBytesReader(nil, response.Body, limit))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		err = fmt.Errorf("it is larger than %d bytes", limit)
+	}
+	if err != nil {
+		return fmt.Errorf("downloading %s: %w; %s", url, err, remedy)
+	}
+	return nil
+}
+
+// checksumOf finds a file's SHA-256 in the output of sha256sum, or in a text
+// that holds a bare digest. It returns "" if there is none.
+func checksumOf(name, checksums string) string {
+	for line := range strings.Lines(strings.TrimPrefix(checksums, "\ufeff")) {
+		fields := strings.Fields(line)
+		if len(fields) == 0 || len(fields) > 1 && strings.TrimPrefix(fields[1], "*") != name {
+			continue
+		}
+		if digest, err := hex.DecodeString(fields[0]); err == nil && len(digest) == sha256.Size {
+			return hex.EncodeToString(digest)
+		}
+	}
+	return ""
+}
+
+// extract saves one program out of a gzipped tar as file.
+func (r releases) extract(archive, name, file string) error {
+	compressed, err := os.Open(archive)
+	if err != nil {
+		return err
+	}
+	defer compressed.Close()
+	plain, err := gzip.NewReader(compressed)
+	if err != nil {
+		return err
+	}
+	entries := tar.NewReader(io.LimitReader(plain, r.maxSize))
+	for {
+		entry, err := entries.Next()
+		if err != nil {
+			return fmt.Errorf("looking for %s in the release's archive: %w", name, err)
+		}
+		if path.Clean(entry.Name) == name && entry.Typeflag == tar.TypeReg {
+			return writeFile(file, 0o755, entries)
+		}
+	}
+}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/beskar7-lab/beskar7/internal/hostdeps"
+)
+
+// sushy is a Python environment that holds the BMC emulator.
+//
+// Run it as "bin/python -m MODULE". That works wherever the folder is moved,
+// which the scripts that pip writes beside it do not.
+func (s *setup) sushy() tool {
+	return tool{
+		name: "sushy",
+		// An upgrade of the distribution's Python breaks an environment.
+		version: func() string {
+			return fmt.Sprintf("%s %x", s.host.PythonName(), sha256.Sum256([]byte(sushyRequirements)))
+		},
+		doing: "installing sushy-tools in a Python environment",
+		create: func(ctx context.Context, dir string) error {
+			requirements := dir + ".txt"
+			if err := os.WriteFile(requirements, []byte(sushyRequirements), 0o644); err != nil {
+				return err
+			}
+			python := filepath.Join(dir, "bin", "python")
+			for _, step := range []command{
+				cmd(hostdeps.Python, "-m", "venv", "--system-site-packages", dir),
+				// The emulator runs as root, who does not see the user's own packages.
+				cmd(python, "-m", "pip", "install", "--ignore-installed", "--requirement", requirements).withEnv("PIP_USER=0"),
+				cmd(python, "-I", "-c", "import libvirt, sushy_tools.emulator.main"),
+			} {
+				if _, err := s.run(ctx, step); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// tool is one file or folder in the toolbox.
+type tool struct {
+	name string
+	// version stands for everything that the content depends on.
+	version func() string
+	// condaPackage, if set, is the conda-forge package that holds the tool.
+	condaPackage string
+	// create makes the tool at a path without conda, and doing announces that.
+	create func(ctx context.Context, path string) error
+	doing  string
+}
+
+func pinned(version string) func() string {
+	return func() string { return version }
+}
+
+// toolbox is the folder that holds the tools, with a record of their versions.
+type toolbox string
+
+func (b toolbox) path(name string) string   { return filepath.Join(string(b), name) }
+func (b toolbox) record(name string) string { return filepath.Join(string(b), ".versions", name) }
+
+// scratch is on the toolbox's file system, so that a rename moves a finished
+// tool into place. It is emptied whenever the toolbox is opened or closed.
+func (b toolbox) scratch(name string) string { return filepath.Join(string(b), ".scratch", name) }
+
+// open makes the toolbox if need be, and locks it against other set-ups. It
+// calls waiting if one of them holds it.
+func (b toolbox) open(ctx context.Context, waiting func()) (closeBox func(), err error) {
+	if err := os.MkdirAll(b.record(""), 0o755); err != nil {
+		return nil, err
+	}
+	folder, err := os.Open(string(b))
+	if err != nil {
+		return nil, err
+	}
+	if err := lock(ctx, folder, waiting); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot lock %s: %w", b, err), folder.Close())
+	}
+	closeBox = func() {
+		_ = os.RemoveAll(b.scratch(""))
+		_ = folder.Close()
+	}
+	if err := errors.Join(os.RemoveAll(b.scratch("")), os.Mkdir(b.scratch(""), 0o755)); err != nil {
+		closeBox()
+		return nil, fmt.Errorf("%w; make %s yours, or delete it", err, b)
+	}
+	return closeBox, nil
+}
+
+func lock(ctx context.Context, file *os.File, waiting func()) error {
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	for first := true; ; first = false {
+		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+		if first {
+			waiting()
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+// has reports whether the tool is there, at its version.
+func (b toolbox) has(t tool) bool {
+	if _, err := os.Stat(b.path(t.name)); err != nil {
+		return false
+	}
+	version, err := os.ReadFile(b.record(t.name))
+	return err == nil && string(version) == t.version()
+}
+
+// install has create make the tool at a scratch path, and then gives it its
+// name. A failure leaves the previous version in place.
+func (b toolbox) install(t tool, create func(path string) error) error {
+	if err := create(b.scratch(t.name)); err != nil {
+		return fmt.Errorf("cannot install %s: %w", t.name, err)
+	}
+	// Without a record, an interruption from here on means a new installation.
+	if err := os.Remove(b.record(t.name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// A rename replaces a file, but not a folder.
+	if old, err := os.Lstat(b.path(t.name)); err == nil && old.IsDir() {
+		if err := os.Rename(b.path(t.name), b.scratch(t.name+".old")); err != nil {
+			return err
+		}
+	}
+	if err := os.Rename(b.scratch(t.name), b.path(t.name)); err != nil {
+		return err
+	}
+	return os.WriteFile(b.record(t.name), []byte(t.version()), 0o644)
+}
+
+func writeFile(path string, mode fs.FileMode, content io.Reader) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,14 @@
+package main
+
+import _ "embed"
+
+// The pinned versions. etcd, Cluster API and kind are pinned in go.mod.
+const (
+	kubernetesVersion   = "1.34.3"
+	tiltVersion         = "0.36.3"
+	golangciLintVersion = "2.12.2"
+	actionlintVersion   = "1.7.12"
+)
+
+//go:embed requirements.txt
+var sushyRequirements string
