@@ -1,0 +1,96 @@
+package vms
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/vms/internal/hypervisor"
+)
+
+// Spec describes a server: a q35 machine with SeaBIOS, ACPI and a serial console.
+type Spec struct {
+	// Name is a DNS label. The SMBIOS serial number is "B7-" and the name.
+	Name      string
+	Cores     int
+	MemoryMiB int
+	// Disks are tried in this order when the server boots from disk.
+	Disks []Disk
+	// NICs are tried in this order when it boots from the network.
+	NICs []NIC
+	BMC  BMC
+}
+
+// Disk is a virtio disk. It takes space only as it is written. The serial
+// number of a server's first disk is "D0-" and its name, cut to 20 characters.
+type Disk struct {
+	SizeGiB int
+}
+
+// NIC is a virtio network card with a boot ROM.
+type NIC struct {
+	MAC net.HardwareAddr
+	// Bridge names the existing bridge that it is plugged into.
+	Bridge string
+}
+
+// BMC is a server's Redfish service.
+type BMC struct {
+	// Address is where it serves HTTPS. The IP address must be a local one.
+	Address  netip.AddrPort
+	Username string
+	Password string
+}
+
+const (
+	minMemoryMiB = 128
+	maxDiskGiB   = 16 << 10
+	// maxPassword is all that bcrypt reads.
+	maxPassword = 72
+)
+
+var dnsLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+func (s Spec) validate() error {
+	switch {
+	case !dnsLabel.MatchString(s.Name):
+		return errors.New("the name must be at most 63 lower-case letters, digits and inner hyphens")
+	case s.Cores < 1:
+		return errors.New("it needs at least one core")
+	case s.MemoryMiB < minMemoryMiB:
+		return fmt.Errorf("it needs at least %d MiB of memory", minMemoryMiB)
+	case len(s.Disks) < 1 || len(s.Disks) > hypervisor.MaxDisks:
+		return fmt.Errorf("it needs 1 to %d disks", hypervisor.MaxDisks)
+	case len(s.NICs) < 1 || len(s.NICs) > hypervisor.MaxNICs:
+		return fmt.Errorf("it needs 1 to %d NICs", hypervisor.MaxNICs)
+	}
+	for i, disk := range s.Disks {
+		if disk.SizeGiB < 1 || disk.SizeGiB > maxDiskGiB {
+			return fmt.Errorf("disk %d must have 1 to %d GiB", i, maxDiskGiB)
+		}
+	}
+	for i, nic := range s.NICs {
+		if len(nic.MAC) != 6 || nic.MAC[0]&1 != 0 {
+			return fmt.Errorf("NIC %d needs a unicast Ethernet address, not %q", i, nic.MAC)
+		}
+		if nic.Bridge == "" {
+			return fmt.Errorf("NIC %d needs a bridge", i)
+		}
+	}
+	return s.BMC.validate()
+}
+
+func (b BMC) validate() error {
+	switch {
+	case !b.Address.IsValid() || b.Address.Addr().IsUnspecified() || b.Address.Port() == 0:
+		return errors.New("the BMC needs an IP address and a port of its own")
+	case b.Username == "" || strings.ContainsAny(b.Username, ": \t\r\n"):
+		return errors.New("the BMC needs a user name without colons or spaces")
+	case b.Password == "" || len(b.Password) > maxPassword:
+		return fmt.Errorf("the BMC needs a password of 1 to %d bytes", maxPassword)
+	}
+	return nil
+}
