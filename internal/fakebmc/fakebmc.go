@@ -1,0 +1,158 @@
+// Package fakebmc is a Redfish service for one server that exists only in
+// memory. It is an http.Handler, so its user picks the listener and the
+// certificate. It is also a witness: it records every request and every boot.
+package fakebmc
+
+import (
+	"net/http"
+	"slices"
+	"sync"
+)
+
+// SystemPath is the URI of the server's ComputerSystem.
+const SystemPath = systemsPath + "/1"
+
+// The sources from which a server can boot.
+const (
+	BootNetwork = "Pxe"
+	BootDisk    = "Hdd"
+)
+
+// Config describes a server and its BMC.
+type Config struct {
+	Username, Password string
+
+	SerialNumber string
+	NICs         []NIC
+	PoweredOn    bool
+	// IgnoresPowerButton makes GracefulShutdown do nothing, as under a hung OS.
+	IgnoresPowerButton bool
+
+	// OnBoot, if set, is called with the boot source each time the server
+	// starts. It must not block.
+	OnBoot func(source string)
+}
+
+// NIC is an Ethernet interface of the server. IPv4 may be empty.
+type NIC struct {
+	MAC, IPv4 string
+}
+
+// Request is the record of one HTTP request.
+type Request struct {
+	Method, Path, Body string
+	// HadCredentials is true if it carried any, right or wrong.
+	HadCredentials bool
+}
+
+// Override is the boot source override, in Redfish's words.
+type Override struct {
+	Enabled string `json:"BootSourceOverrideEnabled"`
+	Target  string `json:"BootSourceOverrideTarget"`
+}
+
+// Fault stands between the network and the BMC. It may answer by itself, or
+// pass the request, changed or not, to bmc.
+type Fault func(w http.ResponseWriter, r *http.Request, bmc http.Handler)
+
+// Hang takes every request and never answers.
+func Hang(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() }
+
+// Status answers every request with code.
+func Status(code int) Fault {
+	return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		writeError(w, code, "GeneralError")
+	}
+}
+
+// BMC is one fake BMC. It is safe for concurrent use.
+type BMC struct {
+	config  Config
+	service http.Handler
+
+	mu       sync.Mutex
+	on       bool
+	override Override
+	fault    Fault
+	requests []Request
+	resets   []string
+	boots    []string
+}
+
+// New returns a BMC with no boot override.
+func New(config Config) *BMC {
+	b := &BMC{config: config, on: config.PoweredOn, override: Override{Enabled: "Disabled", Target: "None"}}
+	b.service = b.newService()
+	return b
+}
+
+// SetFault applies fault to all later requests. Nil mends the BMC.
+func (b *BMC) SetFault(fault Fault) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.fault = fault
+}
+
+// PoweredOn reports whether the server is running.
+func (b *BMC) PoweredOn() bool { return read(b, func() bool { return b.on }) }
+
+// Override returns the boot override in effect.
+func (b *BMC) Override() Override { return read(b, func() Override { return b.override }) }
+
+// Boots returns the source of each boot so far.
+func (b *BMC) Boots() []string { return read(b, func() []string { return slices.Clone(b.boots) }) }
+
+// Resets returns the type of each reset that was accepted.
+func (b *BMC) Resets() []string { return read(b, func() []string { return slices.Clone(b.resets) }) }
+
+// Requests returns every request so far, whether or not it was answered.
+func (b *BMC) Requests() []Request {
+	return read(b, func() []Request { return slices.Clone(b.requests) })
+}
+
+// Writes returns the requests that could have changed something.
+func (b *BMC) Writes() []Request {
+	return slices.DeleteFunc(b.Requests(), func(r Request) bool { return r.Method == http.MethodGet })
+}
+
+func read[T any](b *BMC, get func() T) T {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return get()
+}
+
+// reset applies a Redfish reset. It returns the boot source if the server
+// started, and whether the type is known.
+func (b *BMC) reset(resetType string) (booted string, known bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch resetType {
+	case "On":
+		if !b.on {
+			booted = b.boot()
+		}
+	case "ForceRestart":
+		booted = b.boot()
+	case "ForceOff":
+		b.on = false
+	case "GracefulShutdown":
+		b.on = b.on && b.config.IgnoresPowerButton
+	default:
+		return "", false
+	}
+	b.resets = append(b.resets, resetType)
+	return booted, true
+}
+
+func (b *BMC) boot() string {
+	source := BootDisk
+	if b.override.Enabled != "Disabled" && b.override.Target != "None" {
+		source = b.override.Target
+	}
+	if b.override.Enabled == "Once" {
+		b.override.Enabled = "Disabled"
+	}
+	b.on = true
+	b.boots = append(b.boots, source)
+	return source
+}

@@ -1,0 +1,202 @@
+// Package lifecycle computes the next status of a PhysicalHost. It is a pure
+// function: it reads nothing, writes nothing and has no clock.
+package lifecycle
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+)
+
+// Input is all that the next status depends on.
+type Input struct {
+	Status     infrav1.PhysicalHostStatus
+	Generation int64
+	Claimed    bool
+	// ConsumerProvisioned is true if the claiming machine's provider ID names the host.
+	ConsumerProvisioned bool
+	Signals             Signals
+	// BMC is nil before the first probe, when the stored status stands in for it.
+	BMC *bmc.Observation
+	Now time.Time
+}
+
+// Signals are the pending signals whose bindings have been verified.
+type Signals struct {
+	// Request is the machine's inspection request.
+	Request     string
+	Report      *infrav1.InspectionReport
+	Provisioned bool
+	// Failure is the message of a provision-failed report, if there is one.
+	Failure string
+}
+
+// Output is the next status, and what to do about it.
+type Output struct {
+	Status infrav1.PhysicalHostStatus
+	// Cause says in one word why the state changed. It is empty if it did not.
+	Cause string
+	// HoldOutcome means that the Provisioned and Failure signals came early and
+	// must stay for a later pass. All other signals have been dealt with.
+	HoldOutcome bool
+}
+
+// Next applies the input to the status. A signal that is applied a second time
+// changes nothing, so the caller may write the status first and remove the
+// signals afterwards.
+func Next(in Input) Output {
+	if !in.Claimed {
+		in.Signals = Signals{}
+	}
+	h := host{in: in, status: in.Status.DeepCopy()}
+	from := stageOf(h.status)
+	h.observeBMC()
+	h.acceptReport()
+
+	now, cause := from, ""
+	if t, ok := match(from, h.facts()); ok {
+		now, cause = t.to, t.cause
+		h.enter(now)
+	}
+	if now == bmcError {
+		if connection := h.condition(infrav1.RedfishConnectionReadyCondition); connection.Status == metav1.ConditionFalse {
+			h.status.ErrorMessage = connection.Message
+		}
+	}
+	h.observeClaim(from, now)
+
+	// The inspector reports its outcome after its hardware. An outcome that comes
+	// before that is not this run's, and must not mark an unwritten disk as done.
+	reported := h.status.InspectionPhase == infrav1.InspectionPhaseComplete
+	early := reported && now&(inUse|inspecting|bmcError) != 0 || now == deploying
+	return Output{Status: *h.status, Cause: cause, HoldOutcome: early}
+}
+
+// host is a status on its way to the next.
+type host struct {
+	in     Input
+	status *infrav1.PhysicalHostStatus
+}
+
+func (h host) facts() fact {
+	connection, signals := h.condition(infrav1.RedfishConnectionReadyCondition).Status, h.in.Signals
+	var facts fact
+	for f, holds := range map[fact]bool{
+		claimed:             h.in.Claimed,
+		unclaimed:           !h.in.Claimed,
+		bmcUp:               connection == metav1.ConditionTrue,
+		bmcDown:             connection == metav1.ConditionFalse,
+		consumerProvisioned: h.in.ConsumerProvisioned,
+		deployBegan:         h.status.DeployingTimestamp != nil,
+		signalInspect:       signals.Request == infrav1.RequestInspect,
+		signalValidated:     signals.Request == infrav1.RequestInspectComplete,
+		signalTimeout:       signals.Request == infrav1.RequestTimeout,
+		signalProvisioned:   signals.Provisioned,
+		signalFailed:        signals.Failure != "",
+	} {
+		if holds {
+			facts |= f
+		}
+	}
+	return facts
+}
+
+func (h host) enter(to stage) {
+	s, now := h.status, metav1.NewTime(h.in.Now)
+	wasInspecting := s.State == infrav1.StateInspecting
+	s.State, s.Ready, s.ErrorMessage = states[to], states[to] != infrav1.StateError, ""
+	switch {
+	case to == inspecting:
+		s.InspectionTimestamp = &now
+		if s.InspectionPhase != infrav1.InspectionPhaseComplete {
+			s.InspectionPhase = infrav1.InspectionPhaseBooting
+		}
+	case to == deploying:
+		s.DeployingTimestamp = &now
+		h.markInspected()
+	case to == runFailure && wasInspecting:
+		s.InspectionPhase, s.ErrorMessage = infrav1.InspectionPhaseTimeout, infrav1.InspectionTimedOutMessage
+	case to == runFailure:
+		s.ErrorMessage = infrav1.DeployFailurePrefix + strings.TrimPrefix(h.in.Signals.Failure, infrav1.DeployFailurePrefix)
+	}
+}
+
+func (h host) observeBMC() {
+	seen, s := h.in.BMC, h.status
+	if seen == nil {
+		return
+	}
+	if seen.Err != nil {
+		h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionFalse, seen.Err.Reason, seen.Err.Message)
+		return
+	}
+	h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionTrue, infrav1.RedfishConnectedReason, "")
+	knownMACs := s.HardwareDetails.MACAddresses
+	s.ObservedPowerState, s.HardwareDetails = seen.System.PowerState, *seen.System.Details.DeepCopy()
+	if seen.System.NICsUnknown {
+		s.HardwareDetails.MACAddresses = knownMACs
+	} else {
+		s.Addresses = machineAddresses(seen.System.IPs)
+	}
+}
+
+func (h host) acceptReport() {
+	s := h.status
+	if report := h.in.Signals.Report; report != nil {
+		if slices.Equal(s.Addresses, reportedAddresses(s.InspectionReport)) {
+			s.Addresses = nil
+		}
+		s.InspectionReport = report
+		if s.InspectionPhase != infrav1.InspectionPhaseTimeout {
+			s.InspectionPhase = infrav1.InspectionPhaseComplete
+		}
+		h.markInspected()
+	}
+	if len(s.Addresses) == 0 {
+		s.Addresses = reportedAddresses(s.InspectionReport)
+	}
+}
+
+// observeClaim keeps up what follows from the claim alone, whatever the BMC does.
+func (h host) observeClaim(from, now stage) {
+	s := h.status
+	if h.in.Claimed {
+		h.set(infrav1.HostAvailableCondition, metav1.ConditionFalse, infrav1.HostClaimedReason,
+			"The host is claimed. Delete the machine in spec.consumerRef to release it")
+		if now == ready && s.InspectionReport != nil {
+			h.markInspected()
+		}
+		return
+	}
+	if from&underClaim != 0 || h.condition(infrav1.HostAvailableCondition).Status == metav1.ConditionFalse {
+		h.set(infrav1.HostInspectedCondition, metav1.ConditionFalse, infrav1.HostReleasedReason,
+			"The host was released. Its next claim inspects it again")
+	}
+	h.set(infrav1.HostAvailableCondition, metav1.ConditionTrue, infrav1.HostAvailableReason, "")
+	s.InspectionPhase, s.InspectionTimestamp, s.DeployingTimestamp = "", nil, nil
+}
+
+func (h host) markInspected() {
+	h.set(infrav1.HostInspectedCondition, metav1.ConditionTrue, infrav1.HostInspectedReason, "")
+}
+
+// condition returns an empty condition for one that is not set.
+func (h host) condition(conditionType string) metav1.Condition {
+	if c := meta.FindStatusCondition(h.status.Conditions, conditionType); c != nil {
+		return *c
+	}
+	return metav1.Condition{}
+}
+
+func (h host) set(conditionType string, status metav1.ConditionStatus, reason, message string) {
+	meta.SetStatusCondition(&h.status.Conditions, metav1.Condition{
+		Type: conditionType, Status: status, Reason: reason, Message: message,
+		ObservedGeneration: h.in.Generation, LastTransitionTime: metav1.NewTime(h.in.Now),
+	})
+}

@@ -1,0 +1,127 @@
+package lifecycle
+
+import (
+	"strings"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+)
+
+// stage is a host's state, with the two kinds of Error told apart. Stages are
+// bits, so that a transition can start from several.
+type stage uint
+
+const (
+	unknown stage = 1 << iota
+	available
+	inUse
+	inspecting
+	deploying
+	ready
+	// bmcError lasts until the BMC can be used again.
+	bmcError
+	// runFailure lasts until the host is released.
+	runFailure
+
+	underClaim = inUse | inspecting | deploying | ready | runFailure
+)
+
+// fact is something that holds in one pass. Facts are bits too.
+type fact uint
+
+const (
+	claimed fact = 1 << iota
+	unclaimed
+	bmcUp
+	bmcDown
+	// consumerProvisioned: the provider ID of the claiming machine names this host.
+	consumerProvisioned
+	// deployBegan: the status has a deployingTimestamp.
+	deployBegan
+
+	signalInspect
+	signalValidated
+	signalTimeout
+	signalProvisioned
+	signalFailed
+)
+
+type transition struct {
+	from stage
+	// when lists the facts that must all hold.
+	when fact
+	to   stage
+	// cause is the reason of the Kubernetes event.
+	cause string
+}
+
+// transitions is the whole lifecycle. The first row that fits is taken, and at
+// most one in a pass, so that whoever watches a host sees every state.
+//
+// No row leads out of inspecting, deploying or ready over a BMC fault: a server
+// does not need its BMC in order to run.
+var transitions = []transition{
+	{underClaim, unclaimed | bmcDown, bmcError, "Released"},
+	{underClaim, unclaimed, available, "Released"},
+
+	{unknown | inUse | bmcError, claimed | consumerProvisioned, ready, infrav1.AdoptedProvisionedClaimEvent},
+
+	{available, claimed, inUse, "Claimed"},
+	{inUse, signalInspect, inspecting, "InspectionStarted"},
+	{inspecting, signalValidated, deploying, "DeploymentStarted"},
+	{inspecting, signalTimeout, runFailure, infrav1.InspectionTimedOutReason},
+	{deploying, signalFailed, runFailure, infrav1.DeploymentFailedReason},
+	{deploying, signalProvisioned, ready, infrav1.ProvisionedReason},
+
+	// Only an older manager can have left a deployment in a BMC error.
+	{bmcError, claimed | deployBegan | signalFailed, runFailure, infrav1.DeploymentFailedReason},
+	{bmcError, claimed | deployBegan | signalProvisioned, ready, infrav1.ProvisionedReason},
+
+	{unknown | available | inUse, bmcDown, bmcError, "BMCFailed"},
+	{unknown | bmcError, bmcUp | claimed, inUse, "BMCConnected"},
+	{unknown | bmcError, bmcUp | unclaimed, available, "BMCConnected"},
+}
+
+func match(from stage, facts fact) (transition, bool) {
+	for _, t := range transitions {
+		if t.from&from != 0 && facts&t.when == t.when {
+			return t, true
+		}
+	}
+	return transition{}, false
+}
+
+var states = map[stage]infrav1.HostState{
+	unknown:    infrav1.StateNone,
+	available:  infrav1.StateAvailable,
+	inUse:      infrav1.StateInUse,
+	inspecting: infrav1.StateInspecting,
+	deploying:  infrav1.StateDeploying,
+	ready:      infrav1.StateReady,
+	bmcError:   infrav1.StateError,
+	runFailure: infrav1.StateError,
+}
+
+func stageOf(status *infrav1.PhysicalHostStatus) stage {
+	if status.State == infrav1.StateError {
+		if status.ErrorMessage == infrav1.InspectionTimedOutMessage || strings.HasPrefix(status.ErrorMessage, infrav1.DeployFailurePrefix) {
+			return runFailure
+		}
+		return bmcError
+	}
+	for s, state := range states {
+		if state == status.State {
+			return s
+		}
+	}
+	return unknown
+}
+
+// InBMCError reports whether the state is Error because of the BMC, and so ends
+// when the BMC recovers. Any other Error is a failed run.
+func InBMCError(status *infrav1.PhysicalHostStatus) bool { return stageOf(status) == bmcError }
+
+// Adoptable reports whether Input.ConsumerProvisioned can make a difference.
+func Adoptable(status *infrav1.PhysicalHostStatus) bool {
+	t, _ := match(stageOf(status), claimed|consumerProvisioned)
+	return t.to == ready
+}
