@@ -16,34 +16,21 @@ import (
 // distribution's libvirt module, and it may not be the first python3 on PATH.
 const Python = "/usr/bin/python3"
 
-// systemFolders are searched whatever PATH says: Debian leaves the sbin
-// folders off an ordinary user's.
-var systemFolders = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
-
-// Path returns a PATH on which every needed command is found: this process's
-// own, then the system's folders. Relative entries are dropped, since commands
-// on this PATH run as root.
-func Path() string {
-	var folders []string
-	for _, folder := range slices.Concat(filepath.SplitList(os.Getenv("PATH")), systemFolders) {
-		if path.IsAbs(folder) && !slices.Contains(folders, folder) {
-			folders = append(folders, folder)
-		}
-	}
-	return strings.Join(folders, ":")
-}
+// SystemPath is the PATH of everything that a lab runs as root. It includes the
+// sbin folders, which Debian leaves off an ordinary user's.
+const SystemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // Host is a view of a machine's files.
 type Host struct {
 	// Root is the machine's root folder.
 	Root fs.FS
-	// Path lists the folders that hold commands, as PATH does.
+	// Path is the user's PATH.
 	Path string
 }
 
 // Local returns the machine that this process runs on.
 func Local() Host {
-	return Host{Root: os.DirFS("/"), Path: Path()}
+	return Host{Root: os.DirFS("/"), Path: os.Getenv("PATH")}
 }
 
 // Stat describes the file at an absolute path.
@@ -56,10 +43,19 @@ func (h Host) ReadFile(file string) ([]byte, error) {
 	return fs.ReadFile(h.Root, inRoot(file))
 }
 
-// Command returns the path of a command, or "" if it is not installed.
+// Command returns the path of a command on the user's PATH, or "".
 func (h Host) Command(name string) string {
-	for _, folder := range filepath.SplitList(h.Path) {
-		if file := path.Join(folder, name); h.executable(file) {
+	return h.search(h.Path, name)
+}
+
+// SystemCommand returns the path of a command on SystemPath, or "".
+func (h Host) SystemCommand(name string) string {
+	return h.search(SystemPath, name)
+}
+
+func (h Host) search(folders, name string) string {
+	for _, folder := range filepath.SplitList(folders) {
+		if file := path.Join(folder, name); path.IsAbs(file) && h.executable(file) {
 			return file
 		}
 	}
@@ -69,7 +65,7 @@ func (h Host) Command(name string) string {
 // Runtime returns the path of the OCI runtime for podman, or "" if there is
 // none. Docker's runc serves as well as the distribution's.
 func (h Host) Runtime() string {
-	return h.Command("runc")
+	return h.SystemCommand("runc")
 }
 
 // CNIDir returns the folder that holds the CNI plugins of a podman network, or

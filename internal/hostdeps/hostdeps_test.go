@@ -27,12 +27,14 @@ func TestMissing(t *testing.T) {
 		change func(fstest.MapFS)
 		want   string
 	}{
-		"nothing":                  {func(fstest.MapFS) {}, ""},
-		"Docker's runc":            {move("usr/sbin/runc", "usr/bin/runc"), ""},
-		"Fedora's CNI folder":      {move("usr/lib/cni", "usr/libexec/cni"), ""},
-		"Fedora's libvirt folder":  {move("usr/lib/x86_64-linux-gnu", "usr/lib64"), ""},
-		"conmon in podman's place": {move("usr/bin/conmon", "usr/libexec/podman/conmon"), ""},
-		"a command":                {func(f fstest.MapFS) { delete(f, "usr/bin/podman") }, "podman"},
+		"nothing":                            {func(fstest.MapFS) {}, ""},
+		"Docker's runc":                      {move("usr/sbin/runc", "usr/bin/runc"), ""},
+		"Fedora's CNI folder":                {move("usr/lib/cni", "usr/libexec/cni"), ""},
+		"Fedora's libvirt folder":            {move("usr/lib/x86_64-linux-gnu", "usr/lib64"), ""},
+		"conmon in podman's place":           {move("usr/bin/conmon", "usr/libexec/podman/conmon"), ""},
+		"the user's own gcc":                 {move("usr/bin/gcc", "home/me/bin/gcc"), ""},
+		"a command that root would not find": {move("usr/bin/podman", "home/me/bin/podman"), "podman"},
+		"a command":                          {func(f fstest.MapFS) { delete(f, "usr/bin/podman") }, "podman"},
 		"a command that cannot run": {
 			func(f fstest.MapFS) { f["usr/sbin/nft"].Mode = 0o644 },
 			"nft (Debian: nftables)",
@@ -69,11 +71,6 @@ func TestWhatPodmanIsGiven(t *testing.T) {
 	host, _ := hostdepstest.Debian()
 	assert.Equal(t, "/usr/sbin/runc", host.Runtime())
 	assert.Equal(t, "/usr/lib/cni", host.CNIDir())
-}
-
-func TestPathAddsSystemFoldersAndDropsRelativeOnes(t *testing.T) {
-	t.Setenv("PATH", "/home/me/bin:.::node_modules/.bin:/usr/bin")
-	assert.Equal(t, "/home/me/bin:/usr/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:/bin", hostdeps.Path())
 }
 
 func TestIsDebianLike(t *testing.T) {

@@ -26,10 +26,11 @@ func Lab() []Need {
 	return []Need{
 		command("podman", "podman"),
 		{"conmon", []string{"conmon"}, func(h Host) bool {
-			return h.Command("conmon") != "" || h.hasAny("/usr/lib*/podman/conmon", "/usr/local/lib*/podman/conmon")
+			return h.SystemCommand("conmon") != "" || h.hasAny("/usr/lib*/podman/conmon", "/usr/local/lib*/podman/conmon")
 		}},
 		{"runc", []string{"runc"}, func(h Host) bool { return h.Runtime() != "" }},
 		{"the CNI plugins", []string{"containernetworking-plugins"}, func(h Host) bool { return h.CNIDir() != "" }},
+		file("netavark", "netavark", "/usr/lib*/podman/netavark", "/usr/local/lib*/podman/netavark"),
 		command("iptables", "iptables"),
 		command("nft", "nftables"),
 		command("ip", "iproute2"),
@@ -43,6 +44,8 @@ func Lab() []Need {
 		command("qemu-system-x86_64", "qemu-system-x86"),
 
 		command("mmdebstrap", "mmdebstrap"),
+		command("apt-get", "apt"),
+		command("dpkg-deb", "dpkg"),
 		file("Debian's archive keyring", "debian-archive-keyring", "/usr/share/keyrings/debian-archive-keyring.*"),
 
 		file("Python's libvirt module", "python3-libvirt",
@@ -56,14 +59,14 @@ func Lab() []Need {
 // Test returns what the tests need: the race detector is built with cgo.
 func Test() []Need {
 	return []Need{
-		command("gcc", "gcc"),
+		userCommand("gcc"),
 		file("the C library's headers", "libc6-dev", "/usr/include/stdlib.h"),
 	}
 }
 
 // Lint returns what the linters need.
 func Lint() []Need {
-	return []Need{command("shellcheck", "shellcheck")}
+	return []Need{userCommand("shellcheck")}
 }
 
 // Missing returns the needs that the machine does not meet.
@@ -84,7 +87,11 @@ func Describe(needs []Need) string {
 }
 
 func command(name string, packages ...string) Need {
-	return Need{name, packages, func(h Host) bool { return h.Command(name) != "" }}
+	return Need{name, packages, func(h Host) bool { return h.SystemCommand(name) != "" }}
+}
+
+func userCommand(name string) Need {
+	return Need{name, []string{name}, func(h Host) bool { return h.Command(name) != "" }}
 }
 
 func file(name, pkg string, patterns ...string) Need {

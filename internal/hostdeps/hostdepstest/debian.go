@@ -23,13 +23,14 @@ func Debian() (hostdeps.Host, fstest.MapFS) {
 		"usr/lib/x86_64-linux-gnu/libvirt/connection-driver/libvirt_driver_qemu.so": {},
 	}
 	for folder, names := range map[string][]string{
-		"usr/bin/":     {"conmon", "gcc", "ip", "mmdebstrap", "podman", "qemu-system-x86_64", "shellcheck", "sudo"},
-		"usr/sbin/":    {"dnsmasq", "iptables", "libvirtd", "nft", "runc", "virtlogd"},
-		"usr/lib/cni/": {"bridge", "firewall", "host-local", "portmap", "tuning"},
+		"usr/bin/":        {"apt-get", "conmon", "dpkg-deb", "gcc", "ip", "mmdebstrap", "podman", "qemu-system-x86_64", "shellcheck", "sudo"},
+		"usr/sbin/":       {"dnsmasq", "iptables", "libvirtd", "nft", "runc", "virtlogd"},
+		"usr/lib/cni/":    {"bridge", "firewall", "host-local", "portmap", "tuning"},
+		"usr/lib/podman/": {"netavark"},
 	} {
 		for _, name := range names {
 			files[folder+name] = &fstest.MapFile{Mode: 0o755}
 		}
 	}
-	return hostdeps.Host{Root: files, Path: "/usr/bin:/usr/sbin"}, files
+	return hostdeps.Host{Root: files, Path: "/home/me/bin:/usr/bin"}, files
 }
