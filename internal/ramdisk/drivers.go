@@ -1,0 +1,109 @@
+package ramdisk
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Where a ramdisk keeps its modules, relative to its root.
+const (
+	// ModuleDir holds a file NAME.ko for each module.
+	ModuleDir = "modules"
+	// ModuleIndex has a line "NAME needs OTHER" for each of their dependencies,
+	// and a line "NAME drives PATTERN" for each of their aliases.
+	ModuleIndex = ModuleDir + "/index"
+)
+
+// drivers does the work of udev and modprobe.
+type drivers struct {
+	root    string
+	insert  func(path string) error
+	needs   map[string][]string
+	aliases []alias
+	tried   map[string]bool
+}
+
+type alias struct{ pattern, module string }
+
+func readDrivers(root string, insert func(path string) error) (*drivers, error) {
+	index, err := os.ReadFile(filepath.Join(root, ModuleIndex))
+	if err != nil {
+		return nil, err
+	}
+	d := &drivers{root: root, insert: insert, needs: map[string][]string{}, tried: map[string]bool{}}
+	for line := range strings.SplitSeq(string(index), "\n") {
+		module, fact, _ := strings.Cut(line, " ")
+		switch relation, value, _ := strings.Cut(fact, " "); relation {
+		case "needs":
+			d.needs[module] = append(d.needs[module], value)
+		case "drives":
+			d.aliases = append(d.aliases, alias{withoutSlashes(value), module})
+		}
+	}
+	return d, nil
+}
+
+// load tries each module once, after those that it needs.
+func (d *drivers) load(names ...string) error {
+	var errs []error
+	for _, name := range names {
+		if d.tried[name] {
+			continue
+		}
+		d.tried[name] = true
+		errs = append(errs, d.load(d.needs[name]...))
+		if err := d.insert(filepath.Join(d.root, ModuleDir, name+".ko")); err != nil {
+			errs = append(errs, fmt.Errorf("loading driver %s: %w", name, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// loadForDevices goes round until it finds nothing new, because the driver of a
+// bus reveals the devices on that bus.
+func (d *drivers) loadForDevices() error {
+	var errs []error
+	for {
+		before := len(d.tried)
+		files, err := filepath.Glob(filepath.Join(d.root, "sys/bus/*/devices/*/modalias"))
+		errs = append(errs, err)
+		for _, file := range files {
+			content, _ := os.ReadFile(file) // A device that has gone needs no driver.
+			errs = append(errs, d.load(d.modulesFor(strings.TrimSpace(string(content)))...))
+		}
+		if len(d.tried) == before {
+			return errors.Join(errs...)
+		}
+	}
+}
+
+func (d *drivers) modulesFor(modalias string) []string {
+	modalias = withoutSlashes(modalias)
+	var names []string
+	for _, a := range d.aliases {
+		if matched, _ := path.Match(a.pattern, modalias); matched {
+			names = append(names, a.module)
+		}
+	}
+	return names
+}
+
+// withoutSlashes lets the "*" of path.Match stand for anything, as in an alias.
+func withoutSlashes(s string) string {
+	return strings.ReplaceAll(s, "/", "_")
+}
+
+func insertModule(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return unix.FinitModule(int(file.Fd()), "", 0)
+}
