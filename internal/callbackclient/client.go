@@ -1,0 +1,198 @@
+// Package callbackclient is a host's end of the callback routes.
+package callbackclient
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+)
+
+const (
+	attempts       = 5
+	attemptTimeout = 30 * time.Second
+	firstBackoff   = 500 * time.Millisecond
+
+	pollInterval       = 5 * time.Second
+	defaultPollTimeout = 30 * time.Minute
+	maxBodySize        = 4 << 20
+)
+
+var errTooLarge = fmt.Errorf("the answer is larger than %d MiB", maxBodySize>>20)
+
+// Options are the optional settings of a client.
+type Options struct {
+	// Dial replaces the default dialer, for a host with an address of its own.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Logf is told why a call is about to be repeated. It never gets a secret.
+	Logf func(format string, args ...any)
+}
+
+// Client calls the routes of one host. It trusts only that host's CA, uses no
+// proxy and follows no redirect, so the token goes to the manager alone.
+type Client struct {
+	params wire.Params
+	http   *http.Client
+	logf   func(format string, args ...any)
+}
+
+// New returns the client of the host that was booted with params.
+func New(params wire.Params, options Options) (*Client, error) {
+	if api, err := url.Parse(params.API); err != nil || api.Scheme != "https" || api.Host == "" {
+		return nil, errors.New("beskar7.api is no https URL; correct the manager's --bootstrap-url-base")
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(params.CA) {
+		return nil, errors.New("beskar7.ca holds no PEM certificate; check the manager's ca.crt")
+	}
+	if options.Logf == nil {
+		options.Logf = func(string, ...any) {}
+	}
+	return &Client{params: params, logf: options.Logf, http: &http.Client{
+		Transport: &http.Transport{
+			DialContext:            options.Dial,
+			TLSClientConfig:        &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+			TLSHandshakeTimeout:    attemptTimeout,
+			DisableCompression:     true,
+			MaxResponseHeaderBytes: 64 << 10,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Timeout:       attemptTimeout,
+	}}, nil
+}
+
+// Close ends the client's connections.
+func (c *Client) Close() {
+	c.http.CloseIdleConnections()
+}
+
+// Report posts the inspection report.
+func (c *Client) Report(ctx context.Context, report wire.Report) error {
+	return c.post(ctx, wire.RouteInspection, report)
+}
+
+// Provisioned says that the disk is written and verified.
+func (c *Client) Provisioned(ctx context.Context) error {
+	return c.post(ctx, wire.RouteProvisioned, wire.Status{Status: "provisioned"})
+}
+
+// Failed says why the deploy has failed. An older server has no such route, and
+// its 404 is no error.
+func (c *Client) Failed(ctx context.Context, reason string) error {
+	err := c.post(ctx, wire.RouteProvisionFailed, wire.Failure{Reason: reason})
+	if errors.Is(err, StatusError(http.StatusNotFound)) {
+		return nil
+	}
+	return err
+}
+
+// Bootstrap polls until the server gives out the bootstrap data, which is its
+// permission to write the disk. It outlasts outages, but not beskar7.timeout.
+func (c *Client) Bootstrap(ctx context.Context) ([]byte, error) {
+	timeout := c.params.Timeout
+	if timeout == 0 {
+		timeout = defaultPollTimeout
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout,
+		fmt.Errorf("none came within %s; see the conditions of this host's machine", timeout))
+	defer cancel()
+	for {
+		// Counted from the request, so one that the server held is repeated at once.
+		next := time.Now().Add(pollInterval)
+		data, err := c.call(ctx, http.MethodGet, wire.RouteBootstrap, nil)
+		if err == nil || (!passing(err) && !errors.Is(err, StatusError(http.StatusNotFound))) {
+			return data, err
+		}
+		if err := sleep(ctx, time.Until(next)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *Client) post(ctx context.Context, route wire.Route, value any) error {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	_, err = c.call(ctx, http.MethodPost, route, body)
+	return err
+}
+
+// call repeats a request that fails for a passing reason.
+func (c *Client) call(ctx context.Context, method string, route wire.Route, body []byte) ([]byte, error) {
+	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, 2*backoff {
+		answer, err := c.send(ctx, method, route, body)
+		if err == nil || !passing(err) || attempt == attempts || ctx.Err() != nil {
+			return answer, err
+		}
+		c.logf("%v; trying again in %s", err, backoff)
+		if err := sleep(ctx, backoff); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *Client) send(ctx context.Context, method string, route wire.Route, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, route.URL(c.params.API, c.params.Namespace, c.params.Host), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.params.Token)
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(io.LimitReader(response.Body, maxBodySize+1))
+	switch {
+	case response.StatusCode/100 != 2:
+		return nil, StatusError(response.StatusCode)
+	case method == http.MethodPost:
+		return nil, nil // The status is the whole answer.
+	case err != nil:
+		return nil, err
+	case len(answer) > maxBodySize:
+		return nil, errTooLarge
+	}
+	return answer, nil
+}
+
+// StatusError is an HTTP status other than 2xx.
+type StatusError int
+
+func (e StatusError) Error() string {
+	text := fmt.Sprintf("the manager answered %d %s", int(e), http.StatusText(int(e)))
+	if e == http.StatusUnauthorized {
+		text += "; the token has expired or the host was released"
+	}
+	return text
+}
+
+// passing reports whether the same request could succeed later.
+func passing(err error) bool {
+	if status, ok := errors.AsType[StatusError](err); ok {
+		return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
+	}
+	return !errors.Is(err, errTooLarge)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
+}
