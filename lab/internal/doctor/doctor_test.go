@@ -1,0 +1,213 @@
+package doctor
+
+import (
+	"context"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/internal/hostdeps/hostdepstest"
+	"github.com/beskar7-lab/beskar7/lab/internal/tools"
+)
+
+// world is a machine that has just what its lab needs, until a test changes it.
+type world struct {
+	machine
+	needs Needs
+	files fstest.MapFS
+	disks map[string]fileSystem
+}
+
+func newWorld() *world {
+	w := &world{
+		needs: Needs{Tools: "/src/bin", Hosts: 3, CacheDir: "/cache", StateDir: "/state"},
+		disks: map[string]fileSystem{"/state": {1, 4 * gib}, "/cache": {2, 2 * gib}},
+	}
+	w.machine = machine{platform: "linux/amd64", hasKVM: true, fileSystemOf: func(folder string) (fileSystem, error) {
+		if disk, found := w.disks[folder]; found {
+			return disk, nil
+		}
+		return fileSystem{}, syscall.ENOTDIR
+	}}
+	w.Host, w.files = hostdepstest.Debian()
+	w.files["dev/net/tun"] = &fstest.MapFile{Mode: fs.ModeDevice | fs.ModeCharDevice}
+	w.write("proc/meminfo", "MemTotal:       16000000 kB\nMemFree:  100 kB\nMemAvailable:    4063232 kB\n")
+	w.write("proc/sys/fs/inotify/max_user_instances", "128\n")
+	w.write("proc/sys/fs/inotify/max_user_watches", "8192\n")
+	w.write("sys/fs/cgroup/cgroup.controllers", "cpuset cpu io memory pids\n")
+	for _, name := range tools.Required() {
+		w.write("src/bin/"+name, "content")
+	}
+	return w
+}
+
+func (w *world) write(name, content string) { w.files[name] = &fstest.MapFile{Data: []byte(content)} }
+
+func (w *world) problems(ctx context.Context) []Result {
+	return slices.DeleteFunc(run(ctx, w.machine, w.needs), func(r Result) bool { return r.Status == OK })
+}
+
+func TestMachinesThatAreReady(t *testing.T) {
+	for name, change := range map[string]func(*world){
+		"just enough of everything": func(*world) {},
+		"root without sudo":         func(w *world) { w.isRoot = true; delete(w.files, "usr/bin/sudo") },
+		"one file system":           func(w *world) { w.disks = map[string]fileSystem{"/state": {1, 6 * gib}, "/cache": {1, 6 * gib}} },
+		"another distribution":      func(w *world) { w.write("etc/os-release", "ID=fedora\n") },
+		"cgroup v1": func(w *world) {
+			delete(w.files, "sys/fs/cgroup/cgroup.controllers")
+			for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
+				w.write("sys/fs/cgroup/"+controller+"/cgroup.procs", "1\n")
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld()
+			change(w)
+			assert.Empty(t, w.problems(t.Context()))
+		})
+	}
+}
+
+func TestEachProblemNamesItsCauseAndRemedy(t *testing.T) {
+	for name, test := range map[string]struct {
+		change func(*world)
+		// Detail and Remedy are parts of the real ones.
+		want Result
+	}{
+		"Arm": {
+			func(w *world) { w.platform = "linux/arm64" },
+			Result{"platform", Failure, "linux/arm64", "x86-64"},
+		},
+		"no sudo": {
+			func(w *world) { delete(w.files, "usr/bin/sudo") },
+			Result{"privileges", Failure, "sudo is not installed", "run as root"},
+		},
+		"package on Debian": {
+			func(w *world) { delete(w.files, "usr/sbin/nft") },
+			Result{"packages", Failure, "missing nft", "make setup"},
+		},
+		"package elsewhere": {
+			func(w *world) { delete(w.files, "usr/sbin/nft"); w.write("etc/os-release", "ID=fedora\n") },
+			Result{"packages", Failure, "missing nft", "package manager: nft (Debian: nftables)"},
+		},
+		"absent and empty helper files": {
+			func(w *world) { delete(w.files, "src/bin/manager"); w.write("src/bin/tools/etcd", "") },
+			Result{"helper files", Failure, "/src/bin lacks manager, tools/etcd", "make setup build"},
+		},
+		"one host too many": {
+			func(w *world) { w.needs.Hosts = 4 },
+			Result{"memory", Failure, "3.9 GiB available, 4.5 GiB needed", "free 640 MiB of memory, or ask for fewer hosts with --hosts 3"},
+		},
+		"absurdly many hosts": {
+			func(w *world) { w.needs.Hosts = math.MaxInt },
+			Result{"memory", Failure, "3.9 GiB available", "--hosts 3"},
+		},
+		"unknown memory": {
+			func(w *world) { w.write("proc/meminfo", "MemTotal: 1 kB\n") },
+			Result{"memory", Warning, "/proc/meminfo", "mount /proc"},
+		},
+		"full cache disk": {
+			func(w *world) { w.disks["/cache"] = fileSystem{2, 2*gib - 1} },
+			Result{"disk", Failure, "2.0 GiB needed for /cache", "free 1 MiB on the file system of /cache"},
+		},
+		"room for either folder, but not for both": {
+			func(w *world) { w.disks = map[string]fileSystem{"/state": {1, 5 * gib}, "/cache": {1, 5 * gib}} },
+			Result{"disk", Failure, "5.0 GiB free, 6.0 GiB needed", "free 1.0 GiB on the file system of /state and /cache"},
+		},
+		"a file in the cache's place": {
+			func(w *world) { delete(w.disks, "/cache") },
+			Result{"disk", Failure, "/cache: not a directory", "B7LAB_CACHE"},
+		},
+		"no tun device": {
+			func(w *world) { delete(w.files, "dev/net/tun") },
+			Result{"tun device", Failure, "/dev/net/tun", "modprobe tun"},
+		},
+		"memory controller off": {
+			func(w *world) { w.write("sys/fs/cgroup/cgroup.controllers", "cpuset cpu pids\n") },
+			Result{"cgroups", Failure, "needs: memory", "cgroup_disable"},
+		},
+		"no cgroups": {
+			func(w *world) { delete(w.files, "sys/fs/cgroup/cgroup.controllers") },
+			Result{"cgroups", Failure, "cpu, cpuset, memory, pids", "container"},
+		},
+		"few inotify instances": {
+			func(w *world) { w.write("proc/sys/fs/inotify/max_user_instances", "127\n") },
+			Result{"inotify", Failure, "127 instances", "sysctl"},
+		},
+		"few inotify watches": {
+			func(w *world) { w.write("proc/sys/fs/inotify/max_user_watches", "8191\n") },
+			Result{"inotify", Failure, "8191 watches", "sysctl"},
+		},
+		"no KVM": {
+			func(w *world) { w.hasKVM = false },
+			Result{"KVM", Warning, "slower", "VT-x"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld()
+			test.change(w)
+
+			problems := w.problems(t.Context())
+
+			require.Len(t, problems, 1)
+			assert.Equal(t, test.want.Name, problems[0].Name)
+			assert.Equal(t, test.want.Status, problems[0].Status)
+			assert.Contains(t, problems[0].Detail, test.want.Detail)
+			assert.Contains(t, problems[0].Remedy, test.want.Remedy)
+		})
+	}
+}
+
+func TestErrListsOnlyFailures(t *testing.T) {
+	results := []Result{{"a", OK, "fine", ""}, {"b", Warning, "slow", "wait"}}
+	require.NoError(t, Err(results))
+
+	results = append(results, Result{"c", Failure, "broken", "mend it"}, Result{"d", Failure, "gone", "get it"})
+	require.EqualError(t, Err(results), `this machine is not ready for a lab:
+  c: broken
+    Remedy: mend it
+  d: gone
+    Remedy: get it`)
+}
+
+func TestACancelledRunDoesNotPass(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	assert.ErrorContains(t, Err(newWorld().problems(ctx)), "context canceled")
+}
+
+func TestRunSeesTheRealMachine(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, tools.B7lab), []byte("content"), 0o755))
+
+	err := Err(Run(t.Context(), Needs{Tools: tools.Dir(dir), Hosts: 1 << 30, CacheDir: dir, StateDir: dir}))
+
+	assert.ErrorContains(t, err, dir+" lacks manager, ")
+	assert.ErrorContains(t, err, "671088642.0 GiB needed")
+}
+
+func TestFileSystemOf(t *testing.T) {
+	dir := t.TempDir()
+	parent, err := fileSystemOf(dir)
+	require.NoError(t, err)
+	assert.Positive(t, parent.free)
+
+	unborn, err := fileSystemOf(filepath.Join(dir, "not", "yet"))
+	require.NoError(t, err)
+	assert.Equal(t, parent.device, unborn.device)
+
+	file := filepath.Join(dir, "file")
+	require.NoError(t, os.WriteFile(file, nil, 0o644))
+	for _, folder := range []string{file, filepath.Join(file, "below")} {
+		_, err = fileSystemOf(folder)
+		assert.ErrorIs(t, err, syscall.ENOTDIR)
+	}
+}

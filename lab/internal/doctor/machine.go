@@ -1,0 +1,83 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/beskar7-lab/beskar7/internal/hostdeps"
+	"github.com/beskar7-lab/beskar7/vms"
+)
+
+// machine is all that the checks can see.
+type machine struct {
+	hostdeps.Host
+	platform string
+	isRoot   bool
+	hasKVM   bool
+	// fileSystemOf describes the file system that holds a folder, or will.
+	fileSystemOf func(folder string) (fileSystem, error)
+}
+
+type fileSystem struct {
+	device uint64
+	free   int64
+}
+
+func localMachine() machine {
+	return machine{
+		Host:         hostdeps.Local(),
+		platform:     runtime.GOOS + "/" + runtime.GOARCH,
+		isRoot:       os.Geteuid() == 0,
+		hasKVM:       vms.Accelerator() == vms.KVM,
+		fileSystemOf: fileSystemOf,
+	}
+}
+
+func fileSystemOf(folder string) (fileSystem, error) {
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return fileSystem{}, err
+	}
+	var (
+		file  unix.Stat_t
+		usage unix.Statfs_t
+	)
+	// The nearest parent stands for a folder that is not there yet, or that only
+	// root may see.
+	err = unix.Stat(folder, &file)
+	for folder != "/" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
+		folder = filepath.Dir(folder)
+		err = unix.Stat(folder, &file)
+	}
+	if err == nil && file.Mode&unix.S_IFMT != unix.S_IFDIR {
+		err = unix.ENOTDIR
+	}
+	if err == nil {
+		err = unix.Statfs(folder, &usage)
+	}
+	return fileSystem{device: file.Dev, free: int64(usage.Bavail) * usage.Frsize}, err
+}
+
+// number returns the number that follows label at the start of a line of one of
+// the kernel's files.
+func (m machine) number(file, label string) (int64, error) {
+	content, err := m.ReadFile(file)
+	if err != nil {
+		return 0, err
+	}
+	for line := range strings.Lines(string(content)) {
+		rest, found := strings.CutPrefix(line, label)
+		if fields := strings.Fields(rest); found && len(fields) > 0 {
+			return strconv.ParseInt(fields[0], 10, 64)
+		}
+	}
+	return 0, fmt.Errorf("%s lacks the figure", file)
+}
