@@ -33,9 +33,11 @@ func (s *setup) installFromConda(ctx context.Context, tools []tool) error {
 	create := cmd(append([]string{
 		client, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge",
 	}, specs...)...)
-	if _, err := s.run(ctx, create.withEnv("CONDA_REGISTER_ENVS=false", "MAMBA_REGISTER_ENVS=false")); err != nil {
+	if _, err := s.run(ctx, create); err != nil {
 		return fmt.Errorf("%w\nmend %s, or take it off PATH to get these tools from their makers", err, client)
 	}
+	// Only the client can take the environment off its list of them.
+	defer func() { _, _ = s.run(ctx, cmd(client, "env", "remove", "--yes", "--quiet", "--prefix", prefix)) }()
 
 	for _, t := range tools {
 		if t.condaPackage == "" || s.box.has(t) {

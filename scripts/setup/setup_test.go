@@ -1,0 +1,201 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/internal/hostdeps/hostdepstest"
+)
+
+// fixture is a set-up on an imaginary Debian machine with a real toolbox.
+type fixture struct {
+	*setup
+	files fstest.MapFS
+	// transcript holds the set-up's messages and, after "$ ", its commands.
+	transcript strings.Builder
+	// programs play the commands, by name.
+	programs map[string]func(command) (string, error)
+}
+
+func newFixture(t *testing.T) *fixture {
+	f := &fixture{programs: map[string]func(command) (string, error){}}
+	f.setup = &setup{box: toolbox(filepath.Join(t.TempDir(), "my tools")), out: &f.transcript}
+	f.host, f.files = hostdepstest.Debian()
+	f.run = func(_ context.Context, c command) (string, error) {
+		f.transcript.WriteString("$ " + strings.Join(c.args, " ") + "\n")
+		if program := f.programs[filepath.Base(c.args[0])]; program != nil {
+			return program(c)
+		}
+		return "", errors.New("no such program: " + c.args[0])
+	}
+	f.programs["go"] = playGo("v3.6.0")
+	return f
+}
+
+func (f *fixture) openBox(t *testing.T) {
+	closeBox, err := f.box.open(t.Context(), func() {})
+	require.NoError(t, err)
+	t.Cleanup(closeBox)
+}
+
+func (f *fixture) content(t *testing.T, name string) string {
+	content, err := os.ReadFile(f.box.path(name))
+	require.NoError(t, err)
+	return string(content)
+}
+
+// addConda installs a client whose programs hold the specs that it was given.
+func (f *fixture) addConda(name string) {
+	f.files["home/me/bin/"+name] = &fstest.MapFile{Mode: 0o755}
+	f.programs[name] = func(c command) (string, error) {
+		if c.args[1] != "create" {
+			return "", nil
+		}
+		specs := &fstest.MapFile{Data: []byte(strings.Join(c.args[slices.Index(c.args, "conda-forge")+1:], " "))}
+		return "", os.CopyFS(after("--prefix", c), fstest.MapFS{
+			"bin/kube-apiserver": specs, "bin/kubectl": specs, "bin/kubelet": specs, "bin/tilt": specs,
+		})
+	}
+}
+
+func playGo(etcdVersion string) func(command) (string, error) {
+	return func(c command) (string, error) {
+		switch c.args[1] {
+		case "build":
+			return "", os.WriteFile(after("-o", c), []byte(c.args[len(c.args)-1]+" "+etcdVersion), 0o755)
+		case "install":
+			name, _, _ := strings.Cut(filepath.Base(c.args[2]), "@")
+			gobin := strings.TrimPrefix(c.env[len(c.env)-1], "GOBIN=")
+			return "", os.WriteFile(filepath.Join(gobin, name), []byte(c.args[2]), 0o755)
+		}
+		return `{"Require": [
+			{"Path": "go.etcd.io/etcd/server/v3", "Version": "` + etcdVersion + `"},
+			{"Path": "sigs.k8s.io/cluster-api", "Version": "v1.0.0"},
+			{"Path": "sigs.k8s.io/kind", "Version": "v0.1.0"}]}`, nil
+	}
+}
+
+func after(flag string, c command) string { return c.args[slices.Index(c.args, flag)+1] }
+
+func names(t *testing.T, dir string) []string {
+	found, err := fs.Glob(os.DirFS(dir), "*")
+	require.NoError(t, err)
+	return found
+}
+
+func TestTheTestsNeedNoLabPackageAndNoSudo(t *testing.T) {
+	f := newFixture(t)
+	f.addConda("micromamba")
+	delete(f.files, "usr/bin/podman")
+	t.Setenv("TMPDIR", t.TempDir())
+
+	require.NoError(t, f.reach(t.Context(), []string{"test"}))
+
+	assert.Equal(t, []string{".versions", "etcd", "kube-apiserver", "kubectl"}, names(t, string(f.box)))
+	assert.Equal(t, "kubernetes-server=="+kubernetesVersion+" kubernetes-client=="+kubernetesVersion, f.content(t, "kubectl"))
+	assert.Contains(t, f.transcript.String(), "--override-channels --channel conda-forge")
+	assert.NotContains(t, f.transcript.String(), "sudo")
+	assert.Empty(t, names(t, os.TempDir()), "the conda environment must be gone")
+}
+
+func TestOnlyWhatIsAbsentOrOutdatedIsInstalled(t *testing.T) {
+	f := newFixture(t)
+	f.addConda("conda")
+	again := func() string {
+		f.transcript.Reset()
+		require.NoError(t, f.reach(t.Context(), []string{"test"}))
+		return f.transcript.String()
+	}
+	again()
+	assert.Equal(t, "$ go mod edit -json\n", again())
+
+	f.programs["go"] = playGo("v3.7.0")
+	assert.NotContains(t, again(), "conda")
+	assert.Equal(t, "go.etcd.io/etcd/server/v3 v3.7.0", f.content(t, "etcd"))
+
+	require.NoError(t, os.Remove(f.box.path("kubectl")))
+	assert.NotContains(t, again(), "etcd")
+	assert.Equal(t, "kubernetes-client=="+kubernetesVersion, f.content(t, "kubectl"))
+}
+
+func TestLintersAreBuiltWithoutConda(t *testing.T) {
+	f := newFixture(t)
+	require.NoError(t, f.reach(t.Context(), []string{"lint"}))
+	assert.Equal(t, "github.com/rhysd/actionlint/cmd/actionlint@v"+actionlintVersion, f.content(t, "actionlint"))
+	assert.Contains(t, f.content(t, "golangci-lint"), "/v2/cmd/golangci-lint@v"+golangciLintVersion)
+}
+
+func TestAFailingCondaIsNamed(t *testing.T) {
+	f := newFixture(t)
+	f.addConda("mamba")
+	f.programs["mamba"] = func(command) (string, error) { return "", errors.New("no route") }
+	assert.ErrorContains(t, f.reach(t.Context(), []string{"tilt"}), "no route\nmend /home/me/bin/mamba, or take it off PATH")
+}
+
+func TestBadGoalsChangeNothing(t *testing.T) {
+	f := newFixture(t)
+	require.ErrorContains(t, f.reach(t.Context(), nil), "no goal given; choose among")
+	require.ErrorContains(t, f.reach(t.Context(), []string{"lint", "labs"}), `unknown goal "labs"`)
+	f.programs["go"] = func(command) (string, error) { return "{}", nil }
+	require.ErrorContains(t, f.reach(t.Context(), []string{"lint"}), "root of the checkout")
+	assert.NoDirExists(t, string(f.box))
+}
+
+func TestAFolderIsReplacedWholeOrNotAtAll(t *testing.T) {
+	f := newFixture(t)
+	f.openBox(t)
+	install := func(version string, outcome error) (tool, error) {
+		env := tool{name: "env", version: pinned(version)}
+		require.NoError(t, os.RemoveAll(f.box.scratch(env.name)))
+		return env, f.box.install(env, func(dir string) error {
+			return errors.Join(os.CopyFS(dir, fstest.MapFS{version: {}}), outcome)
+		})
+	}
+	first, err := install("1", nil)
+	require.NoError(t, err)
+
+	_, err = install("2", errors.New("disk full"))
+	require.EqualError(t, err, "cannot install env: disk full")
+	assert.True(t, f.box.has(first))
+	assert.Equal(t, []string{"1"}, names(t, f.box.path("env")))
+
+	_, err = install("3", nil)
+	require.NoError(t, err)
+	assert.False(t, f.box.has(first))
+	assert.Equal(t, []string{"3"}, names(t, f.box.path("env")))
+}
+
+func TestASecondSetUpWaitsForTheFirst(t *testing.T) {
+	box := toolbox(t.TempDir())
+	closeFirst, err := box.open(t.Context(), func() { t.Error("nothing to wait for") })
+	require.NoError(t, err)
+
+	waited := false
+	closeSecond, err := box.open(t.Context(), func() { waited = true; closeFirst() })
+	require.NoError(t, err)
+	closeSecond()
+	assert.True(t, waited)
+}
+
+func TestTheSushyEnvironmentFollowsTheSystemPython(t *testing.T) {
+	f := newFixture(t)
+	before := f.sushy().version()
+	f.files["usr/bin/python3"].Data = []byte("python3.13")
+	assert.NotEqual(t, before, f.sushy().version())
+}
+
+func TestAFailedCommandShowsTheEndOfItsOutput(t *testing.T) {
+	_, err := runCommand(t.Context(), cmd("sh", "-c", `seq 100; echo "$WHY" >&2; exit 3`).withEnv("WHY=no space"))
+	require.ErrorContains(t, err, "exit status 3\n    81\n")
+	assert.ErrorContains(t, err, "    100\n    no space")
+}
