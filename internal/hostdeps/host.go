@@ -16,9 +16,12 @@ import (
 // distribution's libvirt module, and it may not be the first python3 on PATH.
 const Python = "/usr/bin/python3"
 
-// SystemPath is the PATH of everything that a lab runs as root. It includes the
-// sbin folders, which Debian leaves off an ordinary user's.
-const SystemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+// Path returns the PATH for everything that a lab runs as root, and on which its
+// commands are looked for. It includes the sbin folders, which Debian leaves off
+// an ordinary user's.
+func Path() string {
+	return "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+}
 
 // Host is a view of a machine's files.
 type Host struct {
@@ -48,33 +51,15 @@ func (h Host) Command(name string) string {
 	return h.search(h.Path, name)
 }
 
-// SystemCommand returns the path of a command on SystemPath, or "".
-func (h Host) SystemCommand(name string) string {
-	return h.search(SystemPath, name)
+// systemCommand returns the path of a command on the lab's PATH, or "".
+func (h Host) systemCommand(name string) string {
+	return h.search(Path(), name)
 }
 
 func (h Host) search(folders, name string) string {
 	for _, folder := range filepath.SplitList(folders) {
 		if file := path.Join(folder, name); path.IsAbs(file) && h.executable(file) {
 			return file
-		}
-	}
-	return ""
-}
-
-// Runtime returns the path of the OCI runtime for podman, or "" if there is
-// none. Docker's runc serves as well as the distribution's.
-func (h Host) Runtime() string {
-	return h.SystemCommand("runc")
-}
-
-// CNIDir returns the folder that holds the CNI plugins of a podman network, or
-// "" if there is none.
-func (h Host) CNIDir() string {
-	plugins := []string{"bridge", "firewall", "host-local", "portmap", "tuning"}
-	for _, folder := range []string{"/usr/lib/cni", "/usr/libexec/cni", "/opt/cni/bin"} {
-		if !slices.ContainsFunc(plugins, func(name string) bool { return !h.executable(path.Join(folder, name)) }) {
-			return folder
 		}
 	}
 	return ""

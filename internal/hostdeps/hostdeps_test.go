@@ -29,7 +29,7 @@ func TestMissing(t *testing.T) {
 	}{
 		"nothing":                            {func(fstest.MapFS) {}, ""},
 		"Docker's runc":                      {move("usr/sbin/runc", "usr/bin/runc"), ""},
-		"Fedora's CNI folder":                {move("usr/lib/cni", "usr/libexec/cni"), ""},
+		"Fedora's netavark":                  {move("usr/lib/podman", "usr/libexec/podman"), ""},
 		"Fedora's libvirt folder":            {move("usr/lib/x86_64-linux-gnu", "usr/lib64"), ""},
 		"conmon in podman's place":           {move("usr/bin/conmon", "usr/libexec/podman/conmon"), ""},
 		"the user's own gcc":                 {move("usr/bin/gcc", "home/me/bin/gcc"), ""},
@@ -42,10 +42,6 @@ func TestMissing(t *testing.T) {
 		"a command that changed package": {
 			func(f fstest.MapFS) { delete(f, "usr/sbin/virtlogd") },
 			"virtlogd (Debian: libvirt-daemon-log or libvirt-daemon)",
-		},
-		"one CNI plugin": {
-			func(f fstest.MapFS) { delete(f, "usr/lib/cni/portmap") },
-			"the CNI plugins (Debian: containernetworking-plugins)",
 		},
 		"ensurepip of another Python only": {
 			move("usr/lib/python3.11", "usr/lib/python3.9"),
@@ -65,12 +61,6 @@ func TestABareMachineMeetsNoNeed(t *testing.T) {
 	host := hostdeps.Host{Root: fstest.MapFS{}, Path: "/usr/bin"}
 	assert.Len(t, host.Missing(hostdeps.Lab()), len(hostdeps.Lab()))
 	assert.False(t, host.IsDebianLike())
-}
-
-func TestWhatPodmanIsGiven(t *testing.T) {
-	host, _ := hostdepstest.Debian()
-	assert.Equal(t, "/usr/sbin/runc", host.Runtime())
-	assert.Equal(t, "/usr/lib/cni", host.CNIDir())
 }
 
 func TestIsDebianLike(t *testing.T) {

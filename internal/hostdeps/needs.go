@@ -26,10 +26,9 @@ func Lab() []Need {
 	return []Need{
 		command("podman", "podman"),
 		{"conmon", []string{"conmon"}, func(h Host) bool {
-			return h.SystemCommand("conmon") != "" || h.hasAny("/usr/lib*/podman/conmon", "/usr/local/lib*/podman/conmon")
+			return h.systemCommand("conmon") != "" || h.hasAny("/usr/lib*/podman/conmon", "/usr/local/lib*/podman/conmon")
 		}},
-		{"runc", []string{"runc"}, func(h Host) bool { return h.Runtime() != "" }},
-		{"the CNI plugins", []string{"containernetworking-plugins"}, func(h Host) bool { return h.CNIDir() != "" }},
+		command("runc", "runc"), // Docker's serves too, and its package conflicts with this one.
 		file("netavark", "netavark", "/usr/lib*/podman/netavark", "/usr/local/lib*/podman/netavark"),
 		command("iptables", "iptables"),
 		command("nft", "nftables"),
@@ -87,7 +86,7 @@ func Describe(needs []Need) string {
 }
 
 func command(name string, packages ...string) Need {
-	return Need{name, packages, func(h Host) bool { return h.SystemCommand(name) != "" }}
+	return Need{name, packages, func(h Host) bool { return h.systemCommand(name) != "" }}
 }
 
 func userCommand(name string) Need {

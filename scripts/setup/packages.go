@@ -76,7 +76,7 @@ func (s *setup) installPackages(ctx context.Context, missing []hostdeps.Need) er
 }
 
 // writeStandIns returns a folder of commands that keep packages from enabling
-// or starting services, as podman's and the CNI plugins' would. Unlike a
+// or starting services, as podman's and libvirt's would. Unlike a
 // policy-rc.d it changes nothing outside the checkout, even if we are killed.
 func (s *setup) writeStandIns() (string, error) {
 	dir := s.box.scratch("stand-ins")

@@ -25,7 +25,6 @@ func Debian() (hostdeps.Host, fstest.MapFS) {
 	for folder, names := range map[string][]string{
 		"usr/bin/":        {"apt-get", "conmon", "dpkg-deb", "gcc", "ip", "mmdebstrap", "podman", "qemu-system-x86_64", "shellcheck", "sudo"},
 		"usr/sbin/":       {"dnsmasq", "iptables", "libvirtd", "nft", "runc", "virtlogd"},
-		"usr/lib/cni/":    {"bridge", "firewall", "host-local", "portmap", "tuning"},
 		"usr/lib/podman/": {"netavark"},
 	} {
 		for _, name := range names {
