@@ -1,0 +1,83 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/state"
+	"github.com/beskar7-lab/beskar7/lab/internal/supervisor"
+)
+
+// How long a lab may take to answer, and then to end, before it is ended by force.
+const (
+	downAnswerTimeout = 15 * time.Second
+	downTimeout       = time.Minute
+)
+
+// Down ends the lab, with its cluster and its servers' disks. Only the logs stay.
+// It needs sudo only if the lab's supervisor has died or hangs.
+func (l *Lab) Down(ctx context.Context) error {
+	printer := progress.NewPrinter(l.progress)
+	defer printer.Close()
+	return l.down(ctx, printer.Report)
+}
+
+func (l *Lab) down(ctx context.Context, report progress.Reporter) error {
+	presence, err := l.paths.Presence()
+	if err != nil {
+		return err
+	}
+	if presence == state.Absent {
+		report.Note(fmt.Sprintf("The lab %q is not running.", l.Name()))
+		return nil
+	}
+	if presence == state.Running {
+		err := report.Step(fmt.Sprintf("Stopping the lab %q", l.Name()), func() error { return l.askToEnd(ctx) })
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+	}
+	began := time.Now()
+	if err := supervisor.Sweep(ctx, l.bin, l.Name(), report); err != nil {
+		return err
+	}
+	// Not a Step, whose live line would cover sudo's question.
+	report(progress.Event{Kind: progress.Done, Text: fmt.Sprintf("Removing what was left of the lab %q", l.Name()), Took: time.Since(began)})
+	return nil
+}
+
+func (l *Lab) askToEnd(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, downTimeout)
+	defer cancel()
+	asking, cancel := context.WithTimeout(ctx, downAnswerTimeout)
+	defer cancel()
+	// No answer is fine: the lab may be ending already.
+	err := control.Call{Request: control.Request{Op: control.Down}}.Do(asking, l.paths.Socket(), nil)
+	if err != nil && !errors.Is(err, control.ErrNoAnswer) {
+		return err
+	}
+	// The record goes with the lab's folder, so the last one that was seen counts.
+	var last state.Process
+	for {
+		if processes, err := l.paths.LoadProcesses(); err == nil && processes.Supervisor.PID != 0 {
+			last = processes.Supervisor
+		}
+		switch presence, err := l.paths.Presence(); {
+		case err != nil:
+			return err
+		case presence == state.Absent:
+			return last.Wait(ctx)
+		case presence == state.Abandoned:
+			return errors.New("the supervisor left files behind")
+		}
+		select {
+		case <-time.After(50 * time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

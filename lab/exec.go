@@ -1,0 +1,76 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/terminal"
+)
+
+// Env returns the variables, as NAME=value, that point kubectl and b7lab at the
+// running lab.
+func (l *Lab) Env(ctx context.Context) ([]string, error) {
+	if _, err := l.describe(ctx); err != nil {
+		return nil, err
+	}
+	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return dir == l.paths.Bin() })
+	return []string{
+		"B7LAB_NAME=" + l.Name(),
+		"KUBECONFIG=" + l.Kubeconfig(),
+		"PATH=" + strings.Join(slices.Insert(path, 0, l.paths.Bin()), ":"),
+	}, nil
+}
+
+// Command is a program to run inside the lab.
+type Command struct {
+	// Args holds the program's name and its arguments. No shell reads them.
+	Args                  []string
+	Stdin, Stdout, Stderr *os.File
+	// Signals, if it is not nil, are passed on to the program.
+	Signals <-chan os.Signal
+}
+
+// Exec runs a program in the lab's network, as the lab's owner, in the current
+// folder and with Env. It returns the exit status, which is 128 plus the number
+// of a signal that ended the program. The program is killed when ctx ends.
+func (l *Lab) Exec(ctx context.Context, command Command) (int, error) {
+	if len(command.Args) == 0 || command.Stdin == nil || command.Stdout == nil || command.Stderr == nil {
+		return 0, errors.New("a command needs a program and three files")
+	}
+	env, err := l.Env(ctx)
+	if err != nil {
+		return 0, err
+	}
+	run := &control.Command{Args: command.Args, Env: append(os.Environ(), env...)}
+	if run.Dir, err = os.Getwd(); err != nil {
+		return 0, err
+	}
+	if run.Path, err = exec.LookPath(filepath.Join(l.paths.Bin(), command.Args[0])); err != nil {
+		if run.Path, err = exec.LookPath(command.Args[0]); err != nil {
+			return 0, fmt.Errorf("%w; install it, or give its path", err)
+		}
+	}
+	files := []*os.File{command.Stdin, command.Stdout, command.Stderr}
+	if run.Terminal = terminal.Is(command.Stdin) && terminal.Is(command.Stdout); run.Terminal {
+		relay, err := terminal.NewRelay(command.Stdin, command.Stdout)
+		if err != nil {
+			return 0, err
+		}
+		defer relay.Close()
+		for i, file := range files {
+			if terminal.Is(file) {
+				files[i] = relay.Device
+			}
+		}
+	}
+	var status int
+	err = l.call(ctx, control.Call{Request: control.Request{Op: control.Exec, Command: run}, Files: files, Signals: command.Signals}, &status)
+	return status, err
+}

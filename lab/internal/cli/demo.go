@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/internal/demo"
+	"github.com/beskar7-lab/beskar7/lab/internal/progress"
+)
+
+func (a *app) demo() *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Start the lab if need be, and provision one server in it",
+		Args:  cobra.NoArgs,
+		RunE: interruptible(func(ctx context.Context, _ []string) error {
+			if err := a.lab.Up(ctx, lab.Config{}); err != nil {
+				return err
+			}
+			printer := progress.NewPrinter(a.Err)
+			defer printer.Close()
+			host, err := demo.Run(ctx, a.lab, printer.Report)
+			if err != nil {
+				return err
+			}
+			a.suggest(
+				hint{"b7lab status", "see every host"},
+				hint{"b7lab logs console " + host, "read what the server did"},
+				hint{"b7lab example machine | kubectl apply -f -", "provision another"},
+				hint{"kubectl delete machine " + demo.Name, "power off and release " + host},
+			)
+			return nil
+		}),
+	}
+}

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/beskar7-lab/beskar7/internal/cache"
+	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/internal/doctor"
+	"github.com/beskar7-lab/beskar7/lab/internal/state"
+	"github.com/beskar7-lab/beskar7/lab/internal/tools"
+)
+
+func (a *app) doctor() *cobra.Command {
+	var hosts hostsFlag
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check that this machine can run a lab",
+		Args:  cobra.NoArgs,
+		RunE: interruptible(func(ctx context.Context, _ []string) error {
+			bin, err := tools.Locate()
+			if err != nil {
+				return err
+			}
+			store, err := cache.Default()
+			if err != nil {
+				return err
+			}
+			results := doctor.Run(ctx, doctor.Needs{
+				Tools: bin, Hosts: cmp.Or(int(hosts), lab.DefaultHosts), CacheDir: string(store), StateDir: state.Root,
+			})
+			marks := map[doctor.Status]string{doctor.OK: "✓", doctor.Warning: "!", doctor.Failure: "✗"}
+			for _, result := range results {
+				fmt.Fprintf(a.Out, " %s %s: %s\n", marks[result.Status], result.Name, result.Detail)
+				if result.Status != doctor.OK && result.Remedy != "" {
+					fmt.Fprintf(a.Out, "   %s\n", result.Remedy)
+				}
+			}
+			if doctor.Err(results) != nil {
+				return errors.New("this machine cannot run a lab until the checks marked ✗ pass")
+			}
+			return nil
+		}),
+	}
+	hosts.addTo(cmd)
+	return cmd
+}

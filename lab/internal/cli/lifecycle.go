@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/internal/network"
+)
+
+// hostsFlag is --hosts. It stays zero unless it is given.
+type hostsFlag int
+
+func (h *hostsFlag) addTo(cmd *cobra.Command) {
+	cmd.Flags().IntVar((*int)(h), "hosts", 0, fmt.Sprintf("number of servers (default %d)", lab.DefaultHosts))
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("hosts") && (*h < 1 || *h > network.MaxHosts) {
+			return usagef("--hosts must be from 1 to %d, not %d", network.MaxHosts, *h)
+		}
+		return nil
+	}
+}
+
+func (a *app) up() *cobra.Command {
+	var hosts hostsFlag
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Start the lab, and wait until its hosts are Available",
+		Long: "Start the lab, and wait until its hosts are Available. It uses sudo once.\n" +
+			"On a lab that is running, it only registers the hosts that have been deleted.",
+		Args: cobra.NoArgs,
+		RunE: interruptible(func(ctx context.Context, _ []string) error {
+			if err := a.lab.Up(ctx, lab.Config{Hosts: int(hosts)}); err != nil {
+				return err
+			}
+			a.suggest(
+				hint{"b7lab example machine | kubectl apply -f -", "provision a server"},
+				hint{"b7lab status", "see every host"},
+			)
+			return nil
+		}),
+	}
+	hosts.addTo(cmd)
+	return cmd
+}
+
+func (a *app) down() *cobra.Command {
+	return &cobra.Command{
+		Use:   "down",
+		Short: "End the lab; only its logs stay",
+		Args:  cobra.NoArgs,
+		RunE:  interruptible(func(ctx context.Context, _ []string) error { return a.lab.Down(ctx) }),
+	}
+}
+
+type hint struct{ command, effect string }
+
+// suggest prints commands to try next, between the two that every user needs.
+func (a *app) suggest(hints ...hint) {
+	self := shellQuote(os.Args[0])
+	if a.lab.Name() != lab.DefaultName {
+		self += " --name " + a.lab.Name()
+	}
+	hints = append([]hint{{`eval "$(` + self + ` env)"`, "point this shell at the lab"}}, hints...)
+	hints = append(hints, hint{"b7lab down", "end the lab"})
+	width := 0
+	for _, hint := range hints {
+		width = max(width, len(hint.command))
+	}
+	fmt.Fprintln(a.Err, "\nTry next:")
+	for _, hint := range hints {
+		fmt.Fprintf(a.Err, "  %-*s  # %s\n", width, hint.command, hint.effect)
+	}
+}

@@ -1,0 +1,157 @@
+// Package control is the protocol of a lab's control socket. A connection
+// carries one request, then replies until one is final; each is a line of JSON.
+// It is not HTTP because exec passes open files, and because a command must end
+// when its client does.
+package control
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/progress"
+)
+
+// Op is what a request asks for.
+type Op string
+
+// The operations.
+const (
+	// Up starts the lab's parts, or registers missing hosts if they run already.
+	// If the first Up fails or its client goes away, the lab ends.
+	Up Op = "up"
+	// Down ends the lab.
+	Down Op = "down"
+	// Describe returns a Description, and Status the state of each host.
+	Describe Op = "describe"
+	Status   Op = "status"
+	// Exec runs Request.Command with the three files that came with the request.
+	Exec Op = "exec"
+	// SetLink plugs in or pulls the network cable of Request.Host.
+	SetLink Op = "set-link"
+	// ShareLogs makes the log files readable for the lab's owner. DumpLogs first
+	// adds those of the cluster's node and pods.
+	ShareLogs Op = "share-logs"
+	DumpLogs  Op = "dump-logs"
+)
+
+// Request is the first message of a connection.
+type Request struct {
+	Op      Op
+	Host    string   `json:",omitempty"`
+	LinkUp  bool     `json:",omitempty"`
+	Command *Command `json:",omitempty"`
+}
+
+// Command is a program to run inside the lab, as its owner.
+type Command struct {
+	Path string
+	Args []string
+	Env  []string
+	Dir  string
+	// Terminal says that standard input is a terminal made for this command.
+	Terminal bool
+}
+
+// Description is what stays the same for as long as a lab runs.
+type Description struct {
+	// Ready is false until the first Up has succeeded.
+	Ready        bool
+	Hosts        []string
+	Accelerator  string
+	InspectorURL string
+	TinyURL      string
+	TinyDigest   string
+}
+
+// Host is one server: what the provider says of it, and what the lab sees.
+type Host struct {
+	Name string `json:"name"`
+	// State and Consumer come from the PhysicalHost. State is "Unregistered" if
+	// there is none, and "Unknown" if the cluster does not answer.
+	State    string `json:"state"`
+	Consumer string `json:"consumer"`
+	// The rest is the lab's own evidence. Power is "On" or "Off".
+	Power      string `json:"power"`
+	BMCHealthy bool   `json:"bmcHealthy"`
+	// Boots counts power-ons and reboots.
+	Boots  int      `json:"boots"`
+	Faults []string `json:"faults"`
+
+	// What the VM is made of.
+	MAC       string `json:"mac"`
+	Cores     int    `json:"cores"`
+	MemoryMiB int    `json:"memoryMiB"`
+	DiskGiB   int    `json:"diskGiB"`
+}
+
+// signalMessage may follow an Exec request any number of times.
+type signalMessage struct{ Signal syscall.Signal }
+
+type reply struct {
+	Event  *progress.Event `json:",omitempty"`
+	Final  bool            `json:",omitempty"`
+	Error  string          `json:",omitempty"`
+	Result json.RawMessage `json:",omitempty"`
+}
+
+// maxStream bounds what one side reads of a connection.
+const maxStream = 16 << 20
+
+// Respond runs work and writes its events, and then its outcome, to w.
+func Respond(w io.Writer, work func(progress.Reporter) (any, error)) error {
+	var mu sync.Mutex
+	encoder := json.NewEncoder(w)
+	send := func(r reply) error {
+		mu.Lock()
+		defer mu.Unlock()
+		return encoder.Encode(r)
+	}
+	// A client that has gone ends the work through its context, not here.
+	result, err := work(func(event progress.Event) { _ = send(reply{Event: &event}) })
+	final := reply{Final: true}
+	if err == nil {
+		final.Result, err = json.Marshal(result)
+	}
+	if err != nil {
+		final.Error = err.Error()
+	}
+	return send(final)
+}
+
+// ErrNoAnswer means that the other side ended before it gave an outcome.
+var ErrNoAnswer = errors.New("the lab ended without an answer")
+
+// Receive reads what Respond wrote. report and result may be nil.
+func Receive(r io.Reader, report progress.Reporter, result any) error {
+	decoder := json.NewDecoder(io.LimitReader(r, maxStream))
+	for {
+		var next reply
+		if err := decoder.Decode(&next); err != nil {
+			return fmt.Errorf("%w (%w)", ErrNoAnswer, err)
+		}
+		switch {
+		case next.Event != nil && report != nil:
+			report(*next.Event)
+		case next.Error != "":
+			return errors.New(next.Error)
+		case next.Final && result != nil:
+			return json.Unmarshal(next.Result, result)
+		case next.Final:
+			return nil
+		}
+	}
+}
+
+// CheckHost refuses a name that is not among a lab's hosts.
+func CheckHost(name string, hosts []string) error {
+	if !slices.Contains(hosts, name) {
+		return fmt.Errorf("the lab has no host %q; its hosts are: %s", name, strings.Join(hosts, ", "))
+	}
+	return nil
+}

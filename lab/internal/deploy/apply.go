@@ -1,0 +1,109 @@
+// Package deploy puts Cluster API, the provider and the lab's hosts into a cluster.
+package deploy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/rest"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+)
+
+// NewClient returns a client that knows the kinds that the lab works with.
+func NewClient(config *rest.Config) (client.Client, error) {
+	scheme := runtime.NewScheme()
+	err := errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme),
+		clusterv1.AddToScheme(scheme), infrav1.AddToScheme(scheme))
+	if err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.QPS, config.Timeout, config.WarningHandler = -1, time.Minute, rest.NoWarnings{}
+	return client.New(config, client.Options{Scheme: scheme})
+}
+
+// Decode reads the objects of a manifest.
+func Decode(manifest []byte) ([]*unstructured.Unstructured, error) {
+	var objects []*unstructured.Unstructured
+	decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(manifest))
+	for {
+		object := &unstructured.Unstructured{}
+		if err := decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if len(object.Object) > 0 {
+			objects = append(objects, object)
+		}
+	}
+}
+
+// Apply applies objects in their order, but each run of CRDs at once: the API
+// server takes a moment over each.
+func Apply(ctx context.Context, c client.Client, objects []*unstructured.Unstructured) error {
+	var crds errgroup.Group
+	for _, object := range objects {
+		apply := func() error {
+			err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("b7lab"), client.ForceOwnership)
+			if err != nil {
+				return fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
+			}
+			return nil
+		}
+		if object.GetKind() == "CustomResourceDefinition" {
+			crds.Go(apply)
+			continue
+		}
+		if err := crds.Wait(); err != nil {
+			return err
+		}
+		if err := apply(); err != nil {
+			return err
+		}
+	}
+	return crds.Wait()
+}
+
+// readyTimeout is many times what any part takes on two busy cores.
+const readyTimeout = 3 * time.Minute
+
+// hopeless marks an answer that no waiting will change.
+type hopeless struct{ error }
+
+// await calls ready until it returns nil. Its error has the last answer.
+func await(ctx context.Context, ready func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, readyTimeout)
+	defer cancel()
+	var last error
+	for {
+		err := ready(limited)
+		if err == nil || errors.As(err, &hopeless{}) {
+			return err
+		}
+		if last == nil || limited.Err() == nil {
+			last = err
+		}
+		select {
+		case <-time.After(200 * time.Millisecond):
+		case <-limited.Done():
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			return fmt.Errorf("not ready after %s: %w", readyTimeout, last)
+		}
+	}
+}

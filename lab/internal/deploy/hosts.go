@@ -1,0 +1,89 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/internal/process"
+)
+
+// HostLabel holds a host's name, so that a machine can select that host.
+const HostLabel = "b7lab/host"
+
+// caSecret holds the authority of every BMC's certificate.
+const caSecret = "bmc-ca"
+
+// Host is a server, as an operator would register it.
+type Host struct {
+	Name, Zone         string
+	BMC                netip.Addr
+	URL                string
+	Username, Password string
+}
+
+// RegisterHosts creates the hosts and Secrets that are missing, and waits until
+// the provider has taken on each new host. It changes nothing that exists.
+func (t Target) RegisterHosts(ctx context.Context, hosts []Host, bmcCA []byte) error {
+	objects := []client.Object{&corev1.Secret{ObjectMeta: named(caSecret), Data: map[string][]byte{"ca.crt": bmcCA}}}
+	for _, host := range hosts {
+		objects = append(objects, host.objects()...)
+	}
+	var added []*infrav1.PhysicalHost
+	for _, object := range objects {
+		err := t.Client.Create(ctx, object)
+		if apierrors.IsAlreadyExists(err) {
+			continue
+		} else if err != nil {
+			return fmt.Errorf("registering %s: %w", object.GetName(), err)
+		}
+		if host, ok := object.(*infrav1.PhysicalHost); ok {
+			added = append(added, host)
+		}
+	}
+	for _, host := range added {
+		if err := await(ctx, func(ctx context.Context) error { return t.enrolled(ctx, host) }); err != nil {
+			return &process.Error{Part: host.Name, Log: t.Log("bmc-" + host.Name), Err: err}
+		}
+	}
+	return nil
+}
+
+func (t Target) enrolled(ctx context.Context, host *infrav1.PhysicalHost) error {
+	// A waiting machine may claim a host the moment it is Available.
+	if err := t.Client.Get(ctx, client.ObjectKeyFromObject(host), host); err != nil || host.Status.Ready {
+		return err
+	}
+	if connection := meta.FindStatusCondition(host.Status.Conditions, infrav1.RedfishConnectionReadyCondition); connection != nil {
+		return fmt.Errorf("%s: %s", connection.Reason, connection.Message)
+	}
+	return fmt.Errorf("the provider has not looked at %s", host.Name)
+}
+
+func (h Host) objects() []client.Object {
+	credentials := &corev1.Secret{
+		ObjectMeta: named(h.Name + "-bmc"),
+		StringData: map[string]string{"username": h.Username, "password": h.Password},
+	}
+	credentials.Annotations = map[string]string{
+		infrav1.BMCAddressesAnnotation: h.BMC.String(),
+		infrav1.BMCCASecretAnnotation:  caSecret,
+	}
+	host := &infrav1.PhysicalHost{ObjectMeta: named(h.Name)}
+	host.Labels = map[string]string{HostLabel: h.Name, infrav1.ZoneLabel: h.Zone}
+	host.Spec.RedfishConnection = infrav1.RedfishConnection{
+		Address: h.URL, CredentialsSecretRef: credentials.Name, CABundleSecretRef: caSecret,
+	}
+	return []client.Object{credentials, host}
+}
+
+func named(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}
+}

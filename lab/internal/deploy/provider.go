@@ -1,0 +1,99 @@
+package deploy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/images"
+	"github.com/beskar7-lab/beskar7/lab/internal/network"
+	"github.com/beskar7-lab/beskar7/provider/config"
+)
+
+// Manager names the provider's Deployment and Service.
+var Manager = client.ObjectKey{Namespace: "capb7-system", Name: "capb7-controller-manager"}
+
+// overlay is all that the lab changes in the shipped manifests, and what any
+// operator would: the image, and the flags that describe the network.
+const overlay = `resources: [config/default]
+images: [{name: beskar7-manager, newName: %s}]
+patches:
+- target: {kind: Deployment}
+  patch: |
+    - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--bootstrap-url-base=https://%s"}
+    - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--netboot-bind-address=:%d"}
+    - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--netboot-allowed-cidrs=%s"}
+`
+
+// Provider deploys the provider, gives its Service the load-balancer address at
+// which hosts reach it, and returns the PEM of the CA that iPXE must trust.
+func (t Target) Provider(ctx context.Context, kubectl string, address netip.Addr) ([]byte, error) {
+	objects, err := renderProvider(ctx, kubectl, address)
+	if err != nil {
+		return nil, err
+	}
+	if err := Apply(ctx, t.Client, objects); err != nil {
+		return nil, err
+	}
+	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: Manager.Namespace, Name: Manager.Name}}
+	assign := fmt.Appendf(nil, `{"status": {"loadBalancer": {"ingress": [{"ip": %q}]}}}`, address)
+	if err := t.Client.Status().Patch(ctx, service, client.RawPatch(types.MergePatchType, assign)); err != nil {
+		return nil, err
+	}
+	if err := t.awaitDeployment(ctx, "manager", Manager); err != nil {
+		return nil, err
+	}
+	var certificates corev1.Secret
+	err = t.Client.Get(ctx, client.ObjectKey{Namespace: Manager.Namespace, Name: "capb7-certificates"}, &certificates)
+	return certificates.Data["ipxe-ca.crt"], err
+}
+
+func renderProvider(ctx context.Context, kubectl string, address netip.Addr) ([]*unstructured.Unstructured, error) {
+	dir, err := os.MkdirTemp("", "b7lab-provider-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	image, _, _ := strings.Cut(images.Manager, ":")
+	kustomization := fmt.Appendf(nil, overlay, image,
+		netip.AddrPortFrom(address, network.CallbackPort), network.NetbootPort, network.ProvisioningSubnet)
+	err = errors.Join(os.CopyFS(filepath.Join(dir, "config"), config.FS),
+		os.WriteFile(filepath.Join(dir, "kustomization.yaml"), kustomization, 0o600))
+	if err != nil {
+		return nil, err
+	}
+	var complaint bytes.Buffer
+	cmd := exec.CommandContext(ctx, kubectl, "kustomize", dir)
+	cmd.Stderr = &complaint
+	manifest, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("rendering the provider's manifests: %w: %s", err, bytes.TrimSpace(complaint.Bytes()))
+	}
+	return Decode(manifest)
+}
+
+// AwaitListener waits until a Service's address takes connections, which is a
+// moment after its pod is ready.
+func AwaitListener(ctx context.Context, address netip.AddrPort) error {
+	return await(ctx, func(ctx context.Context) error {
+		conn, err := (&net.Dialer{Timeout: 500 * time.Millisecond}).DialContext(ctx, "tcp", address.String())
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+}

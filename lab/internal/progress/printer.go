@@ -1,0 +1,105 @@
+package progress
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+)
+
+// Printer writes events for a person. On a terminal the running steps share one
+// live line; elsewhere every event is a plain line.
+type Printer struct {
+	out io.Writer
+	// width gives the terminal's columns. It is nil where there is no terminal.
+	width func() int
+
+	mu      sync.Mutex
+	running []string
+	since   time.Time
+	redraw  *time.Timer
+}
+
+const (
+	frameTime = 100 * time.Millisecond
+	eraseLine = "\r\x1b[K"
+)
+
+var frames = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+
+// NewPrinter returns a printer that writes to out. Close it when the work ends.
+func NewPrinter(out io.Writer) *Printer {
+	p := &Printer{out: out}
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		p.width = func() int {
+			if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+				return width
+			}
+			return 80
+		}
+	}
+	return p
+}
+
+// Report is the printer's Reporter.
+func (p *Printer) Report(event Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.erase()
+	p.running = slices.DeleteFunc(p.running, func(text string) bool { return text == event.Text })
+	switch event.Kind {
+	case Started:
+		p.running, p.since = append(p.running, event.Text), time.Now()
+		if p.width == nil {
+			fmt.Fprintf(p.out, " • %s ...\n", event.Text)
+		}
+	case Done:
+		fmt.Fprintf(p.out, " ✓ %s (%s)\n", event.Text, Seconds(event.Took))
+	case Failed:
+		fmt.Fprintf(p.out, " ✗ %s (%s)\n", event.Text, Seconds(event.Took))
+	case Note:
+		fmt.Fprintln(p.out, event.Text)
+	}
+	p.draw()
+}
+
+// Close removes the live line of steps that will never end.
+func (p *Printer) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.erase()
+	p.running = nil
+}
+
+func (p *Printer) erase() {
+	if p.redraw != nil {
+		p.redraw.Stop()
+		p.redraw = nil
+		fmt.Fprint(p.out, eraseLine)
+	}
+}
+
+func (p *Printer) draw() {
+	if p.width == nil || len(p.running) == 0 {
+		return
+	}
+	elapsed := time.Since(p.since)
+	frame := frames[int(elapsed/frameTime)%len(frames)]
+	line := []rune(fmt.Sprintf(" %c %s ... %d s", frame, strings.Join(p.running, " · "), elapsed/time.Second))
+	// A line that wrapped could not be erased.
+	fmt.Fprint(p.out, string(line[:min(len(line), p.width()-1)]))
+	p.redraw = time.AfterFunc(frameTime, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.erase()
+		p.draw()
+	})
+}
+
+// Seconds formats a duration as every step shows it.
+func Seconds(d time.Duration) string { return fmt.Sprintf("%.1f s", d.Seconds()) }

@@ -1,0 +1,42 @@
+// Package progress reports the steps of a long command: a line for each, with
+// its duration.
+package progress
+
+import "time"
+
+// Kind says what happened to a step.
+type Kind string
+
+// A step is Started, then Done or Failed. A Note belongs to no step.
+const (
+	Started Kind = "started"
+	Done    Kind = "done"
+	Failed  Kind = "failed"
+	Note    Kind = "note"
+)
+
+// Event is one thing to tell the user.
+type Event struct {
+	Kind Kind
+	Text string
+	Took time.Duration `json:",omitempty"`
+}
+
+// Reporter receives events, from several goroutines when steps overlap.
+type Reporter func(Event)
+
+// Step reports the start and the outcome of do.
+func (r Reporter) Step(text string, do func() error) error {
+	r(Event{Kind: Started, Text: text})
+	start := time.Now()
+	err := do()
+	outcome := Event{Kind: Done, Text: text, Took: time.Since(start)}
+	if err != nil {
+		outcome.Kind = Failed
+	}
+	r(outcome)
+	return err
+}
+
+// Note reports a remark.
+func (r Reporter) Note(text string) { r(Event{Kind: Note, Text: text}) }

@@ -1,0 +1,71 @@
+package site
+
+import (
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster"
+	"github.com/beskar7-lab/beskar7/lab/internal/tools"
+)
+
+// openAccess gives the owner a kubeconfig and the commands to use it with. The
+// API server gets the same loopback port inside the lab as on the host, so the
+// one kubeconfig works in both.
+func (s *site) openAccess(c *cluster.Cluster) (*rest.Config, error) {
+	inside, err := net.ListenTCP("tcp4", s.api.Addr().(*net.TCPAddr))
+	if err != nil {
+		return nil, err
+	}
+	go forward(s.api, c.APIServer())
+	go forward(inside, c.APIServer())
+
+	kubeconfig := c.Kubeconfig(s.api.Addr().String())
+	err = errors.Join(clientcmd.WriteToFile(*kubeconfig, s.paths.Kubeconfig()), s.spec.Owner.Give(s.paths.Kubeconfig()),
+		os.Mkdir(s.paths.Bin(), 0o755))
+	for _, name := range []string{tools.B7lab, tools.Kubectl} {
+		err = errors.Join(err, os.Symlink(s.tool(name), filepath.Join(s.paths.Bin(), filepath.Base(name))))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return clientcmd.NewDefaultClientConfig(*c.Kubeconfig(c.APIServer().String()), nil).ClientConfig()
+}
+
+// forward relays each connection to target, until the listener is closed.
+func forward(listener *net.TCPListener, target netip.AddrPort) {
+	for {
+		client, err := listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			// Out of descriptors, most likely; open connections will give some back.
+			log.Printf("API port: %v", err)
+			time.Sleep(time.Second)
+			continue
+		}
+		go relay(client, target)
+	}
+}
+
+func relay(client *net.TCPConn, target netip.AddrPort) {
+	defer client.Close()
+	server, err := net.DialTimeout("tcp", target.String(), 10*time.Second)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	go func() {
+		_, _ = io.Copy(server, client)
+		_ = server.(*net.TCPConn).CloseWrite()
+	}()
+	_, _ = io.Copy(client, server)
+}

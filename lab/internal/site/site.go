@@ -1,0 +1,171 @@
+// Package site is the inside of a lab: it starts the parts, and answers the
+// control socket. It runs as root in the lab's namespaces. It never stops a part,
+// because when it returns the kernel ends them all.
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/beskar7-lab/beskar7/internal/cache"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster"
+	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
+	"github.com/beskar7-lab/beskar7/lab/internal/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/state"
+	"github.com/beskar7-lab/beskar7/vms"
+)
+
+// firstUpTimeout ends a lab whose user went away between starting the supervisor
+// and asking for the parts.
+const firstUpTimeout = time.Minute
+
+type site struct {
+	paths state.Paths
+	spec  state.Spec
+	// api listens on the host's loopback.
+	api         *net.TCPListener
+	description control.Description
+	end         context.CancelFunc
+
+	asked atomic.Bool
+	// ready is closed when the fields below are set for good.
+	ready  chan struct{}
+	hosts  []*host
+	bmcCA  []byte
+	mgmt   *cluster.Cluster
+	target deploy.Target
+
+	// dumping keeps two clients from writing the same log files.
+	dumping sync.Mutex
+}
+
+// Serve answers the control socket until the lab is told to end, its start
+// fails, or ctx ends.
+func Serve(ctx context.Context, paths state.Paths, controlSocket *net.UnixListener, api *net.TCPListener) error {
+	spec, err := paths.LoadSpec()
+	if err != nil {
+		return err
+	}
+	s := &site{paths: paths, spec: spec, api: api, ready: make(chan struct{}), hosts: planHosts(spec.Hosts)}
+	s.description = control.Description{
+		Accelerator: string(vms.Accelerator()), InspectorURL: imageURL(inspectorPath), TinyURL: imageURL(tinyPath),
+	}
+	for _, host := range s.hosts {
+		s.description.Hosts = append(s.description.Hosts, host.Name)
+	}
+	if s.description.TinyDigest, err = cache.FileDigest(spec.Images.Tiny); err != nil {
+		return err
+	}
+	ctx, s.end = context.WithCancel(ctx)
+	defer s.end()
+	time.AfterFunc(firstUpTimeout, func() {
+		if !s.asked.Load() {
+			log.Print("ending: nobody has asked for the lab")
+			s.end()
+		}
+	})
+	return control.Serve(ctx, controlSocket, s.handle)
+}
+
+func (s *site) handle(ctx context.Context, call control.Call) (any, error) {
+	switch call.Op {
+	case control.Up:
+		return nil, s.up(ctx, call.Report)
+	case control.Down:
+		log.Print("ending, as asked")
+		s.end()
+		return nil, nil
+	case control.Describe:
+		description := s.description
+		description.Ready = s.isReady()
+		return description, nil
+	case control.ShareLogs:
+		return nil, s.spec.Owner.Give(s.paths.Logs)
+	}
+	if !s.isReady() {
+		return nil, errors.New("the lab is still starting; wait for it with b7lab up")
+	}
+	switch call.Op {
+	case control.Status:
+		return s.status(ctx), nil
+	case control.SetLink:
+		return nil, s.setLink(call.Host, call.LinkUp)
+	case control.Exec:
+		return execute(ctx, call, s.spec.Owner.Credential())
+	case control.DumpLogs:
+		s.dumpLogs(ctx)
+		return nil, s.spec.Owner.Give(s.paths.Logs)
+	}
+	return nil, fmt.Errorf("the lab was started by a b7lab that does not know %q; run b7lab down, then b7lab up", call.Op)
+}
+
+func (s *site) isReady() bool {
+	select {
+	case <-s.ready:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *site) up(ctx context.Context, toClient progress.Reporter) error {
+	report := progress.Reporter(func(event progress.Event) {
+		log.Printf("%s: %s", event.Kind, event.Text)
+		toClient(event)
+	})
+	if s.asked.Swap(true) {
+		return s.upAgain(ctx, report)
+	}
+	if err := s.start(ctx, report); err != nil {
+		log.Printf("ending: %v", err)
+		if ctx.Err() == nil {
+			s.dumpLogs(ctx)
+		}
+		s.end()
+		return fmt.Errorf("%w\nAll logs are in %s. Mend the cause, then run b7lab up again", ended(ctx, err), s.paths.Logs)
+	}
+	close(s.ready)
+	return nil
+}
+
+func (s *site) upAgain(ctx context.Context, report progress.Reporter) error {
+	if !s.isReady() {
+		err := report.Step("Waiting for the start that is under way", func() error {
+			select {
+			case <-s.ready:
+				return nil
+			case <-ctx.Done():
+				return fmt.Errorf("it did not finish; see %s", s.paths.SupervisorLog())
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return s.register(ctx, report)
+}
+
+// ended names the cause of a start that another command cut short.
+func ended(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return errors.New("the lab was told to end while it was starting")
+	}
+	return err
+}
+
+func (s *site) dumpLogs(ctx context.Context) {
+	s.dumping.Lock()
+	defer s.dumping.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	if s.mgmt != nil {
+		s.mgmt.DumpLogs(ctx)
+	}
+}

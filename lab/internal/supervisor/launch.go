@@ -1,0 +1,144 @@
+package supervisor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/beskar7-lab/beskar7/internal/cache"
+	"github.com/beskar7-lab/beskar7/internal/process"
+	"github.com/beskar7-lab/beskar7/lab/internal/images"
+	"github.com/beskar7-lab/beskar7/lab/internal/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/state"
+	"github.com/beskar7-lab/beskar7/lab/internal/tools"
+)
+
+// order is the launcher's standard input. It is not on the command line, where
+// every user could read it, because a proxy's URL may hold a password.
+type order struct {
+	Spec state.Spec
+	// Env holds what sudo drops of the user's environment, and the lab needs.
+	Env map[string]string
+}
+
+// launch starts a supervisor, unless the lab has one. It gives up, and leaves
+// nothing, when its input ends: that is how a user's process stops one of root's.
+func launch(ctx context.Context, paths state.Paths, input io.Reader, report progress.Reporter) error {
+	// Reporting to a user who has gone must not cut the clean-up short.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	var o order
+	if err := json.NewDecoder(io.LimitReader(input, 1<<20)).Decode(&o); err != nil {
+		return fmt.Errorf("reading the lab's description: %w", err)
+	}
+	for name, value := range o.Env {
+		if err := os.Setenv(name, value); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		_, _ = io.Copy(io.Discard, input)
+	}()
+
+	lock, err := takeLock(paths)
+	if errors.Is(err, state.ErrRunning) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := startSupervisor(ctx, paths, o.Spec, lock, report); err != nil {
+		return errors.Join(err, sweep(paths))
+	}
+	return nil
+}
+
+// takeLock outwaits a command that is only looking whether the lab runs.
+func takeLock(paths state.Paths) (lock *os.File, err error) {
+	for range 20 {
+		if lock, err = paths.Lock(); !errors.Is(err, state.ErrRunning) {
+			break
+		}
+		time.Sleep(25 * time.Millisecond)
+	}
+	return lock, err
+}
+
+func startSupervisor(ctx context.Context, paths state.Paths, spec state.Spec, lock *os.File, report progress.Reporter) error {
+	if err := prepareFolders(paths, spec.Owner); err != nil {
+		return err
+	}
+	// Listening comes first, so that another command waits in line meanwhile.
+	controlFile, err := listen("unix", paths.Socket())
+	if err != nil {
+		return err
+	}
+	defer controlFile.Close()
+	if err := errors.Join(os.Chmod(paths.Socket(), 0o600), spec.Owner.Give(paths.Socket())); err != nil {
+		return err
+	}
+	// A socket stays in the namespace where it was made. This one is the lab's
+	// only opening: the API server's port on the host's loopback.
+	apiFile, err := listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer apiFile.Close()
+
+	spec.Images.Node, err = images.NodeBuild{
+		Cache: cache.Dir(spec.Cache), Tools: tools.Dir(spec.Tools), Owner: spec.Owner,
+		Scratch: paths.In("node-build"), Log: paths.Log("node-image"),
+	}.Run(ctx, report)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(paths.SaveSpec(spec), ctx.Err()); err != nil {
+		return err
+	}
+
+	log, err := process.OpenLog(paths.SupervisorLog())
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := nextStage(stageSupervise, paths, controlFile, apiFile, lock)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + paths.In("home"), "LC_ALL=C.UTF-8"}
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return errors.Join(spec.Owner.Give(paths.Logs), startStage(cmd))
+}
+
+// prepareFolders clears what an earlier run left, and gives the folders to owner.
+func prepareFolders(paths state.Paths, owner state.Owner) error {
+	if err := errors.Join(clearRemains(paths), os.RemoveAll(paths.Logs), os.MkdirAll(paths.Logs, 0o755)); err != nil {
+		return err
+	}
+	for _, dir := range []string{paths.Dir, paths.Logs} {
+		if err := errors.Join(os.Chmod(dir, 0o700), owner.Give(dir)); err != nil {
+			return err
+		}
+	}
+	return errors.Join(os.Mkdir(paths.In("home"), 0o700), paths.SaveProcesses(state.Process{}))
+}
+
+// listen returns a listening socket as a file, to be passed on.
+func listen(network, address string) (*os.File, error) {
+	listener, err := net.Listen(network, address)
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	if socket, ok := listener.(*net.UnixListener); ok {
+		socket.SetUnlinkOnClose(false)
+	}
+	return listener.(interface{ File() (*os.File, error) }).File()
+}

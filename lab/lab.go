@@ -1,0 +1,165 @@
+// Package lab drives a Beskar7 lab: a Cluster API management cluster and virtual
+// servers behind Redfish BMCs, sealed in a network namespace on this machine. It
+// is the library behind the b7lab command.
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/beskar7-lab/beskar7/internal/process"
+	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/state"
+	"github.com/beskar7-lab/beskar7/lab/internal/tools"
+)
+
+// DefaultName is the name of the lab when none is chosen.
+const DefaultName = "default"
+
+// Options say which lab to drive. The zero value is the default lab, in silence.
+type Options struct {
+	// Name picks the lab. Empty means $B7LAB_NAME, or else DefaultName.
+	Name string
+	// BinDir is the folder that holds b7lab. Empty means that of this executable.
+	BinDir string
+	// Progress gets a line for each step of Up and Down.
+	Progress io.Writer
+}
+
+// Lab is a handle on one lab, which need not be running.
+type Lab struct {
+	paths    state.Paths
+	bin      tools.Dir
+	progress io.Writer
+}
+
+// ErrNotRunning is wrapped by the error of any call that needs a running lab.
+var ErrNotRunning = errors.New("is not running")
+
+// New returns a handle. It starts nothing.
+func New(options Options) (*Lab, error) {
+	name := options.Name
+	if name == "" {
+		name = strings.TrimSpace(os.Getenv("B7LAB_NAME"))
+	}
+	if name == "" {
+		name = DefaultName
+	}
+	paths, err := state.For(name)
+	if err != nil {
+		return nil, err
+	}
+	l := &Lab{paths: paths, progress: options.Progress}
+	if l.progress == nil {
+		l.progress = io.Discard
+	}
+	if options.BinDir == "" {
+		l.bin, err = tools.Locate()
+		return l, err
+	}
+	dir, err := filepath.Abs(options.BinDir)
+	l.bin = tools.Dir(dir)
+	return l, err
+}
+
+// Name returns the lab's name.
+func (l *Lab) Name() string { return l.paths.Name }
+
+// Kubeconfig returns the path of the running lab's kubeconfig. It works on the
+// host as well as under Exec.
+func (l *Lab) Kubeconfig() string { return l.paths.Kubeconfig() }
+
+// RESTConfig returns an administrator's access to the management cluster.
+func (l *Lab) RESTConfig(ctx context.Context) (*rest.Config, error) {
+	if _, err := l.describe(ctx); err != nil {
+		return nil, err
+	}
+	return clientcmd.BuildConfigFromFlags("", l.Kubeconfig())
+}
+
+// Host is one server in a Status.
+type Host = control.Host
+
+// Status is the state of a running lab.
+type Status struct {
+	Name string `json:"name"`
+	// Accelerator says how the VMs run: "KVM" or "TCG".
+	Accelerator   string `json:"accelerator"`
+	SupervisorPID int    `json:"supervisorPID"`
+	Hosts         []Host `json:"hosts"`
+}
+
+// Status looks at every host.
+func (l *Lab) Status(ctx context.Context) (Status, error) {
+	description, err := l.describe(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	processes, err := l.paths.LoadProcesses()
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{Name: l.Name(), Accelerator: description.Accelerator, SupervisorPID: processes.Supervisor.PID}
+	err = l.ask(ctx, control.Request{Op: control.Status}, &status.Hosts)
+	return status, err
+}
+
+// SetLink plugs in or pulls a host's network cable. Without it the host cannot
+// boot from the network.
+func (l *Lab) SetLink(ctx context.Context, host string, up bool) error {
+	return l.ask(ctx, control.Request{Op: control.SetLink, Host: host, LinkUp: up}, nil)
+}
+
+// describe fails unless the lab is ready for use.
+func (l *Lab) describe(ctx context.Context) (control.Description, error) {
+	var description control.Description
+	err := l.ask(ctx, control.Request{Op: control.Describe}, &description)
+	if err == nil && !description.Ready {
+		err = fmt.Errorf("the lab %q is still starting; wait for it with: %s", l.Name(), l.command("up"))
+	}
+	return description, err
+}
+
+// answerTimeout bounds the requests that a lab answers at once.
+const answerTimeout = time.Minute
+
+func (l *Lab) ask(ctx context.Context, request control.Request, result any) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout,
+		fmt.Errorf("the lab %q does not answer; unless it is still starting, end it with: %s", l.Name(), l.command("down")))
+	defer cancel()
+	return l.call(ctx, control.Call{Request: request}, result)
+}
+
+func (l *Lab) call(ctx context.Context, call control.Call, result any) error {
+	switch presence, err := l.paths.Presence(); {
+	case err != nil:
+		return err
+	case presence == state.Absent:
+		return fmt.Errorf("the lab %q %w; start it with: %s", l.Name(), ErrNotRunning, l.command("up"))
+	case presence == state.Abandoned:
+		return fmt.Errorf("the lab %q %w: its supervisor was killed, or the machine restarted; start it anew with: %s",
+			l.Name(), ErrNotRunning, l.command("up"))
+	}
+	err := call.Do(ctx, l.paths.Socket(), result)
+	if errors.Is(err, control.ErrNoAnswer) {
+		return &process.Error{Part: "supervisor", Log: l.paths.SupervisorLog(), Err: err}
+	}
+	return err
+}
+
+// command spells a b7lab command for this lab, as a remedy.
+func (l *Lab) command(args string) string {
+	if l.Name() == DefaultName {
+		return "b7lab " + args
+	}
+	return "b7lab --name " + l.Name() + " " + args
+}

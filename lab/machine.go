@@ -1,0 +1,85 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"strconv"
+	"text/template"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
+)
+
+// Machine describes a machine that boots the tiny OS.
+type Machine struct {
+	// Name is that of the Machine, and of a Cluster that holds only this machine.
+	Name string
+	// Host is the one host that the machine may take. Empty means any.
+	Host string
+	// UserData is the bootstrap data: text, which the OS prints on its console.
+	UserData string
+}
+
+//go:embed machine.yaml.tmpl
+var machineText string
+
+// YAML reads every escape that Go writes for valid UTF-8.
+var machineTemplate = template.Must(template.New("machine").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(machineText))
+
+// Manifest returns the objects that make up a machine, as YAML for this lab.
+func (l *Lab) Manifest(ctx context.Context, machine Machine) ([]byte, error) {
+	description, err := l.describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return machine.manifest(description)
+}
+
+// CreateMachine applies a machine's Manifest. Deleting its Machine or its Cluster
+// releases the host.
+func (l *Lab) CreateMachine(ctx context.Context, machine Machine) error {
+	manifest, err := l.Manifest(ctx, machine)
+	if err != nil {
+		return err
+	}
+	objects, err := deploy.Decode(manifest)
+	if err != nil {
+		return err
+	}
+	config, err := l.RESTConfig(ctx)
+	if err != nil {
+		return err
+	}
+	c, err := deploy.NewClient(config)
+	if err != nil {
+		return err
+	}
+	return deploy.Apply(ctx, c, objects)
+}
+
+func (m Machine) manifest(description control.Description) ([]byte, error) {
+	if len(validation.IsDNS1123Label(m.Name)) > 0 {
+		return nil, fmt.Errorf("%q cannot name a machine: use at most 63 lowercase letters, digits and inner hyphens", m.Name)
+	}
+	if m.Host != "" {
+		if err := control.CheckHost(m.Host, description.Hosts); err != nil {
+			return nil, err
+		}
+	}
+	if m.UserData == "" || !utf8.ValidString(m.UserData) {
+		return nil, errors.New("a machine needs user-data, as UTF-8 text")
+	}
+	var manifest bytes.Buffer
+	err := machineTemplate.Execute(&manifest, struct {
+		Machine
+		control.Description
+		HostLabel string
+	}{m, description, deploy.HostLabel})
+	return manifest.Bytes(), err
+}
