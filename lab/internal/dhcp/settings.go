@@ -56,7 +56,6 @@ func (c Config) settings(ipv6 bool) (string, error) {
 		"dhcp-option=option:router," + network.Gateway.String(),
 
 		"enable-tftp",
-		"tftp-single-port",
 		"tftp-root=" + quote(c.tftpRoot()),
 		"dhcp-boot=" + loader,
 		"# iPXE is not to wait for a proxy DHCP server, or to ask ipxe.org for certificates.",
@@ -111,7 +110,7 @@ func (h Host) scriptName() string { return h.tag() + ".ipxe" }
 // script asks the provider what to boot. When it ends, the firmware tries its
 // next boot device.
 func (h Host) script() string {
-	attempt := fmt.Sprintf("chain --autofree --timeout 20000 https://%s%s?mac=%s && exit ||\n", h.Netboot, wire.NetbootPath, h.MAC)
+	attempt := fmt.Sprintf("chain --autofree --timeout 10000 https://%s%s?mac=%s && exit ||\n", h.Netboot, wire.NetbootPath, h.MAC)
 	return "#!ipxe\n" + strings.Repeat(attempt+"sleep 2\n", netbootAttempts-1) + attempt
 }
 

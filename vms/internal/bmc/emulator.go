@@ -89,8 +89,11 @@ func (c Config) url() string {
 
 // settings is Python. Its paths are relative to Config.Dir.
 const settings = `import logging
+import libvirt
 
 logging.basicConfig(level=logging.INFO, format="%%(message)s")
+# Print no error that the emulator goes on to handle.
+libvirt.registerErrorHandler(lambda *_: None, None)
 
 SUSHY_EMULATOR_ALLOWED_INSTANCES = [%q]
 SUSHY_EMULATOR_AUTH_FILE = "htpasswd"
@@ -129,7 +132,7 @@ func (c Config) writeFiles() error {
 func (c Config) command() *exec.Cmd {
 	// As a module, so that the virtual environment may be moved. -B keeps root
 	// from writing bytecode into it.
-	cmd := exec.Command(c.Python, "-I", "-B", "-u", "-m", "sushy_tools.emulator.main", //nolint:noctx // It outlives Start.
+	cmd := exec.Command(c.Python, "-I", "-B", "-u", "-Wignore", "-m", "sushy_tools.emulator.main", //nolint:noctx // It outlives Start.
 		"--config", "sushy.conf",
 		"--interface", c.Address.Addr().String(),
 		"--port", strconv.Itoa(int(c.Address.Port())),

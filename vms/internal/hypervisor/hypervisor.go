@@ -25,6 +25,7 @@ const (
 	callLimit = 2 * time.Minute
 	// maxSocketPath is the kernel's limit for the path of a Unix socket.
 	maxSocketPath = 107
+	driverDir     = "drivers"
 )
 
 // settings are the files that libvirt finds in /etc.
@@ -126,6 +127,26 @@ func writeState(dir string) error {
 			return err
 		}
 	}
+	return selectDrivers(filepath.Join(dir, driverDir))
+}
+
+// selectDrivers creates dir with links to the only drivers that are needed. The
+// others would examine the host's devices and fill the log with errors. Where
+// the drivers are not in Debian's place it does nothing, and all are loaded.
+func selectDrivers(dir string) error {
+	installed, err := filepath.Glob("/usr/lib/*/libvirt/connection-driver")
+	if err != nil || len(installed) != 1 {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	// sushy-emulator asks the storage driver about each disk.
+	for _, name := range []string{"libvirt_driver_qemu.so", "libvirt_driver_storage.so"} {
+		if err := os.Symlink(filepath.Join(installed[0], name), filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -136,6 +157,9 @@ func (h *Hypervisor) startDaemon(ctx context.Context, name, socket string) error
 	// Without the system bus, libvirtd cannot register its domains with the
 	// host's systemd or change the host's firewalld.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "DBUS_SYSTEM_BUS_ADDRESS=unix:path=/run/libvirt/no-bus"}
+	if _, err := os.Stat(filepath.Join(h.dir, driverDir)); err == nil {
+		cmd.Env = append(cmd.Env, "LIBVIRT_DRIVER_DIR="+filepath.Join(h.dir, driverDir))
+	}
 	daemon, err := process.Start(name, h.log, cmd)
 	if err != nil {
 		return err

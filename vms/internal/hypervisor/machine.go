@@ -12,8 +12,8 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/process"
 )
 
-// Devices sit on the root PCI bus. Behind a PCIe port a virtio NIC has another
-// device ID, for which its boot ROM is not made.
+// Devices have fixed slots on the root PCI bus, so that a guest has no PCIe
+// ports to probe.
 const (
 	MaxNICs  = 8
 	MaxDisks = 16
@@ -150,10 +150,12 @@ func (d Disk) definition(machine string, index uint) libvirtxml.DomainDisk {
 
 func (n NIC) definition(index uint) libvirtxml.DomainInterface {
 	return libvirtxml.DomainInterface{
-		MAC:     &libvirtxml.DomainInterfaceMAC{Address: n.MAC.String()},
-		Source:  &libvirtxml.DomainInterfaceSource{Ethernet: &libvirtxml.DomainInterfaceSourceEthernet{}},
-		Target:  &libvirtxml.DomainInterfaceTarget{Dev: n.tapName(), Managed: "no"},
-		Model:   &libvirtxml.DomainInterfaceModel{Type: "virtio"},
+		MAC:    &libvirtxml.DomainInterfaceMAC{Address: n.MAC.String()},
+		Source: &libvirtxml.DomainInterfaceSource{Ethernet: &libvirtxml.DomainInterfaceSourceEthernet{}},
+		Target: &libvirtxml.DomainInterfaceTarget{Dev: n.tapName(), Managed: "no"},
+		// Debian's boot ROM is made for this variant's device ID, and SeaBIOS
+		// ignores it on the other.
+		Model:   &libvirtxml.DomainInterfaceModel{Type: "virtio-non-transitional"},
 		ROM:     &libvirtxml.DomainROM{File: &n.ROM},
 		Address: rootBusSlot(firstNICSlot + index),
 	}
