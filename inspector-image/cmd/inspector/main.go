@@ -1,0 +1,94 @@
+// Command inspector is the /init of the ramdisk that a host boots to be
+// inspected and deployed. It takes its orders from the kernel command line.
+//
+// Anywhere else it does nothing, except that with --dry-run it posts the
+// hardware report and stops.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"time"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/agent"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/network"
+	"github.com/beskar7-lab/beskar7/internal/ramdisk"
+)
+
+const prefix = "inspector: "
+
+type logFunc = func(format string, args ...any)
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix(prefix)
+	dryRun := flag.Bool("dry-run", false, "post the hardware report and stop; leave the network and the disks alone")
+	flag.Parse()
+
+	system, err := ramdisk.Start()
+	switch {
+	case err == nil:
+		runAsInit(system, *dryRun)
+	case *dryRun:
+		err = inspect(log.Printf)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// runAsInit never returns. After a failure the host stays on, with the cause on
+// its consoles.
+func runAsInit(system *ramdisk.System, dryRun bool) {
+	started := time.Now()
+	logf := func(format string, args ...any) {
+		system.Println(fmt.Sprintf("%s[%5.1fs] ", prefix, time.Since(started).Seconds()) + fmt.Sprintf(format, args...))
+	}
+	logf("loading drivers")
+	for _, err := range []error{system.LoadDrivers(), system.ObeyPowerButton()} {
+		if err != nil {
+			logf("warning: %v", err)
+		}
+	}
+	var err error
+	if dryRun {
+		err = inspect(logf)
+	} else if err = provision(logf); err == nil {
+		logf("provisioned; rebooting")
+		err = system.Reboot()
+	}
+	if err != nil {
+		logf("failed: %v", err)
+	}
+	logf("idle until the host is powered off")
+	system.Idle()
+}
+
+func inspect(logf logFunc) error {
+	a, err := newAgent(logf)
+	if err != nil {
+		return err
+	}
+	return a.Inspect(context.Background())
+}
+
+func provision(logf logFunc) error {
+	a, err := newAgent(logf)
+	if err != nil {
+		return err
+	}
+	return a.Provision(context.Background(), network.Kernel{})
+}
+
+func newAgent(logf logFunc) (agent.Agent, error) {
+	line, err := os.ReadFile("/proc/cmdline")
+	if err != nil {
+		return agent.Agent{}, err
+	}
+	params, err := wire.ParseKernelLine(string(line))
+	return agent.Agent{Params: params, Host: "/", Logf: logf}, err
+}

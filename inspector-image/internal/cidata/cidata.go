@@ -1,0 +1,28 @@
+// Package cidata makes the file system from which cloud-init's NoCloud source
+// reads a host's identity and user-data.
+package cidata
+
+import (
+	"fmt"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+)
+
+const (
+	// Label is how cloud-init finds the file system.
+	Label = "cidata"
+	// Size, in bytes, is twice the largest user-data that a host accepts.
+	Size = 8 << 20
+)
+
+// Volume returns all Size bytes of the file system, so that writing it leaves
+// nothing of the secrets in an earlier one. sectorSize is that of the disk.
+func Volume(host wire.Params, userData []byte, sectorSize int64) ([]byte, error) {
+	// Quoted, or YAML would take a host named "007" or "no" for something else.
+	metaData := fmt.Appendf(nil, "instance-id: %q\nlocal-hostname: %q\nprovider_id: %q\n",
+		host.Namespace+"."+host.Host, host.Host, host.ProviderID)
+	return formatFAT(int(sectorSize), []file{
+		{name: "meta-data", shortName: "META-D~1", content: metaData},
+		{name: "user-data", shortName: "USER-D~1", content: userData},
+	})
+}

@@ -1,0 +1,97 @@
+// Package hardware reads what a server is made of from sysfs and procfs.
+package hardware
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+)
+
+// Host is the root folder of a running system: "/", or a copy of its /sys,
+// /proc and /dev. Firmware leaves out whatever it likes, so a fact that cannot
+// be read is left empty and is no error.
+type Host string
+
+// Report describes the host. It lists the given disks and NICs, so that the
+// caller acts on the very devices that it has reported.
+func (h Host) Report(disks []Disk, nics []NIC) wire.Report {
+	const dmi = "sys/class/dmi/id/"
+	report := wire.Report{
+		Manufacturer:     h.text(dmi + "sys_vendor"),
+		Model:            h.text(dmi + "product_name"),
+		SerialNumber:     h.text(dmi + "product_serial"),
+		FirmwareVersion:  h.text(dmi + "bios_version"),
+		BootModeDetected: "Legacy",
+		CPUs:             h.cpus(),
+		Memory:           h.memory(),
+	}
+	if h.exists("sys/firmware/efi") {
+		report.BootModeDetected = "UEFI"
+	}
+	for _, disk := range disks {
+		// A BMC's virtual media must not count towards a minimum of disk space.
+		if disk.Unfit == "" {
+			report.Disks = append(report.Disks, disk.report())
+		}
+	}
+	for _, nic := range nics {
+		report.NICs = append(report.NICs, nic.report())
+	}
+	return report
+}
+
+func (h Host) path(name string) string {
+	return filepath.Join(string(h), name)
+}
+
+func (h Host) exists(name string) bool {
+	_, err := os.Stat(h.path(name))
+	return err == nil
+}
+
+func (h Host) bytes(name string) []byte {
+	content, _ := os.ReadFile(h.path(name))
+	return content
+}
+
+func (h Host) text(name string) string {
+	return clean(string(h.bytes(name)))
+}
+
+// number reads a decimal or "0x" hexadecimal number, or gives 0.
+func (h Host) number(name string) int64 {
+	n, _ := strconv.ParseInt(h.text(name), 0, 64)
+	return n
+}
+
+// list returns the names in a folder, lowest first.
+func (h Host) list(dir string) []string {
+	entries, _ := os.ReadDir(h.path(dir))
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	slices.SortFunc(names, compareNames)
+	return names
+}
+
+// compareNames orders device names as the kernel hands them out: eth2 before
+// eth10, and sdz before sdaa.
+func compareNames(a, b string) int {
+	const family = 2 // The letters that tell sd from vd, or from nvme.
+	return cmp.Or(
+		strings.Compare(a[:min(family, len(a))], b[:min(family, len(b))]),
+		cmp.Compare(len(a), len(b)),
+		strings.Compare(a, b),
+	)
+}
+
+// clean removes the padding of a firmware string.
+func clean(s string) string {
+	return strings.Trim(strings.ToValidUTF8(s, ""), " \t\r\n\x00")
+}

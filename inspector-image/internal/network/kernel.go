@@ -1,0 +1,105 @@
+package network
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"os"
+	"time"
+
+	"github.com/insomniacslk/dhcp/dhcpv4"
+	"github.com/insomniacslk/dhcp/dhcpv4/nclient4"
+	"github.com/vishvananda/netlink"
+)
+
+// Kernel is the real Links, of the machine that this process runs on.
+type Kernel struct{}
+
+// Lease brings the interface up and asks for a lease.
+func (Kernel) Lease(ctx context.Context, name string) (Config, error) {
+	if _, err := bringUp(name); err != nil {
+		return Config{}, err
+	}
+	// The DHCP client polls for random numbers, of which an idle machine with no
+	// hardware source never has any. A read that blocks makes the kernel gather them.
+	_, _ = rand.Read(make([]byte, 1))
+	if err := awaitCarrier(ctx, name); err != nil {
+		return Config{}, err
+	}
+	client, err := nclient4.New(name, nclient4.WithTimeout(time.Second), nclient4.WithRetry(3))
+	if err != nil {
+		return Config{}, err
+	}
+	defer client.Close()
+	failure := errors.New("no server answered")
+	for {
+		lease, err := client.Request(ctx, dhcpv4.WithRequestedOptions(dhcpv4.OptionInterfaceMTU))
+		if err == nil {
+			return fromLease(lease.ACK)
+		}
+		if ctx.Err() == nil && !errors.Is(err, nclient4.ErrNoResponse) {
+			failure = err
+		}
+		if !pause(ctx, time.Second) {
+			return Config{}, failure
+		}
+	}
+}
+
+// awaitCarrier keeps the first request from being dropped, and then waited for.
+func awaitCarrier(ctx context.Context, name string) error {
+	for {
+		link, err := net.InterfaceByName(name)
+		if err != nil || link.Flags&net.FlagRunning != 0 {
+			return err
+		}
+		if !pause(ctx, 20*time.Millisecond) {
+			return errors.New("the link is down")
+		}
+	}
+}
+
+// Apply sets the address, the default route and the resolver.
+func (Kernel) Apply(config Config) error {
+	link, err := bringUp(config.Interface)
+	if err != nil {
+		return err
+	}
+	if config.MTU != 0 {
+		_ = netlink.LinkSetMTU(link, config.MTU) // A NIC that cannot do it still works with its own.
+	}
+	address := &net.IPNet{IP: config.Address.Addr().AsSlice(), Mask: net.CIDRMask(config.Address.Bits(), 32)}
+	if err := netlink.AddrReplace(link, &netlink.Addr{IPNet: address}); err != nil {
+		return err
+	}
+	if config.Gateway.IsValid() {
+		// On-link, because a host with a /32 address has its gateway outside it.
+		route := &netlink.Route{LinkIndex: link.Attrs().Index, Gw: config.Gateway.AsSlice(), Flags: int(netlink.FLAG_ONLINK)}
+		if err := netlink.RouteReplace(route); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll("/etc", 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile("/etc/resolv.conf", config.resolvConf(), 0o644)
+}
+
+func bringUp(name string) (netlink.Link, error) {
+	link, err := netlink.LinkByName(name)
+	if err != nil {
+		return nil, err
+	}
+	return link, netlink.LinkSetUp(link)
+}
+
+// pause reports whether ctx outlasted it.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
