@@ -96,6 +96,7 @@ func ok(detail string) Result { return Result{Status: OK, Detail: detail} }
 func warn(detail, remedy string) Result {
 	return Result{Status: Warning, Detail: detail, Remedy: remedy}
 }
+
 func fail(detail, remedy string) Result {
 	return Result{Status: Failure, Detail: detail, Remedy: remedy}
 }
