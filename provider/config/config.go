@@ -4,8 +4,9 @@ package config
 import "embed"
 
 //go:generate go tool controller-gen crd paths=../../api/v1beta2 output:crd:dir=crd/bases
+//go:generate go tool controller-gen rbac:roleName=capb7-manager paths=../internal/... output:rbac:dir=rbac
 
 // FS holds the manifests. The folder "default" is the kustomization to apply.
 //
-//go:embed crd
+//go:embed crd default manager rbac
 var FS embed.FS

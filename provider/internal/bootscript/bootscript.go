@@ -27,6 +27,9 @@ var (
 // tokenLength is that of 32 bytes in unpadded base64.
 const tokenLength = 43
 
+// uefiPrefix is what iPXE puts before the parameters under UEFI.
+const uefiPrefix = "vmlinuz "
+
 // Input is what a script is made from, apart from the token and the boot MAC.
 type Input struct {
 	// API is the manager's --bootstrap-url-base.
@@ -75,6 +78,9 @@ func (in Input) Render(token string, bootMAC net.HardwareAddr) (string, error) {
 	line, err := params.KernelLine()
 	if err != nil {
 		return "", err
+	}
+	if room := wire.MaxKernelLine - len(uefiPrefix); len(line) > room {
+		return "", fmt.Errorf("%w: %d bytes where %d fit under UEFI; shorten the image URL", wire.ErrKernelLineTooLong, len(line), room)
 	}
 	folder := strings.TrimRight(spec.InspectionImageURL, "/")
 	return fmt.Sprintf("#!ipxe\nkernel %[1]s/vmlinuz %[2]s\ninitrd %[1]s/initrd.img\nboot\n", folder, line), nil

@@ -42,12 +42,21 @@ const (
 // since firmware retries a fetch that it could not finish.
 const replayWindow = 2 * time.Minute
 
-// The causes of a refusal. They are for the log: clients get one opaque answer.
-var (
-	ErrOtherClaim = errors.New("the credentials were not issued for the host's current claim")
-	ErrWrong      = errors.New("the value does not match")
-	ErrExpired    = errors.New("the value has expired")
-	ErrSpent      = errors.New("the nonce has been used")
+// Refusal is a definite no. Any other error means that Kubernetes could not be
+// asked, and proves nothing. Its text is for the log, not for the client.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// IsRefusal reports whether err is or wraps a Refusal.
+func IsRefusal(err error) bool { return errors.As(err, new(Refusal)) }
+
+// The reasons for which a token or a nonce is refused.
+const (
+	ErrOtherClaim Refusal = "the credentials were not issued for the host's current claim"
+	ErrWrong      Refusal = "the value does not match"
+	ErrExpired    Refusal = "the value has expired"
+	ErrSpent      Refusal = "the nonce has been used"
 )
 
 // Credentials are the content of a host's token Secret. They go with the host

@@ -23,11 +23,10 @@ const SecretSuffix = "-bootstrap-token"
 // afterRun is how long a token outlives its run, for retries of the last call.
 const afterRun = 5 * time.Minute
 
-// The two ways in which a host has no credentials. Any other error from a
-// Store means that Kubernetes could not be asked, and proves nothing.
-var (
-	ErrMissing = errors.New("the host has no token Secret")
-	ErrForeign = errors.New("a Secret that the host does not own has the name of its token Secret")
+// The two ways in which a host has no credentials.
+const (
+	ErrMissing Refusal = "the host has no token Secret"
+	ErrForeign Refusal = "a Secret that the host does not own has the name of its token Secret"
 )
 
 // IsAbsent reports whether err is ErrMissing or ErrForeign.
@@ -53,8 +52,6 @@ type Store struct {
 	Client client.Client
 }
 
-// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;create;update
-
 // Get returns the credentials of a host, whichever claim they were issued for.
 func (s Store) Get(ctx context.Context, host *infrav1.PhysicalHost) (*Credentials, error) {
 	secret := &corev1.Secret{}
@@ -68,6 +65,23 @@ func (s Store) Get(ctx context.Context, host *infrav1.PhysicalHost) (*Credential
 		return nil, ErrForeign
 	}
 	return &Credentials{host: host, secret: secret}, nil
+}
+
+// Machine returns the machine that the credentials were issued to, or
+// ErrOtherClaim if it is gone or no longer holds the host.
+func (s Store) Machine(ctx context.Context, c *Credentials) (*infrav1.Beskar7Machine, error) {
+	if !c.Current() {
+		return nil, ErrOtherClaim
+	}
+	machine := &infrav1.Beskar7Machine{}
+	err := s.Client.Get(ctx, client.ObjectKey{Namespace: c.host.Namespace, Name: c.host.ConsumerName()}, machine)
+	if client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading the host's machine: %w", err)
+	}
+	if err != nil || !c.IssuedTo(machine) {
+		return nil, ErrOtherClaim
+	}
+	return machine, nil
 }
 
 // Issue makes sure that the host, which machine has claimed, has a token and an

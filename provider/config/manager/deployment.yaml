@@ -1,0 +1,68 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: capb7-controller-manager
+  namespace: capb7-system
+  labels:
+    app.kubernetes.io/name: capb7-controller-manager
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: capb7-controller-manager
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: capb7-controller-manager
+    spec:
+      serviceAccountName: capb7-controller-manager
+      terminationGracePeriodSeconds: 15
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      tolerations:
+        - key: node-role.kubernetes.io/control-plane
+          effect: NoSchedule
+      containers:
+        - name: manager
+          image: beskar7-manager:dev
+          imagePullPolicy: IfNotPresent
+          command: [/manager]
+          # Add --bootstrap-url-base=https://<the Service's external address>:8082.
+          # For the built-in first boot stage, also add --netboot-bind-address=:8083
+          # and --netboot-allowed-cidrs=<the provisioning network>.
+          args:
+            - --health-probe-bind-address=:8081
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+          ports:
+            - {name: health, containerPort: 8081}
+            - {name: callback, containerPort: 8082}
+            - {name: netboot, containerPort: 8083}
+            - {name: metrics, containerPort: 8443}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 1
+            timeoutSeconds: 3
+            failureThreshold: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            initialDelaySeconds: 30
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            requests: {cpu: 100m, memory: 64Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError

@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: capb7-controller-manager
+  namespace: capb7-system

@@ -1,0 +1,62 @@
+package callback
+
+import (
+	"net/http"
+
+	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
+	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
+)
+
+const errNotDue token.Refusal = "the host is not waiting for the inspector"
+
+// boot trades a nonce for the script that holds the bearer token. Every refusal
+// looks the same, so that a caller learns nothing about hosts or claims.
+func (h *handler) boot(w http.ResponseWriter, r *http.Request) {
+	peer := httpserver.ClientAddr(r, h.TrustedProxies)
+	if !h.limiter.Allow(peer, h.Now()) {
+		httpserver.TooManyRequests(w)
+		return
+	}
+	var script string
+	err := retryRace(func() (err error) {
+		script, err = h.spendNonce(r, peer.String())
+		return err
+	})
+	switch {
+	case err == nil:
+		h.logger(r).Info("Served the boot script")
+		httpserver.WriteSecret(w, "text/plain", []byte(script))
+	case token.IsRefusal(err):
+		h.logFailure(r, http.StatusNotFound, err)
+		http.Error(w, "not found", http.StatusNotFound)
+	default:
+		h.logFailure(r, http.StatusServiceUnavailable, err)
+		http.Error(w, "service unavailable", http.StatusServiceUnavailable)
+	}
+}
+
+// spendNonce records the use last, so that a request that fails costs no nonce.
+func (h *handler) spendNonce(r *http.Request, peer string) (string, error) {
+	ctx, now := r.Context(), h.Now()
+	c, err := h.readClaim(ctx, hostKey(r))
+	if err != nil {
+		return "", err
+	}
+	if err := c.credentials.CheckNonce(r.PathValue("nonce"), peer, now); err != nil {
+		return "", err
+	}
+	machine, err := h.tokens.Machine(ctx, c.credentials)
+	if err != nil {
+		return "", err
+	}
+	if !bootscript.Due(c.host, machine) {
+		return "", errNotDue
+	}
+	input := bootscript.Input{API: h.API, CA: h.CA(), Host: c.host, Machine: machine}
+	script, err := input.Render(c.credentials.Token(), bootscript.ParseMAC(r.URL.Query().Get("mac")))
+	if err != nil {
+		return "", token.Refusal(err.Error())
+	}
+	return script, h.tokens.Consume(ctx, c.credentials, peer, now)
+}

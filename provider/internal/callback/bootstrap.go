@@ -1,0 +1,116 @@
+package callback
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
+)
+
+// bootstrapDataKey is where Cluster API's bootstrap providers put the data.
+const bootstrapDataKey = "value"
+
+var (
+	errNotYet   = notFound("the host's hardware has not been validated yet")
+	errRunEnded = notFound("the host's run has ended")
+)
+
+func notFound(cause string) error { return statusError{http.StatusNotFound, cause} }
+
+// bootstrap serves the data that lets a server join its cluster. An inspector
+// takes it as leave to overwrite the disk, so only a deploying host gets it.
+// The inspector asks as soon as it has reported, so the request is held while
+// the report is judged, which saves it a polling interval.
+func (h *handler) bootstrap(w http.ResponseWriter, r *http.Request, _ claim) error {
+	hold, cancel := context.WithTimeout(r.Context(), h.Hold)
+	defer cancel()
+	changed, unsubscribe := h.Changes.subscribe(hostKey(r))
+	defer unsubscribe()
+
+	for {
+		// The claim is read after subscribing, so that no change is missed.
+		data, err := h.bootstrapData(r)
+		if err == nil {
+			h.logger(r).Info("Served the bootstrap data")
+			httpserver.WriteSecret(w, "application/octet-stream", data)
+			return nil
+		}
+		if !errors.Is(err, errNotYet) {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-hold.Done():
+			return err
+		case <-h.Changes.stopped:
+			return err
+		}
+	}
+}
+
+func (h *handler) bootstrapData(r *http.Request) ([]byte, error) {
+	c, err := h.authenticate(r)
+	if err != nil {
+		return nil, err
+	}
+	machine, err := h.tokens.Machine(r.Context(), c.credentials)
+	if token.IsRefusal(err) {
+		return nil, notFound("the host's machine is gone")
+	} else if err != nil {
+		return nil, err
+	}
+	if err := mayDeploy(c.host, machine); err != nil {
+		return nil, err
+	}
+	return h.readBootstrapSecret(r.Context(), machine)
+}
+
+func mayDeploy(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) error {
+	switch {
+	case machine.Status.Phase == infrav1.PhaseFailed, !machine.DeletionTimestamp.IsZero(), machine.Spec.ProviderID != "",
+		metav1.HasAnnotation(host.ObjectMeta, infrav1.ProvisionedRequestAnnotation),
+		metav1.HasAnnotation(host.ObjectMeta, infrav1.ProvisionFailedRequestAnnotation):
+		return errRunEnded
+	case host.Status.State == infrav1.StateDeploying:
+		return nil
+	case host.Status.State == infrav1.StateInUse, host.Status.State == infrav1.StateInspecting:
+		return errNotYet
+	default:
+		return notFound("the host is not deploying")
+	}
+}
+
+func (h *handler) readBootstrapSecret(ctx context.Context, machine *infrav1.Beskar7Machine) ([]byte, error) {
+	owner, err := util.GetOwnerMachine(ctx, h.Client, machine.ObjectMeta)
+	if client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading the owner Machine: %w", err)
+	}
+	if owner == nil || ptr.Deref(owner.Spec.Bootstrap.DataSecretName, "") == "" {
+		return nil, notFound("no owner Machine names a bootstrap Secret")
+	}
+	secret := &corev1.Secret{}
+	key := client.ObjectKey{Namespace: machine.Namespace, Name: *owner.Spec.Bootstrap.DataSecretName}
+	if err := h.Client.Get(ctx, key, secret); err != nil && !apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("reading the bootstrap Secret: %w", err)
+	}
+	data, found := secret.Data[bootstrapDataKey]
+	switch {
+	case !found:
+		return nil, notFound(fmt.Sprintf("Secret %s is missing or has no key %q", key, bootstrapDataKey))
+	case len(data) > wire.MaxBootstrapSize:
+		return nil, statusError{http.StatusInternalServerError, fmt.Sprintf("the data in Secret %s exceed 1 MiB", key)}
+	}
+	return data, nil
+}

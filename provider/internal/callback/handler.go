@@ -1,0 +1,175 @@
+// Package callback serves the routes that a booting server calls. It changes no
+// status: what it learns reaches the host controller as a signed annotation, so
+// it can run on every replica, and a paused host loses nothing.
+package callback
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
+)
+
+// Config is what the routes need.
+type Config struct {
+	// Client must read from the API server. A cache could still show a claim
+	// that has ended, or not yet show one that has begun.
+	Client client.Client
+	// Namespaces are those whose hosts are served. Empty means all.
+	Namespaces []string
+	// API is the manager's --bootstrap-url-base.
+	API string
+	// CA returns the PEM for the kernel line.
+	CA             func() []byte
+	TrustedProxies httpserver.Networks
+	// Changes wakes a bootstrap request that is being held, for at most Hold.
+	Changes *Changes
+	Hold    time.Duration
+	Log     logr.Logger
+	// Now is the clock. Nil means time.Now.
+	Now func() time.Time
+}
+
+type handler struct {
+	Config
+
+	tokens  token.Store
+	limiter httpserver.Limiter
+}
+
+// NewHandler returns all routes of the callback server.
+func NewHandler(config Config) http.Handler {
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	h := &handler{Config: config, tokens: token.Store{Client: config.Client}}
+	mux := http.NewServeMux()
+	mux.Handle(string(wire.RouteBoot), httpserver.Only(http.MethodGet, h.boot))
+	mux.Handle(string(wire.RouteBootstrap), httpserver.Only(http.MethodGet, h.bearer(h.bootstrap)))
+	mux.Handle(string(wire.RouteInspection), httpserver.Only(http.MethodPost, h.bearer(h.inspection)))
+	mux.Handle(string(wire.RouteProvisioned), httpserver.Only(http.MethodPost, h.bearer(h.provisioned)))
+	mux.Handle(string(wire.RouteProvisionFailed), httpserver.Only(http.MethodPost, h.bearer(h.provisionFailed)))
+	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok")) })
+	return mux
+}
+
+const (
+	errNoHost   token.Refusal = "no such host"
+	errNoBearer token.Refusal = "the request has no bearer token"
+)
+
+// claim is a host as it is now, with the credentials that were issued for it.
+type claim struct {
+	host        *infrav1.PhysicalHost
+	credentials *token.Credentials
+}
+
+func hostKey(r *http.Request) client.ObjectKey {
+	return client.ObjectKey{Namespace: r.PathValue("namespace"), Name: r.PathValue("host")}
+}
+
+func (h *handler) readClaim(ctx context.Context, key client.ObjectKey) (claim, error) {
+	served := len(h.Namespaces) == 0 || slices.Contains(h.Namespaces, key.Namespace)
+	if !served || len(validation.IsDNS1123Label(key.Namespace))+len(validation.IsDNS1123Subdomain(key.Name)) > 0 {
+		return claim{}, errNoHost
+	}
+	host := &infrav1.PhysicalHost{}
+	if err := h.Client.Get(ctx, key, host); apierrors.IsNotFound(err) {
+		return claim{}, errNoHost
+	} else if err != nil {
+		return claim{}, fmt.Errorf("reading the host: %w", err)
+	}
+	credentials, err := h.tokens.Get(ctx, host)
+	return claim{host, credentials}, err
+}
+
+func (h *handler) authenticate(r *http.Request) (claim, error) {
+	scheme, presented, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if presented = strings.TrimSpace(presented); !strings.EqualFold(scheme, "Bearer") || presented == "" {
+		return claim{}, errNoBearer
+	}
+	c, err := h.readClaim(r.Context(), hostKey(r))
+	if err != nil {
+		return claim{}, err
+	}
+	return c, c.credentials.CheckBearer(presented, h.Now())
+}
+
+// statusError is a failure that is neither the token's nor Kubernetes'.
+type statusError struct {
+	status int
+	cause  string
+}
+
+func (e statusError) Error() string { return e.cause }
+
+// bearer authenticates before the route reads a byte of the body, and turns the
+// route's error into an answer that reveals nothing.
+func (h *handler) bearer(route func(http.ResponseWriter, *http.Request, claim) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		c, err := h.authenticate(r)
+		if err == nil {
+			err = route(w, r, c)
+		}
+		if err == nil {
+			return
+		}
+		// An inspector gives up on 401, so that is kept for a definite refusal.
+		status := http.StatusServiceUnavailable
+		if known, ok := errors.AsType[statusError](err); ok {
+			status = known.status
+		} else if token.IsRefusal(err) {
+			status = http.StatusUnauthorized
+		}
+		h.logFailure(r, status, err)
+		writeJSON(w, status, map[string]string{"error": strings.ToLower(http.StatusText(status))})
+	}
+}
+
+// logger names the route by its pattern, because the path may hold a nonce.
+func (h *handler) logger(r *http.Request) logr.Logger {
+	return h.Log.WithValues("route", r.Pattern, "host", fmt.Sprintf("%.320s", hostKey(r)),
+		"peer", httpserver.ClientAddr(r, h.TrustedProxies).String())
+}
+
+func (h *handler) logFailure(r *http.Request, status int, err error) {
+	switch {
+	case errors.Is(r.Context().Err(), context.Canceled), errors.Is(err, errNotYet):
+		h.logger(r).V(1).Info("Request not served", "cause", err.Error())
+	case status >= http.StatusInternalServerError:
+		h.logger(r).Error(err, "Request failed", "status", status)
+	default:
+		h.logger(r).Info("Request refused", "status", status, "cause", err.Error())
+	}
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	data, _ := json.Marshal(body) // The bodies hold only strings.
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(data)
+}
+
+// retryRace repeats an attempt that lost to another writer, for about a second in all.
+func retryRace(attempt func() error) error {
+	backoff := wait.Backoff{Steps: 10, Duration: 2 * time.Millisecond, Factor: 2, Jitter: 0.5}
+	return retry.OnError(backoff, func(err error) bool {
+		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+	}, attempt)
+}

@@ -1,0 +1,149 @@
+// Package cluster reconciles Beskar7Clusters. There is no infrastructure to
+// create: it reports the operator's control plane endpoint and the hosts' zones.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/cluster-api/util/paused"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+)
+
+// ownerRetry is how often a Beskar7Cluster looks for its missing owner.
+const ownerRetry = 10 * time.Second
+
+type reconciler struct {
+	client client.Client
+}
+
+// Setup adds the Beskar7Cluster controller to mgr.
+func Setup(ctx context.Context, mgr ctrl.Manager) error {
+	r := &reconciler{client: mgr.GetClient()}
+	kind := infrav1.GroupVersion.WithKind(infrav1.Beskar7ClusterKind)
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&infrav1.Beskar7Cluster{}).
+		Watches(&clusterv1.Cluster{},
+			handler.EnqueueRequestsFromMapFunc(util.ClusterToInfrastructureMapFunc(ctx, kind, r.client, &infrav1.Beskar7Cluster{}))).
+		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.clustersBeside),
+			builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Complete(r)
+}
+
+func (r *reconciler) clustersBeside(ctx context.Context, host client.Object) []ctrl.Request {
+	var clusters infrav1.Beskar7ClusterList
+	if err := r.client.List(ctx, &clusters, client.InNamespace(host.GetNamespace())); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the clusters that a host's zone affects")
+	}
+	requests := make([]ctrl.Request, len(clusters.Items))
+	for i := range clusters.Items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&clusters.Items[i])
+	}
+	return requests
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	cluster := &infrav1.Beskar7Cluster{}
+	if err := r.client.Get(ctx, req.NamespacedName, cluster); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	owner, err := util.GetOwnerCluster(ctx, r.client, cluster.ObjectMeta)
+	if client.IgnoreNotFound(err) != nil {
+		return ctrl.Result{}, err
+	}
+	// An owner that is already gone must not hold up a deletion.
+	if owner == nil && cluster.DeletionTimestamp.IsZero() {
+		return ctrl.Result{RequeueAfter: ownerRetry}, nil
+	}
+	err = r.reconcile(ctx, cluster, owner)
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		// The cache was behind. The event that it has yet to see brings another pass.
+		return ctrl.Result{}, nil
+	}
+	return ctrl.Result{}, err
+}
+
+func (r *reconciler) reconcile(ctx context.Context, cluster *infrav1.Beskar7Cluster, owner *clusterv1.Cluster) error {
+	before := cluster.DeepCopy()
+	if isPaused, wrote, err := paused.EnsurePausedCondition(ctx, r.client, owner, cluster); err != nil || isPaused || wrote {
+		return err
+	}
+	lock := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+	if !cluster.DeletionTimestamp.IsZero() {
+		if controllerutil.RemoveFinalizer(cluster, infrav1.Beskar7ClusterFinalizer) {
+			return r.client.Patch(ctx, cluster, lock)
+		}
+		return nil
+	}
+	if annotations.IsExternallyManaged(cluster) {
+		return nil
+	}
+	if controllerutil.AddFinalizer(cluster, infrav1.Beskar7ClusterFinalizer) {
+		return r.client.Patch(ctx, cluster, lock)
+	}
+
+	var hosts infrav1.PhysicalHostList
+	if err := r.client.List(ctx, &hosts, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("listing hosts: %w", err)
+	}
+	cluster.Status.FailureDomains = failureDomains(hosts.Items)
+	setEndpoint(cluster, owner)
+	if equality.Semantic.DeepEqual(before.Status, cluster.Status) {
+		return nil
+	}
+	return r.client.Status().Update(ctx, cluster)
+}
+
+func failureDomains(hosts []infrav1.PhysicalHost) []clusterv1.FailureDomain {
+	zones := sets.New[string]()
+	for i := range hosts {
+		zones.Insert(hosts[i].Labels[infrav1.ZoneLabel])
+	}
+	var domains []clusterv1.FailureDomain
+	for _, zone := range sets.List(zones.Delete("")) {
+		domains = append(domains, clusterv1.FailureDomain{Name: zone, ControlPlane: new(true)})
+	}
+	return domains
+}
+
+// setEndpoint does not probe the endpoint: nothing answers there until the first
+// machine is up, and Cluster API creates none until this cluster is ready.
+func setEndpoint(cluster *infrav1.Beskar7Cluster, owner *clusterv1.Cluster) {
+	endpoint := owner.Spec.ControlPlaneEndpoint
+	if !endpoint.IsValid() {
+		endpoint = clusterv1.APIEndpoint(cluster.Spec.ControlPlaneEndpoint)
+	}
+	status := &cluster.Status
+	status.ControlPlaneEndpoint, status.Ready = endpoint, endpoint.IsValid()
+
+	condition := metav1.Condition{
+		Status:  metav1.ConditionFalse,
+		Reason:  infrav1.ControlPlaneEndpointNotSetReason,
+		Message: "Set spec.controlPlaneEndpoint, here or on the Cluster, to the address at which the API server will answer",
+	}
+	if status.Ready {
+		status.Initialization.Provisioned = new(true)
+		condition = metav1.Condition{Status: metav1.ConditionTrue, Reason: infrav1.ControlPlaneEndpointSetReason}
+	}
+	condition.Type = infrav1.ControlPlaneEndpointReadyCondition
+	conditions.Set(cluster, condition)
+	// Ready summarises this one condition.
+	condition.Type = clusterv1.ReadyCondition
+	conditions.Set(cluster, condition)
+}

@@ -1,0 +1,171 @@
+// Package manager assembles the provider: its controllers, which run on the
+// leader, and its listeners, which run on every replica.
+package manager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/callback"
+	"github.com/beskar7-lab/beskar7/provider/internal/certs"
+	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/netboot"
+)
+
+const (
+	leaseName = "beskar7.infrastructure.cluster.x-k8s.io"
+	// certificatesTimeout bounds the first requests to the API server.
+	certificatesTimeout = 30 * time.Second
+)
+
+// Run runs a manager until ctx ends. One process may run several.
+func Run(ctx context.Context, restConfig *rest.Config, opts Options) error {
+	if err := opts.validate(); err != nil {
+		return err
+	}
+	if opts.Log.IsZero() {
+		opts.Log = ctrl.Log
+	}
+	if host := opts.callbackHost(); strings.HasSuffix(host, ".svc") || strings.Contains(host, ".svc.") {
+		opts.Log.Info("Servers outside the cluster cannot resolve --bootstrap-url-base; set it to the Service's external address",
+			"url", opts.BootstrapURLBase)
+	}
+	mgr, err := newManager(restConfig, opts)
+	if err != nil {
+		return fmt.Errorf("creating the manager: %w", err)
+	}
+	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	if err != nil {
+		return err
+	}
+	certificates, err := openCertificates(ctx, live, opts)
+	if err != nil {
+		return err
+	}
+
+	err = setupListeners(ctx, mgr, live, certificates, opts)
+	if err == nil && opts.Controllers == ControllersAll {
+		err = setupControllers(ctx, mgr, opts, certificates.InspectorCA)
+	}
+	if meta.IsNoMatchError(err) {
+		return fmt.Errorf("%w; install Cluster API and the provider's CRDs first", err)
+	} else if err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(restConfig *rest.Config, opts Options) (ctrl.Manager, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), infrav1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	metrics := metricsserver.Options{BindAddress: opts.MetricsBindAddress, SecureServing: opts.SecureMetrics}
+	if opts.SecureMetrics {
+		metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
+	}
+	caching := cache.Options{DefaultTransform: trimForCache}
+	if len(opts.WatchNamespaces) > 0 {
+		caching.DefaultNamespaces = map[string]cache.Config{}
+		for _, namespace := range opts.WatchNamespaces {
+			caching.DefaultNamespaces[namespace] = cache.Config{}
+		}
+	}
+	return ctrl.NewManager(restConfig, ctrl.Options{
+		Scheme: scheme,
+		Logger: opts.Log,
+		Cache:  caching,
+		// A cached Secret could authorize what its owner has just revoked, and
+		// caching these kinds would hold every one in the cluster in memory.
+		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
+		Controller: config.Controller{
+			MaxConcurrentReconciles: opts.MaxConcurrentReconciles,
+			// Names are registered for the life of the process, not of the manager.
+			SkipNameValidation: new(true),
+		},
+		Metrics:                       metrics,
+		HealthProbeBindAddress:        opts.HealthProbeBindAddress,
+		LeaderElection:                opts.LeaderElect && opts.Controllers == ControllersAll,
+		LeaderElectionID:              leaseName,
+		LeaderElectionNamespace:       opts.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 &opts.LeaseDuration,
+		RenewDeadline:                 &opts.RenewDeadline,
+		RetryPeriod:                   &opts.RetryPeriod,
+	})
+}
+
+// trimForCache drops what no controller reads. Secrets are watched as bare
+// metadata, in which kubectl's annotation would still carry all their data.
+func trimForCache(in any) (any, error) {
+	if obj, ok := in.(metav1.Object); ok && obj.GetManagedFields() != nil {
+		obj.SetManagedFields(nil)
+	}
+	if bare, ok := in.(*metav1.PartialObjectMetadata); ok {
+		delete(bare.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	return in, nil
+}
+
+func openCertificates(ctx context.Context, live client.Client, opts Options) (certs.Source, error) {
+	ctx, cancel := context.WithTimeout(ctx, certificatesTimeout)
+	defer cancel()
+	return certs.Open(ctx, certs.Config{
+		Dir: opts.CertDir, Client: live, Namespace: opts.Namespace,
+		Host: opts.callbackHost(), Log: opts.Log.WithName("certificates"),
+	})
+}
+
+// setupListeners adds the callback server and the first boot stage. The manager
+// starts them once the cache of hosts is full, and only then reports ready.
+func setupListeners(ctx context.Context, mgr ctrl.Manager, live client.Client, certificates certs.Source, opts Options) error {
+	listen := func(name, address string, handler http.Handler) error {
+		server := &httpserver.Server{Address: address, Handler: handler, GetCertificate: certificates.GetCertificate, Log: opts.Log.WithName(name)}
+		return errors.Join(mgr.Add(server), mgr.AddReadyzCheck(name, server.Ready))
+	}
+	hosts, err := mgr.GetCache().GetInformer(ctx, &infrav1.PhysicalHost{})
+	if err != nil {
+		return fmt.Errorf("watching hosts: %w", err)
+	}
+	changes := callback.NewChanges(ctx)
+	if _, err := hosts.AddEventHandler(changes); err != nil {
+		return err
+	}
+	err = errors.Join(
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		listen("callback", opts.CallbackBindAddress, callback.NewHandler(callback.Config{
+			Client: live, Namespaces: opts.WatchNamespaces,
+			API: opts.BootstrapURLBase, CA: certificates.InspectorCA, TrustedProxies: opts.TrustedProxies,
+			Changes: changes, Hold: opts.BootstrapHold, Log: opts.Log.WithName("callback"),
+		})),
+	)
+	if err != nil || opts.NetbootBindAddress == "" {
+		return err
+	}
+	return errors.Join(
+		mgr.GetFieldIndexer().IndexField(ctx, &infrav1.PhysicalHost{}, netboot.MACIndex, netboot.MACs),
+		listen("netboot", opts.NetbootBindAddress, netboot.NewHandler(netboot.Config{
+			Cache: mgr.GetCache(), Client: live, API: opts.BootstrapURLBase,
+			Allowed: opts.NetbootAllowedCIDRs, TrustedProxies: opts.TrustedProxies, Log: opts.Log.WithName("netboot"),
+		})),
+	)
+}

@@ -1,0 +1,174 @@
+package manager
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
+)
+
+// The values of --controllers.
+const (
+	ControllersAll  = "all"
+	ControllersNone = "none"
+)
+
+// Options configure a manager. Start from DefaultOptions. The help text in
+// bind describes the fields that have a flag.
+type Options struct {
+	BootstrapURLBase  string
+	InspectionTimeout time.Duration
+	DeploymentTimeout time.Duration
+	BMCPollInterval   time.Duration
+
+	Controllers             string
+	MaxConcurrentReconciles int
+	WatchNamespaces         []string
+
+	// CallbackBindAddress is --inspection-port, as an address.
+	CallbackBindAddress string
+	CertDir             string
+	TrustedProxies      httpserver.Networks
+	NetbootBindAddress  string
+	NetbootAllowedCIDRs httpserver.Networks
+
+	MetricsBindAddress     string
+	SecureMetrics          bool
+	HealthProbeBindAddress string
+
+	LeaderElect   bool
+	LeaseDuration time.Duration
+	RenewDeadline time.Duration
+	RetryPeriod   time.Duration
+
+	// Namespace holds the leader lease and the certificates.
+	Namespace string
+	// BootstrapHold is how long a request for bootstrap data may wait for its
+	// host to start deploying.
+	BootstrapHold time.Duration
+	// Log is the logger. The zero value means controller-runtime's.
+	Log logr.Logger
+}
+
+// DefaultOptions returns the options of a manager that is given no flags.
+func DefaultOptions() Options {
+	return Options{
+		BootstrapURLBase:        "https://capb7-controller-manager.capb7-system.svc:8082",
+		InspectionTimeout:       10 * time.Minute,
+		DeploymentTimeout:       20 * time.Minute,
+		BMCPollInterval:         5 * time.Minute,
+		Controllers:             ControllersAll,
+		MaxConcurrentReconciles: 16,
+		CallbackBindAddress:     ":8082",
+		CertDir:                 "/tmp/k8s-webhook-server/serving-certs",
+		MetricsBindAddress:      ":8443",
+		SecureMetrics:           true,
+		HealthProbeBindAddress:  ":8081",
+		LeaderElect:             true,
+		LeaseDuration:           15 * time.Second,
+		RenewDeadline:           10 * time.Second,
+		RetryPeriod:             2 * time.Second,
+		Namespace:               cmp.Or(os.Getenv("POD_NAMESPACE"), "capb7-system"),
+		BootstrapHold:           10 * time.Second,
+	}
+}
+
+func (o *Options) bind(fs *flag.FlagSet) {
+	fs.StringVar(&o.BootstrapURLBase, "bootstrap-url-base", o.BootstrapURLBase,
+		"The https `URL` at which servers reach the callback port. An IP address saves them a DNS lookup.")
+	fs.DurationVar(&o.InspectionTimeout, "inspection-timeout", o.InspectionTimeout, "How long a server may take from power-on to its report.")
+	fs.DurationVar(&o.DeploymentTimeout, "deployment-timeout", o.DeploymentTimeout, "How long a server may take to write its image.")
+	fs.DurationVar(&o.BMCPollInterval, "bmc-poll-interval", o.BMCPollInterval, "How often a healthy BMC is probed while its host is not being provisioned.")
+
+	fs.StringVar(&o.Controllers, "controllers", o.Controllers, `"all", or "none" to serve only callbacks, the first boot stage and probes.`)
+	fs.IntVar(&o.MaxConcurrentReconciles, "max-concurrent-reconciles", o.MaxConcurrentReconciles, "The number of workers of each controller.")
+	fs.Func("watch-namespaces", "A comma-separated `list` of the namespaces to serve. (default all)", func(value string) error {
+		o.WatchNamespaces = splitList(value)
+		return nil
+	})
+
+	fs.Func("inspection-port", "The `port` of the callback server. (default 8082)", func(value string) error {
+		if port, err := strconv.ParseUint(value, 10, 16); err != nil || port == 0 {
+			return errors.New("want a port from 1 to 65535")
+		}
+		o.CallbackBindAddress = ":" + value
+		return nil
+	})
+	fs.StringVar(&o.CertDir, "inspection-cert-dir", o.CertDir,
+		"A `folder` with tls.crt, tls.key and ca.crt. Without them the manager keeps its own certificates in a Secret.")
+	networksVar(fs, &o.TrustedProxies, "trusted-proxies", "whose X-Forwarded-For header is believed.")
+	fs.StringVar(&o.NetbootBindAddress, "netboot-bind-address", o.NetbootBindAddress, "The `address` of the first boot stage, such as :8083. (default off)")
+	networksVar(fs, &o.NetbootAllowedCIDRs, "netboot-allowed-cidrs", "that the first boot stage answers.")
+
+	fs.StringVar(&o.MetricsBindAddress, "metrics-bind-address", o.MetricsBindAddress, "The `address` of the metrics endpoint, or 0 for none.")
+	fs.BoolVar(&o.SecureMetrics, "secure-metrics", o.SecureMetrics, "Serve metrics over TLS, to clients that Kubernetes authorizes.")
+	fs.StringVar(&o.HealthProbeBindAddress, "health-probe-bind-address", o.HealthProbeBindAddress, "The `address` of /healthz and /readyz, or 0 for none.")
+
+	fs.BoolVar(&o.LeaderElect, "leader-elect", o.LeaderElect, "Run the controllers only on the replica that holds the lease.")
+	fs.DurationVar(&o.LeaseDuration, "leader-elect-lease-duration", o.LeaseDuration, "How long other replicas wait for a silent leader.")
+	fs.DurationVar(&o.RenewDeadline, "leader-elect-renew-deadline", o.RenewDeadline, "How long the leader tries to renew its lease before it stops.")
+	fs.DurationVar(&o.RetryPeriod, "leader-elect-retry-period", o.RetryPeriod, "The time between attempts to take or renew the lease.")
+}
+
+func networksVar(fs *flag.FlagSet, networks *httpserver.Networks, name, usage string) {
+	fs.Func(name, "A comma-separated `list` of CIDRs or IP addresses "+usage, func(value string) (err error) {
+		*networks, err = httpserver.ParseNetworks(splitList(value))
+		return err
+	})
+}
+
+func splitList(value string) []string {
+	return strings.FieldsFunc(value, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+// validate reports every mistake at once, each by its flag.
+func (o *Options) validate() error {
+	var problems []error
+	require := func(ok bool, format string, args ...any) {
+		if !ok {
+			problems = append(problems, fmt.Errorf(format, args...))
+		}
+	}
+	require(o.callbackHost() != "",
+		"--bootstrap-url-base must be an https URL with no user, query or fragment, such as https://192.0.2.10:8082")
+	require(o.InspectionTimeout > 0, "--inspection-timeout must be positive")
+	require(o.DeploymentTimeout > 0, "--deployment-timeout must be positive")
+	require(o.BMCPollInterval > 0, "--bmc-poll-interval must be positive")
+	require(o.MaxConcurrentReconciles > 0, "--max-concurrent-reconciles must be at least 1")
+	require(o.Controllers == ControllersAll || o.Controllers == ControllersNone,
+		"--controllers must be %q or %q, not %q", ControllersAll, ControllersNone, o.Controllers)
+	for _, namespace := range o.WatchNamespaces {
+		require(len(validation.IsDNS1123Label(namespace)) == 0, "--watch-namespaces: %q is not the name of a namespace", namespace)
+	}
+	if o.NetbootBindAddress != "" {
+		_, _, err := net.SplitHostPort(o.NetbootBindAddress)
+		require(err == nil, "--netboot-bind-address must be [host]:port, such as :8083, not %q", o.NetbootBindAddress)
+		require(len(o.NetbootAllowedCIDRs) > 0, "--netboot-bind-address needs --netboot-allowed-cidrs; list the provisioning network")
+	}
+	require(!o.LeaderElect || (o.LeaseDuration > o.RenewDeadline && o.RenewDeadline > o.RetryPeriod*6/5 && o.RetryPeriod > 0),
+		"--leader-elect-lease-duration must exceed --leader-elect-renew-deadline, which must exceed 1.2 times --leader-elect-retry-period")
+	return errors.Join(problems...)
+}
+
+// callbackHost returns the host of BootstrapURLBase, or "" if that is not valid.
+func (o *Options) callbackHost() string {
+	base := o.BootstrapURLBase
+	u, err := url.Parse(base)
+	if err != nil || u.Scheme != "https" || u.User != nil || strings.ContainsAny(base, "?#") || !wire.IsScriptWord(base) {
+		return ""
+	}
+	return u.Hostname()
+}

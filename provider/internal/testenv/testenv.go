@@ -1,0 +1,197 @@
+// Package testenv runs a real kube-apiserver and etcd for tests, on loopback,
+// with the provider's CRDs and roles and Cluster API's Cluster and Machine CRDs.
+package testenv
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/beskar7-lab/beskar7/provider/config"
+	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
+)
+
+// ManagerNamespace is the namespace of the shipped manifests.
+const ManagerNamespace = "capb7-system"
+
+const (
+	managerUser  = "system:serviceaccount:" + ManagerNamespace + ":capb7-controller-manager"
+	startTimeout = 2 * time.Minute
+)
+
+// Env is a running control plane. Tests share one and keep apart by namespace.
+type Env struct {
+	// Config and Client are an administrator's. Client has no cache.
+	Config *rest.Config
+	Client client.WithWatch
+	// ManagerConfig has only the rights that the shipped manifests grant.
+	ManagerConfig *rest.Config
+	// Tools is the folder of kube-apiserver, etcd and kubectl; Root is the checkout.
+	Tools, Root string
+
+	server  *envtest.Environment
+	scratch string
+}
+
+// Main is the body of a TestMain. It sets *env, runs the tests and returns the exit code.
+func Main(m *testing.M, env **Env) int {
+	log.SetLogger(logr.Discard())
+	*env = &Env{}
+	code, err := 1, (*env).start()
+	if err == nil {
+		code = m.Run()
+	}
+	if err := errors.Join(err, (*env).stop()); err != nil {
+		fmt.Fprintln(os.Stderr, "test control plane:", err)
+		return 1
+	}
+	return code
+}
+
+func (e *Env) start() error {
+	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
+	defer cancel()
+	out, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/beskar7-lab/beskar7", "sigs.k8s.io/cluster-api").Output()
+	if err != nil {
+		return fmt.Errorf("locating the Go modules: %w", err)
+	}
+	root, capi, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
+	e.Root, e.Tools = root, cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), filepath.Join(root, "bin", "tools"))
+	if e.scratch, err = os.MkdirTemp("", "testenv-"); err != nil {
+		return err
+	}
+	apiServerPath, apiServerErr := e.tool("kube-apiserver")
+	etcdPath, etcdErr := e.tool("etcd")
+	if err := cmp.Or(apiServerErr, etcdErr); err != nil {
+		return err
+	}
+
+	apiServer := &envtest.APIServer{Path: apiServerPath}
+	apiServer.SecureServing.Address = "127.0.0.1"
+	// Left alone, it looks for a default route and advertises that interface.
+	apiServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
+		Set("service-cluster-ip-range", "127.0.1.0/24")
+	capiCRDs := filepath.Join(capi, "core", "config", "crd", "bases")
+	server := &envtest.Environment{
+		UseExistingCluster: new(false),
+		ControlPlane:       envtest.ControlPlane{APIServer: apiServer, Etcd: &envtest.Etcd{Path: etcdPath}},
+		CRDDirectoryPaths: []string{
+			filepath.Join(root, "provider", "config", "crd", "bases"),
+			filepath.Join(capiCRDs, "cluster.x-k8s.io_clusters.yaml"),
+			filepath.Join(capiCRDs, "cluster.x-k8s.io_machines.yaml"),
+		},
+		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: startTimeout},
+		ErrorIfCRDPathMissing:    true,
+		ControlPlaneStartTimeout: startTimeout,
+		ControlPlaneStopTimeout:  time.Minute,
+	}
+	e.server = server
+	if e.Config, err = server.Start(); err != nil {
+		return err
+	}
+	if e.Client, err = client.NewWithWatch(e.Config, client.Options{Scheme: fixture.Scheme()}); err != nil {
+		return err
+	}
+	return e.addManagerUser(ctx)
+}
+
+// tool returns a command that runs a binary and, where setpriv exists, ends it
+// when the test process dies. A test that panics never reaches stop.
+func (e *Env) tool(name string) (string, error) {
+	path, err := exec.LookPath(filepath.Join(e.Tools, name))
+	if err != nil {
+		return "", fmt.Errorf("%w; run `make test`, which installs it", err)
+	}
+	if setpriv, _ := exec.LookPath("setpriv"); setpriv == "" {
+		return path, nil
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return "", err
+	}
+	wrapper := filepath.Join(e.scratch, name)
+	const script = "#!/bin/sh\nexec setpriv --pdeathsig KILL \"$0.real\" \"$@\"\n"
+	return wrapper, errors.Join(os.Symlink(path, wrapper+".real"), os.WriteFile(wrapper, []byte(script), 0o700))
+}
+
+func (e *Env) stop() error {
+	var err error
+	if e.server != nil {
+		err = e.server.Stop()
+	}
+	return errors.Join(err, os.RemoveAll(e.scratch))
+}
+
+func (e *Env) addManagerUser(ctx context.Context) error {
+	for _, name := range []string{"manager/namespace.yaml", "rbac/role.yaml", "rbac/role_binding.yaml"} {
+		manifest, err := config.FS.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		objects, err := Decode(manifest)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		for _, obj := range objects {
+			if err := e.Client.Create(ctx, obj); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	}
+	user, err := e.server.AddUser(envtest.User{Name: managerUser}, e.Config)
+	if err != nil {
+		return err
+	}
+	e.ManagerConfig = user.Config()
+
+	// The authorizer learns of roles through a cache.
+	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		secrets, secretsErr := e.ManagerMay(ctx, authorizationv1.ResourceAttributes{Verb: "get", Resource: "secrets"})
+		leases, leasesErr := e.ManagerMay(ctx, authorizationv1.ResourceAttributes{
+			Verb: "create", Group: "coordination.k8s.io", Resource: "leases", Namespace: ManagerNamespace,
+		})
+		return secrets && leases, errors.Join(secretsErr, leasesErr)
+	})
+}
+
+// ManagerMay reports whether the shipped roles allow an action.
+func (e *Env) ManagerMay(ctx context.Context, action authorizationv1.ResourceAttributes) (bool, error) {
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: managerUser, ResourceAttributes: &action}}
+	err := e.Client.Create(ctx, review)
+	return review.Status.Allowed, err
+}
+
+// Decode returns the objects of a YAML stream.
+func Decode(manifest []byte) ([]*unstructured.Unstructured, error) {
+	var objects []*unstructured.Unstructured
+	decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(manifest))
+	for {
+		obj := &unstructured.Unstructured{}
+		if err := decoder.Decode(&obj.Object); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if len(obj.Object) > 0 {
+			objects = append(objects, obj)
+		}
+	}
+}
