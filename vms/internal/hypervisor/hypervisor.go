@@ -151,8 +151,7 @@ func selectDrivers(dir string) error {
 }
 
 func (h *Hypervisor) startDaemon(ctx context.Context, name, socket string) error {
-	// Not tied to ctx: the daemon outlives the call that starts it.
-	cmd := exec.Command(name, "--pid-file", "/run/libvirt/"+name+".pid") //nolint:noctx
+	cmd := exec.Command(name, "--pid-file", "/run/libvirt/"+name+".pid") //nolint:noctx // It outlives Start.
 	cmd.Dir = "/"
 	// Without the system bus, libvirtd cannot register its domains with the
 	// host's systemd or change the host's firewalld.

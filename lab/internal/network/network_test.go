@@ -1,0 +1,69 @@
+package network
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+)
+
+func TestPlan(t *testing.T) {
+	assert.Equal(t, "10.77.0.1", Gateway.String())
+	assert.Equal(t, "10.77.0.102", HostAddress(2).String())
+	assert.Equal(t, "52:54:00:b7:00:02", HostMAC(2).String())
+	assert.Equal(t, "10.78.0.102:443", BMCAddress(2).String())
+	assert.Equal(t, "10.79.0.11", LoadBalancerAddress(1).String())
+}
+
+func TestEveryHostHasAddressesOfItsOwn(t *testing.T) {
+	seen := map[string]bool{Gateway.String(): true}
+	for host := range MaxHosts {
+		require.True(t, ProvisioningSubnet.Contains(HostAddress(host)))
+		require.True(t, BMCSubnet.Contains(BMCAddress(host).Addr()))
+		for _, address := range []string{HostAddress(host).String(), HostMAC(host).String(), BMCAddress(host).String()} {
+			require.False(t, seen[address], "%s is given twice", address)
+			seen[address] = true
+		}
+	}
+}
+
+func TestOnlyANewNamespaceCountsAsUnused(t *testing.T) {
+	links := func(names ...string) (links []netlink.Link) {
+		for _, name := range names {
+			links = append(links, &netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: name}})
+		}
+		return links
+	}
+	route := func(prefix string, kind int) []netlink.Route {
+		return []netlink.Route{{Dst: ipNet(netip.MustParsePrefix(prefix)), Type: kind}}
+	}
+
+	require.NoError(t, checkUnused(links("lo", "sit0", "tunl0"), route("127.0.0.0/8", unix.RTN_LOCAL)))
+	require.NoError(t, checkUnused(links("lo"), route("::/0", unix.RTN_UNREACHABLE)), "the kernel's own IPv6 entry")
+
+	require.ErrorContains(t, checkUnused(links("lo", "eth0"), nil), "link eth0")
+	require.ErrorContains(t, checkUnused(links("lo", ProvisioningBridge), nil), "link prov0")
+	require.ErrorContains(t, checkUnused(links("lo"), route("0.0.0.0/0", unix.RTN_UNICAST)), "default route")
+	require.ErrorContains(t, checkUnused(links("lo"), route("::/0", unix.RTN_UNICAST)), "default route")
+	require.ErrorContains(t, checkUnused(links("lo"), []netlink.Route{{Type: unix.RTN_UNICAST}}), "default route")
+}
+
+func TestRulesLetVMsCallNeitherBMCsNorNodes(t *testing.T) {
+	chains := strings.Split(rules(), "chain ")[1:]
+	require.Len(t, chains, 2)
+	for i, hook := range []string{"input", "forward"} {
+		body, _, _ := strings.Cut(chains[i], "\n\t}")
+		lines := strings.Split(body, "\n\t\t")
+		assert.Contains(t, lines[1], "type filter hook "+hook)
+		assert.Equal(t, []string{`iifname != "prov0" accept`, "ct direction reply accept"}, lines[2:4])
+		for _, rule := range lines[4 : len(lines)-1] {
+			assert.Regexp(t, `^(ip daddr (10\.77\.0\.1|10\.79\.0\.0/24|\{ 10\.77\.0\.1, 255\.255\.255\.255 \})|oifname "prov0"|icmpv6 type) `, rule,
+				"a rule must name a destination that VMs may call")
+		}
+		assert.Equal(t, "counter reject", lines[len(lines)-1])
+	}
+}

@@ -1,0 +1,87 @@
+package vms
+
+import (
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/vms/internal/hypervisor"
+)
+
+func validSpec() Spec {
+	return Spec{
+		Name:      "host-0",
+		Cores:     2,
+		MemoryMiB: 512,
+		Disks:     []Disk{{SizeGiB: 4}, {SizeGiB: 1}},
+		NICs:      []NIC{{MAC: net.HardwareAddr{0x52, 0x54, 0, 0, 0, 1}, Bridge: "br0"}},
+		BMC:       BMC{Address: netip.MustParseAddrPort("127.0.0.1:8443"), Username: "admin", Password: "secret"},
+	}
+}
+
+func TestABadSpecIsRefused(t *testing.T) {
+	require.NoError(t, validSpec().validate())
+	for want, spoil := range map[string]func(*Spec){
+		"lower-case letters":    func(s *Spec) { s.Name = "../host" },
+		"at least one core":     func(s *Spec) { s.Cores = 0 },
+		"at least 128 MiB":      func(s *Spec) { s.MemoryMiB = 2 },
+		"1 to 16 disks":         func(s *Spec) { s.Disks = nil },
+		"disk 1 must have":      func(s *Spec) { s.Disks[1].SizeGiB = 0 },
+		"1 to 8 NICs":           func(s *Spec) { s.NICs = make([]NIC, 9) },
+		"unicast":               func(s *Spec) { s.NICs[0].MAC[0] = 1 },
+		"NIC 0 needs a bridge":  func(s *Spec) { s.NICs[0].Bridge = "" },
+		"a port of its own":     func(s *Spec) { s.BMC.Address = netip.AddrPortFrom(netip.IPv4Unspecified(), 443) },
+		"without colons":        func(s *Spec) { s.BMC.Username = "a:b" },
+		"password of 1 to 72 b": func(s *Spec) { s.BMC.Password = strings.Repeat("x", 73) },
+	} {
+		spec := validSpec()
+		spoil(&spec)
+		assert.ErrorContains(t, spec.validate(), want)
+	}
+}
+
+func TestANameIsUsedOnce(t *testing.T) {
+	rack := &Rack{servers: map[string]*Server{"host-0": nil}}
+	_, err := rack.Add(t.Context(), validSpec())
+	assert.ErrorContains(t, err, `named "host-0" already`)
+}
+
+func TestAConfigNamesWhatIsMissing(t *testing.T) {
+	dir := t.TempDir()
+	config := Config{Dir: "state", LogDir: dir, FirmwareDir: dir, SushyPython: filepath.Join(dir, "python")}
+	create := func(name string) {
+		path := filepath.Join(dir, name)
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		require.NoError(t, os.WriteFile(path, nil, 0o600))
+	}
+
+	require.ErrorContains(t, config.validate(), `"state" is not`)
+	config.Dir = dir
+	require.ErrorContains(t, config.validate(), "make setup")
+	create("python")
+	create(biosFile)
+	require.ErrorContains(t, config.validate(), "pxe-virtio.rom")
+	create(nicROMFile)
+	require.NoError(t, config.validate())
+}
+
+func TestASpecBecomesAMachineWithTheRacksFirmware(t *testing.T) {
+	rack := &Rack{config: Config{LogDir: "/logs", FirmwareDir: "/firmware"}, kvm: true}
+	spec := validSpec()
+	assert.Equal(t, hypervisor.Machine{
+		Name:       "host-0",
+		KVM:        true,
+		Cores:      2,
+		MemoryMiB:  512,
+		BIOS:       "/firmware/" + biosFile,
+		Disks:      []hypervisor.Disk{{Path: "/own/disk0.raw", Bytes: 4 << 30}, {Path: "/own/disk1.raw", Bytes: 1 << 30}},
+		NICs:       []hypervisor.NIC{{MAC: spec.NICs[0].MAC, Bridge: "br0", ROM: "/firmware/" + nicROMFile}},
+		ConsoleLog: "/logs/console-host-0.log",
+	}, rack.machine(spec, "/own"))
+}
