@@ -21,11 +21,11 @@ const (
 	Trixie   = "trixie"
 )
 
-const (
-	// mirrorVariable names a mirror to use in place of mmdebstrap's default.
-	mirrorVariable = "B7LAB_DEBIAN_MIRROR"
-	keyring        = "/usr/share/keyrings/debian-archive-keyring.gpg"
-)
+// mirrorVariable names a mirror to use in place of mmdebstrap's default.
+const mirrorVariable = "B7LAB_DEBIAN_MIRROR"
+
+// keyring is where the debian-archive-keyring package puts Debian's keys.
+var keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 // MmdebstrapArgs returns the end of an mmdebstrap command line that builds
 // suite for amd64 at target: Debian's keyring, the suite, the target and, if

@@ -60,9 +60,9 @@ func openTerminal(path string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-// Println writes text as one line, made harmless by Printable.
+// Println writes text as one line, made harmless by printable.
 func (c *Console) Println(text string) {
-	line := Printable(text) + "\n"
+	line := printable(text) + "\n"
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, terminal := range c.terminals {
@@ -79,9 +79,9 @@ func (c *Console) drain() {
 	}
 }
 
-// Printable turns tabs and line feeds into spaces, and whatever else could
+// printable turns tabs and line feeds into spaces, and whatever else could
 // steer a terminal into question marks.
-func Printable(text string) string {
+func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r == '\t' || r == '\n':

@@ -1,0 +1,216 @@
+package deploy
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/diskfs/go-diskfs/partition/gpt"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/disktest"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
+)
+
+const (
+	mib      = disktest.MiB
+	diskSize = 16 * mib
+	// room is where the cidata partition starts on such a disk.
+	room = 7 * mib
+)
+
+var oldContent = bytes.Repeat([]byte("old data"), diskSize/8)
+
+// newJob deploys image on a file that is full of old data. The URL holds secrets.
+func newJob(t *testing.T, origin string, image []byte) Job {
+	t.Helper()
+	return Job{
+		Params: wire.Params{
+			Namespace: "ns", Host: "h", ProviderID: "b7://ns/h", TargetDigest: disktest.Digest(image),
+			Target: strings.Replace(origin, "://", "://user:s3cret@", 1) + "/os.raw?signature=s3cret",
+		},
+		Disk:     hardware.Disk{Name: "vda", Path: disktest.File(t, oldContent).Name(), Size: diskSize, SectorSize: 512},
+		UserData: []byte("#cloud-config\r\n"),
+		Logf:     t.Logf,
+	}
+}
+
+func serve(t *testing.T, handler http.HandlerFunc) (origin string) {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// sized announces a size, whatever it then sends.
+func sized(size int, body []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", strconv.Itoa(size))
+		_, _ = w.Write(body)
+	}
+}
+
+// unsized sends a large body in chunks.
+func unsized(body []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(body) }
+}
+
+func TestTheDiskGetsTheImageAndCIData(t *testing.T) {
+	withGPT, withMBR := disktest.GPTImage(t, 512), disktest.MBRImage(t)
+	private := httptest.NewTLSServer(unsized(withGPT))
+	defer private.Close()
+
+	for name, job := range map[string]Job{
+		"GPT":                   newJob(t, serve(t, sized(len(withGPT), withGPT)), withGPT),
+		"MBR of unknown size":   newJob(t, serve(t, unsized(withMBR)), withMBR),
+		"HTTPS of a private CA": newJob(t, private.URL, withGPT),
+	} {
+		t.Run(name, func(t *testing.T) {
+			job.Params.TargetDigest = "sha256:" + strings.ToUpper(job.Params.TargetDigest[7:])
+			require.NoError(t, job.Run(t.Context()))
+
+			image, disk := withGPT, disktest.Content(t, job.Disk.Path)
+			if strings.HasPrefix(name, "MBR") {
+				image = withMBR
+				assert.Zero(t, bytes.Count(disk[diskSize-mib:], []byte("old")), "an old backup GPT would be trusted")
+			} else {
+				file := disktest.File(t, disk)
+				table, err := gpt.Read(file, 512, 512)
+				require.NoError(t, err)
+				assert.NoError(t, table.Verify(file, diskSize))
+				assert.EqualValues(t, room, table.Partitions[1].GetStart())
+			}
+			require.Len(t, disk, diskSize)
+			assert.Equal(t, image[:446], disk[:446])
+			assert.Equal(t, disktest.Digest(image[mib:3*mib]), disktest.Digest(disk[mib:3*mib]))
+			volume := disk[room : room+8*mib]
+			_, files := disktest.ReadFAT(t, volume)
+			assert.Equal(t, "#cloud-config\r\n", files["user-data"])
+			assert.Contains(t, files["meta-data"], `provider_id: "b7://ns/h"`)
+			assert.Zero(t, bytes.Count(volume, []byte("old")), "the last user's secrets were there")
+		})
+	}
+}
+
+func assertUntouched(t *testing.T, job Job, want string) {
+	t.Helper()
+	err := job.Run(t.Context())
+	require.ErrorContains(t, err, want)
+	assert.NotContains(t, err.Error(), "s3cret")
+	assert.True(t, bytes.Equal(oldContent, disktest.Content(t, job.Disk.Path)), "the disk was changed")
+}
+
+func TestOtherFormatsAreRefusedByName(t *testing.T) {
+	hybridISO := disktest.MBRImage(t)
+	copy(hybridISO[0x8000:], "\x01CD001")
+	for want, content := range map[string]string{
+		"is gzip-compressed":     "\x1f\x8b\x08\x00",
+		"is zstd-compressed":     "\x28\xb5\x2f\xfd\x04",
+		"is xz-compressed":       "\xfd7zXZ\x00\x00",
+		"is a qcow2 image":       "QFI\xfb\x00\x00\x00\x03",
+		"is an ISO image":        string(hybridISO),
+		"is an HTML or XML page": "\ufeff\r\n<!DOCTYPE html>",
+		"is empty":               "",
+		"has no partition table": "version https://git-lfs.example/spec/v1",
+	} {
+		t.Run(want, func(t *testing.T) {
+			image := []byte(content)
+			assertUntouched(t, newJob(t, serve(t, unsized(image)), image), want+"; serve an uncompressed raw image")
+		})
+	}
+}
+
+func TestEarlyFailuresLeaveTheDiskAlone(t *testing.T) {
+	image := disktest.GPTImage(t, 512)
+	for want, handler := range map[string]http.HandlerFunc{
+		"404 Not Found; check targetImageURL": http.NotFound,
+		"redirects are not followed":          http.RedirectHandler("/other?signature=s3cret", http.StatusFound).ServeHTTP,
+		"image fetch failed: EOF":             func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"the download broke off":              sized(len(image), image[:mib/2]),
+		"larger than the 7 MiB":               sized(room+1, image),
+	} {
+		t.Run(want, func(t *testing.T) { assertUntouched(t, newJob(t, serve(t, handler), image), want) })
+	}
+	t.Run("bad digest", func(t *testing.T) {
+		job := newJob(t, serve(t, unsized(image)), image)
+		job.Params.TargetDigest = job.Params.TargetDigest[:40]
+		assertUntouched(t, job, "64 hex digits")
+	})
+}
+
+func TestABadWriteLeavesNothingToBoot(t *testing.T) {
+	image := disktest.GPTImage(t, 512)
+	flipped := func(offset int) []byte {
+		corrupt := slices.Clone(image)
+		corrupt[offset] ^= 1
+		return corrupt
+	}
+	for name, c := range map[string]struct {
+		handler http.HandlerFunc
+		want    string
+	}{
+		"corrupt head": {unsized(flipped(20)), "image digest mismatch"},
+		"corrupt end":  {unsized(flipped(len(image) - 1)), "image digest mismatch"},
+		"short":        {unsized(image[:2*mib]), "image digest mismatch"},
+		"cut":          {sized(len(image), image[:2*mib]), "image fetch failed: the download broke off"},
+		"endless":      {unsized(slices.Concat(image, make([]byte, diskSize))), "larger than the 7 MiB"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			job := newJob(t, serve(t, c.handler), image)
+			require.ErrorContains(t, job.Run(t.Context()), c.want)
+
+			disk := disktest.Content(t, job.Disk.Path)
+			require.Len(t, disk, diskSize)
+			assert.Equal(t, 2*mib, bytes.Count(slices.Concat(disk[:mib], disk[diskSize-mib:]), []byte{0}), "both ends are blank")
+			assert.False(t, bytes.Contains(disk, job.UserData), "the user-data were written")
+		})
+	}
+}
+
+func TestASlowServerIsAwaitedButASilentOneIsNot(t *testing.T) {
+	image := disktest.GPTImage(t, 512)
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		go func() {
+			_, _ = http.ReadRequest(bufio.NewReader(far))
+			fmt.Fprintf(far, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", len(image))
+			for part := range slices.Chunk(image[:3*mib], mib) {
+				time.Sleep(50 * time.Second)
+				_, _ = far.Write(part)
+			}
+		}()
+		job, started := newJob(t, "http://images.test", image), time.Now()
+		var logged []string
+		job.Logf = func(format string, args ...any) { logged = append(logged, fmt.Sprintf(format, args...)) }
+
+		err := job.run(t.Context(), func(context.Context, string, string) (net.Conn, error) { return near, nil })
+		assert.ErrorContains(t, err, "i/o timeout")
+		assert.Equal(t, 3*50*time.Second+time.Minute, time.Since(started))
+		assert.Equal(t, []string{"2 MiB (65%) written", "3 MiB (97%) written"}, logged)
+	})
+}
+
+func TestMemoryDoesNotGrowWithTheImage(t *testing.T) {
+	image := slices.Concat(disktest.GPTImage(t, 512), make([]byte, 64*mib))
+	job := newJob(t, serve(t, unsized(image)), image)
+	job.Disk.Size = 128 * mib
+
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	require.NoError(t, job.Run(t.Context()))
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(24*mib))
+}

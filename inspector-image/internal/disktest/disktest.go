@@ -1,0 +1,124 @@
+// Package disktest makes and reads disk images for tests. It uses go-diskfs, so
+// that the inspector's output is judged by code other than its own.
+package disktest
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/diskfs/go-diskfs/backend/file"
+	"github.com/diskfs/go-diskfs/filesystem/fat12"
+	"github.com/diskfs/go-diskfs/partition/gpt"
+	"github.com/diskfs/go-diskfs/partition/mbr"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	// MiB is a mebibyte.
+	MiB = 1 << 20
+	// ImageSize is that of each image. Its one partition fills the second and
+	// third MiB with random bytes.
+	ImageSize = 3*MiB + 64<<10
+	// BootCode starts each image.
+	BootCode = "\xeb\x63\x90boot code"
+)
+
+// GPTImage returns a whole-disk image with a GPT.
+func GPTImage(t *testing.T, sectorSize int) []byte {
+	t.Helper()
+	table := gpt.Table{
+		LogicalSectorSize: sectorSize, PhysicalSectorSize: sectorSize, ProtectiveMBR: true,
+		Partitions: []*gpt.Partition{{
+			Index: 1, Name: "root", Type: gpt.LinuxFilesystem, Attributes: 4,
+			Start: uint64(MiB / sectorSize), Size: 2 * MiB,
+		}},
+	}
+	return image(t, func(f *os.File) error { return table.Write(f, ImageSize) })
+}
+
+// MBRImage returns a whole-disk image with an MBR.
+func MBRImage(t *testing.T) []byte {
+	t.Helper()
+	table := mbr.Table{Partitions: []*mbr.Partition{{Index: 1, Bootable: true, Type: mbr.Linux, Start: 2048, Size: 4096}}}
+	return image(t, func(f *os.File) error { return table.Write(f, ImageSize) })
+}
+
+func image(t *testing.T, writeTable func(*os.File) error) []byte {
+	t.Helper()
+	f := File(t, make([]byte, ImageSize))
+	require.NoError(t, writeTable(f))
+	content := Content(t, f.Name())
+	copy(content, BootCode)
+	_, _ = rand.Read(content[MiB : 3*MiB])
+	return content
+}
+
+// File returns an open file with the given content.
+func File(t *testing.T, content []byte) *os.File {
+	t.Helper()
+	f, err := os.Create(filepath.Join(t.TempDir(), "disk"))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, f.Close()) })
+	_, err = f.Write(content)
+	require.NoError(t, err)
+	return f
+}
+
+// Content returns all of a file.
+func Content(t *testing.T, path string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return content
+}
+
+// Digest returns the form of beskar7.target-digest.
+func Digest(content []byte) string {
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(content))
+}
+
+// ReadFAT returns the label and the files of a FAT file system.
+func ReadFAT(t *testing.T, volume []byte) (label string, files map[string]string) {
+	t.Helper()
+	system, err := fat12.Read(file.New(File(t, volume), true), int64(len(volume)), 0, 512)
+	require.NoError(t, err)
+	entries, err := system.ReadDir(".")
+	require.NoError(t, err)
+	files = map[string]string{}
+	for _, entry := range entries {
+		info, err := entry.Info()
+		require.NoError(t, err)
+		opened, err := system.Open(entry.Name())
+		require.NoError(t, err)
+		// In one read: a later one, from within a cluster, would pass the file's end.
+		content := make([]byte, info.Size())
+		_, err = io.ReadFull(opened, content)
+		require.NoError(t, err)
+		files[entry.Name()] = string(content)
+	}
+	return system.Label(), files
+}
+
+// Tree writes files to a new folder, such as a copy of /sys, and returns its
+// path. A content of "-> target" makes a symbolic link.
+func Tree(t *testing.T, files map[string]string) string {
+	t.Helper()
+	tree := fstest.MapFS{}
+	for name, content := range files {
+		tree[name] = &fstest.MapFile{Data: []byte(content)}
+		if target, ok := strings.CutPrefix(content, "-> "); ok {
+			tree[name] = &fstest.MapFile{Data: []byte(target), Mode: fs.ModeSymlink}
+		}
+	}
+	root := t.TempDir()
+	require.NoError(t, os.CopyFS(root, tree))
+	return root
+}

@@ -1,0 +1,134 @@
+package callbackclient_test
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/internal/callbackclient"
+)
+
+// server is a callback server on in-memory connections, so that it runs on the
+// clock of a synctest bubble.
+type server struct {
+	params      wire.Params
+	connections chan net.Conn
+	closed      chan struct{}
+
+	mu       sync.Mutex
+	requests []string
+	times    []time.Duration
+}
+
+// serve answers each request with the next handler, and then always with the last.
+func serve(t *testing.T, script ...http.HandlerFunc) *server {
+	t.Helper()
+	certificate, ca := newCertificate(t)
+	s := &server{
+		params:      wire.Params{API: "https://manager.test/", Namespace: "ns", Host: "h", Token: "s3cret", CA: ca},
+		connections: make(chan net.Conn),
+		closed:      make(chan struct{}),
+	}
+	started := time.Now()
+	web := http.Server{ErrorLog: log.New(io.Discard, "", 0), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		s.mu.Lock()
+		handler := script[min(len(s.requests), len(script)-1)]
+		s.requests = append(s.requests, r.Method+" "+r.URL.Path+" "+r.Header.Get("Authorization")+" "+string(body))
+		s.times = append(s.times, time.Since(started))
+		s.mu.Unlock()
+		handler(w, r)
+	})}
+	go func() { _ = web.Serve(tls.NewListener(s, &tls.Config{Certificates: []tls.Certificate{certificate}})) }()
+	t.Cleanup(func() { require.NoError(t, web.Close()) })
+	return s
+}
+
+func (s *server) Accept() (net.Conn, error) {
+	select {
+	case conn := <-s.connections:
+		return conn, nil
+	case <-s.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (s *server) Close() error   { close(s.closed); return nil }
+func (s *server) Addr() net.Addr { return &net.UnixAddr{} }
+
+func (s *server) client(t *testing.T) *callbackclient.Client {
+	t.Helper()
+	client, err := callbackclient.New(s.params, callbackclient.Options{
+		Dial: func(context.Context, string, string) (net.Conn, error) {
+			near, far := net.Pipe()
+			s.connections <- far
+			// A pipe has no buffer, so a TLS alert would wait for a peer that is writing.
+			return bufferedConn(near), nil
+		},
+		Logf: func(_ string, args ...any) { require.NotContains(t, args[0].(error).Error(), s.params.Token) },
+	})
+	require.NoError(t, err)
+	t.Cleanup(client.Close)
+	return client
+}
+
+// bufferedConn relays conn, which gives each direction a buffer as TCP has.
+func bufferedConn(conn net.Conn) net.Conn {
+	near, far := net.Pipe()
+	relay := func(to, from net.Conn) {
+		defer to.Close()
+		_, _ = io.Copy(to, from)
+	}
+	go relay(conn, far)
+	go relay(far, conn)
+	return near
+}
+
+// seconds returns when each request came.
+func (s *server) seconds() []float64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var seconds []float64
+	for _, d := range s.times {
+		seconds = append(seconds, d.Seconds())
+	}
+	return seconds
+}
+
+func newCertificate(t *testing.T) (certificate tls.Certificate, ca []byte) {
+	t.Helper()
+	public, private, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	template := &x509.Certificate{DNSNames: []string{"manager.test"}, NotAfter: time.Now().Add(24 * time.Hour)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	require.NoError(t, err)
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private}, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+}
+
+func status(code int) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Location", "/elsewhere")
+		w.WriteHeader(code)
+	}
+}
+
+func data(body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }
+}
+
+func hang(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+
+func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
