@@ -91,3 +91,7 @@ const (
 	AdoptedProvisionedClaimEvent = "AdoptedProvisionedClaim"
 	DeletingClaimedHostEvent     = "DeletingClaimedHost"
 )
+
+// ReleaseIncompleteEvent is the reason of the warning, on machine and host, that
+// a host was released without a confirmed power-off or with its boot override set.
+const ReleaseIncompleteEvent = "ReleaseIncomplete"

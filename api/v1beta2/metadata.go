@@ -50,12 +50,18 @@ const (
 	// secrets do not belong on a host.
 	BootstrapTokenAnnotation = "infrastructure.cluster.x-k8s.io/bootstrap-token"
 	BootNonceAnnotation      = "infrastructure.cluster.x-k8s.io/boot-nonce"
+	// LastRunFailedAnnotation holds the reason for which the host's last run
+	// failed. Such a host is claimed last, until a run succeeds or it is removed.
+	LastRunFailedAnnotation = "infrastructure.cluster.x-k8s.io/last-run-failed"
 )
 
 // The annotations of a Beskar7Machine.
 const (
 	// ForceReleaseAnnotation, when "true", makes deletion skip every BMC call.
 	ForceReleaseAnnotation = "infrastructure.cluster.x-k8s.io/force-release"
+	// ClaimedHostAnnotation names the host that the machine last set out to
+	// claim. It is a hint: only the host's consumerRef makes the claim.
+	ClaimedHostAnnotation = "infrastructure.cluster.x-k8s.io/claimed-host"
 	// BootOverridePendingAnnotation is present while the boot override of a
 	// provisioned host has still to be cleared. Unlike status, it survives a move.
 	BootOverridePendingAnnotation = "infrastructure.cluster.x-k8s.io/boot-override-pending"

@@ -4,6 +4,7 @@ package bootscript
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -74,6 +75,9 @@ func (in Input) Render(token string, bootMAC net.HardwareAddr) (string, error) {
 		checkPattern("the provider ID", params.ProviderID, providerIDPattern),
 	); err != nil {
 		return "", err
+	}
+	if strings.ContainsAny(spec.InspectionImageURL, "?#") {
+		return "", errors.New("spec.inspectionImageURL names a folder, so it can have no query or fragment")
 	}
 	line, err := params.KernelLine()
 	if err != nil {

@@ -1,0 +1,109 @@
+package callback_test
+
+import (
+	"context"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/callback"
+	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
+)
+
+func TestOnlyADeployingHostGetsBootstrapData(t *testing.T) {
+	s := newServer(t)
+	for _, state := range []infrav1.HostState{
+		infrav1.StateNone, infrav1.StateAvailable, infrav1.StateInUse, infrav1.StateInspecting, infrav1.StateReady, infrav1.StateError,
+	} {
+		s.SetState(state)
+		assert.Equal(t, http.StatusNotFound, s.call(wire.RouteBootstrap, "").Code, state)
+	}
+	s.SetState(infrav1.StateDeploying)
+	w := s.call(wire.RouteBootstrap, "")
+	assert.Equal(t, fixture.BootstrapData, w.Body.String())
+	assert.Subset(t, w.Header(), http.Header{
+		"Content-Type": {"application/octet-stream"}, "Cache-Control": {"no-store"}, "Pragma": {"no-cache"},
+	})
+}
+
+func TestWhatKeepsBootstrapDataFromADeployingHost(t *testing.T) {
+	for want, cases := range map[int]map[string]func(*server){
+		http.StatusNotFound: {
+			"provisioned is pending": func(s *server) { s.call(wire.RouteProvisioned, "") },
+			"a failure is pending":   func(s *server) { s.call(wire.RouteProvisionFailed, "") },
+			"machine failed":         func(s *server) { s.EditStatus(s.Machine, func() { s.Machine.Status.Phase = infrav1.PhaseFailed }) },
+			"machine gone":           func(s *server) { s.Delete(s.Machine) },
+			"machine being deleted": func(s *server) {
+				s.Edit(s.Machine, func() { s.Machine.Finalizers = []string{infrav1.Beskar7MachineFinalizer} })
+				s.Delete(s.Machine)
+			},
+			"no owner":        func(s *server) { s.Edit(s.Machine, func() { s.Machine.OwnerReferences = nil }) },
+			"owner gone":      func(s *server) { s.Delete(s.Owner) },
+			"no Secret named": func(s *server) { s.Edit(s.Owner, func() { s.Owner.Spec.Bootstrap.DataSecretName = nil }) },
+			"Secret gone":     func(s *server) { s.Delete(s.Data) },
+			"no value":        func(s *server) { s.Edit(s.Data, func() { s.Data.Data = nil }) },
+		},
+		http.StatusInternalServerError: {
+			"too large": func(s *server) {
+				s.Edit(s.Data, func() { s.Data.Data["value"] = make([]byte, wire.MaxBootstrapSize+1) })
+			},
+		},
+		http.StatusServiceUnavailable: {
+			"machine unreadable": func(s *server) { s.config.Client = fixture.Unreadable[*infrav1.Beskar7Machine](s.Client) },
+			"owner unreadable":   func(s *server) { s.config.Client = fixture.Unreadable[*clusterv1.Machine](s.Client) },
+		},
+	} {
+		for name, spoil := range cases {
+			s := newServer(t)
+			s.config.Hold = time.Hour // None of these is worth waiting for.
+			s.SetState(infrav1.StateDeploying)
+			spoil(s)
+			assert.Equal(t, want, s.call(wire.RouteBootstrap, "").Code, name)
+		}
+	}
+}
+
+// holdAnd makes requests wait for an hour, and runs change at the worst moment:
+// after the server has read the host, and before it starts to wait.
+func (s *server) holdAnd(change func()) {
+	s.config.Hold = time.Hour
+	s.config.Client = interceptor.NewClient(s.Client, interceptor.Funcs{
+		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+			if _, ok := obj.(*infrav1.Beskar7Machine); ok && change != nil {
+				change()
+				change = nil
+			}
+			return c.Get(ctx, key, obj, opts...)
+		},
+	})
+}
+
+func TestAHeldRequestIsWokenByItsHost(t *testing.T) {
+	for want, change := range map[int]func(*server){
+		http.StatusOK:           func(s *server) { s.SetState(infrav1.StateDeploying) },
+		http.StatusNotFound:     func(s *server) { s.SetState(infrav1.StateError) },
+		http.StatusUnauthorized: (*server).Release,
+	} {
+		s := newServer(t)
+		s.holdAnd(func() {
+			change(s)
+			s.config.Changes.OnUpdate(nil, s.Host)
+		})
+		assert.Equal(t, want, s.call(wire.RouteBootstrap, "").Code)
+	}
+}
+
+func TestShutdownEndsAHold(t *testing.T) {
+	s := newServer(t)
+	ctx, shutDown := context.WithCancel(t.Context())
+	s.config.Changes = callback.NewChanges(ctx)
+	s.holdAnd(shutDown)
+	assert.Equal(t, http.StatusNotFound, s.call(wire.RouteBootstrap, "").Code)
+}

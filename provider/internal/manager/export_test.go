@@ -1,0 +1,6 @@
+package manager
+
+var (
+	ParseFlags   = parseFlags
+	TrimForCache = trimForCache
+)

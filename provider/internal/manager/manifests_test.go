@@ -1,0 +1,91 @@
+package manager_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/config"
+	"github.com/beskar7-lab/beskar7/provider/internal/manager"
+	"github.com/beskar7-lab/beskar7/provider/internal/testenv"
+)
+
+func TestEmbeddedManifestsApply(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, config.FS))
+	rendered, err := exec.CommandContext(t.Context(), filepath.Join(env.Tools, "kubectl"), "kustomize", filepath.Join(dir, "default")).Output()
+	require.NoError(t, err, "run `make test`, which installs kubectl")
+	objects, err := testenv.Decode(rendered)
+	require.NoError(t, err)
+
+	crdLabels := map[string]map[string]string{}
+	for _, obj := range objects {
+		assert.Equal(t, "infrastructure-beskar7", obj.GetLabels()["cluster.x-k8s.io/provider"], obj.GetName())
+		if obj.GetKind() == "CustomResourceDefinition" {
+			assert.Contains(t, obj.GetLabels(), "clusterctl.cluster.x-k8s.io", obj.GetName())
+			crdLabels[obj.GetName()] = obj.GetLabels()
+		}
+		require.NoError(t, env.Client.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(obj),
+			client.FieldOwner("test"), client.ForceOwnership), "%s %s", obj.GetKind(), obj.GetName())
+	}
+	require.Len(t, crdLabels, 5)
+	for name, got := range crdLabels {
+		if name == "physicalhosts."+infrav1.GroupVersion.Group {
+			assert.Contains(t, got, "clusterctl.cluster.x-k8s.io/move-hierarchy")
+		} else {
+			assert.Equal(t, "v1beta2", got["cluster.x-k8s.io/v1beta2"], name)
+		}
+	}
+
+	key := client.ObjectKey{Namespace: testenv.ManagerNamespace, Name: "capb7-controller-manager"}
+	deployment, service := &appsv1.Deployment{}, &corev1.Service{}
+	require.NoError(t, env.Client.Get(t.Context(), key, deployment))
+	require.NoError(t, env.Client.Get(t.Context(), key, service))
+	template := deployment.Spec.Template
+	container := template.Spec.Containers[0]
+
+	assert.True(t, labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(template.Labels)))
+	assert.Equal(t, corev1.ServiceExternalTrafficPolicyLocal, service.Spec.ExternalTrafficPolicy)
+	for _, port := range service.Spec.Ports {
+		assert.Contains(t, container.Ports, corev1.ContainerPort{Name: port.TargetPort.StrVal, ContainerPort: port.Port, Protocol: corev1.ProtocolTCP})
+	}
+	assert.True(t, *container.SecurityContext.ReadOnlyRootFilesystem)
+	_, err = manager.ParseFlags(container.Args, t.Output(), t.Output())
+	assert.NoError(t, err)
+
+	// The namespace enforces the restricted Pod Security Standard.
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Spec: template.Spec}
+	assert.NoError(t, env.Client.Create(t.Context(), pod.DeepCopy(), client.DryRunAll))
+	pod.Spec.SecurityContext = nil
+	assert.ErrorContains(t, env.Client.Create(t.Context(), pod, client.DryRunAll), "restricted")
+}
+
+func TestRolesGrantNoMoreThanNeeded(t *testing.T) {
+	t.Parallel()
+	ours := infrav1.GroupVersion.Group
+	for _, action := range []authorizationv1.ResourceAttributes{
+		{Verb: "delete", Resource: "secrets"},
+		{Verb: "list", Resource: "configmaps"},
+		{Verb: "get", Resource: "pods"},
+		{Verb: "create", Group: ours, Resource: "physicalhosts"},
+		{Verb: "delete", Group: ours, Resource: "beskar7machines"},
+		{Verb: "patch", Group: "cluster.x-k8s.io", Resource: "machines"},
+		{Verb: "create", Group: "coordination.k8s.io", Resource: "leases", Namespace: "kube-system"},
+		{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: testenv.ManagerNamespace, Name: "other"},
+	} {
+		allowed, err := env.ManagerMay(t.Context(), action)
+		require.NoError(t, err)
+		assert.False(t, allowed, "%s %s", action.Verb, action.Resource)
+	}
+}

@@ -1,0 +1,128 @@
+package netboot_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
+	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/netboot"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
+)
+
+const peer = "127.0.0.2"
+
+// stage returns a first boot stage whose cache stays at the given hosts.
+func stage(live client.Client, cached ...client.Object) http.Handler {
+	return netboot.NewHandler(netboot.Config{
+		Cache: fake.NewClientBuilder().WithScheme(fixture.Scheme()).WithObjects(cached...).
+			WithIndex(&infrav1.PhysicalHost{}, netboot.MACIndex, netboot.MACs).Build(),
+		Client:  live,
+		API:     "https://127.0.0.1:8082",
+		Allowed: httpserver.Networks{netip.MustParsePrefix("127.0.0.0/24")},
+	})
+}
+
+func ask(t *testing.T, h http.Handler, from, mac string) *httptest.ResponseRecorder {
+	t.Helper()
+	r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/netboot?mac="+mac, nil)
+	r.RemoteAddr = from + ":1"
+	r.Header.Set("X-Forwarded-For", peer)
+	w := httptest.NewRecorder()
+	h.ServeHTTP(w, r)
+	return w
+}
+
+func assertLocalDisk(t *testing.T, w *httptest.ResponseRecorder) {
+	t.Helper()
+	assert.Equal(t, http.StatusOK, w.Code)
+	assert.Contains(t, w.Body.String(), "sanboot --no-describe --drive 0x80")
+	assert.NotContains(t, w.Body.String(), "chain")
+}
+
+func TestAHostThatWasJustClaimedGetsTheInspector(t *testing.T) {
+	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
+	unclaimed := run.Host.DeepCopy()
+	unclaimed.Spec.ConsumerRef, unclaimed.Status.State = nil, infrav1.StateAvailable
+
+	w := ask(t, stage(run.Client, unclaimed), peer, "52%3A54%3A00%3A00%3A00%3A0A")
+	assert.True(t, strings.HasPrefix(w.Body.String(), "#!ipxe\n"))
+	assert.Contains(t, w.Body.String(), "\nchain https://127.0.0.1:8082/api/v1/boot/ns/h/"+run.Credentials().Nonce()+"?mac="+fixture.MAC+"\n")
+	assert.Equal(t, "no-store", w.Header().Get("Cache-Control"))
+	assert.False(t, run.Credentials().Consumed())
+}
+
+func TestMACsHaveOneSpelling(t *testing.T) {
+	host := fixture.Host("ns", "h")
+	host.Spec.BootMACAddress = "52-54-00-00-00-0A"
+	host.Status.HardwareDetails.MACAddresses = []string{"52:54:00:00:00:0a", "", "52:54:00:00:00:0b"}
+	assert.Equal(t, []string{"52:54:00:00:00:0a", "52:54:00:00:00:0b"}, netboot.MACs(host))
+}
+
+// In each case the cache still shows a host that is waiting for the inspector.
+func TestAnyOtherHostStartsItsDisk(t *testing.T) {
+	for name, change := range map[string]func(*fixture.Run){
+		"reported":     func(r *fixture.Run) { r.Annotate(infrav1.InspectionResultRefAnnotation, "x") },
+		"deploying":    func(r *fixture.Run) { r.SetState(infrav1.StateDeploying) },
+		"provisioned":  func(r *fixture.Run) { r.SetState(infrav1.StateReady) },
+		"released":     (*fixture.Run).Release,
+		"deleted":      func(r *fixture.Run) { r.Delete(r.Host) },
+		"machine gone": func(r *fixture.Run) { r.Delete(r.Machine) },
+		"MAC changed":  func(r *fixture.Run) { r.Edit(r.Host, func() { r.Host.Spec.BootMACAddress = "" }) },
+		"no nonce yet": func(r *fixture.Run) {
+			r.Delete(&corev1.Secret{ObjectMeta: token.OwnedMeta(r.Host, token.SecretSuffix)})
+		},
+		"nonce used by another": func(r *fixture.Run) {
+			require.NoError(t, token.Store{Client: r.Client}.Consume(t.Context(), r.Credentials(), "127.0.0.3", time.Now()))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run := fixture.NewRun(t, fixture.FakeClient(), "ns")
+			h := stage(run.Client, run.Host.DeepCopy())
+			change(run)
+			assertLocalDisk(t, ask(t, h, peer, fixture.MAC))
+		})
+	}
+}
+
+func TestAClientThatIsNotOneHostStartsItsDisk(t *testing.T) {
+	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
+	for _, mac := range []string{"", "nonsense", "52:54:00:00:00:ff"} {
+		assertLocalDisk(t, ask(t, stage(run.Client, run.Host), peer, mac))
+	}
+	twin := fixture.Host("other", "twin")
+	twin.Status.HardwareDetails.MACAddresses = []string{fixture.MAC}
+	assertLocalDisk(t, ask(t, stage(run.Client, run.Host, twin), peer, fixture.MAC))
+}
+
+func TestInAnOutageOnlyAProvisionedHostIsSentToItsDisk(t *testing.T) {
+	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
+	down := fixture.Unreadable[*infrav1.PhysicalHost](run.Client)
+	assert.Equal(t, http.StatusServiceUnavailable, ask(t, stage(down, run.Host), peer, fixture.MAC).Code)
+
+	run.SetState(infrav1.StateReady)
+	assertLocalDisk(t, ask(t, stage(down, run.Host), peer, fixture.MAC))
+}
+
+func TestClientsAreRestrictedAndLimited(t *testing.T) {
+	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
+	h := stage(run.Client, run.Host)
+	assert.Equal(t, http.StatusForbidden, ask(t, h, "127.0.1.2", fixture.MAC).Code)
+
+	limited := false
+	for range 100 {
+		limited = limited || ask(t, h, peer, fixture.MAC).Code == http.StatusTooManyRequests
+	}
+	assert.True(t, limited)
+}
