@@ -36,7 +36,7 @@ func (l *Lab) down(ctx context.Context, report progress.Reporter) error {
 		return nil
 	}
 	if presence == state.Running {
-		err := report.Step(fmt.Sprintf("Stopping the lab %q", l.Name()), func() error { return l.askToEnd(ctx) })
+		err := report.Step(ctx, fmt.Sprintf("Stopping the lab %q", l.Name()), func() error { return l.askToEnd(ctx) })
 		if err == nil || ctx.Err() != nil {
 			return err
 		}

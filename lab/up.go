@@ -105,13 +105,13 @@ func (l *Lab) prepare(ctx context.Context, config Config, report progress.Report
 	if spec.Owner, err = state.Me(); err != nil {
 		return spec, err
 	}
-	err = report.Step("Checking this machine", func() error {
+	err = report.Step(ctx, "Checking this machine", func() error {
 		return doctor.Err(doctor.Run(ctx, doctor.Needs{Tools: l.bin, Hosts: config.Hosts, CacheDir: spec.Cache, StateDir: state.Root}))
 	})
 	if err != nil {
 		return spec, err
 	}
-	err = report.Step("Ensuring images in "+spec.Cache, func() error {
+	err = report.Step(ctx, "Ensuring images in "+spec.Cache, func() error {
 		builds, ctx := errgroup.WithContext(ctx)
 		into := &spec.Images
 		for path, build := range map[*string]func() (string, error){

@@ -106,7 +106,7 @@ func (d *demo) provision(ctx context.Context) error {
 
 // step waits for a condition. If it fails, the error shows the host's console.
 func (d *demo) step(ctx context.Context, text string, done wait.ConditionWithContextFunc) error {
-	err := d.report.Step(text, func() error { return wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, stepTimeout, true, done) })
+	err := d.report.Step(ctx, text, func() error { return wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, stepTimeout, true, done) })
 	switch {
 	case err == nil:
 		return nil

@@ -13,6 +13,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab/internal/images"
 )
 
@@ -36,10 +37,11 @@ func (t Target) ClusterAPI(ctx context.Context, manifestPath string) error {
 	}
 	// A ready pod is not yet behind its Service.
 	return await(ctx, func(ctx context.Context) error {
-		paused := true
 		probe := &clusterv1.Cluster{
 			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: "probe-"},
-			Spec:       clusterv1.ClusterSpec{Paused: &paused},
+			Spec: clusterv1.ClusterSpec{InfrastructureRef: clusterv1.ContractVersionedObjectReference{
+				APIGroup: infrav1.GroupVersion.Group, Kind: "Beskar7Cluster", Name: "probe",
+			}},
 		}
 		return t.Client.Create(ctx, probe, client.DryRunAll)
 	})

@@ -65,7 +65,7 @@ func (b NodeBuild) Run(ctx context.Context, report progress.Reporter) (string, e
 		return "", err
 	}
 	dir, err := b.Cache.Get(ctx, key, func(dir string) error {
-		return report.Step("Building the kind node image (once)", func() error {
+		return report.Step(ctx, "Building the kind node image (once)", func() error {
 			return errors.Join(b.build(ctx, dir, key.Files), b.Owner.Give(dir), os.RemoveAll(b.Scratch))
 		})
 	})

@@ -62,6 +62,8 @@ func (p *Printer) Report(event Event) {
 		fmt.Fprintf(p.out, " ✓ %s (%s)\n", event.Text, Seconds(event.Took))
 	case Failed:
 		fmt.Fprintf(p.out, " ✗ %s (%s)\n", event.Text, Seconds(event.Took))
+	case Stopped:
+		fmt.Fprintf(p.out, " - %s (stopped)\n", event.Text)
 	case Note:
 		fmt.Fprintln(p.out, event.Text)
 	}

@@ -2,16 +2,20 @@
 // its duration.
 package progress
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // Kind says what happened to a step.
 type Kind string
 
-// A step is Started, then Done or Failed. A Note belongs to no step.
+// A step is Started, then Done, Failed, or Stopped from outside. A Note belongs to no step.
 const (
 	Started Kind = "started"
 	Done    Kind = "done"
 	Failed  Kind = "failed"
+	Stopped Kind = "stopped"
 	Note    Kind = "note"
 )
 
@@ -25,13 +29,15 @@ type Event struct {
 // Reporter receives events, from several goroutines when steps overlap.
 type Reporter func(Event)
 
-// Step reports the start and the outcome of do.
-func (r Reporter) Step(text string, do func() error) error {
+// Step reports the start and the outcome of do, which works under ctx.
+func (r Reporter) Step(ctx context.Context, text string, do func() error) error {
 	r(Event{Kind: Started, Text: text})
 	start := time.Now()
 	err := do()
 	outcome := Event{Kind: Done, Text: text, Took: time.Since(start)}
-	if err != nil {
+	if err != nil && ctx.Err() != nil {
+		outcome.Kind = Stopped
+	} else if err != nil {
 		outcome.Kind = Failed
 	}
 	r(outcome)

@@ -76,7 +76,7 @@ func (s *site) register(ctx context.Context, report progress.Reporter) error {
 			Username: host.BMC.Username, Password: host.BMC.Password,
 		})
 	}
-	return report.Step("Registering the hosts", func() error { return s.target.RegisterHosts(ctx, hosts, s.bmcCA) })
+	return report.Step(ctx, "Registering the hosts", func() error { return s.target.RegisterHosts(ctx, hosts, s.bmcCA) })
 }
 
 func (s *site) setLink(name string, up bool) error {

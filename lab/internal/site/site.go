@@ -124,12 +124,13 @@ func (s *site) up(ctx context.Context, toClient progress.Reporter) error {
 		return s.upAgain(ctx, report)
 	}
 	if err := s.start(ctx, report); err != nil {
+		defer s.end()
 		log.Printf("ending: %v", err)
-		if ctx.Err() == nil {
-			s.dumpLogs(ctx)
+		if ctx.Err() != nil {
+			return errors.New("the lab was told to end while it was starting")
 		}
-		s.end()
-		return fmt.Errorf("%w\nAll logs are in %s. Mend the cause, then run b7lab up again", ended(ctx, err), s.paths.Logs)
+		s.dumpLogs(ctx)
+		return fmt.Errorf("%w\nAll logs are in %s. Mend the cause, then run b7lab up again", err, s.paths.Logs)
 	}
 	close(s.ready)
 	return nil
@@ -137,7 +138,7 @@ func (s *site) up(ctx context.Context, toClient progress.Reporter) error {
 
 func (s *site) upAgain(ctx context.Context, report progress.Reporter) error {
 	if !s.isReady() {
-		err := report.Step("Waiting for the start that is under way", func() error {
+		err := report.Step(ctx, "Waiting for the start that is under way", func() error {
 			select {
 			case <-s.ready:
 				return nil
@@ -150,14 +151,6 @@ func (s *site) upAgain(ctx context.Context, report progress.Reporter) error {
 		}
 	}
 	return s.register(ctx, report)
-}
-
-// ended names the cause of a start that another command cut short.
-func ended(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return errors.New("the lab was told to end while it was starting")
-	}
-	return err
 }
 
 func (s *site) dumpLogs(ctx context.Context) {

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/vishvananda/netlink"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/beskar7-lab/beskar7/internal/process"
@@ -43,7 +44,7 @@ func (s *site) start(ctx context.Context, report progress.Reporter) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("the start has taken over %s", startTimeout))
 	defer cancel()
 	step := func(text string, do func(context.Context) error) func(context.Context) error {
-		return func(ctx context.Context) error { return report.Step(text, func() error { return do(ctx) }) }
+		return func(ctx context.Context) error { return report.Step(ctx, text, func() error { return do(ctx) }) }
 	}
 	return inOrder(
 		step("Sealing the network", s.startNetwork),
@@ -90,6 +91,13 @@ func imageURL(path string) string { return "http://" + network.Gateway.String() 
 
 func (s *site) startNetwork(ctx context.Context) error {
 	if err := network.Create(ctx, len(s.hosts)); err != nil {
+		return err
+	}
+	loopback, err := netlink.LinkByName("lo")
+	if err == nil {
+		err = netlink.LinkSetUp(loopback)
+	}
+	if err != nil {
 		return err
 	}
 	downloads, err := process.OpenLog(s.paths.Log("images"))
