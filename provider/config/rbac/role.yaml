@@ -24,14 +24,6 @@ rules:
   - update
   - watch
 - apiGroups:
-  - ""
-  - events.k8s.io
-  resources:
-  - events
-  verbs:
-  - create
-  - patch
-- apiGroups:
   - authentication.k8s.io
   resources:
   - tokenreviews
@@ -53,6 +45,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
   - infrastructure.cluster.x-k8s.io
   resources:
   - beskar7clusters
@@ -67,11 +66,16 @@ rules:
   - infrastructure.cluster.x-k8s.io
   resources:
   - beskar7clusters/status
+  verbs:
+  - patch
+  - update
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
   - beskar7machines/status
   - physicalhosts/status
   verbs:
   - patch
-  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -79,6 +83,13 @@ metadata:
   name: capb7-manager
   namespace: capb7-system
 rules:
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
 - apiGroups:
   - coordination.k8s.io
   resources:

@@ -71,8 +71,8 @@ func TestTheLongestLineThatCheckAllowsFitsWithEverythingAdded(t *testing.T) {
 	realToken := fixture.NewRun(t, fixture.FakeClient(), "ns").Credentials().Token()
 	script, err := in.Render(realToken, bootscript.ParseMAC(fixture.MAC))
 	require.NoError(t, err)
-	kernel := strings.Split(script, "\n")[1]
-	assert.Len(t, kernel[strings.Index(kernel, "vmlinuz "):], wire.MaxKernelLine)
+	underUEFI := strings.TrimPrefix(strings.Split(script, "\n")[1], "kernel "+in.Machine.Spec.InspectionImageURL+"/")
+	assert.Len(t, underUEFI, wire.MaxKernelLine)
 }
 
 func TestParseMACTakesOnlyIPXEsForm(t *testing.T) {

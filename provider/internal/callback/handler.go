@@ -53,6 +53,10 @@ type handler struct {
 	limiter httpserver.Limiter
 }
 
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=physicalhosts,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines,verbs=get
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;create;update
+
 // NewHandler returns all routes of the callback server.
 func NewHandler(config Config) http.Handler {
 	if config.Now == nil {

@@ -116,8 +116,10 @@ func (h *handler) storeReport(ctx context.Context, host *infrav1.PhysicalHost, r
 	if err == nil {
 		// The label also admits what an earlier host of this name left behind.
 		if !metav1.IsControlledBy(old, host) && old.Labels[infrav1.OwnedByLabel] != infrav1.OwnedByManager {
-			return statusError{http.StatusInternalServerError,
-				fmt.Sprintf("ConfigMap %s is not the manager's; delete or rename it", result.Name)}
+			return statusError{
+				http.StatusInternalServerError,
+				fmt.Sprintf("ConfigMap %s is not the manager's; delete or rename it", result.Name),
+			}
 		}
 		result.ResourceVersion = old.ResourceVersion
 		err = h.Client.Update(ctx, result)

@@ -52,10 +52,14 @@ type profile struct {
 }
 
 var (
-	ipxeProfile = profile{"Beskar7 iPXE CA", IPXECAKey, "ipxe-ca.key",
-		func() (crypto.Signer, error) { return rsa.GenerateKey(rand.Reader, 2048) }}
-	inspectorProfile = profile{"Beskar7 inspector CA", InspectorCAKey, "inspector-ca.key",
-		func() (crypto.Signer, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }}
+	ipxeProfile = profile{
+		name: "Beskar7 iPXE CA", certKey: IPXECAKey, keyKey: "ipxe-ca.key",
+		newKey: func() (crypto.Signer, error) { return rsa.GenerateKey(rand.Reader, 2048) },
+	}
+	inspectorProfile = profile{
+		name: "Beskar7 inspector CA", certKey: InspectorCAKey, keyKey: "inspector-ca.key",
+		newKey: func() (crypto.Signer, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) },
+	}
 )
 
 // generated serves leaves that each replica issues for itself, in memory. The
@@ -89,6 +93,8 @@ func openGenerated(ctx context.Context, config Config) (Source, error) {
 	logFingerprint(config.Log, g.ipxeCA.Leaf)
 	return g, nil
 }
+
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;create
 
 func ensureSecret(ctx context.Context, config Config, key client.ObjectKey) (*corev1.Secret, error) {
 	stored := &corev1.Secret{}

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
-	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/cluster-api/util/paused"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -32,6 +31,11 @@ const ownerRetry = 10 * time.Second
 type reconciler struct {
 	client client.Client
 }
+
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=beskar7clusters,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=beskar7clusters/status,verbs=patch;update
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=physicalhosts,verbs=list;watch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters,verbs=list;watch
 
 // Setup adds the Beskar7Cluster controller to mgr.
 func Setup(ctx context.Context, mgr ctrl.Manager) error {
@@ -84,26 +88,23 @@ func (r *reconciler) reconcile(ctx context.Context, cluster *infrav1.Beskar7Clus
 	if isPaused, wrote, err := paused.EnsurePausedCondition(ctx, r.client, owner, cluster); err != nil || isPaused || wrote {
 		return err
 	}
+	// Each pass makes at most one write, whose event brings the next pass.
 	lock := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
-	if !cluster.DeletionTimestamp.IsZero() {
-		if controllerutil.RemoveFinalizer(cluster, infrav1.Beskar7ClusterFinalizer) {
-			return r.client.Patch(ctx, cluster, lock)
-		}
-		return nil
-	}
-	if annotations.IsExternallyManaged(cluster) {
-		return nil
-	}
-	if controllerutil.AddFinalizer(cluster, infrav1.Beskar7ClusterFinalizer) {
+	deleting := !cluster.DeletionTimestamp.IsZero()
+	switch {
+	case deleting && controllerutil.RemoveFinalizer(cluster, infrav1.Beskar7ClusterFinalizer),
+		!deleting && controllerutil.AddFinalizer(cluster, infrav1.Beskar7ClusterFinalizer):
 		return r.client.Patch(ctx, cluster, lock)
+	case deleting:
+		setReady(cluster, metav1.ConditionFalse, infrav1.DeletingReason, "Waiting for the finalizers of other controllers")
+	default:
+		var hosts infrav1.PhysicalHostList
+		if err := r.client.List(ctx, &hosts, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+			return fmt.Errorf("listing hosts: %w", err)
+		}
+		cluster.Status.FailureDomains = failureDomains(hosts.Items)
+		setEndpoint(cluster, owner)
 	}
-
-	var hosts infrav1.PhysicalHostList
-	if err := r.client.List(ctx, &hosts, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return fmt.Errorf("listing hosts: %w", err)
-	}
-	cluster.Status.FailureDomains = failureDomains(hosts.Items)
-	setEndpoint(cluster, owner)
 	if equality.Semantic.DeepEqual(before.Status, cluster.Status) {
 		return nil
 	}
@@ -129,21 +130,20 @@ func setEndpoint(cluster *infrav1.Beskar7Cluster, owner *clusterv1.Cluster) {
 	if !endpoint.IsValid() {
 		endpoint = clusterv1.APIEndpoint(cluster.Spec.ControlPlaneEndpoint)
 	}
-	status := &cluster.Status
-	status.ControlPlaneEndpoint, status.Ready = endpoint, endpoint.IsValid()
+	cluster.Status.ControlPlaneEndpoint = endpoint
+	if !endpoint.IsValid() {
+		setReady(cluster, metav1.ConditionFalse, infrav1.ControlPlaneEndpointNotSetReason,
+			"Set spec.controlPlaneEndpoint, here or on the Cluster, to the address at which the API server will answer")
+		return
+	}
+	cluster.Status.Initialization.Provisioned = new(true)
+	setReady(cluster, metav1.ConditionTrue, infrav1.ControlPlaneEndpointSetReason, "")
+}
 
-	condition := metav1.Condition{
-		Status:  metav1.ConditionFalse,
-		Reason:  infrav1.ControlPlaneEndpointNotSetReason,
-		Message: "Set spec.controlPlaneEndpoint, here or on the Cluster, to the address at which the API server will answer",
+// setReady sets the endpoint's condition, and Ready, which summarises only that.
+func setReady(cluster *infrav1.Beskar7Cluster, status metav1.ConditionStatus, reason, message string) {
+	cluster.Status.Ready = status == metav1.ConditionTrue
+	for _, conditionType := range []string{infrav1.ControlPlaneEndpointReadyCondition, clusterv1.ReadyCondition} {
+		conditions.Set(cluster, metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: message})
 	}
-	if status.Ready {
-		status.Initialization.Provisioned = new(true)
-		condition = metav1.Condition{Status: metav1.ConditionTrue, Reason: infrav1.ControlPlaneEndpointSetReason}
-	}
-	condition.Type = infrav1.ControlPlaneEndpointReadyCondition
-	conditions.Set(cluster, condition)
-	// Ready summarises this one condition.
-	condition.Type = clusterv1.ReadyCondition
-	conditions.Set(cluster, condition)
 }

@@ -115,7 +115,12 @@ func TestPauseHoldsUpAClustersDeletion(t *testing.T) {
 func TestAClusterCanBeDeletedAfterItsOwner(t *testing.T) {
 	t.Parallel()
 	owner, cluster := startCluster(t)
+	const other = "example.com/other"
+	edit(t, cluster, func() { cluster.Finalizers = append(cluster.Finalizers, other) })
 	require.NoError(t, env.Client.Delete(t.Context(), owner))
 	require.NoError(t, env.Client.Delete(t.Context(), cluster))
-	waitUntilGone(t, cluster)
+	eventually(t, cluster, func(c *assert.CollectT) {
+		assert.Equal(c, []string{other}, cluster.Finalizers)
+		assert.Equal(c, infrav1.DeletingReason, conditions.GetReason(cluster, clusterv1.ReadyCondition))
+	})
 }

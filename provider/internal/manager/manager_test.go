@@ -27,7 +27,7 @@ import (
 )
 
 func call(t require.TestingT, c *http.Client, method, url, bearer, body string) (int, string) {
-	request, err := http.NewRequest(method, url, strings.NewReader(body)) //nolint:noctx // The client has a timeout.
+	request, err := http.NewRequest(method, url, strings.NewReader(body))
 	require.NoError(t, err)
 	if bearer != "" {
 		request.Header.Set("Authorization", "Bearer "+bearer)
@@ -115,7 +115,7 @@ func TestMetricsNeedAuthorization(t *testing.T) {
 	managertest.Start(t, env.ManagerConfig, opts)
 
 	scraper := &http.Client{Timeout: patience, Transport: &http.Transport{
-		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // The endpoint signs its own certificate.
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, // The endpoint signs its own certificate.
 	}}
 	defer scraper.CloseIdleConnections()
 	require.EventuallyWithT(t, func(c *assert.CollectT) {

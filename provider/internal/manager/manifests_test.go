@@ -78,6 +78,7 @@ func TestRolesGrantNoMoreThanNeeded(t *testing.T) {
 		{Verb: "delete", Resource: "secrets"},
 		{Verb: "list", Resource: "configmaps"},
 		{Verb: "get", Resource: "pods"},
+		{Verb: "create", Resource: "events", Namespace: "kube-system"},
 		{Verb: "create", Group: ours, Resource: "physicalhosts"},
 		{Verb: "delete", Group: ours, Resource: "beskar7machines"},
 		{Verb: "patch", Group: "cluster.x-k8s.io", Resource: "machines"},

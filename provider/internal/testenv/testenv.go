@@ -86,7 +86,7 @@ func (e *Env) start() error {
 	}
 
 	apiServer := &envtest.APIServer{Path: apiServerPath}
-	apiServer.SecureServing.Address = "127.0.0.1"
+	apiServer.Address = "127.0.0.1"
 	// Left alone, it looks for a default route and advertises that interface.
 	apiServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
 		Set("service-cluster-ip-range", "127.0.1.0/24")

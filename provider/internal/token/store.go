@@ -52,6 +52,9 @@ type Store struct {
 	Client client.Client
 }
 
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;create;update
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=beskar7machines,verbs=get
+
 // Get returns the credentials of a host, whichever claim they were issued for.
 func (s Store) Get(ctx context.Context, host *infrav1.PhysicalHost) (*Credentials, error) {
 	secret := &corev1.Secret{}
