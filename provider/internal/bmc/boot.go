@@ -70,7 +70,7 @@ func (c *Client) setOverride(ctx context.Context, system *computerSystem,
 		for _, mode := range modes {
 			for _, target := range targets {
 				err := c.patch(ctx, uri, etag, map[string]bootOverride{"Boot": {enabled, target, mode}})
-				if !declined(err) {
+				if !Declined(err) {
 					return err
 				}
 				if first == nil {

@@ -108,9 +108,9 @@ func hasStatus(err error, statuses ...int) bool {
 	return ok && slices.Contains(statuses, failure.status)
 }
 
-// declined reports whether the BMC understood who was asking and turned down
+// Declined reports whether the BMC understood who was asking and turned down
 // this one request, so that another form of it may work.
-func declined(err error) bool {
+func Declined(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
 	return ok && failure.status != 0 && failure.Reason == infrav1.RedfishQueryFailedReason
 }

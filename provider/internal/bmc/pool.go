@@ -88,7 +88,7 @@ func (p *Pool) Observe(host client.ObjectKey, target Target, interval time.Durat
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	w := p.worker(host)
-	if w.changed == nil && p.ctx.Err() == nil {
+	if !w.started() && p.ctx.Err() == nil {
 		p.running.Go(w.run)
 	}
 	w.changed = changed
@@ -146,8 +146,11 @@ func (p *Pool) Do(host client.ObjectKey, cmd Command) (done bool, err error) {
 func (p *Pool) Abandon(host client.ObjectKey) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if w := p.workers[host]; w != nil {
-		w.abandon()
+	w := p.worker(host)
+	w.abandon()
+	if !w.started() {
+		w.quit()
+		delete(p.workers, host)
 	}
 }
 

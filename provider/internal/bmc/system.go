@@ -119,7 +119,7 @@ func (c *Client) probe(ctx context.Context) (System, error) {
 	found.Details.MACAddresses, found.IPs, err = c.interfaces(ctx, system.EthernetInterfaces.URI)
 	// Many BMCs keep their inventory back while the server is off, or from an
 	// account with few rights. They can still boot it.
-	if declined(err) || hasStatus(err, http.StatusForbidden) {
+	if Declined(err) || hasStatus(err, http.StatusForbidden) {
 		found.NICsUnknown, err = true, nil
 	}
 	return found, err

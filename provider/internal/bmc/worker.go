@@ -62,6 +62,8 @@ type outcome struct {
 	sticky bool
 }
 
+func (w *worker) started() bool { return w.changed != nil }
+
 func (w *worker) poke() {
 	select {
 	case w.wake <- struct{}{}:

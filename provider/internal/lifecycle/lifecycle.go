@@ -69,7 +69,7 @@ func Next(in Input) Output {
 			h.status.ErrorMessage = connection.Message
 		}
 	}
-	h.observeClaim(from, now)
+	h.observeClaim(from)
 
 	// The inspector reports its outcome after its hardware. An outcome that comes
 	// before that is not this run's, and must not mark an unwritten disk as done.
@@ -164,14 +164,11 @@ func (h host) acceptReport() {
 }
 
 // observeClaim keeps up what follows from the claim alone, whatever the BMC does.
-func (h host) observeClaim(from, now stage) {
+func (h host) observeClaim(from stage) {
 	s := h.status
 	if h.in.Claimed {
 		h.set(infrav1.HostAvailableCondition, metav1.ConditionFalse, infrav1.HostClaimedReason,
 			"The host is claimed. Delete the machine in spec.consumerRef to release it")
-		if now == ready && s.InspectionReport != nil {
-			h.markInspected()
-		}
 		return
 	}
 	if from&underClaim != 0 || h.condition(infrav1.HostAvailableCondition).Status == metav1.ConditionFalse {

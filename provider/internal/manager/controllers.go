@@ -2,13 +2,29 @@ package manager
 
 import (
 	"context"
+	"errors"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/cluster"
+	"github.com/beskar7-lab/beskar7/provider/internal/host"
+	"github.com/beskar7-lab/beskar7/provider/internal/machine"
+	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
 // setupControllers adds the reconcilers. ca returns the PEM that goes on the kernel line.
 func setupControllers(ctx context.Context, mgr ctrl.Manager, opts Options, ca func() []byte) error {
-	return cluster.Setup(ctx, mgr)
+	bmcs := bmc.NewPool(mgr.GetAPIReader(), mgr.GetLogger().WithName("bmc"))
+	hosts := patcher.New(mgr.GetClient())
+	return errors.Join(
+		mgr.Add(bmcs),
+		host.Setup(ctx, mgr, host.Config{BMCs: bmcs, Hosts: hosts, PollInterval: opts.BMCPollInterval}),
+		machine.Setup(ctx, mgr, machine.Config{
+			BMCs: bmcs, Hosts: hosts, API: opts.BootstrapURLBase, CA: ca,
+			Timeouts: token.Timeouts{Inspection: opts.InspectionTimeout, Deployment: opts.DeploymentTimeout},
+		}),
+		cluster.Setup(ctx, mgr),
+	)
 }

@@ -1,0 +1,123 @@
+// Package host reconciles PhysicalHosts. It gathers what the lifecycle needs,
+// calls it and writes the result, and is the only writer of a host's status.
+package host
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
+)
+
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=physicalhosts,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=physicalhosts/status,verbs=patch
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=beskar7machines,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;delete
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+// bySecret indexes hosts by the Secrets that their connection names.
+const bySecret = "connectionSecrets"
+
+// Config is what the host controller is given.
+type Config struct {
+	BMCs *bmc.Pool
+	// Hosts is shared with the machine controller, which writes hosts too.
+	Hosts *patcher.Patcher
+	// PollInterval is the time between probes of a healthy BMC outside a run.
+	PollInterval time.Duration
+}
+
+type reconciler struct {
+	Config
+	client client.Client
+	// cache holds Secrets as bare metadata. live reads from the API server.
+	cache, live client.Reader
+	tokens      token.Store
+	events      events.EventRecorder
+	queue       workqueue.TypedRateLimitingInterface[ctrl.Request]
+}
+
+// Setup adds the host controller to mgr.
+func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
+	r := &reconciler{
+		Config: config,
+		client: mgr.GetClient(),
+		cache:  mgr.GetCache(),
+		live:   mgr.GetAPIReader(),
+		tokens: token.Store{Client: mgr.GetClient()},
+		events: mgr.GetEventRecorder("physicalhost-controller"),
+	}
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1.PhysicalHost{}, bySecret, func(obj client.Object) []string {
+		return connectionSecrets(obj.(*infrav1.PhysicalHost))
+	}); err != nil {
+		return fmt.Errorf("indexing hosts by Secret: %w", err)
+	}
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&infrav1.PhysicalHost{}).
+		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.hostsOfSecret)).
+		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(provisionedHost),
+			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+			r.queue = queue
+			return nil
+		})).
+		Complete(r)
+}
+
+func connectionSecrets(host *infrav1.PhysicalHost) []string {
+	conn := host.Spec.RedfishConnection
+	if conn.CABundleSecretRef == "" {
+		return []string{conn.CredentialsSecretRef}
+	}
+	return []string{conn.CredentialsSecretRef, conn.CABundleSecretRef}
+}
+
+func (r *reconciler) hostsOfSecret(ctx context.Context, secret client.Object) []ctrl.Request {
+	var requests []ctrl.Request
+	if name, ok := strings.CutSuffix(secret.GetName(), token.SecretSuffix); ok {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: secret.GetNamespace(), Name: name}})
+	}
+	var hosts infrav1.PhysicalHostList
+	if err := r.cache.List(ctx, &hosts, client.InNamespace(secret.GetNamespace()),
+		client.MatchingFields{bySecret: secret.GetName()}, client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the hosts that use a Secret")
+	}
+	for i := range hosts.Items {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&hosts.Items[i])})
+	}
+	return requests
+}
+
+// provisionedHost wakes a host when its machine arrives, as it does after a move.
+func provisionedHost(_ context.Context, obj client.Object) []ctrl.Request {
+	name, ok := strings.CutPrefix(obj.(*infrav1.Beskar7Machine).Spec.ProviderID, wire.ProviderID(obj.GetNamespace(), ""))
+	if !ok {
+		return nil
+	}
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: obj.GetNamespace(), Name: name}}}
+}
+
+// secretVersion returns the cached version of a Secret, or "" if there is none.
+func (r *reconciler) secretVersion(ctx context.Context, namespace, name string) (string, error) {
+	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	err := r.cache.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)
+	return secret.ResourceVersion, client.IgnoreNotFound(err)
+}

@@ -1,0 +1,173 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
+)
+
+// runPollInterval makes an outage show while somebody is waiting for the host.
+const runPollInterval = 10 * time.Second
+
+// Reconcile needs no timer: watches and the BMC pool bring every change.
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	host := &infrav1.PhysicalHost{}
+	err := r.cache.Get(ctx, req.NamespacedName, host)
+	switch {
+	case apierrors.IsNotFound(err):
+		r.BMCs.Forget(req.NamespacedName)
+		r.Hosts.Forget(req.NamespacedName)
+		return ctrl.Result{}, nil
+	case err != nil:
+		return ctrl.Result{}, err
+	case r.Hosts.Stale(host):
+	case annotations.HasPaused(host):
+		r.BMCs.Forget(req.NamespacedName)
+	case !host.DeletionTimestamp.IsZero():
+		r.BMCs.Forget(req.NamespacedName)
+		err = r.finalize(ctx, host)
+	default:
+		err = r.advance(ctx, host)
+	}
+	// The write that won a conflict is to the host or its token Secret. Both are
+	// watched, so it brings the next pass.
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		err = nil
+	}
+	return ctrl.Result{}, err
+}
+
+// finalize leaves the server as it is: cleaning up is its machine's business.
+func (r *reconciler) finalize(ctx context.Context, host *infrav1.PhysicalHost) error {
+	if !controllerutil.ContainsFinalizer(host, infrav1.PhysicalHostFinalizer) {
+		return nil
+	}
+	err := r.Hosts.Edit(ctx, host, func() { controllerutil.RemoveFinalizer(host, infrav1.PhysicalHostFinalizer) })
+	if ref := host.Spec.ConsumerRef; err == nil && ref != nil {
+		r.events.Eventf(host, nil, corev1.EventTypeWarning, infrav1.DeletingClaimedHostEvent, "Delete",
+			"Deleted while claimed by %s %.253s; the server is left as it is", ref.Kind, ref.Name)
+	}
+	return err
+}
+
+// advance takes a host one step. The status is written before any signal is
+// removed, so a crash in between repeats a signal and never loses one.
+func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) error {
+	if err := r.Hosts.Edit(ctx, host, func() { controllerutil.AddFinalizer(host, infrav1.PhysicalHostFinalizer) }); err != nil {
+		return err
+	}
+	observation, err := r.observe(ctx, host)
+	if err != nil {
+		return err
+	}
+	provisioned, err := r.consumerProvisioned(ctx, host)
+	if err != nil {
+		return err
+	}
+	// Signals that cannot be checked wait for a later pass. The rest goes on.
+	mail, mailErr := r.readMail(ctx, host)
+
+	next := lifecycle.Next(lifecycle.Input{
+		Status:              host.Status,
+		Generation:          host.Generation,
+		Claimed:             host.Spec.ConsumerRef != nil,
+		ConsumerProvisioned: provisioned,
+		Signals:             mail.signals,
+		BMC:                 observation,
+		Now:                 time.Now(),
+	})
+
+	if next.Status.State == infrav1.StateReady && mail.credentials != nil {
+		if err := r.tokens.CutExpiry(ctx, mail.credentials, time.Now()); err != nil {
+			return err
+		}
+	}
+	next.Status.Bootstrap = mirror(host, mail.credentials)
+	from := host.Status.State
+	if err := r.Hosts.EditStatus(ctx, host, func() { host.Status = next.Status }); err != nil {
+		return err
+	}
+	if next.Cause != "" {
+		r.announce(ctx, host, from, next.Cause)
+	}
+	return errors.Join(mailErr, r.clearMail(ctx, host, mail, next.HoldOutcome))
+}
+
+// observe tells the pool how to probe the host, and returns what it last saw.
+func (r *reconciler) observe(ctx context.Context, host *infrav1.PhysicalHost) (*bmc.Observation, error) {
+	target := bmc.Target{Connection: host.Spec.RedfishConnection, Revision: string(host.UID)}
+	for _, name := range connectionSecrets(host) {
+		version, err := r.secretVersion(ctx, host.Namespace, name)
+		if err != nil {
+			return nil, err
+		}
+		target.Revision += "/" + version
+	}
+	interval := r.PollInterval
+	if state := host.Status.State; state == infrav1.StateInspecting || state == infrav1.StateDeploying {
+		interval = min(interval, runPollInterval)
+	}
+	key := client.ObjectKeyFromObject(host)
+	return r.BMCs.Observe(key, target, interval, func() { r.queue.Add(ctrl.Request{NamespacedName: key}) }), nil
+}
+
+// consumerProvisioned reports whether the host's machine says that it runs on
+// it. The cache can still hold an earlier machine of that name, so a yes is
+// confirmed with the API server.
+func (r *reconciler) consumerProvisioned(ctx context.Context, host *infrav1.PhysicalHost) (bool, error) {
+	if host.ConsumerName() == "" || !lifecycle.Adoptable(&host.Status) {
+		return false, nil
+	}
+	for _, reader := range []client.Reader{r.cache, r.live} {
+		machine := &infrav1.Beskar7Machine{}
+		err := reader.Get(ctx, client.ObjectKey{Namespace: host.Namespace, Name: host.ConsumerName()}, machine)
+		if err != nil || machine.Spec.ProviderID != wire.ProviderID(host.Namespace, host.Name) {
+			return false, client.IgnoreNotFound(err)
+		}
+	}
+	return true, nil
+}
+
+// mirror returns the host's status.bootstrap. Without credentials the last
+// mirror stays.
+func mirror(host *infrav1.PhysicalHost, credentials *token.Credentials) *infrav1.BootstrapStatus {
+	var bootstrap infrav1.BootstrapStatus
+	if host.Status.Bootstrap != nil {
+		bootstrap = *host.Status.Bootstrap
+	}
+	url := cmp.Or(host.Annotations[infrav1.BootstrapURLAnnotation], bootstrap.URL)
+	if credentials != nil {
+		bootstrap = credentials.Mirror()
+	}
+	bootstrap.URL = url
+	if bootstrap == (infrav1.BootstrapStatus{}) {
+		return nil
+	}
+	return &bootstrap
+}
+
+func (r *reconciler) announce(ctx context.Context, host *infrav1.PhysicalHost, from infrav1.HostState, cause string) {
+	to := host.Status.State
+	eventType, note := corev1.EventTypeNormal, fmt.Sprintf("%s -> %s", cmp.Or(from, "New"), to)
+	if to == infrav1.StateError {
+		eventType, note = corev1.EventTypeWarning, note+": "+host.Status.ErrorMessage
+	}
+	ctrl.LoggerFrom(ctx).Info("Host changed state", "from", from, "to", to, "cause", cause)
+	// The API server refuses a note of more than 1 KiB.
+	r.events.Eventf(host, nil, eventType, cause, "ChangeState", "%.900s", note)
+}

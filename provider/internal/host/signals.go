@@ -1,0 +1,128 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
+)
+
+var (
+	// signalKeys are the annotations that count only with a binding.
+	signalKeys = []string{
+		infrav1.InspectionRequestAnnotation, infrav1.InspectionResultRefAnnotation,
+		infrav1.ProvisionedRequestAnnotation, infrav1.ProvisionFailedRequestAnnotation,
+	}
+	// unsignedKeys are removed whenever they are seen.
+	unsignedKeys = []string{infrav1.BootstrapURLAnnotation, infrav1.BootstrapTokenAnnotation, infrav1.BootNonceAnnotation}
+)
+
+// mail is what has been left for a host in its annotations. The zero value is
+// mail that could not be read.
+type mail struct {
+	read bool
+	// credentials are nil if the host has no token Secret of its own.
+	credentials *token.Credentials
+	signals     lifecycle.Signals
+	// verified lists the signals with a good binding.
+	verified []string
+	// carrier is the ConfigMap that signals.Report came in.
+	carrier *corev1.ConfigMap
+}
+
+// readMail verifies the host's signals against its token Secret.
+func (r *reconciler) readMail(ctx context.Context, host *infrav1.PhysicalHost) (mail, error) {
+	present := slices.DeleteFunc(slices.Clone(signalKeys), func(key string) bool {
+		_, ok := host.Annotations[key]
+		return !ok
+	})
+	if len(present) == 0 {
+		// Only the mirror is at stake, and the Secret's arrival in the cache wakes the host.
+		if version, err := r.secretVersion(ctx, host.Namespace, host.Name+token.SecretSuffix); version == "" {
+			return mail{read: true}, err
+		}
+	}
+	credentials, err := r.tokens.Get(ctx, host)
+	if err != nil && !token.IsAbsent(err) {
+		return mail{}, err
+	}
+
+	m := mail{read: true, credentials: credentials}
+	for _, key := range present {
+		var genuine bool
+		if key == infrav1.InspectionResultRefAnnotation {
+			if m.signals.Report, m.carrier, err = r.readReport(ctx, host, credentials); err != nil {
+				return mail{}, err
+			}
+			genuine = m.carrier != nil
+		} else {
+			genuine = credentials.Verify(host, key, nil)
+		}
+		if !genuine {
+			ctrl.LoggerFrom(ctx).Info("Dropping a signal that is not bound to this host's current boot", "annotation", key)
+			continue
+		}
+		m.verified = append(m.verified, key)
+		switch value := host.Annotations[key]; key {
+		case infrav1.InspectionRequestAnnotation:
+			m.signals.Request = value
+		case infrav1.ProvisionedRequestAnnotation:
+			m.signals.Provisioned = value == infrav1.RequestProvisioned
+		case infrav1.ProvisionFailedRequestAnnotation:
+			m.signals.Failure = cmp.Or(value, "no details provided")
+		}
+	}
+	return m, nil
+}
+
+// readReport returns nothing unless the binding covers the very bytes that were
+// read. A ConfigMap that fails that test is not the controller's to touch.
+func (r *reconciler) readReport(ctx context.Context, host *infrav1.PhysicalHost, credentials *token.Credentials) (*infrav1.InspectionReport, *corev1.ConfigMap, error) {
+	name := host.Name + infrav1.InspectionResultSuffix
+	if host.Annotations[infrav1.InspectionResultRefAnnotation] != name {
+		return nil, nil, nil
+	}
+	carrier := &corev1.ConfigMap{}
+	if err := r.live.Get(ctx, client.ObjectKey{Namespace: host.Namespace, Name: name}, carrier); err != nil {
+		return nil, nil, client.IgnoreNotFound(err)
+	}
+	content, report := []byte(carrier.Data[infrav1.InspectionResultKey]), &infrav1.InspectionReport{}
+	if credentials.Verify(host, infrav1.InspectionResultRefAnnotation, content) && json.Unmarshal(content, report) == nil {
+		return report, carrier, nil
+	}
+	return nil, nil, nil
+}
+
+// clearMail removes what the status now reflects, and what was forged. The
+// patch is locked, so a signal that has come in since is not removed with it.
+func (r *reconciler) clearMail(ctx context.Context, host *infrav1.PhysicalHost, m mail, holdOutcome bool) error {
+	if m.carrier != nil {
+		// On a conflict the ConfigMap already carries a newer report.
+		err := r.client.Delete(ctx, m.carrier, client.Preconditions{UID: &m.carrier.UID, ResourceVersion: &m.carrier.ResourceVersion})
+		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+			return fmt.Errorf("deleting the report's ConfigMap: %w", err)
+		}
+	}
+	return r.Hosts.Edit(ctx, host, func() {
+		for _, key := range unsignedKeys {
+			delete(host.Annotations, key)
+		}
+		for _, key := range signalKeys {
+			outcome := key == infrav1.ProvisionedRequestAnnotation || key == infrav1.ProvisionFailedRequestAnnotation
+			if held := holdOutcome && outcome && slices.Contains(m.verified, key); m.read && !held {
+				delete(host.Annotations, key)
+				delete(host.Annotations, key+infrav1.BindingSuffix)
+			}
+		}
+	})
+}

@@ -1,0 +1,230 @@
+package integration
+
+import (
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/internal/fakebmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/manager"
+)
+
+func TestUnauthorisedCredentialsAreNeverSent(t *testing.T) {
+	s := newSite(t)
+	v := s.register("host-0", func(v *server) { v.secret.Annotations[infrav1.BMCAddressesAnnotation] = "127.0.0.2" })
+
+	message := v.awaitConnection(infrav1.CredentialsNotAuthorizedReason)
+	assert.Contains(t, message, infrav1.BMCAddressesAnnotation)
+	assert.Contains(t, message, "127.0.0.1")
+	assert.Equal(t, failed, v.host.Status.State)
+	n := s.addNode("m")
+	n.awaitReady(infrav1.WaitingForPhysicalHostReason)
+	assert.Empty(t, v.bmc.Requests())
+
+	s.annotate(v.secret, infrav1.BMCAddressesAnnotation, "127.0.0.0/24")
+	n.provision()
+
+	// Nor does a release get round the policy.
+	s.annotate(v.secret, infrav1.BMCAddressesAnnotation, "")
+	v.awaitConnection(infrav1.CredentialsNotAuthorizedReason)
+	assert.Equal(t, ready, v.host.Status.State)
+	writes := v.bmc.Writes()
+	n.remove()
+	assert.Contains(t, s.awaitEvent(n.machine, infrav1.ReleaseIncompleteEvent), "may still be running")
+	assert.Equal(t, writes, v.bmc.Writes())
+	v.awaitHistory(failed, available, inUse, inspecting, deploying, ready, failed)
+}
+
+func TestAMachineWaitsForItsBMCPasswordToBeCorrected(t *testing.T) {
+	s := newSite(t)
+	v := s.addServer("host-0")
+	v.bmc.SetFault(fakebmc.Status(http.StatusUnauthorized))
+	before := len(v.bmc.Requests())
+	n := s.addNode("m")
+
+	v.awaitState(failed)
+	assert.Contains(t, n.awaitReady(infrav1.WaitingForBMCReason), "refused the credentials")
+	assert.Len(t, v.bmc.Requests(), before+1, "a second try could lock the account")
+
+	v.setFault(nil)
+	n.provision()
+	v.awaitHistory(available, inUse, failed, inUse, inspecting, deploying, ready)
+}
+
+func TestAHungBMCDelaysNoHost(t *testing.T) {
+	s := newSite(t, func(o *manager.Options) { o.MaxConcurrentReconciles = 1 })
+	stuck := s.addServer("host-0")
+	stuck.bmc.SetFault(fakebmc.Hang)
+	before := len(stuck.bmc.Requests())
+	assert.Same(t, stuck, s.addNode("stuck").claimed())
+	s.eventually(func(c *assert.CollectT) { assert.Len(c, stuck.bmc.Requests(), before+1) })
+
+	v := s.addServer("host-1")
+	n := s.addNode("m")
+	i := v.netboot()
+
+	// Its own BMC may hang too, once the server is running.
+	v.setFault(fakebmc.Hang)
+	require.NoError(t, i.Report(t.Context(), v.report))
+	v.awaitState(deploying)
+	require.NoError(t, i.Provisioned(t.Context()))
+	n.awaitPhase(infrav1.PhaseProvisioned)
+	assert.Len(t, stuck.bmc.Requests(), before+1, "the first request still hangs")
+}
+
+func TestARunOutlivesItsBMCAndClearsTheOverrideLater(t *testing.T) {
+	s := newSite(t)
+	v := s.addServer("host-0")
+	n := s.addNode("m")
+	i := v.deploy()
+
+	v.breakBMC()
+	require.NoError(t, i.Provisioned(t.Context()))
+	n.awaitPhase(infrav1.PhaseProvisioned)
+	assert.Contains(t, n.machine.Annotations, infrav1.BootOverridePendingAnnotation)
+
+	s.restart()
+	v.setFault(nil)
+	n.awaitProvisioned()
+	assert.Equal(t, "None", v.bmc.Override().Target)
+	v.awaitHistory(available, inUse, inspecting, deploying, ready)
+}
+
+// holdWrite makes the BMC carry out its nth write and keep the answer back
+// until resume is called.
+func (v *server) holdWrite(nth int) (resume func()) {
+	resumed := make(chan struct{})
+	v.bmc.SetFault(func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+		held := r.Method != http.MethodGet && len(v.bmc.Writes()) == nth
+		bmc.ServeHTTP(w, r)
+		if held {
+			select {
+			case <-resumed:
+			case <-r.Context().Done():
+			}
+		}
+	})
+	return sync.OnceFunc(func() { close(resumed) })
+}
+
+func (v *server) awaitWrites(count int) {
+	v.t.Helper()
+	v.eventually(func(c *assert.CollectT) { assert.Len(c, v.bmc.Writes(), count) })
+}
+
+func TestRestartsAtEveryStageGiveOneBoot(t *testing.T) {
+	s := newSite(t)
+	v := s.addServer("host-0", func(v *server) { v.config.PoweredOn = true })
+
+	// The manager dies without hearing the answer to power-off, override and power-on.
+	v.holdWrite(1)
+	n := s.addNode("m")
+	for write := 1; write <= 3; write++ {
+		v.awaitWrites(write)
+		s.manager.Stop()
+		v.holdWrite(write + 1)
+		s.start()
+	}
+	v.bmc.SetFault(nil)
+
+	i := v.inspect()
+	s.restart()
+	v.awaitState(deploying)
+	require.NoError(t, i.Provisioned(t.Context()))
+	n.awaitProvisioned()
+	assert.Equal(t, []string{"ForceOff", "On"}, v.bmc.Resets())
+	assert.Equal(t, []string{fakebmc.BootNetwork}, v.bmc.Boots())
+
+	// A settled host and its machine are written no more.
+	v.await(v.host, func(c *assert.CollectT) {
+		assert.Empty(c, v.host.Annotations)
+		assert.Equal(c, "On", v.host.Status.ObservedPowerState)
+	})
+	hostVersion, machineVersion, writes := v.host.ResourceVersion, n.machine.ResourceVersion, v.bmc.Writes()
+	s.opts.BMCPollInterval = 10 * time.Millisecond
+	s.restart()
+	requests := len(v.bmc.Requests())
+	s.eventually(func(c *assert.CollectT) { assert.Greater(c, len(v.bmc.Requests()), requests+50) })
+	require.NoError(t, s.reread(v.host))
+	require.NoError(t, s.reread(n.machine))
+	assert.Equal(t, hostVersion, v.host.ResourceVersion)
+	assert.Equal(t, machineVersion, n.machine.ResourceVersion)
+	assert.Equal(t, writes, v.bmc.Writes())
+}
+
+func TestAPauseStopsABootThatIsUnderWay(t *testing.T) {
+	s := newSite(t)
+	v := s.addServer("host-0")
+	resume := v.holdWrite(1)
+	n := s.addNode("m")
+	v.awaitWrites(1)
+
+	s.edit(s.cluster, func() { s.cluster.Spec.Paused = new(true) })
+	s.awaitReason(n.machine, clusterv1.PausedCondition, clusterv1.PausedReason)
+	requests := len(v.bmc.Requests())
+	resume()
+	// A probe, which ends at the NIC, follows the command.
+	s.eventually(func(c *assert.CollectT) {
+		since := v.bmc.Requests()[requests:]
+		require.NotEmpty(c, since)
+		assert.Contains(c, since[len(since)-1].Path, "EthernetInterfaces")
+	})
+	assert.Empty(t, v.bmc.Boots())
+
+	s.edit(s.cluster, func() { s.cluster.Spec.Paused = new(false) })
+	n.provision()
+}
+
+func TestReleaseWaitsForPowerOffAndThenForcesIt(t *testing.T) {
+	s := newSite(t)
+	v := s.addServer("host-0", func(v *server) { v.config.IgnoresPowerButton = true })
+	n := s.addNode("m")
+	n.provision()
+
+	s.delete(n.owner)
+	s.delete(s.cluster)
+	s.delete(n.machine)
+	n.awaitReady(infrav1.DeletingReason)
+	s.eventually(func(c *assert.CollectT) { assert.Equal(c, []string{"On", "GracefulShutdown"}, v.bmc.Resets()) })
+	require.NoError(t, s.reread(v.host))
+	assert.Equal(t, "m", v.host.ConsumerName())
+
+	// The next manager takes up the wait where this one left it.
+	s.manager.Stop()
+	s.annotate(n.machine, infrav1.ReleasePowerOffRequestedAtAnnotation, time.Now().Add(-time.Hour).Format(time.RFC3339))
+	s.start()
+	s.awaitGone(n.machine)
+	assert.Equal(t, []string{"On", "GracefulShutdown", "ForceOff"}, v.bmc.Resets())
+	v.awaitState(available)
+}
+
+func TestReleaseWithTheBMCDown(t *testing.T) {
+	for name, tc := range map[string]struct{ key, value, note string }{
+		"ends when the time is up": {
+			infrav1.ReleasePowerOffRequestedAtAnnotation, time.Now().Add(-time.Hour).Format(time.RFC3339), "does not answer",
+		},
+		"ends when it is forced": {infrav1.ForceReleaseAnnotation, "true", "was not contacted"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			v := s.addServer("host-0")
+			n := s.addNode("m")
+			n.provision()
+			v.breakBMC()
+
+			s.delete(n.machine)
+			n.awaitReady(infrav1.DeletingReason)
+			s.annotate(n.machine, tc.key, tc.value)
+			s.awaitGone(n.machine)
+			assert.Contains(t, s.awaitEvent(v.host, infrav1.ReleaseIncompleteEvent), tc.note)
+			s.awaitReason(v.host, infrav1.HostAvailableCondition, infrav1.HostAvailableReason)
+			assert.Equal(t, failed, v.host.Status.State, "nobody should claim it before its BMC is back")
+		})
+	}
+}

@@ -1,0 +1,119 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/client-go/util/retry"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
+)
+
+// boot starts the inspector on a host that is InUse.
+func (p *pass) boot(ctx context.Context) error {
+	host := p.host
+	if pending(host, infrav1.InspectionRequestAnnotation) {
+		return halt(poll)
+	}
+	if err := (bootscript.Input{API: p.API, CA: p.CA(), Host: host, Machine: p.machine}).Check(); err != nil {
+		p.notReady(infrav1.BootScriptInvalidReason, "Host %s is not booted: %v", host.Name, err)
+		return halt(poll)
+	}
+	if _, err := p.tokens.Get(ctx, host); errors.Is(err, token.ErrForeign) {
+		p.notReady(infrav1.BootstrapCredentialsConflictReason,
+			"Secret %s does not belong to host %s. Delete it, and the host is booted", host.Name+token.SecretSuffix, host.Name)
+		return halt(poll)
+	} else if err != nil && !token.IsAbsent(err) {
+		return err
+	}
+
+	done, err := p.do("boot", awaitsBoot, command.boot)
+	if failure, ok := errors.AsType[*bmc.Error](err); ok {
+		return p.waitForBMC(failure.Message)
+	}
+	if err != nil {
+		return err
+	}
+	if done {
+		// The cache has yet to show the request.
+		return halt(racePoll)
+	}
+	return halt(poll)
+}
+
+// restart powers on a host that is off although it should be inspecting. A BMC
+// fault shows on the host, and the inspection timeout keeps running.
+func (p *pass) restart() error {
+	_, err := p.do("restart", awaitsReport, command.start)
+	if _, ok := errors.AsType[*bmc.Error](err); ok {
+		return nil
+	}
+	return err
+}
+
+func awaitsBoot(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) bool {
+	return host.Status.State == infrav1.StateInUse && !pending(host, infrav1.InspectionRequestAnnotation) &&
+		machine.Spec.ProviderID == "" && machine.Status.Phase != infrav1.PhaseFailed && machine.DeletionTimestamp.IsZero()
+}
+
+func awaitsReport(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) bool {
+	return host.Status.State == infrav1.StateInspecting && bootscript.Due(host, machine)
+}
+
+// boot starts the server and tells the host controller.
+func (c command) boot(ctx context.Context, server *bmc.Client) error {
+	if err := c.start(ctx, server); err != nil {
+		return err
+	}
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		host, machine, err := c.confirm(ctx)
+		if err != nil {
+			return err
+		}
+		credentials, err := c.tokens.Get(ctx, host)
+		if err != nil {
+			return err
+		}
+		if !credentials.IssuedTo(machine) {
+			return errOvertaken
+		}
+		return c.Hosts.Edit(ctx, host, func() {
+			credentials.Sign(host, infrav1.InspectionRequestAnnotation, infrav1.RequestInspect, nil)
+		})
+	})
+}
+
+// start network-boots the server once, wherever an earlier try was cut short.
+//
+// Credentials are issued only to a server that was seen off with its override
+// set. So a server that is on, and whose credentials name this machine, has been
+// started by it and is left running.
+func (c command) start(ctx context.Context, server *bmc.Client) error {
+	host, machine, err := c.confirm(ctx)
+	if err != nil {
+		return err
+	}
+	credentials, err := c.tokens.Get(ctx, host)
+	if err != nil && !errors.Is(err, token.ErrMissing) {
+		return err
+	}
+	if credentials.IssuedTo(machine) {
+		if off, err := server.IsOff(ctx); err != nil || !off {
+			return err
+		}
+	} else if err := server.ForceOff(ctx); err != nil {
+		return err
+	}
+
+	if err := server.SetNetworkBoot(ctx); err != nil {
+		return err
+	}
+	if _, err := c.tokens.Issue(ctx, host, machine, c.Timeouts, time.Now()); err != nil {
+		return err
+	}
+	return server.PowerOn(ctx)
+}

@@ -1,0 +1,211 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+)
+
+// findHost sets p.host to the host that the machine holds, if it holds one.
+func (p *pass) findHost(ctx context.Context) error {
+	names, err := p.possibleHosts(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		host, err := p.heldHost(ctx, p.cache, name)
+		// The cache may lack a new claim, or still show that of an earlier machine
+		// of this name.
+		if err == nil && (host == nil || host.Spec.ConsumerRef.UID != p.machine.UID) {
+			host, err = p.heldHost(ctx, p.live, name)
+		}
+		if err != nil {
+			return err
+		}
+		if host == nil {
+			continue
+		}
+		if p.Hosts.Stale(host) {
+			return halt(racePoll)
+		}
+		p.host = host
+		return p.ensureFinalizer(ctx)
+	}
+	return nil
+}
+
+// possibleHosts names the hosts that the machine may hold, the likeliest first.
+func (p *pass) possibleHosts(ctx context.Context) ([]string, error) {
+	var claimed infrav1.PhysicalHostList
+	if err := p.lookUp(ctx, &claimed, p.machine.Namespace, hostsByConsumer, p.machine.Name); err != nil {
+		return nil, err
+	}
+	var names []string
+	add := func(name string) {
+		if name != "" && !strings.ContainsAny(name, "/%") && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	add(strings.TrimPrefix(p.machine.Spec.ProviderID, wire.ProviderID(p.machine.Namespace, "")))
+	add(p.machine.Annotations[infrav1.ClaimedHostAnnotation])
+	for i := range claimed.Items {
+		add(claimed.Items[i].Name)
+	}
+	return names, nil
+}
+
+// heldHost returns the named host if its consumerRef names the machine, or nil.
+func (p *pass) heldHost(ctx context.Context, reader client.Reader, name string) (*infrav1.PhysicalHost, error) {
+	host := &infrav1.PhysicalHost{}
+	err := reader.Get(ctx, client.ObjectKey{Namespace: p.machine.Namespace, Name: name}, host)
+	if err != nil || host.ConsumerName() != p.machine.Name {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return host, nil
+}
+
+// claimHost claims the likeliest host, unless the machine has one.
+func (p *pass) claimHost(ctx context.Context) error {
+	if p.host == nil {
+		p.status.Phase = infrav1.PhasePending
+		if err := p.claimNew(ctx); err != nil {
+			return err
+		}
+	}
+	p.markAssociated()
+	return nil
+}
+
+func (p *pass) markAssociated() {
+	p.set(infrav1.PhysicalHostAssociatedCondition, metav1.ConditionTrue, infrav1.PhysicalHostAssociatedReason, "The host is "+p.host.Name)
+}
+
+func (p *pass) notAssociated(reason, message string) {
+	p.set(infrav1.PhysicalHostAssociatedCondition, metav1.ConditionFalse, reason, message)
+}
+
+func (p *pass) claimNew(ctx context.Context) error {
+	selector := labels.Everything()
+	if p.machine.Spec.HostSelector != nil {
+		var err error
+		if selector, err = metav1.LabelSelectorAsSelector(p.machine.Spec.HostSelector); err != nil {
+			p.notAssociated(infrav1.InvalidHostSelectorReason, fmt.Sprintf("spec.hostSelector is invalid: %v", err))
+			return p.fail(infrav1.InvalidHostSelectorReason, "spec.hostSelector is invalid: %v. Correct it in the template", err)
+		}
+	}
+	if zone := p.owner.Spec.FailureDomain; zone != "" {
+		inZone, _ := labels.SelectorFromValidatedSet(labels.Set{infrav1.ZoneLabel: zone}).Requirements()
+		selector = selector.Add(inZone...)
+	}
+
+	var free infrav1.PhysicalHostList
+	if err := p.lookUp(ctx, &free, p.machine.Namespace, hostsClaimable, yes); err != nil {
+		return err
+	}
+	wait := halt(hostPoll)
+	for _, candidate := range rank(free.Items, selector, p.machine.Spec.HardwareRequirements) {
+		contested, err := p.tryClaim(ctx, candidate)
+		if err != nil {
+			p.notAssociated(infrav1.PhysicalHostAssociationFailedReason,
+				fmt.Sprintf("Host %s could not be claimed, and will be tried again: %v", candidate.Name, err))
+			return err
+		}
+		if p.host != nil {
+			return nil
+		}
+		if contested {
+			wait = halt(racePoll)
+		}
+	}
+
+	if selector.Empty() {
+		p.notAssociated(infrav1.WaitingForPhysicalHostReason, "No PhysicalHost in this namespace is Available. Add one, or release one")
+	} else {
+		p.notAssociated(infrav1.NoMatchingPhysicalHostReason,
+			fmt.Sprintf("No Available PhysicalHost has the labels %s. Add or label one, or release one", selector))
+	}
+	return wait
+}
+
+// tryClaim sets p.host if it wins the candidate. Otherwise contested says
+// whether another writer was in the way, who may yet leave the host free.
+func (p *pass) tryClaim(ctx context.Context, candidate *infrav1.PhysicalHost) (contested bool, err error) {
+	// The lock on the host decides a race. This only spreads the racers out.
+	key := client.ObjectKeyFromObject(candidate)
+	if _, taken := p.claiming.LoadOrStore(key, nil); taken {
+		return true, nil
+	}
+	defer p.claiming.Delete(key)
+	if p.Hosts.Stale(candidate) {
+		return true, nil
+	}
+
+	// A host that was deleted and applied again has lost its claim, but still
+	// runs the node of the machine whose provider ID names it.
+	var residents infrav1.Beskar7MachineList
+	err = p.lookUp(ctx, &residents, key.Namespace, machinesByProviderID, wire.ProviderID(key.Namespace, key.Name))
+	if err != nil || len(residents.Items) > 0 {
+		return false, err
+	}
+
+	// The machine notes the host first. Whoever reconciles it next then finds the
+	// claim however far the cache lags, and neither claims twice nor leaks a host.
+	if err := p.edit(ctx, func() { p.annotate(infrav1.ClaimedHostAnnotation, key.Name) }); err != nil {
+		return false, err
+	}
+	hasData, err := p.hasBootstrapData(ctx)
+	if err != nil {
+		return false, err
+	}
+	host := candidate.DeepCopy()
+	err = p.Hosts.Edit(ctx, host, func() {
+		host.Spec.ConsumerRef = &corev1.ObjectReference{
+			APIVersion: infrav1.GroupVersion.String(), Kind: infrav1.Beskar7MachineKind,
+			Namespace: p.machine.Namespace, Name: p.machine.Name, UID: p.machine.UID,
+		}
+		if hasData {
+			p.signalBootstrapURL(host)
+		}
+	})
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return true, nil
+	}
+	if err == nil {
+		p.host = host
+	}
+	return false, err
+}
+
+// rank returns the hosts that match, in the order in which to try them: those
+// known to be big enough, then those never inspected, then the doubtful ones.
+func rank(hosts []infrav1.PhysicalHost, selector labels.Selector, minimum *infrav1.HardwareRequirements) []*infrav1.PhysicalHost {
+	var proven, unknown, doubtful []*infrav1.PhysicalHost
+	for i := range hosts {
+		host := &hosts[i]
+		_, failed := host.Annotations[infrav1.LastRunFailedAnnotation]
+		switch report := host.Status.InspectionReport; {
+		case !selector.Matches(labels.Set(host.Labels)):
+		case failed || report != nil && len(shortfalls(report.Report, minimum)) > 0:
+			doubtful = append(doubtful, host)
+		case report == nil:
+			unknown = append(unknown, host)
+		default:
+			proven = append(proven, host)
+		}
+	}
+	for _, group := range [][]*infrav1.PhysicalHost{proven, unknown, doubtful} {
+		slices.SortFunc(group, func(a, b *infrav1.PhysicalHost) int { return cmp.Compare(a.Name, b.Name) })
+	}
+	return slices.Concat(proven, unknown, doubtful)
+}

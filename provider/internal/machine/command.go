@@ -1,0 +1,80 @@
+package machine
+
+import (
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+)
+
+// errOvertaken stops a command whose grounds have gone since it was started.
+var errOvertaken = errors.New("the claim no longer calls for this command")
+
+// precondition says whether the objects still call for a command.
+type precondition func(*infrav1.PhysicalHost, *infrav1.Beskar7Machine) bool
+
+// command is BMC work for one claim. It runs on the host's worker, after the
+// pass that started it has ended, so it keeps only names and reads the rest afresh.
+type command struct {
+	*reconciler
+	hostKey, machineKey client.ObjectKey
+	hostUID, machineUID types.UID
+	cluster             string
+	wanted              precondition
+}
+
+// do starts a command on the machine's host, or collects its outcome. The
+// machine is woken when there is one.
+func (p *pass) do(name string, wanted precondition, run func(command, context.Context, *bmc.Client) error) (done bool, err error) {
+	c := command{
+		reconciler: p.reconciler,
+		hostKey:    client.ObjectKeyFromObject(p.host), hostUID: p.host.UID,
+		machineKey: client.ObjectKeyFromObject(p.machine), machineUID: p.machine.UID,
+		cluster: p.clusterName(),
+		wanted:  wanted,
+	}
+	done, err = p.BMCs.Do(c.hostKey, bmc.Command{
+		ID: name + "/" + string(c.machineUID),
+		Allowed: func(ctx context.Context) error {
+			_, _, err := c.confirm(ctx)
+			return err
+		},
+		Run:      func(ctx context.Context, server *bmc.Client) error { return run(c, ctx, server) },
+		Finished: func() { c.queue.Add(ctrl.Request{NamespacedName: c.machineKey}) },
+	})
+	if errors.Is(err, errOvertaken) {
+		return false, halt(racePoll)
+	}
+	return done, err
+}
+
+// confirm asks the API server whether the claim stands, nothing is paused and
+// the command is still wanted. No cache is trusted with a server's power.
+func (c command) confirm(ctx context.Context) (*infrav1.PhysicalHost, *infrav1.Beskar7Machine, error) {
+	host, machine := &infrav1.PhysicalHost{}, &infrav1.Beskar7Machine{}
+	cluster, err := getCluster(ctx, c.live, c.machineKey.Namespace, c.cluster)
+	if err == nil {
+		err = c.live.Get(ctx, c.machineKey, machine)
+	}
+	if err == nil {
+		err = c.live.Get(ctx, c.hostKey, host)
+	}
+	if apierrors.IsNotFound(err) {
+		err = errOvertaken
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	claimStands := host.UID == c.hostUID && machine.UID == c.machineUID && host.ConsumerName() == machine.Name
+	if !claimStands || !host.DeletionTimestamp.IsZero() || annotations.HasPaused(host) || paused(cluster, machine) || !c.wanted(host, machine) {
+		return nil, nil, errOvertaken
+	}
+	return host, machine, nil
+}

@@ -1,0 +1,201 @@
+// Package machine reconciles Beskar7Machines: it claims a host, boots it into
+// the inspector, judges the report, follows the deployment and, on deletion,
+// releases the host.
+//
+// It never writes a host's status. It asks for each change with a signed
+// annotation, which the host controller applies.
+package machine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/checksum"
+	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
+)
+
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=beskar7machines;physicalhosts,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=beskar7machines/status,verbs=patch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machines,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+// Config is what the machine controller is given.
+type Config struct {
+	BMCs *bmc.Pool
+	// Hosts is shared with the host controller.
+	Hosts    *patcher.Patcher
+	Timeouts token.Timeouts
+	// API is the base URL of the callback server, and CA returns the PEM that
+	// an inspector is told to trust.
+	API string
+	CA  func() []byte
+}
+
+type reconciler struct {
+	Config
+	client client.Client
+	// cache holds Secrets as bare metadata. live reads from the API server.
+	cache, live client.Reader
+	machines    *patcher.Patcher
+	tokens      token.Store
+	checksums   *checksum.Resolver
+	events      events.EventRecorder
+	queue       workqueue.TypedRateLimitingInterface[ctrl.Request]
+
+	// claiming holds the keys of the hosts that a pass is claiming right now.
+	claiming sync.Map
+	// releasing maps a machine's key to when this process began on its release.
+	releasing sync.Map
+}
+
+// Setup adds the machine controller to mgr.
+func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
+	r := &reconciler{
+		Config:    config,
+		client:    mgr.GetClient(),
+		cache:     mgr.GetCache(),
+		live:      mgr.GetAPIReader(),
+		machines:  patcher.New(mgr.GetClient()),
+		tokens:    token.Store{Client: mgr.GetClient()},
+		checksums: checksum.NewResolver(),
+		events:    mgr.GetEventRecorder("beskar7machine-controller"),
+	}
+	for _, i := range indexes {
+		if err := mgr.GetFieldIndexer().IndexField(ctx, i.object, i.name, i.values); err != nil {
+			return fmt.Errorf("adding the index %s: %w", i.name, err)
+		}
+	}
+
+	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	onlyDeletions := builder.WithPredicates(predicate.Funcs{
+		CreateFunc: func(event.CreateEvent) bool { return false },
+		UpdateFunc: func(event.UpdateEvent) bool { return false },
+	})
+	ownerToMachine := util.MachineToInfrastructureMapFunc(infrav1.GroupVersion.WithKind(infrav1.Beskar7MachineKind))
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&infrav1.Beskar7Machine{}).
+		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfHost)).
+		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(r.successors), onlyDeletions).
+		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(ownerToMachine), specChanged).
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster(ownerToMachine)), specChanged).
+		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+			r.queue = queue
+			return nil
+		})).
+		Complete(r)
+}
+
+// The names of the cache indexes. Those that are flags have the one value yes.
+const (
+	hostsByConsumer      = "consumer"
+	hostsByIdentifier    = "identifier"
+	hostsClaimable       = "claimable"
+	machinesByProviderID = "providerID"
+	machinesWaiting      = "waitingForHost"
+	ownersByCluster      = "cluster"
+
+	yes = "true"
+)
+
+type index struct {
+	object client.Object
+	name   string
+	values client.IndexerFunc
+}
+
+var indexes = []index{
+	indexBy(&infrav1.PhysicalHost{}, hostsByConsumer, func(h *infrav1.PhysicalHost) []string { return []string{h.ConsumerName()} }),
+	indexBy(&infrav1.PhysicalHost{}, hostsByIdentifier, func(h *infrav1.PhysicalHost) []string { return identityByBMC(h).all() }),
+	indexBy(&infrav1.PhysicalHost{}, hostsClaimable, func(h *infrav1.PhysicalHost) []string { return flag(claimable(h)) }),
+	indexBy(&infrav1.Beskar7Machine{}, machinesByProviderID, func(m *infrav1.Beskar7Machine) []string { return []string{m.Spec.ProviderID} }),
+	indexBy(&infrav1.Beskar7Machine{}, machinesWaiting, func(m *infrav1.Beskar7Machine) []string {
+		return flag(!meta.IsStatusConditionTrue(m.Status.Conditions, infrav1.PhysicalHostAssociatedCondition))
+	}),
+	indexBy(&clusterv1.Machine{}, ownersByCluster, func(m *clusterv1.Machine) []string { return []string{m.Spec.ClusterName} }),
+}
+
+func indexBy[T client.Object](object T, name string, values func(T) []string) index {
+	return index{object, name, func(obj client.Object) []string { return values(obj.(T)) }}
+}
+
+func flag(set bool) []string {
+	if set {
+		return []string{yes}
+	}
+	return nil
+}
+
+func claimable(host *infrav1.PhysicalHost) bool {
+	return host.Status.State == infrav1.StateAvailable && host.Spec.ConsumerRef == nil &&
+		host.DeletionTimestamp.IsZero() && !annotations.HasPaused(host)
+}
+
+// lookUp fills list from a cache index. The items share memory with the cache,
+// and must be copied before they are changed.
+func (r *reconciler) lookUp(ctx context.Context, list client.ObjectList, namespace, index, value string) error {
+	return r.cache.List(ctx, list, client.InNamespace(namespace), client.MatchingFields{index: value}, client.UnsafeDisableDeepCopy)
+}
+
+func (r *reconciler) machinesOfHost(ctx context.Context, obj client.Object) []ctrl.Request {
+	host := obj.(*infrav1.PhysicalHost)
+	requests := r.machinesIn(ctx, host.Namespace, machinesByProviderID, wire.ProviderID(host.Namespace, host.Name))
+	if name := host.ConsumerName(); name != "" {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: host.Namespace, Name: name}})
+	}
+	if claimable(host) {
+		requests = append(requests, r.machinesIn(ctx, host.Namespace, machinesWaiting, yes)...)
+	}
+	return requests
+}
+
+// successors are the machines that may have waited for a deleted one, whose
+// provider ID kept its host from them to the last.
+func (r *reconciler) successors(ctx context.Context, deleted client.Object) []ctrl.Request {
+	return r.machinesIn(ctx, deleted.GetNamespace(), machinesWaiting, yes)
+}
+
+func (r *reconciler) machinesIn(ctx context.Context, namespace, index, value string) []ctrl.Request {
+	var machines infrav1.Beskar7MachineList
+	if err := r.lookUp(ctx, &machines, namespace, index, value); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the machines to wake", "index", index)
+	}
+	requests := make([]ctrl.Request, len(machines.Items))
+	for i := range requests {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&machines.Items[i])
+	}
+	return requests
+}
+
+func (r *reconciler) machinesOfCluster(ownerToMachine handler.MapFunc) handler.MapFunc {
+	return func(ctx context.Context, cluster client.Object) []ctrl.Request {
+		var owners clusterv1.MachineList
+		if err := r.lookUp(ctx, &owners, cluster.GetNamespace(), ownersByCluster, cluster.GetName()); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot list the Machines of a Cluster")
+		}
+		var requests []ctrl.Request
+		for i := range owners.Items {
+			requests = append(requests, ownerToMachine(ctx, &owners.Items[i])...)
+		}
+		return requests
+	}
+}

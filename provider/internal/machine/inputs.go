@@ -1,0 +1,104 @@
+package machine
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+)
+
+// pinDigest reads the image's digest from its checksum file, once. The pin is
+// stored before a host is claimed, and does not change while one is held.
+func (p *pass) pinDigest(ctx context.Context) error {
+	spec, status := p.machine.Spec, p.status
+	pinned := status.TargetImageDigest != "" && (p.host != nil || status.TargetImageDigestURL == spec.TargetImageDigestURL)
+	if spec.TargetImageDigest == "" && pinned {
+		return nil
+	}
+
+	status.TargetImageDigest, status.TargetImageDigestURL = "", ""
+	if spec.TargetImageDigest == "" {
+		digest, retryAfter, err := p.checksums.Resolve(ctx, spec.TargetImageDigestURL, spec.TargetImageURL)
+		if err != nil {
+			if status.Phase == "" {
+				status.Phase = infrav1.PhasePending
+			}
+			p.notReady(infrav1.WaitingForTargetImageDigestReason,
+				"No digest from spec.targetImageDigestURL: %v. Correct the URL or the file, or set spec.targetImageDigest instead", err)
+			return halt(retryAfter)
+		}
+		status.TargetImageDigest, status.TargetImageDigestURL = digest, spec.TargetImageDigestURL
+	}
+	if c := meta.FindStatusCondition(status.Conditions, infrav1.InfrastructureReadyCondition); c != nil && c.Reason == infrav1.WaitingForTargetImageDigestReason {
+		meta.RemoveStatusCondition(&status.Conditions, infrav1.InfrastructureReadyCondition)
+	}
+	if status.TargetImageDigest == "" {
+		return nil
+	}
+	return p.save(ctx)
+}
+
+// offerBootstrapData holds the host back until there is something to give it.
+func (p *pass) offerBootstrapData(ctx context.Context) error {
+	if p.host.Status.State == infrav1.StateReady {
+		// The data is on the disk. What becomes of the Secret no longer matters.
+		return nil
+	}
+	name := p.bootstrapSecret()
+	hasData, err := p.hasBootstrapData(ctx)
+	switch {
+	case err != nil:
+		return err
+	case name == "":
+		p.set(infrav1.BootstrapDataReadyCondition, metav1.ConditionFalse, infrav1.WaitingForBootstrapDataReason,
+			fmt.Sprintf("Machine %s has no spec.bootstrap.dataSecretName yet. If this lasts, check its bootstrap provider", p.owner.Name))
+		p.notReady(infrav1.PhysicalHostNotReadyReason, "Host %s is booted once there is bootstrap data", p.host.Name)
+		return halt(poll)
+	case !hasData:
+		message := fmt.Sprintf("The bootstrap Secret %s does not exist. Check the bootstrap provider", name)
+		p.set(infrav1.BootstrapDataReadyCondition, metav1.ConditionFalse, infrav1.BootstrapDataUnavailableReason, message)
+		return p.fail(infrav1.BootstrapDataUnavailableReason, "%s", message)
+	}
+	p.markBootstrapReady()
+	return p.Hosts.Edit(ctx, p.host, func() { p.signalBootstrapURL(p.host) })
+}
+
+func (p *pass) markBootstrapReady() {
+	p.set(infrav1.BootstrapDataReadyCondition, metav1.ConditionTrue, infrav1.BootstrapDataReadyReason, "")
+}
+
+func (p *pass) bootstrapSecret() string {
+	if name := p.owner.Spec.Bootstrap.DataSecretName; name != nil {
+		return *name
+	}
+	return ""
+}
+
+// hasBootstrapData takes only the API server's word for it that the Secret is
+// missing, since that fails the machine.
+func (p *pass) hasBootstrapData(ctx context.Context) (bool, error) {
+	key := client.ObjectKey{Namespace: p.machine.Namespace, Name: p.bootstrapSecret()}
+	if key.Name == "" {
+		return false, nil
+	}
+	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	err := p.cache.Get(ctx, key, secret)
+	if apierrors.IsNotFound(err) {
+		err = p.live.Get(ctx, key, secret)
+	}
+	return err == nil, client.IgnoreNotFound(err)
+}
+
+// signalBootstrapURL changes host in memory, unless its status has the URL already.
+func (p *pass) signalBootstrapURL(host *infrav1.PhysicalHost) {
+	url := wire.RouteBootstrap.URL(p.API, host.Namespace, host.Name)
+	if host.Status.Bootstrap == nil || host.Status.Bootstrap.URL != url {
+		metav1.SetMetaDataAnnotation(&host.ObjectMeta, infrav1.BootstrapURLAnnotation, url)
+	}
+}

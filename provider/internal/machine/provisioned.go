@@ -1,0 +1,87 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/cluster-api/util/annotations"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+)
+
+// finish ends a run. The duty to clear the boot override is written together
+// with the provider ID, so it arises exactly once: not again after a restart or
+// a move, both of which keep the ID.
+func (p *pass) finish(ctx context.Context) error {
+	if err := p.edit(ctx, func() {
+		p.machine.Spec.ProviderID = wire.ProviderID(p.host.Namespace, p.host.Name)
+		p.annotate(infrav1.BootOverridePendingAnnotation, yes)
+	}); err != nil {
+		return err
+	}
+	return p.restIfProvisioned(ctx)
+}
+
+// restIfProvisioned keeps the status of a machine that has a provider ID. Such
+// a machine may be a live node: it never fails, boots or claims again.
+func (p *pass) restIfProvisioned(ctx context.Context) error {
+	id, host := p.machine.Spec.ProviderID, p.host
+	if id == "" {
+		return nil
+	}
+	if host == nil || id != wire.ProviderID(host.Namespace, host.Name) {
+		p.notAssociated(infrav1.PhysicalHostNotFoundReason, fmt.Sprintf(
+			"The PhysicalHost of %s is gone, or its spec.consumerRef no longer names this machine. "+
+				"Restore it with that reference, or delete the Machine", id))
+		return settled
+	}
+	p.markAssociated()
+	p.markBootstrapReady()
+
+	// After a move the host controller has to adopt the claim first.
+	if host.Status.State != infrav1.StateReady && p.status.Phase != infrav1.PhaseProvisioned {
+		p.status.Phase = infrav1.PhasePending
+		p.notReady(infrav1.WaitingForHostAdoptionReason, "Waiting for host %s to be adopted as Ready. Check that it is not paused", host.Name)
+		return halt(poll)
+	}
+	p.status.Phase, p.status.Ready, p.status.Initialization.Provisioned = infrav1.PhaseProvisioned, true, new(true)
+	p.status.Addresses = host.Status.Addresses
+	p.set(infrav1.InfrastructureReadyCondition, metav1.ConditionTrue, infrav1.ProvisionedReason, "")
+
+	if !owesOverride(host, p.machine) {
+		return settled
+	}
+	// The command edits the machine too, so the status goes first.
+	if err := p.save(ctx); err != nil {
+		return err
+	}
+	if !annotations.HasPaused(host) {
+		_, err := p.do("clear-override", owesOverride, command.clearOverride)
+		if _, bmcFault := errors.AsType[*bmc.Error](err); err != nil && !bmcFault {
+			return err
+		}
+	}
+	return halt(poll)
+}
+
+func owesOverride(_ *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) bool {
+	return metav1.HasAnnotation(machine.ObjectMeta, infrav1.BootOverridePendingAnnotation)
+}
+
+func (c command) clearOverride(ctx context.Context, server *bmc.Client) error {
+	if err := server.ClearBootOverride(ctx); err != nil {
+		return err
+	}
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		machine := &infrav1.Beskar7Machine{}
+		if err := c.live.Get(ctx, c.machineKey, machine); err != nil {
+			return err
+		}
+		return c.machines.Edit(ctx, machine, func() { delete(machine.Annotations, infrav1.BootOverridePendingAnnotation) })
+	})
+}

@@ -1,0 +1,107 @@
+package machine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+)
+
+// The API server refuses a longer note in an event. Conditions are cut too,
+// since they quote reports.
+const maxMessageSize = 1000
+
+func (p *pass) set(conditionType string, status metav1.ConditionStatus, reason, message string) {
+	meta.SetStatusCondition(&p.status.Conditions, metav1.Condition{
+		Type: conditionType, Status: status, Reason: reason, Message: shorten(message),
+		ObservedGeneration: p.machine.Generation,
+	})
+}
+
+// notReady says why the machine is not provisioned yet.
+func (p *pass) notReady(reason, format string, args ...any) {
+	p.set(infrav1.InfrastructureReadyCondition, metav1.ConditionFalse, reason, fmt.Sprintf(format, args...))
+}
+
+// fail ends the machine's life, but for its deletion. Its host stays claimed, so
+// that the evidence does too.
+func (p *pass) fail(reason, format string, args ...any) error {
+	p.status.Phase, p.status.Ready = infrav1.PhaseFailed, false
+	p.notReady(reason, format+". Then delete the Machine, to have it replaced", args...)
+	return settled
+}
+
+// save writes the status, if it has changed.
+func (p *pass) save(ctx context.Context) error {
+	if !p.machine.DeletionTimestamp.IsZero() && !controllerutil.ContainsFinalizer(p.machine, infrav1.Beskar7MachineFinalizer) {
+		return nil
+	}
+	if err := p.ensureFinalizer(ctx); err != nil {
+		return err
+	}
+	if ready, ok := summarize(p.status); ok {
+		p.set(clusterv1.ReadyCondition, ready.Status, ready.Reason, ready.Message)
+	}
+	if c := meta.FindStatusCondition(p.status.Conditions, clusterv1.PausedCondition); c != nil {
+		c.ObservedGeneration = p.machine.Generation
+	}
+
+	from := p.machine.Status.Phase
+	if err := p.machines.EditStatus(ctx, p.machine, func() { p.status.DeepCopyInto(&p.machine.Status) }); err != nil {
+		return err
+	}
+	if p.status.Phase != from {
+		p.announce(ctx)
+	}
+	return nil
+}
+
+func (p *pass) announce(ctx context.Context) {
+	eventType, reason, note := corev1.EventTypeNormal, string(p.status.Phase), "The machine is "+string(p.status.Phase)
+	if p.host != nil {
+		note += " on host " + p.host.Name
+	}
+	if p.status.Phase == infrav1.PhaseFailed {
+		failure := meta.FindStatusCondition(p.status.Conditions, infrav1.InfrastructureReadyCondition)
+		eventType, reason, note = corev1.EventTypeWarning, failure.Reason, failure.Message
+	}
+	ctrl.LoggerFrom(ctx).Info("Machine changed phase", "phase", p.status.Phase, "detail", note)
+	p.events.Eventf(p.machine, nil, eventType, reason, "ChangePhase", "%s", note)
+}
+
+// summarize derives Ready, which Cluster API shows on the Machine. Of several
+// faults it takes the reason of the earliest step, which is the cause of the
+// rest; a failure outranks them all. There is no summary of nothing.
+func summarize(status *infrav1.Beskar7MachineStatus) (ready metav1.Condition, ok bool) {
+	inputs := []string{infrav1.PhysicalHostAssociatedCondition, infrav1.BootstrapDataReadyCondition, infrav1.InfrastructureReadyCondition}
+	if status.Phase == infrav1.PhaseFailed {
+		inputs = []string{infrav1.InfrastructureReadyCondition}
+	}
+	ready = metav1.Condition{Status: metav1.ConditionTrue, Reason: clusterv1.ReadyReason}
+	for _, input := range inputs {
+		switch c := meta.FindStatusCondition(status.Conditions, input); {
+		case c == nil:
+			ready = metav1.Condition{Status: metav1.ConditionUnknown, Reason: clusterv1.ReadyUnknownReason, Message: input + " is not reported yet"}
+		case c.Status != metav1.ConditionTrue:
+			return *c, true
+		default:
+			ok = true
+		}
+	}
+	return ready, ok
+}
+
+func shorten(message string) string {
+	if len(message) <= maxMessageSize {
+		return message
+	}
+	return strings.ToValidUTF8(message[:maxMessageSize], "") + "..."
+}
