@@ -93,6 +93,13 @@ func (b *BMC) SetFault(fault Fault) {
 	b.fault = fault
 }
 
+// CutPower turns the server off behind the BMC's back.
+func (b *BMC) CutPower() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.on = false
+}
+
 // PoweredOn reports whether the server is running.
 func (b *BMC) PoweredOn() bool { return read(b, func() bool { return b.on }) }
 

@@ -212,6 +212,9 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, cm
 		return System{}, wrote, err
 	}
 	system, err = c.probe(ctx)
+	if _, classified := errors.AsType[*Error](err); err != nil && !classified {
+		err = queryFailed("The BMC at %s gave a link that cannot be followed. Check that the address is a Redfish service", origin)
+	}
 	return system, false, err
 }
 

@@ -83,8 +83,9 @@ func Authorize(ctx context.Context, secrets client.Reader, namespace string, con
 	address, ok := parseAddress(conn.Address)
 	if !ok {
 		return nil, refuse(infrav1.CredentialsNotAuthorizedReason,
-			"The address cannot be checked against annotation %s of Secret %s. Write it as http(s)://host[:port][/path], with no user, query or fragment",
-			infrav1.BMCAddressesAnnotation, secret.Name)
+			"The address of BMC %q cannot be checked against annotation %s of Secret %s. "+
+				"Write it as http(s)://host[:port][/path], with no user, query or fragment",
+			address.Hostname(), infrav1.BMCAddressesAnnotation, secret.Name)
 	}
 	if conn.InsecureSkipVerify && conn.CABundleSecretRef != "" {
 		return nil, refuse(infrav1.InsecureCABundleConflictReason,
@@ -110,17 +111,18 @@ func Authorize(ctx context.Context, secrets client.Reader, namespace string, con
 	return &Grant{address: *address, tls: config, login: login}, nil
 }
 
-func parseAddress(address string) (*url.URL, bool) {
+// parseAddress returns as much as it could read, also of an address that is not valid.
+func parseAddress(address string) (u *url.URL, valid bool) {
 	u, err := url.Parse(strings.TrimSpace(address))
-	if err != nil || strings.ContainsAny(address, "?#") {
-		return nil, false
+	if err != nil {
+		return &url.URL{}, false
 	}
 	if port := u.Port(); port != "" {
 		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
-			return nil, false
+			return u, false
 		}
 	}
-	return u, (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && u.User == nil
+	return u, (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && u.User == nil && !strings.ContainsAny(address, "?#")
 }
 
 // checkAnnotations asks the Secret about the destination and the transport.

@@ -158,6 +158,25 @@ func TestRestartsAtEveryStageGiveOneBoot(t *testing.T) {
 	assert.Equal(t, writes, v.bmc.Writes())
 }
 
+func TestAServerThatWentOffBeforeItsReportIsStartedAgain(t *testing.T) {
+	s := newSite(t)
+	v := s.addServer("host-0")
+	n := s.addNode("m")
+	v.netboot()
+
+	s.manager.Stop()
+	v.bmc.CutPower()
+	require.NoError(t, s.reread(v.host))
+	v.host.Status.InspectionTimestamp.Time = time.Now().Add(-3 * time.Minute)
+	require.NoError(t, env.Client.Status().Update(t.Context(), v.host))
+	s.start()
+
+	s.eventually(func(c *assert.CollectT) {
+		assert.Equal(c, []string{fakebmc.BootNetwork, fakebmc.BootNetwork}, v.bmc.Boots())
+	})
+	n.provision()
+}
+
 func TestAPauseStopsABootThatIsUnderWay(t *testing.T) {
 	s := newSite(t)
 	v := s.addServer("host-0")

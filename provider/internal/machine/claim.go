@@ -77,8 +77,10 @@ func (p *pass) heldHost(ctx context.Context, reader client.Reader, name string) 
 
 // claimHost claims the likeliest host, unless the machine has one.
 func (p *pass) claimHost(ctx context.Context) error {
-	if p.host == nil {
+	if p.host == nil || p.status.Phase == "" {
 		p.status.Phase = infrav1.PhasePending
+	}
+	if p.host == nil {
 		if err := p.claimNew(ctx); err != nil {
 			return err
 		}

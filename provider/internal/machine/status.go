@@ -58,6 +58,8 @@ func (p *pass) save(ctx context.Context) error {
 	if err := p.machines.EditStatus(ctx, p.machine, func() { p.status.DeepCopyInto(&p.machine.Status) }); err != nil {
 		return err
 	}
+	// Times lose their fractions in storage, and must not look changed to a later save.
+	p.status = p.machine.Status.DeepCopy()
 	if p.status.Phase != from {
 		p.announce(ctx)
 	}

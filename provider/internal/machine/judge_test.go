@@ -1,0 +1,92 @@
+package machine
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+)
+
+func withMemory(capacities ...string) wire.Report {
+	var report wire.Report
+	for _, capacity := range capacities {
+		report.Memory = append(report.Memory, wire.Memory{Capacity: capacity})
+	}
+	return report
+}
+
+func TestShortfalls(t *testing.T) {
+	type minimum = infrav1.HardwareRequirements
+	twoOfEach := wire.Report{CPUs: []wire.CPU{{Cores: 4}, {Cores: 4}}, Disks: []wire.Disk{{SizeGB: 50}, {SizeGB: 50}}}
+	for name, tc := range map[string]struct {
+		report  wire.Report
+		minimum *minimum
+		want    string
+	}{
+		"no minimums":    {wire.Report{}, nil, ""},
+		"exactly enough": {twoOfEach, &minimum{MinCPUCores: 8, MinDiskGB: 100}, ""},
+		"one short": {
+			twoOfEach, &minimum{MinCPUCores: 9, MinDiskGB: 101},
+			"8 CPU cores where 9 are required; 100 GB of disk where 101 are required",
+		},
+		"summed before rounding": {withMemory(slices.Repeat([]string{"512MiB"}, 4)...), &minimum{MinMemoryGB: 2}, ""},
+		"decimal gigabytes":      {withMemory("32GiB"), &minimum{MinMemoryGB: 35}, "34 GB of memory where 35 are required"},
+		"as people write it":     {withMemory(" 0.5 TB ", "500000 mb"), &minimum{MinMemoryGB: 1000}, ""},
+		"unreadable": {
+			withMemory("8GB", "8192", "lots"), &minimum{MinMemoryGB: 9},
+			`8 GB of memory where 9 are required, not counting the unreadable capacity "8192", "lots"`,
+		},
+	} {
+		assert.Equal(t, tc.want, strings.Join(shortfalls(tc.report, tc.minimum), "; "), name)
+	}
+}
+
+func TestContradicts(t *testing.T) {
+	const a, b, c = "52:54:00:00:00:0a", "52:54:00:00:00:0b", "52:54:00:00:00:0c"
+	id := func(serial string, macs ...string) identity { return newIdentity(serial, macs) }
+	for name, tc := range map[string]struct {
+		bmc, report identity
+		shared      []string
+		want        bool
+	}{
+		"nothing to compare":            {id("S1"), id("", a), nil, false},
+		"serials agree":                 {id("ab-12", a), id(" AB12 ", b), nil, false},
+		"one MAC agrees":                {id("S1", a, b), id("S2", "52-54-00-00-00-0B", c), nil, false},
+		"serials differ":                {id("S1"), id("S2", a), nil, true},
+		"MACs differ":                   {id("", a), id("S2", b), nil, true},
+		"a placeholder accuses nobody":  {id("To Be Filled By O.E.M."), id("S2"), nil, false},
+		"a placeholder excuses nobody":  {id("0000000", a), id("0000000", b), nil, true},
+		"nor does a blank or group MAC": {id("S1", "00:00:00:00:00:00", "ff:ff:ff:ff:ff:ff"), id("S2", "00:00:00:00:00:00", "ff:ff:ff:ff:ff:ff"), nil, true},
+		"nor does a chassis's serial":   {id("CH-1", a), id("CH-1", b), []string{"ch1"}, true},
+		"which alone accuses nobody":    {id("CH-1"), id("CH-1", b), []string{"ch1"}, false},
+	} {
+		assert.Equal(t, tc.want, tc.bmc.contradicts(tc.report, tc.shared), name)
+	}
+}
+
+func TestRank(t *testing.T) {
+	host := func(name, memory string, annotations map[string]string) infrav1.PhysicalHost {
+		h := infrav1.PhysicalHost{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: annotations}}
+		if memory != "" {
+			h.Status.InspectionReport = &infrav1.InspectionReport{Report: withMemory(memory)}
+		}
+		return h
+	}
+	var names []string
+	for _, h := range rank([]infrav1.PhysicalHost{
+		host("b-small", "4GB", nil),
+		host("a-failed", "16GB", map[string]string{infrav1.LastRunFailedAnnotation: infrav1.DeploymentFailedReason}),
+		host("d-new", "", nil),
+		host("c-new", "", nil),
+		host("e-big", "16GB", nil),
+	}, labels.Everything(), &infrav1.HardwareRequirements{MinMemoryGB: 8}) {
+		names = append(names, h.Name)
+	}
+	assert.Equal(t, []string{"e-big", "c-new", "d-new", "a-failed", "b-small"}, names)
+}

@@ -1,0 +1,34 @@
+package patcher_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
+	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
+)
+
+func TestWritesAreLockedAndRemembered(t *testing.T) {
+	c, host := fixture.FakeClient(), fixture.Host("ns", "h")
+	require.NoError(t, c.Create(t.Context(), host))
+	p, cached := patcher.New(c), host.DeepCopy()
+
+	require.NoError(t, p.Edit(t.Context(), host, func() {}))
+	assert.Equal(t, cached.ResourceVersion, host.ResourceVersion, "no change, no write")
+	assert.False(t, p.Stale(cached))
+
+	require.NoError(t, p.EditStatus(t.Context(), host, func() { host.Status.State = infrav1.StateAvailable }))
+	require.NoError(t, p.Edit(t.Context(), host, func() { host.Labels = map[string]string{"by": "winner"} }))
+	assert.Equal(t, infrav1.StateAvailable, host.Status.State)
+	assert.True(t, p.Stale(cached))
+	assert.False(t, p.Stale(host))
+	assert.True(t, apierrors.IsConflict(p.Edit(t.Context(), cached, func() { cached.Labels = map[string]string{"by": "loser"} })))
+
+	p.Forget(client.ObjectKeyFromObject(host))
+	assert.False(t, p.Stale(cached))
+}
