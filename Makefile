@@ -29,7 +29,7 @@ lab-e2e: ## Run the end-to-end suites in a lab of their own; RUN=regexp picks te
 	@$(SETUP) lab
 	@$(MAKE) build
 	@mkdir -p _artifacts
-	go test -tags e2e -count=1 -timeout 45m -v ./e2e/... -run "$$E2E_RUN" 2>&1 | tee _artifacts/e2e.log
+	go test -tags e2e -p 1 -count=1 -timeout 45m -v ./e2e/... -run "$$E2E_RUN" 2>&1 | tee _artifacts/e2e.log
 
 ##@ Develop
 

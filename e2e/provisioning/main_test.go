@@ -1,0 +1,76 @@
+//go:build e2e
+
+// Package provisioning_test takes real VMs through the provider's whole cycle.
+// What happened to a server is read from the lab, never from the provider.
+package provisioning_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/kubernetes/scheme"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/e2e-framework/pkg/env"
+	"sigs.k8s.io/e2e-framework/pkg/envconf"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
+	"github.com/beskar7-lab/beskar7/lab"
+)
+
+// hosts are as many as two cores can boot at once.
+var hosts = []string{"host-0", "host-1"}
+
+var (
+	environment = env.New()
+	theLab      = suite.Lab()
+	kube        client.WithWatch
+)
+
+func TestMain(m *testing.M) {
+	ctrllog.SetLogger(logr.Discard())
+	interrupted := make(chan os.Signal, 1)
+	signal.Notify(interrupted, syscall.SIGINT, syscall.SIGTERM)
+	// Ctrl-C also ends whatever reads this suite's output.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	go func() {
+		<-interrupted
+		fmt.Println("Interrupted:", theLab.Down(context.Background()))
+		os.Exit(1)
+	}()
+
+	status := environment.Setup(startLab).Run(m)
+	// Not a Finish step, whose failure would go unreported.
+	if err := theLab.Down(context.Background()); err != nil {
+		fmt.Println(err)
+		status = 1
+	}
+	os.Exit(status)
+}
+
+func startLab(ctx context.Context, config *envconf.Config) (context.Context, error) {
+	// A run that was killed may have left its lab.
+	if err := theLab.Down(ctx); err != nil {
+		return ctx, err
+	}
+	if err := theLab.Up(ctx, lab.Config{Hosts: len(hosts)}); err != nil {
+		suite.SaveLogs("up")
+		return ctx, err
+	}
+	config.WithKubeconfigFile(theLab.Kubeconfig())
+	rest, err := theLab.RESTConfig(ctx)
+	if err := errors.Join(err, infrav1.AddToScheme(scheme.Scheme), clusterv1.AddToScheme(scheme.Scheme)); err != nil {
+		return ctx, err
+	}
+	rest.QPS = -1
+	kube, err = client.NewWithWatch(rest, client.Options{})
+	return ctx, err
+}

@@ -1,0 +1,145 @@
+//go:build e2e
+
+package supervision_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
+	"github.com/beskar7-lab/beskar7/internal/hostdeps"
+)
+
+// asRoot runs one of the machine's own tools, and returns what it prints.
+func asRoot(t *testing.T, args ...string) string {
+	t.Helper()
+	args = append([]string{"env", "PATH=" + hostdeps.Path()}, args...)
+	if os.Geteuid() != 0 {
+		args = append([]string{"sudo"}, args...)
+	}
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	require.NoError(t, err, "%v", args)
+	return string(out)
+}
+
+// counting matches what changes by itself: lifetimes, counters and dated comments.
+var counting = regexp.MustCompile(`(?m)\d+sec|\[\d+:\d+\]|^#.*$`)
+
+// surroundings describes all that a lab must never change, even while it runs.
+func surroundings(t *testing.T) map[string]string {
+	t.Helper()
+	found := map[string]string{}
+	for _, command := range []string{
+		"ip address", "ip route show table all", "ip -6 route show table all", "ip rule",
+		"nft --stateless list ruleset", "iptables-legacy-save", "ip6tables-legacy-save",
+		"cat /proc/sys/net/ipv4/ip_forward", "findmnt --list --output TARGET,SOURCE",
+	} {
+		found[command] = counting.ReplaceAllString(asRoot(t, strings.Fields(command)...), "")
+	}
+	return found
+}
+
+// process is a line of ps.
+type process struct {
+	pid, parent int
+	// identity tells it from a later process with the same ID.
+	identity   string
+	namespaces []string
+	command    string
+}
+
+// processes lists what runs on the machine. A zombie has ended, and holds nothing.
+func processes(t *testing.T) []process {
+	t.Helper()
+	var all []process
+	for line := range strings.Lines(asRoot(t, "ps", "-eww", "-o", "stat=,pid=,ppid=,pidns=,mntns=,netns=,lstart=,args=")) {
+		const commandField = 11
+		fields := strings.Fields(line)
+		if len(fields) <= commandField || strings.HasPrefix(fields[0], "Z") {
+			continue
+		}
+		p := process{
+			identity:   fields[1] + " " + strings.Join(fields[6:commandField], " "),
+			namespaces: fields[3:6], command: strings.Join(fields[commandField:], " "),
+		}
+		p.pid, _ = strconv.Atoi(fields[1])
+		p.parent, _ = strconv.Atoi(fields[2])
+		all = append(all, p)
+	}
+	return all
+}
+
+// footprint is what a running lab has on the machine.
+type footprint struct {
+	supervisor int
+	processes  []process
+	namespaces []string
+}
+
+func isSupervisor(p process) bool {
+	return strings.HasSuffix(p.command, " supervisor supervise "+suite.LabName)
+}
+
+// measure finds the lab's processes and namespaces, without asking the lab.
+func measure(t *testing.T) footprint {
+	t.Helper()
+	all := processes(t)
+	i := slices.IndexFunc(all, isSupervisor)
+	require.GreaterOrEqual(t, i, 0, "no supervisor runs")
+	supervisor := all[i]
+	f := footprint{supervisor: supervisor.pid, processes: []process{supervisor}}
+	for i := 0; i < len(f.processes); i++ {
+		for _, p := range all {
+			if p.parent == f.processes[i].pid {
+				f.processes = append(f.processes, p)
+				f.namespaces = append(f.namespaces, p.namespaces...)
+			}
+		}
+	}
+	// A process that ended while ps looked at it has "-" for its namespaces.
+	f.namespaces = slices.DeleteFunc(f.namespaces, func(ns string) bool { return ns == "-" })
+	for _, ns := range supervisor.namespaces {
+		require.NotContains(t, f.namespaces, ns, "a part of the lab shares a namespace with the host")
+	}
+	return f
+}
+
+func (f footprint) assertRuns(t *testing.T, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		assert.True(t, slices.ContainsFunc(f.processes, func(p process) bool { return strings.Contains(p.command, program) }),
+			"%s is not among the supervisor's descendants", program)
+	}
+}
+
+// assertGone checks for every process, namespace, cgroup and file of the lab.
+func (f footprint) assertGone(t *testing.T) {
+	t.Helper()
+	for _, p := range processes(t) {
+		assert.False(t, slices.ContainsFunc(f.processes, func(was process) bool { return was.identity == p.identity }), "left running: %s", p.command)
+		assert.False(t, slices.ContainsFunc(p.namespaces, func(ns string) bool { return slices.Contains(f.namespaces, ns) }),
+			"left in a namespace of the lab: %s", p.command)
+	}
+	assertNoLab(t)
+}
+
+func assertNoLab(t *testing.T) {
+	t.Helper()
+	assert.False(t, slices.ContainsFunc(processes(t), isSupervisor), "a supervisor runs")
+	for _, pattern := range []string{"/var/lib/b7lab/", "/sys/fs/cgroup/b7lab-", "/sys/fs/cgroup/*/b7lab-"} {
+		left, err := filepath.Glob(pattern + suite.LabName)
+		require.NoError(t, err)
+		assert.Empty(t, left)
+	}
+}
