@@ -3,6 +3,7 @@ package httpserver
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"net"
 	"net/http"
@@ -85,9 +86,9 @@ func TestServerFinishesARequestInFlight(t *testing.T) {
 	go func() { ended <- server.Start(ctx) }()
 	require.Eventually(t, func() bool { return server.Ready(nil) == nil }, time.Minute, time.Millisecond)
 
-	transport, ok := certified.Client().Transport.(*http.Transport)
-	require.True(t, ok)
-	transport.ForceAttemptHTTP2, transport.TLSClientConfig.ServerName = true, "127.0.0.1"
+	roots := x509.NewCertPool()
+	roots.AddCert(certified.Certificate())
+	transport := &http.Transport{ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: "127.0.0.1"}}
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+server.Address, nil)
 	require.NoError(t, err)
 	response, err := transport.RoundTrip(request)

@@ -73,12 +73,16 @@ func TestClusterReportsTheEndpointInEffect(t *testing.T) {
 func TestClusterFailureDomainsFollowTheHosts(t *testing.T) {
 	t.Parallel()
 	_, cluster := startCluster(t)
-	hosts := map[string]*infrav1.PhysicalHost{}
-	for name, zone := range map[string]string{"a": "rack-2", "b": "rack-1", "c": "rack-2", "d": ""} {
-		hosts[name] = fixture.Host(cluster.Namespace, name)
-		hosts[name].Labels = map[string]string{infrav1.ZoneLabel: zone}
-		require.NoError(t, env.Client.Create(t.Context(), hosts[name]))
+	hostIn := func(name, zone string) *infrav1.PhysicalHost {
+		host := fixture.Host(cluster.Namespace, name)
+		host.Labels = map[string]string{infrav1.ZoneLabel: zone}
+		require.NoError(t, env.Client.Create(t.Context(), host))
+		return host
 	}
+	zoneless := hostIn("a", "")
+	hostIn("b", "rack-2")
+	hostIn("c", "rack-2")
+	alone := hostIn("d", "rack-1")
 	waitFor := func(zones ...string) {
 		var want []clusterv1.FailureDomain
 		for _, zone := range zones {
@@ -88,10 +92,10 @@ func TestClusterFailureDomainsFollowTheHosts(t *testing.T) {
 	}
 	waitFor("rack-1", "rack-2")
 
-	edit(t, hosts["d"], func() { hosts["d"].Labels[infrav1.ZoneLabel] = "rack-3" })
+	edit(t, zoneless, func() { zoneless.Labels[infrav1.ZoneLabel] = "rack-3" })
 	waitFor("rack-1", "rack-2", "rack-3")
 
-	require.NoError(t, env.Client.Delete(t.Context(), hosts["b"]))
+	require.NoError(t, env.Client.Delete(t.Context(), alone))
 	waitFor("rack-2", "rack-3")
 }
 
@@ -107,7 +111,13 @@ func TestPauseHoldsUpAClustersDeletion(t *testing.T) {
 		assert.NotNil(c, cluster.DeletionTimestamp)
 		assert.Equal(c, cluster.Generation, conditions.Get(cluster, clusterv1.PausedCondition).ObservedGeneration)
 	})
+	// A later pass finds it still there.
+	edit(t, cluster, func() { cluster.Annotations = map[string]string{clusterv1.PausedAnnotation: ""} })
+	eventually(t, cluster, func(c *assert.CollectT) {
+		assert.Contains(c, conditions.GetMessage(cluster, clusterv1.PausedCondition), clusterv1.PausedAnnotation)
+	})
 
+	edit(t, cluster, func() { cluster.Annotations = nil })
 	edit(t, owner, func() { owner.Spec.Paused = nil })
 	waitUntilGone(t, cluster)
 }
