@@ -33,6 +33,7 @@ type order struct {
 func launch(ctx context.Context, paths state.Paths, input io.Reader, report progress.Reporter) error {
 	// Reporting to a user who has gone must not cut the clean-up short.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	syscall.Umask(0o022)
 	var o order
 	if err := json.NewDecoder(io.LimitReader(input, 1<<20)).Decode(&o); err != nil {
 		return fmt.Errorf("reading the lab's description: %w", err)

@@ -21,7 +21,6 @@ var downloadVariables = []string{"http_proxy", "https_proxy", "no_proxy", "B7LAB
 // Start gives the lab a supervisor, unless it has one. The lab then waits for
 // control.Up, and ends if none comes.
 func Start(ctx context.Context, spec state.Spec, report progress.Reporter) error {
-	// The PATH on which doctor found the tools.
 	o := order{Spec: spec, Env: map[string]string{"PATH": hostdeps.Path()}}
 	for _, name := range downloadVariables {
 		if value, ok := os.LookupEnv(name); ok {

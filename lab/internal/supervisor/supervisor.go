@@ -51,7 +51,6 @@ func Main(ctx context.Context, stage, name string) error {
 	if err != nil {
 		return err
 	}
-	syscall.Umask(0o022)
 	switch stage {
 	case stageLaunch:
 		return control.Respond(os.Stdout, func(report progress.Reporter) (any, error) {

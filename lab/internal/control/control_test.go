@@ -1,0 +1,81 @@
+package control_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/progress"
+)
+
+func serve(t *testing.T, handle control.Handler) string {
+	socket := filepath.Join(t.TempDir(), "s")
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
+	require.NoError(t, err)
+	served := make(chan error)
+	go func() { served <- control.Serve(t.Context(), listener, handle) }()
+	t.Cleanup(func() { assert.NoError(t, <-served) })
+	return socket
+}
+
+func TestEventsThenOutcome(t *testing.T) {
+	socket := serve(t, func(_ context.Context, call control.Call) (any, error) {
+		call.Report.Note("looking at " + call.Host)
+		return "found", control.CheckHost(call.Host, []string{"host-0", "host-1"})
+	})
+	var notes []string
+	call := control.Call{Request: control.Request{Host: "host-1"}, Report: func(e progress.Event) { notes = append(notes, e.Text) }}
+	var result string
+	require.NoError(t, call.Do(t.Context(), socket, &result))
+	assert.Equal(t, "found", result)
+	assert.Equal(t, []string{"looking at host-1"}, notes)
+
+	call.Host = "host-2"
+	assert.EqualError(t, call.Do(t.Context(), socket, nil), `the lab has no host "host-2"; its hosts are: host-0, host-1`)
+}
+
+func TestFilesAndSignalsCrossOver(t *testing.T) {
+	socket := serve(t, func(_ context.Context, call control.Call) (any, error) {
+		_, err := call.Files[0].WriteString((<-call.Signals).String())
+		return nil, err
+	})
+	read, write, err := os.Pipe()
+	require.NoError(t, err)
+	defer read.Close()
+	signals := make(chan os.Signal, 1)
+	signals <- syscall.SIGTERM
+	require.NoError(t, control.Call{Files: []*os.File{write}, Signals: signals}.Do(t.Context(), socket, nil))
+	require.NoError(t, write.Close())
+	// This ends only when the server, too, has closed its copy.
+	written, err := io.ReadAll(read)
+	require.NoError(t, err)
+	assert.Equal(t, "terminated", string(written))
+}
+
+func TestWorkEndsWithItsClient(t *testing.T) {
+	ctx, leave := context.WithCancelCause(t.Context())
+	cause, ended := errors.New("Ctrl-C"), make(chan struct{})
+	socket := serve(t, func(ctx context.Context, _ control.Call) (any, error) {
+		leave(cause)
+		<-ctx.Done()
+		close(ended)
+		return nil, ctx.Err()
+	})
+	assert.Equal(t, cause, control.Call{}.Do(ctx, socket, nil))
+	<-ended
+}
+
+func TestSilenceIsNoSuccess(t *testing.T) {
+	assert.ErrorIs(t, control.Receive(strings.NewReader(`{"Event":{"Kind":"done"}}`), nil, nil), control.ErrNoAnswer)
+	assert.ErrorIs(t, control.Call{}.Do(t.Context(), filepath.Join(t.TempDir(), "none"), nil), control.ErrNoAnswer)
+}

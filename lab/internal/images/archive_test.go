@@ -1,0 +1,56 @@
+package images
+
+import (
+	"archive/tar"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestArchiveRunsTheProgramOverItsBase(t *testing.T) {
+	base, dir := t.TempDir(), t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(base, "libc.so.6"), []byte("library"), 0o644))
+	require.NoError(t, os.Symlink("libc.so.6", filepath.Join(base, "libc.so")))
+	// A strict umask must not keep a container's other user from running it.
+	source, archive := filepath.Join(dir, "built"), filepath.Join(dir, "image.tar")
+	require.NoError(t, os.WriteFile(source, []byte("program"), 0o700))
+	require.NoError(t, writeArchive(archive, Manager, base, source, "/manager"))
+
+	tag, err := name.NewTag(Manager)
+	require.NoError(t, err)
+	image, err := tarball.ImageFromPath(archive, &tag)
+	require.NoError(t, err)
+	config, err := image.ConfigFile()
+	require.NoError(t, err)
+	assert.Equal(t, []string{"/manager"}, config.Config.Entrypoint)
+
+	files := map[string]string{}
+	for reader := tar.NewReader(mutate.Extract(image)); ; {
+		header, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		require.NoError(t, err)
+		content, err := io.ReadAll(reader)
+		require.NoError(t, err)
+		files[header.Name] = string(content) + header.Linkname
+		if header.Name == "manager" {
+			assert.EqualValues(t, 0o755, header.Mode)
+		}
+	}
+	assert.Equal(t, map[string]string{"manager": "program", "libc.so.6": "library", "libc.so": "libc.so.6"}, files)
+}
+
+func TestTheNodeAsksForOurPauseImage(t *testing.T) {
+	config, err := nodeRecipe.ReadFile("node/files/etc/containerd/config.toml")
+	require.NoError(t, err)
+	assert.Contains(t, string(config), `sandbox_image = "`+pause+`"`)
+}
