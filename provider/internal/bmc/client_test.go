@@ -24,7 +24,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/credentials"
-	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
+	"github.com/beskar7-lab/beskar7/provider/internal/credentials/credentialstest"
 )
 
 const password = "hunter2"
@@ -49,14 +49,12 @@ func newRig(t *testing.T, config fakebmc.Config, fault fakebmc.Fault) *rig {
 	r.listener.StartTLS()
 	t.Cleanup(r.listener.Close)
 
-	secrets := fixture.FakeClient()
-	require.NoError(t, secrets.Create(t.Context(), &corev1.Secret{
+	r.secrets = credentialstest.Secrets(&corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "login", Annotations: map[string]string{
 			infrav1.BMCAddressesAnnotation: "127.0.0.1 bmc1.lab", infrav1.BMCInsecureTransportAnnotation: "true",
 		}},
 		Data: map[string][]byte{"username": []byte("admin"), "password": []byte(password)},
-	}))
-	r.secrets = secrets
+	})
 	r.conn = infrav1.RedfishConnection{Address: r.listener.URL, CredentialsSecretRef: "login", InsecureSkipVerify: true}
 	return r
 }
@@ -73,13 +71,14 @@ func (r *rig) client() *Client {
 	return c
 }
 
-func requireReason(t *testing.T, err error, reason string) *Error {
+// requireReason returns the message.
+func requireReason(t *testing.T, err error, reason string) string {
 	t.Helper()
 	var failure *Error
 	require.ErrorAs(t, err, &failure)
 	require.Equal(t, reason, failure.Reason, failure.Message)
 	assert.NotContains(t, failure.Message, password)
-	return failure
+	return failure.Message
 }
 
 // serving answers GETs of the given paths with fixed bodies.
@@ -177,7 +176,7 @@ func TestFaultsAreClassified(t *testing.T) {
 			tc.change(r)
 			_, first := r.client().probe(t.Context())
 			_, second := r.client().probe(t.Context())
-			assert.Equal(t, requireReason(t, first, tc.reason).Message, requireReason(t, second, tc.reason).Message)
+			assert.Equal(t, requireReason(t, first, tc.reason), requireReason(t, second, tc.reason))
 		})
 	}
 }
@@ -190,7 +189,8 @@ func TestTheDeadlineCoversTheBody(t *testing.T) {
 	}).client()
 	c.transport.timeout = 200 * time.Millisecond
 	_, err := c.probe(t.Context())
-	assert.ErrorIs(t, requireReason(t, err, infrav1.BMCUnreachableReason), context.DeadlineExceeded)
+	requireReason(t, err, infrav1.BMCUnreachableReason)
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
 }
 
 func TestNothingIsSentOffTheOrigin(t *testing.T) {
@@ -224,7 +224,7 @@ func TestNothingIsSentOffTheOrigin(t *testing.T) {
 					return new(net.Dialer).DialContext(ctx, network, r.listener.Listener.Addr().String())
 				}
 				_, err := r.client().probe(t.Context())
-				assert.Contains(t, requireReason(t, err, infrav1.RedfishConnectionFailedReason).Message, "another scheme, host or port")
+				assert.Contains(t, requireReason(t, err, infrav1.RedfishConnectionFailedReason), "another scheme, host or port")
 			})
 		}
 	}
@@ -250,8 +250,8 @@ func TestAmongSeveralSystemsTheAddressMustPickOne(t *testing.T) {
 	r := newRig(t, fakebmc.Config{}, serving(map[string]string{
 		"/redfish/v1/Systems": `{"Members":[{"@odata.id":"/redfish/v1/Systems/GPU"},{"@odata.id":"/redfish/v1/Systems/1"}]}`,
 	}))
-	failure := requireReason(t, r.client().PowerOn(t.Context()), infrav1.RedfishQueryFailedReason)
-	assert.Contains(t, failure.Message, "/redfish/v1/Systems/1, /redfish/v1/Systems/GPU")
+	message := requireReason(t, r.client().PowerOn(t.Context()), infrav1.RedfishQueryFailedReason)
+	assert.Contains(t, message, "/redfish/v1/Systems/1, /redfish/v1/Systems/GPU")
 	r.conn.Address = r.listener.URL + "/redfish/v1/Systems/typo"
 	requireReason(t, r.client().PowerOn(t.Context()), infrav1.RedfishQueryFailedReason)
 	assert.Empty(t, r.Writes())

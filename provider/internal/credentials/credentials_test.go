@@ -14,7 +14,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/credentials"
-	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
+	"github.com/beskar7-lab/beskar7/provider/internal/credentials/credentialstest"
 )
 
 // setup is a host's connection and its Secrets. Nothing here dials an address.
@@ -40,10 +40,7 @@ func (s *setup) useCA() {
 
 func (s *setup) authorize(t *testing.T) (*credentials.Grant, error) {
 	t.Helper()
-	c := fixture.FakeClient()
-	require.NoError(t, c.Create(t.Context(), s.login.DeepCopy()))
-	require.NoError(t, c.Create(t.Context(), s.ca.DeepCopy()))
-	return credentials.Authorize(t.Context(), c, "ns", s.conn)
+	return credentials.Authorize(t.Context(), credentialstest.Secrets(&s.login, &s.ca), "ns", s.conn)
 }
 
 // refusal returns the message, after checking the reason and that nothing leaks.
