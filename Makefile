@@ -26,7 +26,7 @@ demo: ## Start a lab and provision one server in it
 unexport RUN
 lab-e2e: export E2E_RUN := $(value RUN)
 lab-e2e: ## Run the end-to-end suites in a lab of their own; RUN=regexp picks tests
-	@$(SETUP) lab
+	@$(SETUP) lab e2e
 	@$(MAKE) build
 	@mkdir -p _artifacts
 	go test -tags e2e -p 1 -count=1 -timeout 45m -v ./e2e/... -run "$$E2E_RUN" 2>&1 | tee _artifacts/e2e.log
@@ -34,7 +34,7 @@ lab-e2e: ## Run the end-to-end suites in a lab of their own; RUN=regexp picks te
 ##@ Develop
 
 setup: ## Install every package and tool that is missing
-	@$(SETUP) test lint lab tilt
+	@$(SETUP) test lint lab e2e tilt
 
 build: ## Build the programs into bin/
 	$(IMAGE_BUILD) -o bin/manager ./provider/cmd/manager

@@ -63,6 +63,11 @@ func Test() []Need {
 	}
 }
 
+// E2E returns what the end-to-end suites need, beyond a lab, to watch the machine.
+func E2E() []Need {
+	return []Need{command("ps", "procps")}
+}
+
 // Lint returns what the linters need.
 func Lint() []Need {
 	return []Need{userCommand("shellcheck")}

@@ -12,7 +12,7 @@ import (
 // plan returns the packages that the goals need, and their tools in the order
 // of installation.
 func (s *setup) plan(ctx context.Context, goals []string) ([]hostdeps.Need, []tool, error) {
-	const choices = "choose among test, lint, lab and tilt"
+	const choices = "choose among test, lint, lab, e2e and tilt"
 	if len(goals) == 0 {
 		return nil, nil, errors.New("no goal given; " + choices)
 	}
@@ -54,6 +54,8 @@ func (s *setup) plan(ctx context.Context, goals []string) ([]hostdeps.Need, []to
 				etcd,
 				s.goTool("capi-core", modules.clusterAPI, "core"),
 			)
+		case "e2e":
+			needs = append(needs, hostdeps.E2E()...)
 		case "tilt":
 			tools = append(tools, s.tilt())
 		default:
