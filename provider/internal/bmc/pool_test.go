@@ -156,37 +156,40 @@ func TestAReplacedCommandCannotUndoItsSuccessor(t *testing.T) {
 	release := make(chan struct{})
 	p := newPooled(t, holdWrites(release))
 	p.awaitObservation()
-	_, _ = p.pool.Do(p.key, command("on", (*Client).PowerOn))
+	answer := make(chan error, 1)
+	_, _ = p.pool.Do(p.key, command("on", func(c *Client, ctx context.Context) error {
+		answer <- c.PowerOn(ctx)
+		return nil
+	}))
 	p.await(func() bool { return len(p.Writes()) == 1 })
 
 	off := command("off", (*Client).ForceOff)
 	_, _ = p.pool.Do(p.key, off)
 	close(release)
+	require.NoError(t, <-answer, "the write that was on its way is seen through")
 	require.NoError(t, p.awaitOutcome(off))
 	assert.Equal(t, []string{"On", "ForceOff"}, p.Resets())
 }
 
-func TestHostsOfOneBMCWriteInTurn(t *testing.T) {
+func TestAWriteInFlightHoldsUpOnlyItsOwnBMC(t *testing.T) {
 	release := make(chan struct{})
-	first := newPooled(t, holdWrites(release))
-	second := first
-	second.key.Name = "sibling"
-	cmd := command("clear", (*Client).ClearBootOverride)
-	for _, p := range []pooled{first, second} {
-		p.awaitObservation()
-		_, _ = p.pool.Do(p.key, cmd)
-	}
-	first.await(func() bool {
-		first.pool.mu.Lock()
-		defer first.pool.mu.Unlock()
-		turn := first.pool.turns[first.listener.URL]
-		return turn != nil && turn.users == 2 && len(first.Writes()) == 1
-	})
+	p := newPooled(t, holdWrites(release))
+	p.awaitObservation()
+	cmd := command("on", (*Client).PowerOn)
+	_, _ = p.pool.Do(p.key, cmd)
+	p.await(func() bool { return len(p.Writes()) == 1 })
+
+	briefly, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	_, err := p.pool.takeTurn(briefly, p.listener.URL)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	done, err := p.pool.takeTurn(t.Context(), "https://127.0.0.1:1")
+	require.NoError(t, err)
+	done()
 
 	close(release)
-	require.NoError(t, first.awaitOutcome(cmd))
-	require.NoError(t, second.awaitOutcome(cmd))
-	assert.Len(t, first.Writes(), 2)
+	require.NoError(t, p.awaitOutcome(cmd))
+	assert.Empty(t, p.pool.turns)
 }
 
 func TestProbeDelay(t *testing.T) {

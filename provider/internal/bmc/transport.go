@@ -2,6 +2,7 @@ package bmc
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"net"
@@ -125,7 +126,8 @@ func (t *transport) send(req *http.Request) (*http.Response, error) {
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponseSize+1))
-	if err != nil {
+	// A server that sees us hang up may close its half-sent reply in good order.
+	if err := cmp.Or(err, req.Context().Err()); err != nil {
 		return nil, classifyNetwork(t.origin, err)
 	}
 	if len(body) > maxResponseSize {

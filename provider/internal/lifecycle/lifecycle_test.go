@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -57,7 +58,8 @@ func after(t *testing.T, events ...event) infrav1.PhysicalHostStatus {
 	in := Input{Now: time.Unix(1e9, 0)}
 	for _, e := range events {
 		e(&in)
-		for settled := false; !settled; {
+		for passes, settled := 0, false; !settled; passes++ {
+			require.Less(t, passes, len(states), "the host goes round in circles")
 			out := Next(in)
 			in.Status, in.Now, settled = out.Status, in.Now.Add(time.Second), out.Cause == ""
 			if again := Next(in); again.Cause == "" {
