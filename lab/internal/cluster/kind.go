@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,6 +107,19 @@ func (c *Cluster) explain(ctx context.Context, err error) error {
 	}
 	c.DumpLogs(ctx)
 	return errors.Join(failure, os.WriteFile(failure.Log, output, 0o600))
+}
+
+// AwaitServices returns when kube-proxy has made the API server's Service work,
+// or with an error when ctx ends.
+func (c *Cluster) AwaitServices(ctx context.Context) error {
+	// The first address of kind's Service subnet. The loop runs in the node because
+	// entering it costs far more than a try.
+	const script = `until timeout 1 bash -c ': </dev/tcp/10.96.0.1/443' 2>/dev/null; do sleep 0.2; done`
+	if err := c.node.CommandContext(ctx, "sh", "-c", script).Run(); err != nil {
+		return fmt.Errorf("the cluster's Services do not work (%w); look for kube-proxy in %s",
+			cmp.Or(ctx.Err(), err), c.paths.Log(c.Name+"-pods"))
+	}
+	return nil
 }
 
 // APIServer is where the API server listens, inside the lab.

@@ -28,7 +28,7 @@ func (t Target) ClusterAPI(ctx context.Context, manifestPath string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w; delete the file and run make setup", manifestPath, err)
 	}
-	if err := Apply(ctx, t.Client, objects); err != nil {
+	if err := t.install(ctx, objects); err != nil {
 		return err
 	}
 	key := client.ObjectKey{Namespace: "capi-system", Name: "capi-controller-manager"}
@@ -92,12 +92,10 @@ func adaptClusterAPI(manifest []byte, image string) ([]*unstructured.Unstructure
 					probe["periodSeconds"], probe["failureThreshold"] = int64(1), int64(30)
 				}
 			}
-			// Before the pod, which would otherwise back off from its missing volume.
-			objects = append(objects, secret)
 		}
 		objects = append(objects, object)
 	}
-	return objects, nil
+	return append(objects, secret), nil
 }
 
 // issue returns the Secret that a cert-manager Certificate asks for.

@@ -56,7 +56,7 @@ func TestClusterAPIRunsWithoutCertManager(t *testing.T) {
 	for _, object := range objects {
 		kinds = append(kinds, object.GetKind())
 	}
-	assert.Equal(t, []string{"Secret", "Deployment", "ValidatingWebhookConfiguration"}, kinds)
+	assert.Equal(t, []string{"Deployment", "ValidatingWebhookConfiguration", "Secret"}, kinds)
 
 	container := find[appsv1.Deployment](t, objects, "Deployment").Spec.Template.Spec.Containers[0]
 	assert.Equal(t, "local", container.Image)

@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
@@ -23,10 +24,31 @@ type Target struct {
 	Config *rest.Config
 	// Log names the file that gets the log of a part that fails.
 	Log func(part string) string
+	// AwaitServices returns when pods can reach the API server by its Service.
+	AwaitServices func(context.Context) error
 }
 
-// maxRestarts lets a controller start once or twice before the Service network
-// has, without sitting out the timeout for one that can never start.
+// install applies a controller's objects. Its Deployment waits for the Service
+// network, without which the pod would crash and then back off.
+func (t Target) install(ctx context.Context, objects []*unstructured.Unstructured) error {
+	var deployments, others []*unstructured.Unstructured
+	for _, object := range objects {
+		if object.GetKind() == "Deployment" {
+			deployments = append(deployments, object)
+		} else {
+			others = append(others, object)
+		}
+	}
+	if err := Apply(ctx, t.Client, others); err != nil {
+		return err
+	}
+	if err := await(ctx, t.AwaitServices); err != nil {
+		return err
+	}
+	return Apply(ctx, t.Client, deployments)
+}
+
+// maxRestarts spares the user the timeout for a controller that can never start.
 const maxRestarts = 3
 
 // awaitDeployment waits until a Deployment has a ready pod. If it gets none, the

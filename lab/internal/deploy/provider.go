@@ -46,7 +46,7 @@ func (t Target) Provider(ctx context.Context, kubectl string, address netip.Addr
 	if err != nil {
 		return nil, err
 	}
-	if err := Apply(ctx, t.Client, objects); err != nil {
+	if err := t.install(ctx, objects); err != nil {
 		return nil, err
 	}
 	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: Manager.Namespace, Name: Manager.Name}}

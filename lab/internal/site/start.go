@@ -130,7 +130,7 @@ func (s *site) startCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.mgmt, s.target.Log = mgmt, s.paths.Log
+	s.mgmt, s.target = mgmt, deploy.Target{Log: s.paths.Log, AwaitServices: mgmt.AwaitServices}
 	if s.target.Config, err = s.openAccess(mgmt); err != nil {
 		return err
 	}
