@@ -2,6 +2,7 @@ package integration
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -246,4 +247,25 @@ func TestReleaseWithTheBMCDown(t *testing.T) {
 			assert.Equal(t, failed, v.host.Status.State, "nobody should claim it before its BMC is back")
 		})
 	}
+}
+
+func TestAFailedShutdownDoesNotHoldUpTheForcedPowerOff(t *testing.T) {
+	s := newSite(t)
+	v := s.addServer("host-0")
+	n := s.addNode("m")
+	n.provision()
+
+	// Probes fail too, so nothing tells the manager that another try is worthwhile.
+	v.bmc.SetFault(func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+		writes := v.bmc.Writes()
+		graceful := r.Method == http.MethodPost && strings.Contains(writes[len(writes)-1].Body, "GracefulShutdown")
+		if graceful || strings.Contains(r.URL.Path, "EthernetInterfaces") {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		bmc.ServeHTTP(w, r)
+	})
+	s.annotate(n.machine, infrav1.ReleasePowerOffRequestedAtAnnotation, time.Now().Add(-87*time.Second).Format(time.RFC3339))
+	n.remove()
+	assert.Equal(t, []string{"On", "ForceOff"}, v.bmc.Resets())
 }

@@ -128,7 +128,13 @@ func (p *pass) powerDown(ctx context.Context) (skipped string, err error) {
 	began, _ := p.releasing.LoadOrStore(key, time.Now())
 	left := max(time.Until(forceAt), time.Until(began.(time.Time))) + forcePeriod
 
-	done, err := p.do("release@"+requestedAt.String(), isDeleted, func(c command, ctx context.Context, server *bmc.Client) error {
+	// The forced power-off is a command of its own, so that it gets its try even
+	// while the pool backs off from a shutdown that failed.
+	step, wait := "force-off", left
+	if grace := time.Until(forceAt); grace > 0 {
+		step, wait = "shut-down", grace
+	}
+	done, err := p.do(step+"@"+requestedAt.String(), isDeleted, func(c command, ctx context.Context, server *bmc.Client) error {
 		return c.powerDown(ctx, server, forceAt)
 	})
 	failure, bmcFault := errors.AsType[*bmc.Error](err)
@@ -146,7 +152,7 @@ func (p *pass) powerDown(ctx context.Context) (skipped string, err error) {
 	case err != nil && !bmcFault:
 		return "", err
 	}
-	return "", p.waitForRelease(min(left, poll), "Waiting for host %s to power off. It is released by %s at the latest",
+	return "", p.waitForRelease(min(wait, poll), "Waiting for host %s to power off. It is released by %s at the latest",
 		p.host.Name, forceAt.Add(forcePeriod).Format(time.RFC3339))
 }
 
