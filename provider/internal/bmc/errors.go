@@ -22,6 +22,8 @@ type Error struct {
 
 	// status is the HTTP status of the BMC's answer, or zero if it gave none.
 	status int
+	// secretUnreadable marks a fault of Kubernetes, not of the BMC or its credentials.
+	secretUnreadable bool
 	// cause is for the log alone.
 	cause error
 }
@@ -37,7 +39,7 @@ func (e *Error) NeedsOperator() bool {
 	case infrav1.BMCUnreachableReason, infrav1.RedfishQueryFailedReason:
 		return false
 	}
-	return true
+	return !e.secretUnreadable
 }
 
 func queryFailed(format string, args ...any) *Error {

@@ -12,9 +12,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/credentials/credentialstest"
 )
 
 // patience is less than a request to a hung BMC takes.
@@ -141,6 +143,29 @@ func TestRefusedCredentialsAreNotTriedAgainUntilTheSecretChanges(t *testing.T) {
 	p.revision = "edited"
 	assert.Nil(t, p.awaitObservation().Err)
 	assert.NoError(t, p.awaitOutcome(cmd))
+}
+
+func TestAKubernetesOutageNeedsNoOperator(t *testing.T) {
+	down := interceptor.NewClient(nil, interceptor.Funcs{
+		Get: func(context.Context, client.WithWatch, client.ObjectKey, client.Object, ...client.GetOption) error {
+			return errors.New("etcd is down")
+		},
+	})
+	for name, tc := range map[string]struct {
+		secrets       client.Reader
+		needsOperator bool
+	}{
+		"the Secret is gone":        {credentialstest.Secrets(), true},
+		"the Secret cannot be read": {down, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPooled(t, nil)
+			p.pool.secrets = tc.secrets
+			failure := p.awaitObservation().Err
+			requireReason(t, failure, infrav1.MissingCredentialsReason)
+			assert.Equal(t, tc.needsOperator, failure.NeedsOperator())
+		})
+	}
 }
 
 func TestANewTargetDoesNotWaitForAHungProbe(t *testing.T) {

@@ -183,7 +183,7 @@ func (w *worker) step() (idle time.Duration) {
 func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, cmd *Command) (system System, wrote bool, err error) {
 	grant, err := credentials.Authorize(ctx, w.pool.secrets, w.host.Namespace, conn)
 	if refusal, ok := errors.AsType[*credentials.Refusal](err); ok {
-		return System{}, false, &Error{Reason: refusal.Reason, Message: refusal.Message}
+		return System{}, false, &Error{Reason: refusal.Reason, Message: refusal.Message, secretUnreadable: refusal.Unreadable}
 	}
 	address := grant.Address()
 	origin := credentials.Origin(&address)

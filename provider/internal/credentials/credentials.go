@@ -65,6 +65,9 @@ type Refusal struct {
 	// Reason is a reason of the RedfishConnectionReady condition.
 	Reason  string
 	Message string
+	// Unreadable means that Kubernetes gave no answer about a Secret, so that the
+	// next try may succeed although nothing has changed.
+	Unreadable bool
 }
 
 func (r *Refusal) Error() string { return r.Message }
@@ -153,7 +156,9 @@ func readSecret(ctx context.Context, secrets client.Reader, namespace, name, rea
 	case apierrors.IsNotFound(err):
 		return nil, refuse(reason, "Secret %s does not exist in namespace %s. Create it", name, namespace)
 	case err != nil:
-		return nil, refuse(reason, "Secret %s cannot be read. Check its name and the manager's access: %v", name, err)
+		refusal := refuse(reason, "Secret %s cannot be read. Check its name and the manager's access: %v", name, err)
+		refusal.Unreadable = true
+		return nil, refusal
 	}
 	return secret, nil
 }
