@@ -137,10 +137,12 @@ func (h host) observeBMC() {
 		return
 	}
 	h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionTrue, infrav1.RedfishConnectedReason, "")
-	knownMACs := s.HardwareDetails.MACAddresses
+	known := s.HardwareDetails
 	s.ObservedPowerState, s.HardwareDetails = seen.System.PowerState, *seen.System.Details.DeepCopy()
-	if seen.System.NICsUnknown {
-		s.HardwareDetails.MACAddresses = knownMACs
+	// After a change of address the known MACs may be another server's, which
+	// would then be given this host's installer.
+	if seen.System.NICsUnknown && s.HardwareDetails.SerialNumber == known.SerialNumber {
+		s.HardwareDetails.MACAddresses = known.MACAddresses
 	} else {
 		s.Addresses = machineAddresses(seen.System.IPs)
 	}

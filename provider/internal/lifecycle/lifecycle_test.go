@@ -190,3 +190,17 @@ func TestAddressesComeFromTheBMCOrElseTheReport(t *testing.T) {
 	assert.Equal(t, []clusterv1.MachineAddress{{Type: clusterv1.MachineInternalIP, Address: "127.0.0.8"}},
 		after(t, up, claim, inspect, report, down, reportOf("nonsense", "127.0.0.8", "127.0.0.8/8")).Addresses)
 }
+
+func TestAnotherServerInheritsNoMACs(t *testing.T) {
+	probed := func(system bmc.System) func(*Input) {
+		return func(in *Input) { in.BMC = &bmc.Observation{System: system} }
+	}
+	status := after(t,
+		probed(bmc.System{
+			Details: infrav1.HardwareDetails{SerialNumber: "SN-1", MACAddresses: []string{"52:54:00:00:00:01"}},
+			IPs:     []netip.Addr{netip.MustParseAddr("192.0.2.1")},
+		}),
+		probed(bmc.System{Details: infrav1.HardwareDetails{SerialNumber: "SN-2"}, NICsUnknown: true}))
+	assert.Empty(t, status.HardwareDetails.MACAddresses)
+	assert.Empty(t, status.Addresses)
+}
