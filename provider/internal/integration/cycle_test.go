@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
@@ -80,6 +81,28 @@ func TestFullCycleThenReuse(t *testing.T) {
 	assert.Equal(t, http.StatusUnauthorized, v.bootstrapStatus(old))
 	assert.Equal(t, []string{fakebmc.BootNetwork, fakebmc.BootNetwork}, v.bmc.Boots())
 	v.awaitHistory(available, inUse, inspecting, deploying, ready, available, inUse, inspecting, deploying, ready)
+}
+
+func TestAMachineThatIsDeletedAndAppliedAgainStartsAfresh(t *testing.T) {
+	s := newSite(t)
+	v := s.addServer("host-0")
+	first := s.addNode("m")
+	old := v.deploy()
+
+	// As kubectl delete -f does, with no wait in between.
+	for _, obj := range []client.Object{s.cluster, first.data, first.machine, first.owner} {
+		s.delete(obj)
+	}
+	s.awaitGone(first.machine)
+	assert.False(t, v.bmc.PoweredOn())
+
+	s.create(&clusterv1.Cluster{ObjectMeta: s.named(s.cluster.Name), Spec: s.cluster.Spec})
+	second := s.addNode("m")
+	second.awaitPhase(infrav1.PhaseInspecting)
+	assert.Equal(t, http.StatusUnauthorized, v.bootstrapStatus(old))
+	second.provision()
+	assert.Equal(t, []string{"On", "ForceOff", "On"}, v.bmc.Resets())
+	v.awaitHistory(available, inUse, inspecting, deploying, available, inUse, inspecting, deploying, ready)
 }
 
 func TestInspectionTimeout(t *testing.T) {
