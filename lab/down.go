@@ -21,9 +21,7 @@ const (
 // Down ends the lab, with its cluster and its servers' disks. Only the logs stay.
 // It needs sudo only if the lab's supervisor has died or hangs.
 func (l *Lab) Down(ctx context.Context) error {
-	printer := progress.NewPrinter(l.progress)
-	defer printer.Close()
-	return l.down(ctx, printer.Report)
+	return l.down(ctx, progress.To(l.progress))
 }
 
 func (l *Lab) down(ctx context.Context, report progress.Reporter) error {

@@ -86,39 +86,6 @@ func (l *Lab) RESTConfig(ctx context.Context) (*rest.Config, error) {
 	return clientcmd.BuildConfigFromFlags("", l.Kubeconfig())
 }
 
-// Host is one server in a Status.
-type Host = control.Host
-
-// Status is the state of a running lab.
-type Status struct {
-	Name string `json:"name"`
-	// Accelerator says how the VMs run: "KVM" or "TCG".
-	Accelerator   string `json:"accelerator"`
-	SupervisorPID int    `json:"supervisorPID"`
-	Hosts         []Host `json:"hosts"`
-}
-
-// Status looks at every host.
-func (l *Lab) Status(ctx context.Context) (Status, error) {
-	description, err := l.describe(ctx)
-	if err != nil {
-		return Status{}, err
-	}
-	processes, err := l.paths.LoadProcesses()
-	if err != nil {
-		return Status{}, err
-	}
-	status := Status{Name: l.Name(), Accelerator: description.Accelerator, SupervisorPID: processes.Supervisor.PID}
-	err = l.ask(ctx, control.Request{Op: control.Status}, &status.Hosts)
-	return status, err
-}
-
-// SetLink plugs in or pulls a host's network cable. Without it the host cannot
-// boot from the network.
-func (l *Lab) SetLink(ctx context.Context, host string, up bool) error {
-	return l.ask(ctx, control.Request{Op: control.SetLink, Host: host, LinkUp: up}, nil)
-}
-
 // describe fails unless the lab is ready for use.
 func (l *Lab) describe(ctx context.Context) (control.Description, error) {
 	var description control.Description

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,34 +46,54 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, upTimeout, fmt.Errorf("the lab is not up after %s; see the logs in %s", upTimeout, l.LogDir()))
 	defer cancel()
-	printer := progress.NewPrinter(l.progress)
-	defer printer.Close()
-	report, began := progress.Reporter(printer.Report), time.Now()
+	report := progress.To(l.progress)
 
-	presence, err := l.paths.Presence()
+	running, err := l.isStaying(ctx)
 	if err != nil {
 		return err
 	}
-	if presence == state.Running {
-		return l.upAgain(ctx, config, report)
+	if !running {
+		if started, err := l.start(ctx, cmp.Or(config.Hosts, DefaultHosts), report); started || err != nil {
+			return err
+		}
 	}
-	if config.Hosts == 0 {
-		config.Hosts = DefaultHosts
+	return l.upAgain(ctx, config, report)
+}
+
+// isStaying reports whether the lab runs. It waits out one that is just ending.
+func (l *Lab) isStaying(ctx context.Context) (running bool, err error) {
+	for deadline := time.Now().Add(downTimeout); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		err = l.call(ctx, control.Call{Request: control.Request{Op: control.Describe}}, nil)
+		if !errors.Is(err, control.ErrNoAnswer) {
+			break
+		}
 	}
-	report.Note(fmt.Sprintf("Starting the lab %q with %s, on %s ...", l.Name(), hostCount(config.Hosts), describeAccelerator()))
-	spec, err := l.prepare(ctx, config, report)
+	if errors.Is(err, ErrNotRunning) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// start brings up a new lab. It does nothing, and says so, if another command
+// has been quicker.
+func (l *Lab) start(ctx context.Context, hosts int, report progress.Reporter) (started bool, err error) {
+	began := time.Now()
+	report.Note(fmt.Sprintf("Starting the lab %q with %s, on %s ...", l.Name(), hostCount(hosts), describeAccelerator()))
+	spec, err := l.prepare(ctx, hosts, report)
 	if err != nil {
-		return err
+		return false, err
 	}
-	if err = supervisor.Start(ctx, spec, report); err == nil {
+	if started, err = supervisor.Start(ctx, spec, report); !started {
+		return false, err
+	}
+	if err == nil {
 		err = l.call(ctx, control.Call{Request: control.Request{Op: control.Up}, Report: report}, nil)
 	}
 	if err != nil {
-		printer.Close()
-		return errors.Join(err, l.abandonStart(context.WithoutCancel(ctx), report))
+		return true, errors.Join(err, l.abandonStart(context.WithoutCancel(ctx), report))
 	}
 	report.Note(fmt.Sprintf("The lab is up in %s (target with a warm cache: 60 s).", progress.Seconds(time.Since(began))))
-	return nil
+	return true, nil
 }
 
 // abandonStart waits until a start that went wrong has left nothing.
@@ -96,17 +117,17 @@ func (l *Lab) upAgain(ctx context.Context, config Config, report progress.Report
 }
 
 // prepare does all that needs no root: it checks the machine and fills the cache.
-func (l *Lab) prepare(ctx context.Context, config Config, report progress.Reporter) (state.Spec, error) {
+func (l *Lab) prepare(ctx context.Context, hosts int, report progress.Reporter) (state.Spec, error) {
 	store, err := cache.Default()
 	if err != nil {
 		return state.Spec{}, err
 	}
-	spec := state.Spec{Name: l.Name(), Hosts: config.Hosts, Tools: string(l.bin), Cache: string(store)}
+	spec := state.Spec{Name: l.Name(), Hosts: hosts, Tools: string(l.bin), Cache: string(store)}
 	if spec.Owner, err = state.Me(); err != nil {
 		return spec, err
 	}
 	err = report.Step(ctx, "Checking this machine", func() error {
-		return doctor.Err(doctor.Run(ctx, doctor.Needs{Tools: l.bin, Hosts: config.Hosts, CacheDir: spec.Cache, StateDir: state.Root}))
+		return doctor.Err(doctor.Run(ctx, doctor.Needs{Tools: l.bin, Hosts: hosts, CacheDir: spec.Cache, StateDir: state.Root}))
 	})
 	if err != nil {
 		return spec, err

@@ -9,8 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 	"testing"
 
 	"github.com/go-logr/logr"
@@ -37,16 +35,6 @@ var (
 
 func TestMain(m *testing.M) {
 	ctrllog.SetLogger(logr.Discard())
-	interrupted := make(chan os.Signal, 1)
-	signal.Notify(interrupted, syscall.SIGINT, syscall.SIGTERM)
-	// Ctrl-C also ends whatever reads this suite's output.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	go func() {
-		<-interrupted
-		fmt.Println("Interrupted:", theLab.Down(context.Background()))
-		os.Exit(1)
-	}()
-
 	status := environment.Setup(startLab).Run(m)
 	// Not a Finish step, whose failure would go unreported.
 	if err := theLab.Down(context.Background()); err != nil {

@@ -15,12 +15,13 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
+	"github.com/beskar7-lab/beskar7/lab"
 )
 
 func TestHostThatCannotBoot(t *testing.T) {
 	const host, shortTimeout = "host-1", "--inspection-timeout=15s"
 	mend := func(t *testing.T) {
-		require.NoError(t, theLab.SetLink(context.Background(), host, true))
+		require.NoError(t, theLab.Heal(context.Background(), host))
 		setManagerFlag(t, shortTimeout, false)
 	}
 	t.Cleanup(func() { mend(t) })
@@ -29,7 +30,7 @@ func TestHostThatCannotBoot(t *testing.T) {
 	tell(t, "a host with no network times out, and is not lost",
 		step{"its machine ends in InspectionTimedOut", func(t *testing.T) {
 			setManagerFlag(t, shortTimeout, true)
-			require.NoError(t, theLab.SetLink(t.Context(), host, false))
+			require.NoError(t, theLab.Fault(t.Context(), lab.LinkDown, host))
 			stuck = newMachine(t, "stuck", host)
 			stuck.awaitCondition(t, infrav1.InfrastructureReadyCondition, infrav1.InspectionTimedOutReason)
 			assert.Equal(t, infrav1.PhaseFailed, get[infrav1.Beskar7Machine](t, stuck.name).Status.Phase)

@@ -43,7 +43,8 @@ func surroundings(t *testing.T) map[string]string {
 	for _, command := range []string{
 		"ip address", "ip route show table all", "ip -6 route show table all", "ip rule",
 		"nft --stateless list ruleset", "iptables-legacy-save", "ip6tables-legacy-save",
-		"cat /proc/sys/net/ipv4/ip_forward", "findmnt --list --output TARGET,SOURCE",
+		"sysctl net.ipv4.ip_forward vm.overcommit_memory kernel.panic kernel.panic_on_oops kernel.pid_max",
+		"findmnt --list --output TARGET,SOURCE",
 	} {
 		found[command] = counting.ReplaceAllString(asRoot(t, strings.Fields(command)...), "")
 	}
@@ -84,7 +85,6 @@ func processes(t *testing.T) []process {
 type footprint struct {
 	supervisor int
 	processes  []process
-	namespaces []string
 }
 
 func isSupervisor(p process) bool {
@@ -103,14 +103,11 @@ func measure(t *testing.T) footprint {
 		for _, p := range all {
 			if p.parent == f.processes[i].pid {
 				f.processes = append(f.processes, p)
-				f.namespaces = append(f.namespaces, p.namespaces...)
+				for _, namespace := range supervisor.namespaces {
+					require.NotContains(t, p.namespaces, namespace, "shares a namespace with the host: %s", p.command)
+				}
 			}
 		}
-	}
-	// A process that ended while ps looked at it has "-" for its namespaces.
-	f.namespaces = slices.DeleteFunc(f.namespaces, func(ns string) bool { return ns == "-" })
-	for _, ns := range supervisor.namespaces {
-		require.NotContains(t, f.namespaces, ns, "a part of the lab shares a namespace with the host")
 	}
 	return f
 }
@@ -123,13 +120,13 @@ func (f footprint) assertRuns(t *testing.T, programs ...string) {
 	}
 }
 
-// assertGone checks for every process, namespace, cgroup and file of the lab.
+// assertGone checks for every process, cgroup and file of the lab. Its namespaces
+// cannot be looked for, as the kernel reuses their numbers at once. But they last
+// only as long as a process or a mount holds them, and guard compares the mounts.
 func (f footprint) assertGone(t *testing.T) {
 	t.Helper()
 	for _, p := range processes(t) {
 		assert.False(t, slices.ContainsFunc(f.processes, func(was process) bool { return was.identity == p.identity }), "left running: %s", p.command)
-		assert.False(t, slices.ContainsFunc(p.namespaces, func(ns string) bool { return slices.Contains(f.namespaces, ns) }),
-			"left in a namespace of the lab: %s", p.command)
 	}
 	assertNoLab(t)
 }

@@ -37,9 +37,10 @@ func Lab() []Need {
 
 		command("libvirtd", "libvirt-daemon"),
 		command("virtlogd", "libvirt-daemon-log", "libvirt-daemon"),
-		file("libvirt's QEMU driver", "libvirt-daemon-driver-qemu",
-			"/usr/lib/*-linux-gnu/libvirt/connection-driver/libvirt_driver_qemu.so",
-			"/usr/lib*/libvirt/connection-driver/libvirt_driver_qemu.so"),
+		file("libvirt's QEMU driver", "libvirt-daemon-driver-qemu", libvirtDriver("qemu")...),
+		{"libvirt's storage driver", []string{"libvirt-daemon-driver-storage", "libvirt-daemon"}, func(h Host) bool {
+			return h.hasAny(libvirtDriver("storage")...)
+		}},
 		command("qemu-system-x86_64", "qemu-system-x86"),
 
 		command("mmdebstrap", "mmdebstrap"),
@@ -92,6 +93,11 @@ func Describe(needs []Need) string {
 
 func command(name string, packages ...string) Need {
 	return Need{name, packages, func(h Host) bool { return h.systemCommand(name) != "" }}
+}
+
+func libvirtDriver(name string) []string {
+	file := "/libvirt/connection-driver/libvirt_driver_" + name + ".so"
+	return []string{"/usr/lib/*-linux-gnu" + file, "/usr/lib*" + file}
 }
 
 func userCommand(name string) Need {

@@ -20,7 +20,8 @@ func Debian() (hostdeps.Host, fstest.MapFS) {
 		"usr/lib/python3/dist-packages/libvirt.py":      {},
 		"usr/share/keyrings/debian-archive-keyring.gpg": {},
 
-		"usr/lib/x86_64-linux-gnu/libvirt/connection-driver/libvirt_driver_qemu.so": {},
+		"usr/lib/x86_64-linux-gnu/libvirt/connection-driver/libvirt_driver_qemu.so":    {},
+		"usr/lib/x86_64-linux-gnu/libvirt/connection-driver/libvirt_driver_storage.so": {},
 	}
 	for folder, names := range map[string][]string{
 		"usr/bin/":        {"apt-get", "conmon", "dpkg-deb", "gcc", "ip", "mmdebstrap", "podman", "qemu-system-x86_64", "shellcheck", "sudo"},

@@ -19,9 +19,7 @@ func (a *app) demo() *cobra.Command {
 			if err := a.lab.Up(ctx, lab.Config{}); err != nil {
 				return err
 			}
-			printer := progress.NewPrinter(a.Err)
-			defer printer.Close()
-			host, err := demo.Run(ctx, a.lab, printer.Report)
+			host, err := demo.Run(ctx, a.lab, progress.To(a.Err))
 			if err != nil {
 				return err
 			}

@@ -76,6 +76,9 @@ func TestWorkEndsWithItsClient(t *testing.T) {
 }
 
 func TestSilenceIsNoSuccess(t *testing.T) {
-	assert.ErrorIs(t, control.Receive(strings.NewReader(`{"Event":{"Kind":"done"}}`), nil, nil), control.ErrNoAnswer)
+	const cut = `{"Event":{"Kind":"started","Text":"a"}} {"Event":{"Kind":"started","Text":"b"}} {"Event":{"Kind":"done","Text":"a"}}`
+	var events []progress.Event
+	assert.ErrorIs(t, control.Receive(strings.NewReader(cut), func(e progress.Event) { events = append(events, e) }, nil), control.ErrNoAnswer)
+	assert.Equal(t, []progress.Event{{Kind: progress.Stopped, Text: "b"}}, events[3:])
 	assert.ErrorIs(t, control.Call{}.Do(t.Context(), filepath.Join(t.TempDir(), "none"), nil), control.ErrNoAnswer)
 }

@@ -32,19 +32,23 @@ const (
 	Status   Op = "status"
 	// Exec runs Request.Command with the three files that came with the request.
 	Exec Op = "exec"
-	// SetLink plugs in or pulls the network cable of Request.Host.
-	SetLink Op = "set-link"
+	// Fault gives Request.Host the fault Request.Fault, and Heal mends the host.
+	Fault Op = "fault"
+	Heal  Op = "heal"
 	// ShareLogs makes the log files readable for the lab's owner. DumpLogs first
 	// adds those of the cluster's node and pods.
 	ShareLogs Op = "share-logs"
 	DumpLogs  Op = "dump-logs"
 )
 
+// LinkDown is the fault of a host whose network cable is pulled.
+const LinkDown = "link-down"
+
 // Request is the first message of a connection.
 type Request struct {
 	Op      Op
 	Host    string   `json:",omitempty"`
-	LinkUp  bool     `json:",omitempty"`
+	Fault   string   `json:",omitempty"`
 	Command *Command `json:",omitempty"`
 }
 
@@ -69,25 +73,12 @@ type Description struct {
 	TinyDigest   string
 }
 
-// Host is one server: what the provider says of it, and what the lab sees.
+// Host is an element of the answer to Status. lab.Host explains the fields.
 type Host struct {
-	Name string `json:"name"`
-	// State and Consumer come from the PhysicalHost. State is "Unregistered" if
-	// there is none, and "Unknown" if the cluster does not answer.
-	State    string `json:"state"`
-	Consumer string `json:"consumer"`
-	// The rest is the lab's own evidence. Power is "On" or "Off".
-	Power      string `json:"power"`
-	BMCHealthy bool   `json:"bmcHealthy"`
-	// Boots counts power-ons and reboots.
-	Boots  int      `json:"boots"`
-	Faults []string `json:"faults"`
-
-	// What the VM is made of.
-	MAC       string `json:"mac"`
-	Cores     int    `json:"cores"`
-	MemoryMiB int    `json:"memoryMiB"`
-	DiskGiB   int    `json:"diskGiB"`
+	Name, State, Consumer, Power, MAC string
+	BMCHealthy                        bool
+	Faults                            []string
+	Boots, Cores, MemoryMiB, DiskGiB  int
 }
 
 // signalMessage may follow an Exec request any number of times.
@@ -127,8 +118,15 @@ func Respond(w io.Writer, work func(progress.Reporter) (any, error)) error {
 // ErrNoAnswer means that the other side ended before it gave an outcome.
 var ErrNoAnswer = errors.New("the lab ended without an answer")
 
-// Receive reads what Respond wrote. report and result may be nil.
+// Receive reads what Respond wrote. report and result may be nil. Steps that the
+// other side leaves open are reported as stopped.
 func Receive(r io.Reader, report progress.Reporter, result any) error {
+	var open []string
+	defer func() {
+		for _, text := range open {
+			report(progress.Event{Kind: progress.Stopped, Text: text})
+		}
+	}()
 	decoder := json.NewDecoder(io.LimitReader(r, maxStream))
 	for {
 		var next reply
@@ -138,6 +136,9 @@ func Receive(r io.Reader, report progress.Reporter, result any) error {
 		switch {
 		case next.Event != nil && report != nil:
 			report(*next.Event)
+			if open = slices.DeleteFunc(open, func(text string) bool { return text == next.Event.Text }); next.Event.Kind == progress.Started {
+				open = append(open, next.Event.Text)
+			}
 		case next.Error != "":
 			return errors.New(next.Error)
 		case next.Final && result != nil:

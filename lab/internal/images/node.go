@@ -66,7 +66,8 @@ func (b NodeBuild) Run(ctx context.Context, report progress.Reporter) (string, e
 	}
 	dir, err := b.Cache.Get(ctx, key, func(dir string) error {
 		return report.Step(ctx, "Building the kind node image (once)", func() error {
-			return errors.Join(b.build(ctx, dir, key.Files), b.Owner.Give(dir), os.RemoveAll(b.Scratch))
+			// Given before the build too, so that the owner can delete what a killed one leaves.
+			return errors.Join(b.Owner.Give(dir), b.build(ctx, dir, key.Files), b.Owner.Give(dir), os.RemoveAll(b.Scratch))
 		})
 	})
 	return filepath.Join(dir, nodeArchive), err

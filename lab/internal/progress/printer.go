@@ -12,9 +12,9 @@ import (
 	"golang.org/x/term"
 )
 
-// Printer writes events for a person. On a terminal the running steps share one
+// printer writes events for a person. On a terminal the running steps share one
 // live line; elsewhere every event is a plain line.
-type Printer struct {
+type printer struct {
 	out io.Writer
 	// width gives the terminal's columns. It is nil where there is no terminal.
 	width func() int
@@ -32,9 +32,9 @@ const (
 
 var frames = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 
-// NewPrinter returns a printer that writes to out. Close it when the work ends.
-func NewPrinter(out io.Writer) *Printer {
-	p := &Printer{out: out}
+// To returns a Reporter that prints to out.
+func To(out io.Writer) Reporter {
+	p := &printer{out: out}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		p.width = func() int {
 			if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
@@ -43,11 +43,10 @@ func NewPrinter(out io.Writer) *Printer {
 			return 80
 		}
 	}
-	return p
+	return p.report
 }
 
-// Report is the printer's Reporter.
-func (p *Printer) Report(event Event) {
+func (p *printer) report(event Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.erase()
@@ -70,15 +69,7 @@ func (p *Printer) Report(event Event) {
 	p.draw()
 }
 
-// Close removes the live line of steps that will never end.
-func (p *Printer) Close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.erase()
-	p.running = nil
-}
-
-func (p *Printer) erase() {
+func (p *printer) erase() {
 	if p.redraw != nil {
 		p.redraw.Stop()
 		p.redraw = nil
@@ -86,7 +77,7 @@ func (p *Printer) erase() {
 	}
 }
 
-func (p *Printer) draw() {
+func (p *printer) draw() {
 	if p.width == nil || len(p.running) == 0 {
 		return
 	}

@@ -14,7 +14,7 @@ import (
 func TestPlainLines(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
-		report := Reporter(NewPrinter(&out).Report)
+		report := To(&out)
 		failure := errors.New("failed")
 		cancelled, cancel := context.WithCancel(t.Context())
 		cancel()
@@ -42,17 +42,17 @@ func (s *screen) Write(p []byte) (int, error) {
 func TestRunningStepsShareOneLineThatFitsTheTerminal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out screen
-		printer := &Printer{out: &out, width: func() int { return 21 }}
-		printer.Report(Event{Kind: Started, Text: "kind"})
-		printer.Report(Event{Kind: Started, Text: "virtual servers"})
+		p := &printer{out: &out, width: func() int { return 21 }}
+		p.report(Event{Kind: Started, Text: "kind"})
+		p.report(Event{Kind: Started, Text: "virtual servers"})
 		assert.Equal(t, " ⠋ kind · virtual se", out.text)
 
-		printer.Report(Event{Kind: Done, Text: "virtual servers", Took: time.Second})
+		p.report(Event{Kind: Done, Text: "virtual servers", Took: time.Second})
 		time.Sleep(2 * time.Second)
 		synctest.Wait()
 		assert.Equal(t, " ✓ virtual servers (1.0 s)\n ⠋ kind ... 2 s", out.text)
 
-		printer.Close()
-		assert.Equal(t, " ✓ virtual servers (1.0 s)\n", out.text)
+		p.report(Event{Kind: Stopped, Text: "kind"})
+		assert.Equal(t, " ✓ virtual servers (1.0 s)\n - kind (stopped)\n", out.text)
 	})
 }

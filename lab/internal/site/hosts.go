@@ -106,7 +106,7 @@ func (s *site) status(ctx context.Context) []control.Host {
 			MAC: host.NICs[0].MAC.String(), Cores: host.Cores, MemoryMiB: host.MemoryMiB, DiskGiB: host.Disks[0].SizeGiB,
 		}
 		if host.linkDown.Load() {
-			status.Faults = append(status.Faults, "link-down")
+			status.Faults = append(status.Faults, control.LinkDown)
 		}
 		if unanswered != nil {
 			status.State = "Unknown"

@@ -95,8 +95,13 @@ func (s *site) handle(ctx context.Context, call control.Call) (any, error) {
 	switch call.Op {
 	case control.Status:
 		return s.status(ctx), nil
-	case control.SetLink:
-		return nil, s.setLink(call.Host, call.LinkUp)
+	case control.Fault:
+		if call.Fault != control.LinkDown {
+			return nil, fmt.Errorf("the lab has no fault %q; it has: %s", call.Fault, control.LinkDown)
+		}
+		return nil, s.setLink(call.Host, false)
+	case control.Heal:
+		return nil, s.setLink(call.Host, true)
 	case control.Exec:
 		return execute(ctx, call, s.spec.Owner.Credential())
 	case control.DumpLogs:

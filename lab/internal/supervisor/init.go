@@ -57,6 +57,8 @@ func mountPrivateView() error {
 		{"", "/", "", unix.MS_REC | unix.MS_SLAVE, ""},
 		{"proc", "/proc", "proc", plain | unix.MS_NOEXEC, ""},
 		{"tmpfs", "/run", "tmpfs", plain, "mode=755"},
+		// Podman writes a cache here, whatever its configuration.
+		{"tmpfs", "/var/lib/containers", "tmpfs", plain, "mode=700"},
 		// A new sysfs comes without the cgroup mounts, so they are carried over.
 		{cgroups, parked, "", unix.MS_BIND | unix.MS_REC, ""},
 		{"sysfs", "/sys", "sysfs", plain | unix.MS_NOEXEC, ""},

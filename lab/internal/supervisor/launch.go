@@ -28,19 +28,20 @@ type order struct {
 	Env map[string]string
 }
 
-// launch starts a supervisor, unless the lab has one. It gives up, and leaves
-// nothing, when its input ends: that is how a user's process stops one of root's.
-func launch(ctx context.Context, paths state.Paths, input io.Reader, report progress.Reporter) error {
+// launch starts a supervisor unless the lab has one, and says whether it did. It
+// gives up, and leaves nothing, when its input ends: that is how a user's process
+// stops one of root's.
+func launch(ctx context.Context, paths state.Paths, input io.Reader, report progress.Reporter) (bool, error) {
 	// Reporting to a user who has gone must not cut the clean-up short.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	syscall.Umask(0o022)
 	var o order
 	if err := json.NewDecoder(io.LimitReader(input, 1<<20)).Decode(&o); err != nil {
-		return fmt.Errorf("reading the lab's description: %w", err)
+		return false, fmt.Errorf("reading the lab's description: %w", err)
 	}
 	for name, value := range o.Env {
 		if err := os.Setenv(name, value); err != nil {
-			return err
+			return false, err
 		}
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -52,15 +53,15 @@ func launch(ctx context.Context, paths state.Paths, input io.Reader, report prog
 
 	lock, err := takeLock(paths)
 	if errors.Is(err, state.ErrRunning) {
-		return nil
+		return false, nil
 	} else if err != nil {
-		return err
+		return false, err
 	}
 	defer lock.Close()
 	if err := startSupervisor(ctx, paths, o.Spec, lock, report); err != nil {
-		return errors.Join(err, sweep(paths))
+		return false, errors.Join(err, sweep(paths))
 	}
-	return nil
+	return true, nil
 }
 
 // takeLock outwaits a command that is only looking whether the lab runs.

@@ -19,23 +19,25 @@ import (
 var downloadVariables = []string{"http_proxy", "https_proxy", "no_proxy", "B7LAB_DEBIAN_MIRROR"}
 
 // Start gives the lab a supervisor, unless it has one. The lab then waits for
-// control.Up, and ends if none comes.
-func Start(ctx context.Context, spec state.Spec, report progress.Reporter) error {
+// control.Up, and ends if none comes. started can be true along with an error,
+// if ctx ended at the last moment.
+func Start(ctx context.Context, spec state.Spec, report progress.Reporter) (started bool, err error) {
 	o := order{Spec: spec, Env: map[string]string{"PATH": hostdeps.Path()}}
 	for _, name := range downloadVariables {
 		if value, ok := os.LookupEnv(name); ok {
 			o.Env[name] = value
 		}
 	}
-	return asRoot(ctx, tools.Dir(spec.Tools), stageLaunch, "to start the lab's supervisor", o, report)
+	err = asRoot(ctx, tools.Dir(spec.Tools), stageLaunch, "to start the lab's supervisor", o, report, &started)
+	return started, err
 }
 
 // Sweep removes a lab whose supervisor has died or does not answer.
 func Sweep(ctx context.Context, bin tools.Dir, name string, report progress.Reporter) error {
-	return asRoot(ctx, bin, stageSweep, "to remove what the lab's supervisor left", order{Spec: state.Spec{Name: name}}, report)
+	return asRoot(ctx, bin, stageSweep, "to remove what the lab's supervisor left", order{Spec: state.Spec{Name: name}}, report, nil)
 }
 
-func asRoot(ctx context.Context, bin tools.Dir, stage, purpose string, o order, report progress.Reporter) error {
+func asRoot(ctx context.Context, bin tools.Dir, stage, purpose string, o order, report progress.Reporter, result any) error {
 	args := []string{bin.Path(tools.B7lab), Command, stage, o.Spec.Name}
 	if os.Geteuid() != 0 {
 		report.Note("Using sudo " + purpose + ".")
@@ -57,11 +59,13 @@ func asRoot(ctx context.Context, bin tools.Dir, stage, purpose string, o order, 
 	}
 	// If this write fails the stage has ended, and its outcome says why.
 	_ = json.NewEncoder(input).Encode(o)
-	err = control.Receive(output, report, nil)
+	err = control.Receive(output, report, result)
 	exit := cmd.Wait()
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case errors.Is(err, control.ErrNoAnswer) && cmd.ProcessState.ExitCode() < 0:
+		return fmt.Errorf("stopped from outside (%w), perhaps by b7lab down", exit)
 	case errors.Is(err, control.ErrNoAnswer):
 		return fmt.Errorf("the lab needs root %s, but %s ended with %w; check that \"sudo true\" works", purpose, args[0], exit)
 	}

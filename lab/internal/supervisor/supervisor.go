@@ -54,7 +54,7 @@ func Main(ctx context.Context, stage, name string) error {
 	switch stage {
 	case stageLaunch:
 		return control.Respond(os.Stdout, func(report progress.Reporter) (any, error) {
-			return nil, launch(ctx, paths, os.Stdin, report)
+			return launch(ctx, paths, os.Stdin, report)
 		})
 	case stageSweep:
 		return control.Respond(os.Stdout, func(progress.Reporter) (any, error) {
