@@ -24,7 +24,6 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
 	"github.com/beskar7-lab/beskar7/lab"
-	"github.com/beskar7-lab/beskar7/vms/tiny"
 )
 
 // step is one assessment of a story.
@@ -103,10 +102,10 @@ func (m machine) awaitHost(t *testing.T) (name string) {
 func (m machine) awaitOS(t *testing.T, host string) {
 	t.Helper()
 	want := []string{
-		tiny.ProviderIDPrefix + "b7://default/" + host,
-		tiny.UserDataPrefix + "#cloud-config",
-		tiny.UserDataPrefix + m.secret,
-		tiny.ReadyLine,
+		"tiny: provider-id=b7://default/" + host,
+		"tiny: user-data: #cloud-config",
+		"tiny: user-data: " + m.secret,
+		"tiny: ready",
 	}
 	suite.Eventually(t, suite.ProvisionTimeout, func(c *assert.CollectT) {
 		lines := slices.DeleteFunc(suite.Console(c, host), func(line string) bool { return line == "" })

@@ -67,7 +67,7 @@ func renderProvider(ctx context.Context, kubectl string, address netip.Addr) ([]
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	image, _, _ := strings.Cut(images.Manager, ":")
 	kustomization := fmt.Appendf(nil, overlay, image,
 		netip.AddrPortFrom(address, network.CallbackPort), network.NetbootPort, network.ProvisioningSubnet)

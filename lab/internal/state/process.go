@@ -49,7 +49,7 @@ func (p Process) await(ctx context.Context, kill bool) error {
 	// The descriptor is opened before the check, so both are about one process.
 	fd, err := unix.PidfdOpen(p.PID, 0)
 	if err == nil {
-		defer unix.Close(fd)
+		defer func() { _ = unix.Close(fd) }()
 	}
 	if now, _ := Identify(p.PID); now != p || p.PID == 0 || errors.Is(err, unix.ESRCH) {
 		return nil
