@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -98,7 +99,8 @@ func (t Target) saveLog(ctx context.Context, pod *corev1.Pod, path string) error
 	for _, previous := range []bool{true, false} {
 		options := &corev1.PodLogOptions{Previous: previous, TailLines: ptr.To[int64](2000)}
 		part, err := core.Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
-		if err == nil {
+		// For a container that it has removed, the kubelet sends this with status 200.
+		if err == nil && !bytes.HasPrefix(part, []byte("unable to retrieve container logs")) {
 			log = append(log, part...)
 		}
 	}
