@@ -173,7 +173,7 @@ func (r *Rack) build(ctx context.Context, spec Spec) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, domain.Remove())
 	}
-	return &Server{name: spec.Name, domain: domain, bmc: emulator}, nil
+	return &Server{domain: domain, bmc: emulator}, nil
 }
 
 func (r *Rack) machine(spec Spec, dir string) hypervisor.Machine {

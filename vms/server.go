@@ -19,13 +19,9 @@ const (
 // BMC, as a real one is. Its methods may be called from any goroutine, and
 // those that report never wait.
 type Server struct {
-	name   string
 	domain *hypervisor.Domain
 	bmc    *bmc.Emulator
 }
-
-// Name returns the name in the server's Spec.
-func (s *Server) Name() string { return s.name }
 
 // Power returns the state that libvirt last announced.
 func (s *Server) Power() Power {

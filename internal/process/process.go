@@ -136,9 +136,6 @@ func (p *Process) Err() error {
 	return p.failure(fmt.Errorf("exited: %w", p.exit))
 }
 
-// PID returns the program's process ID.
-func (p *Process) PID() int { return p.cmd.Process.Pid }
-
 // Stop asks the program to end, kills it if it has not done so after a few
 // seconds, and returns when it is gone.
 func (p *Process) Stop() { p.stop(stopGrace) }
