@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
 )
@@ -80,7 +81,7 @@ func TestManifestKeepsTextAsText(t *testing.T) {
 	machine := Machine{Name: "no", Host: "host-0", UserData: "\ufeffa: \"b\" \\ # c\r\n---\nkind: Pod\x00\x7f\t\u0085\u2028é😀{{.Name}}\n"}
 	manifest, err := machine.manifest(described)
 	require.NoError(t, err)
-	objects, err := deploy.Decode(manifest)
+	objects, err := objectyaml.Decode(manifest)
 	require.NoError(t, err)
 	require.Len(t, objects, 5)
 

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
 )
@@ -48,7 +49,7 @@ func (l *Lab) CreateMachine(ctx context.Context, machine Machine) error {
 	if err != nil {
 		return err
 	}
-	objects, err := deploy.Decode(manifest)
+	objects, err := objectyaml.Decode(manifest)
 	if err != nil {
 		return err
 	}

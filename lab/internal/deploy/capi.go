@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/lab/internal/images"
 )
 
@@ -54,7 +55,7 @@ var variableWithDefault = regexp.MustCompile(`\$\{\w+:=([^}]*)\}`)
 // cert-manager would: it gives variables their defaults, issues the webhook's
 // certificate and tells every webhook's callers to trust it.
 func adaptClusterAPI(manifest []byte, image string) ([]*unstructured.Unstructured, error) {
-	decoded, err := Decode(variableWithDefault.ReplaceAll(manifest, []byte("$1")))
+	decoded, err := objectyaml.Decode(variableWithDefault.ReplaceAll(manifest, []byte("$1")))
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/lab/internal/images"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/provider/config"
@@ -83,7 +84,7 @@ func renderProvider(ctx context.Context, kubectl string, address netip.Addr) ([]
 	if err != nil {
 		return nil, fmt.Errorf("rendering the provider's manifests: %w: %s", err, bytes.TrimSpace(complaint.Bytes()))
 	}
-	return Decode(manifest)
+	return objectyaml.Decode(manifest)
 }
 
 // AwaitListener waits until a Service's address takes connections, which is a

@@ -11,13 +11,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/testenv"
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 )
 
 // admit asks the API server to admit an object with the given spec, as YAML.
 func admit(t *testing.T, kind, spec string) (*unstructured.Unstructured, error) {
 	t.Helper()
-	objects, err := testenv.Decode(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {name: x, namespace: default}, spec: {%s}}",
+	objects, err := objectyaml.Decode(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {name: x, namespace: default}, spec: {%s}}",
 		infrav1.GroupVersion, kind, spec))
 	require.NoError(t, err)
 	return objects[0], env.Client.Create(t.Context(), objects[0], client.DryRunAll, client.FieldValidation("Strict"))

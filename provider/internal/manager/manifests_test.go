@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/provider/config"
 	"github.com/beskar7-lab/beskar7/provider/internal/manager"
 	"github.com/beskar7-lab/beskar7/provider/internal/testenv"
@@ -26,7 +27,7 @@ func TestEmbeddedManifestsApply(t *testing.T) {
 	require.NoError(t, os.CopyFS(dir, config.FS))
 	rendered, err := exec.CommandContext(t.Context(), filepath.Join(env.Tools, "kubectl"), "kustomize", filepath.Join(dir, "default")).Output()
 	require.NoError(t, err, "run `make test`, which installs kubectl")
-	objects, err := testenv.Decode(rendered)
+	objects, err := objectyaml.Decode(rendered)
 	require.NoError(t, err)
 
 	crdLabels := map[string]map[string]string{}

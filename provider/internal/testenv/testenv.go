@@ -3,12 +3,10 @@
 package testenv
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,14 +16,13 @@ import (
 
 	"github.com/go-logr/logr"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/provider/config"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
 )
@@ -146,7 +143,7 @@ func (e *Env) addManagerUser(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		objects, err := Decode(manifest)
+		objects, err := objectyaml.Decode(manifest)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
@@ -177,21 +174,4 @@ func (e *Env) ManagerMay(ctx context.Context, action authorizationv1.ResourceAtt
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: managerUser, ResourceAttributes: &action}}
 	err := e.Client.Create(ctx, review)
 	return review.Status.Allowed, err
-}
-
-// Decode returns the objects of a YAML stream.
-func Decode(manifest []byte) ([]*unstructured.Unstructured, error) {
-	var objects []*unstructured.Unstructured
-	decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(manifest))
-	for {
-		obj := &unstructured.Unstructured{}
-		if err := decoder.Decode(&obj.Object); errors.Is(err, io.EOF) {
-			return objects, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if len(obj.Object) > 0 {
-			objects = append(objects, obj)
-		}
-	}
 }
