@@ -70,7 +70,7 @@ type Beskar7MachineSpec struct {
 	// +optional
 	TargetImageDigestURL string `json:"targetImageDigestURL,omitempty"`
 
-	// TargetDisk is the disk to overwrite, as a kernel name or a path under /dev.
+	// TargetDisk is the disk to overwrite, by its kernel name: sda or /dev/sda.
 	// The default is the smallest eligible disk.
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9._:/+-]+$`
 	// +optional

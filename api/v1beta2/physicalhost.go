@@ -87,7 +87,7 @@ type PhysicalHostSpec struct {
 // RedfishConnection is the address of a BMC and the credentials for it.
 type RedfishConnection struct {
 	// Address is the BMC's URL. Where the BMC manages several systems, the path
-	// picks one, as in https://10.0.0.5/redfish/v1/Systems/2.
+	// picks one, as in https://192.0.2.10/redfish/v1/Systems/2.
 	// +kubebuilder:validation:Pattern=`^https?://([a-zA-Z0-9.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]+)?(/.*)?$`
 	Address string `json:"address"`
 
@@ -166,10 +166,13 @@ type PhysicalHostStatus struct {
 
 // HardwareDetails is a server's identity and health according to its BMC.
 type HardwareDetails struct {
+	// Manufacturer is the system's maker.
 	// +optional
 	Manufacturer string `json:"manufacturer,omitempty"`
+	// Model is the maker's name for the system.
 	// +optional
 	Model string `json:"model,omitempty"`
+	// SerialNumber is compared with the one in the inspection report.
 	// +optional
 	SerialNumber string `json:"serialNumber,omitempty"`
 
@@ -184,10 +187,13 @@ type HardwareDetails struct {
 
 // HardwareStatus is the Redfish Status of a system.
 type HardwareStatus struct {
+	// Health is that of the system itself: OK, Warning or Critical.
 	// +optional
 	Health string `json:"health,omitempty"`
+	// HealthRollup is the health of the system and its parts together.
 	// +optional
 	HealthRollup string `json:"healthRollup,omitempty"`
+	// State is the Redfish State, such as Enabled.
 	// +optional
 	State string `json:"state,omitempty"`
 }
@@ -207,15 +213,20 @@ type BootstrapStatus struct {
 	// +optional
 	URL string `json:"url,omitempty"`
 
+	// TokenHash is the hash of the bearer token.
 	// +optional
 	TokenHash string `json:"tokenHash,omitempty"`
+	// IssuedAt is when the token was made.
 	// +optional
 	IssuedAt *metav1.Time `json:"issuedAt,omitempty"`
+	// ExpiresAt is when the token stops working.
 	// +optional
 	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
 
+	// BootNonceHash is the hash of the boot nonce.
 	// +optional
 	BootNonceHash string `json:"bootNonceHash,omitempty"`
+	// BootNonceExpiresAt is when the nonce stops working.
 	// +optional
 	BootNonceExpiresAt *metav1.Time `json:"bootNonceExpiresAt,omitempty"`
 
@@ -223,6 +234,7 @@ type BootstrapStatus struct {
 	// that BootNonceConsumedHash hashes.
 	// +optional
 	BootNonceConsumedAt *metav1.Time `json:"bootNonceConsumedAt,omitempty"`
+	// BootNonceConsumedHash is the hash of the nonce that was last used.
 	// +optional
 	BootNonceConsumedHash string `json:"bootNonceConsumedHash,omitempty"`
 	// BootNonceConsumedClientHash is the HMAC of that client's address, keyed by the nonce.

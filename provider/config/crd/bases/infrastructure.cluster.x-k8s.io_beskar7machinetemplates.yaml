@@ -191,7 +191,7 @@ spec:
                         type: string
                       targetDisk:
                         description: |-
-                          TargetDisk is the disk to overwrite, as a kernel name or a path under /dev.
+                          TargetDisk is the disk to overwrite, by its kernel name: sda or /dev/sda.
                           The default is the smallest eligible disk.
                         pattern: ^[A-Za-z0-9._:/+-]+$
                         type: string

@@ -128,7 +128,7 @@ spec:
                   address:
                     description: |-
                       Address is the BMC's URL. Where the BMC manages several systems, the path
-                      picks one, as in https://10.0.0.5/redfish/v1/Systems/2.
+                      picks one, as in https://192.0.2.10/redfish/v1/Systems/2.
                     pattern: ^https?://([a-zA-Z0-9.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]+)?(/.*)?$
                     type: string
                   caBundleSecretRef:
@@ -203,19 +203,26 @@ spec:
                       address, keyed by the nonce.
                     type: string
                   bootNonceConsumedHash:
+                    description: BootNonceConsumedHash is the hash of the nonce that
+                      was last used.
                     type: string
                   bootNonceExpiresAt:
+                    description: BootNonceExpiresAt is when the nonce stops working.
                     format: date-time
                     type: string
                   bootNonceHash:
+                    description: BootNonceHash is the hash of the boot nonce.
                     type: string
                   expiresAt:
+                    description: ExpiresAt is when the token stops working.
                     format: date-time
                     type: string
                   issuedAt:
+                    description: IssuedAt is when the token was made.
                     format: date-time
                     type: string
                   tokenHash:
+                    description: TokenHash is the hash of the bearer token.
                     type: string
                   url:
                     description: URL is where the inspector fetches the bootstrap
@@ -303,19 +310,28 @@ spec:
                       type: string
                     type: array
                   manufacturer:
+                    description: Manufacturer is the system's maker.
                     type: string
                   model:
+                    description: Model is the maker's name for the system.
                     type: string
                   serialNumber:
+                    description: SerialNumber is compared with the one in the inspection
+                      report.
                     type: string
                   status:
                     description: HardwareStatus is the Redfish Status of a system.
                     properties:
                       health:
+                        description: 'Health is that of the system itself: OK, Warning
+                          or Critical.'
                         type: string
                       healthRollup:
+                        description: HealthRollup is the health of the system and
+                          its parts together.
                         type: string
                       state:
+                        description: State is the Redfish State, such as Enabled.
                         type: string
                     type: object
                 type: object
