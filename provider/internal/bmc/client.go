@@ -44,8 +44,8 @@ type Client struct {
 }
 
 // newClient sends nothing. ctx ends all requests of the client.
-func newClient(ctx context.Context, grant *credentials.Grant, dial dialFunc, gate writeGate) (*Client, error) {
-	c := &Client{transport: newTransport(grant, dial, gate)}
+func newClient(ctx context.Context, grant *credentials.Grant, via route, gate writeGate) (*Client, error) {
+	c := &Client{transport: newTransport(grant, via, gate)}
 	address := grant.Address()
 	path := strings.TrimRight(address.EscapedPath(), "/")
 	var rest string

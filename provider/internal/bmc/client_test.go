@@ -36,13 +36,13 @@ type rig struct {
 	listener *httptest.Server
 	secrets  client.Reader
 	conn     infrav1.RedfishConnection
-	dial     dialFunc
+	route
 }
 
 func newRig(t *testing.T, config fakebmc.Config, fault fakebmc.Fault) *rig {
 	t.Helper()
 	config.Username, config.Password = "admin", password
-	r := &rig{t: t, BMC: fakebmc.New(config), dial: new(net.Dialer).DialContext}
+	r := &rig{t: t, BMC: fakebmc.New(config), route: route{dial: new(net.Dialer).DialContext}}
 	r.SetFault(fault)
 	r.listener = httptest.NewUnstartedServer(r.BMC)
 	r.listener.Config.ErrorLog = log.New(io.Discard, "", 0)
@@ -63,7 +63,7 @@ func (r *rig) client() *Client {
 	r.t.Helper()
 	grant, err := credentials.Authorize(r.t.Context(), r.secrets, "ns", r.conn)
 	require.NoError(r.t, err)
-	c, err := newClient(r.t.Context(), grant, r.dial, func(ctx context.Context) (context.Context, func(), error) {
+	c, err := newClient(r.t.Context(), grant, r.route, func(ctx context.Context) (context.Context, func(), error) {
 		return ctx, func() {}, nil
 	})
 	require.NoError(r.t, err)

@@ -72,6 +72,8 @@ func classifyNetwork(origin string, err error) *Error {
 		failure     *Error
 	)
 	switch {
+	case errors.As(err, &failure):
+		return failure
 	case errors.As(err, &certificate):
 		failure = connectionFailed("The certificate of the BMC at %s is not trusted, has expired or is for another name. "+
 			"Renew it, or name its CA in caBundleSecretRef", origin)
@@ -90,6 +92,8 @@ func classifyStatus(origin string, req *http.Request, status int) *Error {
 	switch status {
 	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		failure = unreachable(origin, fmt.Errorf("HTTP %d", status))
+	case http.StatusProxyAuthRequired:
+		return proxyRefused(origin, status)
 	case http.StatusUnauthorized:
 		failure = connectionFailed("The BMC at %s refused the credentials (HTTP 401). Correct the Secret; "+
 			"until it changes they are tried only every %s, so that the account is not locked", origin, lockoutWait)

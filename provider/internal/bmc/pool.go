@@ -45,7 +45,7 @@ type Command struct {
 type Pool struct {
 	secrets client.Reader
 	log     logr.Logger
-	dial    dialFunc
+	route   route
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -56,13 +56,14 @@ type Pool struct {
 	turns   map[string]*turn
 }
 
-// NewPool returns a pool that reads credentials through secrets.
-func NewPool(secrets client.Reader, log logr.Logger) *Pool {
+// NewPool returns a pool that reads credentials through secrets, and reaches
+// every BMC through proxy if that is set.
+func NewPool(secrets client.Reader, proxy Proxy, log logr.Logger) *Pool {
 	ctx, stop := context.WithCancel(context.Background())
 	return &Pool{
 		secrets: secrets,
 		log:     log,
-		dial:    (&net.Dialer{Timeout: requestTimeout}).DialContext,
+		route:   route{dial: (&net.Dialer{Timeout: requestTimeout}).DialContext, proxy: proxy},
 		ctx:     ctx,
 		stop:    stop,
 		workers: map[client.ObjectKey]*worker{},

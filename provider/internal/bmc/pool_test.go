@@ -38,7 +38,7 @@ type pooled struct {
 func newPooled(t *testing.T, fault fakebmc.Fault) pooled {
 	t.Helper()
 	r := newRig(t, fakebmc.Config{}, fault)
-	pool, stopped := NewPool(r.secrets, logr.Discard()), make(chan error)
+	pool, stopped := NewPool(r.secrets, Proxy{}, logr.Discard()), make(chan error)
 	go func() { stopped <- pool.Start(t.Context()) }()
 	t.Cleanup(func() { assert.NoError(t, <-stopped) })
 	return pooled{rig: r, pool: pool, key: client.ObjectKey{Namespace: "ns", Name: "h"}, interval: time.Hour, changes: &atomic.Int32{}}

@@ -24,6 +24,12 @@ const (
 
 type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
+// route is the way to the BMCs.
+type route struct {
+	dial  dialFunc
+	proxy Proxy
+}
+
 // writeGate is passed before each request that changes something. It returns
 // the context in which to send it, and a function to call afterwards.
 type writeGate func(ctx context.Context) (context.Context, func(), error)
@@ -39,9 +45,9 @@ type transport struct {
 	timeout time.Duration
 }
 
-func newTransport(grant *credentials.Grant, dial dialFunc, gate writeGate) *transport {
+func newTransport(grant *credentials.Grant, via route, gate writeGate) *transport {
 	address := grant.Address()
-	return &transport{
+	t := &transport{
 		grant:   grant,
 		origin:  credentials.Origin(&address),
 		gate:    gate,
@@ -49,7 +55,7 @@ func newTransport(grant *credentials.Grant, dial dialFunc, gate writeGate) *tran
 		// Proxy is left nil: a proxy from the environment would see the credentials.
 		network: &http.Transport{
 			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-				return dial(ctx, network, absolute(address))
+				return via.dial(ctx, network, absolute(address))
 			},
 			TLSClientConfig:     grant.TLSConfig(),
 			TLSHandshakeTimeout: requestTimeout,
@@ -58,6 +64,10 @@ func newTransport(grant *credentials.Grant, dial dialFunc, gate writeGate) *tran
 			MaxResponseHeaderBytes: maxHeaderSize,
 		},
 	}
+	if via.proxy.IsSet() {
+		via.proxy.carry(t.network, via.dial, t.origin)
+	}
+	return t
 }
 
 // absolute ends a host name in a dot. Otherwise the resolver would try the

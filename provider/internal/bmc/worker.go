@@ -188,7 +188,7 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, cm
 	address := grant.Address()
 	origin := credentials.Origin(&address)
 
-	c, err := newClient(ctx, grant, w.pool.dial, func(ctx context.Context) (context.Context, func(), error) {
+	c, err := newClient(ctx, grant, w.pool.route, func(ctx context.Context) (context.Context, func(), error) {
 		release, err := w.pool.takeTurn(ctx, origin)
 		if err != nil {
 			return nil, nil, err

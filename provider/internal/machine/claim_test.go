@@ -53,7 +53,7 @@ func (l lagging) reconcile() {
 		cache.WithIndex(i.object, i.name, i.values)
 	}
 	r := &reconciler{
-		Config: Config{Hosts: patcher.New(l.Client), BMCs: bmc.NewPool(l.Client, ctrl.Log), API: "https://127.0.0.1:1"},
+		Config: Config{Hosts: patcher.New(l.Client), BMCs: bmc.NewPool(l.Client, bmc.Proxy{}, ctrl.Log), API: "https://127.0.0.1:1"},
 		client: l.Client, live: l.Client, cache: cache.Build(),
 		machines: patcher.New(l.Client), tokens: token.Store{Client: l.Client}, events: &events.FakeRecorder{},
 	}
