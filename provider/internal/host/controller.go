@@ -36,9 +36,15 @@ import (
 // bySecret indexes hosts by the Secrets that their connection names.
 const bySecret = "connectionSecrets"
 
+// Prober is the part of a bmc.Pool that keeps an eye on BMCs.
+type Prober interface {
+	Observe(host client.ObjectKey, target bmc.Target, interval time.Duration, changed func()) *bmc.Observation
+	Forget(host client.ObjectKey)
+}
+
 // Config is what the host controller is given.
 type Config struct {
-	BMCs *bmc.Pool
+	BMCs Prober
 	// Hosts is shared with the machine controller, which writes hosts too.
 	Hosts *patcher.Patcher
 	// PollInterval is the time between probes of a healthy BMC outside a run.

@@ -39,9 +39,15 @@ import (
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
+// Commander is the part of a bmc.Pool that runs commands.
+type Commander interface {
+	Do(host client.ObjectKey, cmd bmc.Command) (done bool, err error)
+	Abandon(host client.ObjectKey)
+}
+
 // Config is what the machine controller is given.
 type Config struct {
-	BMCs *bmc.Pool
+	BMCs Commander
 	// Hosts is shared with the host controller.
 	Hosts    *patcher.Patcher
 	Timeouts token.Timeouts
