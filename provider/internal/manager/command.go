@@ -32,21 +32,41 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	return Run(ctx, restConfig, opts)
 }
 
+// ignored is the help of flags that let a Deployment which was written for the
+// original Beskar7 start.
+const ignored = "Ignored: the CRDs do all validation, so there is no webhook."
+
+// commandLine is the flags, and the values that they set.
+type commandLine struct {
+	flags   *flag.FlagSet
+	opts    Options
+	logging zap.Options
+	webhook bool
+}
+
+func newCommandLine() *commandLine {
+	c := &commandLine{
+		flags:   flag.NewFlagSet("manager", flag.ContinueOnError),
+		opts:    DefaultOptions(),
+		logging: zap.Options{TimeEncoder: zapcore.ISO8601TimeEncoder, StacktraceLevel: zapcore.PanicLevel},
+	}
+	c.opts.bind(c.flags)
+	config.RegisterFlags(c.flags)
+	c.logging.BindFlags(c.flags)
+	c.flags.BoolVar(&c.webhook, "enable-webhook", false, ignored)
+	c.flags.Int("webhook-port", 0, ignored)
+	c.flags.String("webhook-cert-dir", "", ignored)
+	return c
+}
+
+// Flags returns the manager's flags, for their documentation.
+func Flags() *flag.FlagSet { return newCommandLine().flags }
+
 // parseFlags returns valid options with a logger that writes to stderr. Help goes to stdout.
 func parseFlags(args []string, stdout, stderr io.Writer) (Options, error) {
-	fs := flag.NewFlagSet("manager", flag.ContinueOnError)
+	c := newCommandLine()
+	fs, opts := c.flags, &c.opts
 	fs.SetOutput(io.Discard)
-	opts := DefaultOptions()
-	opts.bind(fs)
-	config.RegisterFlags(fs)
-	logging := zap.Options{TimeEncoder: zapcore.ISO8601TimeEncoder, StacktraceLevel: zapcore.PanicLevel}
-	logging.BindFlags(fs)
-	// These let a Deployment that was written for the original Beskar7 start.
-	const ignored = "Ignored: the CRDs do all validation, so there is no webhook."
-	webhook := fs.Bool("enable-webhook", false, ignored)
-	fs.Int("webhook-port", 0, ignored)
-	fs.String("webhook-cert-dir", "", ignored)
-
 	if err := fs.Parse(args); errors.Is(err, flag.ErrHelp) {
 		fs.SetOutput(stdout)
 		fs.Usage()
@@ -58,7 +78,7 @@ func parseFlags(args []string, stdout, stderr io.Writer) (Options, error) {
 		return Options{}, fmt.Errorf("unexpected argument %q; write a flag as --name=value", fs.Arg(0))
 	}
 	opts.BootstrapURLBase = strings.TrimRight(strings.TrimSpace(opts.BootstrapURLBase), "/")
-	opts.Log = zap.New(zap.UseFlagOptions(&logging), zap.WriteTo(stderr))
+	opts.Log = zap.New(zap.UseFlagOptions(&c.logging), zap.WriteTo(stderr))
 
 	askedToLead := false
 	fs.Visit(func(f *flag.Flag) {
@@ -67,8 +87,8 @@ func parseFlags(args []string, stdout, stderr io.Writer) (Options, error) {
 			opts.Log.Info("Ignoring a webhook flag, because the CRDs do all validation", "flag", "--"+f.Name)
 		}
 	})
-	if opts.Controllers == ControllersNone && (askedToLead || *webhook) {
+	if opts.Controllers == ControllersNone && (askedToLead || c.webhook) {
 		return Options{}, errors.New("--controllers=none serves only callbacks; remove --leader-elect=true and --enable-webhook")
 	}
-	return opts, opts.validate()
+	return *opts, opts.validate()
 }
