@@ -36,6 +36,8 @@ const (
 type Client struct {
 	api       *gofish.APIClient
 	transport *transport
+	// sentReset is told of each reset that was sent, and of the BMC's answer.
+	sentReset func(resetType string, err error)
 	// prefix is what the address has before the service root, for a BMC behind
 	// a reverse proxy.
 	prefix string
@@ -45,7 +47,7 @@ type Client struct {
 
 // newClient sends nothing. ctx ends all requests of the client.
 func newClient(ctx context.Context, grant *credentials.Grant, via route, gate writeGate) (*Client, error) {
-	c := &Client{transport: newTransport(grant, via, gate)}
+	c := &Client{transport: newTransport(grant, via, gate), sentReset: func(string, error) {}}
 	address := grant.Address()
 	path := strings.TrimRight(address.EscapedPath(), "/")
 	var rest string

@@ -3,6 +3,7 @@ package bmc
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -69,6 +70,9 @@ func (c *Client) reset(ctx context.Context, resetType redfish.ResetType, wanted,
 		}
 		target := cmp.Or(system.Actions.Reset.Target, strings.TrimRight(c.systemPath, "/")+"/Actions/ComputerSystem.Reset")
 		_, _, err = c.request(http.MethodPost, target, map[string]redfish.ResetType{"ResetType": resetType}, nil)
+		if _, fault := errors.AsType[*Error](err); err == nil || fault {
+			c.sentReset(string(resetType), err)
+		}
 		if !hasStatus(err, http.StatusConflict, http.StatusBadRequest) || attempt == resetAttempts {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/credentials"
+	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 )
 
 const (
@@ -168,8 +169,14 @@ func (w *worker) step() (idle time.Duration) {
 	failure, failed := errors.AsType[*Error](err)
 	switch {
 	case failed:
+		metrics.RedfishContact(w.host.Namespace, failure.Reason)
 		w.record(&Observation{Err: failure})
-	case cmd == nil:
+	case err != nil:
+		// The command stopped for a reason of its own, which says nothing of the BMC.
+	case cmd != nil:
+		metrics.RedfishContact(w.host.Namespace, "")
+	default:
+		metrics.RedfishContact(w.host.Namespace, "")
 		w.record(&Observation{System: system})
 	}
 	if cmd != nil {
@@ -206,6 +213,7 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, cm
 		return System{}, false, connectionFailed("The address %s cannot be used. Correct it", origin)
 	}
 	defer c.close()
+	c.sentReset = func(resetType string, err error) { metrics.PowerOperation(w.host.Namespace, resetType, err) }
 
 	if cmd != nil {
 		err = cmd.Run(ctx, c)
