@@ -65,7 +65,8 @@ type Beskar7ClusterStatus struct {
 	// +optional
 	ControlPlaneEndpoint clusterv1.APIEndpoint `json:"controlPlaneEndpoint,omitempty,omitzero"`
 
-	// FailureDomains are the zones of the PhysicalHosts in the namespace.
+	// FailureDomains are the zones of the PhysicalHosts in the namespace, by
+	// name. Cluster API takes no more than the first 100.
 	// +listType=map
 	// +listMapKey=name
 	// +optional

@@ -127,6 +127,12 @@ type Beskar7MachineStatus struct {
 	// +optional
 	Addresses []clusterv1.MachineAddress `json:"addresses,omitempty"`
 
+	// FailureDomain is the zone of the host, once it is provisioned.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	FailureDomain string `json:"failureDomain,omitempty"`
+
 	// TargetImageDigest is the digest that was read from TargetImageDigestURL.
 	// +kubebuilder:validation:Pattern=`^sha256:[a-f0-9]{64}$`
 	// +optional
@@ -136,6 +142,10 @@ type Beskar7MachineStatus struct {
 	// +kubebuilder:validation:MaxLength=2048
 	// +optional
 	TargetImageDigestURL string `json:"targetImageDigestURL,omitempty"`
+
+	// TargetImageName is the file name under which TargetImageDigest was listed.
+	// +optional
+	TargetImageName string `json:"targetImageName,omitempty"`
 
 	// Conditions are Ready, InfrastructureReady, PhysicalHostAssociated,
 	// BootstrapDataReady and Paused.

@@ -45,6 +45,9 @@ const (
 	// BootScriptInvalidReason means that the host is not booted, because the
 	// kernel line would be too long or a value cannot be put on it.
 	BootScriptInvalidReason = "BootScriptInvalid"
+	// DuplicateHostReason means that the host is not booted, because a
+	// provisioned host has the same BMC address.
+	DuplicateHostReason = "DuplicateHost"
 )
 
 // The reasons for which a Beskar7Machine fails for good.

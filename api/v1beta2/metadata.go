@@ -75,6 +75,9 @@ const (
 // ZoneLabel on a PhysicalHost names its failure domain.
 const ZoneLabel = "topology.kubernetes.io/zone"
 
+// MachineNameLabel on a Beskar7Machine names its Machine, for kubectl get.
+const MachineNameLabel = "cluster.x-k8s.io/machine-name"
+
 // The labels of the Secret and the ConfigMap that a host owns.
 const (
 	// OwnedByLabel holds OwnedByManager.

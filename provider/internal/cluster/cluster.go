@@ -3,16 +3,20 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/events"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/cluster-api/util/paused"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -23,23 +27,33 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/shard"
 )
 
-// ownerRetry is how often a Beskar7Cluster looks for its missing owner.
-const ownerRetry = 10 * time.Second
+const (
+	// ownerRetry is how often a Beskar7Cluster looks for its missing owner.
+	ownerRetry = 10 * time.Second
+	// maxFailureDomains is what a Cluster's status takes. With more, Cluster API
+	// could no longer write that status at all.
+	maxFailureDomains = 100
+)
 
 type reconciler struct {
 	client client.Client
+	events events.EventRecorder
+	shard  shard.Filter
 }
 
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=beskar7clusters,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=beskar7clusters/status,verbs=patch;update
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=physicalhosts,verbs=list;watch
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters,verbs=list;watch
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 // Setup adds the Beskar7Cluster controller to mgr.
-func Setup(ctx context.Context, mgr ctrl.Manager) error {
-	r := &reconciler{client: mgr.GetClient()}
+func Setup(ctx context.Context, mgr ctrl.Manager, filter shard.Filter) error {
+	r := &reconciler{client: mgr.GetClient(), events: mgr.GetEventRecorder("beskar7cluster-controller"), shard: filter}
 	kind := infrav1.GroupVersion.WithKind(infrav1.Beskar7ClusterKind)
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&infrav1.Beskar7Cluster{}).
@@ -47,7 +61,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager) error {
 			handler.EnqueueRequestsFromMapFunc(util.ClusterToInfrastructureMapFunc(ctx, kind, r.client, &infrav1.Beskar7Cluster{}))).
 		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.clustersBeside),
 			builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		Complete(r)
+		Complete(metrics.Instrument("beskar7cluster", r))
 }
 
 func (r *reconciler) clustersBeside(ctx context.Context, host client.Object) []ctrl.Request {
@@ -67,6 +81,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.client.Get(ctx, req.NamespacedName, cluster); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
+	if !r.shard.Serves(cluster) || externallyManaged(cluster) {
+		return ctrl.Result{}, nil
+	}
 	owner, err := util.GetOwnerCluster(ctx, r.client, cluster.ObjectMeta)
 	if client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, err
@@ -81,6 +98,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, nil
 	}
 	return ctrl.Result{}, err
+}
+
+// externallyManaged takes both forms of the mark: Cluster API's contract calls it
+// a label, and its code reads an annotation.
+func externallyManaged(cluster *infrav1.Beskar7Cluster) bool {
+	return annotations.IsExternallyManaged(cluster) || metav1.HasLabel(cluster.ObjectMeta, clusterv1.ManagedByAnnotation)
 }
 
 func (r *reconciler) reconcile(ctx context.Context, cluster *infrav1.Beskar7Cluster, owner *clusterv1.Cluster) error {
@@ -99,7 +122,9 @@ func (r *reconciler) reconcile(ctx context.Context, cluster *infrav1.Beskar7Clus
 		setReady(cluster, metav1.ConditionFalse, infrav1.DeletingReason, "Waiting for the finalizers of other controllers")
 	default:
 		var hosts infrav1.PhysicalHostList
-		if err := r.client.List(ctx, &hosts, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		err := r.client.List(ctx, &hosts, client.InNamespace(cluster.Namespace), r.shard, client.UnsafeDisableDeepCopy)
+		metrics.FailureDomainDiscovery(cluster.Namespace, err)
+		if err != nil {
 			return fmt.Errorf("listing hosts: %w", err)
 		}
 		cluster.Status.FailureDomains = failureDomains(hosts.Items)
@@ -108,7 +133,14 @@ func (r *reconciler) reconcile(ctx context.Context, cluster *infrav1.Beskar7Clus
 	if equality.Semantic.DeepEqual(before.Status, cluster.Status) {
 		return nil
 	}
-	return r.client.Status().Update(ctx, cluster)
+	if err := r.client.Status().Update(ctx, cluster); err != nil {
+		return err
+	}
+	if now := conditions.Get(cluster, clusterv1.ReadyCondition); now.Reason != conditions.GetReason(before, clusterv1.ReadyCondition) {
+		r.events.Eventf(cluster, nil, corev1.EventTypeNormal, now.Reason, "ChangeReadiness", "%s",
+			cmp.Or(now.Message, "The control plane endpoint is "+cluster.Status.ControlPlaneEndpoint.String()))
+	}
+	return nil
 }
 
 func failureDomains(hosts []infrav1.PhysicalHost) []clusterv1.FailureDomain {
@@ -120,7 +152,7 @@ func failureDomains(hosts []infrav1.PhysicalHost) []clusterv1.FailureDomain {
 	for _, zone := range sets.List(zones.Delete("")) {
 		domains = append(domains, clusterv1.FailureDomain{Name: zone, ControlPlane: new(true)})
 	}
-	return domains
+	return domains[:min(len(domains), maxFailureDomains)]
 }
 
 // setEndpoint does not probe the endpoint: nothing answers there until the first

@@ -22,7 +22,9 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
+	"github.com/beskar7-lab/beskar7/provider/internal/shard"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
@@ -47,6 +49,7 @@ type Config struct {
 	BMCs Prober
 	// Hosts is shared with the machine controller, which writes hosts too.
 	Hosts *patcher.Patcher
+	Shard shard.Filter
 	// PollInterval is the time between probes of a healthy BMC outside a run.
 	PollInterval time.Duration
 }
@@ -85,7 +88,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 			r.queue = queue
 			return nil
 		})).
-		Complete(r)
+		Complete(metrics.Instrument("physicalhost", r))
 }
 
 func connectionSecrets(host *infrav1.PhysicalHost) []string {

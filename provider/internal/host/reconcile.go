@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,7 +35,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	case err != nil:
 		return ctrl.Result{}, err
 	case r.Hosts.Stale(host):
-	case annotations.HasPaused(host):
+	case annotations.HasPaused(host), !r.Shard.Serves(host):
 		r.BMCs.Forget(req.NamespacedName)
 	case !host.DeletionTimestamp.IsZero():
 		r.BMCs.Forget(req.NamespacedName)
@@ -88,6 +87,7 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 		Claimed:             host.Spec.ConsumerRef != nil,
 		ConsumerProvisioned: provisioned,
 		Signals:             mail.signals,
+		KeptReport:          mail.credentials.KeptReport(),
 		BMC:                 observation,
 		Now:                 time.Now(),
 	})
@@ -98,14 +98,17 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 		}
 	}
 	next.Status.Bootstrap = mirror(host, mail.credentials)
-	from := host.Status.State
+	before := host.Status.DeepCopy()
 	if err := r.Hosts.EditStatus(ctx, host, func() { host.Status = next.Status }); err != nil {
 		return err
 	}
 	if next.Cause != "" {
-		r.announce(ctx, host, from, next.Cause)
+		r.announce(ctx, host, before, next.Cause)
 	}
-	return errors.Join(mailErr, r.clearMail(ctx, host, mail, next.HoldOutcome))
+	if err := errors.Join(mailErr, r.clearMail(ctx, host, mail, next.HoldOutcome)); err != nil || mail.credentials == nil {
+		return err
+	}
+	return r.tokens.KeepReport(ctx, mail.credentials, host.Status.InspectionReport)
 }
 
 // observe tells the pool how to probe the host, and returns what it last saw.
@@ -159,15 +162,4 @@ func mirror(host *infrav1.PhysicalHost, credentials *token.Credentials) *infrav1
 		return nil
 	}
 	return &bootstrap
-}
-
-func (r *reconciler) announce(ctx context.Context, host *infrav1.PhysicalHost, from infrav1.HostState, cause string) {
-	to := host.Status.State
-	eventType, note := corev1.EventTypeNormal, fmt.Sprintf("%s -> %s", cmp.Or(from, "New"), to)
-	if to == infrav1.StateError {
-		eventType, note = corev1.EventTypeWarning, note+": "+host.Status.ErrorMessage
-	}
-	ctrl.LoggerFrom(ctx).Info("Host changed state", "from", from, "to", to, "cause", cause)
-	// The API server refuses a note of more than 1 KiB.
-	r.events.Eventf(host, nil, eventType, cause, "ChangeState", "%.900s", note)
 }

@@ -3,6 +3,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,8 @@ type Input struct {
 	// ConsumerProvisioned is true if the claiming machine's provider ID names the host.
 	ConsumerProvisioned bool
 	Signals             Signals
+	// KeptReport is the copy of the last report that outlives a lost status.
+	KeptReport *infrav1.InspectionReport
 	// BMC is nil before the first probe, when the stored status stands in for it.
 	BMC *bmc.Observation
 	Now time.Time
@@ -150,6 +153,8 @@ func (h host) observeBMC() {
 
 func (h host) acceptReport() {
 	s := h.status
+	// A restored report is history: it completes no inspection.
+	s.InspectionReport = cmp.Or(s.InspectionReport, h.in.KeptReport)
 	if report := h.in.Signals.Report; report != nil {
 		if slices.Equal(s.Addresses, reportedAddresses(s.InspectionReport)) {
 			s.Addresses = nil
@@ -168,12 +173,16 @@ func (h host) acceptReport() {
 // observeClaim keeps up what follows from the claim alone, whatever the BMC does.
 func (h host) observeClaim(from stage) {
 	s := h.status
+	restored := s.InspectionReport != nil && h.condition(infrav1.HostInspectedCondition).Status == ""
 	if h.in.Claimed {
+		if restored && s.State == infrav1.StateReady {
+			h.markInspected()
+		}
 		h.set(infrav1.HostAvailableCondition, metav1.ConditionFalse, infrav1.HostClaimedReason,
 			"The host is claimed. Delete the machine in spec.consumerRef to release it")
 		return
 	}
-	if from&underClaim != 0 || h.condition(infrav1.HostAvailableCondition).Status == metav1.ConditionFalse {
+	if restored || from&underClaim != 0 || h.condition(infrav1.HostAvailableCondition).Status == metav1.ConditionFalse {
 		h.set(infrav1.HostInspectedCondition, metav1.ConditionFalse, infrav1.HostReleasedReason,
 			"The host was released. Its next claim inspects it again")
 	}

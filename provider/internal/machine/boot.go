@@ -23,6 +23,12 @@ func (p *pass) boot(ctx context.Context) error {
 		p.notReady(infrav1.BootScriptInvalidReason, "Host %s is not booted: %v", host.Name, err)
 		return halt(poll)
 	}
+	if duplicate, err := p.duplicatesLiveHost(ctx, host); err != nil {
+		return err
+	} else if duplicate != "" {
+		p.notReady(infrav1.DuplicateHostReason, "%s", duplicate)
+		return halt(poll)
+	}
 	if _, err := p.tokens.Get(ctx, host); errors.Is(err, token.ErrForeign) {
 		p.notReady(infrav1.BootstrapCredentialsConflictReason,
 			"Secret %s does not belong to host %s. Delete it, and the host is booted", host.Name+token.SecretSuffix, host.Name)

@@ -6,15 +6,18 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 )
 
 // findHost sets p.host to the host that the machine holds, if it holds one.
@@ -98,46 +101,62 @@ func (p *pass) notAssociated(reason, message string) {
 }
 
 func (p *pass) claimNew(ctx context.Context) error {
-	selector := labels.Everything()
-	if p.machine.Spec.HostSelector != nil {
-		var err error
-		if selector, err = metav1.LabelSelectorAsSelector(p.machine.Spec.HostSelector); err != nil {
-			p.notAssociated(infrav1.InvalidHostSelectorReason, fmt.Sprintf("spec.hostSelector is invalid: %v", err))
-			return p.fail(infrav1.InvalidHostSelectorReason, "spec.hostSelector is invalid: %v. Correct it in the template", err)
-		}
+	selector, err := p.placement()
+	if err != nil {
+		p.notAssociated(infrav1.InvalidHostSelectorReason, fmt.Sprintf("spec.hostSelector is invalid: %v. Correct it in the template", err))
+		return p.fail(infrav1.InvalidHostSelectorReason, "spec.hostSelector is invalid: %v. Correct it in the template", err)
 	}
-	if zone := p.owner.Spec.FailureDomain; zone != "" {
-		inZone, _ := labels.SelectorFromValidatedSet(labels.Set{infrav1.ZoneLabel: zone}).Requirements()
-		selector = selector.Add(inZone...)
-	}
+	start, ending := time.Now(), metrics.NoHosts
+	defer func() { metrics.Claim(p.machine.Namespace, ending, start) }()
 
 	var free infrav1.PhysicalHostList
-	if err := p.lookUp(ctx, &free, p.machine.Namespace, hostsClaimable, yes); err != nil {
+	if err := p.lookUp(ctx, &free, p.machine.Namespace, hostsClaimable, yes, p.Shard); err != nil {
+		ending = metrics.Failure
 		return err
 	}
-	wait := halt(hostPoll)
+	wait, passedOver := halt(hostPoll), ""
 	for _, candidate := range rank(free.Items, selector, p.machine.Spec.HardwareRequirements) {
-		contested, err := p.tryClaim(ctx, candidate)
-		if err != nil {
+		contested := false
+		objection, err := p.runsLiveNode(ctx, candidate)
+		if objection == "" && err == nil {
+			contested, err = p.tryClaim(ctx, candidate)
+		}
+		switch {
+		case err != nil:
+			ending = metrics.Failure
 			p.notAssociated(infrav1.PhysicalHostAssociationFailedReason,
 				fmt.Sprintf("Host %s could not be claimed, and will be tried again: %v", candidate.Name, err))
 			return err
-		}
-		if p.host != nil {
+		case p.host != nil:
+			ending = metrics.Success
 			return nil
-		}
-		if contested {
-			wait = halt(racePoll)
+		case contested:
+			ending, wait = metrics.Conflict, halt(racePoll)
+		default:
+			passedOver = ". " + objection
 		}
 	}
 
-	if selector.Empty() {
-		p.notAssociated(infrav1.WaitingForPhysicalHostReason, "No PhysicalHost in this namespace is Available. Add one, or release one")
-	} else {
-		p.notAssociated(infrav1.NoMatchingPhysicalHostReason,
-			fmt.Sprintf("No Available PhysicalHost has the labels %s. Add or label one, or release one", selector))
+	reason, message := infrav1.WaitingForPhysicalHostReason, "No PhysicalHost in this namespace is Available. Add one, or release one"
+	if !selector.Empty() {
+		reason = infrav1.NoMatchingPhysicalHostReason
+		message = fmt.Sprintf("No Available PhysicalHost has the labels %s. Add or label one, or release one", selector)
 	}
+	if p.Shard != "" {
+		message += fmt.Sprintf(". This manager takes only hosts with the label %s=%s", clusterv1.WatchLabel, p.Shard)
+	}
+	p.notAssociated(reason, message+passedOver)
 	return wait
+}
+
+// placement returns the labels that a host needs: the machine's, and its owner's zone.
+func (p *pass) placement() (labels.Selector, error) {
+	selector, err := metav1.LabelSelectorAsSelector(cmp.Or(p.machine.Spec.HostSelector, &metav1.LabelSelector{}))
+	if zone := p.owner.Spec.FailureDomain; zone != "" && err == nil {
+		inZone, _ := labels.SelectorFromValidatedSet(labels.Set{infrav1.ZoneLabel: zone}).Requirements()
+		selector = selector.Add(inZone...)
+	}
+	return selector, err
 }
 
 // tryClaim sets p.host if it wins the candidate. Otherwise contested says
@@ -151,14 +170,6 @@ func (p *pass) tryClaim(ctx context.Context, candidate *infrav1.PhysicalHost) (c
 	defer p.claiming.Delete(key)
 	if p.Hosts.Stale(candidate) {
 		return true, nil
-	}
-
-	// A host that was deleted and applied again has lost its claim, but still
-	// runs the node of the machine whose provider ID names it.
-	var residents infrav1.Beskar7MachineList
-	err = p.lookUp(ctx, &residents, key.Namespace, machinesByProviderID, wire.ProviderID(key.Namespace, key.Name))
-	if err != nil || len(residents.Items) > 0 {
-		return false, err
 	}
 
 	// The machine notes the host first. Whoever reconciles it next then finds the

@@ -3,9 +3,11 @@ package machine
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,6 +57,18 @@ func (p *pass) do(name string, wanted precondition, run func(command, context.Co
 	return done, err
 }
 
+// untended says why the host controller is leaving a host alone, if it is. Its
+// BMC then takes no command, and its signals pile up unread.
+func (r *reconciler) untended(host *infrav1.PhysicalHost) string {
+	switch {
+	case annotations.HasPaused(host):
+		return fmt.Sprintf("Host %s is paused. Remove its annotation %s", host.Name, clusterv1.PausedAnnotation)
+	case !r.Shard.Serves(host):
+		return fmt.Sprintf("Host %s is outside this manager's --watch-filter. Label it %s=%s", host.Name, clusterv1.WatchLabel, r.Shard)
+	}
+	return ""
+}
+
 // confirm asks the API server whether the claim stands, nothing is paused and
 // the command is still wanted. No cache is trusted with a server's power.
 func (c command) confirm(ctx context.Context) (*infrav1.PhysicalHost, *infrav1.Beskar7Machine, error) {
@@ -73,7 +87,8 @@ func (c command) confirm(ctx context.Context) (*infrav1.PhysicalHost, *infrav1.B
 		return nil, nil, err
 	}
 	claimStands := host.UID == c.hostUID && machine.UID == c.machineUID && host.ConsumerName() == machine.Name
-	if !claimStands || !host.DeletionTimestamp.IsZero() || annotations.HasPaused(host) || paused(cluster, machine) || !c.wanted(host, machine) {
+	tended := c.untended(host) == "" && c.Shard.Serves(machine) && !paused(cluster, machine)
+	if !claimStands || !tended || !host.DeletionTimestamp.IsZero() || !c.wanted(host, machine) {
 		return nil, nil, errOvertaken
 	}
 	return host, machine, nil

@@ -29,7 +29,9 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/checksum"
+	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
+	"github.com/beskar7-lab/beskar7/provider/internal/shard"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
@@ -50,6 +52,7 @@ type Config struct {
 	BMCs Commander
 	// Hosts is shared with the host controller.
 	Hosts    *patcher.Patcher
+	Shard    shard.Filter
 	Timeouts token.Timeouts
 	// API is the base URL of the callback server, and CA returns the PEM that
 	// an inspector is told to trust.
@@ -108,13 +111,14 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 			r.queue = queue
 			return nil
 		})).
-		Complete(r)
+		Complete(metrics.Instrument("beskar7machine", r))
 }
 
 // The names of the cache indexes. Those that are flags have the one value yes.
 const (
 	hostsByConsumer      = "consumer"
 	hostsByIdentifier    = "identifier"
+	hostsReadyByBMC      = "readyByBMC"
 	hostsClaimable       = "claimable"
 	machinesByProviderID = "providerID"
 	machinesWaiting      = "waitingForHost"
@@ -132,6 +136,7 @@ type index struct {
 var indexes = []index{
 	indexBy(&infrav1.PhysicalHost{}, hostsByConsumer, func(h *infrav1.PhysicalHost) []string { return []string{h.ConsumerName()} }),
 	indexBy(&infrav1.PhysicalHost{}, hostsByIdentifier, func(h *infrav1.PhysicalHost) []string { return identityByBMC(h).all() }),
+	indexBy(&infrav1.PhysicalHost{}, hostsReadyByBMC, bmcIfReady),
 	indexBy(&infrav1.PhysicalHost{}, hostsClaimable, func(h *infrav1.PhysicalHost) []string { return flag(claimable(h)) }),
 	indexBy(&infrav1.Beskar7Machine{}, machinesByProviderID, func(m *infrav1.Beskar7Machine) []string { return []string{m.Spec.ProviderID} }),
 	indexBy(&infrav1.Beskar7Machine{}, machinesWaiting, func(m *infrav1.Beskar7Machine) []string {
@@ -158,8 +163,8 @@ func claimable(host *infrav1.PhysicalHost) bool {
 
 // lookUp fills list from a cache index. The items share memory with the cache,
 // and must be copied before they are changed.
-func (r *reconciler) lookUp(ctx context.Context, list client.ObjectList, namespace, index, value string) error {
-	return r.cache.List(ctx, list, client.InNamespace(namespace), client.MatchingFields{index: value}, client.UnsafeDisableDeepCopy)
+func (r *reconciler) lookUp(ctx context.Context, list client.ObjectList, namespace, index, value string, opts ...client.ListOption) error {
+	return r.cache.List(ctx, list, append(opts, client.InNamespace(namespace), client.MatchingFields{index: value}, client.UnsafeDisableDeepCopy)...)
 }
 
 func (r *reconciler) machinesOfHost(ctx context.Context, obj client.Object) []ctrl.Request {

@@ -7,7 +7,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
-	"sigs.k8s.io/cluster-api/util/annotations"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -50,7 +49,7 @@ func (p *pass) restIfProvisioned(ctx context.Context) error {
 		return halt(poll)
 	}
 	p.status.Phase, p.status.Ready, p.status.Initialization.Provisioned = infrav1.PhaseProvisioned, true, new(true)
-	p.status.Addresses = host.Status.Addresses
+	p.status.Addresses, p.status.FailureDomain = host.Status.Addresses, host.Labels[infrav1.ZoneLabel]
 	p.set(infrav1.InfrastructureReadyCondition, metav1.ConditionTrue, infrav1.ProvisionedReason, "")
 
 	if !owesOverride(host, p.machine) {
@@ -60,7 +59,7 @@ func (p *pass) restIfProvisioned(ctx context.Context) error {
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	if !annotations.HasPaused(host) {
+	if p.untended(host) == "" {
 		_, err := p.do("clear-override", owesOverride, command.clearOverride)
 		if _, bmcFault := errors.AsType[*bmc.Error](err); err != nil && !bmcFault {
 			return err

@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
+	"sigs.k8s.io/cluster-api/util/labels/format"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -56,7 +57,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.releasing.Delete(req.NamespacedName)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if r.machines.Stale(machine) {
+	if r.machines.Stale(machine) || !r.Shard.Serves(machine) {
 		return ctrl.Result{}, nil
 	}
 
@@ -172,12 +173,15 @@ func (p *pass) restIfFailed(ctx context.Context) error {
 	return settled
 }
 
-// edit writes a change to the machine's metadata or spec. The finalizer goes
-// with the first, which saves a write of its own.
+// edit writes a change to the machine's metadata or spec. The finalizer and the
+// owner's name go with the first, which saves a write of their own.
 func (p *pass) edit(ctx context.Context, change func()) error {
 	return p.machines.Edit(ctx, p.machine, func() {
 		if p.active {
 			controllerutil.AddFinalizer(p.machine, infrav1.Beskar7MachineFinalizer)
+			if !metav1.HasLabel(p.machine.ObjectMeta, infrav1.MachineNameLabel) {
+				metav1.SetMetaDataLabel(&p.machine.ObjectMeta, infrav1.MachineNameLabel, format.MustFormatValue(p.owner.Name))
+			}
 		}
 		change()
 	})

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
-	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -19,6 +18,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
@@ -87,6 +87,7 @@ func (p *pass) release(ctx context.Context, name string) error {
 		return err
 	}
 
+	metrics.Phase(p.machine.Namespace, metrics.PhaseRelease, skipped == "", p.machine.DeletionTimestamp.Time)
 	ctrl.LoggerFrom(ctx).Info("Released the host", "host", name, "skipped", skipped)
 	if skipped != "" {
 		note := shorten(fmt.Sprintf("Host %s was released from machine %s, but %s", name, p.machine.Name, skipped))
@@ -115,9 +116,14 @@ func (p *pass) recordRun(host *infrav1.PhysicalHost) {
 // Then it says what was left undone, if anything.
 func (p *pass) powerDown(ctx context.Context) (skipped string, err error) {
 	key := client.ObjectKeyFromObject(p.machine)
-	if annotations.HasPaused(p.host) {
+	if why := p.untended(p.host); why != "" {
 		p.releasing.Delete(key)
-		return "", p.waitForRelease(poll, "Host %s is paused. Unpause it, or annotate the machine with %s=true", p.host.Name, infrav1.ForceReleaseAnnotation)
+		return "", p.waitForRelease(poll, "%s, or annotate the machine with %s=true", why, infrav1.ForceReleaseAnnotation)
+	}
+	if p.machine.Spec.ProviderID == "" {
+		if duplicate, err := p.duplicatesLiveHost(ctx, p.host); duplicate != "" || err != nil {
+			return "the BMC was not contacted. " + duplicate, err
+		}
 	}
 	requestedAt, err := p.powerOffRequestedAt(ctx)
 	if err != nil {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -26,9 +25,9 @@ func (p *pass) followHost(ctx context.Context) error {
 		return p.finish(ctx)
 	case state == infrav1.StateError && !lifecycle.InBMCError(&host.Status):
 		return p.failWithHost()
-	case annotations.HasPaused(host):
-		// Its callbacks pile up unread, so no timeout could be trusted.
-		p.notReady(infrav1.PhysicalHostNotReadyReason, "Host %s is paused. Remove its annotation cluster.x-k8s.io/paused to go on", host.Name)
+	case p.untended(host) != "":
+		// No timeout could be trusted.
+		p.notReady(infrav1.PhysicalHostNotReadyReason, "%s to go on", p.untended(host))
 		return halt(poll)
 	case state == infrav1.StateError:
 		return p.waitForBMC(host.Status.ErrorMessage)

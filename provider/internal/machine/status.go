@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 )
 
 // The API server refuses a longer note in an event. Conditions are cut too,
@@ -61,12 +62,17 @@ func (p *pass) save(ctx context.Context) error {
 	// Times lose their fractions in storage, and must not look changed to a later save.
 	p.status = p.machine.Status.DeepCopy()
 	if p.status.Phase != from {
-		p.announce(ctx)
+		p.announce(ctx, from)
 	}
 	return nil
 }
 
-func (p *pass) announce(ctx context.Context) {
+func (p *pass) announce(ctx context.Context, from infrav1.MachinePhase) {
+	// A machine that was moved here becomes Provisioned without a run.
+	provisioned := p.status.Phase == infrav1.PhaseProvisioned && (from == infrav1.PhaseInspecting || from == infrav1.PhaseProvisioning)
+	if provisioned || p.status.Phase == infrav1.PhaseFailed {
+		metrics.Provisioning(p.machine.Namespace, provisioned, p.machine.CreationTimestamp.Time)
+	}
 	eventType, reason, note := corev1.EventTypeNormal, string(p.status.Phase), "The machine is "+string(p.status.Phase)
 	if p.host != nil {
 		note += " on host " + p.host.Name

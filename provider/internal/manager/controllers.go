@@ -10,6 +10,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/cluster"
 	"github.com/beskar7-lab/beskar7/provider/internal/host"
 	"github.com/beskar7-lab/beskar7/provider/internal/machine"
+	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
@@ -20,11 +21,12 @@ func setupControllers(ctx context.Context, mgr ctrl.Manager, opts Options, ca fu
 	hosts := patcher.New(mgr.GetClient())
 	return errors.Join(
 		mgr.Add(bmcs),
-		host.Setup(ctx, mgr, host.Config{BMCs: bmcs, Hosts: hosts, PollInterval: opts.BMCPollInterval}),
+		mgr.Add(&metrics.Census{Cache: mgr.GetCache(), Shard: opts.WatchFilter}),
+		host.Setup(ctx, mgr, host.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, PollInterval: opts.BMCPollInterval}),
 		machine.Setup(ctx, mgr, machine.Config{
-			BMCs: bmcs, Hosts: hosts, API: opts.BootstrapURLBase, CA: ca,
+			BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, API: opts.BootstrapURLBase, CA: ca,
 			Timeouts: token.Timeouts{Inspection: opts.InspectionTimeout, Deployment: opts.DeploymentTimeout},
 		}),
-		cluster.Setup(ctx, mgr),
+		cluster.Setup(ctx, mgr, opts.WatchFilter),
 	)
 }

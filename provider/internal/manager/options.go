@@ -15,9 +15,11 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/validation"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/shard"
 )
 
 // The values of --controllers.
@@ -37,6 +39,7 @@ type Options struct {
 	Controllers             string
 	MaxConcurrentReconciles int
 	WatchNamespaces         []string
+	WatchFilter             shard.Filter
 
 	// CallbackBindAddress is --inspection-port, as an address.
 	CallbackBindAddress string
@@ -95,10 +98,14 @@ func (o *Options) bind(fs *flag.FlagSet) {
 
 	fs.StringVar(&o.Controllers, "controllers", o.Controllers, `"all", or "none" to serve only callbacks, the first boot stage and probes.`)
 	fs.IntVar(&o.MaxConcurrentReconciles, "max-concurrent-reconciles", o.MaxConcurrentReconciles, "The number of workers of each controller.")
-	fs.Func("watch-namespaces", "A comma-separated `list` of the namespaces to serve. (default all)", func(value string) error {
+	watchNamespaces := func(value string) error {
 		o.WatchNamespaces = splitList(value)
 		return nil
-	})
+	}
+	fs.Func("watch-namespaces", "A comma-separated `list` of the namespaces to serve. (default all)", watchNamespaces)
+	fs.Func("namespace", "Cluster API's name for --watch-namespaces, with one `namespace`.", watchNamespaces)
+	fs.StringVar((*string)(&o.WatchFilter), "watch-filter", string(o.WatchFilter),
+		"Serve only the hosts, machines and clusters whose label "+clusterv1.WatchLabel+" has this `value`. (default all)")
 
 	fs.Func("inspection-port", "The `port` of the callback server. (default 8082)", func(value string) error {
 		if port, err := strconv.ParseUint(value, 10, 16); err != nil || port == 0 {
@@ -153,6 +160,8 @@ func (o *Options) validate() error {
 	for _, namespace := range o.WatchNamespaces {
 		require(len(validation.IsDNS1123Label(namespace)) == 0, "--watch-namespaces: %q is not the name of a namespace", namespace)
 	}
+	require(len(validation.IsValidLabelValue(string(o.WatchFilter))) == 0,
+		"--watch-filter takes only the value of the label %s, not %q", clusterv1.WatchLabel, o.WatchFilter)
 	if o.NetbootBindAddress != "" {
 		_, _, err := net.SplitHostPort(o.NetbootBindAddress)
 		require(err == nil, "--netboot-bind-address must be [host]:port, such as :8083, not %q", o.NetbootBindAddress)

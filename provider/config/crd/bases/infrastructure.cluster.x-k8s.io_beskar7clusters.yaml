@@ -168,8 +168,9 @@ spec:
                     type: integer
                 type: object
               failureDomains:
-                description: FailureDomains are the zones of the PhysicalHosts in
-                  the namespace.
+                description: |-
+                  FailureDomains are the zones of the PhysicalHosts in the namespace, by
+                  name. Cluster API takes no more than the first 100.
                 items:
                   description: |-
                     FailureDomain is the Schema for Cluster API failure domains.

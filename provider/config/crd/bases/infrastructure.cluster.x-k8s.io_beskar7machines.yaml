@@ -279,6 +279,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              failureDomain:
+                description: FailureDomain is the zone of the host, once it is provisioned.
+                maxLength: 256
+                minLength: 1
+                type: string
               initialization:
                 description: Initialization tells Cluster API that the first provisioning
                   has finished.
@@ -303,6 +308,10 @@ spec:
                 description: TargetImageDigestURL is where TargetImageDigest came
                   from.
                 maxLength: 2048
+                type: string
+              targetImageName:
+                description: TargetImageName is the file name under which TargetImageDigest
+                  was listed.
                 type: string
             type: object
         type: object
