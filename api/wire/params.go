@@ -53,6 +53,7 @@ const (
 	keyDebug   = "beskar7.debug"
 	// ethernetPrefix is the hardware type with which a BOOTIF value starts.
 	ethernetPrefix = "01-"
+	ethernetSize   = 6
 )
 
 type field struct {
@@ -85,6 +86,9 @@ func (p *Params) fields(ca, bootIF *string) []field {
 func (p Params) KernelLine() (string, error) {
 	ca, bootIF := base64.StdEncoding.EncodeToString(p.CA), ""
 	if len(p.BootMAC) > 0 {
+		if len(p.BootMAC) != ethernetSize {
+			return "", fmt.Errorf("kernel parameter %s must be an Ethernet address", keyBootIF)
+		}
 		bootIF = ethernetPrefix + strings.ReplaceAll(p.BootMAC.String(), ":", "-")
 	}
 	var words []string
@@ -118,6 +122,7 @@ func IsScriptWord(s string) bool {
 
 // ParseKernelLine reads the parameters from the content of /proc/cmdline. It
 // ignores words that it does not know, and a BOOTIF that is no Ethernet address.
+// Errors repeat nothing of the line, which holds the token.
 func ParseKernelLine(line string) (Params, error) {
 	values := map[string]string{}
 	for word := range strings.FieldsSeq(line) {
@@ -143,14 +148,14 @@ func ParseKernelLine(line string) (Params, error) {
 		return Params{}, fmt.Errorf("%s is not base64, so the line may have been cut: %w", keyCA, err)
 	}
 	if text, ok := strings.CutPrefix(bootIF, ethernetPrefix); ok {
-		if mac, err := net.ParseMAC(text); err == nil && len(mac) == 6 {
+		if mac, err := net.ParseMAC(text); err == nil && len(mac) == ethernetSize {
 			p.BootMAC = mac
 		}
 	}
 	if text := values[keyTimeout]; text != "" {
 		seconds, err := strconv.ParseUint(text, 10, 31)
 		if err != nil {
-			return Params{}, fmt.Errorf("%s must be a whole number of seconds, not %q", keyTimeout, text)
+			return Params{}, fmt.Errorf("%s must be a whole number of seconds, with no unit", keyTimeout)
 		}
 		p.Timeout = time.Duration(seconds) * time.Second
 	}
