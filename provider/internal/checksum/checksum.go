@@ -4,6 +4,7 @@
 package checksum
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -12,9 +13,11 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"path"
+	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/net/http/httpproxy"
 )
 
 const (
@@ -26,7 +29,7 @@ const (
 	longestBackoff = 5 * time.Minute
 )
 
-var errRedirect = fmt.Errorf("the server redirects to another origin, or more than %d times", maxRedirects)
+var errRedirect = fmt.Errorf("the server redirects to another origin, or more than %d times; use the URL that serves the file itself", maxRedirects)
 
 // Resolver fetches checksum files, and spares a server that has just failed.
 // It is safe for concurrent use.
@@ -46,23 +49,30 @@ type failure struct {
 // NewResolver returns a Resolver that trusts the system's roots and obeys the
 // proxy variables.
 func NewResolver() *Resolver {
+	proxy := httpproxy.FromEnvironment().ProxyFunc()
 	return &Resolver{
 		failures: map[[2]string]failure{},
 		client: &http.Client{
 			Timeout: fetchTimeout,
 			Transport: &http.Transport{
-				Proxy:             http.ProxyFromEnvironment,
-				TLSClientConfig:   &tls.Config{MinVersion: tls.VersionTLS12},
-				DisableKeepAlives: true,
+				Proxy:                  func(req *http.Request) (*url.URL, error) { return proxy(req.URL) },
+				MaxResponseHeaderBytes: maxFileSize,
+				TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12},
+				DisableKeepAlives:      true,
 			},
 			CheckRedirect: func(req *http.Request, via []*http.Request) error {
-				if to := req.URL; len(via) > maxRedirects || to.Scheme != "https" || to.Host != via[0].URL.Host || to.User != nil {
+				if len(via) > maxRedirects || origin(req.URL) != origin(via[0].URL) || req.URL.User != nil {
 					return errRedirect
 				}
 				return nil
 			},
 		},
 	}
+}
+
+// origin is the same however the host's case and a default port are written.
+func origin(u *url.URL) [3]string {
+	return [3]string{u.Scheme, strings.ToLower(u.Hostname()), cmp.Or(u.Port(), "443")}
 }
 
 // Resolve returns the "sha256:" digest that the file at fileURL gives for the
@@ -98,25 +108,33 @@ func (r *Resolver) resolve(ctx context.Context, fileURL, imageURL string) (strin
 		return "", errors.New("it must be an https URL with no user or password")
 	}
 	resp, err := r.client.Do(req)
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return "", errors.New("the server's certificate is not trusted")
-	}
-	if errors.Is(err, errRedirect) {
-		return "", errRedirect
-	}
 	if err != nil {
-		return "", fmt.Errorf("the server cannot be reached, or gave no answer within %s", fetchTimeout)
+		return "", r.explain(err, "the server cannot be reached over TLS 1.2 or later; check the URL, and the manager's HTTPS_PROXY and NO_PROXY")
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("the server answered HTTP %d", resp.StatusCode)
+		return "", fmt.Errorf("the server answered HTTP %d; the file must exist and need no login", resp.StatusCode)
 	}
 	content, err := io.ReadAll(io.LimitReader(resp.Body, maxFileSize+1))
 	if err != nil {
-		return "", errors.New("the download broke off")
+		return "", r.explain(err, "the download broke off")
 	}
 	if len(content) > maxFileSize {
-		return "", fmt.Errorf("the file is larger than %d KiB", maxFileSize>>10)
+		return "", fmt.Errorf("the file is larger than %d KiB; the URL must name a list of checksums, not the image", maxFileSize>>10)
 	}
-	return parse(string(content), path.Base(image.Path))
+	return parse(content, fileNames(image))
+}
+
+// explain replaces an error of the fetch, whose text may quote the server.
+func (r *Resolver) explain(err error, otherwise string) error {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return errors.New("the server's certificate is not trusted, has expired or is for another name; give the manager a private CA through SSL_CERT_FILE")
+	}
+	switch {
+	case errors.Is(err, errRedirect):
+		return errRedirect
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the server did not send the file within %s", r.client.Timeout)
+	}
+	return errors.New(otherwise)
 }

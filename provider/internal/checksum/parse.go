@@ -1,51 +1,155 @@
 package checksum
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
+	"net/url"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf16"
 )
 
-const hexDigest = `(?P<digest>[0-9a-fA-F]{64})`
-
+// These are all the errors of parse, so it can repeat nothing of a file.
 var (
-	bareLine = regexp.MustCompile(`^` + hexDigest + `$`)
-	// namedLines are those of sha256sum, and of BSD's sha256 and sha256sum --tag.
-	namedLines = []*regexp.Regexp{
-		regexp.MustCompile(`^` + hexDigest + `[ \t]+\*?(?P<name>.+)$`),
-		regexp.MustCompile(`^SHA256 ?\((?P<name>.+)\) ?= ?` + hexDigest + `$`),
-	}
+	errEmpty       = errors.New("the file is empty; write the output of sha256sum to it")
+	errWebPage     = errors.New("the server sent a web page; use the URL of the raw file, which must need no login")
+	errFormat      = errors.New(`the file is not a list of checksums; each line must read "<digest>  <file name>", as sha256sum writes it`)
+	errNotListed   = errors.New("the file has no SHA-256 digest under the image's file name, which is the last part of the image's URL")
+	errInFolder    = errors.New("the file lists the image with a folder before its name; run sha256sum in the image's folder")
+	errAlgorithm   = errors.New("the image's digest in the file is not SHA-256, which has 64 hex digits; make it with sha256sum")
+	errUnnamed     = errors.New("the file has a digest with no file name among other lines; leave only that digest, or put the image's name after it")
+	errConflicting = errors.New("the file has two different digests for the image; remove the stale one")
 )
 
-// parse returns the digest that a checksum file gives for the named file. Lines
-// in other forms, such as a signature around the list, are passed over.
-func parse(content, name string) (string, error) {
-	var lines []string
-	for line := range strings.Lines(strings.TrimPrefix(content, "\uFEFF")) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
-			lines = append(lines, line)
-		}
-	}
-	if len(lines) == 1 && bareLine.MatchString(lines[0]) {
-		return "sha256:" + strings.ToLower(lines[0]), nil
-	}
+const (
+	hexDigest    = `(?P<digest>[0-9a-fA-F]{32,128})`
+	sha256Digits = 64
+)
 
-	found := ""
+// formats are a bare digest, the lines of sha256sum, and those of BSD's sha256,
+// sha256sum --tag and OpenSSL. sha256sum starts a line with a backslash if it
+// has escaped one in the name.
+var formats = []*regexp.Regexp{
+	regexp.MustCompile(`^` + hexDigest + `$`),
+	regexp.MustCompile(`^\\?` + hexDigest + `[\t\p{Zs}]+\*?(?P<name>.+)$`),
+	regexp.MustCompile(`^\\?(?P<algorithm>[\w/-]+) ?\((?P<name>.+)\) ?= ?` + hexDigest + `$`),
+}
+
+// entry is one line of a list. A bare digest has no name.
+type entry struct {
+	digest, name string
+	sha256       bool
+}
+
+func parseEntry(line string) (entry, bool) {
+	for _, format := range formats {
+		parts := format.FindStringSubmatch(line)
+		if parts == nil {
+			continue
+		}
+		part := func(name string) string {
+			if i := format.SubexpIndex(name); i > 0 {
+				return parts[i]
+			}
+			return ""
+		}
+		e := entry{digest: strings.ToLower(part("digest")), name: part("name")}
+		e.sha256 = len(e.digest) == sha256Digits && slices.Contains([]string{"", "SHA256", "SHA-256", "SHA2-256"}, strings.ToUpper(part("algorithm")))
+		for _, here := range []string{"./", `.\\`, `.\`} {
+			if name, ok := strings.CutPrefix(e.name, here); ok && name != "" {
+				e.name = name
+				break
+			}
+		}
+		return e, true
+	}
+	return entry{}, false
+}
+
+// fileNames returns the names under which a list may know an image: a download
+// is saved with or without its percent-encoding, depending on the tool.
+func fileNames(image *url.URL) []string {
+	return []string{path.Base(image.Path), path.Base(image.EscapedPath())}
+}
+
+// parse returns the digest that a checksum file gives for a file with one of
+// the names. Lines in other forms are passed over.
+func parse(content []byte, names []string) (string, error) {
+	lines := meaningfulLines(decode(content))
+	if len(lines) == 0 {
+		return "", errEmpty
+	}
+	// cause is the nearest miss so far.
+	found, cause := "", errFormat
+	if strings.HasPrefix(lines[0], "<") {
+		cause = errWebPage
+	}
 	for _, line := range lines {
-		for _, format := range namedLines {
-			parts := format.FindStringSubmatch(line)
-			if parts == nil || strings.TrimPrefix(parts[format.SubexpIndex("name")], "./") != name {
-				continue
+		e, ok := parseEntry(line)
+		forImage := slices.Contains(names, e.name) || (e.name == "" && len(lines) == 1)
+		switch {
+		case !ok:
+		case forImage && e.sha256:
+			if found != "" && found != e.digest {
+				return "", errConflicting
 			}
-			digest := "sha256:" + strings.ToLower(parts[format.SubexpIndex("digest")])
-			if found != "" && found != digest {
-				return "", errors.New("the file has two different digests for the image")
-			}
-			found = digest
+			found = e.digest
+		case forImage:
+			cause = errAlgorithm
+		case e.name == "":
+			cause = errUnnamed
+		case slices.Contains(names, e.name[strings.LastIndexAny(e.name, `/\`)+1:]):
+			cause = errInFolder
+		case errors.Is(cause, errFormat):
+			cause = errNotListed
 		}
 	}
 	if found == "" {
-		return "", errors.New("the file has no SHA-256 digest under the image's file name")
+		return "", cause
 	}
-	return found, nil
+	return "sha256:" + found, nil
+}
+
+// decode reads UTF-8, or the UTF-16 that Windows PowerShell's ">" writes.
+func decode(content []byte) string {
+	var order binary.ByteOrder
+	switch {
+	case bytes.HasPrefix(content, []byte{0xff, 0xfe}), bytes.IndexByte(content, 0) == 1:
+		order = binary.LittleEndian
+	case bytes.HasPrefix(content, []byte{0xfe, 0xff}), bytes.IndexByte(content, 0) == 0:
+		order = binary.BigEndian
+	default:
+		return string(content)
+	}
+	units := make([]uint16, len(content)/2)
+	for i := range units {
+		units[i] = order.Uint16(content[2*i:])
+	}
+	return string(utf16.Decode(units))
+}
+
+// meaningfulLines leaves out blank lines, comments, and what clear-signing puts
+// around a list. The signature is not checked.
+func meaningfulLines(text string) (lines []string) {
+	// A NUL is padding, or ends a line of sha256sum --zero. Ctrl-Z ends a DOS file.
+	isBreak := func(r rune) bool { return r == '\n' || r == '\r' || r == 0 || r == 0x1a }
+	// Files that were joined have a byte order mark in the middle.
+	isBlank := func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' }
+	inSignature := false
+	for line := range strings.FieldsFuncSeq(text, isBreak) {
+		switch line = strings.TrimFunc(line, isBlank); {
+		case line == "-----BEGIN PGP SIGNATURE-----":
+			inSignature = true
+		case line == "-----END PGP SIGNATURE-----":
+			inSignature = false
+		case inSignature, line == "", line[0] == '#', line == "-----BEGIN PGP SIGNED MESSAGE-----", strings.HasPrefix(line, "Hash: "):
+		default:
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }
