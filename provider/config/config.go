@@ -6,7 +6,8 @@ import "embed"
 //go:generate go tool controller-gen crd paths=../../api/v1beta2 output:crd:dir=crd/bases
 //go:generate go tool controller-gen rbac:roleName=capb7-manager paths=../internal/... output:rbac:dir=rbac
 
-// FS holds the manifests. The folder "default" is the kustomization to apply.
+// FS holds the manifests. The folder "default" is the kustomization to apply, and
+// "clusterctl" is the same with clusterctl's variables in it.
 //
-//go:embed crd default manager rbac
+//go:embed clusterctl crd default manager rbac
 var FS embed.FS

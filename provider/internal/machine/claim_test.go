@@ -1,70 +1,36 @@
 package machine
 
 import (
+	"context"
+	"errors"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/client-go/tools/events"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
-	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
-	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
-// lagging is an API with two free hosts and a machine, whose cache never sees a
-// host change.
-type lagging struct {
-	*fixture.Run
-	t      *testing.T
-	cached []client.Object
-}
-
-func newLagging(t *testing.T) lagging {
+// newLagging has two free hosts, and a cache that never sees them change.
+func newLagging(t *testing.T) *rig {
 	t.Helper()
-	l := lagging{t: t, Run: fixture.NewRun(t, fixture.FakeClient(), "ns")}
-	l.Release()
-	l.SetState(infrav1.StateAvailable)
-	other := fixture.Host("ns", "other")
-	require.NoError(t, l.Client.Create(t.Context(), other))
-	l.EditStatus(other, func() { other.Status.State = infrav1.StateAvailable })
-	l.cached = []client.Object{l.Host.DeepCopy(), other}
-
-	cluster := &clusterv1.Cluster{}
-	cluster.Namespace, cluster.Name = "ns", l.Owner.Spec.ClusterName
-	require.NoError(t, l.Client.Create(t.Context(), cluster))
-	l.cached = append(l.cached, cluster)
-	return l
+	g := newRig(t)
+	g.free()
+	g.staleHosts = []client.Object{g.Host.DeepCopy(), g.addHost("other", infrav1.StateAvailable)}
+	return g
 }
 
-// reconcile runs one pass in a process that has just started.
-func (l lagging) reconcile() {
-	l.t.Helper()
-	key := client.ObjectKeyFromObject(l.Machine)
-	require.NoError(l.t, l.Client.Get(l.t.Context(), key, l.Machine))
-	cache := fake.NewClientBuilder().WithScheme(fixture.Scheme()).WithObjects(l.cached...).WithObjects(l.Machine.DeepCopy())
-	for _, i := range indexes {
-		cache.WithIndex(i.object, i.name, i.values)
-	}
-	r := &reconciler{
-		Config: Config{Hosts: patcher.New(l.Client), BMCs: bmc.NewPool(l.Client, bmc.Proxy{}, ctrl.Log), API: "https://127.0.0.1:1"},
-		client: l.Client, live: l.Client, cache: cache.Build(),
-		machines: patcher.New(l.Client), tokens: token.Store{Client: l.Client}, events: &events.FakeRecorder{},
-	}
-	_, err := r.Reconcile(l.t.Context(), ctrl.Request{NamespacedName: key})
-	require.NoError(l.t, err)
-}
-
-func (l lagging) consumers() map[string]string {
-	l.t.Helper()
+func (g *rig) consumers() map[string]string {
+	g.t.Helper()
 	var hosts infrav1.PhysicalHostList
-	require.NoError(l.t, l.Client.List(l.t.Context(), &hosts))
+	require.NoError(g.t, g.Client.List(g.t.Context(), &hosts))
 	consumers := map[string]string{}
 	for _, host := range hosts.Items {
 		consumers[host.Name] = host.ConsumerName()
@@ -73,32 +39,185 @@ func (l lagging) consumers() map[string]string {
 }
 
 func TestALaggingCacheNeitherDoublesNorLeaksAClaim(t *testing.T) {
-	l := newLagging(t)
-	l.reconcile()
-	l.reconcile()
-	assert.Equal(t, map[string]string{"h": "m", "other": ""}, l.consumers())
+	g := newLagging(t)
+	g.pass()
+	g.pass()
+	assert.Equal(t, map[string]string{"h": "m", "other": ""}, g.consumers())
 
-	l.Edit(l.Machine, func() { l.Machine.Annotations[infrav1.ForceReleaseAnnotation] = "true" })
-	l.Delete(l.Machine)
-	l.reconcile()
-	assert.Equal(t, map[string]string{"h": "", "other": ""}, l.consumers())
+	g.annotateMachine(infrav1.ForceReleaseAnnotation, "true")
+	g.Delete(g.Machine)
+	g.pass()
+	assert.Equal(t, map[string]string{"h": "", "other": ""}, g.consumers())
 }
 
 func TestTheLoserOfARacePicksAgain(t *testing.T) {
-	l := newLagging(t)
-	l.Edit(l.Host, func() { fixture.Claim(l.Host, fixture.Machine("ns", "winner")) })
-	l.reconcile()
-	assert.Equal(t, map[string]string{"h": "winner", "other": "m"}, l.consumers())
+	g := newLagging(t)
+	g.Edit(g.Host, func() { fixture.Claim(g.Host, fixture.Machine("ns", "winner")) })
+	g.pass()
+	assert.Equal(t, map[string]string{"h": "winner", "other": "m"}, g.consumers())
+}
+
+func TestAMachineSkipsAHostThatAnotherPassIsClaiming(t *testing.T) {
+	g := newLagging(t)
+	g.r.claiming.Store(client.ObjectKeyFromObject(g.Host), nil)
+	g.pass()
+	assert.Equal(t, map[string]string{"h": "", "other": "m"}, g.consumers())
 }
 
 func TestAMachineDoesNotInheritTheRunOfItsNamesake(t *testing.T) {
-	l := newLagging(t)
-	cached, earlier := l.cached[0].(*infrav1.PhysicalHost), fixture.Machine("ns", l.Machine.Name)
+	g := newLagging(t)
+	cached, earlier := g.staleHosts[0].(*infrav1.PhysicalHost), fixture.Machine("ns", g.Machine.Name)
 	earlier.UID = "earlier"
 	fixture.Claim(cached, earlier)
 	cached.Status.State = infrav1.StateReady
 
-	l.reconcile()
-	require.NoError(t, l.Client.Get(t.Context(), client.ObjectKeyFromObject(l.Machine), l.Machine))
-	assert.Empty(t, l.Machine.Spec.ProviderID)
+	g.pass()
+	assert.Empty(t, g.Machine.Spec.ProviderID)
+}
+
+func TestAClaimIsAWholeReferenceAndNotYetReady(t *testing.T) {
+	g := newRig(t)
+	g.free()
+	g.pass()
+	assert.Equal(t, &corev1.ObjectReference{
+		APIVersion: "infrastructure.cluster.x-k8s.io/v1beta2", Kind: "Beskar7Machine", Namespace: "ns", Name: "m", UID: g.Machine.UID,
+	}, g.Host.Spec.ConsumerRef)
+	assert.Equal(t, "https://127.0.0.1:1/api/v1/bootstrap/ns/h", g.Host.Annotations["infrastructure.cluster.x-k8s.io/bootstrap-url"])
+	assert.Equal(t, []string{"beskar7machine.infrastructure.cluster.x-k8s.io"}, g.Machine.Finalizers)
+	assert.Equal(t, g.Owner.Name, g.Machine.Labels["cluster.x-k8s.io/machine-name"])
+	g.expect(infrav1.PhasePending, infrav1.PhysicalHostNotReadyReason)
+	assert.Empty(t, g.asked(), "the host is booted only once it is InUse")
+}
+
+func TestHostsThatAreNotClaimed(t *testing.T) {
+	g := newRig(t)
+	g.Delete(g.Host)
+	for _, state := range []infrav1.HostState{infrav1.StateNone, infrav1.StateInUse, infrav1.StateReady, infrav1.StateError} {
+		g.addHost("in-state"+string(state), state)
+	}
+	for name, change := range map[string]func(*infrav1.PhysicalHost){
+		"paused":    func(h *infrav1.PhysicalHost) { h.Annotations = map[string]string{clusterv1.PausedAnnotation: ""} },
+		"elsewhere": func(h *infrav1.PhysicalHost) { h.Namespace = "other" },
+		"of-a-kind": func(h *infrav1.PhysicalHost) { h.Spec.ConsumerRef = &corev1.ObjectReference{Kind: "Pod", Name: "m"} },
+	} {
+		g.addHost(name, infrav1.StateAvailable, change)
+	}
+	g.Delete(g.addHost("deleting", infrav1.StateAvailable, func(h *infrav1.PhysicalHost) { h.Finalizers = []string{infrav1.PhysicalHostFinalizer} }))
+	g.addHost("resident", infrav1.StateAvailable)
+	resident := fixture.Machine("ns", "live")
+	resident.Spec.ProviderID = "b7://ns/resident"
+	require.NoError(t, g.Client.Create(t.Context(), resident))
+
+	assert.Equal(t, time.Minute, g.pass())
+	assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.WaitingForPhysicalHostReason), "Host resident still runs the node of machine live")
+	for name, consumer := range g.consumers() {
+		assert.Empty(t, consumer, name)
+	}
+}
+
+func TestWhyThereIsNoCandidate(t *testing.T) {
+	for name, tc := range map[string]struct {
+		selector     *metav1.LabelSelector
+		zone, reason string
+	}{
+		"an empty selector": {&metav1.LabelSelector{}, "", infrav1.WaitingForPhysicalHostReason},
+		"a selector":        {&metav1.LabelSelector{MatchLabels: map[string]string{"a": "b"}}, "", infrav1.NoMatchingPhysicalHostReason},
+		"a zone":            {nil, "rack-1", infrav1.NoMatchingPhysicalHostReason},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := newRig(t)
+			g.Delete(g.Host)
+			g.Edit(g.Machine, func() { g.Machine.Spec.HostSelector = tc.selector })
+			g.Edit(g.Owner, func() { g.Owner.Spec.FailureDomain = tc.zone })
+			g.pass()
+			g.expect(infrav1.PhasePending, tc.reason)
+		})
+	}
+}
+
+func TestAClaimThatKubernetesRefusesIsReportedAndTriedAgain(t *testing.T) {
+	g := newRig(t)
+	g.free()
+	g.r.client = interceptor.NewClient(g.Client, interceptor.Funcs{
+		Patch: func(ctx context.Context, c client.WithWatch, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
+			if _, ok := obj.(*infrav1.PhysicalHost); ok {
+				return errors.New("etcd is down")
+			}
+			return c.Patch(ctx, obj, patch, opts...)
+		},
+	})
+	_, err := g.try()
+	require.Error(t, err)
+	g.expect(infrav1.PhasePending, infrav1.PhysicalHostAssociationFailedReason)
+
+	g.r.client = g.Client
+	g.pass()
+	assert.Equal(t, "m", g.Host.ConsumerName())
+}
+
+func TestAHeldHostIsKeptWhateverTheSelectorAndTheUID(t *testing.T) {
+	g := newRig(t)
+	g.addHost("a-match", infrav1.StateAvailable, func(h *infrav1.PhysicalHost) { h.Labels = map[string]string{infrav1.ZoneLabel: "rack-1"} })
+	g.Edit(g.Host, func() { g.Host.Spec.ConsumerRef.UID, g.Host.Spec.ConsumerRef.Namespace = "before-a-move", "" })
+	g.Edit(g.Owner, func() { g.Owner.Spec.FailureDomain = "rack-1" })
+	g.Edit(g.Machine, func() { g.Machine.Spec.HostSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"!": "!"}} })
+	g.pass()
+	assert.Equal(t, map[string]string{"h": "m", "a-match": ""}, g.consumers())
+	assert.Equal(t, "boot", g.asked())
+}
+
+func TestASecondHostForALiveServerIsNeitherClaimedNorBootedNorPoweredOff(t *testing.T) {
+	for addresses, same := range map[[2]string]bool{
+		{"https://bmc.localhost", "https://BMC.localhost:443/"}:                                       true,
+		{"https://bmc.localhost/redfish/v1/", "http://bmc.localhost"}:                                 true,
+		{"https://bmc.localhost", "https://bmc.localhost/redfish/v1/Systems/1"}:                       true,
+		{"https://bmc.localhost/redfish/v1/Systems/1/", "https://bmc.localhost/redfish/v1/Systems/1"}: true,
+		{"https://bmc.localhost/redfish/v1/Systems/2", "https://bmc.localhost/redfish/v1/Systems/1"}:  false,
+		{"https://bmc.localhost:8001", "https://bmc.localhost:8002"}:                                  false,
+		{"https://proxy.localhost/rack-1/redfish/v1", "https://proxy.localhost/rack-2/redfish/v1"}:    false,
+	} {
+		g := newRig(t)
+		g.Edit(g.Host, func() { g.Host.Spec.RedfishConnection.Address = addresses[0] })
+		g.addHost("live", infrav1.StateReady, func(h *infrav1.PhysicalHost) {
+			h.Spec.RedfishConnection.Address = addresses[1]
+			fixture.Claim(h, fixture.Machine("ns", "node"))
+		})
+		g.pass()
+		if !same {
+			assert.Equal(t, "boot", g.asked(), addresses)
+			continue
+		}
+		assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.DuplicateHostReason), "BMC address of host live")
+		assert.Empty(t, g.asked(), addresses)
+
+		g.free()
+		g.pass()
+		assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.WaitingForPhysicalHostReason), "BMC address of host live")
+
+		g.Edit(g.Host, func() { fixture.Claim(g.Host, g.Machine) })
+		g.Delete(g.Machine)
+		g.pass()
+		assert.True(t, g.machineGone())
+		assert.Empty(t, g.asked(), addresses)
+	}
+}
+
+func TestAShardClaimsAndCommandsOnlyItsOwnHosts(t *testing.T) {
+	g := newRig(t)
+	g.r.Shard = "east"
+	east := map[string]string{clusterv1.WatchLabel: "east"}
+	g.pass()
+	assert.Empty(t, g.Machine.Finalizers, "the machine is not this shard's")
+
+	g.Edit(g.Machine, func() { g.Machine.Labels = east })
+	g.pass()
+	assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.PhysicalHostNotReadyReason), "Label it cluster.x-k8s.io/watch-filter=east")
+	assert.Empty(t, g.asked())
+
+	g.free()
+	g.pass()
+	assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.WaitingForPhysicalHostReason), "watch-filter=east")
+	g.Edit(g.Host, func() { g.Host.Labels = east })
+	g.pass()
+	assert.Equal(t, "m", g.Host.ConsumerName())
 }

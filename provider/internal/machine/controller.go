@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/tools/events"
@@ -64,12 +65,12 @@ type reconciler struct {
 	Config
 	client client.Client
 	// cache holds Secrets as bare metadata. live reads from the API server.
-	cache, live client.Reader
-	machines    *patcher.Patcher
-	tokens      token.Store
-	checksums   *checksum.Resolver
-	events      events.EventRecorder
-	queue       workqueue.TypedRateLimitingInterface[ctrl.Request]
+	cache, live   client.Reader
+	machines      *patcher.Patcher
+	tokens        token.Store
+	resolveDigest func(ctx context.Context, fileURL, imageURL string) (digest string, retryAfter time.Duration, err error)
+	events        events.EventRecorder
+	queue         workqueue.TypedRateLimitingInterface[ctrl.Request]
 
 	// claiming holds the keys of the hosts that a pass is claiming right now.
 	claiming sync.Map
@@ -80,14 +81,14 @@ type reconciler struct {
 // Setup adds the machine controller to mgr.
 func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 	r := &reconciler{
-		Config:    config,
-		client:    mgr.GetClient(),
-		cache:     mgr.GetCache(),
-		live:      mgr.GetAPIReader(),
-		machines:  patcher.New(mgr.GetClient()),
-		tokens:    token.Store{Client: mgr.GetClient()},
-		checksums: checksum.NewResolver(),
-		events:    mgr.GetEventRecorder("beskar7machine-controller"),
+		Config:        config,
+		client:        mgr.GetClient(),
+		cache:         mgr.GetCache(),
+		live:          mgr.GetAPIReader(),
+		machines:      patcher.New(mgr.GetClient()),
+		tokens:        token.Store{Client: mgr.GetClient()},
+		resolveDigest: checksum.NewResolver().Resolve,
+		events:        mgr.GetEventRecorder("beskar7machine-controller"),
 	}
 	for _, i := range indexes {
 		if err := mgr.GetFieldIndexer().IndexField(ctx, i.object, i.name, i.values); err != nil {

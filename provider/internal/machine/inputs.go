@@ -34,7 +34,7 @@ func (p *pass) pinDigest(ctx context.Context) error {
 	status.TargetImageDigest, status.TargetImageDigestURL, status.TargetImageName = "", "", ""
 	if spec.TargetImageDigest == "" {
 		start := time.Now()
-		digest, retryAfter, err := p.checksums.Resolve(ctx, spec.TargetImageDigestURL, spec.TargetImageURL)
+		digest, retryAfter, err := p.resolveDigest(ctx, spec.TargetImageDigestURL, spec.TargetImageURL)
 		metrics.DigestResolution(p.machine.Namespace, err, start)
 		if err != nil {
 			if status.Phase == "" {

@@ -99,6 +99,32 @@ func TestClusterFailureDomainsFollowTheHosts(t *testing.T) {
 	waitFor("rack-2", "rack-3")
 }
 
+func TestAClusterThatIsNotTheManagersToReconcileIsNotWritten(t *testing.T) {
+	t.Parallel()
+	owner, cluster := startCluster(t)
+	external := map[string]string{clusterv1.ManagedByAnnotation: "terraform"}
+	versions := map[*infrav1.Beskar7Cluster]string{}
+	for _, meta := range []metav1.ObjectMeta{
+		{Name: "annotated", Annotations: external, OwnerReferences: cluster.OwnerReferences},
+		{Name: "labelled", Labels: external, OwnerReferences: cluster.OwnerReferences},
+		{Name: "ownerless"},
+	} {
+		meta.Namespace = cluster.Namespace
+		other := &infrav1.Beskar7Cluster{ObjectMeta: meta}
+		require.NoError(t, env.Client.Create(t.Context(), other))
+		versions[other] = other.ResourceVersion
+	}
+
+	// This one comes last, and takes three passes.
+	last := &infrav1.Beskar7Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: "last", OwnerReferences: cluster.OwnerReferences}}
+	require.NoError(t, env.Client.Create(t.Context(), last))
+	eventually(t, last, func(c *assert.CollectT) { assert.True(c, conditions.Has(last, clusterv1.ReadyCondition)) })
+	for other, version := range versions {
+		require.NoError(t, env.Client.Get(t.Context(), client.ObjectKeyFromObject(other), other))
+		assert.Equal(t, version, other.ResourceVersion, other.Name)
+	}
+}
+
 func TestPauseHoldsUpAClustersDeletion(t *testing.T) {
 	t.Parallel()
 	owner, cluster := startCluster(t)

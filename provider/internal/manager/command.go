@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"go.uber.org/zap/zapcore"
@@ -13,6 +14,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 )
 
 // Main runs the manager as a command, until ctx ends.
@@ -36,12 +39,18 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 // original Beskar7 start.
 const ignored = "Ignored: the CRDs do all validation, so there is no webhook."
 
+// mostVerbose is the last log level at which the Kubernetes client does not
+// print bodies, and so every Secret that the manager reads.
+const mostVerbose = zapcore.Level(-7)
+
 // commandLine is the flags, and the values that they set.
 type commandLine struct {
 	flags   *flag.FlagSet
 	opts    Options
 	logging zap.Options
 	webhook bool
+	// proxy is parsed afterwards, because package flag would quote a bad value.
+	proxy string
 }
 
 func newCommandLine() *commandLine {
@@ -51,8 +60,11 @@ func newCommandLine() *commandLine {
 		logging: zap.Options{TimeEncoder: zapcore.ISO8601TimeEncoder, StacktraceLevel: zapcore.PanicLevel},
 	}
 	c.opts.bind(c.flags)
+	c.flags.StringVar(&c.proxy, "bmc-proxy", "",
+		"The `URL` of a proxy for all BMC traffic: http(s)://[user:password@]host[:port]. Proxy variables never apply to BMCs.")
 	config.RegisterFlags(c.flags)
 	c.logging.BindFlags(c.flags)
+	c.flags.Lookup("zap-log-level").Usage += ". Levels above 7 count as 7, because they would print Secrets."
 	c.flags.BoolVar(&c.webhook, "enable-webhook", false, ignored)
 	c.flags.Int("webhook-port", 0, ignored)
 	c.flags.String("webhook-cert-dir", "", ignored)
@@ -72,10 +84,17 @@ func parseFlags(args []string, stdout, stderr io.Writer) (Options, error) {
 		fs.Usage()
 		return Options{}, err
 	} else if err != nil {
-		return Options{}, fmt.Errorf("%w; see --help", err)
+		return Options{}, fmt.Errorf("%s; see --help", withoutLogin(err.Error()))
 	}
 	if fs.NArg() > 0 {
-		return Options{}, fmt.Errorf("unexpected argument %q; write a flag as --name=value", fs.Arg(0))
+		return Options{}, fmt.Errorf("unexpected argument %q; write a flag as --name=value", withoutLogin(fs.Arg(0)))
+	}
+	var err error
+	if opts.BMCProxy, err = bmc.ParseProxy(c.proxy); err != nil {
+		return Options{}, fmt.Errorf("--bmc-proxy: %w", err)
+	}
+	if c.logging.Level != nil && c.logging.Level.Enabled(mostVerbose-1) {
+		c.logging.Level = mostVerbose
 	}
 	opts.BootstrapURLBase = strings.TrimRight(strings.TrimSpace(opts.BootstrapURLBase), "/")
 	opts.Log = zap.New(zap.UseFlagOptions(&c.logging), zap.WriteTo(stderr))
@@ -91,4 +110,10 @@ func parseFlags(args []string, stdout, stderr io.Writer) (Options, error) {
 		return Options{}, errors.New("--controllers=none serves only callbacks; remove --leader-elect=true and --enable-webhook")
 	}
 	return *opts, opts.validate()
+}
+
+// withoutLogin hides the user and password of a proxy URL that went astray on
+// the command line.
+func withoutLogin(text string) string {
+	return regexp.MustCompile(`[^\s"]*@`).ReplaceAllString(text, "...@")
 }

@@ -17,7 +17,7 @@ import (
 
 // setupControllers adds the reconcilers. ca returns the PEM that goes on the kernel line.
 func setupControllers(ctx context.Context, mgr ctrl.Manager, opts Options, ca func() []byte) error {
-	bmcs := bmc.NewPool(mgr.GetAPIReader(), bmc.Proxy{}, mgr.GetLogger().WithName("bmc"))
+	bmcs := bmc.NewPool(mgr.GetAPIReader(), opts.BMCProxy, mgr.GetLogger().WithName("bmc"))
 	hosts := patcher.New(mgr.GetClient())
 	return errors.Join(
 		mgr.Add(bmcs),

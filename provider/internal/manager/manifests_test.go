@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/cluster-api/cmd/clusterctl/client/yamlprocessor"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -22,12 +23,17 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testenv"
 )
 
-func TestEmbeddedManifestsApply(t *testing.T) {
+func kustomize(t *testing.T, folder string) []byte {
+	t.Helper()
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, config.FS))
-	rendered, err := exec.CommandContext(t.Context(), filepath.Join(env.Tools, "kubectl"), "kustomize", filepath.Join(dir, "default")).Output()
+	rendered, err := exec.CommandContext(t.Context(), filepath.Join(env.Tools, "kubectl"), "kustomize", filepath.Join(dir, folder)).Output()
 	require.NoError(t, err, "run `make test`, which installs kubectl")
-	objects, err := objectyaml.Decode(rendered)
+	return rendered
+}
+
+func TestEmbeddedManifestsApply(t *testing.T) {
+	objects, err := objectyaml.Decode(kustomize(t, "default"))
 	require.NoError(t, err)
 
 	crdLabels := map[string]map[string]string{}
@@ -70,6 +76,19 @@ func TestEmbeddedManifestsApply(t *testing.T) {
 	assert.NoError(t, env.Client.Create(t.Context(), pod.DeepCopy(), client.DryRunAll))
 	pod.Spec.SecurityContext = nil
 	assert.ErrorContains(t, env.Client.Create(t.Context(), pod, client.DryRunAll), "restricted")
+}
+
+func TestClusterctlsVariableSetsTheCallbackAddress(t *testing.T) {
+	t.Parallel()
+	components := kustomize(t, "clusterctl")
+	for value, want := range map[string]string{"": manager.DefaultOptions().BootstrapURLBase, "https://127.0.0.2:8082": "https://127.0.0.2:8082"} {
+		rendered, err := yamlprocessor.NewSimpleProcessor().Process(components, func(name string) (string, error) {
+			assert.Equal(t, "BESKAR7_BOOTSTRAP_URL_BASE", name)
+			return value, nil
+		})
+		require.NoError(t, err)
+		assert.Contains(t, string(rendered), "- --bootstrap-url-base="+want+"\n")
+	}
 }
 
 func TestRolesGrantNoMoreThanNeeded(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
 	"github.com/beskar7-lab/beskar7/provider/internal/shard"
 )
@@ -35,6 +36,7 @@ type Options struct {
 	InspectionTimeout time.Duration
 	DeploymentTimeout time.Duration
 	BMCPollInterval   time.Duration
+	BMCProxy          bmc.Proxy
 
 	Controllers             string
 	MaxConcurrentReconciles int
@@ -84,9 +86,15 @@ func DefaultOptions() Options {
 		LeaseDuration:           15 * time.Second,
 		RenewDeadline:           10 * time.Second,
 		RetryPeriod:             2 * time.Second,
-		Namespace:               cmp.Or(os.Getenv("POD_NAMESPACE"), "capb7-system"),
+		Namespace:               ownNamespace(),
 		BootstrapHold:           10 * time.Second,
 	}
+}
+
+// ownNamespace is that of the manager's pod. Outside one it is that of the manifests.
+func ownNamespace() string {
+	mounted, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+	return cmp.Or(os.Getenv("POD_NAMESPACE"), strings.TrimSpace(string(mounted)), "capb7-system")
 }
 
 func (o *Options) bind(fs *flag.FlagSet) {
@@ -157,6 +165,7 @@ func (o *Options) validate() error {
 	require(o.MaxConcurrentReconciles > 0, "--max-concurrent-reconciles must be at least 1")
 	require(o.Controllers == ControllersAll || o.Controllers == ControllersNone,
 		"--controllers must be %q or %q, not %q", ControllersAll, ControllersNone, o.Controllers)
+	require(o.Controllers != ControllersNone || !o.BMCProxy.IsSet(), "--controllers=none contacts no BMC; remove --bmc-proxy")
 	for _, namespace := range o.WatchNamespaces {
 		require(len(validation.IsDNS1123Label(namespace)) == 0, "--watch-namespaces: %q is not the name of a namespace", namespace)
 	}
