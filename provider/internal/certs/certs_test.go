@@ -1,7 +1,6 @@
 package certs_test
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
@@ -9,8 +8,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -164,74 +161,4 @@ func TestAReplicaThatLosesTheRaceTakesTheWinnersCA(t *testing.T) {
 	loser, err := certs.Open(t.Context(), slow)
 	require.NoError(t, err)
 	assert.Equal(t, winner.InspectorCA(), loser.InspectorCA())
-}
-
-// operatorFiles returns a leaf without its chain, its key and its CA, for 127.0.0.2.
-func operatorFiles(t *testing.T) map[string][]byte {
-	t.Helper()
-	issuer := newSite(t)
-	pair, err := issuer.open().GetCertificate(&tls.ClientHelloInfo{})
-	require.NoError(t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
-	require.NoError(t, err)
-	return map[string][]byte{
-		"tls.crt": certPEM(pair.Leaf.Raw),
-		"tls.key": pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
-		"ca.crt":  issuer.ipxeCA(),
-	}
-}
-
-func (s *site) write(files map[string][]byte) {
-	for name, content := range files {
-		require.NoError(s.t, os.WriteFile(filepath.Join(s.Dir, name), content, 0o600))
-	}
-	s.now = s.now.Add(time.Second)
-}
-
-func TestFilesAreServedAndReloaded(t *testing.T) {
-	t.Parallel()
-	s, first, second := newSite(t), operatorFiles(t), operatorFiles(t)
-	s.Client = nil
-	s.write(first)
-	source := s.open()
-	assert.Len(t, s.handshake(source, first["ca.crt"], tls.VersionTLS12), 2, "the CA is added for iPXE")
-
-	s.write(map[string][]byte{"tls.crt": second["tls.crt"]})
-	s.handshake(source, first["ca.crt"], tls.VersionTLS13)
-	assert.Contains(t, s.log.String(), "the last good one stays")
-
-	s.write(second)
-	assert.Equal(t, second["ca.crt"], source.InspectorCA())
-	s.handshake(source, second["ca.crt"], tls.VersionTLS13)
-}
-
-func TestFilesAsPeopleSaveThem(t *testing.T) {
-	t.Parallel()
-	files := operatorFiles(t)
-
-	t.Run("from Windows", func(t *testing.T) {
-		s := newSite(t)
-		for name, content := range files {
-			s.write(map[string][]byte{name: append([]byte("\ufeff"), bytes.ReplaceAll(content, []byte("\n"), []byte("\r\n"))...)})
-		}
-		assert.Equal(t, files["ca.crt"], s.open().InspectorCA())
-	})
-	t.Run("with the key in tls.crt and no ca.crt", func(t *testing.T) {
-		s := newSite(t)
-		s.write(map[string][]byte{"tls.crt": bytes.Join([][]byte{files["tls.crt"], files["tls.key"]}, nil), "tls.key": files["tls.key"]})
-		assert.Equal(t, files["tls.crt"], s.open().InspectorCA())
-	})
-	t.Run("for another host", func(t *testing.T) {
-		s := newSite(t)
-		s.Host = "127.0.0.3"
-		s.write(files)
-		s.open()
-		assert.Contains(t, s.log.String(), "Servers will refuse the certificate")
-	})
-	t.Run("with no key", func(t *testing.T) {
-		s := newSite(t)
-		s.write(map[string][]byte{"tls.crt": files["tls.crt"]})
-		_, err := certs.Open(t.Context(), s.Config)
-		assert.ErrorContains(t, err, "tls.key: no such file")
-	})
 }

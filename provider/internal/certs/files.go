@@ -80,7 +80,7 @@ func (f *files) current() (*tls.Certificate, []byte) {
 
 func (f *files) reload() error {
 	f.checked = f.config.Now()
-	next, err := readContent(f.config.Dir)
+	next, err := readSettled(f.config.Dir)
 	if err != nil || reflect.DeepEqual(next, f.content) {
 		return err
 	}
@@ -119,7 +119,10 @@ func (f *files) completeChain(serving *tls.Certificate, authorities []*x509.Cert
 		Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool(),
 	}
 	for _, ca := range authorities {
-		options.Roots.AddCert(ca)
+		// Where tls.crt stands in for ca.crt, its leaf would verify as a chain of one.
+		if len(serving.Certificate) == 1 || !ca.Equal(serving.Leaf) {
+			options.Roots.AddCert(ca)
+		}
 	}
 	for _, der := range serving.Certificate[1:] {
 		options.Intermediates.AppendCertsFromPEM(encodeCertificate(der))
@@ -141,6 +144,20 @@ func (f *files) completeChain(serving *tls.Certificate, authorities []*x509.Cert
 		log.Info("Most builds of iPXE verify only RSA, and will refuse this certificate")
 	}
 	logFingerprint(log, chain[len(chain)-1])
+}
+
+// readSettled reads until two readings agree, so that a renewal in between
+// cannot pair the old certificate with the new CA.
+func readSettled(dir string) (content, error) {
+	last, _ := readContent(dir)
+	for range 3 {
+		next, err := readContent(dir)
+		if reflect.DeepEqual(next, last) {
+			return next, err
+		}
+		last = next
+	}
+	return content{}, errors.New("the files keep changing")
 }
 
 func readContent(dir string) (content, error) {
