@@ -22,10 +22,14 @@ func ParseNetworks(entries []string) (Networks, error) {
 	for _, entry := range entries {
 		prefix, err := netip.ParsePrefix(entry)
 		if addr, addrErr := netip.ParseAddr(entry); addrErr == nil {
-			prefix, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
+			prefix, err = addr.Prefix(addr.BitLen())
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%q is neither an IP address nor a CIDR such as 192.0.2.0/24", entry)
+		}
+		// Clients' addresses are compared as IPv4, so a mapped entry would match none.
+		if addr := prefix.Masked().Addr(); addr.Is4In6() {
+			prefix = netip.PrefixFrom(addr.Unmap(), prefix.Bits()-96)
 		}
 		networks = append(networks, prefix)
 	}
@@ -39,19 +43,23 @@ func (n Networks) Contains(addr netip.Addr) bool {
 
 // ClientAddr returns the TCP peer or, if that is a trusted proxy, the last
 // X-Forwarded-For entry that is not one. Whatever comes before that entry was
-// written by the client. An entry that does not parse ends the search at the
-// proxy that passed it on.
+// written by the client, so one that does not parse ends the search.
 func ClientAddr(r *http.Request, proxies Networks) netip.Addr {
-	addr := parseAddr(r.RemoteAddr)
+	peer := parseAddr(r.RemoteAddr)
+	if !proxies.Contains(peer) {
+		return peer
+	}
 	hops := strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")
 	for _, hop := range slices.Backward(hops) {
-		next := parseAddr(strings.TrimSpace(hop))
-		if !proxies.Contains(addr) || !next.IsValid() {
+		addr := parseAddr(strings.TrimSpace(hop))
+		if !addr.IsValid() {
 			break
 		}
-		addr = next
+		if !proxies.Contains(addr) {
+			return addr
+		}
 	}
-	return addr
+	return peer
 }
 
 // parseAddr reads an address with or without a port.

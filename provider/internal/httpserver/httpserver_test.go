@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -19,7 +20,7 @@ import (
 )
 
 func TestClientAddr(t *testing.T) {
-	proxies, err := ParseNetworks([]string{"127.0.1.0/24", "::ffff:127.0.2.1"})
+	proxies, err := ParseNetworks([]string{"127.0.1.0/24", "::ffff:127.0.2.1", "::ffff:127.0.3.0/120"})
 	require.NoError(t, err)
 	for _, c := range []struct {
 		peer      string
@@ -33,6 +34,8 @@ func TestClientAddr(t *testing.T) {
 		{"127.0.1.1:1", []string{"127.0.0.4, 127.0.0.5 ,127.0.2.1"}, "127.0.0.5"},
 		{"127.0.1.1:1", []string{"127.0.0.4", "127.0.0.5:4711"}, "127.0.0.5"},
 		{"127.0.1.1:1", []string{"127.0.0.4, unknown"}, "127.0.1.1"},
+		{"127.0.1.1:1", []string{"127.0.1.2"}, "127.0.1.1"},
+		{"127.0.3.1:1", []string{"127.0.0.4"}, "127.0.0.4"},
 	} {
 		r := &http.Request{RemoteAddr: c.peer, Header: http.Header{"X-Forwarded-For": c.forwarded}}
 		assert.Equal(t, c.want, ClientAddr(r, proxies).String(), "%+v", c)
@@ -61,6 +64,37 @@ func TestLimiterIsBoundedAndForgetsIdleClients(t *testing.T) {
 	assert.False(t, limiter.Allow(client, now))
 	assert.True(t, limiter.Allow(client, now.Add(time.Minute)))
 	assert.Len(t, limiter.buckets, 1)
+}
+
+func TestAGateHoldsBackOnlyItsOwnKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := Gate[string]{Width: 1}
+		enter := func(key string) (func(), error) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			return gate.Enter(ctx, key)
+		}
+		leave, err := enter("a")
+		require.NoError(t, err)
+		_, err = enter("a")
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+
+		time.AfterFunc(time.Second, leave)
+		for _, key := range []string{"b", "a"} {
+			leave, err := enter(key)
+			require.NoError(t, err)
+			leave()
+		}
+		synctest.Wait()
+		assert.Empty(t, gate.lanes)
+	})
+}
+
+func TestTheDefaultTimeouts(t *testing.T) {
+	s := new(Server).httpServer()
+	assert.Equal(t, []time.Duration{5 * time.Second, 15 * time.Second, 15 * time.Second, time.Minute},
+		[]time.Duration{s.ReadHeaderTimeout, s.ReadTimeout, s.WriteTimeout, s.IdleTimeout})
+	assert.Less(t, DefaultLimits().Handler, s.WriteTimeout)
 }
 
 func TestServerFinishesARequestInFlight(t *testing.T) {

@@ -1,12 +1,14 @@
 // Package httpserver holds what the manager's two listeners for servers share:
-// the HTTPS settings, the client's address and the rate limit.
+// the HTTPS settings, the client's address, and the bounds on what a client can cost.
 package httpserver
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -17,14 +19,27 @@ import (
 )
 
 const (
-	headerTimeout = 5 * time.Second
-	bodyTimeout   = 15 * time.Second
-	idleTimeout   = 60 * time.Second
-	// handlerTimeout leaves time to answer 503 when Kubernetes hangs.
-	handlerTimeout = bodyTimeout - 2*time.Second
-	drainTimeout   = 5 * time.Second
-	maxHeaderSize  = 16 << 10
+	drainTimeout  = 5 * time.Second
+	maxHeaderSize = 16 << 10
 )
+
+// Limits bound what clients can hold on to.
+type Limits struct {
+	// Header is the time for the TLS handshake, and again for a request's headers.
+	Header time.Duration
+	// Body is the time to read a request, and the time to answer it.
+	Body time.Duration
+	// Handler is shorter than Body, which leaves time to answer 503 when Kubernetes hangs.
+	Handler time.Duration
+	Idle    time.Duration
+	// Connections is how many may be open at once.
+	Connections int
+}
+
+// DefaultLimits returns the time-outs that inspectors expect.
+func DefaultLimits() Limits {
+	return Limits{Header: 5 * time.Second, Body: 15 * time.Second, Handler: 13 * time.Second, Idle: time.Minute, Connections: 1024}
+}
 
 // Server is an HTTPS listener that runs on every replica, leader or not. It
 // speaks only HTTP/1.1, as its clients do.
@@ -33,6 +48,8 @@ type Server struct {
 	Handler        http.Handler
 	GetCertificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 	Log            logr.Logger
+	// Limits are DefaultLimits if they are zero.
+	Limits Limits
 
 	serving atomic.Bool
 }
@@ -43,20 +60,7 @@ func (s *Server) Start(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w; free that port or choose another", err)
 	}
-	var protocols http.Protocols
-	protocols.SetHTTP1(true)
-	server := &http.Server{
-		Handler:           http.HandlerFunc(s.serve),
-		Protocols:         &protocols,
-		TLSConfig:         &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: s.GetCertificate},
-		ReadHeaderTimeout: headerTimeout,
-		ReadTimeout:       bodyTimeout,
-		WriteTimeout:      bodyTimeout,
-		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    maxHeaderSize,
-		// A failed handshake is the only trace of a server that distrusts our CA.
-		ErrorLog: slog.NewLogLogger(logr.ToSlogHandler(s.Log), slog.LevelInfo),
-	}
+	server := s.httpServer()
 	failed := make(chan error, 1)
 	go func() { failed <- server.ServeTLS(listener, "", "") }()
 	s.serving.Store(true)
@@ -76,10 +80,51 @@ func (s *Server) Start(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), handlerTimeout)
-	defer cancel()
-	s.Handler.ServeHTTP(w, r.WithContext(ctx))
+func (s *Server) httpServer() *http.Server {
+	limits := cmp.Or(s.Limits, DefaultLimits())
+	open := newConnections(limits.Connections)
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	return &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			ctx, cancel := context.WithTimeout(r.Context(), limits.Handler)
+			defer cancel()
+			r = r.WithContext(ctx)
+			if r.ContentLength != 0 {
+				w.Header().Set("Connection", "close")
+				r.Body = keepAliveAtEnd{r.Body, w.Header()}
+			}
+			s.Handler.ServeHTTP(w, r)
+		}),
+		DisableGeneralOptionsHandler: true,
+		Protocols:                    &protocols,
+		TLSConfig:                    &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: s.GetCertificate},
+		ReadHeaderTimeout:            limits.Header,
+		ReadTimeout:                  limits.Body,
+		WriteTimeout:                 limits.Body,
+		IdleTimeout:                  limits.Idle,
+		MaxHeaderBytes:               maxHeaderSize,
+		ConnContext:                  open.admit,
+		ConnState:                    open.track,
+		// A failed handshake is the only trace of a server that distrusts our CA.
+		ErrorLog: slog.NewLogLogger(logr.ToSlogHandler(s.Log), slog.LevelInfo),
+	}
+}
+
+// keepAliveAtEnd is a body whose connection is used again only if it is read to
+// its end. Otherwise net/http would wait for the rest before it sent a refusal.
+type keepAliveAtEnd struct {
+	io.ReadCloser
+
+	answer http.Header
+}
+
+func (b keepAliveAtEnd) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if errors.Is(err, io.EOF) {
+		b.answer.Del("Connection")
+	}
+	return n, err
 }
 
 // NeedLeaderElection tells the manager to start the server on every replica.
@@ -91,27 +136,4 @@ func (s *Server) Ready(*http.Request) error {
 		return errors.New("not listening yet")
 	}
 	return nil
-}
-
-// Only passes requests with one method to next. A method in a ServeMux pattern
-// would let HEAD pass as GET, and a HEAD request must not spend a nonce.
-func Only(method string, next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != method {
-			w.Header().Set("Allow", method)
-			http.Error(w, "method not allowed", http.StatusMethodNotAllowed)
-			return
-		}
-		next(w, r)
-	}
-}
-
-// WriteSecret answers 200 with a body that no proxy may keep.
-func WriteSecret(w http.ResponseWriter, contentType string, body []byte) {
-	header := w.Header()
-	header.Set("Content-Type", contentType)
-	header.Set("Content-Length", fmt.Sprint(len(body)))
-	header.Set("Cache-Control", "no-store")
-	header.Set("Pragma", "no-cache")
-	_, _ = w.Write(body) // A client that has gone away will ask again.
 }
