@@ -53,7 +53,7 @@ func (in Input) Check() error {
 func (in Input) Render(token string, bootMAC net.HardwareAddr) (string, error) {
 	spec := in.Machine.Spec
 	params := wire.Params{
-		API:          in.API,
+		API:          strings.TrimRight(in.API, "/"), // An inspector may append the route as it is.
 		Namespace:    in.Host.Namespace,
 		Host:         in.Host.Name,
 		Token:        token,

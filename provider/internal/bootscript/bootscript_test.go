@@ -23,6 +23,7 @@ func TestRender(t *testing.T) {
 	spec := &in.Machine.Spec
 	digest := spec.TargetImageDigest
 	spec.InspectionImageURL += "/"
+	in.API += "/"
 	spec.TargetImageDigest, in.Machine.Status.TargetImageDigest = "", digest
 	spec.TargetDisk, spec.StaticIP = "/dev/sdb", "127.0.0.5:::8"
 
@@ -34,6 +35,24 @@ func TestRender(t *testing.T) {
 		" beskar7.provider-id=b7://ns/h beskar7.ca=Q0E= beskar7.disk=/dev/sdb beskar7.ip=127.0.0.5:::8 BOOTIF=01-52-54-00-00-00-ab\n"+
 		"initrd http://127.0.0.1:1/inspector/initrd.img\n"+
 		"boot\n", script)
+}
+
+func TestRenderChecksWhatIsNotInTheSpec(t *testing.T) {
+	in := input()
+	in.Host.Name = "H_1"
+	require.ErrorContains(t, in.Check(), "the provider ID")
+	in = input()
+	in.API = "manager:8082"
+	require.ErrorContains(t, in.Check(), "--bootstrap-url-base")
+}
+
+func TestTheSpecsDigestBeatsThePin(t *testing.T) {
+	in := input()
+	in.Machine.Status.TargetImageDigest = "sha256:" + strings.Repeat("0", 64)
+	script, err := in.Render("tok", nil)
+	require.NoError(t, err)
+	assert.Contains(t, script, " beskar7.target-digest="+in.Machine.Spec.TargetImageDigest+" ")
+	assert.Contains(t, script, " beskar7.ca=Q0E=\n", "no optional parameter follows")
 }
 
 func TestCheckNamesTheFieldAndNotItsValue(t *testing.T) {

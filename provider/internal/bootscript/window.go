@@ -1,8 +1,39 @@
 package bootscript
 
 import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/handoff"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
+
+// ErrNotDue is why a host outside its window is refused.
+const ErrNotDue token.Refusal = "the host is not waiting for the inspector"
+
+// CheckDue is Due for the listeners, where a refusal costs the host its run. So
+// a report's annotation counts only if it is genuine. After a conflict the
+// caller reads the host again and starts over.
+func CheckDue(ctx context.Context, live client.Reader, host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine, credentials *token.Credentials) error {
+	if Due(host, machine) {
+		return nil
+	}
+	unreported := host.DeepCopy()
+	delete(unreported.Annotations, infrav1.InspectionResultRefAnnotation)
+	if !Due(unreported, machine) {
+		return ErrNotDue
+	}
+	switch report, _, err := handoff.Pending(ctx, live, host, credentials); {
+	case err != nil:
+		return err
+	case report != nil:
+		return ErrNotDue
+	}
+	// A genuine report looks forged too, if the controller has just taken it.
+	return handoff.Unchanged(ctx, live, host)
+}
 
 // Due reports whether a host should boot the inspector for its machine: from
 // the claim until its report is accepted. After that the disk may hold an OS,

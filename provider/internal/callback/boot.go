@@ -4,11 +4,10 @@ import (
 	"net/http"
 
 	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
+	"github.com/beskar7-lab/beskar7/provider/internal/handoff"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
-
-const errNotDue token.Refusal = "the host is not waiting for the inspector"
 
 // boot trades a nonce for the script that holds the bearer token. Every refusal
 // looks the same, so that a caller learns nothing about hosts or claims.
@@ -19,7 +18,7 @@ func (h *handler) boot(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var script string
-	err := retryRace(func() (err error) {
+	err := handoff.Retry(func() (err error) {
 		script, err = h.spendNonce(r, peer.String())
 		return err
 	})
@@ -29,7 +28,7 @@ func (h *handler) boot(w http.ResponseWriter, r *http.Request) {
 		httpserver.WriteSecret(w, "text/plain", []byte(script))
 	case token.IsRefusal(err):
 		h.logFailure(r, http.StatusNotFound, err)
-		http.Error(w, "not found", http.StatusNotFound)
+		httpserver.NotFound(w)
 	default:
 		h.logFailure(r, http.StatusServiceUnavailable, err)
 		http.Error(w, "service unavailable", http.StatusServiceUnavailable)
@@ -39,7 +38,7 @@ func (h *handler) boot(w http.ResponseWriter, r *http.Request) {
 // spendNonce records the use last, so that a request that fails costs no nonce.
 func (h *handler) spendNonce(r *http.Request, peer string) (string, error) {
 	ctx, now := r.Context(), h.Now()
-	c, err := h.readClaim(ctx, hostKey(r))
+	c, err := h.readClaim(r)
 	if err != nil {
 		return "", err
 	}
@@ -50,8 +49,8 @@ func (h *handler) spendNonce(r *http.Request, peer string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !bootscript.Due(c.host, machine) {
-		return "", errNotDue
+	if err := bootscript.CheckDue(ctx, h.Client, c.host, machine, c.credentials); err != nil {
+		return "", err
 	}
 	input := bootscript.Input{API: h.API, CA: h.CA(), Host: c.host, Machine: machine}
 	script, err := input.Render(c.credentials.Token(), bootscript.ParseMAC(r.URL.Query().Get("mac")))

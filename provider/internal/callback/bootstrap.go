@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -47,7 +46,7 @@ func (h *handler) bootstrap(w http.ResponseWriter, r *http.Request, _ claim) err
 			httpserver.WriteSecret(w, "application/octet-stream", data)
 			return nil
 		}
-		if !errors.Is(err, errNotYet) {
+		if !errors.Is(err, errNotYet) || changed == nil {
 			return err
 		}
 		select {
@@ -71,17 +70,18 @@ func (h *handler) bootstrapData(r *http.Request) ([]byte, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err := mayDeploy(c.host, machine); err != nil {
+	if err := mayDeploy(c, machine); err != nil {
 		return nil, err
 	}
 	return h.readBootstrapSecret(r.Context(), machine)
 }
 
-func mayDeploy(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) error {
+func mayDeploy(c claim, machine *infrav1.Beskar7Machine) error {
+	host := c.host
 	switch {
 	case machine.Status.Phase == infrav1.PhaseFailed, !machine.DeletionTimestamp.IsZero(), machine.Spec.ProviderID != "",
-		metav1.HasAnnotation(host.ObjectMeta, infrav1.ProvisionedRequestAnnotation),
-		metav1.HasAnnotation(host.ObjectMeta, infrav1.ProvisionFailedRequestAnnotation):
+		c.credentials.Verify(host, infrav1.ProvisionedRequestAnnotation, nil),
+		c.credentials.Verify(host, infrav1.ProvisionFailedRequestAnnotation, nil):
 		return errRunEnded
 	case host.Status.State == infrav1.StateDeploying:
 		return nil

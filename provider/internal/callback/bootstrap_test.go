@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -44,11 +43,12 @@ func TestWhatKeepsBootstrapDataFromADeployingHost(t *testing.T) {
 				s.Edit(s.Machine, func() { s.Machine.Finalizers = []string{infrav1.Beskar7MachineFinalizer} })
 				s.Delete(s.Machine)
 			},
-			"no owner":        func(s *server) { s.Edit(s.Machine, func() { s.Machine.OwnerReferences = nil }) },
-			"owner gone":      func(s *server) { s.Delete(s.Owner) },
-			"no Secret named": func(s *server) { s.Edit(s.Owner, func() { s.Owner.Spec.Bootstrap.DataSecretName = nil }) },
-			"Secret gone":     func(s *server) { s.Delete(s.Data) },
-			"no value":        func(s *server) { s.Edit(s.Data, func() { s.Data.Data = nil }) },
+			"machine provisioned": func(s *server) { s.Edit(s.Machine, func() { s.Machine.Spec.ProviderID = "b7://ns/h" }) },
+			"no owner":            func(s *server) { s.Edit(s.Machine, func() { s.Machine.OwnerReferences = nil }) },
+			"owner gone":          func(s *server) { s.Delete(s.Owner) },
+			"no Secret named":     func(s *server) { s.Edit(s.Owner, func() { s.Owner.Spec.Bootstrap.DataSecretName = nil }) },
+			"Secret gone":         func(s *server) { s.Delete(s.Data) },
+			"no value":            func(s *server) { s.Edit(s.Data, func() { s.Data.Data = nil }) },
 		},
 		http.StatusInternalServerError: {
 			"too large": func(s *server) {
@@ -74,14 +74,11 @@ func TestWhatKeepsBootstrapDataFromADeployingHost(t *testing.T) {
 // after the server has read the host, and before it starts to wait.
 func (s *server) holdAnd(change func()) {
 	s.config.Hold = time.Hour
-	s.config.Client = interceptor.NewClient(s.Client, interceptor.Funcs{
-		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-			if _, ok := obj.(*infrav1.Beskar7Machine); ok && change != nil {
-				change()
-				change = nil
-			}
-			return c.Get(ctx, key, obj, opts...)
-		},
+	s.beforeReads(func(_ context.Context, obj client.Object) {
+		if _, ok := obj.(*infrav1.Beskar7Machine); ok && change != nil {
+			change()
+			change = nil
+		}
 	})
 }
 

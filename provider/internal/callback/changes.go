@@ -9,6 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// maxHeld is how many requests may wait for one host. It is below requestsPerHost,
+// so that they cannot keep the host's report waiting.
+const maxHeld = requestsPerHost / 2
+
 // Changes passes the events of a PhysicalHost informer to the requests that
 // wait for one host.
 type Changes struct {
@@ -50,10 +54,14 @@ func (c *Changes) wake(host any) {
 	}
 }
 
+// subscribe returns a nil channel if too many wait for the host already.
 func (c *Changes) subscribe(host client.ObjectKey) (changes <-chan struct{}, unsubscribe func()) {
 	changed := make(chan struct{}, 1)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.waiting[host].Len() >= maxHeld {
+		return nil, func() {}
+	}
 	if c.waiting[host] == nil {
 		c.waiting[host] = sets.New[chan struct{}]()
 	}

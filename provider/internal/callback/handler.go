@@ -8,16 +8,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -46,16 +47,28 @@ type Config struct {
 	Now func() time.Time
 }
 
+// How many requests may work at once. The others wait for their turn.
+const (
+	// A lookup comes before authentication, so these bound what a stranger can
+	// ask of the API server, and keep one stranger from using it all.
+	lookupsPerClient = 4
+	lookupsInAll     = 32
+	// requestsPerHost bounds the memory that one token can fill with bodies.
+	requestsPerHost = 8
+)
+
 type handler struct {
 	Config
 
 	tokens  token.Store
 	limiter httpserver.Limiter
+	clients httpserver.Gate[netip.Addr]
+	lookups httpserver.Gate[struct{}]
+	hosts   httpserver.Gate[client.ObjectKey]
 }
 
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=physicalhosts,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines,verbs=get
-// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;create;update
 
 // NewHandler returns all routes of the callback server.
 func NewHandler(config Config) http.Handler {
@@ -63,14 +76,15 @@ func NewHandler(config Config) http.Handler {
 		config.Now = time.Now
 	}
 	h := &handler{Config: config, tokens: token.Store{Client: config.Client}}
-	mux := http.NewServeMux()
-	mux.Handle(string(wire.RouteBoot), httpserver.Only(http.MethodGet, h.boot))
-	mux.Handle(string(wire.RouteBootstrap), httpserver.Only(http.MethodGet, h.bearer(h.bootstrap)))
-	mux.Handle(string(wire.RouteInspection), httpserver.Only(http.MethodPost, h.bearer(h.inspection)))
-	mux.Handle(string(wire.RouteProvisioned), httpserver.Only(http.MethodPost, h.bearer(h.provisioned)))
-	mux.Handle(string(wire.RouteProvisionFailed), httpserver.Only(http.MethodPost, h.bearer(h.provisionFailed)))
-	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok")) })
-	return mux
+	h.clients.Width, h.lookups.Width, h.hosts.Width = lookupsPerClient, lookupsInAll, requestsPerHost
+	return httpserver.Routes(map[string]http.HandlerFunc{
+		string(wire.RouteBoot):            httpserver.Only(http.MethodGet, h.boot),
+		string(wire.RouteBootstrap):       httpserver.Only(http.MethodGet, h.bearer(h.bootstrap)),
+		string(wire.RouteInspection):      httpserver.Only(http.MethodPost, h.bearer(h.inspection)),
+		string(wire.RouteProvisioned):     httpserver.Only(http.MethodPost, h.bearer(h.provisioned)),
+		string(wire.RouteProvisionFailed): httpserver.Only(http.MethodPost, h.bearer(h.provisionFailed)),
+		"/healthz":                        func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok")) },
+	})
 }
 
 const (
@@ -88,11 +102,23 @@ func hostKey(r *http.Request) client.ObjectKey {
 	return client.ObjectKey{Namespace: r.PathValue("namespace"), Name: r.PathValue("host")}
 }
 
-func (h *handler) readClaim(ctx context.Context, key client.ObjectKey) (claim, error) {
+func (h *handler) readClaim(r *http.Request) (claim, error) {
+	ctx, key := r.Context(), hostKey(r)
 	served := len(h.Namespaces) == 0 || slices.Contains(h.Namespaces, key.Namespace)
 	if !served || len(validation.IsDNS1123Label(key.Namespace))+len(validation.IsDNS1123Subdomain(key.Name)) > 0 {
 		return claim{}, errNoHost
 	}
+	leaveClient, err := h.clients.Enter(ctx, httpserver.ClientAddr(r, h.TrustedProxies))
+	if err != nil {
+		return claim{}, err
+	}
+	defer leaveClient()
+	leaveLookups, err := h.lookups.Enter(ctx, struct{}{})
+	if err != nil {
+		return claim{}, err
+	}
+	defer leaveLookups()
+
 	host := &infrav1.PhysicalHost{}
 	if err := h.Client.Get(ctx, key, host); apierrors.IsNotFound(err) {
 		return claim{}, errNoHost
@@ -108,7 +134,7 @@ func (h *handler) authenticate(r *http.Request) (claim, error) {
 	if presented = strings.TrimSpace(presented); !strings.EqualFold(scheme, "Bearer") || presented == "" {
 		return claim{}, errNoBearer
 	}
-	c, err := h.readClaim(r.Context(), hostKey(r))
+	c, err := h.readClaim(r)
 	if err != nil {
 		return claim{}, err
 	}
@@ -123,14 +149,13 @@ type statusError struct {
 
 func (e statusError) Error() string { return e.cause }
 
+type bearerRoute func(http.ResponseWriter, *http.Request, claim) error
+
 // bearer authenticates before the route reads a byte of the body, and turns the
 // route's error into an answer that reveals nothing.
-func (h *handler) bearer(route func(http.ResponseWriter, *http.Request, claim) error) http.HandlerFunc {
+func (h *handler) bearer(route bearerRoute) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		c, err := h.authenticate(r)
-		if err == nil {
-			err = route(w, r, c)
-		}
+		err := h.admit(w, r, route)
 		if err == nil {
 			return
 		}
@@ -143,7 +168,25 @@ func (h *handler) bearer(route func(http.ResponseWriter, *http.Request, claim) e
 		}
 		h.logFailure(r, status, err)
 		writeJSON(w, status, map[string]string{"error": strings.ToLower(http.StatusText(status))})
+		if status == http.StatusRequestEntityTooLarge {
+			// Some clients read no answer until they have sent everything.
+			_ = http.NewResponseController(w).Flush()
+			_, _ = io.CopyN(io.Discard, r.Body, wire.MaxReportSize)
+		}
 	}
+}
+
+func (h *handler) admit(w http.ResponseWriter, r *http.Request, route bearerRoute) error {
+	c, err := h.authenticate(r)
+	if err != nil {
+		return err
+	}
+	leave, err := h.hosts.Enter(r.Context(), hostKey(r))
+	if err != nil {
+		return err
+	}
+	defer leave()
+	return route(w, r, c)
 }
 
 // logger names the route by its pattern, because the path may hold a nonce.
@@ -166,14 +209,7 @@ func (h *handler) logFailure(r *http.Request, status int, err error) {
 func writeJSON(w http.ResponseWriter, status int, body any) {
 	data, _ := json.Marshal(body) // The bodies hold only strings.
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(data)))
 	w.WriteHeader(status)
 	_, _ = w.Write(data)
-}
-
-// retryRace repeats an attempt that lost to another writer, for about a second in all.
-func retryRace(attempt func() error) error {
-	backoff := wait.Backoff{Steps: 10, Duration: 2 * time.Millisecond, Factor: 2, Jitter: 0.5}
-	return retry.OnError(backoff, func(err error) bool {
-		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
-	}, attempt)
 }

@@ -2,9 +2,12 @@ package callback_test
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -12,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
@@ -36,6 +40,7 @@ type server struct {
 	token, nonce string
 	now          time.Time
 	log          strings.Builder
+	logMu        sync.Mutex
 }
 
 // newServer also checks, at the end of the test, that no secret was logged.
@@ -46,9 +51,15 @@ func newServer(t *testing.T) *server {
 	s.config = callback.Config{
 		Client: s.Client, API: "https://127.0.0.1:8082", CA: func() []byte { return []byte("CA") },
 		Changes: callback.NewChanges(t.Context()), Now: func() time.Time { return s.now },
-		Log: funcr.New(func(_, line string) { s.log.WriteString(line) }, funcr.Options{Verbosity: 9}),
+		Log: funcr.New(func(_, line string) {
+			s.logMu.Lock()
+			defer s.logMu.Unlock()
+			s.log.WriteString(line)
+		}, funcr.Options{Verbosity: 9}),
 	}
 	t.Cleanup(func() {
+		s.logMu.Lock()
+		defer s.logMu.Unlock()
 		for _, secret := range []string{s.token, s.nonce, "cloud-config"} {
 			assert.NotContains(t, s.log.String(), secret)
 		}
@@ -86,36 +97,75 @@ func (s *server) boot(from string) *httptest.ResponseRecorder {
 	return s.request(http.MethodGet, wire.BootURL("", "ns", "h", s.nonce)+"?mac="+fixture.MAC, from, "", "")
 }
 
-// beforeFirstWrite runs a rival just before the server's first update or patch.
-func (s *server) beforeFirstWrite(rival func()) {
-	race := func() {
-		first := rival
-		rival = func() {}
-		first()
-	}
+func (s *server) editSecret(change func(*corev1.Secret)) {
+	secret := &corev1.Secret{ObjectMeta: token.OwnedMeta(s.Host, token.SecretSuffix)}
+	s.Edit(secret, func() { change(secret) })
+}
+
+// beforeWrites runs before each of the server's updates and patches, and may fail it.
+func (s *server) beforeWrites(hook func(client.Object) error) {
+	s.handler = nil
 	s.config.Client = interceptor.NewClient(s.Client, interceptor.Funcs{
 		Update: func(ctx context.Context, c client.WithWatch, obj client.Object, opts ...client.UpdateOption) error {
-			race()
+			if err := hook(obj); err != nil {
+				return err
+			}
 			return c.Update(ctx, obj, opts...)
 		},
 		Patch: func(ctx context.Context, c client.WithWatch, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
-			race()
+			if err := hook(obj); err != nil {
+				return err
+			}
 			return c.Patch(ctx, obj, patch, opts...)
+		},
+	})
+}
+
+// beforeFirstWrite runs a rival just before the server's first update or patch.
+func (s *server) beforeFirstWrite(rival func()) {
+	s.beforeWrites(func(client.Object) error {
+		first := rival
+		rival = func() {}
+		first()
+		return nil
+	})
+}
+
+// beforeReads runs before each of the server's reads.
+func (s *server) beforeReads(hook func(context.Context, client.Object)) {
+	s.handler = nil
+	s.config.Client = interceptor.NewClient(s.Client, interceptor.Funcs{
+		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+			hook(ctx, obj)
+			return c.Get(ctx, key, obj, opts...)
 		},
 	})
 }
 
 func TestEveryRefusalLooksTheSame(t *testing.T) {
 	for name, spoil := range map[string]func(*server){
-		"no such host":  func(s *server) { s.Delete(s.Host) },
-		"released":      (*server).Release,
-		"wrong value":   func(s *server) { s.token, s.nonce = s.nonce, s.token },
-		"expired":       func(s *server) { s.now = s.now.Add(2 * time.Hour) },
-		"another shard": func(s *server) { s.config.Namespaces = []string{"other"} },
-		"no Secret":     func(s *server) { s.Delete(&corev1.Secret{ObjectMeta: token.OwnedMeta(s.Host, token.SecretSuffix)}) },
-		"foreign Secret": func(s *server) {
-			secret := &corev1.Secret{ObjectMeta: token.OwnedMeta(s.Host, token.SecretSuffix)}
-			s.Edit(secret, func() { secret.OwnerReferences = nil })
+		"no such host":   func(s *server) { s.Delete(s.Host) },
+		"released":       (*server).Release,
+		"wrong value":    func(s *server) { s.token, s.nonce = s.nonce, s.token },
+		"expired":        func(s *server) { s.now = s.now.Add(2 * time.Hour) },
+		"another shard":  func(s *server) { s.config.Namespaces = []string{"other"} },
+		"no Secret":      func(s *server) { s.Delete(&corev1.Secret{ObjectMeta: token.OwnedMeta(s.Host, token.SecretSuffix)}) },
+		"foreign Secret": func(s *server) { s.editSecret(func(secret *corev1.Secret) { secret.OwnerReferences = nil }) },
+		"an earlier host's Secret": func(s *server) {
+			s.editSecret(func(secret *corev1.Secret) { secret.OwnerReferences[0].UID = "earlier" })
+		},
+		"another machine's claim": func(s *server) { s.Edit(s.Host, func() { s.Host.Spec.ConsumerRef.Name = "other" }) },
+		"unreadable expiry": func(s *server) {
+			s.editSecret(func(secret *corev1.Secret) {
+				secret.Data["token-expires-at"], secret.Data["boot-nonce-expires-at"] = []byte("never"), nil
+			})
+		},
+		"known only to the status": func(s *server) {
+			s.token, s.nonce = "planted", "planted"
+			hash, expiry := fmt.Sprintf("%x", sha256.Sum256([]byte("planted"))), new(metav1.NewTime(s.now.Add(time.Hour)))
+			s.EditStatus(s.Host, func() {
+				s.Host.Status.Bootstrap = &infrav1.BootstrapStatus{TokenHash: hash, ExpiresAt: expiry, BootNonceHash: hash, BootNonceExpiresAt: expiry}
+			})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -128,7 +178,7 @@ func TestEveryRefusalLooksTheSame(t *testing.T) {
 				w := s.call(route, "{}")
 				assert.Equal(t, http.StatusUnauthorized, w.Code, route)
 				assert.Equal(t, "application/json", w.Header().Get("Content-Type"))
-				assert.JSONEq(t, `{"error":"unauthorized"}`, w.Body.String())
+				assert.Equal(t, `{"error":"unauthorized"}`, w.Body.String())
 			}
 			assert.Contains(t, s.log.String(), `"host"="ns/h" "peer"="127.0.0.2" "status"=401 "cause"=`)
 		})
@@ -148,6 +198,15 @@ func TestAnOutageIsNotARefusal(t *testing.T) {
 	}
 }
 
+func TestAWriteThatTimesOutIsNotConfirmed(t *testing.T) {
+	s := newServer(t)
+	s.beforeWrites(func(client.Object) error { return fmt.Errorf("etcd hangs: %w", context.DeadlineExceeded) })
+	assert.Equal(t, http.StatusServiceUnavailable, s.boot(peer).Code)
+	for _, route := range []wire.Route{wire.RouteInspection, wire.RouteProvisioned, wire.RouteProvisionFailed} {
+		assert.Equal(t, http.StatusServiceUnavailable, s.call(route, "{}").Code, route)
+	}
+}
+
 // Kubernetes is down here, so a lookup would show as 503.
 func TestMalformedRequestsCostNoLookup(t *testing.T) {
 	s := newServer(t)
@@ -160,6 +219,16 @@ func TestMalformedRequestsCostNoLookup(t *testing.T) {
 		{http.MethodGet, "/healthz", "", http.StatusOK},
 		{http.MethodGet, "/api/v1/network-data/ns/h", bearer, http.StatusNotFound},
 		{http.MethodGet, "/api/v1/provisioned/ns/h", bearer, http.StatusMethodNotAllowed},
+		{http.MethodGet, "/api/v1/inspection/ns/h", bearer, http.StatusMethodNotAllowed},
+		{http.MethodPut, "/api/v1/provision-failed/ns/h", bearer, http.StatusMethodNotAllowed},
+		{http.MethodPost, "/api/v1/bootstrap/ns/h", bearer, http.StatusMethodNotAllowed},
+		{http.MethodGet, "//api/v1/bootstrap/ns/h", bearer, http.StatusNotFound},
+		{http.MethodGet, "/api/v1/bootstrap/ns/h/", bearer, http.StatusNotFound},
+		{http.MethodGet, "/api/v1/bootstrap/ns", bearer, http.StatusNotFound},
+		{http.MethodGet, "/api/v1/boot/ns/./h/" + s.nonce, "", http.StatusNotFound},
+		{http.MethodGet, "/api/../healthz", "", http.StatusNotFound},
+		{http.MethodOptions, "*", "", http.StatusNotFound},
+		{http.MethodGet, "/api/v1/bootstrap/ns/h", "Bearer", http.StatusUnauthorized},
 		{http.MethodHead, "/api/v1/boot/ns/h/" + s.nonce, "", http.StatusMethodNotAllowed},
 		{http.MethodGet, "/api/v1/bootstrap/ns/h", "", http.StatusUnauthorized},
 		{http.MethodGet, "/api/v1/bootstrap/ns/h", "Basic " + s.token, http.StatusUnauthorized},
@@ -167,50 +236,4 @@ func TestMalformedRequestsCostNoLookup(t *testing.T) {
 	} {
 		assert.Equal(t, c.want, s.request(c.method, c.path, peer, c.authorization, "").Code, "%s %s", c.method, c.path)
 	}
-}
-
-func TestTheBootScriptIsServedToOneClient(t *testing.T) {
-	s := newServer(t)
-	first := s.boot(peer)
-	require.Equal(t, http.StatusOK, first.Code)
-	assert.Equal(t, "text/plain", first.Header().Get("Content-Type"))
-	params, err := wire.ParseKernelLine(first.Body.String())
-	require.NoError(t, err)
-	assert.Equal(t, s.token, params.Token)
-	assert.Equal(t, fixture.MAC, params.BootMAC.String())
-
-	assert.Equal(t, first.Body.String(), s.boot(peer).Body.String())
-	assert.Equal(t, http.StatusNotFound, s.boot("127.0.0.3").Code)
-	s.now = s.now.Add(3 * time.Minute)
-	assert.Equal(t, http.StatusNotFound, s.boot(peer).Code)
-}
-
-func TestOfTwoRacingClientsOneGetsTheBootScript(t *testing.T) {
-	s := newServer(t)
-	s.beforeFirstWrite(func() { assert.Equal(t, http.StatusOK, s.boot("127.0.0.3").Code) })
-	assert.Equal(t, http.StatusNotFound, s.boot(peer).Code)
-}
-
-func TestAHostThatHasReportedIsNotBootedAgain(t *testing.T) {
-	s := newServer(t)
-	require.Equal(t, http.StatusOK, s.boot(peer).Code)
-	require.Equal(t, http.StatusAccepted, s.call(wire.RouteInspection, "{}").Code)
-	assert.Equal(t, http.StatusNotFound, s.boot(peer).Code)
-}
-
-func TestAScriptThatCannotBeRenderedCostsNoNonce(t *testing.T) {
-	s := newServer(t)
-	s.Edit(s.Machine, func() { s.Machine.Spec.TargetImageURL += strings.Repeat("x", wire.MaxKernelLine) })
-	assert.Equal(t, http.StatusNotFound, s.boot(peer).Code)
-	assert.False(t, s.Credentials().Consumed())
-	assert.Contains(t, s.log.String(), "too long")
-}
-
-func TestTheBootRouteIsRateLimited(t *testing.T) {
-	s := newServer(t)
-	for range 5 {
-		require.Equal(t, http.StatusOK, s.boot(peer).Code)
-	}
-	assert.Equal(t, http.StatusTooManyRequests, s.boot(peer).Code)
-	assert.Equal(t, http.StatusAccepted, s.call(wire.RouteInspection, "{}").Code)
 }

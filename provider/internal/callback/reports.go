@@ -6,20 +6,18 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
+	"reflect"
 	"strings"
 	"unicode"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/provider/internal/token"
+	"github.com/beskar7-lab/beskar7/provider/internal/handoff"
 )
 
 // maxReasonSize bounds the inspector's part of a failure message, in bytes.
@@ -28,36 +26,63 @@ const maxReasonSize = 256
 var errReportTooLarge = statusError{http.StatusRequestEntityTooLarge, "the report exceeds 1 MiB"}
 
 func (h *handler) inspection(w http.ResponseWriter, r *http.Request, c claim) error {
+	if r.ContentLength > wire.MaxReportSize {
+		return errReportTooLarge
+	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxReportSize))
 	if errors.As(err, new(*http.MaxBytesError)) {
 		return errReportTooLarge
 	} else if err != nil {
 		return statusError{http.StatusRequestTimeout, "the report did not arrive whole"}
 	}
-	report := infrav1.InspectionReport{Timestamp: metav1.NewTime(h.Now())}
-	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) || json.Unmarshal(body, &report.Report) != nil {
-		return statusError{http.StatusBadRequest, "the report is not a JSON object with fields of the right types"}
+	report, whole, err := wire.ParseReport(body)
+	if err != nil {
+		return statusError{http.StatusBadRequest, err.Error()}
 	}
-	stored, err := json.Marshal(report)
+	if !whole {
+		h.logger(r).Info("The report lists more than a host's status can hold; the last entries are left out",
+			"cpus", len(report.CPUs), "memory", len(report.Memory), "disks", len(report.Disks), "nics", len(report.NICs))
+	}
+	stored, err := json.Marshal(infrav1.InspectionReport{Timestamp: metav1.NewTime(h.Now()), Report: report})
 	if err != nil {
 		return err
 	}
-	if len(stored) > corev1.MaxSecretSize { // ConfigMaps have the same limit.
-		return errReportTooLarge
-	}
-	return h.signal(w, r, c, infrav1.InspectionResultRefAnnotation, c.host.Name+infrav1.InspectionResultSuffix, stored)
+	return h.signal(w, r, c, func(c claim) error {
+		pending, _, err := handoff.Pending(r.Context(), h.Client, c.host, c.credentials)
+		if err != nil {
+			return err
+		}
+		if sameHardware(pending, report) {
+			// An inspector that missed its answer has asked again.
+			return handoff.Unchanged(r.Context(), h.Client, c.host)
+		}
+		if err := handoff.Store(r.Context(), h.Client, c.host, c.credentials, stored); err != nil {
+			return err
+		}
+		return h.sign(r.Context(), c, infrav1.InspectionResultRefAnnotation, handoff.Name(c.host), stored)
+	})
+}
+
+func sameHardware(stored []byte, report wire.Report) bool {
+	earlier, _, err := wire.ParseReport(stored)
+	return err == nil && reflect.DeepEqual(earlier, report)
 }
 
 func (h *handler) provisioned(w http.ResponseWriter, r *http.Request, c claim) error {
 	_, _ = io.CopyN(io.Discard, r.Body, wire.MaxOutcomeSize) // The call says all; its body adds nothing.
-	return h.signal(w, r, c, infrav1.ProvisionedRequestAnnotation, infrav1.RequestProvisioned, nil)
+	return h.outcome(w, r, c, infrav1.ProvisionedRequestAnnotation, infrav1.RequestProvisioned)
 }
 
 func (h *handler) provisionFailed(w http.ResponseWriter, r *http.Request, c claim) error {
 	var failure wire.Failure
 	// A failure must be recorded even if its reason cannot be read.
-	_ = json.NewDecoder(io.LimitReader(r.Body, wire.MaxOutcomeSize)).Decode(&failure)
-	return h.signal(w, r, c, infrav1.ProvisionFailedRequestAnnotation, failureMessage(failure.Reason), nil)
+	body, _ := io.ReadAll(io.LimitReader(r.Body, wire.MaxOutcomeSize))
+	_ = json.NewDecoder(bytes.NewReader(body)).Decode(&failure)
+	return h.outcome(w, r, c, infrav1.ProvisionFailedRequestAnnotation, failureMessage(failure.Reason))
+}
+
+func (h *handler) outcome(w http.ResponseWriter, r *http.Request, c claim, key, value string) error {
+	return h.signal(w, r, c, func(c claim) error { return h.sign(r.Context(), c, key, value, nil) })
 }
 
 // failureMessage makes a server's text safe to show in a terminal.
@@ -72,27 +97,19 @@ func failureMessage(reason string) string {
 	return infrav1.DeployFailurePrefix + cmp.Or(reason, "no details provided")
 }
 
-// signal stores a signed annotation, and the report that it refers to if there
-// is one. It answers 202 only once both are stored. After a conflict it starts
+// signal answers 202 only once store has succeeded. After a conflict it starts
 // over: the claim may have ended, or the controller may have deleted the
 // ConfigMap along with an earlier report.
-func (h *handler) signal(w http.ResponseWriter, r *http.Request, c claim, key, value string, report []byte) error {
+func (h *handler) signal(w http.ResponseWriter, r *http.Request, c claim, store func(claim) error) error {
 	stale := false
-	err := retryRace(func() (err error) {
+	err := handoff.Retry(func() (err error) {
 		if stale {
 			if c, err = h.authenticate(r); err != nil {
 				return err
 			}
 		}
 		stale = true
-		if report != nil {
-			if err := h.storeReport(r.Context(), c.host, report); err != nil {
-				return err
-			}
-		}
-		signed := c.host.DeepCopy()
-		c.credentials.Sign(signed, key, value, report)
-		return h.Client.Patch(r.Context(), signed, client.MergeFromWithOptions(c.host, client.MergeFromWithOptimisticLock{}))
+		return store(c)
 	})
 	if err != nil {
 		return err
@@ -102,30 +119,8 @@ func (h *handler) signal(w http.ResponseWriter, r *http.Request, c claim, key, v
 	return nil
 }
 
-func (h *handler) storeReport(ctx context.Context, host *infrav1.PhysicalHost, report []byte) error {
-	result := &corev1.ConfigMap{
-		ObjectMeta: token.OwnedMeta(host, infrav1.InspectionResultSuffix),
-		Data:       map[string]string{infrav1.InspectionResultKey: string(report)},
-	}
-	taken := h.Client.Create(ctx, result)
-	if !apierrors.IsAlreadyExists(taken) {
-		return taken
-	}
-	old := &corev1.ConfigMap{}
-	err := h.Client.Get(ctx, client.ObjectKeyFromObject(result), old)
-	if err == nil {
-		// The label also admits what an earlier host of this name left behind.
-		if !metav1.IsControlledBy(old, host) && old.Labels[infrav1.OwnedByLabel] != infrav1.OwnedByManager {
-			return statusError{
-				http.StatusInternalServerError,
-				fmt.Sprintf("ConfigMap %s is not the manager's; delete or rename it", result.Name),
-			}
-		}
-		result.ResourceVersion = old.ResourceVersion
-		err = h.Client.Update(ctx, result)
-	}
-	if apierrors.IsNotFound(err) {
-		return taken // It was deleted meanwhile, which is a race to retry.
-	}
-	return err
+func (h *handler) sign(ctx context.Context, c claim, key, value string, report []byte) error {
+	signed := c.host.DeepCopy()
+	c.credentials.Sign(signed, key, value, report)
+	return h.Client.Patch(ctx, signed, client.MergeFromWithOptions(c.host, client.MergeFromWithOptimisticLock{}))
 }

@@ -22,6 +22,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
+	"github.com/beskar7-lab/beskar7/provider/internal/handoff"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
@@ -78,24 +79,28 @@ type Config struct {
 type handler struct {
 	Config
 
-	limiter httpserver.Limiter
+	// Outsiders have a limiter of their own, so that they cannot fill this one.
+	limiter, outsiders httpserver.Limiter
 }
 
 // NewHandler returns the handler of the first boot stage's listener.
 func NewHandler(config Config) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle(wire.NetbootPath, httpserver.Only(http.MethodGet, (&handler{Config: config}).serve))
-	return mux
+	h := &handler{Config: config}
+	return httpserver.Routes(map[string]http.HandlerFunc{wire.NetbootPath: httpserver.Only(http.MethodGet, h.serve)})
 }
 
 func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
 	peer := httpserver.ClientAddr(r, h.TrustedProxies)
 	log := h.Log.WithValues("peer", peer.String())
-	if !h.limiter.Allow(peer, time.Now()) {
+	allowed, limiter := h.Allowed.Contains(peer), &h.limiter
+	if !allowed {
+		limiter = &h.outsiders
+	}
+	if !limiter.Allow(peer, time.Now()) {
 		httpserver.TooManyRequests(w)
 		return
 	}
-	if !h.Allowed.Contains(peer) {
+	if !allowed {
 		log.Info("Refused a client outside --netboot-allowed-cidrs")
 		http.Error(w, "forbidden", http.StatusForbidden)
 		return
@@ -136,7 +141,11 @@ func (h *handler) bootURL(ctx context.Context, mac net.HardwareAddr, peer string
 			key, client.ObjectKeyFromObject(&hosts.Items[1])))
 	}
 
-	url, err := h.hostBootURL(ctx, key, mac, peer)
+	var url string
+	err := handoff.Retry(func() (err error) {
+		url, err = h.hostBootURL(ctx, key, mac, peer)
+		return err
+	})
 	if err != nil && !token.IsRefusal(err) && cached.Status.State == infrav1.StateReady {
 		// A server that is in service must start even while Kubernetes is down.
 		err = errors.Join(token.Refusal("it was last seen provisioned"), err)
@@ -164,8 +173,8 @@ func (h *handler) hostBootURL(ctx context.Context, key client.ObjectKey, mac net
 	if err != nil {
 		return "", err
 	}
-	if !bootscript.Due(host, machine) {
-		return "", token.Refusal("it is not waiting for the inspector")
+	if err := bootscript.CheckDue(ctx, h.Client, host, machine, credentials); err != nil {
+		return "", err
 	}
 	if err := credentials.CheckNonce(credentials.Nonce(), peer, time.Now()); err != nil {
 		return "", fmt.Errorf("its nonce is refused: %w", err)

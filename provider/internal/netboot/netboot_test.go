@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -16,21 +18,29 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
+	"github.com/beskar7-lab/beskar7/provider/internal/handoff"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/httpserver/httpservertest"
 	"github.com/beskar7-lab/beskar7/provider/internal/netboot"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
-const peer = "127.0.0.2"
+const peer, proxy = "127.0.0.2", "127.0.2.1"
 
 // stage returns a first boot stage whose cache stays at the given hosts.
 func stage(live client.Client, cached ...client.Object) http.Handler {
+	return loggingStage(logr.Discard(), live, cached...)
+}
+
+func loggingStage(log logr.Logger, live client.Client, cached ...client.Object) http.Handler {
 	return netboot.NewHandler(netboot.Config{
 		Cache: fake.NewClientBuilder().WithScheme(fixture.Scheme()).WithObjects(cached...).
 			WithIndex(&infrav1.PhysicalHost{}, netboot.MACIndex, netboot.MACs).Build(),
-		Client:  live,
-		API:     "https://127.0.0.1:8082",
-		Allowed: httpserver.Networks{netip.MustParsePrefix("127.0.0.0/24")},
+		Client:         live,
+		API:            "https://127.0.0.1:8082",
+		Allowed:        httpserver.Networks{netip.MustParsePrefix("127.0.0.0/24")},
+		TrustedProxies: httpserver.Networks{netip.MustParsePrefix(proxy + "/32")},
+		Log:            log,
 	})
 }
 
@@ -56,11 +66,40 @@ func TestAHostThatWasJustClaimedGetsTheInspector(t *testing.T) {
 	unclaimed := run.Host.DeepCopy()
 	unclaimed.Spec.ConsumerRef, unclaimed.Status.State = nil, infrav1.StateAvailable
 
-	w := ask(t, stage(run.Client, unclaimed), peer, "52%3A54%3A00%3A00%3A00%3A0A")
+	var log strings.Builder
+	h := loggingStage(funcr.New(func(_, line string) { log.WriteString(line) }, funcr.Options{Verbosity: 9}), run.Client, unclaimed)
+	w := ask(t, h, peer, "52%3A54%3A00%3A00%3A00%3A0A")
 	assert.True(t, strings.HasPrefix(w.Body.String(), "#!ipxe\n"))
 	assert.Contains(t, w.Body.String(), "\nchain https://127.0.0.1:8082/api/v1/boot/ns/h/"+run.Credentials().Nonce()+"?mac="+fixture.MAC+"\n")
 	assert.Equal(t, "no-store", w.Header().Get("Cache-Control"))
 	assert.False(t, run.Credentials().Consumed())
+	assert.Contains(t, log.String(), fixture.MAC)
+	assert.NotContains(t, log.String(), run.Credentials().Nonce())
+}
+
+func TestAForgedReportDoesNotKeepTheInspectorAway(t *testing.T) {
+	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
+	run.Annotate(infrav1.InspectionResultRefAnnotation, handoff.Name(run.Host))
+	assert.Contains(t, ask(t, stage(run.Client, run.Host), peer, fixture.MAC).Body.String(), "chain")
+}
+
+func TestAClientBehindATrustedProxyIsKnownByItsOwnAddress(t *testing.T) {
+	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
+	require.NoError(t, token.Store{Client: run.Client}.Consume(t.Context(), run.Credentials(), peer, time.Now()))
+	assert.Contains(t, ask(t, stage(run.Client, run.Host), proxy, fixture.MAC).Body.String(), "chain")
+}
+
+func TestOtherRequestsAreRefusedWithoutARedirect(t *testing.T) {
+	h := stage(nil)
+	for request, want := range map[string]int{
+		"GET //netboot": http.StatusNotFound, "GET /netboot/": http.StatusNotFound, "GET /": http.StatusNotFound,
+		"POST /netboot": http.StatusMethodNotAllowed, "HEAD /netboot": http.StatusMethodNotAllowed,
+	} {
+		method, path, _ := strings.Cut(request, " ")
+		w := httptest.NewRecorder()
+		h.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), method, path, nil))
+		assert.Equal(t, want, w.Code, request)
+	}
 }
 
 func TestMACsHaveOneSpelling(t *testing.T) {
@@ -73,7 +112,11 @@ func TestMACsHaveOneSpelling(t *testing.T) {
 // In each case the cache still shows a host that is waiting for the inspector.
 func TestAnyOtherHostStartsItsDisk(t *testing.T) {
 	for name, change := range map[string]func(*fixture.Run){
-		"reported":     func(r *fixture.Run) { r.Annotate(infrav1.InspectionResultRefAnnotation, "x") },
+		"reported": func(r *fixture.Run) {
+			credentials, report := r.Credentials(), []byte("{}")
+			require.NoError(t, handoff.Store(t.Context(), r.Client, r.Host, credentials, report))
+			r.Edit(r.Host, func() { credentials.Sign(r.Host, infrav1.InspectionResultRefAnnotation, handoff.Name(r.Host), report) })
+		},
 		"deploying":    func(r *fixture.Run) { r.SetState(infrav1.StateDeploying) },
 		"provisioned":  func(r *fixture.Run) { r.SetState(infrav1.StateReady) },
 		"released":     (*fixture.Run).Release,
@@ -125,4 +168,16 @@ func TestClientsAreRestrictedAndLimited(t *testing.T) {
 		limited = limited || ask(t, h, peer, fixture.MAC).Code == http.StatusTooManyRequests
 	}
 	assert.True(t, limited)
+}
+
+// None of these requests is ever finished.
+func TestTheListenerWaitsForNoBodyAndNoEndlessQuery(t *testing.T) {
+	l := httpservertest.Start(t, stage(nil), httpservertest.Patient())
+	for sent, want := range map[string]int{
+		"GET /netboot?mac=" + strings.Repeat("[", 24<<10):                            http.StatusRequestHeaderFieldsTooLarge,
+		"POST /netboot HTTP/1.1\r\nHost: h\r\nContent-Length: 1000000000000\r\n\r\n": http.StatusMethodNotAllowed,
+		"GET /netboot HTTP/1.1\r\nHost: h\r\nContent-Length: 2\r\n\r\n{":             http.StatusOK,
+	} {
+		assert.Equal(t, want, l.Dial(peer).Send(sent).Status(), "%.40s", sent)
+	}
 }
