@@ -1,0 +1,26 @@
+package main
+
+import (
+	"flag"
+	"regexp"
+)
+
+// statedDefault ends the help of a flag whose default the flag package cannot show.
+var statedDefault = regexp.MustCompile(` \(default (.*)\)$`)
+
+func (p *page) flags(set *flag.FlagSet) {
+	p.block("`bin/manager --help` prints the same list. Write a flag as `--name=value`; a duration looks like `90s` or `1h30m`.")
+	var rows [][]string
+	set.VisitAll(func(f *flag.Flag) {
+		value, usage := flag.UnquoteUsage(f)
+		initial := code(f.DefValue)
+		if stated := statedDefault.FindStringSubmatch(usage); stated != nil {
+			usage, initial = statedDefault.ReplaceAllString(usage, ""), prose(stated[1])
+		}
+		if value == "" {
+			value = "boolean"
+		}
+		rows = append(rows, []string{code("--" + f.Name), value, initial, prose(usage)})
+	})
+	p.table([]string{"Flag", "Value", "Default", "Description"}, rows)
+}
