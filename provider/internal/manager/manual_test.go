@@ -1,0 +1,111 @@
+package manager_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
+	"github.com/beskar7-lab/beskar7/provider/config"
+	"github.com/beskar7-lab/beskar7/provider/internal/manager"
+)
+
+var (
+	yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
+	// An overlay begins with a comment that names its file.
+	overlayName = regexp.MustCompile(`^# ([\w-]+)/kustomization.yaml\n`)
+)
+
+// manualExamples returns the manual's YAML: manifests by page, and overlays by folder.
+func manualExamples(t *testing.T) (manifests, overlays map[string]string) {
+	t.Helper()
+	pages, err := filepath.Glob(filepath.Join(env.Root, "docs", "*.md"))
+	require.NoError(t, err)
+	manifests, overlays = map[string]string{}, map[string]string{}
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, block := range yamlBlock.FindAllStringSubmatch(string(text), -1) {
+			if name := overlayName.FindStringSubmatch(block[1]); name != nil {
+				overlays[name[1]] = block[1]
+			} else {
+				manifests[filepath.Base(page)] += "---\n" + block[1]
+			}
+		}
+	}
+	require.NotEmpty(t, manifests)
+	require.NotEmpty(t, overlays)
+	return manifests, overlays
+}
+
+// tryCreate stores nothing, so no manager of another test dials an example's address.
+func tryCreate(t *testing.T, namespace string, obj client.Object) error {
+	t.Helper()
+	obj.SetNamespace(namespace)
+	return env.Client.Create(t.Context(), obj, client.DryRunAll, client.FieldValidation("Strict"))
+}
+
+func TestManualsManifestsAreAccepted(t *testing.T) {
+	t.Parallel()
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
+	require.NoError(t, err)
+	capi := strings.TrimSpace(string(out))
+	_, err = envtest.InstallCRDs(env.Config, envtest.CRDInstallOptions{ErrorIfPathMissing: true, MaxTime: patience, Paths: []string{
+		capi + "/core/config/crd/bases/cluster.x-k8s.io_machinedeployments.yaml",
+		capi + "/core/config/crd/bases/cluster.x-k8s.io_machinehealthchecks.yaml",
+		capi + "/bootstrap/kubeadm/config/crd/bases/bootstrap.cluster.x-k8s.io_kubeadmconfigtemplates.yaml",
+	}})
+	require.NoError(t, err)
+
+	namespace := env.Namespace(t)
+	manifests, _ := manualExamples(t)
+	for page, manifest := range manifests {
+		objects, err := objectyaml.Decode([]byte(manifest))
+		require.NoError(t, err, page)
+		for _, obj := range objects {
+			assert.NoError(t, tryCreate(t, namespace, obj), "%s: %s %s", page, obj.GetKind(), obj.GetName())
+		}
+	}
+}
+
+// It is not parallel, because parsing flags sets a variable of controller-runtime.
+func TestManualsOverlaysGiveAManagerThatStarts(t *testing.T) {
+	checkout, namespace := t.TempDir(), env.Namespace(t)
+	require.NoError(t, os.CopyFS(filepath.Join(checkout, "provider", "config"), config.FS))
+	_, overlays := manualExamples(t)
+	for folder, overlay := range overlays {
+		require.NoError(t, os.Mkdir(filepath.Join(checkout, folder), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(checkout, folder, "kustomization.yaml"), []byte(overlay), 0o600))
+	}
+	for folder := range overlays {
+		kustomize := exec.CommandContext(t.Context(), filepath.Join(env.Tools, "kubectl"), "kustomize", filepath.Join(checkout, folder))
+		kustomize.Stderr = t.Output()
+		rendered, err := kustomize.Output()
+		require.NoError(t, err, folder)
+		objects, err := objectyaml.Decode(rendered)
+		require.NoError(t, err, folder)
+
+		var deployment appsv1.Deployment
+		for _, obj := range objects {
+			if obj.GetKind() == "Deployment" {
+				require.NoError(t, tryCreate(t, namespace, obj), folder)
+				require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &deployment), folder)
+			}
+		}
+		require.Len(t, deployment.Spec.Template.Spec.Containers, 1, folder)
+		container := deployment.Spec.Template.Spec.Containers[0]
+		assert.Equal(t, "registry.example.com/beskar7-manager:v1", container.Image, folder)
+		_, err = manager.ParseFlags(container.Args, t.Output(), t.Output())
+		assert.NoError(t, err, folder)
+	}
+}

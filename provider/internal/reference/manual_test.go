@@ -1,0 +1,110 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/provider/internal/manager"
+	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+)
+
+var (
+	fencedBlock = regexp.MustCompile("(?s)```\\w*\n.*?```")
+	codeSpan    = regexp.MustCompile("`[^`\n]+`")
+)
+
+// readManual returns the README and every page of docs, by their paths from the checkout.
+func readManual(t *testing.T) map[string]string {
+	t.Helper()
+	pages := map[string]string{}
+	for _, pattern := range []string{"README.md", "docs/*.md", "docs/*/*.md"} {
+		paths, err := filepath.Glob(filepath.Join(root, pattern))
+		require.NoError(t, err)
+		require.NotEmpty(t, paths, pattern)
+		for _, path := range paths {
+			content, err := os.ReadFile(path)
+			require.NoError(t, err)
+			pages[strings.TrimPrefix(path, root+"/")] = string(content)
+		}
+	}
+	return pages
+}
+
+func TestTroubleshootingHasEveryReasonAndEvent(t *testing.T) {
+	groups, err := readConstants(os.DirFS(apiDir))
+	require.NoError(t, err)
+	explained := codeSpan.FindAllString(readManual(t)["docs/troubleshooting.md"], -1)
+	checked := 0
+	for _, g := range groups {
+		for _, c := range g.constants {
+			if strings.HasSuffix(c.name, "Reason") || strings.HasSuffix(c.name, "Event") {
+				checked++
+				assert.True(t, slices.Contains(explained, code(c.value)), "docs/troubleshooting.md lacks %s", c.value)
+			}
+		}
+	}
+	assert.NotZero(t, checked)
+}
+
+// A flag is the manager's where it begins a code span. Those of other programs
+// follow their command, but for b7lab's on its own page.
+func TestManualNamesOnlyRealFlagsAndMetrics(t *testing.T) {
+	known := map[string]bool{}
+	for _, metric := range metrics.Catalog() {
+		known[metric.Name] = true
+	}
+	flags, mention := manager.Flags(), regexp.MustCompile("^`(--[a-z-]+|beskar7_\\w+)")
+	checked := 0
+	for name, text := range readManual(t) {
+		if name == "docs/lab.md" || strings.HasPrefix(name, "docs/reference/") {
+			continue
+		}
+		for _, span := range codeSpan.FindAllString(text, -1) {
+			if found := mention.FindStringSubmatch(span); found != nil {
+				checked++
+				assert.True(t, known[found[1]] || flags.Lookup(strings.TrimPrefix(found[1], "--")) != nil, "%s: the manager has no %s", name, found[1])
+			}
+		}
+	}
+	assert.NotZero(t, checked)
+}
+
+func TestLinksResolve(t *testing.T) {
+	pages, linkTarget := readManual(t), regexp.MustCompile(`\]\(([^):]+)\)`)
+	inREADME := map[string]bool{"README.md": true}
+	for name, text := range pages {
+		text = codeSpan.ReplaceAllString(fencedBlock.ReplaceAllString(text, ""), "")
+		for _, found := range linkTarget.FindAllStringSubmatch(text, -1) {
+			file, anchor, hasAnchor := strings.Cut(found[1], "#")
+			target := name
+			if file != "" {
+				target = filepath.Join(filepath.Dir(name), file)
+			}
+			_, err := os.Stat(filepath.Join(root, target))
+			if assert.NoError(t, err, name) && hasAnchor {
+				assert.Contains(t, anchors(pages[target]), anchor, "%s links to %s", name, found[1])
+			}
+			inREADME[target] = inREADME[target] || name == "README.md"
+		}
+	}
+	for name := range pages {
+		assert.True(t, inREADME[name], "README.md does not link to %s", name)
+	}
+}
+
+// anchors returns those that GitHub makes of a page's headings.
+func anchors(text string) []string {
+	heading, punctuation := regexp.MustCompile(`(?m)^#+ (.*)$`), regexp.MustCompile(`[^\w -]`)
+	var all []string
+	for _, found := range heading.FindAllStringSubmatch(fencedBlock.ReplaceAllString(text, ""), -1) {
+		all = append(all, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(found[1]), ""), " ", "-"))
+	}
+	return all
+}
