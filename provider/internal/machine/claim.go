@@ -172,6 +172,9 @@ func (p *pass) tryClaim(ctx context.Context, candidate *infrav1.PhysicalHost) (c
 		return true, nil
 	}
 
+	if outdated, err := p.outdatedNote(ctx, key.Name); outdated || err != nil {
+		return outdated, err
+	}
 	// The machine notes the host first. Whoever reconciles it next then finds the
 	// claim however far the cache lags, and neither claims twice nor leaks a host.
 	if err := p.edit(ctx, func() { p.annotate(infrav1.ClaimedHostAnnotation, key.Name) }); err != nil {
@@ -198,6 +201,18 @@ func (p *pass) tryClaim(ctx context.Context, candidate *infrav1.PhysicalHost) (c
 		p.host = host
 	}
 	return false, err
+}
+
+// outdatedNote reports whether the machine notes the host only in the cache. A
+// note that seems to be there is not written, so no lock would show that the
+// machine has since gone for another host.
+func (p *pass) outdatedNote(ctx context.Context, host string) (bool, error) {
+	if p.machine.Annotations[infrav1.ClaimedHostAnnotation] != host {
+		return false, nil
+	}
+	latest := &infrav1.Beskar7Machine{}
+	err := p.live.Get(ctx, client.ObjectKeyFromObject(p.machine), latest)
+	return latest.ResourceVersion != p.machine.ResourceVersion, err
 }
 
 // rank returns the hosts that match, in the order in which to try them: those
