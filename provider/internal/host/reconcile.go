@@ -92,10 +92,11 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 		Now:                 time.Now(),
 	})
 
-	if next.Status.State == infrav1.StateReady && mail.credentials != nil {
-		if err := r.tokens.CutExpiry(ctx, mail.credentials, time.Now()); err != nil {
-			return err
-		}
+	// If the cache lags, the Secret may be the next claim's. And one that cannot be
+	// written must not keep a host from Ready.
+	var cutErr error
+	if next.Status.State == infrav1.StateReady && mail.credentials.Current() {
+		cutErr = r.tokens.CutExpiry(ctx, mail.credentials, time.Now())
 	}
 	next.Status.Bootstrap = mirror(host, mail.credentials)
 	before := host.Status.DeepCopy()
@@ -105,7 +106,7 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 	if next.Cause != "" {
 		r.announce(ctx, host, before, next.Cause)
 	}
-	if err := errors.Join(mailErr, r.clearMail(ctx, host, mail, next.HoldOutcome)); err != nil || mail.credentials == nil {
+	if err := errors.Join(mailErr, cutErr, r.clearMail(ctx, host, mail, next.HoldOutcome)); err != nil || mail.credentials == nil {
 		return err
 	}
 	return r.tokens.KeepReport(ctx, mail.credentials, host.Status.InspectionReport)
