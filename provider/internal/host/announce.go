@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -23,7 +24,7 @@ func (r *reconciler) announce(ctx context.Context, host *infrav1.PhysicalHost, b
 	}
 	ctrl.LoggerFrom(ctx).Info("Host changed state", "from", from, "to", to, "cause", cause)
 	// The API server refuses a note of more than 1 KiB.
-	r.events.Eventf(host, nil, eventType, cause, "ChangeState", "%.900s", note)
+	r.events.Eventf(host, nil, eventType, cause, "ChangeState", "%s", strings.ToValidUTF8(note[:min(len(note), 1000)], ""))
 
 	switch claim := meta.FindStatusCondition(before.Conditions, infrav1.HostAvailableCondition); {
 	case to == infrav1.StateInspecting && claim != nil:
