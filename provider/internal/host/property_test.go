@@ -15,7 +15,6 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
-	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture/memory"
 )
 
@@ -136,7 +135,7 @@ func walk(t *testing.T, seed uint64, reached map[string]int) {
 	w.addCluster()
 	for _, name := range hostNames {
 		w.bmcs[name] = healthy()
-		w.create(fixture.Host(ns, name))
+		w.create(newHost(name))
 	}
 	w.api.Fast, w.api.Admit, w.api.Changed = true, w.admit, w.judge
 

@@ -171,7 +171,7 @@ func (s *site) post(route wire.Route, host, body string) int {
 	return answer.Code
 }
 
-// addCluster creates what newMachine's machines need in order to claim a host.
+// addCluster creates what a machine needs in order to claim a host.
 func (s *site) addCluster() {
 	named := metav1.ObjectMeta{Namespace: ns, Name: "c"}
 	s.create(&clusterv1.Cluster{ObjectMeta: named})
@@ -179,6 +179,13 @@ func (s *site) addCluster() {
 	s.create(&clusterv1.Machine{ObjectMeta: named, Spec: clusterv1.MachineSpec{
 		ClusterName: named.Name, Bootstrap: clusterv1.Bootstrap{DataSecretName: &named.Name},
 	}})
+}
+
+// newHost gives each host a BMC of its own, or one would be taken for a copy of another.
+func newHost(name string) *infrav1.PhysicalHost {
+	h := fixture.Host(ns, name)
+	h.Spec.RedfishConnection.Address += "/redfish/v1/Systems/" + name
+	return h
 }
 
 func newMachine(name string) *infrav1.Beskar7Machine {

@@ -365,7 +365,7 @@ func (w *world) applyAgain(name string) {
 	if carrier := w.configMap(name); carrier != nil {
 		w.delete(carrier)
 	}
-	w.create(fixture.Host(ns, name))
+	w.create(newHost(name))
 	w.pool.Forget(client.ObjectKey{Name: name})
 	w.api.CatchUp()
 }
