@@ -1,9 +1,10 @@
 package integration
 
 import (
-	"encoding/pem"
+	"crypto/tls"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -67,14 +68,19 @@ func (s *site) register(name string, configure ...func(*server)) *server {
 	}
 	v.bmc = fakebmc.New(v.config)
 	v.bmc.SetFault(v.fault)
-	listener := httptest.NewTLSServer(v.bmc)
+	listener := httptest.NewUnstartedServer(v.bmc)
+	certificate, ca := managertest.Certificate(s.t, listener.Listener.Addr().String())
+	listener.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	// A manager that stops hangs up in the middle of a handshake.
+	listener.Config.ErrorLog = log.New(io.Discard, "", 0)
+	listener.StartTLS()
 	s.t.Cleanup(func() {
 		// A hung request ends only when the manager hangs up.
 		s.manager.Stop()
 		listener.Close()
 	})
 
-	v.secret.Data["ca.crt"] = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: listener.Certificate().Raw})
+	v.secret.Data["ca.crt"] = ca
 	v.host.Spec.RedfishConnection = infrav1.RedfishConnection{
 		Address: listener.URL, CredentialsSecretRef: v.secret.Name, CABundleSecretRef: v.secret.Name,
 	}

@@ -15,6 +15,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -34,6 +36,8 @@ const (
 	// so a step that waited for either would fail its test.
 	patience = 25 * time.Second
 	tick     = 20 * time.Millisecond
+	// slowestTick is what tick grows to in a long wait.
+	slowestTick = 200 * time.Millisecond
 )
 
 // site is a namespace with a Cluster and a manager of its own.
@@ -42,22 +46,21 @@ type site struct {
 	namespace string
 	cluster   *clusterv1.Cluster
 	opts      manager.Options
+	api       *rest.Config
 	manager   *managertest.Manager
 	servers   map[string]*server
 
 	mu sync.Mutex
 	// history holds the states that each host has been in.
 	history map[string][]infrav1.HostState
+	// latest holds each host as it was last seen.
+	latest map[string]*infrav1.PhysicalHost
 }
 
 func newSite(t *testing.T, configure ...func(*manager.Options)) *site {
 	t.Helper()
 	t.Parallel()
-	s := &site{t: t, namespace: env.Namespace(t), servers: map[string]*server{}, history: map[string][]infrav1.HostState{}}
-	s.cluster = &clusterv1.Cluster{ObjectMeta: s.named("cluster"), Spec: clusterv1.ClusterSpec{Paused: new(false)}}
-	s.create(s.cluster)
-	s.recordStates()
-	s.opts = managertest.Options(t, s.namespace)
+	s := prepareSite(t)
 	for _, change := range configure {
 		change(&s.opts)
 	}
@@ -65,7 +68,22 @@ func newSite(t *testing.T, configure ...func(*manager.Options)) *site {
 	return s
 }
 
-func (s *site) start() { s.manager = managertest.Start(s.t, env.ManagerConfig, s.opts) }
+// prepareSite returns a site whose manager has yet to be started.
+func prepareSite(t *testing.T) *site {
+	t.Helper()
+	s := &site{
+		t: t, namespace: env.Namespace(t), api: env.ManagerConfig, servers: map[string]*server{},
+		history: map[string][]infrav1.HostState{}, latest: map[string]*infrav1.PhysicalHost{},
+	}
+	s.cluster = &clusterv1.Cluster{ObjectMeta: s.named("cluster"), Spec: clusterv1.ClusterSpec{Paused: new(false)}}
+	s.create(s.cluster)
+	s.recordStates()
+	s.opts = managertest.Options(t, s.namespace)
+	managertest.SupplyCertificate(t, &s.opts)
+	return s
+}
+
+func (s *site) start() { s.manager = managertest.Start(s.t, s.api, s.opts) }
 
 func (s *site) restart() {
 	s.manager.Stop()
@@ -73,16 +91,24 @@ func (s *site) restart() {
 }
 
 func (s *site) recordStates() {
-	watch, err := env.Client.Watch(s.t.Context(), &infrav1.PhysicalHostList{}, client.InNamespace(s.namespace),
+	s.follow(&infrav1.PhysicalHostList{}, func(event watch.Event) {
+		if host, ok := event.Object.(*infrav1.PhysicalHost); ok && host.Status.State != "" {
+			s.history[host.Name] = slices.Compact(append(s.history[host.Name], host.Status.State))
+			s.latest[host.Name] = host
+		}
+	})
+}
+
+// follow calls record, with s.mu held, for each change to an object of one kind.
+func (s *site) follow(kind client.ObjectList, record func(watch.Event)) {
+	events, err := env.Client.Watch(s.t.Context(), kind, client.InNamespace(s.namespace),
 		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	require.NoError(s.t, err)
 	go func() {
-		for event := range watch.ResultChan() {
-			if host, ok := event.Object.(*infrav1.PhysicalHost); ok && host.Status.State != "" {
-				s.mu.Lock()
-				s.history[host.Name] = slices.Compact(append(s.history[host.Name], host.Status.State))
-				s.mu.Unlock()
-			}
+		for event := range events.ResultChan() {
+			s.mu.Lock()
+			record(event)
+			s.mu.Unlock()
 		}
 	}()
 }
@@ -126,9 +152,15 @@ func (s *site) annotate(obj client.Object, key, value string) {
 	})
 }
 
+// eventually asks less often as the wait grows. Most checks are requests, which
+// on a busy machine would slow down the very thing that they wait for.
 func (s *site) eventually(check func(c *assert.CollectT)) {
 	s.t.Helper()
-	require.EventuallyWithT(s.t, check, patience, tick)
+	began := time.Now()
+	require.EventuallyWithT(s.t, func(c *assert.CollectT) {
+		time.Sleep(min(time.Since(began)/4, slowestTick))
+		check(c)
+	}, patience, tick)
 }
 
 // await rereads obj until check passes.

@@ -5,11 +5,13 @@ package testenv
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
@@ -33,6 +35,8 @@ const ManagerNamespace = "capb7-system"
 const (
 	managerUser  = "system:serviceaccount:" + ManagerNamespace + ":capb7-controller-manager"
 	startTimeout = 2 * time.Minute
+	// gcPercent trades memory for time, in the tests and in the control plane.
+	gcPercent = 400
 )
 
 // Env is a running control plane. Tests share one and keep apart by namespace.
@@ -52,6 +56,7 @@ type Env struct {
 // Main is the body of a TestMain. It sets *env, runs the tests and returns the exit code.
 func Main(m *testing.M, env **Env) int {
 	log.SetLogger(logr.Discard())
+	debug.SetGCPercent(gcPercent)
 	*env = &Env{}
 	code, err := 1, (*env).start()
 	if err == nil {
@@ -87,6 +92,15 @@ func (e *Env) start() error {
 	// Left alone, it looks for a default route and advertises that interface.
 	apiServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
 		Set("service-cluster-ip-range", "127.0.1.0/24")
+	// Fair queuing costs time on each request, and there is only one tenant.
+	apiServer.Configure().Set("enable-priority-and-fairness", "false").
+		Set("max-requests-inflight", "0").Set("max-mutating-requests-inflight", "0")
+	// A token, as in a pod. A client certificate would be verified anew on each request.
+	token, tokens := rand.Text(), filepath.Join(e.scratch, "tokens.csv")
+	if err := os.WriteFile(tokens, []byte(token+","+managerUser+",manager\n"), 0o600); err != nil {
+		return err
+	}
+	apiServer.Configure().Set("token-auth-file", tokens)
 	capiCRDs := filepath.Join(capi, "core", "config", "crd", "bases")
 	server := &envtest.Environment{
 		UseExistingCluster: new(false),
@@ -108,7 +122,9 @@ func (e *Env) start() error {
 	if e.Client, err = client.NewWithWatch(e.Config, client.Options{Scheme: fixture.Scheme()}); err != nil {
 		return err
 	}
-	return e.addManagerUser(ctx)
+	e.ManagerConfig = rest.AnonymousClientConfig(e.Config)
+	e.ManagerConfig.BearerToken = token
+	return e.grantManagerRoles(ctx)
 }
 
 // tool returns a command that runs a binary and, where setpriv exists, ends it
@@ -125,7 +141,7 @@ func (e *Env) tool(name string) (string, error) {
 		return "", err
 	}
 	wrapper := filepath.Join(e.scratch, name)
-	const script = "#!/bin/sh\nexec setpriv --pdeathsig KILL \"$0.real\" \"$@\"\n"
+	script := fmt.Sprintf("#!/bin/sh\nGOGC=%d exec setpriv --pdeathsig KILL \"$0.real\" \"$@\"\n", gcPercent)
 	return wrapper, errors.Join(os.Symlink(path, wrapper+".real"), os.WriteFile(wrapper, []byte(script), 0o700))
 }
 
@@ -137,7 +153,7 @@ func (e *Env) stop() error {
 	return errors.Join(err, os.RemoveAll(e.scratch))
 }
 
-func (e *Env) addManagerUser(ctx context.Context) error {
+func (e *Env) grantManagerRoles(ctx context.Context) error {
 	for _, name := range []string{"manager/namespace.yaml", "rbac/role.yaml", "rbac/role_binding.yaml"} {
 		manifest, err := config.FS.ReadFile(name)
 		if err != nil {
@@ -153,11 +169,6 @@ func (e *Env) addManagerUser(ctx context.Context) error {
 			}
 		}
 	}
-	user, err := e.server.AddUser(envtest.User{Name: managerUser}, e.Config)
-	if err != nil {
-		return err
-	}
-	e.ManagerConfig = user.Config()
 
 	// The authorizer learns of roles through a cache.
 	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {

@@ -85,6 +85,7 @@ func Start(t testing.TB, config *rest.Config, opts manager.Options) *Manager {
 		}
 	})
 
+	// The manager looks at its caches every 100 ms, so asking much more often gains nothing.
 	deadline := time.After(startTimeout)
 	for !ready(ctx, opts) {
 		select {
@@ -92,7 +93,7 @@ func Start(t testing.TB, config *rest.Config, opts manager.Options) *Manager {
 			require.FailNow(t, "the manager stopped before it was ready", "%v", runErr)
 		case <-deadline:
 			require.FailNow(t, "the manager did not become ready")
-		case <-time.After(10 * time.Millisecond):
+		case <-time.After(40 * time.Millisecond):
 		}
 	}
 	return m
@@ -121,13 +122,18 @@ func ready(ctx context.Context, opts manager.Options) bool {
 }
 
 // IPXEClient returns a client that, like iPXE, speaks at most TLS 1.2 and trusts
-// only the CA that DHCP would pin. A manager must have started before.
+// only the CA that DHCP would pin: that of SupplyCertificate, or the one that
+// the managers have made for themselves by now.
 func IPXEClient(t testing.TB, env *testenv.Env) *http.Client {
 	t.Helper()
+	supplied, err := authority()
+	require.NoError(t, err)
 	secret := &corev1.Secret{}
-	require.NoError(t, env.Client.Get(t.Context(), client.ObjectKey{Namespace: testenv.ManagerNamespace, Name: certs.SecretName}, secret))
+	err = env.Client.Get(t.Context(), client.ObjectKey{Namespace: testenv.ManagerNamespace, Name: certs.SecretName}, secret)
+	require.NoError(t, client.IgnoreNotFound(err))
 	roots := x509.NewCertPool()
-	require.True(t, roots.AppendCertsFromPEM(secret.Data[certs.IPXECAKey]))
+	roots.AddCert(supplied.Leaf)
+	roots.AppendCertsFromPEM(secret.Data[certs.IPXECAKey])
 	return &http.Client{Timeout: startTimeout, Transport: &http.Transport{
 		DisableKeepAlives: true,
 		TLSClientConfig:   &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12, MaxVersion: tls.VersionTLS12},
