@@ -47,11 +47,13 @@ build: ## Build the programs into bin/
 generate: ## Regenerate the CRDs, RBAC and deep-copy code
 	go generate ./...
 
+# Under the race detector the crash test takes a sample, so it runs again in full.
 test: export KUBEBUILDER_ASSETS := $(CURDIR)/bin/tools
 test: ## Run every test that needs no root or VM, with the race detector
 	@$(SETUP) test
 	@trap 'echo "make test took $$SECONDS s (target with a warm cache: 180 s)"' EXIT; \
-		CGO_ENABLED=1 go test -race ./...
+		CGO_ENABLED=1 go test -race ./...; \
+		go test -run '^TestCrashAtEveryWrite$$' ./provider/internal/integration
 
 lint: ## Check the code, scripts, workflows, generated files and go.mod
 	@$(SETUP) lint
