@@ -26,7 +26,7 @@ var (
 const (
 	stepsPerWalk = 150
 	// Without -walks there are at least minWalks, and more while a goal is missing.
-	minWalks, maxWalks = 28, 300
+	minWalks, maxWalks = 30, 300
 )
 
 // There are more machines than hosts, so that they compete.
@@ -140,7 +140,7 @@ func walk(t *testing.T, seed uint64, reached map[string]int) {
 	w.api.Fast, w.api.Admit, w.api.Changed = true, w.admit, w.judge
 
 	// Each walk has a climate of its own. With every trouble at once, few runs would get far.
-	w.mishaps = pick(w, 0, 0.1, 0.4)
+	w.mishaps = pick(w, 0.05, 0.2, 0.4)
 	for _, s := range steps {
 		n := s.weight
 		if s.trouble {

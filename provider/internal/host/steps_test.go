@@ -2,8 +2,6 @@ package host_test
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -16,8 +14,6 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
-	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
-	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
 const pausedKey = clusterv1.PausedAnnotation
@@ -70,6 +66,7 @@ var ambushes = []struct {
 	take func(*world, string)
 }{
 	{available, (*world).move},
+	{available, (*world).rush},
 	{available, (*world).rush},
 	{inspecting, (*world).giveUp},
 	{inspecting, func(w *world, _ string) { w.wait() }},
@@ -166,16 +163,24 @@ func (w *world) forceRelease(name string) {
 	}
 }
 
-// rush sends the machines after the hosts while the cache lags and the leader
-// keeps changing, so that a claimant knows little of earlier claims.
+// rush frees the hosts and sends two machines after them, while the cache lags and
+// the leader keeps changing, so that a claimant knows little of earlier claims.
 func (w *world) rush(string) {
-	for _, name := range machineNames {
-		w.addMachine(name)
+	w.logf("the cache catches up")
+	w.api.CatchUp()
+	for _, name := range hostNames {
+		w.forceRelease(w.host(name).ConsumerName())
+		w.hostPass(name)
+		w.probe(name)
+		w.hostPass(name)
 	}
 	w.lag(hostKind)
-	for range 6 {
-		w.machinePass(pick(w, machineNames...))
-		pick(w, (*world).changeLeader, (*world).changeLeader, (*world).stallCache, (*world).feedCache)(w)
+	first := w.rand.IntN(len(machineNames) - 1)
+	for range 5 {
+		name := pick(w, machineNames[first:first+2]...)
+		w.addMachine(name)
+		w.machinePass(name)
+		pick(w, (*world).changeLeader, (*world).changeLeader, (*world).changeLeader, (*world).stallCache)(w)
 	}
 }
 
@@ -250,73 +255,6 @@ func (w *world) wait() {
 	d := pick(w, time.Minute, fixture.Timeouts.Inspection)
 	w.logf("%s pass", d)
 	time.Sleep(d)
-}
-
-// runCommand is the BMC worker. The machine's own check says whether it may go on.
-// Of the commands, only a boot has an effect that matters here.
-func (w *world) runCommand(name string) {
-	c := w.pool.commands[name]
-	if c == nil || c.done {
-		return
-	}
-	w.play("worker of "+name, func() {
-		verb, _, _ := strings.Cut(c.ID, "/")
-		w.logf("the worker of %s goes on with %s", name, verb)
-		h, m := w.host(name), w.machine(w.host(name).ConsumerName())
-		c.done, c.err = true, c.Allowed(w.ctx)
-		switch failure := w.bmcs[name].Err; {
-		case c.err != nil || m == nil:
-		case failure != nil:
-			c.err = failure
-			w.probe(name)
-		case verb == "boot" && !c.started:
-			c.err = w.issue(h, m)
-			c.started, c.done = true, c.err != nil
-		case verb == "boot":
-			c.err = w.requestInspection(h.DeepCopy(), m)
-		}
-	})
-}
-
-func (w *world) issue(h *infrav1.PhysicalHost, m *infrav1.Beskar7Machine) error {
-	credentials, err := w.tokens().Issue(w.ctx, h, m, fixture.Timeouts, time.Now())
-	if err == nil {
-		w.boots = append(w.boots, boot{credentials, h})
-	}
-	return client.IgnoreNotFound(err)
-}
-
-func (w *world) requestInspection(h *infrav1.PhysicalHost, m *infrav1.Beskar7Machine) error {
-	api := w.api.Client(bmcWorker)
-	credentials, err := token.Store{Client: api}.Get(w.ctx, h)
-	if err != nil || !credentials.IssuedTo(m) {
-		return err
-	}
-	return patcher.New(api).Edit(w.ctx, h, func() { credentials.Sign(h, requestKey, infrav1.RequestInspect, nil) })
-}
-
-// bootAgain is a server that went off after it had used its nonce, and gets a new one.
-func (w *world) bootAgain(name string) {
-	h, m := w.host(name), w.machine(w.host(name).ConsumerName())
-	credentials, _ := w.tokens().Get(w.ctx, h)
-	if at := stageOf(h); m != nil && credentials.IssuedTo(m) && (at == inUse || at == inspecting) {
-		w.logf("%s boots again", name)
-		require.NoError(w.t, w.tokens().Consume(w.ctx, credentials, "server", time.Now()))
-		require.NoError(w.t, w.issue(h, m))
-	}
-}
-
-// callBack is the inspector. It mostly keeps to the order of a run.
-func (w *world) callBack(name string) {
-	h, route := w.host(name), pick(w, wire.RouteProvisioned, wire.RouteProvisionFailed)
-	if w.reported[h.UID] == w.chance(0.15) {
-		route = wire.RouteInspection
-	}
-	w.play("inspector of "+name, func() {
-		model := fmt.Sprint("report ", len(w.log))
-		w.logf("%s posts to %s, as %s", name, route, model)
-		w.logf("  and gets %d", w.post(route, name, fmt.Sprintf(`{"model":%q,"reason":%q}`, model, model)))
-	})
 }
 
 // move gives a provisioned host and its machine new UIDs and no status. A free
