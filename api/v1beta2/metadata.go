@@ -51,7 +51,8 @@ const (
 	BootstrapTokenAnnotation = "infrastructure.cluster.x-k8s.io/bootstrap-token"
 	BootNonceAnnotation      = "infrastructure.cluster.x-k8s.io/boot-nonce"
 	// LastRunFailedAnnotation holds the reason for which the host's last run
-	// failed. Such a host is claimed last, until a run succeeds or it is removed.
+	// failed, or HealthCheckFailed if its node did. Such a host is claimed last,
+	// until a run succeeds or the annotation is removed.
 	LastRunFailedAnnotation = "infrastructure.cluster.x-k8s.io/last-run-failed"
 )
 

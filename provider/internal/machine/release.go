@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -103,6 +104,10 @@ func (p *pass) release(ctx context.Context, name string) error {
 func (p *pass) recordRun(host *infrav1.PhysicalHost) {
 	if p.machine.Spec.ProviderID != "" {
 		delete(host.Annotations, infrav1.LastRunFailedAnnotation)
+		// Otherwise the replacement of a dead node would be the first to claim its server.
+		if p.owner != nil && meta.IsStatusConditionFalse(p.owner.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) {
+			metav1.SetMetaDataAnnotation(&host.ObjectMeta, infrav1.LastRunFailedAnnotation, "HealthCheckFailed")
+		}
 	}
 	if c := meta.FindStatusCondition(p.status.Conditions, infrav1.InfrastructureReadyCondition); c != nil {
 		switch c.Reason {

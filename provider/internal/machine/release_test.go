@@ -58,6 +58,19 @@ func TestAConfirmedPowerOffEndsTheReleaseWithoutAWarning(t *testing.T) {
 	assert.NotContains(t, g.eventLog(), "Warning")
 }
 
+func TestAHostWhoseNodeFailedItsHealthCheckIsMarked(t *testing.T) {
+	for status, mark := range map[metav1.ConditionStatus]string{metav1.ConditionTrue: "", metav1.ConditionFalse: "HealthCheckFailed"} {
+		g := newDeleted(t)
+		g.Annotate(infrav1.LastRunFailedAnnotation, "an earlier run")
+		g.Edit(g.Owner, func() {
+			g.Owner.Status.Conditions = []metav1.Condition{{Type: clusterv1.MachineHealthCheckSucceededCondition, Status: status}}
+		})
+		g.done = true
+		g.pass()
+		assert.Equal(t, mark, g.Host.Annotations[infrav1.LastRunFailedAnnotation])
+	}
+}
+
 func TestUnusableCredentialsDoNotHoldUpARelease(t *testing.T) {
 	for _, reason := range []string{
 		infrav1.MissingCredentialsReason, infrav1.CredentialsNotAuthorizedReason, infrav1.RedfishConnectionFailedReason,

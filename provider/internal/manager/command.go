@@ -65,6 +65,7 @@ func newCommandLine() *commandLine {
 	config.RegisterFlags(c.flags)
 	c.logging.BindFlags(c.flags)
 	c.flags.Lookup("zap-log-level").Usage += ". Levels above 7 count as 7, because they would print Secrets."
+	c.flags.Lookup("zap-time-encoding").Usage = "The form of times in the log: epoch, millis, nano, iso8601, rfc3339 or rfc3339nano. (default iso8601)"
 	c.flags.BoolVar(&c.webhook, "enable-webhook", false, ignored)
 	c.flags.Int("webhook-port", 0, ignored)
 	c.flags.String("webhook-cert-dir", "", ignored)
