@@ -4,9 +4,11 @@
 package fakebmc
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 )
 
 // SystemPath is the URI of the server's ComputerSystem.
@@ -18,6 +20,9 @@ const (
 	BootDisk    = "Hdd"
 )
 
+// DefaultLag makes the quirks last about as long as on real servers.
+const DefaultLag = 20 * time.Second
+
 // Config describes a server and its BMC.
 type Config struct {
 	Username, Password string
@@ -27,6 +32,10 @@ type Config struct {
 	PoweredOn    bool
 	// IgnoresPowerButton makes GracefulShutdown do nothing, as under a hung OS.
 	IgnoresPowerButton bool
+
+	Quirks []Quirk
+	// Lag sets the pace of the quirks that take time. Zero means DefaultLag.
+	Lag time.Duration
 
 	// OnBoot, if set, is called with the boot source each time the server
 	// starts. It must not block.
@@ -70,9 +79,23 @@ type BMC struct {
 	config  Config
 	service http.Handler
 
-	mu       sync.Mutex
-	on       bool
-	override Override
+	mu sync.Mutex
+	on bool
+	// switchedAt is when the power last changed.
+	switchedAt time.Time
+	override   Override
+	// pending, if set, replaces override at the next boot.
+	pending  *Override
+	bootMode string
+	// version is the ETag. It counts changes.
+	version int
+	// tasks says of each task whether it is done.
+	tasks []bool
+
+	badLogins   int
+	lockedUntil time.Time
+	lastPeer    string
+
 	fault    Fault
 	requests []Request
 	resets   []string
@@ -81,8 +104,12 @@ type BMC struct {
 
 // New returns a BMC with no boot override.
 func New(config Config) *BMC {
-	b := &BMC{config: config, on: config.PoweredOn, override: Override{Enabled: "Disabled", Target: "None"}}
-	b.service = b.newService()
+	config.Lag = cmp.Or(config.Lag, DefaultLag)
+	b := &BMC{config: config, on: config.PoweredOn, override: Override{Enabled: disabled, Target: noTarget}, bootMode: "UEFI"}
+	if b.has(StaleSettings) {
+		b.pending = &Override{Enabled: once, Target: BootDisk}
+	}
+	b.service = b.overHTTP(b.newService())
 	return b
 }
 
@@ -97,7 +124,7 @@ func (b *BMC) SetFault(fault Fault) {
 func (b *BMC) CutPower() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.on = false
+	b.switchPower(false)
 }
 
 // PoweredOn reports whether the server is running.
@@ -105,6 +132,12 @@ func (b *BMC) PoweredOn() bool { return read(b, func() bool { return b.on }) }
 
 // Override returns the boot override in effect.
 func (b *BMC) Override() Override { return read(b, func() Override { return b.override }) }
+
+// NextBoot returns the source from which the server would start now.
+func (b *BMC) NextBoot() string { return read(b, func() string { return b.nextOverride().source() }) }
+
+// BootMode returns UEFI or Legacy.
+func (b *BMC) BootMode() string { return read(b, func() string { return b.bootMode }) }
 
 // Boots returns the source of each boot so far.
 func (b *BMC) Boots() []string { return read(b, func() []string { return slices.Clone(b.boots) }) }
@@ -126,40 +159,4 @@ func read[T any](b *BMC, get func() T) T {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return get()
-}
-
-// reset applies a Redfish reset. It returns the boot source if the server
-// started, and whether the type is known.
-func (b *BMC) reset(resetType string) (booted string, known bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	switch resetType {
-	case "On":
-		if !b.on {
-			booted = b.boot()
-		}
-	case "ForceRestart":
-		booted = b.boot()
-	case "ForceOff":
-		b.on = false
-	case "GracefulShutdown":
-		b.on = b.on && b.config.IgnoresPowerButton
-	default:
-		return "", false
-	}
-	b.resets = append(b.resets, resetType)
-	return booted, true
-}
-
-func (b *BMC) boot() string {
-	source := BootDisk
-	if b.override.Enabled != "Disabled" && b.override.Target != "None" {
-		source = b.override.Target
-	}
-	if b.override.Enabled == "Once" {
-		b.override.Enabled = "Disabled"
-	}
-	b.on = true
-	b.boots = append(b.boots, source)
-	return source
 }

@@ -2,31 +2,34 @@ package fakebmc
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 )
 
 const (
-	rootPath    = "/redfish/v1/"
-	systemsPath = rootPath + "Systems"
-	nicsPath    = SystemPath + "/EthernetInterfaces"
-	resetPath   = SystemPath + "/Actions/ComputerSystem.Reset"
+	rootPath       = "/redfish/v1/"
+	systemsPath    = rootPath + "Systems"
+	gpuBoardPath   = systemsPath + "/GPU"
+	settingsPath   = SystemPath + "/Settings"
+	nicsPath       = SystemPath + "/EthernetInterfaces"
+	badNICPath     = nicsPath + "/bad"
+	resetPath      = SystemPath + "/Actions/ComputerSystem.Reset"
+	actionInfoPath = SystemPath + "/ResetActionInfo"
+	tasksPath      = rootPath + "TaskService/Tasks/"
 
-	maxBodySize = 64 << 10
+	maxBodySize  = 64 << 10
+	maxBadLogins = 5
 )
 
-var (
-	overrideModes = []string{"Disabled", "Once", "Continuous"}
-	bootTargets   = []string{"None", BootNetwork, BootDisk}
-)
-
-type object = map[string]any
-
-func link(path string) object { return object{"@odata.id": path} }
+// refusal is the answer to a write that changes nothing.
+type refusal struct {
+	code      int
+	messageID string
+}
 
 // ServeHTTP records the request and hands it to the fault, or else the service.
 func (b *BMC) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -53,20 +56,29 @@ func (b *BMC) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (b *BMC) newService() http.Handler {
+	routes := map[string]http.HandlerFunc{
+		"GET " + systemsPath:        b.getter(b.systems),
+		"GET " + SystemPath:         b.getter(b.system),
+		"PATCH " + SystemPath:       b.writer(b.patchOverride),
+		"POST " + resetPath:         b.writer(b.postReset),
+		"GET " + actionInfoPath:     b.getter(b.actionInfo),
+		"GET " + nicsPath:           b.getter(b.nics),
+		"GET " + nicsPath + "/{id}": b.getter(b.nic),
+		"GET " + badNICPath:         b.getBadNIC,
+		"GET " + tasksPath + "{id}": b.getter(b.task),
+	}
+	if b.hasSettings() {
+		routes["GET "+settingsPath], routes["PATCH "+settingsPath] = b.getter(b.settings), b.writer(b.patchOverride)
+	}
+	if b.has(GPUBoard) {
+		routes["GET "+gpuBoardPath] = b.getter(b.gpuBoard)
+	}
+
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET "+rootPath+"{$}", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, object{"@odata.id": rootPath, "RedfishVersion": "1.6.0", "Systems": link(systemsPath)})
-	})
-	for pattern, handler := range map[string]http.HandlerFunc{
-		"GET " + systemsPath:        b.getSystems,
-		"GET " + SystemPath:         b.getSystem,
-		"PATCH " + SystemPath:       b.patchSystem,
-		"POST " + resetPath:         b.postReset,
-		"GET " + nicsPath:           b.getNICs,
-		"GET " + nicsPath + "/{id}": b.getNIC,
-	} {
+	mux.HandleFunc("GET "+rootPath+"{$}", b.getter(b.root))
+	for pattern, handler := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if username, password, _ := r.BasicAuth(); username != b.config.Username || password != b.config.Password {
+			if !b.login(r) {
 				writeError(w, http.StatusUnauthorized, "NoValidSession")
 				return
 			}
@@ -76,97 +88,102 @@ func (b *BMC) newService() http.Handler {
 	return mux
 }
 
-func (b *BMC) getSystems(w http.ResponseWriter, _ *http.Request) {
-	writeJSON(w, http.StatusOK, object{"Members": []object{link(SystemPath)}})
-}
-
-func (b *BMC) getSystem(w http.ResponseWriter, _ *http.Request) {
-	power, override := "Off", b.Override()
-	if b.PoweredOn() {
-		power = "On"
-	}
-	writeJSON(w, http.StatusOK, object{
-		"@odata.id":          SystemPath,
-		"Manufacturer":       "Beskar7",
-		"Model":              "Simulated server",
-		"SerialNumber":       b.config.SerialNumber,
-		"PowerState":         power,
-		"Status":             object{"Health": "OK", "HealthRollup": "OK", "State": "Enabled"},
-		"EthernetInterfaces": link(nicsPath),
-		"Boot": object{
-			"BootSourceOverrideEnabled":                        override.Enabled,
-			"BootSourceOverrideTarget":                         override.Target,
-			"BootSourceOverrideTarget@Redfish.AllowableValues": bootTargets,
-			"BootSourceOverrideMode":                           "UEFI",
-		},
-		"Actions": object{"#ComputerSystem.Reset": object{"target": resetPath}},
-	})
-}
-
-func (b *BMC) patchSystem(w http.ResponseWriter, r *http.Request) {
-	var patch struct{ Boot Override }
-	if err := json.NewDecoder(r.Body).Decode(&patch); err != nil {
-		writeError(w, http.StatusBadRequest, "MalformedJSON")
-		return
-	}
+func (b *BMC) login(r *http.Request) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	next := Override{
-		Enabled: cmp.Or(patch.Boot.Enabled, b.override.Enabled),
-		Target:  cmp.Or(patch.Boot.Target, b.override.Target),
+	username, password, _ := r.BasicAuth()
+	locked := time.Now().Before(b.lockedUntil)
+	if !locked && username == b.config.Username && password == b.config.Password {
+		b.badLogins = 0
+		return true
 	}
-	if !slices.Contains(overrideModes, next.Enabled) || !slices.Contains(bootTargets, next.Target) {
-		writeError(w, http.StatusBadRequest, "PropertyValueNotInList")
-		return
+	if b.badLogins++; b.has(Lockout) && b.badLogins >= maxBadLogins {
+		b.lockedUntil = time.Now().Add(15 * b.config.Lag)
 	}
-	b.override = next
-	w.WriteHeader(http.StatusNoContent)
+	return false
 }
 
-func (b *BMC) postReset(w http.ResponseWriter, r *http.Request) {
-	var action struct{ ResetType string }
-	if err := json.NewDecoder(r.Body).Decode(&action); err != nil {
-		writeError(w, http.StatusBadRequest, "MalformedJSON")
-		return
+// getter serves the resource that describe, called with the BMC locked, returns. Nil is a 404.
+func (b *BMC) getter(describe func(*http.Request) object) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		b.mu.Lock()
+		resource, etag := describe(r), b.etag(r.URL.Path)
+		b.mu.Unlock()
+		switch {
+		case resource == nil:
+			writeError(w, http.StatusNotFound, "ResourceMissingAtURI")
+			return
+		case b.has(ETagInBody):
+			resource["@odata.etag"] = etag
+		case b.has(StrongETagOnly):
+			w.Header().Set("ETag", "W/"+etag)
+		case b.has(NeedsETag, WildcardETagOnly, RefusesETag, ResetNeedsETag, ResetRefusesETag):
+			w.Header().Set("ETag", etag)
+		}
+		b.writeResource(w, resource)
 	}
-	booted, known := b.reset(action.ResetType)
-	if !known {
-		writeError(w, http.StatusBadRequest, "ActionParameterNotSupported")
-		return
-	}
-	if booted != "" && b.config.OnBoot != nil {
-		b.config.OnBoot(booted)
-	}
-	w.WriteHeader(http.StatusNoContent)
 }
 
-func (b *BMC) getNICs(w http.ResponseWriter, _ *http.Request) {
-	members := make([]object, len(b.config.NICs))
-	for i := range members {
-		members[i] = link(nicsPath + "/" + strconv.Itoa(i))
-	}
-	writeJSON(w, http.StatusOK, object{"Members": members})
-}
-
-func (b *BMC) getNIC(w http.ResponseWriter, r *http.Request) {
-	i, err := strconv.Atoi(r.PathValue("id"))
-	if err != nil || i < 0 || i >= len(b.config.NICs) {
-		writeError(w, http.StatusNotFound, "ResourceMissingAtURI")
+func (b *BMC) getBadNIC(w http.ResponseWriter, r *http.Request) {
+	if b.has(HungNIC) {
+		Hang(w, r, nil)
 		return
 	}
-	nic := object{"@odata.id": r.URL.Path, "MACAddress": b.config.NICs[i].MAC}
-	if ip := b.config.NICs[i].IPv4; ip != "" {
-		nic["IPv4Addresses"] = []object{{"Address": ip}}
+	writeError(w, http.StatusInternalServerError, "InternalError")
+}
+
+// writer serves a write. Both judge and the change that it returns are called
+// with the BMC locked.
+func (b *BMC) writer(judge func(*http.Request) (change func(), refused *refusal)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		b.update(func() {
+			change, refused := judge(r)
+			switch {
+			case refused != nil:
+				writeError(w, refused.code, refused.messageID)
+			case b.has(Tasks):
+				w.Header().Set("Location", b.startTask(change))
+				w.WriteHeader(http.StatusAccepted)
+			default:
+				change()
+				b.version++
+				w.WriteHeader(http.StatusNoContent)
+			}
+		})
 	}
-	writeJSON(w, http.StatusOK, nic)
+}
+
+// startTask returns the URI of a task that makes the change later.
+func (b *BMC) startTask(change func()) string {
+	id := len(b.tasks)
+	b.tasks = append(b.tasks, false)
+	time.AfterFunc(b.config.Lag/4, func() {
+		b.update(func() {
+			change()
+			b.version++
+			b.tasks[id] = true
+		})
+	})
+	return tasksPath + strconv.Itoa(id)
+}
+
+// update calls change with the BMC locked, and then announces any boot.
+func (b *BMC) update(change func()) {
+	booted := read(b, func() []string {
+		before := len(b.boots)
+		change()
+		return slices.Clone(b.boots[before:])
+	})
+	for _, source := range booted {
+		if b.config.OnBoot != nil {
+			b.config.OnBoot(source)
+		}
+	}
 }
 
 func writeError(w http.ResponseWriter, code int, messageID string) {
-	writeJSON(w, code, object{"error": object{"code": "Base.1.0." + messageID, "message": http.StatusText(code)}})
-}
-
-func writeJSON(w http.ResponseWriter, code int, body object) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
+	body := object{"error": object{"code": "Base.1.0." + messageID, "message": http.StatusText(code)}}
 	_ = json.NewEncoder(w).Encode(body) // It fails only when the client has gone.
 }
