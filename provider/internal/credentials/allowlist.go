@@ -31,7 +31,7 @@ type allowList struct {
 // because whoever can read the host may not be allowed to read the Secret.
 func parseAllowList(text string) (allowList, error) {
 	entries := strings.FieldsFunc(text, func(r rune) bool {
-		return r == ',' || r == byteOrderMark || unicode.IsSpace(r)
+		return r == ',' || isBlank(r)
 	})
 	if len(entries) == 0 {
 		return allowList{}, errors.New("it is missing or empty")
@@ -61,7 +61,7 @@ func (l *allowList) add(entry string) error {
 	domain, wildcard := strings.CutPrefix(entry, "*.")
 	name, ok := canonicalName(domain)
 	if !ok {
-		return errors.New("is not an IP address, a CIDR, a DNS name or *.<DNS name> (leave out scheme and port)")
+		return errors.New(whatIsWrong(entry))
 	}
 	if !wildcard {
 		l.names = append(l.names, name)
@@ -72,6 +72,23 @@ func (l *allowList) add(entry string) error {
 	}
 	l.suffixes = append(l.suffixes, "."+name)
 	return nil
+}
+
+// whatIsWrong explains an entry of no known form, without quoting it.
+func whatIsWrong(entry string) string {
+	switch {
+	case strings.ContainsAny(entry, quotes):
+		return "has quotes around or in it"
+	case strings.ContainsAny(entry, "[]"):
+		return "has brackets"
+	case strings.Contains(entry, ";"):
+		return "has a semicolon (separate entries with commas or white space)"
+	case entry == "-", strings.HasPrefix(entry, "#"):
+		return "is a list marker or a comment"
+	case !isASCII(entry):
+		return "has a character outside ASCII, which may be invisible"
+	}
+	return "is not an IP address, a CIDR, a DNS name or *.<DNS name> (leave out scheme and port)"
 }
 
 func (l *allowList) addNetwork(network netip.Prefix) error {
@@ -100,8 +117,7 @@ func (l allowList) allows(host string) bool {
 		return false
 	}
 
-	// Names are resolved as absolute, so a final dot changes nothing.
-	name, ok := canonicalName(strings.TrimSuffix(host, "."))
+	name, ok := canonicalName(host)
 	if !ok {
 		return false
 	}
@@ -119,13 +135,20 @@ func (l allowList) allows(host string) bool {
 }
 
 // canonicalName returns a DNS name in lower case. Text whose last label is a
-// number is a mistyped IP address and no name.
+// number is a mistyped IP address and no name. Names are resolved as absolute,
+// so a final dot changes nothing.
 func canonicalName(text string) (string, bool) {
-	if strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
+	if !isASCII(text) {
 		return "", false
 	}
-	name := strings.ToLower(text)
+	name := strings.ToLower(strings.TrimSuffix(text, "."))
 	lastLabel := name[strings.LastIndexByte(name, '.')+1:]
 	numeric := strings.Trim(lastLabel, "0123456789") == ""
 	return name, !numeric && len(validation.IsDNS1123Subdomain(name)) == 0
+}
+
+// isASCII guards each comparison of names. Outside ASCII, two names that differ
+// only in case can belong to different hosts.
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
 }

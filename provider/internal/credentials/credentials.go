@@ -8,57 +8,16 @@ package credentials
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
-
-const byteOrderMark = '\uFEFF'
-
-// Grant is leave to send one Secret's credentials to one address. Only
-// Authorize can make one, and a BMC client cannot be made without one.
-type Grant struct {
-	address url.URL
-	tls     *tls.Config
-	// login is a closure so that printing a Grant cannot show the password.
-	login func(*http.Request)
-}
-
-// Address returns the address that was allowed.
-func (g *Grant) Address() url.URL { return g.address }
-
-// TLSConfig returns the settings with which the BMC's certificate is checked.
-func (g *Grant) TLSConfig() *tls.Config { return g.tls.Clone() }
-
-// Covers reports whether u has the scheme, host and port of the address.
-func (g *Grant) Covers(u *url.URL) bool {
-	return u.User == nil && Origin(u) == Origin(&g.address)
-}
-
-// Sign adds the credentials to req, unless it goes where the grant does not
-// cover. It reports whether it did.
-func (g *Grant) Sign(req *http.Request) bool {
-	if !g.Covers(req.URL) {
-		return false
-	}
-	g.login(req)
-	return true
-}
-
-// Origin returns the scheme, host and port of u in a form that can be compared.
-func Origin(u *url.URL) string {
-	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
-}
 
 // Refusal says why there is no Grant. It never holds a value from a Secret.
 type Refusal struct {
@@ -98,10 +57,9 @@ func Authorize(ctx context.Context, secrets client.Reader, namespace string, con
 		return nil, err
 	}
 
-	username, password := strings.TrimSpace(text(secret, "username")), text(secret, "password")
-	if username == "" || password == "" {
-		return nil, refuse(infrav1.MissingCredentialsReason,
-			"Secret %s lacks the key username or password. Give it both", secret.Name)
+	username, password, err := readLogin(secret)
+	if err != nil {
+		return nil, err
 	}
 
 	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: conn.InsecureSkipVerify}
@@ -110,8 +68,7 @@ func Authorize(ctx context.Context, secrets client.Reader, namespace string, con
 			return nil, err
 		}
 	}
-	login := func(req *http.Request) { req.SetBasicAuth(username, password) }
-	return &Grant{address: *address, tls: config, login: login}, nil
+	return newGrant(*address, config, username, password), nil
 }
 
 // parseAddress returns as much as it could read, also of an address that is not valid.
@@ -136,52 +93,32 @@ func checkAnnotations(secret *corev1.Secret, address *url.URL, conn infrav1.Redf
 	}
 	list, err := parseAllowList(secret.Annotations[infrav1.BMCAddressesAnnotation])
 	insecure := address.Scheme == "http" || conn.InsecureSkipVerify
+	consent, ca := secret.Annotations[infrav1.BMCInsecureTransportAnnotation], secret.Annotations[infrav1.BMCCASecretAnnotation]
 	switch {
 	case err != nil:
 		return deny(infrav1.BMCAddressesAnnotation, "allows nothing, because %v. Set it to the addresses of your BMCs", err)
 	case !list.allows(address.Hostname()):
 		return deny(infrav1.BMCAddressesAnnotation, "does not list it. If this really is your BMC, add it")
-	case insecure && secret.Annotations[infrav1.BMCInsecureTransportAnnotation] != "true":
+	case insecure && consent != "true":
 		return deny(infrav1.BMCInsecureTransportAnnotation,
-			`must be exactly "true" for http:// or insecureSkipVerify. Set it, or use verified TLS`)
-	case conn.CABundleSecretRef != "" && secret.Annotations[infrav1.BMCCASecretAnnotation] != conn.CABundleSecretRef:
-		return deny(infrav1.BMCCASecretAnnotation, "must be exactly the host's caBundleSecretRef. Make the two agree")
+			`must be exactly "true" for http:// or insecureSkipVerify%s. Set it, or use verified TLS`, nearMiss(consent, "true"))
+	case conn.CABundleSecretRef != "" && ca != conn.CABundleSecretRef:
+		return deny(infrav1.BMCCASecretAnnotation,
+			"must be exactly the host's caBundleSecretRef%s. Make the two agree", nearMiss(ca, conn.CABundleSecretRef))
 	}
 	return nil
 }
 
-func readSecret(ctx context.Context, secrets client.Reader, namespace, name, reason string) (*corev1.Secret, error) {
-	secret := &corev1.Secret{}
-	switch err := secrets.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret); {
-	case apierrors.IsNotFound(err):
-		return nil, refuse(reason, "Secret %s does not exist in namespace %s. Create it", name, namespace)
-	case err != nil:
-		refusal := refuse(reason, "Secret %s cannot be read. Check its name and the manager's access: %v", name, err)
-		refusal.Unreadable = true
-		return nil, refusal
+// nearMiss names a difference that is easy to overlook. It quotes neither value.
+func nearMiss(value, wanted string) string {
+	trimmed := strings.TrimFunc(value, isBlank)
+	switch {
+	case trimmed == wanted:
+		return ", but has stray white space, such as a final newline"
+	case strings.EqualFold(trimmed, wanted):
+		return ", but is in the wrong case"
+	case strings.EqualFold(strings.Trim(trimmed, quotes), wanted):
+		return ", but has quotes inside its value"
 	}
-	return secret, nil
-}
-
-func readRoots(ctx context.Context, secrets client.Reader, namespace, name string) (*x509.CertPool, error) {
-	secret, err := readSecret(ctx, secrets, namespace, name, infrav1.CABundleFetchFailedReason)
-	if err != nil {
-		return nil, err
-	}
-	bundle := text(secret, "ca.crt")
-	if bundle == "" {
-		bundle = text(secret, corev1.TLSCertKey)
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM([]byte(strings.TrimSpace(bundle))) {
-		return nil, refuse(infrav1.CABundleFetchFailedReason,
-			"Secret %s has no PEM certificate under ca.crt or tls.crt. Put the CA of the BMC there", name)
-	}
-	return roots, nil
-}
-
-// text returns a value without what echo and editors add to it. Spaces stay,
-// since a password may end in one.
-func text(secret *corev1.Secret, key string) string {
-	return strings.Trim(string(secret.Data[key]), "\r\n"+string(byteOrderMark))
+	return ""
 }

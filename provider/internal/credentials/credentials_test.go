@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -68,6 +69,10 @@ func TestAllowListMatching(t *testing.T) {
 			[]string{"r1.bmc.example.com", "a.r1.bmc.example.com"},
 			[]string{"bmc.example.com", "xbmc.example.com", ".bmc.example.com", "10.0.0.5"},
 		},
+		"bmc.lab. *.rack.lab.": {[]string{"bmc.lab", "bmc.lab.", "a.rack.lab"}, []string{"bmc.lab..", "rack.lab"}},
+		"::ffff:10.0.0.5":      {[]string{"10.0.0.5"}, []string{"[::10.0.0.5]"}},
+		"::/32":                {[]string{"[::1]"}, []string{"10.0.0.5", "[::ffff:10.0.0.5]"}},
+		"localhost site.lab":   {[]string{"localhost"}, []string{"127.0.0.1", "sİte.lab"}},
 		"\uFEFF 10.0.0.1,10.0.0.2 ,\r\n\tbmc.lab,\n": {[]string{"10.0.0.1", "10.0.0.2", "bmc.lab"}, []string{"10.0.0.3"}},
 	} {
 		t.Run(list, func(t *testing.T) {
@@ -86,12 +91,77 @@ func TestAllowListMatching(t *testing.T) {
 func TestOneBadEntryVoidsTheListAndIsCitedByPosition(t *testing.T) {
 	for _, entry := range []string{
 		"10.0.0.0/7", "0.0.0.0/0", "2001:db8::/31", "::ffff:10.0.0.0/120", "fe80::1%eth0", "10.0.0.256", "10.0.0.0/33",
-		"*.com", "*.co.uk", "*.lab", "*.svc", "**", "a.*.example.com", "bmc_1.example.com", "10.0.0.6:443", "https://bmc.lab",
+		"*.com", "*.co.uk", "*.lab", "*.com.", "10.0.0.6.", "*.svc", "**", "a.*.example.com", "bmc_1.example.com", "10.0.0.6:443", "https://bmc.lab",
 	} {
 		message := newSetup("10.0.0.5, "+entry, "https://10.0.0.5").refusal(t, infrav1.CredentialsNotAuthorizedReason)
 		assert.Contains(t, message, "entry 2 ", entry)
 		assert.Contains(t, message, "10.0.0.5")
 		assert.NotContains(t, message, entry)
+	}
+}
+
+func TestABadEntryIsExplained(t *testing.T) {
+	for list, cause := range map[string]string{
+		`"10.0.0.5"`:         "quotes",
+		"“10.0.0.5”":         "quotes",
+		"[10.0.0.5]":         "brackets",
+		"10.0.0.5; 10.0.0.6": "semicolon",
+		"- 10.0.0.5\n":       "list marker",
+		"10.0.0.5 # rack 1":  "comment",
+		"10.0.0.5\u200b":     "invisible",
+		"10.0.0.5:443":       "leave out scheme and port",
+		" ,\n":               "missing or empty",
+	} {
+		assert.Contains(t, newSetup(list, "https://10.0.0.5").refusal(t, infrav1.CredentialsNotAuthorizedReason), cause)
+	}
+}
+
+func TestANearMissIsRefusedAndNamed(t *testing.T) {
+	for _, tc := range []struct{ consent, ca, cause string }{
+		{"true\n", "private-roots\r\n", "white space"},
+		{"\uFEFFtrue", " private-roots", "white space"},
+		{"True", "Private-Roots", "wrong case"},
+		{`"true"`, "'private-roots'", "quotes"},
+		{"yes", "private-roots-2", "must be exactly"},
+	} {
+		s := newSetup("10.0.0.5", "http://10.0.0.5")
+		s.login.Annotations[infrav1.BMCInsecureTransportAnnotation] = tc.consent
+		assert.Contains(t, s.refusal(t, infrav1.CredentialsNotAuthorizedReason), tc.cause)
+
+		s = newSetup("10.0.0.5", "https://10.0.0.5")
+		s.conn.CABundleSecretRef, s.login.Annotations[infrav1.BMCCASecretAnnotation] = "private-roots", tc.ca
+		message := s.refusal(t, infrav1.CredentialsNotAuthorizedReason)
+		assert.Contains(t, message, tc.cause)
+		assert.NotContains(t, strings.ToLower(message), "private-roots")
+	}
+}
+
+// Each step mends the fault that the last one reported.
+func TestTheOrderOfTheChecks(t *testing.T) {
+	const unauthorized = infrav1.CredentialsNotAuthorizedReason
+	s := newSetup("10.0.0.6", "http://10.0.0.5/?")
+	s.login.Name, s.login.Data["password"] = "other", nil
+	s.conn.InsecureSkipVerify, s.conn.CABundleSecretRef = true, "ca"
+	annotate := func(key, value string) func() { return func() { s.login.Annotations[key] = value } }
+	for _, step := range []struct {
+		reason, message string
+		mend            func()
+	}{
+		{infrav1.MissingCredentialsReason, "does not exist", func() { s.login.Name = "login" }},
+		{unauthorized, "query", func() { s.conn.Address = "http://10.0.0.5" }},
+		{infrav1.InsecureCABundleConflictReason, "Remove one", func() { s.conn.InsecureSkipVerify = false }},
+		{unauthorized, infrav1.BMCAddressesAnnotation, annotate(infrav1.BMCAddressesAnnotation, "10.0.0.5")},
+		{unauthorized, infrav1.BMCInsecureTransportAnnotation, annotate(infrav1.BMCInsecureTransportAnnotation, "true")},
+		{unauthorized, infrav1.BMCCASecretAnnotation, annotate(infrav1.BMCCASecretAnnotation, "ca")},
+		{infrav1.MissingCredentialsReason, "key password", func() { s.login.Data["password"] = []byte("hunter2") }},
+		{infrav1.CABundleFetchFailedReason, "no PEM", func() {}},
+	} {
+		message := s.refusal(t, step.reason)
+		assert.Contains(t, message, step.message)
+		if step.reason == unauthorized {
+			assert.Contains(t, message, "10.0.0.5")
+		}
+		step.mend()
 	}
 }
 
@@ -108,6 +178,8 @@ func TestRefusals(t *testing.T) {
 		"no Secret":    {func(s *setup) { s.login.Namespace = "other" }, infrav1.MissingCredentialsReason, "does not exist"},
 		"no username":  {func(s *setup) { delete(s.login.Data, "username") }, infrav1.MissingCredentialsReason, "lacks the key"},
 		"no password":  {func(s *setup) { s.login.Data["password"] = []byte("\n") }, infrav1.MissingCredentialsReason, "lacks the key"},
+		"a colon":      {func(s *setup) { s.login.Data["username"] = []byte("root-user:hunter2") }, infrav1.MissingCredentialsReason, "colon"},
+		"two lines":    {func(s *setup) { s.login.Data["password"] = []byte("hunter2\nold") }, infrav1.MissingCredentialsReason, "one line"},
 		"no list":      {func(s *setup) { s.login.Annotations = nil }, unauthorized, "missing or empty"},
 		"userinfo":     {address("https://root-user:hunter2@10.0.0.5"), unauthorized, "no user"},
 		"query":        {address("https://10.0.0.5/?"), unauthorized, "query"},
@@ -119,9 +191,10 @@ func TestRefusals(t *testing.T) {
 		"unverified TLS with a loose yes": {
 			func(s *setup) { s.conn.InsecureSkipVerify, s.login.Annotations[insecure] = true, "True" }, unauthorized, insecure,
 		},
-		"CA not named":   {func(s *setup) { s.conn.CABundleSecretRef = "ca" }, unauthorized, infrav1.BMCCASecretAnnotation},
-		"CA without PEM": {(*setup).useCA, infrav1.CABundleFetchFailedReason, "no PEM"},
-		"CA missing":     {func(s *setup) { s.useCA(); s.ca.Name = "other" }, infrav1.CABundleFetchFailedReason, "does not exist"},
+		"CA not named":            {func(s *setup) { s.conn.CABundleSecretRef = "ca" }, unauthorized, infrav1.BMCCASecretAnnotation},
+		"CA without PEM":          {(*setup).useCA, infrav1.CABundleFetchFailedReason, "no PEM"},
+		"CA in another namespace": {func(s *setup) { s.useCA(); s.ca.Namespace = "other" }, infrav1.CABundleFetchFailedReason, "does not exist"},
+		"CA missing":              {func(s *setup) { s.useCA(); s.ca.Name = "other" }, infrav1.CABundleFetchFailedReason, "does not exist"},
 		"conflict, before any annotation": {
 			func(s *setup) { s.useCA(); s.conn.InsecureSkipVerify, s.login.Annotations = true, nil },
 			infrav1.InsecureCABundleConflictReason, "Remove one",
@@ -153,13 +226,55 @@ func TestInsecureTransportWithConsent(t *testing.T) {
 func TestOnlyTheBundleIsTrusted(t *testing.T) {
 	server := httptest.NewTLSServer(nil)
 	server.Close()
-	for _, key := range []string{"ca.crt", "tls.crt"} {
+	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	for name, data := range map[string]struct{ ca, tls string }{
+		"ca.crt wins":  {ca, "no PEM"},
+		"else tls.crt": {" \n", ca},
+		"from Windows": {"\uFEFF" + strings.ReplaceAll(ca, "\n", "\r\n"), ""},
+		"indented":     {"  " + strings.ReplaceAll(ca, "\n", "\n  "), ""},
+		"joined":       {"# Our CA\n\uFEFF" + ca, ""},
+	} {
 		s := newSetup("10.0.0.5", "https://10.0.0.5")
 		s.useCA()
-		s.ca.Data = map[string][]byte{key: append([]byte("\uFEFF"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})...)}
+		s.ca.Data = map[string][]byte{"ca.crt": []byte(data.ca), "tls.crt": []byte(data.tls)}
 		grant, err := s.authorize(t)
-		require.NoError(t, err, key)
-		assert.True(t, grant.TLSConfig().RootCAs.Equal(server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs), key)
+		require.NoError(t, err, name)
+		assert.True(t, grant.TLSConfig().RootCAs.Equal(server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs), name)
+		assert.False(t, grant.TLSConfig().InsecureSkipVerify)
+	}
+}
+
+func TestAPasswordAsToolsSaveIt(t *testing.T) {
+	for _, saved := range []string{"pé", "pé\n", "pé\r\n\r\n", "\uFEFFpé", "\xff\xfep\x00\xe9\x00\r\x00\n\x00"} {
+		s := newSetup("10.0.0.5", "https://10.0.0.5")
+		s.login.Data["password"] = []byte(saved)
+		grant, err := s.authorize(t)
+		require.NoError(t, err)
+		req := httptest.NewRequest(http.MethodGet, s.conn.Address, nil)
+		require.True(t, grant.Sign(req))
+		_, password, _ := req.BasicAuth()
+		assert.Equal(t, "pé", password)
+	}
+}
+
+func TestWhatRevealsTheCredentials(t *testing.T) {
+	for password, tc := range map[string]struct{ revealing, harmless []string }{
+		`a "b"/c!`: {
+			[]string{`xA "B"/C!x`, `"a \"b\"/c!"`, "/a%20%22b%22/c!", "a+%22b%22%2Fc%21", "YSAiYiIvYyE", "Basic cm9vdC11c2VyOmEgImIiL2Mh"},
+			[]string{"", "root-user", `a "b"`},
+		},
+		"Dell": {[]string{" dell ", "/root-user:Dell"}, []string{"Dell Inc."}},
+	} {
+		s := newSetup("10.0.0.5", "https://10.0.0.5")
+		s.login.Data["password"] = []byte(password)
+		grant, err := s.authorize(t)
+		require.NoError(t, err)
+		for _, text := range tc.revealing {
+			assert.True(t, grant.RevealedBy(text), text)
+		}
+		for _, text := range tc.harmless {
+			assert.False(t, grant.RevealedBy(text), text)
+		}
 	}
 }
 
