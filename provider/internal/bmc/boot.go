@@ -2,108 +2,119 @@ package bmc
 
 import (
 	"context"
-	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/stmcginnis/gofish/redfish"
 )
 
+const (
+	disabled   = redfish.DisabledBootSourceOverrideEnabled
+	once       = redfish.OnceBootSourceOverrideEnabled
+	continuous = redfish.ContinuousBootSourceOverrideEnabled
+
+	noTarget = redfish.NoneBootSourceOverrideTarget
+	network  = redfish.PxeBootSourceOverrideTarget
+	disk     = redfish.HddBootSourceOverrideTarget
+)
+
 type bootOverride struct {
-	Enabled redfish.BootSourceOverrideEnabled `json:"BootSourceOverrideEnabled"`
+	Enabled redfish.BootSourceOverrideEnabled `json:"BootSourceOverrideEnabled,omitempty"`
 	Target  redfish.BootSourceOverrideTarget  `json:"BootSourceOverrideTarget,omitempty"`
 	Mode    redfish.BootSourceOverrideMode    `json:"BootSourceOverrideMode,omitempty"`
 }
 
+// isShown is false for a resource that does not say what its override is.
+func (o bootOverride) isShown() bool {
+	return o.Target != "" || spelled(o.Enabled, disabled) == disabled
+}
+
+// source returns the device to which the override sends the server, or noTarget.
+func (o bootOverride) source() redfish.BootSourceOverrideTarget {
+	if o.Target == "" || spelled(o.Enabled, disabled) == disabled {
+		return noTarget
+	}
+	return spelled(o.Target, noTarget, network, disk)
+}
+
+type bootProperty struct {
+	bootOverride
+	AllowedEnabled []redfish.BootSourceOverrideEnabled `json:"BootSourceOverrideEnabled@Redfish.AllowableValues"`
+	AllowedTargets []redfish.BootSourceOverrideTarget  `json:"BootSourceOverrideTarget@Redfish.AllowableValues"`
+}
+
+// offers reports whether a list of allowable values has value, or is empty.
+func offers[T ~string](allowed []T, value T) bool {
+	return len(allowed) == 0 || slices.Contains(allowed, spelled(value, allowed...))
+}
+
 // SetNetworkBoot makes the next boot a network boot. It writes nothing if that
-// is already so.
+// is already so. A BMC that has no one-time override gets a lasting one.
 func (c *Client) SetNetworkBoot(ctx context.Context) error {
-	system, err := c.system(ctx)
-	if err != nil {
+	return c.changeBoot(ctx, func(now *bootState) error {
+		boot := now.system.Boot
+		if spelled(boot.Enabled, once) == once && boot.source() == network && (!now.pending.isShown() || now.pending.source() == network) {
+			return nil
+		}
+		set := func(enabled redfish.BootSourceOverrideEnabled) error {
+			form := bootOverride{Enabled: enabled, Target: spelled(network, boot.AllowedTargets...)}
+			return c.setOverride(ctx, now, goal{forms: []bootOverride{form}, sources: []redfish.BootSourceOverrideTarget{network}})
+		}
+		if !offers(boot.AllowedEnabled, once) && offers(boot.AllowedEnabled, continuous) {
+			return set(continuous)
+		}
+		err := set(once)
+		if refusedForm(err) && len(boot.AllowedEnabled) == 0 {
+			if second := set(continuous); !refusedForm(second) {
+				return second
+			}
+		}
+		// Lists of allowable values are often wrong, so only now is this one believed.
+		if (refusedForm(err) || isIneffective(err)) && !offers(boot.AllowedTargets, network) {
+			return ineffective("The BMC at %s does not offer the boot target Pxe. Enable network boot in the server's firmware", c.transport.origin)
+		}
 		return err
-	}
-	once := redfish.OnceBootSourceOverrideEnabled
-	if system.Boot.Enabled == once && system.Boot.Target == redfish.PxeBootSourceOverrideTarget {
-		return nil
-	}
-	return c.setOverride(ctx, system, once, []redfish.BootSourceOverrideTarget{redfish.PxeBootSourceOverrideTarget})
+	})
 }
 
 // ClearBootOverride returns the server to its own boot order.
 //
 // The standard way is target None, which not every BMC takes. The disk is the
-// next choice, since it is also right on a BMC that ignores "Disabled". The
-// last is to leave the target as it is.
+// next choice, since it is also right on a BMC that ignores "Disabled". Then
+// comes the target as it is, and last the target None alone.
 func (c *Client) ClearBootOverride(ctx context.Context) error {
-	system, err := c.system(ctx)
-	if err != nil {
-		return err
-	}
-	targets := []redfish.BootSourceOverrideTarget{redfish.NoneBootSourceOverrideTarget, redfish.HddBootSourceOverrideTarget}
-	if allowed := system.Boot.AllowedTargets; len(allowed) > 0 {
-		targets = slices.DeleteFunc(targets, func(t redfish.BootSourceOverrideTarget) bool { return !slices.Contains(allowed, t) })
-	}
-	return c.setOverride(ctx, system, redfish.DisabledBootSourceOverrideEnabled, append(targets, ""))
-}
-
-// setOverride tries the forms of an override until the BMC takes one. Some
-// refuse the boot mode and some insist on it; some take the override only on
-// the system's settings object.
-func (c *Client) setOverride(ctx context.Context, system *computerSystem,
-	enabled redfish.BootSourceOverrideEnabled, targets []redfish.BootSourceOverrideTarget,
-) error {
-	uris := []string{c.systemPath}
-	if settings := system.Settings.SettingsObject.URI; settings != "" {
-		uris = append(uris, settings)
-	}
-	modes := slices.Compact([]redfish.BootSourceOverrideMode{"", system.Boot.Mode})
-
-	var first error
-	for _, uri := range uris {
-		etag := system.etag
-		if uri != c.systemPath {
-			var err error
-			if etag, err = c.get(ctx, uri, &struct{}{}); err != nil {
-				return err
+	return c.changeBoot(ctx, func(now *bootState) error {
+		boot := now.system.Boot
+		cleared := goal{sources: []redfish.BootSourceOverrideTarget{noTarget, disk}}
+		for _, form := range []bootOverride{
+			{Enabled: disabled, Target: noTarget},
+			{Enabled: disabled, Target: disk},
+			{Enabled: disabled},
+			{Enabled: disabled, Target: boot.Target},
+			{Target: noTarget},
+		} {
+			if (form.Target == "" || offers(boot.AllowedTargets, form.Target)) && !slices.Contains(cleared.forms, form) {
+				cleared.forms = append(cleared.forms, form)
 			}
 		}
-		for _, mode := range modes {
-			for _, target := range targets {
-				err := c.patch(ctx, uri, etag, map[string]bootOverride{"Boot": {enabled, target, mode}})
-				if !Declined(err) {
-					return err
-				}
-				if first == nil {
-					first = err
-				}
-			}
+		err := c.setOverride(ctx, now, cleared)
+		// Some BMCs refuse a write that would change nothing.
+		if refusedForm(err) && boot.isShown() && boot.source() == noTarget && now.pending.source() == noTarget {
+			return nil
 		}
-	}
-	return first
+		return err
+	})
 }
 
-// patch sends a PATCH with the ETag that was just read. Some BMCs refuse their
-// own tag, so it goes on to a fresh one, that tag's strong form, and none.
-func (c *Client) patch(ctx context.Context, uri, etag string, payload any) error {
-	send := func(etag string) error {
-		headers := map[string]string{}
-		if etag != "" {
-			headers["If-Match"] = etag
+// changeBoot calls change, and again while the BMC is busy with a server that
+// is off. One that is starting can keep its boot settings locked for minutes,
+// and the caller may have better things to do, such as to power it off.
+func (c *Client) changeBoot(ctx context.Context, change func(*bootState) error) error {
+	return whileBusy(ctx, busyWait, func() (bool, error) {
+		now, err := c.bootState(ctx)
+		if err != nil {
+			return false, err
 		}
-		_, _, err := c.request(http.MethodPatch, uri, payload, headers)
-		return err
-	}
-	if err := send(etag); !hasStatus(err, http.StatusPreconditionFailed) {
-		return err
-	}
-	etag, err := c.get(ctx, uri, &struct{}{})
-	if err != nil {
-		return err
-	}
-	for _, etag := range slices.Compact([]string{etag, strings.TrimPrefix(etag, "W/"), ""}) {
-		if err = send(etag); !hasStatus(err, http.StatusPreconditionFailed) {
-			break
-		}
-	}
-	return err
+		err = change(now)
+		return refusalOf(err).busy && now.system.PowerState == redfish.OffPowerState, err
+	})
 }

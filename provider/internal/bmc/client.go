@@ -5,7 +5,6 @@ package bmc
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -19,16 +18,11 @@ import (
 )
 
 const (
-	serviceRoot = "/redfish/v1"
-
-	// getAttempts covers BMCs that answer 500 for a moment while power changes.
-	getAttempts = 3
-	maxPages    = 8
-	maxMembers  = 64
-
-	// Waits for a BMC start short, for hardware that is quick, and then double.
-	firstPause   = 100 * time.Millisecond
-	longestPause = 2 * time.Second
+	// attempts covers BMCs that answer 500 for a moment while power changes, and
+	// those that ask for a short pause.
+	attempts = 3
+	// longestInlineWait is the longest Retry-After that a probe or command sits out.
+	longestInlineWait = 10 * time.Second
 )
 
 // Client controls one ComputerSystem. It is not safe for concurrent use.
@@ -36,25 +30,31 @@ const (
 type Client struct {
 	api       *gofish.APIClient
 	transport *transport
+	memory    *memory
 	// sentReset is told of each reset that was sent, and of the BMC's answer.
 	sentReset func(resetType string, err error)
 	// prefix is what the address has before the service root, for a BMC behind
 	// a reverse proxy.
 	prefix string
-	// systemPath is empty until the system has been chosen.
+	// systemID is the system that the address picks, if any.
+	systemID string
+	// systemPath is empty until the system has been found.
 	systemPath string
+}
+
+// memory is what one client leaves for the next that has the same address.
+type memory struct {
+	expected expectation
+	// nics holds the last answer of each interface, for the server with this serial number.
+	nics         map[string]nic
+	serialNumber string
 }
 
 // newClient sends nothing. ctx ends all requests of the client.
 func newClient(ctx context.Context, grant *credentials.Grant, via route, gate writeGate) (*Client, error) {
-	c := &Client{transport: newTransport(grant, via, gate), sentReset: func(string, error) {}}
+	c := &Client{transport: newTransport(grant, via, gate), memory: &memory{}, sentReset: func(string, error) {}}
 	address := grant.Address()
-	path := strings.TrimRight(address.EscapedPath(), "/")
-	var rest string
-	c.prefix, rest, _ = strings.Cut(path, serviceRoot)
-	if strings.HasPrefix(rest, "/Systems/") {
-		c.systemPath = path
-	}
+	c.prefix, c.systemID = splitPath(address.EscapedPath())
 
 	// On connecting, gofish decodes the whole service root, and fails over
 	// fields that do not matter here. So it connects to an empty one, and the
@@ -79,16 +79,15 @@ func (emptyService) RoundTrip(*http.Request) (*http.Response, error) {
 
 func (c *Client) close() { c.transport.network.CloseIdleConnections() }
 
-type link struct {
-	URI string `json:"@odata.id"`
-}
-
 // resolve turns a link from the BMC into a path. gofish joins endpoint and path
 // as text, so anything but a rooted path could change the host.
 func (c *Client) resolve(uri string) (string, error) {
+	if uri = strings.TrimSpace(uri); strings.HasPrefix(uri, serviceRoot[1:]) {
+		uri = "/" + uri
+	}
 	u, err := url.Parse(uri)
 	if err != nil {
-		return "", offOrigin(c.transport.origin)
+		return "", badLink(c.transport.origin)
 	}
 	if u.Scheme != "" || u.Host != "" {
 		if !c.transport.grant.Covers(u) {
@@ -103,13 +102,45 @@ func (c *Client) resolve(uri string) (string, error) {
 	return c.prefix + u.RequestURI(), nil
 }
 
-// request makes one request and returns the body and the ETag of the answer.
-func (c *Client) request(method, uri string, payload any, headers map[string]string) (body []byte, etag string, err error) {
+// reply is a successful answer.
+type reply struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+// request makes a request, and repeats it if the BMC asks for that soon.
+func (c *Client) request(ctx context.Context, method, uri string, payload any, headers map[string]string) (reply, error) {
 	path, err := c.resolve(uri)
 	if err != nil {
-		return nil, "", err
+		return reply{}, err
 	}
-	var resp *http.Response
+	var pace pacer
+	for attempt := 1; ; attempt++ {
+		answer, err := c.requestOnce(method, path, payload, headers)
+		failure, failed := errors.AsType[*Error](err)
+		switch {
+		case !failed || attempt == attempts:
+			return answer, err
+		case failure.retryAfter > 0 && failure.retryAfter <= longestInlineWait:
+			err = sleep(ctx, failure.retryAfter)
+		case failure.status == http.StatusTooManyRequests && failure.retryAfter == 0,
+			failure.status == http.StatusInternalServerError && method == http.MethodGet:
+			err = pace.wait(ctx)
+		default:
+			return answer, err
+		}
+		if err != nil {
+			return reply{}, err
+		}
+	}
+}
+
+func (c *Client) requestOnce(method, path string, payload any, headers map[string]string) (reply, error) {
+	var (
+		resp *http.Response
+		err  error
+	)
 	switch method {
 	case http.MethodPatch:
 		resp, err = c.api.PatchWithHeaders(path, payload, headers)
@@ -119,70 +150,27 @@ func (c *Client) request(method, uri string, payload any, headers map[string]str
 		resp, err = c.api.GetWithHeaders(path, headers)
 	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return nil, "", wrapped.Err
+		if wrapped.Op == "parse" {
+			return reply{}, badLink(c.transport.origin)
+		}
+		return reply{}, wrapped.Err
 	}
 	if err != nil {
-		return nil, "", queryFailed("The BMC at %s gave an answer that Redfish does not define. Check the address", c.transport.origin)
+		return reply{}, queryFailed("The BMC at %s gave an answer that Redfish does not define. Check the address", c.transport.origin)
 	}
 	defer resp.Body.Close()
-	body, err = io.ReadAll(resp.Body)
-	return body, resp.Header.Get("ETag"), err
+	body, err := io.ReadAll(resp.Body)
+	return reply{status: resp.StatusCode, header: resp.Header, body: body}, err
 }
 
-// get decodes a resource into the fields that into has, and returns its ETag.
-// A field of an unexpected type is left empty.
-func (c *Client) get(ctx context.Context, uri string, into any) (string, error) {
-	var pace pacer
-	for attempt := 1; ; attempt++ {
-		body, etag, err := c.request(http.MethodGet, uri, nil, nil)
-		if hasStatus(err, http.StatusInternalServerError) && attempt < getAttempts {
-			if err = pace.wait(ctx); err == nil {
-				continue
-			}
-		}
-		if err != nil {
-			return "", err
-		}
-		err = json.Unmarshal(body, into)
-		if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !mistyped {
-			return "", queryFailed("The reply of the BMC at %s is not JSON. Check that the address is a Redfish service", c.transport.origin)
-		}
-		return etag, nil
+// get decodes a resource into the fields that into has.
+func (c *Client) get(ctx context.Context, uri string, into any) (*version, error) {
+	answer, err := c.request(ctx, http.MethodGet, uri, nil, nil)
+	if err != nil {
+		return nil, err
 	}
-}
-
-// members lists a collection, up to maxMembers.
-func (c *Client) members(ctx context.Context, uri string) ([]string, error) {
-	var uris []string
-	seen := map[string]bool{"": true}
-	for page := 0; page < maxPages && uri != ""; page++ {
-		var collection struct {
-			Members []link
-			Next    string `json:"Members@odata.nextLink"`
-		}
-		if _, err := c.get(ctx, uri, &collection); err != nil {
-			return nil, err
-		}
-		for _, member := range collection.Members {
-			if !seen[member.URI] && len(uris) < maxMembers {
-				seen[member.URI] = true
-				uris = append(uris, member.URI)
-			}
-		}
-		uri = collection.Next
+	if !decode(answer.body, into) {
+		return nil, queryFailed("The reply of the BMC at %s is not JSON. Check that the address is a Redfish service", c.transport.origin)
 	}
-	return uris, nil
-}
-
-// pacer spaces the tries of a loop.
-type pacer struct{ last time.Duration }
-
-func (p *pacer) wait(ctx context.Context) error {
-	p.last = min(max(2*p.last, firstPause), longestPause)
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(p.last):
-		return nil
-	}
+	return newVersion(uri, answer), nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -20,8 +19,7 @@ type Error struct {
 	Reason  string
 	Message string
 
-	// status is the HTTP status of the BMC's answer, or zero if it gave none.
-	status int
+	refusal
 	// secretUnreadable marks a fault of Kubernetes, not of the BMC or its credentials.
 	secretUnreadable bool
 	// cause is for the log alone.
@@ -63,6 +61,25 @@ func offOrigin(origin string) *Error {
 		"Set the host's address to the one that the BMC really serves", origin)
 }
 
+func badLink(origin string) *Error {
+	return queryFailed("The BMC at %s gave a link that cannot be followed. Check that the address is a Redfish service", origin)
+}
+
+func notHTTP(origin string) *Error {
+	return queryFailed("The reply of the BMC at %s is not HTTP/1.1, or has more than %d KiB of headers. Check the scheme and port",
+		origin, maxHeaderSize>>10)
+}
+
+// classifyNetwork also keeps from the log a cause that repeats the credentials,
+// as one may that quotes a certificate or a header.
+func (t *transport) classifyNetwork(err error) *Error {
+	failure := classifyNetwork(t.origin, err)
+	if failure.cause != nil && t.grant.RevealedBy(failure.cause.Error()) {
+		failure.cause = nil
+	}
+	return failure
+}
+
 // classifyNetwork explains a request that got no complete answer.
 func classifyNetwork(origin string, err error) *Error {
 	var (
@@ -79,6 +96,9 @@ func classifyNetwork(origin string, err error) *Error {
 			"Renew it, or name its CA in caBundleSecretRef", origin)
 	case errors.As(err, &notTLS), errors.As(err, &op) && op.Op == "remote error", strings.HasPrefix(err.Error(), "tls: "):
 		failure = connectionFailed("The TLS handshake with the BMC at %s failed. Check the scheme and port, and that it offers TLS 1.2", origin)
+	case strings.Contains(err.Error(), "malformed "), strings.Contains(err.Error(), "headers exceeded"):
+		// The error quotes the reply, so it is not kept.
+		return notHTTP(origin)
 	default:
 		return unreachable(origin, err)
 	}
@@ -86,37 +106,27 @@ func classifyNetwork(origin string, err error) *Error {
 	return failure
 }
 
-// classifyStatus explains an answer that is no success.
-func classifyStatus(origin string, req *http.Request, status int) *Error {
+// classifyStatus explains an answer that is no success. request is its method and path.
+func classifyStatus(origin, request string, answer refusal) *Error {
 	var failure *Error
-	switch status {
-	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+	switch status := answer.status; {
+	case status == http.StatusBadGateway, status == http.StatusServiceUnavailable, status == http.StatusGatewayTimeout:
 		failure = unreachable(origin, fmt.Errorf("HTTP %d", status))
-	case http.StatusProxyAuthRequired:
+	case status == http.StatusProxyAuthRequired:
 		return proxyRefused(origin, status)
-	case http.StatusUnauthorized:
-		failure = connectionFailed("The BMC at %s refused the credentials (HTTP 401). Correct the Secret; "+
-			"until it changes they are tried only every %s, so that the account is not locked", origin, lockoutWait)
-	case http.StatusForbidden:
-		failure = connectionFailed("The BMC at %s denied %s %s (HTTP 403). Give the account the right to control power and boot",
-			origin, req.Method, clip(req.URL.EscapedPath()))
+	case status == http.StatusUnauthorized:
+		failure = connectionFailed("The BMC at %s refused the credentials (HTTP 401). Correct the Secret, where spaces and quotes count, "+
+			"and check that the BMC allows basic authentication. Until the Secret changes they are tried only every %s, "+
+			"so that the account is not locked", origin, lockoutWait)
+	case answer.busy:
+		failure = queryFailed("The BMC at %s is busy, and answered %s with HTTP %d. It is tried again shortly; "+
+			"if this lasts, check the server's console and the BMC's log", origin, request, status)
+	case status == http.StatusForbidden:
+		failure = connectionFailed("The BMC at %s denied %s (HTTP 403). Give the account the right to control power and boot, "+
+			"and check that its password need not be changed first", origin, request)
 	default:
-		failure = queryFailed("The BMC at %s answered %s %s with HTTP %d. Check the address and the BMC's log",
-			origin, req.Method, clip(req.URL.EscapedPath()), status)
+		failure = queryFailed("The BMC at %s answered %s with HTTP %d. Check the address and the BMC's log", origin, request, status)
 	}
-	failure.status = status
+	failure.refusal = answer
 	return failure
-}
-
-// hasStatus reports whether err is an answer with one of the statuses.
-func hasStatus(err error, statuses ...int) bool {
-	failure, ok := errors.AsType[*Error](err)
-	return ok && slices.Contains(statuses, failure.status)
-}
-
-// Declined reports whether the BMC understood who was asking and turned down
-// this one request, so that another form of it may work.
-func Declined(err error) bool {
-	failure, ok := errors.AsType[*Error](err)
-	return ok && failure.status != 0 && failure.Reason == infrav1.RedfishQueryFailedReason
 }

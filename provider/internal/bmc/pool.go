@@ -158,7 +158,7 @@ func (p *Pool) Abandon(host client.ObjectKey) {
 // worker returns the host's worker, which runs once the host is observed.
 func (p *Pool) worker(host client.ObjectKey) *worker {
 	if p.workers[host] == nil {
-		w := &worker{pool: p, host: host, wake: make(chan struct{}, 1), interrupt: func() {}}
+		w := &worker{pool: p, host: host, memory: &memory{}, wake: make(chan struct{}, 1), interrupt: func() {}}
 		w.ctx, w.quit = context.WithCancel(p.ctx)
 		p.workers[host] = w
 	}

@@ -37,8 +37,13 @@ type pooled struct {
 
 func newPooled(t *testing.T, fault fakebmc.Fault) pooled {
 	t.Helper()
-	r := newRig(t, fakebmc.Config{}, fault)
-	pool, stopped := NewPool(r.secrets, Proxy{}, logr.Discard()), make(chan error)
+	return newRig(t, fakebmc.Config{}, fault).pooled(logr.Discard())
+}
+
+func (r *rig) pooled(log logr.Logger) pooled {
+	t := r.t
+	pool, stopped := NewPool(r.secrets, r.proxy, log), make(chan error)
+	pool.route.dial = r.dial
 	go func() { stopped <- pool.Start(t.Context()) }()
 	t.Cleanup(func() { assert.NoError(t, <-stopped) })
 	return pooled{rig: r, pool: pool, key: client.ObjectKey{Namespace: "ns", Name: "h"}, interval: time.Hour, changes: &atomic.Int32{}}
@@ -225,8 +230,10 @@ func TestProbeDelay(t *testing.T) {
 	}{
 		"healthy, with jitter": {nil, 0, 90 * time.Second},
 		"unreachable":          {&Error{Reason: infrav1.BMCUnreachableReason}, 9, 15 * time.Second},
-		"refused credentials":  {&Error{Reason: infrav1.RedfishConnectionFailedReason, status: http.StatusUnauthorized}, 1, 6 * time.Minute},
+		"refused credentials":  {&Error{Reason: infrav1.RedfishConnectionFailedReason, refusal: refusal{status: http.StatusUnauthorized}}, 1, 6 * time.Minute},
 		"not authorized":       {&Error{Reason: infrav1.CredentialsNotAuthorizedReason}, 1, 5 * time.Minute},
+		"TLS conflict":         {&Error{Reason: infrav1.InsecureCABundleConflictReason}, 1, 5 * time.Minute},
+		"lasting busy":         {&Error{Reason: infrav1.RedfishQueryFailedReason, refusal: refusal{busy: true}}, 500, 15 * time.Second},
 		"first other fault":    {&Error{Reason: infrav1.RedfishQueryFailedReason}, 1, 5 * time.Second},
 		"third other fault":    {&Error{Reason: infrav1.MissingCredentialsReason}, 3, 20 * time.Second},
 		"lasting other fault":  {&Error{Reason: infrav1.RedfishQueryFailedReason}, 500, 30 * time.Minute},

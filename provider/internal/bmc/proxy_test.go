@@ -73,7 +73,7 @@ func (p *recordingProxy) requests() []*http.Request {
 	return p.seen
 }
 
-func tunnel(t *testing.T, w http.ResponseWriter, address string) {
+func tunnel(t testing.TB, w http.ResponseWriter, address string) {
 	far, err := net.Dial("tcp", address)
 	if !assert.NoError(t, err) {
 		return

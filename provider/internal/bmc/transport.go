@@ -3,12 +3,11 @@ package bmc
 import (
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"context"
+	"errors"
 	"io"
-	"net"
 	"net/http"
-	"net/netip"
-	"strings"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/provider/internal/credentials"
@@ -16,19 +15,14 @@ import (
 
 const (
 	// requestTimeout covers a whole request: connection, redirects and body.
-	requestTimeout  = 30 * time.Second
+	requestTimeout = 30 * time.Second
+	// maxResponseSize holds both before and after decompression.
 	maxResponseSize = 1 << 20
 	maxHeaderSize   = 64 << 10
 	maxRedirects    = 5
+	// maxRequests bounds one probe or command, redirects included.
+	maxRequests = 500
 )
-
-type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
-
-// route is the way to the BMCs.
-type route struct {
-	dial  dialFunc
-	proxy Proxy
-}
 
 // writeGate is passed before each request that changes something. It returns
 // the context in which to send it, and a function to call afterwards.
@@ -43,6 +37,7 @@ type transport struct {
 	network *http.Transport
 	gate    writeGate
 	timeout time.Duration
+	sent    int
 }
 
 func newTransport(grant *credentials.Grant, via route, gate writeGate) *transport {
@@ -54,10 +49,8 @@ func newTransport(grant *credentials.Grant, via route, gate writeGate) *transpor
 		timeout: requestTimeout,
 		// Proxy is left nil: a proxy from the environment would see the credentials.
 		network: &http.Transport{
-			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-				return via.dial(ctx, network, absolute(address))
-			},
-			TLSClientConfig:     grant.TLSConfig(),
+			DialContext:         via.dialAbsolute,
+			TLSClientConfig:     forOldFirmware(grant.TLSConfig()),
 			TLSHandshakeTimeout: requestTimeout,
 			// Some BMCs give a compressed reply an ETag that they then refuse.
 			DisableCompression:     true,
@@ -68,19 +61,6 @@ func newTransport(grant *credentials.Grant, via route, gate writeGate) *transpor
 		via.proxy.carry(t.network, via.dial, t.origin)
 	}
 	return t
-}
-
-// absolute ends a host name in a dot. Otherwise the resolver would try the
-// pod's search path first, where anyone who can create a Service can answer.
-func absolute(address string) string {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil || strings.HasSuffix(host, ".") {
-		return address
-	}
-	if _, err := netip.ParseAddr(host); err == nil {
-		return address
-	}
-	return net.JoinHostPort(host+".", port)
 }
 
 // RoundTrip follows redirects itself, because net/http would turn a redirected
@@ -104,47 +84,96 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	target := req.URL
 	for range maxRedirects + 1 {
 		hop := req.Clone(ctx)
-		hop.URL, hop.Host, hop.Close = target, "", false
-		resp, err := t.send(hop)
+		hop.URL, hop.Host = target, ""
+		resp, body, err := t.send(hop)
 		if err != nil {
 			return nil, err
 		}
-		if resp.StatusCode < http.StatusMultipleChoices {
+		if resp.StatusCode >= http.StatusOK && resp.StatusCode < http.StatusMultipleChoices {
+			resp.Body = io.NopCloser(bytes.NewReader(body))
 			return resp, nil
 		}
 		if target, err = resp.Location(); err != nil || resp.StatusCode >= http.StatusBadRequest {
-			return nil, classifyStatus(t.origin, req, resp.StatusCode)
+			return nil, classifyStatus(t.origin, req.Method+" "+t.shownPath(req.URL.EscapedPath()), readRefusal(resp, body))
 		}
 	}
 	return nil, queryFailed("The BMC at %s redirects in circles. Check the address", t.origin)
 }
 
 // send makes one request and reads the whole response into memory.
-func (t *transport) send(req *http.Request) (*http.Response, error) {
+func (t *transport) send(req *http.Request) (*http.Response, []byte, error) {
 	if !t.grant.Sign(req) {
-		return nil, offOrigin(t.origin)
+		return nil, nil, offOrigin(t.origin)
 	}
-	if req.GetBody != nil {
-		var err error
-		if req.Body, err = req.GetBody(); err != nil {
-			return nil, err
-		}
+	if t.sent++; t.sent > maxRequests {
+		return nil, nil, queryFailed("The BMC at %s needs more than %d requests for one task. Check the BMC's log", t.origin, maxRequests)
+	}
+	if err := t.prepare(req); err != nil {
+		return nil, nil, err
 	}
 	resp, err := t.network.RoundTrip(req)
 	if err != nil {
-		return nil, classifyNetwork(t.origin, err)
+		return nil, nil, t.classifyNetwork(err)
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponseSize+1))
-	// A server that sees us hang up may close its half-sent reply in good order.
-	if err := cmp.Or(err, req.Context().Err()); err != nil {
-		return nil, classifyNetwork(t.origin, err)
+	// The stream of a 101 would not end with the request's context.
+	if resp.StatusCode < http.StatusOK {
+		return nil, nil, notHTTP(t.origin)
 	}
-	if len(body) > maxResponseSize {
-		return nil, queryFailed("The BMC at %s sent a reply of more than %d KiB. Check that the address is a Redfish service",
+	body, err := readBody(resp.Body)
+	// The status of a refusal stands whatever becomes of its body. A 401 that was
+	// taken for an outage would be repeated until the account is locked.
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return new(*resp), body, nil
+	}
+	if errors.Is(err, errTooLarge) {
+		return nil, nil, queryFailed("The BMC at %s sent a reply of more than %d KiB. Check that the address is a Redfish service",
 			t.origin, maxResponseSize>>10)
 	}
-	whole := *resp
-	whole.Body = io.NopCloser(bytes.NewReader(body))
-	return &whole, nil
+	// A server that sees us hang up may close its half-sent reply in good order.
+	if err := cmp.Or(err, req.Context().Err()); err != nil {
+		return nil, nil, t.classifyNetwork(err)
+	}
+	return new(*resp), body, nil
+}
+
+func (t *transport) prepare(req *http.Request) (err error) {
+	req.Header.Set("OData-Version", "4.0")
+	if req.Method == http.MethodGet {
+		req.Header.Del("Content-Type")
+		req.Close = false
+		return nil
+	}
+	// BMCs drop idle connections without a word. net/http then repeats a GET, but
+	// cannot know whether a write has arrived. So a write gets its own connection.
+	t.network.CloseIdleConnections()
+	req.Close = true
+	req.Body, err = req.GetBody()
+	return err
+}
+
+var errTooLarge = errors.New("the reply is too large")
+
+// readBody unpacks a body that is compressed, whatever its header says.
+func readBody(body io.Reader) ([]byte, error) {
+	data, err := readBounded(body)
+	if err != nil || !bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
+		return data, err
+	}
+	unpacker, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return data, nil // It is no JSON either, which the caller reports.
+	}
+	if data, err = readBounded(unpacker); errors.Is(err, errTooLarge) {
+		return nil, err
+	}
+	return data, nil
+}
+
+func readBounded(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxResponseSize+1))
+	if len(data) > maxResponseSize {
+		return nil, errTooLarge
+	}
+	return data, err
 }

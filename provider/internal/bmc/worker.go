@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/credentials"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 )
 
@@ -40,6 +39,8 @@ type worker struct {
 	target   Target
 	interval time.Duration
 	changed  func()
+	// memory belongs to the contact in progress, which uses it without the mutex.
+	memory *memory
 
 	observation *Observation
 	// observedAt is zero when a probe is due at once.
@@ -76,6 +77,9 @@ func (w *worker) poke() {
 // A running command starts again with the new ones.
 func (w *worker) retarget(target Target) {
 	w.interrupt()
+	if w.target.Connection.Address != target.Connection.Address {
+		w.memory = &memory{}
+	}
 	w.target = target
 	w.observation, w.observedAt, w.failures = nil, time.Time{}, 0
 	w.dropStickyOutcome()
@@ -119,6 +123,9 @@ func (w *worker) probeDelay() time.Duration {
 	for i := 1; i < w.failures && delay < longestBackoff; i++ {
 		delay *= 2
 	}
+	if failure := w.observation.Err; failure.busy {
+		return max(min(delay, unreachableRetry), failure.retryAfter)
+	}
 	return min(delay, longestBackoff)
 }
 
@@ -153,10 +160,10 @@ func (w *worker) step() (idle time.Duration) {
 	ctx, cancel := context.WithCancel(w.ctx)
 	defer cancel()
 	w.interrupt, w.commanding = cancel, cmd != nil
-	conn := w.target.Connection
+	conn, remembered := w.target.Connection, w.memory
 
 	mu.Unlock()
-	system, wrote, err := w.contact(ctx, conn, cmd)
+	system, wrote, err := w.contact(ctx, conn, remembered, cmd)
 	mu.Lock()
 
 	w.commanding = false
@@ -183,47 +190,6 @@ func (w *worker) step() (idle time.Duration) {
 		w.finish(err)
 	}
 	return 0
-}
-
-// contact runs cmd, or a probe if cmd is nil. The credential policy is applied
-// anew each time. Every error of a probe is an *Error.
-func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, cmd *Command) (system System, wrote bool, err error) {
-	grant, err := credentials.Authorize(ctx, w.pool.secrets, w.host.Namespace, conn)
-	if refusal, ok := errors.AsType[*credentials.Refusal](err); ok {
-		return System{}, false, &Error{Reason: refusal.Reason, Message: refusal.Message, secretUnreadable: refusal.Unreadable}
-	}
-	address := grant.Address()
-	origin := credentials.Origin(&address)
-
-	c, err := newClient(ctx, grant, w.pool.route, func(ctx context.Context) (context.Context, func(), error) {
-		release, err := w.pool.takeTurn(ctx, origin)
-		if err != nil {
-			return nil, nil, err
-		}
-		if err := errors.Join(cmd.Allowed(ctx), ctx.Err()); err != nil {
-			release()
-			return nil, nil, err
-		}
-		wrote = true
-		// An interrupted command still waits for the answer to its write.
-		// Otherwise a power-on could land after the power-off that replaced it.
-		return w.pool.ctx, release, nil
-	})
-	if err != nil {
-		return System{}, false, connectionFailed("The address %s cannot be used. Correct it", origin)
-	}
-	defer c.close()
-	c.sentReset = func(resetType string, err error) { metrics.PowerOperation(w.host.Namespace, resetType, err) }
-
-	if cmd != nil {
-		err = cmd.Run(ctx, c)
-		return System{}, wrote, err
-	}
-	system, err = c.probe(ctx)
-	if _, classified := errors.AsType[*Error](err); err != nil && !classified {
-		err = queryFailed("The BMC at %s gave a link that cannot be followed. Check that the address is a Redfish service", origin)
-	}
-	return system, false, err
 }
 
 func (w *worker) finish(err error) {
