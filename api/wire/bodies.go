@@ -13,58 +13,83 @@ const (
 // Report is the body of RouteInspection. Every field is optional.
 // +kubebuilder:object:generate=true
 type Report struct {
-	Manufacturer    string `json:"manufacturer,omitempty"`
-	Model           string `json:"model,omitempty"`
-	SerialNumber    string `json:"serialNumber,omitempty"`
+	// Manufacturer is the maker of the server, by its firmware.
+	Manufacturer string `json:"manufacturer,omitempty"`
+	// Model is the product name, by its firmware.
+	Model string `json:"model,omitempty"`
+	// SerialNumber is the system's, and is compared with the one that the BMC gives.
+	SerialNumber string `json:"serialNumber,omitempty"`
+	// FirmwareVersion is that of the BIOS or UEFI.
 	FirmwareVersion string `json:"firmwareVersion,omitempty"`
 	// BootModeDetected is "UEFI" or "Legacy".
-	BootModeDetected string   `json:"bootModeDetected,omitempty"`
-	CPUs             []CPU    `json:"cpus,omitempty"`
-	Memory           []Memory `json:"memory,omitempty"`
-	Disks            []Disk   `json:"disks,omitempty"`
-	NICs             []NIC    `json:"nics,omitempty"`
+	BootModeDetected string `json:"bootModeDetected,omitempty"`
+	// CPUs has an entry for each processor package.
+	CPUs []CPU `json:"cpus,omitempty"`
+	// Memory has an entry for each module.
+	Memory []Memory `json:"memory,omitempty"`
+	// Disks has an entry for each whole disk.
+	Disks []Disk `json:"disks,omitempty"`
+	// NICs has an entry for each network interface.
+	NICs []NIC `json:"nics,omitempty"`
 }
 
 // CPU is one processor package.
 // +kubebuilder:object:generate=true
 type CPU struct {
-	ID        string `json:"id,omitempty"`
-	Vendor    string `json:"vendor,omitempty"`
-	Model     string `json:"model,omitempty"`
-	Cores     int32  `json:"cores,omitempty"`
-	Threads   int32  `json:"threads,omitempty"`
+	// ID tells the package from the others.
+	ID string `json:"id,omitempty"`
+	// Vendor is its maker.
+	Vendor string `json:"vendor,omitempty"`
+	// Model is its product name.
+	Model string `json:"model,omitempty"`
+	// Cores counts its physical cores.
+	Cores int32 `json:"cores,omitempty"`
+	// Threads counts the threads of all its cores.
+	Threads int32 `json:"threads,omitempty"`
+	// Frequency is its clock rate, with a unit.
 	Frequency string `json:"frequency,omitempty"`
 }
 
 // Memory is one memory module.
 // +kubebuilder:object:generate=true
 type Memory struct {
-	ID   string `json:"id,omitempty"`
+	// ID names its slot.
+	ID string `json:"id,omitempty"`
+	// Type is its technology, such as DDR4.
 	Type string `json:"type,omitempty"`
 	// Capacity carries its unit, as in "32GiB" or "512MiB".
 	Capacity string `json:"capacity,omitempty"`
-	Speed    string `json:"speed,omitempty"`
+	// Speed is its transfer rate, with a unit.
+	Speed string `json:"speed,omitempty"`
 }
 
 // Disk is one whole disk.
 // +kubebuilder:object:generate=true
 type Disk struct {
-	Name  string `json:"name,omitempty"`
+	// Name is the kernel's, and may differ at the next boot.
+	Name string `json:"name,omitempty"`
+	// Model is its product name.
 	Model string `json:"model,omitempty"`
 	// SizeGB is in decimal gigabytes.
 	SizeGB int32 `json:"sizeGB,omitempty"`
 	// Type is "HDD", "SSD" or "NVMe".
-	Type         string `json:"type,omitempty"`
+	Type string `json:"type,omitempty"`
+	// SerialNumber is the disk's own.
 	SerialNumber string `json:"serialNumber,omitempty"`
 }
 
 // NIC is one network interface.
 // +kubebuilder:object:generate=true
 type NIC struct {
-	Name        string   `json:"name,omitempty"`
-	MACAddress  string   `json:"macAddress,omitempty"`
-	Driver      string   `json:"driver,omitempty"`
-	Speed       string   `json:"speed,omitempty"`
+	// Name is the kernel's.
+	Name string `json:"name,omitempty"`
+	// MACAddress is compared with those that the BMC lists.
+	MACAddress string `json:"macAddress,omitempty"`
+	// Driver is the kernel's driver for it.
+	Driver string `json:"driver,omitempty"`
+	// Speed is that of its link, with a unit.
+	Speed string `json:"speed,omitempty"`
+	// IPAddresses are those that it had during the inspection.
 	IPAddresses []string `json:"ipAddresses,omitempty"`
 }
 

@@ -4,8 +4,8 @@ import (
 	"net/http"
 
 	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
-	"github.com/beskar7-lab/beskar7/provider/internal/handoff"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
@@ -18,7 +18,7 @@ func (h *handler) boot(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var script string
-	err := handoff.Retry(func() (err error) {
+	err := patcher.Retry(func() (err error) {
 		script, err = h.spendNonce(r, peer.String())
 		return err
 	})

@@ -18,6 +18,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/handoff"
+	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
 )
 
 // maxReasonSize bounds the inspector's part of a failure message, in bytes.
@@ -102,7 +103,7 @@ func failureMessage(reason string) string {
 // ConfigMap along with an earlier report.
 func (h *handler) signal(w http.ResponseWriter, r *http.Request, c claim, store func(claim) error) error {
 	stale := false
-	err := handoff.Retry(func() (err error) {
+	err := patcher.Retry(func() (err error) {
 		if stale {
 			if c, err = h.authenticate(r); err != nil {
 				return err

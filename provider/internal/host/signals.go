@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/handoff"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
@@ -36,7 +37,7 @@ type mail struct {
 	signals     lifecycle.Signals
 	// verified lists the signals with a good binding.
 	verified []string
-	// carrier is the ConfigMap that signals.Report came in.
+	// carrier is the ConfigMap that signals.Report came in, if it may be deleted.
 	carrier *corev1.ConfigMap
 }
 
@@ -64,7 +65,7 @@ func (r *reconciler) readMail(ctx context.Context, host *infrav1.PhysicalHost) (
 			if m.signals.Report, m.carrier, err = r.readReport(ctx, host, credentials); err != nil {
 				return mail{}, err
 			}
-			genuine = m.carrier != nil
+			genuine = m.signals.Report != nil
 		} else {
 			genuine = credentials.Verify(host, key, nil)
 		}
@@ -88,19 +89,12 @@ func (r *reconciler) readMail(ctx context.Context, host *infrav1.PhysicalHost) (
 // readReport returns nothing unless the binding covers the very bytes that were
 // read. A ConfigMap that fails that test is not the controller's to touch.
 func (r *reconciler) readReport(ctx context.Context, host *infrav1.PhysicalHost, credentials *token.Credentials) (*infrav1.InspectionReport, *corev1.ConfigMap, error) {
-	name := host.Name + infrav1.InspectionResultSuffix
-	if host.Annotations[infrav1.InspectionResultRefAnnotation] != name {
-		return nil, nil, nil
+	content, carrier, err := handoff.Pending(ctx, r.live, host, credentials)
+	report := &infrav1.InspectionReport{}
+	if err != nil || json.Unmarshal(content, report) != nil {
+		return nil, nil, err
 	}
-	carrier := &corev1.ConfigMap{}
-	if err := r.live.Get(ctx, client.ObjectKey{Namespace: host.Namespace, Name: name}, carrier); err != nil {
-		return nil, nil, client.IgnoreNotFound(err)
-	}
-	content, report := []byte(carrier.Data[infrav1.InspectionResultKey]), &infrav1.InspectionReport{}
-	if credentials.Verify(host, infrav1.InspectionResultRefAnnotation, content) && json.Unmarshal(content, report) == nil {
-		return report, carrier, nil
-	}
-	return nil, nil, nil
+	return report, carrier, nil
 }
 
 // clearMail removes what the status now reflects, and what was forged. The

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"k8s.io/client-go/util/retry"
-
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
+	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
@@ -75,7 +74,7 @@ func (c command) boot(ctx context.Context, server *bmc.Client) error {
 	if err := c.start(ctx, server); err != nil {
 		return err
 	}
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	return patcher.Retry(func() error {
 		host, machine, err := c.confirm(ctx)
 		if err != nil {
 			return err

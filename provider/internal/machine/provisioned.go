@@ -6,11 +6,11 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
 )
 
 // finish ends a run. The duty to clear the boot override is written together
@@ -76,7 +76,7 @@ func (c command) clearOverride(ctx context.Context, server *bmc.Client) error {
 	if err := server.ClearBootOverride(ctx); err != nil {
 		return err
 	}
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	return patcher.Retry(func() error {
 		machine := &infrav1.Beskar7Machine{}
 		if err := c.live.Get(ctx, c.machineKey, machine); err != nil {
 			return err

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +19,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
@@ -75,7 +75,7 @@ func (p *pass) release(ctx context.Context, name string) error {
 	p.BMCs.Abandon(client.ObjectKeyFromObject(p.host))
 
 	// The probe that follows a power-off writes the host at about this time.
-	if err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	if err := patcher.Retry(func() error {
 		host, err := p.heldHost(ctx, p.live, name)
 		if host == nil {
 			return err

@@ -22,8 +22,8 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
-	"github.com/beskar7-lab/beskar7/provider/internal/handoff"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
@@ -142,7 +142,7 @@ func (h *handler) bootURL(ctx context.Context, mac net.HardwareAddr, peer string
 	}
 
 	var url string
-	err := handoff.Retry(func() (err error) {
+	err := patcher.Retry(func() (err error) {
 		url, err = h.hostBootURL(ctx, key, mac, peer)
 		return err
 	})

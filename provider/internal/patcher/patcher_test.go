@@ -1,11 +1,13 @@
 package patcher_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -31,4 +33,18 @@ func TestWritesAreLockedAndRemembered(t *testing.T) {
 
 	p.Forget(client.ObjectKeyFromObject(host))
 	assert.False(t, p.Stale(cached))
+}
+
+func TestRetryRepeatsConflictsAndHidesNoOtherError(t *testing.T) {
+	conflict := apierrors.NewConflict(schema.GroupResource{}, "x", nil)
+	for _, last := range []error{nil, context.DeadlineExceeded, context.Canceled} {
+		for _, results := range [][]error{{last}, {conflict, conflict, last}} {
+			assert.Equal(t, last, patcher.Retry(func() error {
+				next := results[0]
+				results = results[1:]
+				return next
+			}))
+			assert.Empty(t, results)
+		}
+	}
 }

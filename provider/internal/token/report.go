@@ -11,9 +11,9 @@ const (
 	// keyReport holds a copy of the host's last report. clusterctl move drops a
 	// host's status, but takes along the Secret that it owns.
 	keyReport = "last-inspection-report"
-	// maxKeptReport is several times the report of a server with hundreds of disks
-	// and interfaces. The Secret is read for every callback, and must stay small.
-	maxKeptReport = 256 << 10
+	// maxKeptReport is more than the callback server stores of any report, and
+	// half of what a Secret can hold.
+	maxKeptReport = 512 << 10
 )
 
 // KeptReport returns the report that KeepReport stored, or nil. Nil credentials have none.

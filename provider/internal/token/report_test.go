@@ -34,7 +34,7 @@ func TestTheKeptReportIsBoundedAndWrittenOnce(t *testing.T) {
 	assert.Equal(t, "small", run.Credentials().KeptReport().Model)
 	assert.NoError(t, run.Credentials().CheckBearer(bearer, time.Now()))
 
-	huge := strings.Repeat("x", 300<<10)
+	huge := strings.Repeat("x", 600<<10)
 	first, again = keep(huge), keep(huge)
 	assert.Equal(t, first, again)
 	assert.Nil(t, run.Credentials().KeptReport(), "an earlier report must not pass for the last")

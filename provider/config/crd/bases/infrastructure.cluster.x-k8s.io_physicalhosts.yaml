@@ -347,34 +347,46 @@ spec:
                     description: BootModeDetected is "UEFI" or "Legacy".
                     type: string
                   cpus:
+                    description: CPUs has an entry for each processor package.
                     items:
                       description: CPU is one processor package.
                       properties:
                         cores:
+                          description: Cores counts its physical cores.
                           format: int32
                           type: integer
                         frequency:
+                          description: Frequency is its clock rate, with a unit.
                           type: string
                         id:
+                          description: ID tells the package from the others.
                           type: string
                         model:
+                          description: Model is its product name.
                           type: string
                         threads:
+                          description: Threads counts the threads of all its cores.
                           format: int32
                           type: integer
                         vendor:
+                          description: Vendor is its maker.
                           type: string
                       type: object
                     type: array
                   disks:
+                    description: Disks has an entry for each whole disk.
                     items:
                       description: Disk is one whole disk.
                       properties:
                         model:
+                          description: Model is its product name.
                           type: string
                         name:
+                          description: Name is the kernel's, and may differ at the
+                            next boot.
                           type: string
                         serialNumber:
+                          description: SerialNumber is the disk's own.
                           type: string
                         sizeGB:
                           description: SizeGB is in decimal gigabytes.
@@ -386,10 +398,13 @@ spec:
                       type: object
                     type: array
                   firmwareVersion:
+                    description: FirmwareVersion is that of the BIOS or UEFI.
                     type: string
                   manufacturer:
+                    description: Manufacturer is the maker of the server, by its firmware.
                     type: string
                   memory:
+                    description: Memory has an entry for each module.
                     items:
                       description: Memory is one memory module.
                       properties:
@@ -398,34 +413,48 @@ spec:
                             "512MiB".
                           type: string
                         id:
+                          description: ID names its slot.
                           type: string
                         speed:
+                          description: Speed is its transfer rate, with a unit.
                           type: string
                         type:
+                          description: Type is its technology, such as DDR4.
                           type: string
                       type: object
                     type: array
                   model:
+                    description: Model is the product name, by its firmware.
                     type: string
                   nics:
+                    description: NICs has an entry for each network interface.
                     items:
                       description: NIC is one network interface.
                       properties:
                         driver:
+                          description: Driver is the kernel's driver for it.
                           type: string
                         ipAddresses:
+                          description: IPAddresses are those that it had during the
+                            inspection.
                           items:
                             type: string
                           type: array
                         macAddress:
+                          description: MACAddress is compared with those that the
+                            BMC lists.
                           type: string
                         name:
+                          description: Name is the kernel's.
                           type: string
                         speed:
+                          description: Speed is that of its link, with a unit.
                           type: string
                       type: object
                     type: array
                   serialNumber:
+                    description: SerialNumber is the system's, and is compared with
+                      the one that the BMC gives.
                     type: string
                   timestamp:
                     description: Timestamp is when the manager received the report.
