@@ -122,7 +122,7 @@ const (
 	Lockout Quirk = "lockout"
 )
 
-// alternatives holds every quirk. Those in one row exclude each other.
+// alternatives are rows of quirks that exclude each other.
 var alternatives = [][]Quirk{
 	{NeedsETag, ETagInBody, StrongETagOnly, WildcardETagOnly, RefusesETag},
 	{ResetRefusesETag, ResetNeedsETag},
@@ -133,13 +133,17 @@ var alternatives = [][]Quirk{
 	{BrokenNIC, HungNIC},
 	{Paged, LegacyLinks},
 	{SlashRedirects, BareRoot},
-	{LockedInPOST}, {PowerConflict}, {RestsAfterOff}, {PowerLag}, {LowerCasePower}, {ActionInfo}, {Tasks},
-	{GPUBoard}, {OddTypes}, {OddMACs}, {AbsoluteLinks},
-	{Gzip}, {SloppyJSON}, {StrictHeaders}, {DropsConnections}, {Throttles}, {Lockout},
+}
+
+// independent are the other quirks.
+var independent = []Quirk{
+	LockedInPOST, PowerConflict, RestsAfterOff, PowerLag, LowerCasePower, ActionInfo, Tasks,
+	GPUBoard, OddTypes, OddMACs, AbsoluteLinks,
+	Gzip, SloppyJSON, StrictHeaders, DropsConnections, Throttles, Lockout,
 }
 
 // Quirks returns every quirk.
-func Quirks() []Quirk { return slices.Concat(alternatives...) }
+func Quirks() []Quirk { return append(slices.Concat(alternatives...), independent...) }
 
 // Excludes reports whether one BMC cannot have both quirks.
 func (q Quirk) Excludes(other Quirk) bool {

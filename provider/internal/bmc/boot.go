@@ -47,33 +47,37 @@ func offers[T ~string](allowed []T, value T) bool {
 	return len(allowed) == 0 || slices.Contains(allowed, spelled(value, allowed...))
 }
 
-// SetNetworkBoot makes the next boot a network boot. It writes nothing if that
-// is already so. A BMC that has no one-time override gets a lasting one.
+// SetNetworkBoot makes the next boot a network boot. It writes even if the BMC
+// shows one already, since some go on showing an override that has expired.
 func (c *Client) SetNetworkBoot(ctx context.Context) error {
 	return c.changeBoot(ctx, func(now *bootState) error {
-		boot := now.system.Boot
-		if spelled(boot.Enabled, once) == once && boot.source() == network && (!now.pending.isShown() || now.pending.source() == network) {
-			return nil
-		}
-		set := func(enabled redfish.BootSourceOverrideEnabled) error {
-			form := bootOverride{Enabled: enabled, Target: spelled(network, boot.AllowedTargets...)}
-			return c.setOverride(ctx, now, goal{forms: []bootOverride{form}, sources: []redfish.BootSourceOverrideTarget{network}})
-		}
-		if !offers(boot.AllowedEnabled, once) && offers(boot.AllowedEnabled, continuous) {
-			return set(continuous)
-		}
-		err := set(once)
-		if refusedForm(err) && len(boot.AllowedEnabled) == 0 {
-			if second := set(continuous); !refusedForm(second) {
-				return second
-			}
-		}
+		err := c.setNetworkBoot(ctx, now)
 		// Lists of allowable values are often wrong, so only now is this one believed.
-		if (refusedForm(err) || isIneffective(err)) && !offers(boot.AllowedTargets, network) {
+		if (refusedForm(err) || isIneffective(err)) && !offers(now.system.Boot.AllowedTargets, network) {
 			return ineffective("The BMC at %s does not offer the boot target Pxe. Enable network boot in the server's firmware", c.transport.origin)
 		}
 		return err
 	})
+}
+
+// setNetworkBoot gives a lasting override to a BMC that has no one-time one.
+func (c *Client) setNetworkBoot(ctx context.Context, now *bootState) error {
+	boot := now.system.Boot
+	set := func(enabled redfish.BootSourceOverrideEnabled) error {
+		form := bootOverride{Enabled: enabled, Target: spelled(network, boot.AllowedTargets...)}
+		err := c.setOverride(ctx, now, goal{forms: []bootOverride{form}, sources: []redfish.BootSourceOverrideTarget{network}})
+		return now.unlessAlready(network, err)
+	}
+	if !offers(boot.AllowedEnabled, once) && offers(boot.AllowedEnabled, continuous) {
+		return set(continuous)
+	}
+	err := set(once)
+	if refusedForm(err) && len(boot.AllowedEnabled) == 0 {
+		if second := set(continuous); !refusedForm(second) {
+			return second
+		}
+	}
+	return err
 }
 
 // ClearBootOverride returns the server to its own boot order.
@@ -96,12 +100,7 @@ func (c *Client) ClearBootOverride(ctx context.Context) error {
 				cleared.forms = append(cleared.forms, form)
 			}
 		}
-		err := c.setOverride(ctx, now, cleared)
-		// Some BMCs refuse a write that would change nothing.
-		if refusedForm(err) && boot.isShown() && boot.source() == noTarget && now.pending.source() == noTarget {
-			return nil
-		}
-		return err
+		return now.unlessAlready(noTarget, c.setOverride(ctx, now, cleared))
 	})
 }
 

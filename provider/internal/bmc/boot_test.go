@@ -26,7 +26,7 @@ func TestAStandardBMCGetsTheStandardOverride(t *testing.T) {
 			body := fmt.Sprintf(`{"Boot":{"BootSourceOverrideEnabled":%q,"BootSourceOverrideTarget":%q}}`, enabled, target)
 			return fakebmc.Request{Method: http.MethodPatch, Path: fakebmc.SystemPath, Body: body, HadCredentials: true}
 		}
-		assert.Equal(t, []fakebmc.Request{patch("Once", "Pxe"), patch("Disabled", "None")}, r.Writes())
+		assert.Equal(t, []fakebmc.Request{patch("Once", "Pxe"), patch("Once", "Pxe"), patch("Disabled", "None")}, r.Writes())
 	})
 }
 
@@ -86,10 +86,7 @@ func failingOnce(status int) fakebmc.Fault {
 
 // asTask makes of each write a task that does nothing, and looks like this.
 func asTask(body string) fakebmc.Fault {
-	return both(serving(map[string]string{"/task": body}), func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
-		w.Header().Set("Location", "/task")
-		always(http.StatusAccepted)(w, r, bmc)
-	})
+	return both(serving(map[string]string{"/task": body}), located("/task", always(http.StatusAccepted)))
 }
 
 func TestAnOverrideIsClearedByWhatTheBMCTakes(t *testing.T) {
@@ -109,7 +106,7 @@ func TestAnOverrideIsClearedByWhatTheBMCTakes(t *testing.T) {
 	}
 }
 
-func TestARefusedClearMattersOnlyIfThereIsAnOverride(t *testing.T) {
+func TestARefusalMattersOnlyIfThereIsSomethingToChange(t *testing.T) {
 	simulate(t, quirky(), func(t *testing.T, r *rig) {
 		c := r.client()
 		r.SetFault(always(http.StatusBadRequest))
@@ -119,6 +116,7 @@ func TestARefusedClearMattersOnlyIfThereIsAnOverride(t *testing.T) {
 		require.NoError(t, c.SetNetworkBoot(t.Context()))
 		for _, status := range []int{http.StatusBadRequest, http.StatusNoContent} {
 			r.SetFault(always(status))
+			require.NoError(t, c.SetNetworkBoot(t.Context()))
 			assert.True(t, Declined(c.ClearBootOverride(t.Context())), status)
 		}
 	})

@@ -85,6 +85,14 @@ func everything(ctx context.Context, c *Client) error {
 	return c.PowerOn(ctx)
 }
 
+// located adds a Location to the answers of fault.
+func located(target string, fault fakebmc.Fault) fakebmc.Fault {
+	return func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+		w.Header().Set("Location", target)
+		fault(w, r, bmc)
+	}
+}
+
 // pointingTo returns each way in which a BMC can send a client to target.
 func pointingTo(target string) map[string]fakebmc.Fault {
 	quoted := fmt.Sprintf("%q", target)
@@ -99,19 +107,11 @@ func pointingTo(target string) map[string]fakebmc.Fault {
 		"reset":       editing(`"`+fakebmc.SystemPath+`/Actions/ComputerSystem.Reset"`, quoted),
 		"action info": editing(`"ResetType@Redfish.AllowableValues"`, `"@Redfish.ActionInfo":`+quoted+`,"Other"`),
 	}
-	for name, status := range map[string]int{"task": 202, "301": 301, "302": 302, "303": 303, "307": 307, "308": 308} {
-		if status != http.StatusAccepted && !strings.Contains(target, "//") {
-			continue // As a Location, this is a path on the BMC.
-		}
-		faults[name+" after a write"] = func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
-			w.Header().Set("Location", target)
-			always(status)(w, r, bmc)
-		}
-	}
+	// As a Location, any other target is a path on the BMC.
 	if strings.Contains(target, "//") {
-		faults["302 after a read"] = func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
-			w.Header().Set("Location", target)
-			w.WriteHeader(http.StatusFound)
+		faults["302 after a read"] = located(target, fakebmc.Status(http.StatusFound))
+		for _, status := range []int{301, 302, 303, 307, 308} {
+			faults[fmt.Sprint(status, " after a write")] = located(target, always(status))
 		}
 	}
 	return faults
@@ -133,12 +133,15 @@ func TestNothingIsSentOffTheOrigin(t *testing.T) {
 			if i > 0 && kind != "systems" && kind != "302 after a read" {
 				continue
 			}
-			r.SetFault(both(editing(`:"Once"`, `:"Continuous"`), fault))
+			r.SetFault(fault)
 			err := everything(t.Context(), r.client())
 			require.Error(t, err, "%s to %s", kind, target)
 			assert.Contains(t, requireReason(t, err, infrav1.RedfishConnectionFailedReason), "another scheme, host or port", "%s to %s", kind, target)
 		}
 	}
+	r.SetFault(located("https://other.site.lab/elsewhere", always(http.StatusAccepted)))
+	require.NoError(t, r.client().PowerOn(t.Context()), "a task need not be followed")
+
 	assert.Equal(t, []string{"bmc.site.lab.:443"}, dialed())
 	for _, request := range r.Requests() {
 		assert.NotContains(t, request.Path, "elsewhere")

@@ -24,9 +24,9 @@ func TestParseMAC(t *testing.T) {
 }
 
 func TestAnInterfaceWithPlaceholders(t *testing.T) {
-	system, err := newRig(t, quirky(), serving(map[string]string{firstNIC: `{"MacAddress":"00:00:00:00:00:00","PermanentMACAddress":"` + mac + `",
-		"IPv4Addresses":[null,{"Address":"0.0.0.0"},{"Address":"127.0.0.7/8"}],"IPv6Addresses":[{"Address":"::"},{"Address":null}]}`,
-	})).client().probe(t.Context())
+	const body = `{"MacAddress":"00:00:00:00:00:00","PermanentMACAddress":"` + mac + `",
+		"IPv4Addresses":[null,{"Address":"0.0.0.0"},{"Address":"127.0.0.7/8"}],"IPv6Addresses":[{"Address":"::"},{"Address":null}]}`
+	system, err := newRig(t, quirky(), serving(map[string]string{firstNIC: body})).client().probe(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []string{mac}, system.Details.MACAddresses)
 	assert.Equal(t, []netip.Addr{netip.MustParseAddr("127.0.0.7")}, system.IPs)

@@ -43,6 +43,16 @@ func (c *Client) bootState(ctx context.Context) (*bootState, error) {
 	return state, err
 }
 
+// unlessAlready drops the refusal of a write that would have changed nothing,
+// which is why some BMCs refuse it.
+func (s *bootState) unlessAlready(source redfish.BootSourceOverrideTarget, err error) error {
+	already := goal{sources: []redfish.BootSourceOverrideTarget{source}}
+	if refusedForm(err) && already.metBy(s.system.Boot.bootOverride) && (!s.pending.isShown() || already.metBy(s.pending)) {
+		return nil
+	}
+	return err
+}
+
 // goal is an override that is wanted.
 type goal struct {
 	// forms are the ways to ask for it, the best first.

@@ -93,7 +93,7 @@ func TestParseProxy(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                  "",
 		"http://proxy":                      "http://proxy:80",
-		" HTTPS://proxy.example.com/\n":     "https://proxy.example.com:443",
+		"HTTPS://proxy.example.com/\r\n":    "https://proxy.example.com:443",
 		"http://agent:s3same%2F@[::1]:3128": "http://[::1]:3128",
 	} {
 		proxy, err := ParseProxy(text)

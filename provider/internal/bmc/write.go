@@ -99,7 +99,8 @@ func taskOf(answer reply) task {
 // reports whether the task is still running, as one does that waits for the
 // next boot. A task that cannot be read has ended: the resource tells the rest.
 func (c *Client) follow(ctx context.Context, t task, done func() (bool, error)) (running bool, err error) {
-	if t == "" {
+	// One at another origin is not followed, but the write stands.
+	if _, err := c.resolve(string(t)); t == "" || err != nil {
 		return false, nil
 	}
 	ended, err := poll(ctx, taskWait, func() (bool, error) {
@@ -122,7 +123,7 @@ func (c *Client) taskEnded(ctx context.Context, t task) (bool, error) {
 	var resource struct{ TaskState string }
 	decode(answer.body, &resource)
 	switch strings.ToLower(resource.TaskState) {
-	case "exception", "killed", "cancelled": //nolint:misspell // Redfish spells it so.
+	case "exception", "killed", "cancelled":
 		return true, ineffective("The BMC at %s accepted a request, but its task failed. Check the BMC's log", c.transport.origin)
 	case "completed":
 		return true, nil

@@ -124,12 +124,13 @@ func TestRestartsAtEveryStageGiveOneBoot(t *testing.T) {
 	v := s.addServer("host-0", func(v *server) { v.config.PoweredOn = true })
 
 	// The manager dies without hearing the answer to power-off, override and power-on.
+	// The third write repeats the override.
 	v.holdWrite(1)
 	n := s.addNode("m")
-	for write := 1; write <= 3; write++ {
-		v.awaitWrites(write)
+	for _, write := range []struct{ held, next int }{{1, 2}, {2, 4}, {4, 0}} {
+		v.awaitWrites(write.held)
 		s.manager.Stop()
-		v.holdWrite(write + 1)
+		v.holdWrite(write.next)
 		s.start()
 	}
 	v.bmc.SetFault(nil)
