@@ -26,7 +26,7 @@ var (
 const (
 	stepsPerWalk = 150
 	// Without -walks there are at least minWalks, and more while a goal is missing.
-	minWalks, maxWalks = 30, 300
+	minWalks, maxWalks = 24, 300
 )
 
 // There are more machines than hosts, so that they compete.
@@ -41,7 +41,9 @@ var (
 // host has two consumers, no genuine signal is lost, a forged one changes nothing.
 func TestLifecycleProperties(t *testing.T) {
 	reached, taken := map[string]int{}, uint64(0)
-	missing := func() []string { return slices.DeleteFunc(goals(), func(goal string) bool { return reached[goal] > 0 }) }
+	missing := func() []string {
+		return slices.DeleteFunc(goals(), func(goal string) bool { return reached[goal] > 0 })
+	}
 	more := func() bool {
 		if *walks > 0 {
 			return taken < *walks

@@ -90,7 +90,9 @@ func applicable(from stage, f facts) []rule {
 	return slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return !slices.Contains(r.from, from) || !r.when(f) })
 }
 
-func (r rule) starting(from stage) string { return r.name + ": " + string(from) + " -> " + string(r.to) }
+func (r rule) starting(from stage) string {
+	return r.name + ": " + string(from) + " -> " + string(r.to)
+}
 
 // awaitsOutcome reports whether a provisioned or provision-failed report has yet
 // to take effect. One that came before the inspection report never does.

@@ -155,6 +155,7 @@ func TestUnsignedAnnotations(t *testing.T) {
 			for _, url := range []string{baseURL + "/first", baseURL + "/second"} {
 				b.annotate("h", infrav1.BootstrapURLAnnotation, url)
 				b.settle()
+				require.NotNil(t, b.h().Status.Bootstrap)
 				assert.Equal(t, url, b.h().Status.Bootstrap.URL)
 				assert.Empty(t, b.h().Annotations)
 			}

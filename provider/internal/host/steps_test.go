@@ -67,7 +67,7 @@ var ambushes = []struct {
 }{
 	{available, (*world).move},
 	{available, (*world).rush},
-	{available, (*world).rush},
+	{inspecting, (*world).callBack},
 	{inspecting, (*world).giveUp},
 	{inspecting, func(w *world, _ string) { w.wait() }},
 	{inspecting, func(w *world, name string) { w.bootAgain(name); w.forge(name) }},
@@ -79,6 +79,7 @@ var ambushes = []struct {
 	{ready, (*world).breakBMC},
 	{ready, (*world).move},
 	{runFailure, (*world).giveUp},
+	{runFailure, (*world).breakBMC},
 }
 
 // nudge takes the step that a host is waiting for. With blind steps alone, a
@@ -320,5 +321,8 @@ func (w *world) leaveInError(name string) {
 		h.Status.State, h.Status.Ready, h.Status.ErrorMessage = infrav1.StateError, false, "connection refused"
 		require.NoError(w.t, w.api.Client(user).Status().Update(w.ctx, h))
 		w.breakBMC(name)
+		if w.chance(0.7) {
+			w.callBack(name)
+		}
 	}
 }
