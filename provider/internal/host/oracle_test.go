@@ -2,6 +2,7 @@ package host_test
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -43,23 +44,27 @@ type origin struct {
 
 // view is what a pass can learn from objects other than its host. They can
 // change while it runs, and the lock on the host does not cover them.
-type view struct{ nonce, report, providerID string }
+type view struct {
+	nonce, providerID string
+	// reports are in the ConfigMap, which may keep one that was replaced.
+	reports []string
+}
 
 func (w *world) view(h *infrav1.PhysicalHost) view {
-	v := view{nonce: w.nonce(h.Name), report: w.report(h.Name)}
+	v := view{nonce: w.nonce(h.Name)}
+	if carrier := w.configMap(h.Name); carrier != nil {
+		v.reports = slices.Collect(maps.Values(carrier.Data))
+	}
 	if m := w.machine(h.ConsumerName()); m != nil {
 		v.providerID = m.Spec.ProviderID
 	}
 	return v
 }
 
-func (v view) origin(h *infrav1.PhysicalHost, key string) origin {
-	o := origin{host: h.UID, nonce: v.nonce}
+func originOf(h *infrav1.PhysicalHost, nonce, report string) origin {
+	o := origin{host: h.UID, nonce: nonce, report: report}
 	if ref := h.Spec.ConsumerRef; ref != nil {
 		o.claim = ref.UID
-	}
-	if key == reportKey {
-		o.report = v.report
 	}
 	return o
 }
@@ -75,7 +80,13 @@ type pass struct {
 func (w *world) genuine(h *infrav1.PhysicalHost, key string, v view) bool {
 	s, present := signalOn(h, key)
 	o, known := w.origins[s]
-	return present && known && o == v.origin(h, key)
+	return present && known && o == originOf(h, v.nonce, o.report) && (key != reportKey || slices.Contains(v.reports, o.report))
+}
+
+// signedModel is that of the report which the host's annotation was written for.
+func (w *world) signedModel(h *infrav1.PhysicalHost) string {
+	s, _ := signalOn(h, reportKey)
+	return modelIn(w.origins[s].report)
 }
 
 func (w *world) facts(h *infrav1.PhysicalHost, v view, seen *bmc.Observation) facts {
@@ -106,7 +117,7 @@ func (w *world) judge(r memory.Request, old, now client.Object) {
 	}
 	if carrier, ok := now.(*corev1.ConfigMap); ok {
 		by := [2]string{r.Actor, carrier.OwnerReferences[0].Name}
-		w.lastUsed[by] = view{nonce: w.lastUsed[by].nonce, report: carrier.Data[infrav1.InspectionResultKey]}
+		w.lastUsed[by] = origin{nonce: w.lastUsed[by].nonce, report: carrier.Data[infrav1.InspectionResultKey]}
 	}
 	switch old := old.(type) {
 	case *corev1.ConfigMap:
@@ -135,7 +146,8 @@ func (w *world) judgeHost(r memory.Request, old, now *infrav1.PhysicalHost) {
 			after, is := signalOn(now, key)
 			w.must(is || !was, "%s removed %s", r.Actor, key)
 			if after != before {
-				w.origins[after] = w.lastUsed[[2]string{r.Actor, now.Name}].origin(now, key)
+				used := w.lastUsed[[2]string{r.Actor, now.Name}]
+				w.origins[after] = originOf(now, used.nonce, used.report)
 				w.written = append(w.written, after)
 			}
 		}
@@ -225,7 +237,7 @@ func (w *world) judgeState(old, now *infrav1.PhysicalHost) {
 func (w *world) judgeReport(old, now *infrav1.PhysicalHost) {
 	model := modelOf(now)
 	for _, v := range w.passes[now.Name].views {
-		if w.genuine(old, reportKey, v) && modelIn(v.report) == model {
+		if w.genuine(old, reportKey, v) && w.signedModel(old) == model {
 			w.reported[now.UID], w.accepted[[2]string{now.Name, model}] = true, true
 			return
 		}
@@ -283,7 +295,7 @@ func (w *world) judgeRemovals(old, now *infrav1.PhysicalHost) {
 		case requestKey:
 			lost = !p.moved && (at == inUse && f.request == "inspect" || at == inspecting && f.request != "inspect")
 		case reportKey:
-			lost = modelOf(old) != modelIn(p.views[0].report)
+			lost = modelOf(old) != w.signedModel(old)
 		default:
 			lost = awaitsOutcome(at, f)
 		}

@@ -112,7 +112,7 @@ type world struct {
 	origins map[signal]origin
 	written []signal
 	// lastUsed is, by actor and host, the nonce that it last read and the report that it last wrote.
-	lastUsed map[[2]string]view
+	lastUsed map[[2]string]origin
 	// accepted has the reports that were taken in, by host and model.
 	accepted map[[2]string]bool
 	// reported: the present claim has had a report. early: an outcome was waiting at the last change of state.
@@ -124,7 +124,7 @@ func walk(t *testing.T, seed uint64, reached map[string]int) {
 		site: newSite(t, memory.New()), rand: rand.New(rand.NewPCG(seed, 0)), reached: reached,
 		bmcs: map[string]*bmc.Observation{}, inTransit: map[string]*infrav1.Beskar7Machine{}, forged: map[signal]string{},
 		busy: map[string]bool{}, passes: map[string]*pass{}, settled: map[string]inputs{},
-		origins: map[signal]origin{}, lastUsed: map[[2]string]view{}, accepted: map[[2]string]bool{},
+		origins: map[signal]origin{}, lastUsed: map[[2]string]origin{}, accepted: map[[2]string]bool{},
 		reported: map[types.UID]bool{}, early: map[types.UID]bool{},
 	}
 	finished := false

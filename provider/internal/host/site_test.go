@@ -118,14 +118,6 @@ func (s *site) secretValue(host, key string) string {
 
 func (s *site) nonce(host string) string { return s.secretValue(host, "plaintext-boot-nonce") }
 
-// report returns the content of the host's ConfigMap, if there is one.
-func (s *site) report(host string) string {
-	if carrier := s.configMap(host); carrier != nil {
-		return carrier.Data[infrav1.InspectionResultKey]
-	}
-	return ""
-}
-
 func (s *site) tokens() token.Store { return token.Store{Client: s.api.Client(user)} }
 
 func (s *site) create(obj client.Object) {
