@@ -39,14 +39,15 @@ const removed, created = "removed", "created"
 
 var (
 	apiPath = regexp.MustCompile(`/namespaces/[^/]+/([^/]+)(?:/([^/]+))?`)
-	// word matches a value that is the same in every run, unlike a time or a token.
+	// word matches a value that is the same in every run, unlike a time, a token
+	// or a numbered name.
 	word = regexp.MustCompile(`^[A-Za-z-]{1,32}$`)
 	// stage matches the fields that say how far a cycle has come.
 	stage = regexp.MustCompile(`:status\.(state|phase|inspectionPhase)=`)
 	// landmark matches the effects that name a write best.
 	landmark = regexp.MustCompile(`:(status\.state|status\.phase|object|spec\.consumerRef\.name)=|:spec\.providerID`)
 	// bookkeeping matches what comes along with a change, without being one.
-	bookkeeping = regexp.MustCompile(`^metadata\.(resourceVersion|uid|creationTimestamp|managedFields)|\.lastTransitionTime$`)
+	bookkeeping = regexp.MustCompile(`^metadata\.(resourceVersion|uid|creationTimestamp|managedFields)|\.(lastTransitionTime|namespace)$`)
 )
 
 // apiRequest returns false for a read, an event or a lease.

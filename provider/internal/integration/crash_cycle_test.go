@@ -42,11 +42,12 @@ func runCrashCycle(t *testing.T, lagOrder []string, point crashtest.Point) *cras
 			c.machine = nil
 		}
 	})
+	// A name with a digit is left out of an effect, so either host makes the same ones.
 	if lagOrder != nil {
-		c.spare = c.enrol("spare")
+		c.spare = c.enrol("host-1")
 	}
 	c.fuse.Arm(point)
-	c.server = c.enrol("host")
+	c.server = c.enrol("host-0")
 	c.node = c.addNode("m")
 	c.untrack(c.node.machine)
 	c.install(c.boot())
@@ -72,7 +73,7 @@ func (c *crashCycle) enrol(name string) *server {
 }
 
 // untrack stops the API server from recording who wrote which field of obj. No
-// controller reads that, and it is a third of the cost of a cycle.
+// controller reads that, and it adds to the cost of every request.
 func (c *crashCycle) untrack(obj client.Object) {
 	patch := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"managedFields":[{}]}}`))
 	require.NoError(c.t, env.Client.Patch(c.t.Context(), obj, patch))
@@ -80,7 +81,13 @@ func (c *crashCycle) untrack(obj client.Object) {
 
 // boot does as iPXE would, and returns what the inspector finds on its kernel line.
 func (c *crashCycle) boot() wire.Params {
-	c.until("the server was started", func() bool { return len(c.server.bmc.Boots()) > 0 })
+	c.until("a server was started", func() bool {
+		// A cache that is behind may show only the spare as Available.
+		if c.spare != nil && len(c.spare.bmc.Boots()) > 0 {
+			c.server, c.spare = c.spare, c.server
+		}
+		return len(c.server.bmc.Boots()) > 0
+	})
 	c.keepStep("the inspection had begun", func() bool {
 		return c.reached(inspecting, infrav1.PhaseInspecting) && c.host().Status.ObservedPowerState == "On"
 	})
@@ -167,8 +174,8 @@ func (c *crashCycle) checkReleased() {
 	assert.Equal(t, fakebmc.Override{Enabled: "Disabled", Target: "None"}, bmc.Override())
 	c.server.awaitHistory(available, inUse, inspecting, deploying, ready, available)
 	if c.spare != nil {
+		assert.Empty(t, c.spare.bmc.Writes(), "a second server was touched")
 		c.spare.awaitHistory(available)
-		assert.Empty(t, c.spare.bmc.Writes())
 	}
 
 	var hosts infrav1.PhysicalHostList

@@ -96,7 +96,7 @@ func (r *crashRig) until(what string, done func() bool) {
 			return
 		}
 		require.Less(r.t, stalled, stallBeats, "the manager went idle before %s", what)
-		require.True(r.t, time.Now().Before(deadline), "the manager kept busy, but never until %s", what)
+		require.True(r.t, time.Now().Before(deadline), "the manager was still busy, and time ran out before %s", what)
 
 		before := r.fuse.Traffic()
 		time.Sleep(beat)
