@@ -81,8 +81,6 @@ var rules = []rule{
 	{"provision failed, after an older manager", []stage{bmcError}, func(f facts) bool { return f.deployBegan && f.failed }, runFailure},
 	{"adoption", []stage{brandNew, inUse, bmcError}, func(f facts) bool { return f.runsNode }, ready},
 	{"release", underClaim, func(f facts) bool { return !f.claimed }, available},
-	// A release and a BMC fault in one step, so that nobody claims the host in between.
-	{"release with a failed BMC", lastsThroughFaults, func(f facts) bool { return !f.claimed && f.down }, bmcError},
 }
 
 // applicable returns the rules that may move a host. One of them must.

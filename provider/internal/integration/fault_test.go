@@ -39,7 +39,7 @@ func TestUnauthorisedCredentialsAreNeverSent(t *testing.T) {
 	n.remove()
 	assert.Contains(t, s.awaitEvent(n.machine, infrav1.ReleaseIncompleteEvent), "may still be running")
 	assert.Equal(t, writes, v.bmc.Writes())
-	v.awaitHistory(failed, available, inUse, inspecting, deploying, ready, failed)
+	v.awaitHistory(failed, available, inUse, inspecting, deploying, ready, available, failed)
 }
 
 func TestAMachineWaitsForItsBMCPasswordToBeCorrected(t *testing.T) {
@@ -245,7 +245,7 @@ func TestReleaseWithTheBMCDown(t *testing.T) {
 			s.awaitGone(n.machine)
 			assert.Contains(t, s.awaitEvent(v.host, infrav1.ReleaseIncompleteEvent), tc.note)
 			s.awaitReason(v.host, infrav1.HostAvailableCondition, infrav1.HostAvailableReason)
-			assert.Equal(t, failed, v.host.Status.State, "nobody should claim it before its BMC is back")
+			v.awaitHistory(available, inUse, inspecting, deploying, ready, available, failed)
 		})
 	}
 }

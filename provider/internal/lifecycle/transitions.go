@@ -60,7 +60,6 @@ type transition struct {
 // No row leads out of inspecting, deploying or ready over a BMC fault: a server
 // does not need its BMC in order to run.
 var transitions = []transition{
-	{underClaim, unclaimed | bmcDown, bmcError, "Released"},
 	{underClaim, unclaimed, available, "Released"},
 
 	{unknown | inUse | bmcError, claimed | consumerProvisioned, ready, infrav1.AdoptedProvisionedClaimEvent},

@@ -103,6 +103,10 @@ func TestHostsThatAreNotClaimed(t *testing.T) {
 		g.addHost(name, infrav1.StateAvailable, change)
 	}
 	g.Delete(g.addHost("deleting", infrav1.StateAvailable, func(h *infrav1.PhysicalHost) { h.Finalizers = []string{infrav1.PhysicalHostFinalizer} }))
+	noBMC := g.addHost("no-bmc", infrav1.StateAvailable)
+	g.EditStatus(noBMC, func() {
+		noBMC.Status.Conditions = []metav1.Condition{{Type: infrav1.RedfishConnectionReadyCondition, Status: metav1.ConditionFalse}}
+	})
 	g.addHost("resident", infrav1.StateAvailable)
 	resident := fixture.Machine("ns", "live")
 	resident.Spec.ProviderID = "b7://ns/resident"

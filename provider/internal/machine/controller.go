@@ -157,8 +157,11 @@ func flag(set bool) []string {
 	return nil
 }
 
+// claimable looks at the BMC too: a host that is released while that is down is
+// Available for a moment, on its way to Error.
 func claimable(host *infrav1.PhysicalHost) bool {
 	return host.Status.State == infrav1.StateAvailable && host.Spec.ConsumerRef == nil &&
+		!meta.IsStatusConditionFalse(host.Status.Conditions, infrav1.RedfishConnectionReadyCondition) &&
 		host.DeletionTimestamp.IsZero() && !annotations.HasPaused(host)
 }
 
