@@ -38,7 +38,7 @@ func (h *handler) boot(w http.ResponseWriter, r *http.Request) {
 // spendNonce records the use last, so that a request that fails costs no nonce.
 func (h *handler) spendNonce(r *http.Request, peer string) (string, error) {
 	ctx, now := r.Context(), h.Now()
-	c, err := h.readClaim(r)
+	c, err := h.lookUp(r)
 	if err != nil {
 		return "", err
 	}

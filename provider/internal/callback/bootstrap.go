@@ -32,7 +32,7 @@ func notFound(cause string) error { return statusError{http.StatusNotFound, caus
 // takes it as leave to overwrite the disk, so only a deploying host gets it.
 // The inspector asks as soon as it has reported, so the request is held while
 // the report is judged, which saves it a polling interval.
-func (h *handler) bootstrap(w http.ResponseWriter, r *http.Request, _ claim) error {
+func (h *handler) bootstrap(w http.ResponseWriter, r *http.Request, c claim) error {
 	hold, cancel := context.WithTimeout(r.Context(), h.Hold)
 	defer cancel()
 	changed, unsubscribe := h.Changes.subscribe(hostKey(r))
@@ -40,7 +40,7 @@ func (h *handler) bootstrap(w http.ResponseWriter, r *http.Request, _ claim) err
 
 	for {
 		// The claim is read after subscribing, so that no change is missed.
-		data, err := h.bootstrapData(r)
+		data, err := h.bootstrapData(r.Context(), c)
 		if err == nil {
 			h.logger(r).Info("Served the bootstrap data")
 			httpserver.WriteSecret(w, "application/octet-stream", data)
@@ -59,12 +59,12 @@ func (h *handler) bootstrap(w http.ResponseWriter, r *http.Request, _ claim) err
 	}
 }
 
-func (h *handler) bootstrapData(r *http.Request) ([]byte, error) {
-	c, err := h.authenticate(r)
+func (h *handler) bootstrapData(ctx context.Context, c claim) ([]byte, error) {
+	c, err := h.refresh(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	machine, err := h.tokens.Machine(r.Context(), c.credentials)
+	machine, err := h.tokens.Machine(ctx, c.credentials)
 	if token.IsRefusal(err) {
 		return nil, notFound("the host's machine is gone")
 	} else if err != nil {
@@ -73,7 +73,7 @@ func (h *handler) bootstrapData(r *http.Request) ([]byte, error) {
 	if err := mayDeploy(c, machine); err != nil {
 		return nil, err
 	}
-	return h.readBootstrapSecret(r.Context(), machine)
+	return h.readBootstrapSecret(ctx, machine)
 }
 
 func mayDeploy(c claim, machine *infrav1.Beskar7Machine) error {

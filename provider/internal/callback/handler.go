@@ -11,17 +11,13 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
@@ -50,9 +46,10 @@ type Config struct {
 // How many requests may work at once. The others wait for their turn.
 const (
 	// A lookup comes before authentication, so these bound what a stranger can
-	// ask of the API server, and keep one stranger from using it all.
-	lookupsPerClient = 4
-	lookupsInAll     = 32
+	// ask of the API server, and keep one stranger from using it all. Yet behind
+	// a proxy a whole fleet is one client, and all of it must be answered in time.
+	lookupsPerClient = 16
+	lookupsInAll     = 64
 	// requestsPerHost bounds the memory that one token can fill with bodies.
 	requestsPerHost = 8
 )
@@ -85,60 +82,6 @@ func NewHandler(config Config) http.Handler {
 		string(wire.RouteProvisionFailed): httpserver.Only(http.MethodPost, h.bearer(h.provisionFailed)),
 		"/healthz":                        func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok")) },
 	})
-}
-
-const (
-	errNoHost   token.Refusal = "no such host"
-	errNoBearer token.Refusal = "the request has no bearer token"
-)
-
-// claim is a host as it is now, with the credentials that were issued for it.
-type claim struct {
-	host        *infrav1.PhysicalHost
-	credentials *token.Credentials
-}
-
-func hostKey(r *http.Request) client.ObjectKey {
-	return client.ObjectKey{Namespace: r.PathValue("namespace"), Name: r.PathValue("host")}
-}
-
-func (h *handler) readClaim(r *http.Request) (claim, error) {
-	ctx, key := r.Context(), hostKey(r)
-	served := len(h.Namespaces) == 0 || slices.Contains(h.Namespaces, key.Namespace)
-	if !served || len(validation.IsDNS1123Label(key.Namespace))+len(validation.IsDNS1123Subdomain(key.Name)) > 0 {
-		return claim{}, errNoHost
-	}
-	leaveClient, err := h.clients.Enter(ctx, httpserver.ClientAddr(r, h.TrustedProxies))
-	if err != nil {
-		return claim{}, err
-	}
-	defer leaveClient()
-	leaveLookups, err := h.lookups.Enter(ctx, struct{}{})
-	if err != nil {
-		return claim{}, err
-	}
-	defer leaveLookups()
-
-	host := &infrav1.PhysicalHost{}
-	if err := h.Client.Get(ctx, key, host); apierrors.IsNotFound(err) {
-		return claim{}, errNoHost
-	} else if err != nil {
-		return claim{}, fmt.Errorf("reading the host: %w", err)
-	}
-	credentials, err := h.tokens.Get(ctx, host)
-	return claim{host, credentials}, err
-}
-
-func (h *handler) authenticate(r *http.Request) (claim, error) {
-	scheme, presented, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if presented = strings.TrimSpace(presented); !strings.EqualFold(scheme, "Bearer") || presented == "" {
-		return claim{}, errNoBearer
-	}
-	c, err := h.readClaim(r)
-	if err != nil {
-		return claim{}, err
-	}
-	return c, c.credentials.CheckBearer(presented, h.Now())
 }
 
 // statusError is a failure that is neither the token's nor Kubernetes'.

@@ -16,8 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/callback"
+	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver/httpservertest"
 )
 
@@ -113,13 +115,13 @@ func TestStrangersCanAskLittleOfKubernetesAtOnce(t *testing.T) {
 			<-answer
 		})
 		refused := s.flood(50, wire.RouteBootstrap, "127.0.1.1", "guess", nil)
-		assert.EqualValues(t, 4, lookups.Load())
+		assert.EqualValues(t, 16, lookups.Load())
 		honest := s.flood(1, wire.RouteProvisioned, peer, s.token, nil)
-		assert.EqualValues(t, 5, lookups.Load(), "another client does not wait")
+		assert.EqualValues(t, 17, lookups.Load(), "another client does not wait")
 		for i := range 50 {
 			s.flood(1, wire.RouteBootstrap, fmt.Sprint("127.0.2.", i), "guess", nil)
 		}
-		assert.EqualValues(t, 32, lookups.Load())
+		assert.EqualValues(t, 64, lookups.Load())
 
 		close(answer)
 		assert.Equal(t, http.StatusAccepted, <-honest)
@@ -128,6 +130,49 @@ func TestStrangersCanAskLittleOfKubernetesAtOnce(t *testing.T) {
 		}
 		synctest.Wait()
 	})
+}
+
+// Behind a proxy or NAT, a whole fleet is one client.
+func TestACrowdAtOneAddressIsAnsweredInTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, start, limits := newServer(t), time.Now(), httpserver.DefaultLimits()
+		s.beforeReads(func(context.Context, client.Object) { time.Sleep(50 * time.Millisecond) })
+		statuses := s.flood(limits.Connections, wire.RouteBootstrap, peer, "guess", nil)
+		for range cap(statuses) {
+			require.Equal(t, http.StatusUnauthorized, <-statuses)
+		}
+		assert.Less(t, time.Since(start), limits.Handler)
+	})
+}
+
+func TestARequestWaitsBehindStrangersOnlyOnce(t *testing.T) {
+	for route, want := range map[wire.Route]int{wire.RouteBootstrap: http.StatusOK, wire.RouteProvisioned: http.StatusAccepted} {
+		synctest.Test(t, func(t *testing.T) {
+			s, body := newServer(t), &stalled{end: make(chan struct{})}
+			s.config.Hold = time.Hour
+			var jammed atomic.Bool
+			clears := make(chan struct{})
+			s.beforeReads(func(context.Context, client.Object) {
+				if jammed.Load() {
+					<-clears
+				}
+			})
+			honest := s.flood(1, route, peer, s.token, body)
+			jammed.Store(true)
+			s.flood(50, route, peer, "guess", nil)
+			jammed.Store(false)
+
+			// This wakes the one request, and makes the other's write conflict.
+			s.SetState(infrav1.StateDeploying)
+			s.config.Changes.OnUpdate(nil, s.Host)
+			close(body.end)
+			time.Sleep(time.Second)
+			assert.Len(t, honest, 1, route)
+			close(clears)
+			assert.Equal(t, want, <-honest)
+			synctest.Wait()
+		})
+	}
 }
 
 // stalled is a body that never comes. It counts those who wait for it.

@@ -105,7 +105,7 @@ func (h *handler) signal(w http.ResponseWriter, r *http.Request, c claim, store 
 	stale := false
 	err := patcher.Retry(func() (err error) {
 		if stale {
-			if c, err = h.authenticate(r); err != nil {
+			if c, err = h.refresh(r.Context(), c); err != nil {
 				return err
 			}
 		}
