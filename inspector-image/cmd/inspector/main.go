@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -26,19 +28,26 @@ type logFunc = func(format string, args ...any)
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix(prefix)
+	system, err := ramdisk.Start()
+	if err == nil {
+		runAsInit(system, asksForDryRun(os.Args[1:]))
+	}
+
 	dryRun := flag.Bool("dry-run", false, "post the hardware report and stop; leave the network and the disks alone")
 	flag.Parse()
-
-	system, err := ramdisk.Start()
-	switch {
-	case err == nil:
-		runAsInit(system, *dryRun)
-	case *dryRun:
+	if *dryRun {
 		err = inspect(log.Printf)
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+// asksForDryRun reads the arguments of an init, which are all the words of the
+// kernel line that the kernel does not know. Package flag would stop at the first,
+// such as the "vmlinuz" that iPXE adds under UEFI, and the disk would be written.
+func asksForDryRun(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(strings.TrimLeft(arg, "-"), "dry-run") })
 }
 
 // runAsInit never returns. After a failure the host stays on, with the cause on
