@@ -113,9 +113,10 @@ func TestDue(t *testing.T) {
 		"inspecting":                  {status: inspecting, due: true},
 		"an earlier claim's report":   {status: status{State: infrav1.StateInUse, InspectionReport: &infrav1.InspectionReport{}}, due: true},
 		"BMC lost just after booting": {status: status{State: infrav1.StateError}, due: true},
+		"status not yet written":      {due: true},
+		"claim not yet in the status": {status: status{State: infrav1.StateAvailable}, due: true},
 
-		"status lost in a move": {},
-		"available":             {status: status{State: infrav1.StateAvailable}},
+		"status lost in a move": {change: func(in bootscript.Input) { in.Machine.Spec.ProviderID = "b7://ns/h" }},
 		"report stored":         {status: status{State: infrav1.StateInspecting, InspectionPhase: infrav1.InspectionPhaseComplete}},
 		"deploying":             {status: status{State: infrav1.StateDeploying}},
 		"ready":                 {status: status{State: infrav1.StateReady}},

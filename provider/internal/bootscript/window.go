@@ -40,7 +40,7 @@ func CheckDue(ctx context.Context, live client.Reader, host *infrav1.PhysicalHos
 // and a host that network-boots again must be left to start it.
 //
 // Both objects must come from the API server, because a cache can still show a
-// run that has ended. The caller checks the nonce.
+// run that has ended. The caller checks that the nonce was issued to this machine.
 func Due(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) bool {
 	// A provisioned machine keeps its provider ID through a move, which its
 	// host's status does not survive.
@@ -55,7 +55,7 @@ func Due(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) bool {
 		return false
 	}
 	switch status.State {
-	case infrav1.StateInUse, infrav1.StateInspecting:
+	case infrav1.StateNone, infrav1.StateAvailable, infrav1.StateInUse, infrav1.StateInspecting:
 		return true
 	case infrav1.StateError:
 		// With no inspection begun, the fault is the BMC's. It may have failed
