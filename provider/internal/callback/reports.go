@@ -60,8 +60,25 @@ func (h *handler) inspection(w http.ResponseWriter, r *http.Request, c claim) er
 		if err := handoff.Store(r.Context(), h.Client, c.host, c.credentials, stored); err != nil {
 			return err
 		}
-		return h.sign(r.Context(), c, infrav1.InspectionResultRefAnnotation, handoff.Name(c.host), stored)
+		return h.annotate(r.Context(), c.host, func(host *infrav1.PhysicalHost) {
+			if pending == nil {
+				dropEarlierOutcomes(host)
+			}
+			c.credentials.Sign(host, infrav1.InspectionResultRefAnnotation, handoff.Name(host), stored)
+		})
 	})
+}
+
+// dropEarlierOutcomes removes an outcome that came before the run's first report,
+// and so cannot be true. A host controller that finds both cannot tell their order.
+func dropEarlierOutcomes(host *infrav1.PhysicalHost) {
+	if s := host.Status; s.InspectionPhase == infrav1.InspectionPhaseComplete || s.State == infrav1.StateDeploying || s.DeployingTimestamp != nil {
+		return
+	}
+	for _, key := range []string{infrav1.ProvisionedRequestAnnotation, infrav1.ProvisionFailedRequestAnnotation} {
+		delete(host.Annotations, key)
+		delete(host.Annotations, key+infrav1.BindingSuffix)
+	}
 }
 
 func sameHardware(stored []byte, report wire.Report) bool {
@@ -83,7 +100,9 @@ func (h *handler) provisionFailed(w http.ResponseWriter, r *http.Request, c clai
 }
 
 func (h *handler) outcome(w http.ResponseWriter, r *http.Request, c claim, key, value string) error {
-	return h.signal(w, r, c, func(c claim) error { return h.sign(r.Context(), c, key, value, nil) })
+	return h.signal(w, r, c, func(c claim) error {
+		return h.annotate(r.Context(), c.host, func(host *infrav1.PhysicalHost) { c.credentials.Sign(host, key, value, nil) })
+	})
 }
 
 // failureMessage makes a server's text safe to show in a terminal.
@@ -120,8 +139,8 @@ func (h *handler) signal(w http.ResponseWriter, r *http.Request, c claim, store 
 	return nil
 }
 
-func (h *handler) sign(ctx context.Context, c claim, key, value string, report []byte) error {
-	signed := c.host.DeepCopy()
-	c.credentials.Sign(signed, key, value, report)
-	return h.Client.Patch(ctx, signed, client.MergeFromWithOptions(c.host, client.MergeFromWithOptimisticLock{}))
+func (h *handler) annotate(ctx context.Context, host *infrav1.PhysicalHost, change func(*infrav1.PhysicalHost)) error {
+	changed := host.DeepCopy()
+	change(changed)
+	return h.Client.Patch(ctx, changed, client.MergeFromWithOptions(host, client.MergeFromWithOptimisticLock{}))
 }

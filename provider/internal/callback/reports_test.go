@@ -75,6 +75,20 @@ func TestEveryStateAcceptsEveryReport(t *testing.T) {
 	}
 }
 
+func TestAReportLaterInTheRunDropsNoOutcome(t *testing.T) {
+	for _, status := range []infrav1.PhysicalHostStatus{
+		{State: infrav1.StateInspecting, InspectionPhase: infrav1.InspectionPhaseComplete},
+		{State: infrav1.StateDeploying},
+		{State: infrav1.StateError, DeployingTimestamp: new(metav1.Now())},
+	} {
+		s := newServer(t)
+		s.EditStatus(s.Host, func() { s.Host.Status = status })
+		require.Equal(t, http.StatusAccepted, s.call(wire.RouteProvisioned, "").Code)
+		require.Equal(t, http.StatusAccepted, s.call(wire.RouteInspection, "{}").Code)
+		assert.True(t, s.Credentials().Verify(s.Host, infrav1.ProvisionedRequestAnnotation, nil), status.State)
+	}
+}
+
 func TestAFullSizedReportIsStoredInBoundedForm(t *testing.T) {
 	s := newServer(t)
 	body := `{"model":"` + strings.Repeat("<", wire.MaxReportSize/2) + `","cpus":[` + strings.Repeat("{},", wire.MaxReportSize/8) + "{}]}"

@@ -141,11 +141,13 @@ func (w *world) judgeHost(r memory.Request, old, now *infrav1.PhysicalHost) {
 	w.judgeClaim(r, old, now)
 	if r.Actor != hostController {
 		w.must(r.Verb != "status", "%s wrote a host's status", r.Actor)
+		_, reporting := signalOn(now, reportKey)
 		for _, key := range signalKeys {
 			before, was := signalOn(old, key)
 			after, is := signalOn(now, key)
-			w.must(is || !was, "%s removed %s", r.Actor, key)
-			if after != before {
+			premature := (key == provisionedKey || key == failedKey) && reporting && !w.reported[now.UID]
+			w.must(is || !was || premature, "%s removed %s", r.Actor, key)
+			if is && after != before {
 				used := w.lastUsed[[2]string{r.Actor, now.Name}]
 				w.origins[after] = originOf(now, used.nonce, used.report)
 				w.written = append(w.written, after)

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -93,6 +94,10 @@ func (r *reconciler) readReport(ctx context.Context, host *infrav1.PhysicalHost,
 	report := &infrav1.InspectionReport{}
 	if err != nil || json.Unmarshal(content, report) != nil {
 		return nil, nil, err
+	}
+	if report.Timestamp.IsZero() {
+		// The API server would refuse the status, in this pass and every later one.
+		report.Timestamp = metav1.Now()
 	}
 	return report, carrier, nil
 }

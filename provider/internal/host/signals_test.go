@@ -14,6 +14,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture/memory"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
 func TestARequestOutOfPlaceIsRemovedWithoutEffect(t *testing.T) {
@@ -139,6 +140,43 @@ func TestAHeldOutcomeIsDroppedWithItsRun(t *testing.T) {
 		b.settle()
 		assert.Equal(t, "Inspection timed out", b.h().Status.ErrorMessage)
 		assert.Empty(t, b.h().Annotations)
+	})
+}
+
+func TestAnOutcomeFromBeforeTheReportIsDroppedEvenIfBothWait(t *testing.T) {
+	for name, tc := range map[string]struct {
+		calls []wire.Route
+		want  stage
+	}{
+		"success first": {[]wire.Route{wire.RouteProvisioned, wire.RouteInspection}, deploying},
+		"failure first": {[]wire.Route{wire.RouteProvisionFailed, wire.RouteInspection}, deploying},
+		"between two":   {[]wire.Route{wire.RouteInspection, wire.RouteProvisioned, wire.RouteInspection}, ready},
+	} {
+		onBench(t, name, inspecting, func(t *testing.T, b *bench) {
+			for i, route := range tc.calls {
+				b.call(route, fmt.Sprintf(`{"model":"R%d"}`, i))
+			}
+			b.settle()
+			b.request(infrav1.RequestInspectComplete)
+			b.settle()
+			assert.Equal(t, tc.want, stageOf(b.h()))
+		})
+	}
+}
+
+// The API server would refuse every status that held it.
+func TestASignedReportWithNoTimeGetsOne(t *testing.T) {
+	onBench(t, "", inspecting, func(t *testing.T, b *bench) {
+		report := `{"model":"R1"}`
+		carrier := &corev1.ConfigMap{
+			ObjectMeta: token.OwnedMeta(b.h(), infrav1.InspectionResultSuffix),
+			Data:       map[string]string{infrav1.InspectionResultKey: report},
+		}
+		b.create(carrier)
+		edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { b.credentials().Sign(h, reportKey, carrier.Name, []byte(report)) })
+		b.settle()
+		require.Equal(t, "R1", modelOf(b.h()))
+		assert.WithinDuration(t, time.Now(), b.h().Status.InspectionReport.Timestamp.Time, time.Second)
 	})
 }
 
