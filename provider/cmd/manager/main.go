@@ -1,4 +1,9 @@
 // Command manager is the Beskar7 infrastructure provider for Cluster API.
+//
+// Go refuses a certificate with a negative serial number, even one that it is
+// not to verify. Self-signed ones, as BMCs have, are known for them.
+//
+//go:debug x509negativeserial=1
 package main
 
 import (

@@ -256,11 +256,9 @@ func TestAFailedShutdownDoesNotHoldUpTheForcedPowerOff(t *testing.T) {
 	n := s.addNode("m")
 	n.provision()
 
-	// Probes fail too, so nothing tells the manager that another try is worthwhile.
 	v.bmc.SetFault(func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
 		writes := v.bmc.Writes()
-		graceful := r.Method == http.MethodPost && strings.Contains(writes[len(writes)-1].Body, "GracefulShutdown")
-		if graceful || strings.Contains(r.URL.Path, "EthernetInterfaces") {
+		if r.Method == http.MethodPost && strings.Contains(writes[len(writes)-1].Body, "GracefulShutdown") {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}

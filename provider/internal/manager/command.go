@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log"
 	"regexp"
 	"strings"
 
@@ -28,6 +29,8 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 	ctrl.SetLogger(opts.Log)
 	klog.SetLogger(opts.Log)
+	// net/http quotes there what a server sends unasked, and a BMC could repeat a password.
+	log.SetOutput(io.Discard)
 	restConfig, err := ctrl.GetConfig()
 	if err != nil {
 		return fmt.Errorf("finding the Kubernetes API: %w; pass --kubeconfig or run in a pod", err)
