@@ -111,7 +111,7 @@ func (f *Fuse) roundTrip(sender *life, next http.RoundTripper, r *http.Request) 
 	}
 	var response *http.Response
 	if f.write(sender, req, func() bool {
-		response, err = next.RoundTrip(r)
+		response, err = next.RoundTrip(r) //nolint:bodyclose // It is returned, or closed below.
 		return err == nil && response.StatusCode < http.StatusMultipleChoices
 	}) {
 		return response, err

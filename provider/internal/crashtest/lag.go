@@ -100,7 +100,7 @@ func (l *Lag) feed(next http.RoundTripper, r *http.Request) (*feed, error) {
 		return !strings.Contains(mediaType, "json")
 	})
 	r.Header.Set("Accept", strings.Join(accepted, ","))
-	response, err := next.RoundTrip(r) //nolint:bodyclose // collect closes it.
+	response, err := next.RoundTrip(r)
 	if err != nil {
 		return nil, err
 	}
