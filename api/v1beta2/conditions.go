@@ -98,3 +98,7 @@ const (
 // ReleaseIncompleteEvent is the reason of the warning, on machine and host, that
 // a host was released without a confirmed power-off or with its boot override set.
 const ReleaseIncompleteEvent = "ReleaseIncomplete"
+
+// CommandStoppedEvent is the reason of the warning on a machine that work on its
+// host's BMC stopped, because Kubernetes refused or failed a request.
+const CommandStoppedEvent = "CommandStopped"

@@ -36,7 +36,7 @@ func (p *pass) boot(ctx context.Context) error {
 		return err
 	}
 
-	done, err := p.do("boot", awaitsBoot, command.boot)
+	done, err := p.do(ctx, "boot", awaitsBoot, command.boot)
 	if failure, ok := errors.AsType[*bmc.Error](err); ok {
 		return p.waitForBMC(failure.Message)
 	}
@@ -52,8 +52,8 @@ func (p *pass) boot(ctx context.Context) error {
 
 // restart powers on a host that is off although it should be inspecting. A BMC
 // fault shows on the host, and the inspection timeout keeps running.
-func (p *pass) restart() error {
-	_, err := p.do("restart", awaitsReport, command.start)
+func (p *pass) restart(ctx context.Context) error {
+	_, err := p.do(ctx, "restart", awaitsReport, command.start)
 	if _, ok := errors.AsType[*bmc.Error](err); ok {
 		return nil
 	}

@@ -12,12 +12,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
 // findHost sets p.host to the host that the machine holds, if it holds one.
@@ -83,13 +85,36 @@ func (p *pass) claimHost(ctx context.Context) error {
 	if p.host == nil || p.status.Phase == "" {
 		p.status.Phase = infrav1.PhasePending
 	}
+	step := p.checkClaim
 	if p.host == nil {
-		if err := p.claimNew(ctx); err != nil {
-			return err
-		}
+		step = p.claimNew
+	}
+	if err := step(ctx); err != nil {
+		return err
 	}
 	p.markAssociated()
 	return nil
+}
+
+// checkClaim halts at a claim that claimNew would not have made: one that was
+// written by hand, restored from a backup, or made before the host's own machine was.
+func (p *pass) checkClaim(ctx context.Context) error {
+	resident, err := p.hasResident(ctx, p.host)
+	objection := cmp.Or(resident, nameTooLong(p.host))
+	if objection == "" || err != nil {
+		return err
+	}
+	p.notAssociated(infrav1.PhysicalHostAssociationFailedReason, objection+". Correct or remove the host's spec.consumerRef")
+	return halt(poll)
+}
+
+// nameTooLong says so if the objects that are named for a host could not be stored.
+func nameTooLong(host *infrav1.PhysicalHost) string {
+	const longest = validation.DNS1123SubdomainMaxLength - max(len(token.SecretSuffix), len(infrav1.InspectionResultSuffix))
+	if len(host.Name) <= longest {
+		return ""
+	}
+	return fmt.Sprintf("Host %s needs a name of at most %d characters", host.Name, longest)
 }
 
 func (p *pass) markAssociated() {
@@ -118,7 +143,7 @@ func (p *pass) claimNew(ctx context.Context) error {
 	for _, candidate := range rank(free.Items, selector, p.machine.Spec.HardwareRequirements) {
 		contested := false
 		objection, err := p.runsLiveNode(ctx, candidate)
-		if objection == "" && err == nil {
+		if objection = cmp.Or(objection, nameTooLong(candidate)); objection == "" && err == nil {
 			contested, err = p.tryClaim(ctx, candidate)
 		}
 		switch {

@@ -3,6 +3,7 @@ package machine
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -224,4 +225,42 @@ func TestAShardClaimsAndCommandsOnlyItsOwnHosts(t *testing.T) {
 	g.Edit(g.Host, func() { g.Host.Labels = east })
 	g.pass()
 	assert.Equal(t, "m", g.Host.ConsumerName())
+}
+
+func TestAClaimOnTheHostOfAnotherMachinesNodeIsNotActedOn(t *testing.T) {
+	g := newRig(t)
+	resident := fixture.Machine("ns", "live")
+	resident.Spec.ProviderID = "b7://ns/h"
+	require.NoError(t, g.Client.Create(t.Context(), resident))
+	for _, state := range []infrav1.HostState{infrav1.StateInUse, infrav1.StateReady} {
+		g.SetState(state)
+		g.pass()
+		assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.PhysicalHostAssociationFailedReason), "node of machine live")
+		assert.Empty(t, g.asked())
+		assert.Empty(t, g.Machine.Spec.ProviderID)
+	}
+
+	g.Delete(g.Machine)
+	g.pass()
+	assert.True(t, g.machineGone())
+	assert.Empty(t, g.asked())
+}
+
+func TestAHostWhoseNameIsTooLongForItsConfigMapIsNotUsed(t *testing.T) {
+	g := newRig(t)
+	g.Delete(g.Host)
+	tooLong := g.addHost(strings.Repeat("a", 236), infrav1.StateAvailable)
+	g.pass()
+	assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.WaitingForPhysicalHostReason), "at most 235 characters")
+
+	g.Edit(tooLong, func() { fixture.Claim(tooLong, g.Machine) })
+	g.EditStatus(tooLong, func() { tooLong.Status.State = infrav1.StateInUse })
+	g.pass()
+	assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.PhysicalHostAssociationFailedReason), "at most 235 characters")
+	assert.Empty(t, g.asked())
+
+	g.Delete(tooLong)
+	longest := g.addHost(strings.Repeat("a", 235), infrav1.StateAvailable)
+	g.pass()
+	assert.Equal(t, "m", g.consumers()[longest.Name])
 }

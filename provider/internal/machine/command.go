@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -34,7 +36,7 @@ type command struct {
 
 // do starts a command on the machine's host, or collects its outcome. The
 // machine is woken when there is one.
-func (p *pass) do(name string, wanted precondition, run func(command, context.Context, *bmc.Client) error) (done bool, err error) {
+func (p *pass) do(ctx context.Context, name string, wanted precondition, run func(command, context.Context, *bmc.Client) error) (done bool, err error) {
 	c := command{
 		reconciler: p.reconciler,
 		hostKey:    client.ObjectKeyFromObject(p.host), hostUID: p.host.UID,
@@ -51,10 +53,26 @@ func (p *pass) do(name string, wanted precondition, run func(command, context.Co
 		Run:      func(ctx context.Context, server *bmc.Client) error { return run(c, ctx, server) },
 		Finished: func() { c.queue.Add(ctrl.Request{NamespacedName: c.machineKey}) },
 	})
-	if errors.Is(err, errOvertaken) {
+	_, bmcFault := errors.AsType[*bmc.Error](err)
+	switch {
+	case errors.Is(err, errOvertaken), apierrors.IsConflict(err):
 		return false, halt(racePoll)
+	case err != nil && !bmcFault && !errors.Is(err, errOverrideKept):
+		ctrl.LoggerFrom(ctx).Error(err, "Kubernetes stopped a BMC command", "command", name, "host", p.host.Name)
+		p.events.Eventf(p.machine, nil, corev1.EventTypeWarning, infrav1.CommandStoppedEvent, "Command", "%s", shorten(fmt.Sprintf(
+			"Work on the BMC stopped, and will be tried again. Check quotas, RBAC and admission policies: %v", err)))
+		return false, halt(p.setbacks.When(c.machineKey))
+	case done:
+		p.setbacks.Forget(c.machineKey)
 	}
 	return done, err
+}
+
+// newSetbacks paces commands that Kubernetes stops; the pool paces those that a
+// BMC does. The queue's own back-off will not do: the pass that starts the next
+// try has no error, and so resets it.
+func newSetbacks() workqueue.TypedRateLimiter[client.ObjectKey] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](firstSetback, poll)
 }
 
 // untended says why the host controller is leaving a host alone, if it is. Its

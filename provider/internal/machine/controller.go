@@ -9,9 +9,11 @@ package machine
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
@@ -71,6 +73,7 @@ type reconciler struct {
 	resolveDigest func(ctx context.Context, fileURL, imageURL string) (digest string, retryAfter time.Duration, err error)
 	events        events.EventRecorder
 	queue         workqueue.TypedRateLimitingInterface[ctrl.Request]
+	setbacks      workqueue.TypedRateLimiter[client.ObjectKey]
 
 	// claiming holds the keys of the hosts that a pass is claiming right now.
 	claiming sync.Map
@@ -89,6 +92,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		tokens:        token.Store{Client: mgr.GetClient()},
 		resolveDigest: checksum.NewResolver().Resolve,
 		events:        mgr.GetEventRecorder("beskar7machine-controller"),
+		setbacks:      newSetbacks(),
 	}
 	for _, i := range indexes {
 		if err := mgr.GetFieldIndexer().IndexField(ctx, i.object, i.name, i.values); err != nil {
@@ -106,6 +110,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		For(&infrav1.Beskar7Machine{}).
 		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfHost)).
 		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(r.successors), onlyDeletions).
+		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machineOfTokenSecret), onlyDeletions).
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(ownerToMachine), specChanged).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster(ownerToMachine)), specChanged).
 		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
@@ -181,6 +186,16 @@ func (r *reconciler) machinesOfHost(ctx context.Context, obj client.Object) []ct
 		requests = append(requests, r.machinesIn(ctx, host.Namespace, machinesWaiting, yes)...)
 	}
 	return requests
+}
+
+// machineOfTokenSecret is the one that may have found the Secret in its way.
+func (r *reconciler) machineOfTokenSecret(ctx context.Context, secret client.Object) []ctrl.Request {
+	name, ok := strings.CutSuffix(secret.GetName(), token.SecretSuffix)
+	host := &infrav1.PhysicalHost{}
+	if !ok || r.cache.Get(ctx, client.ObjectKey{Namespace: secret.GetNamespace(), Name: name}, host) != nil {
+		return nil
+	}
+	return r.machinesOfHost(ctx, host)
 }
 
 // successors are the machines that may have waited for a deleted one, whose

@@ -11,18 +11,25 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/credentials"
 )
 
-// runsLiveNode says why a host that looks free may be running a node, if it may.
+// runsLiveNode says why a host may be running the node of another machine, if it may.
 func (p *pass) runsLiveNode(ctx context.Context, host *infrav1.PhysicalHost) (string, error) {
-	// A host that was deleted and applied again has lost its claim, but not the
-	// node of the machine whose provider ID names it.
-	var residents infrav1.Beskar7MachineList
-	if err := p.lookUp(ctx, &residents, host.Namespace, machinesByProviderID, wire.ProviderID(host.Namespace, host.Name)); err != nil {
-		return "", err
-	}
-	if len(residents.Items) > 0 {
-		return fmt.Sprintf("Host %s still runs the node of machine %s", host.Name, residents.Items[0].Name), nil
+	if resident, err := p.hasResident(ctx, host); resident != "" || err != nil {
+		return resident, err
 	}
 	return p.duplicatesLiveHost(ctx, host)
+}
+
+// hasResident says so if the provider ID of another machine names the host. One
+// that was deleted and applied again has lost its claim, but not that node.
+func (p *pass) hasResident(ctx context.Context, host *infrav1.PhysicalHost) (string, error) {
+	var residents infrav1.Beskar7MachineList
+	err := p.lookUp(ctx, &residents, host.Namespace, machinesByProviderID, wire.ProviderID(host.Namespace, host.Name))
+	for i := range residents.Items {
+		if name := residents.Items[i].Name; name != p.machine.Name {
+			return fmt.Sprintf("Host %s still runs the node of machine %s", host.Name, name), nil
+		}
+	}
+	return "", err
 }
 
 // duplicatesLiveHost says so if a provisioned host has the same address, as one

@@ -26,6 +26,21 @@ func (p *pass) finish(ctx context.Context) error {
 	return p.restIfProvisioned(ctx)
 }
 
+// restoreProviderID deals with a provisioned machine whose spec was overwritten,
+// as by kubectl replace. It would otherwise claim a host, likely its own, and wipe it.
+func (p *pass) restoreProviderID(ctx context.Context) error {
+	if provisioned := p.status.Initialization.Provisioned; p.machine.Spec.ProviderID != "" || provisioned == nil || !*provisioned {
+		return nil
+	}
+	if p.host == nil {
+		p.notAssociated(infrav1.PhysicalHostNotFoundReason,
+			"The machine was provisioned, but its spec.providerID is gone and no PhysicalHost names it. "+
+				"Restore its host's spec.consumerRef, or delete the Machine")
+		return settled
+	}
+	return p.edit(ctx, func() { p.machine.Spec.ProviderID = wire.ProviderID(p.host.Namespace, p.host.Name) })
+}
+
 // restIfProvisioned keeps the status of a machine that has a provider ID. Such
 // a machine may be a live node: it never fails, boots or claims again.
 func (p *pass) restIfProvisioned(ctx context.Context) error {
@@ -60,7 +75,7 @@ func (p *pass) restIfProvisioned(ctx context.Context) error {
 		return err
 	}
 	if p.untended(host) == "" {
-		_, err := p.do("clear-override", owesOverride, command.clearOverride)
+		_, err := p.do(ctx, "clear-override", owesOverride, command.clearOverride)
 		if _, bmcFault := errors.AsType[*bmc.Error](err); err != nil && !bmcFault {
 			return err
 		}

@@ -27,6 +27,8 @@ const (
 	poll      = 30 * time.Second
 	// racePoll follows a lost race, in which the winner's write may not be watched.
 	racePoll = time.Second
+	// firstSetback follows a command that Kubernetes stopped, and doubles up to poll.
+	firstSetback = 100 * time.Millisecond
 )
 
 // halt is what a step returns to end the pass although nothing went wrong. The
@@ -55,6 +57,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.cache.Get(ctx, req.NamespacedName, machine); err != nil {
 		r.machines.Forget(req.NamespacedName)
 		r.releasing.Delete(req.NamespacedName)
+		r.setbacks.Forget(req.NamespacedName)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	if r.machines.Stale(machine) || !r.Shard.Serves(machine) {
@@ -84,6 +87,7 @@ func (p *pass) run(ctx context.Context) error {
 		p.releaseIfDeleted,
 		p.restIfFailed,
 		p.findHost,
+		p.restoreProviderID,
 		p.restIfProvisioned,
 		p.pinDigest,
 		p.claimHost,

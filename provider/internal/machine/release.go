@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
@@ -125,9 +126,9 @@ func (p *pass) powerDown(ctx context.Context) (skipped string, err error) {
 		p.releasing.Delete(key)
 		return "", p.waitForRelease(poll, "%s, or annotate the machine with %s=true", why, infrav1.ForceReleaseAnnotation)
 	}
-	if p.machine.Spec.ProviderID == "" {
-		if duplicate, err := p.duplicatesLiveHost(ctx, p.host); duplicate != "" || err != nil {
-			return "the BMC was not contacted. " + duplicate, err
+	if p.machine.Spec.ProviderID != wire.ProviderID(p.host.Namespace, p.host.Name) {
+		if live, err := p.runsLiveNode(ctx, p.host); live != "" || err != nil {
+			return "the BMC was not contacted. " + live, err
 		}
 	}
 	requestedAt, err := p.powerOffRequestedAt(ctx)
@@ -145,7 +146,7 @@ func (p *pass) powerDown(ctx context.Context) (skipped string, err error) {
 	if grace := time.Until(forceAt); grace > 0 {
 		step, wait = "shut-down", grace
 	}
-	done, err := p.do(step+"@"+requestedAt.String(), isDeleted, func(c command, ctx context.Context, server *bmc.Client) error {
+	done, err := p.do(ctx, step+"@"+requestedAt.String(), isDeleted, func(c command, ctx context.Context, server *bmc.Client) error {
 		return c.powerDown(ctx, server, forceAt)
 	})
 	failure, bmcFault := errors.AsType[*bmc.Error](err)

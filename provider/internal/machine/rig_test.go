@@ -49,7 +49,7 @@ func newRig(t *testing.T) *rig {
 	require.NoError(t, g.Client.Create(t.Context(), g.cluster))
 	g.r = &reconciler{
 		Config: Config{BMCs: g, API: "https://127.0.0.1:1", CA: func() []byte { return []byte("CA") }, Timeouts: fixture.Timeouts},
-		client: g.Client, live: g.Client, tokens: token.Store{Client: g.Client}, events: g.events,
+		client: g.Client, live: g.Client, tokens: token.Store{Client: g.Client}, events: g.events, setbacks: newSetbacks(),
 	}
 	return g
 }

@@ -83,7 +83,7 @@ func (p *pass) followInspection(ctx context.Context) error {
 		}
 		return p.failInspectionTimeout()
 	case elapsed > restartAfter && host.Status.ObservedPowerState == "Off":
-		if err := p.restart(); err != nil {
+		if err := p.restart(ctx); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
 )
 
 type hostStatus = infrav1.PhysicalHostStatus
@@ -204,4 +206,47 @@ func TestABootStopsWhenItsGroundsAreGone(t *testing.T) {
 			assert.ErrorIs(t, g.commands[0].Allowed(t.Context()), errOvertaken)
 		})
 	}
+}
+
+func TestACommandThatKubernetesStopsIsTriedLessAndLessOften(t *testing.T) {
+	g := newRig(t)
+	var waits []time.Duration
+	for range 12 {
+		// The pass that starts a command has no error, which resets the queue's own back-off.
+		g.done, g.outcome = false, nil
+		g.pass()
+		g.done, g.outcome = true, errors.New("exceeded quota")
+		waits = append(waits, g.pass())
+	}
+	assert.IsIncreasing(t, waits[:8])
+	assert.Equal(t, 30*time.Second, waits[11])
+	assert.Regexp(t, "Warning CommandStopped .*exceeded quota", g.eventLog())
+
+	g.outcome = nil
+	g.pass()
+	g.outcome = errors.New("etcd is down")
+	assert.Equal(t, waits[0], g.pass(), "a success starts the count again")
+}
+
+func TestAMachineThatLostItsProviderIDClaimsNothing(t *testing.T) {
+	g := newRig(t)
+	g.provision()
+	// kubectl replace drops what the controller wrote, but for the status.
+	replace := func() { g.Edit(g.Machine, func() { g.Machine.Spec.ProviderID, g.Machine.Annotations = "", nil }) }
+	replace()
+	g.pass()
+	assert.Equal(t, "b7://ns/h", g.Machine.Spec.ProviderID)
+	assert.Empty(t, g.asked(), "its boot override has been cleared once")
+
+	replace()
+	g.free()
+	g.pass()
+	assert.Contains(t, g.expect(infrav1.PhaseProvisioned, infrav1.PhysicalHostNotFoundReason), "spec.providerID")
+	assert.Nil(t, g.Host.Spec.ConsumerRef)
+
+	g.Edit(g.Host, func() { fixture.Claim(g.Host, g.Machine) })
+	g.SetState(infrav1.StateInUse)
+	g.pass()
+	assert.Empty(t, g.asked())
+	assert.Equal(t, "b7://ns/h", g.Machine.Spec.ProviderID)
 }
