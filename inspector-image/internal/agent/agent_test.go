@@ -114,6 +114,17 @@ func TestInspectStopsAfterTheReport(t *testing.T) {
 	assert.False(t, s.deployed(t))
 }
 
+func TestTheReportIsShownOnlyForDebugging(t *testing.T) {
+	s := newSite(t)
+	for _, debug := range []bool{false, true} {
+		var console strings.Builder
+		s.Params.Debug = debug
+		s.Logf = func(format string, args ...any) { fmt.Fprintf(&console, format, args...) }
+		require.NoError(t, s.Inspect(t.Context()))
+		assert.Equal(t, debug, strings.Contains(console.String(), "52:54:00:00:00:01"))
+	}
+}
+
 func TestFailures(t *testing.T) {
 	for name, c := range map[string]struct {
 		spoil       func(*site)

@@ -97,6 +97,15 @@ func TestAHeldRequestIsWokenByItsHost(t *testing.T) {
 	}
 }
 
+func TestDeletingTheHostEndsAHold(t *testing.T) {
+	s := newServer(t)
+	s.holdAnd(func() {
+		s.Delete(s.Host)
+		s.config.Changes.OnDelete(s.Host)
+	})
+	assert.Equal(t, http.StatusUnauthorized, s.call(wire.RouteBootstrap, "").Code)
+}
+
 func TestShutdownEndsAHold(t *testing.T) {
 	s := newServer(t)
 	ctx, shutDown := context.WithCancel(t.Context())

@@ -77,6 +77,15 @@ func TestOversizedAndNestedBodiesAreAnsweredAfterABoundedRead(t *testing.T) {
 	}
 }
 
+// A client that reads no answer until it has sent everything would see only a reset.
+func TestAReportJustOverTheLimitIsReadAlthoughRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, body := newServer(t), strings.NewReader(strings.Repeat(" ", wire.MaxReportSize+1))
+		assert.Equal(t, http.StatusRequestEntityTooLarge, <-s.flood(1, wire.RouteInspection, peer, s.token, body))
+		assert.LessOrEqual(t, body.Len(), 1)
+	})
+}
+
 func TestASlowReportIsDroppedAndNotStored(t *testing.T) {
 	s, limits := newServer(t), httpservertest.Patient()
 	limits.Body = 200 * time.Millisecond
@@ -211,5 +220,8 @@ func TestFewRequestsAreHeldAndNotForLong(t *testing.T) {
 			require.Equal(t, http.StatusNotFound, <-statuses)
 		}
 		assert.Equal(t, s.config.Hold, time.Since(start))
+
+		s.call(wire.RouteBootstrap, "")
+		assert.Equal(t, 2*s.config.Hold, time.Since(start), "their places are free again")
 	})
 }

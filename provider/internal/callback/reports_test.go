@@ -1,10 +1,12 @@
 package callback_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -186,6 +188,19 @@ func TestAReportDoesNotLandOnAHostReleasedMeanwhile(t *testing.T) {
 	assert.Equal(t, http.StatusUnauthorized, s.call(wire.RouteProvisioned, "").Code)
 	s.Credentials()
 	assert.Empty(t, s.Host.Annotations)
+}
+
+func TestARepeatIsNotConfirmedByAnAnnotationThatHasGone(t *testing.T) {
+	s := newServer(t)
+	require.Equal(t, http.StatusAccepted, s.call(wire.RouteInspection, "{}").Code)
+	remove := sync.OnceFunc(func() { s.Edit(s.Host, func() { s.Host.Annotations = nil }) })
+	s.beforeReads(func(_ context.Context, obj client.Object) {
+		if _, ok := obj.(*corev1.ConfigMap); ok {
+			remove()
+		}
+	})
+	require.Equal(t, http.StatusAccepted, s.call(wire.RouteInspection, "{}").Code)
+	s.signedReport()
 }
 
 func TestProvisionedIgnoresItsBody(t *testing.T) {

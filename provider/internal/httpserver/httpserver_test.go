@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -88,6 +89,24 @@ func TestAGateHoldsBackOnlyItsOwnKey(t *testing.T) {
 		synctest.Wait()
 		assert.Empty(t, gate.lanes)
 	})
+}
+
+func TestAClosedConnectionMakesRoomAndThenAnIdleOne(t *testing.T) {
+	open := newConnections(2)
+	admit := func(state http.ConnState) context.Context {
+		conn, _ := net.Pipe()
+		ctx := open.admit(t.Context(), conn)
+		open.track(conn, state)
+		return ctx
+	}
+	oldest := admit(http.StateActive)
+	admit(http.StateClosed)
+	idle := admit(http.StateIdle)
+	require.NoError(t, errors.Join(oldest.Err(), idle.Err()))
+
+	admit(http.StateActive)
+	assert.NoError(t, oldest.Err())
+	assert.Error(t, idle.Err())
 }
 
 func TestTheDefaultTimeouts(t *testing.T) {
