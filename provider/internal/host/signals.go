@@ -36,8 +36,6 @@ type mail struct {
 	// credentials are nil if the host has no token Secret of its own.
 	credentials *token.Credentials
 	signals     lifecycle.Signals
-	// verified lists the signals with a good binding.
-	verified []string
 	// carrier is the ConfigMap that signals.Report came in, if it may be deleted.
 	carrier *corev1.ConfigMap
 }
@@ -74,7 +72,6 @@ func (r *reconciler) readMail(ctx context.Context, host *infrav1.PhysicalHost) (
 			ctrl.LoggerFrom(ctx).Info("Dropping a signal that is not bound to this host's current boot", "annotation", key)
 			continue
 		}
-		m.verified = append(m.verified, key)
 		switch value := host.Annotations[key]; key {
 		case infrav1.InspectionRequestAnnotation:
 			m.signals.Request = value
@@ -117,8 +114,9 @@ func (r *reconciler) clearMail(ctx context.Context, host *infrav1.PhysicalHost, 
 			delete(host.Annotations, key)
 		}
 		for _, key := range signalKeys {
-			outcome := key == infrav1.ProvisionedRequestAnnotation || key == infrav1.ProvisionFailedRequestAnnotation
-			if held := holdOutcome && outcome && slices.Contains(m.verified, key); m.read && !held {
+			outcome := key == infrav1.ProvisionedRequestAnnotation && m.signals.Provisioned ||
+				key == infrav1.ProvisionFailedRequestAnnotation && m.signals.Failure != ""
+			if held := holdOutcome && outcome; m.read && !held {
 				delete(host.Annotations, key)
 				delete(host.Annotations, key+infrav1.BindingSuffix)
 			}

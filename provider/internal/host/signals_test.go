@@ -120,6 +120,15 @@ func TestASignalCountsByTheSecretAsItIsNow(t *testing.T) {
 	})
 }
 
+func TestOnlyTheRightWordSaysProvisioned(t *testing.T) {
+	onBench(t, "", deploying, func(t *testing.T, b *bench) {
+		edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { b.credentials().Sign(h, provisionedKey, "false", nil) })
+		b.settle()
+		assert.Equal(t, deploying, stageOf(b.h()))
+		assert.Empty(t, b.h().Annotations)
+	})
+}
+
 func TestAFailureAfterSuccessIsIgnored(t *testing.T) {
 	onBench(t, "", ready, func(t *testing.T, b *bench) {
 		b.call(wire.RouteProvisionFailed, "{}")
