@@ -36,6 +36,11 @@ func (o bootOverride) source() redfish.BootSourceOverrideTarget {
 	return spelled(o.Target, noTarget, network, disk)
 }
 
+// keepsNetworkBooting is true of an override that does not end by itself.
+func (o bootOverride) keepsNetworkBooting() bool {
+	return o.source() == network && spelled(o.Enabled, once) != once
+}
+
 type bootProperty struct {
 	bootOverride
 	AllowedEnabled []redfish.BootSourceOverrideEnabled `json:"BootSourceOverrideEnabled@Redfish.AllowableValues"`
@@ -85,10 +90,14 @@ func (c *Client) setNetworkBoot(ctx context.Context, now *bootState) error {
 // The standard way is target None, which not every BMC takes. The disk is the
 // next choice, since it is also right on a BMC that ignores "Disabled". Then
 // comes the target as it is, and last the target None alone.
+//
+// Only a lasting override must be seen to go. To insist on it for any other
+// would mean writing to the BMC of a live node for ever.
 func (c *Client) ClearBootOverride(ctx context.Context) error {
 	return c.changeBoot(ctx, func(now *bootState) error {
 		boot := now.system.Boot
 		cleared := goal{sources: []redfish.BootSourceOverrideTarget{noTarget, disk}}
+		cleared.onTrust = !boot.keepsNetworkBooting() && !now.pending.keepsNetworkBooting()
 		for _, form := range []bootOverride{
 			{Enabled: disabled, Target: noTarget},
 			{Enabled: disabled, Target: disk},
@@ -100,7 +109,7 @@ func (c *Client) ClearBootOverride(ctx context.Context) error {
 				cleared.forms = append(cleared.forms, form)
 			}
 		}
-		return now.unlessAlready(noTarget, c.setOverride(ctx, now, cleared))
+		return now.unlessAlready(noTarget, cleared.unlessTrusted(c.setOverride(ctx, now, cleared)))
 	})
 }
 

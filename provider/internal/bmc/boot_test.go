@@ -114,12 +114,26 @@ func TestARefusalMattersOnlyIfThereIsSomethingToChange(t *testing.T) {
 
 		r.SetFault(nil)
 		require.NoError(t, c.SetNetworkBoot(t.Context()))
-		for _, status := range []int{http.StatusBadRequest, http.StatusNoContent} {
-			r.SetFault(always(status))
-			require.NoError(t, c.SetNetworkBoot(t.Context()))
-			assert.True(t, Declined(c.ClearBootOverride(t.Context())), status)
-		}
+		r.SetFault(always(http.StatusBadRequest))
+		require.NoError(t, c.SetNetworkBoot(t.Context()))
+		assert.True(t, Declined(c.ClearBootOverride(t.Context())))
 	})
+}
+
+func TestOnlyALastingOverrideMustBeSeenToGo(t *testing.T) {
+	for quirk, lasting := range map[fakebmc.Quirk]bool{fakebmc.ActionInfo: false, fakebmc.NoOnce: true} {
+		simulate(t, quirky(quirk), func(t *testing.T, r *rig) {
+			c := r.client()
+			require.NoError(t, c.SetNetworkBoot(t.Context()))
+			r.SetFault(always(http.StatusNoContent))
+			if err := c.ClearBootOverride(t.Context()); lasting {
+				assert.Contains(t, requireReason(t, err, infrav1.RedfishQueryFailedReason), "does not show it")
+			} else {
+				require.NoError(t, err)
+				assert.Len(t, r.Writes()[1:], 2, "one form, without the boot mode and with it")
+			}
+		})
+	}
 }
 
 func TestALockIsSatOutOnlyWhileTheServerIsOff(t *testing.T) {

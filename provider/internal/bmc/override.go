@@ -59,6 +59,16 @@ type goal struct {
 	forms []bootOverride
 	// sources are what a BMC may show once it is set.
 	sources []redfish.BootSourceOverrideTarget
+	// onTrust means that it is enough for the BMC to accept a form.
+	onTrust bool
+}
+
+// unlessTrusted drops the error of a form that was accepted and is not shown.
+func (g goal) unlessTrusted(err error) error {
+	if g.onTrust && refusalOf(err).unseen {
+		return nil
+	}
+	return err
 }
 
 func (g goal) metBy(o bootOverride) bool {
@@ -115,6 +125,9 @@ func (c *Client) tryForms(ctx context.Context, to *version, mode redfish.BootSou
 			// A fault of the BMC outranks a refusal: it is no proof that the resource is the wrong one.
 			case failure == nil, refusedForm(failure) && !refusedForm(err):
 				failure = err
+			}
+			if g.unlessTrusted(err) == nil {
+				break
 			}
 		}
 	}
