@@ -212,6 +212,14 @@ func (w *worker) record(now *Observation) {
 		w.failures = 0
 	}
 	w.observation, w.observedAt, w.jitter = now, time.Now(), maxJitter*rand.Float64()
+	if w.lockedOut() {
+		// The hosts of one BMC wait together. In turns they would keep a shared account locked.
+		for _, other := range w.pool.workers {
+			if other.lockedOut() && other.observation.equal(now) {
+				other.observedAt = w.observedAt
+			}
+		}
+	}
 
 	if before != nil && before.equal(now) {
 		return

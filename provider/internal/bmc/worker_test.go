@@ -99,6 +99,24 @@ func TestAWrongPasswordNeverKeepsTheAccountLocked(t *testing.T) {
 	})
 }
 
+func TestHostsThatShareAnAccountDoNotKeepItLockedInTurns(t *testing.T) {
+	simulate(t, quirky(fakebmc.Lockout), func(t *testing.T, r *rig) {
+		r.login.Data["password"] = []byte("not yet set on the BMC")
+		first := r.pooled(logr.Discard())
+		second := first
+		second.key.Name = "second"
+		first.observe()
+		first.after(lockoutWait / 2)
+		second.observe()
+		requireReason(t, second.after(time.Hour).Err, infrav1.RedfishConnectionFailedReason)
+
+		// The revision stays, as it does when the account is mended on the BMC.
+		r.login.Data["password"] = []byte(password)
+		assert.Nil(t, first.after(lockoutWait).Err)
+		assert.Nil(t, second.after(0).Err)
+	})
+}
+
 func TestALockedOverrideIsClearedSoonAfterTheLockEnds(t *testing.T) {
 	config := quirky(fakebmc.LockedInPOST, fakebmc.NoOnce)
 	config.Lag = 4 * time.Minute
