@@ -121,7 +121,8 @@ func classifyStatus(origin, request string, answer refusal) *Error {
 	case answer.busy:
 		failure = queryFailed("The BMC at %s is busy, and answered %s with HTTP %d. It is tried again shortly; "+
 			"if this lasts, check the server's console and the BMC's log", origin, request, status)
-	case status == http.StatusForbidden:
+	// Some BMCs also answer 403 for a property that no account can write.
+	case status == http.StatusForbidden && !answer.unsupported:
 		failure = connectionFailed("The BMC at %s denied %s (HTTP 403). Give the account the right to control power and boot, "+
 			"and check that its password need not be changed first", origin, request)
 	default:

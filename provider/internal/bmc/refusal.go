@@ -34,7 +34,7 @@ type refusal struct {
 var (
 	messageID         = regexp.MustCompile(`"(?i:MessageId|code)"\s*:\s*"([\w.]+)"`)
 	busyWords         = regexp.MustCompile(`InUse|InStandby|Busy|Temporar|NotReady|InProgress|ShuttingDown|During|POST`)
-	unsupportedWords  = regexp.MustCompile(`NotInList|NotSupported|Unsupported`)
+	unsupportedWords  = regexp.MustCompile(`NotInList|NotSupported|Unsupported|NotWritable`)
 	preconditionWords = regexp.MustCompile(`Precondition|(?i:etag)`)
 )
 

@@ -117,14 +117,20 @@ func (c *Client) follow(ctx context.Context, t task, done func() (bool, error)) 
 func (c *Client) taskEnded(ctx context.Context, t task) (bool, error) {
 	answer, err := c.request(ctx, http.MethodGet, string(t), nil, nil)
 	// The monitor of a task that has failed gives the answer that the write would have had.
-	if hasStatus(err, http.StatusBadRequest, http.StatusConflict) || err != nil && !dispensable(err) {
+	// Its path differs with each try, so the message leaves it out.
+	failure := ineffective("The BMC at %s accepted a request, but its task failed. Check the BMC's log", c.transport.origin)
+	if hasStatus(err, http.StatusBadRequest, http.StatusConflict) {
+		failure.refusal = refusalOf(err)
+		return true, failure
+	}
+	if err != nil && !dispensable(err) {
 		return true, err
 	}
 	var resource struct{ TaskState string }
 	decode(answer.body, &resource)
 	switch strings.ToLower(resource.TaskState) {
 	case "exception", "killed", "cancelled":
-		return true, ineffective("The BMC at %s accepted a request, but its task failed. Check the BMC's log", c.transport.origin)
+		return true, failure
 	case "completed":
 		return true, nil
 	case "":
