@@ -44,12 +44,13 @@ func FuzzAllowList(f *testing.F) {
 		f.Add(seed[0], seed[1])
 	}
 	plainHost := regexp.MustCompile(`^[0-9A-Za-z.:-]+$`)
+	plainError := regexp.MustCompile(`^(it is missing or empty|entry \d+ (is|has) [ -~]{1,100})$`)
 
 	f.Fuzz(func(t *testing.T, text, host string) {
 		list, err := parseAllowList(text)
 		if err != nil {
 			assert.False(t, list.allows(host), "a void list allows nothing")
-			assert.Regexp(t, `^(it is missing or empty|entry \d+ (is|has) [ -~]{1,100})$`, err.Error())
+			assert.Regexp(t, plainError, err.Error())
 			return
 		}
 		entries := strings.Fields(strings.NewReplacer(",", " ", "\uFEFF", " ").Replace(text))
