@@ -1,12 +1,14 @@
 package integration
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
@@ -35,4 +37,22 @@ func TestATokenThatKubernetesRefusesToStoreIsReported(t *testing.T) {
 
 	s.delete(frozen)
 	n.provision()
+}
+
+func TestAnOverrideThatCannotBeClearedDoesNotKeepAServerRunning(t *testing.T) {
+	s := newSite(t)
+	v := s.addServer("host-0", func(v *server) { v.config.Quirks = []fakebmc.Quirk{fakebmc.AlwaysContinuous} })
+	v.bmc.SetFault(func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+		if r.Method == http.MethodPatch && len(v.bmc.Boots()) > 0 {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		bmc.ServeHTTP(w, r)
+	})
+	n := s.addNode("m")
+	v.awaitState(inspecting)
+	n.remove()
+	assert.Equal(t, []string{"On", "ForceOff"}, v.bmc.Resets())
+	assert.Equal(t, http.MethodPatch, v.bmc.Writes()[2].Method, "the override is tried before the power")
+	assert.Contains(t, s.awaitEvent(v.host, infrav1.ReleaseIncompleteEvent), "boot override could not be cleared")
 }

@@ -150,3 +150,23 @@ func TestThePowerIsCutAtOnceOnlyMidRun(t *testing.T) {
 	g.Delete(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "h" + token.SecretSuffix}})
 	assert.False(t, forced(infrav1.StateInUse), "it may still run an earlier OS")
 }
+
+func TestAnOutageIsSatOutOnlyForAServerThatWasBooted(t *testing.T) {
+	for state, waits := range map[infrav1.HostState]bool{infrav1.StateInUse: false, infrav1.StateDeploying: true} {
+		g := newRig(t)
+		g.SetState(state)
+		g.pass()
+		g.Delete(g.Machine)
+		g.done, g.outcome = true, &bmc.Error{Reason: infrav1.BMCUnreachableReason}
+		g.pass()
+		assert.Equal(t, !waits, g.machineGone(), state)
+	}
+}
+
+func TestAPowerOffStopsWhenTheDeletionTurnsOutToBeAMove(t *testing.T) {
+	g := newDeleted(t)
+	g.pass()
+	require.NoError(t, g.commands[0].Allowed(t.Context()))
+	g.annotateMachine(infrav1.DeleteForMoveAnnotation, "")
+	assert.ErrorIs(t, g.commands[0].Allowed(t.Context()), errOvertaken)
+}

@@ -10,8 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
 )
@@ -96,10 +98,7 @@ func TestATimeoutLosesToASignalThatIsOnItsWay(t *testing.T) {
 
 func TestARequestThatWasDroppedIsWrittenAgain(t *testing.T) {
 	g := newRig(t)
-	g.setHost(hostStatus{
-		State: infrav1.StateInspecting, InspectionPhase: infrav1.InspectionPhaseComplete,
-		InspectionReport: &infrav1.InspectionReport{Timestamp: metav1.Now()},
-	})
+	g.setHost(reported(wire.Report{}))
 	g.pass()
 	g.Edit(g.Host, func() { g.Host.Annotations = nil })
 	g.pass()
@@ -249,4 +248,24 @@ func TestAMachineThatLostItsProviderIDClaimsNothing(t *testing.T) {
 	g.pass()
 	assert.Empty(t, g.asked())
 	assert.Equal(t, "b7://ns/h", g.Machine.Spec.ProviderID)
+}
+
+func TestADeploymentThatEndedInTimeDoesNotLoseToALaggingCache(t *testing.T) {
+	g := newRig(t)
+	g.setHost(hostStatus{State: infrav1.StateDeploying, DeployingTimestamp: ago(time.Hour)})
+	g.EditStatus(g.Host, func() {
+		g.Host.Status.Bootstrap = &infrav1.BootstrapStatus{URL: wire.RouteBootstrap.URL(g.r.API, "ns", "h")}
+	})
+	g.staleHosts = []client.Object{g.Host.DeepCopy()}
+	g.SetState(infrav1.StateReady)
+	g.pass()
+	g.expect(infrav1.PhaseProvisioning, infrav1.PhysicalHostNotReadyReason)
+}
+
+func TestAWrittenDiskNeedsNoBootstrapSecret(t *testing.T) {
+	g := newRig(t)
+	g.SetState(infrav1.StateReady)
+	g.Delete(g.Data)
+	g.pass()
+	g.expect(infrav1.PhaseProvisioned, clusterv1.ReadyReason)
 }

@@ -101,3 +101,28 @@ func TestTheFieldsThatClusterAPIReads(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatEachColumnShows(t *testing.T) {
+	const label = `.metadata.labels.cluster\.x-k8s\.io/`
+	for kind, want := range map[string][]string{
+		"PhysicalHost": {
+			"State string .status.state", "Ready boolean .status.ready", "Consumer string .spec.consumerRef.name",
+			"Power string .status.observedPowerState", `BMC string .status.conditions[?(@.type=="RedfishConnectionReady")].reason`,
+		},
+		"Beskar7Machine": {"Cluster string " + label + "cluster-name", "Machine string " + label + "machine-name", "Phase string .status.phase"},
+		"Beskar7Cluster": {
+			"Cluster string " + label + "cluster-name", "Ready string .status.ready", "Endpoint string .status.controlPlaneEndpoint.host",
+		},
+	} {
+		version := shippedCRD(t, kind).Spec.Versions[0]
+		var columns []string
+		for _, column := range version.AdditionalPrinterColumns {
+			columns = append(columns, column.Name+" "+column.Type+" "+column.JSONPath)
+		}
+		assert.Subset(t, columns, want, kind)
+
+		conditions := version.Schema.OpenAPIV3Schema.Properties["status"].Properties["conditions"]
+		assert.Equal(t, []string{"type"}, conditions.XListMapKeys, kind)
+		assert.Equal(t, new(int64(32)), conditions.MaxItems, kind)
+	}
+}

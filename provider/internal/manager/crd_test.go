@@ -87,7 +87,13 @@ func TestMachineValidation(t *testing.T) {
 		{valid + `, staticIP: "127.0.0.5/24"`, "staticIP"},
 		{valid + `, hardwareRequirements: {minCPUCores: 1}, hostSelector: {matchLabels: {a: b}}`, ""},
 		{valid + `, hardwareRequirements: {minMemoryGB: 0}`, "minMemoryGB"},
+		{valid + `, hardwareRequirements: {minCPUCores: 0}`, "minCPUCores"},
+		{valid + `, hardwareRequirements: {minDiskGB: 0}`, "minDiskGB"},
 		{valid + `, providerID: ""`, "providerID"},
+		{valid + ", providerID: " + strings.Repeat("x", 513), "providerID"},
+		{urls + ", targetImageDigestURL: https://" + strings.Repeat("x", 2041), "targetImageDigestURL"},
+		{digest + `, inspectionImageURL: "tftp://localhost", targetImageURL: "http://localhost/os"`, "inspectionImageURL"},
+		{digest + `, inspectionImageURL: "http://localhost"`, "targetImageURL: Required"},
 	}
 	checkSpecs(t, infrav1.Beskar7MachineKind, "%s", cases)
 	checkSpecs(t, "Beskar7MachineTemplate", "template: {metadata: {labels: {a: b}}, spec: {%s}}", cases)

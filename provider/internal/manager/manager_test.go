@@ -144,3 +144,14 @@ func TestCachedSecretMetadataHoldsNoData(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"other": "kept"}}}, trimmed)
 }
+
+func TestACallbackAddressInsideTheClusterIsWarnedOf(t *testing.T) {
+	for base, warned := range map[string]bool{"https://m.ns.svc:8082": true, "https://m.ns.svc.cluster.local": true, "https://svc.localhost": false} {
+		var log strings.Builder
+		opts, err := manager.ParseFlags([]string{"--bootstrap-url-base=" + base}, io.Discard, &log)
+		require.NoError(t, err)
+		// With no API server to talk to, the manager stops right after the warning.
+		require.Error(t, manager.Run(t.Context(), nil, opts))
+		assert.Equal(t, warned, strings.Contains(log.String(), "cannot resolve --bootstrap-url-base"), base)
+	}
+}
