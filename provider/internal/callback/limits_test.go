@@ -144,13 +144,13 @@ func TestStrangersCanAskLittleOfKubernetesAtOnce(t *testing.T) {
 // Behind a proxy or NAT, a whole fleet is one client.
 func TestACrowdAtOneAddressIsAnsweredInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, start, limits := newServer(t), time.Now(), httpserver.DefaultLimits()
-		s.beforeReads(func(context.Context, client.Object) { time.Sleep(50 * time.Millisecond) })
-		statuses := s.flood(limits.Connections, wire.RouteBootstrap, peer, "guess", nil)
+		s, start := newServer(t), time.Now()
+		s.beforeReads(func(context.Context, client.Object) { time.Sleep(100 * time.Millisecond) })
+		statuses := s.flood(300, wire.RouteBootstrap, peer, "guess", nil)
 		for range cap(statuses) {
 			require.Equal(t, http.StatusUnauthorized, <-statuses)
 		}
-		assert.Less(t, time.Since(start), limits.Handler)
+		assert.Less(t, time.Since(start), httpserver.DefaultLimits().Handler)
 	})
 }
 
