@@ -3,6 +3,7 @@ package bmc
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,6 +36,14 @@ func TestTheTagsThatWritesCarry(t *testing.T) {
 		require.NoError(t, c.SetNetworkBoot(t.Context()))
 		require.NoError(t, c.PowerOn(t.Context()))
 		assert.Equal(t, []string{`PATCH W/"1"`, `PATCH W/"2"`, `PATCH "2"`, "PATCH ", "POST "}, sent)
+	})
+}
+
+func TestTheSettingsObjectGetsItsOwnTag(t *testing.T) {
+	simulate(t, quirky(fakebmc.SettingsOnly, fakebmc.NeedsETag), func(t *testing.T, r *rig) {
+		require.NoError(t, r.client().SetNetworkBoot(t.Context()))
+		onSettings := slices.DeleteFunc(r.Writes(), func(w fakebmc.Request) bool { return w.Path == fakebmc.SystemPath })
+		assert.Len(t, onSettings, 1)
 	})
 }
 

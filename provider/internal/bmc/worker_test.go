@@ -99,6 +99,38 @@ func TestAWrongPasswordNeverKeepsTheAccountLocked(t *testing.T) {
 	})
 }
 
+func TestOneRefusedLoginIsTheLast(t *testing.T) {
+	refuse := func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+		w.Header().Set("Retry-After", "1")
+		fakebmc.Status(http.StatusUnauthorized)(w, r, bmc)
+	}
+	simulatePool(t, quirky(), both(slowly(5*time.Second), refuse), func(t *testing.T, p *pooled) {
+		require.Nil(t, p.after(time.Second), "the command comes while the probe waits for its answer")
+		_, _ = p.pool.Do(p.key, command("on", (*Client).PowerOn))
+		p.after(lockoutWait - time.Minute)
+		assert.Len(t, p.Requests(), 1)
+	})
+}
+
+func TestACommandThatAlwaysFailsBacksOffAlthoughProbesSucceed(t *testing.T) {
+	simulatePool(t, quirky(), always(http.StatusNotAcceptable), func(t *testing.T, p *pooled) {
+		for range 10 * 60 {
+			_, _ = p.pool.Do(p.key, command("on", (*Client).PowerOn))
+			p.after(time.Second)
+		}
+		assert.Len(t, p.Writes(), 7)
+	})
+}
+
+func TestProbesComeALittleEarly(t *testing.T) {
+	simulatePool(t, quirky(), nil, func(t *testing.T, p *pooled) {
+		p.after(p.interval * 9 / 10)
+		assert.Equal(t, 1, p.requestsFor(serviceRoot+"/"))
+		p.after(p.interval/10 - time.Nanosecond)
+		assert.Equal(t, 2, p.requestsFor(serviceRoot+"/"))
+	})
+}
+
 func TestHostsThatShareAnAccountDoNotKeepItLockedInTurns(t *testing.T) {
 	simulate(t, quirky(fakebmc.Lockout), func(t *testing.T, r *rig) {
 		r.login.Data["password"] = []byte("not yet set on the BMC")
