@@ -144,6 +144,7 @@ func TestHostsThatShareAnAccountDoNotKeepItLockedInTurns(t *testing.T) {
 
 		// The revision stays, as it does when the account is mended on the BMC.
 		r.login.Data["password"] = []byte(password)
+		require.NotNil(t, first.observe().Err)
 		assert.Nil(t, first.after(lockoutWait).Err)
 		assert.Nil(t, second.after(0).Err)
 	})
