@@ -2,7 +2,9 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -81,6 +83,22 @@ func TestFullCycleThenReuse(t *testing.T) {
 	assert.Equal(t, http.StatusUnauthorized, v.bootstrapStatus(old))
 	assert.Equal(t, []string{fakebmc.BootNetwork, fakebmc.BootNetwork}, v.bmc.Boots())
 	v.awaitHistory(available, inUse, inspecting, deploying, ready, available, inUse, inspecting, deploying, ready)
+}
+
+func TestARunLeavesTheCredentialsAndTheWorkloadClusterAlone(t *testing.T) {
+	workload := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("the workload cluster was asked for %s", r.URL)
+	}))
+	t.Cleanup(workload.Close)
+	s := newSite(t)
+	s.create(&corev1.Secret{ObjectMeta: s.named(s.cluster.Name + "-kubeconfig"), StringData: map[string]string{"value": fmt.Sprintf(
+		"{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}", workload.URL)}})
+	v := s.addServer("host-0")
+	n := s.addNode("m")
+	n.provision()
+	n.remove()
+	// With an owner, a Secret that many hosts share would go with the first of them.
+	s.assertUnwritten(v.secret, n.data)
 }
 
 func TestAMachineThatIsDeletedAndAppliedAgainStartsAfresh(t *testing.T) {

@@ -9,10 +9,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
 	"github.com/beskar7-lab/beskar7/provider/internal/manager"
 )
 
@@ -267,4 +271,35 @@ func TestAFailedShutdownDoesNotHoldUpTheForcedPowerOff(t *testing.T) {
 	s.annotate(n.machine, infrav1.ReleasePowerOffRequestedAtAnnotation, time.Now().Add(-87*time.Second).Format(time.RFC3339))
 	n.remove()
 	assert.Equal(t, []string{"On", "ForceOff"}, v.bmc.Resets())
+}
+
+func TestAClaimedHostWhoseAddressIsStruckOffMakesItsMachineWait(t *testing.T) {
+	s := newSite(t)
+	v := s.addServer("host-0")
+	s.manager.Stop()
+	s.annotate(v.secret, infrav1.BMCAddressesAnnotation, "127.0.0.2")
+	n := s.addNode("m")
+	s.edit(v.host, func() { fixture.Claim(v.host, n.machine) })
+	requests := v.bmc.Requests()
+	s.start()
+
+	v.awaitConnection(infrav1.CredentialsNotAuthorizedReason)
+	assert.Contains(t, n.awaitReady(infrav1.WaitingForBMCReason), infrav1.BMCAddressesAnnotation)
+	assert.Equal(t, requests, v.bmc.Requests())
+	s.annotate(v.secret, infrav1.BMCAddressesAnnotation, "127.0.0.1")
+	n.provision()
+}
+
+// The test does the namespace controller's work, in the worst order.
+func TestANamespaceCanBeDeleted(t *testing.T) {
+	s := newSite(t)
+	v := s.addServer("host-0")
+	n := s.addNode("m")
+	n.provision()
+
+	s.delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}})
+	for _, obj := range []client.Object{v.secret, v.tokenSecret(), n.data, s.cluster, n.owner, n.machine, v.host} {
+		s.delete(obj)
+		s.awaitGone(obj)
+	}
 }

@@ -81,7 +81,8 @@ func (s Store) Machine(ctx context.Context, c *Credentials) (*infrav1.Beskar7Mac
 	if client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the host's machine: %w", err)
 	}
-	if err != nil || !c.IssuedTo(machine) {
+	// A Secret that records no UID goes by the name alone.
+	if err != nil || c.text(keyConsumerUID) != "" && !c.IssuedTo(machine) {
 		return nil, ErrOtherClaim
 	}
 	return machine, nil

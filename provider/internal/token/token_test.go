@@ -243,3 +243,13 @@ func TestForgedAndStaleSignalsDoNotVerify(t *testing.T) {
 		assert.False(t, i.first.Verify(i.Host, key, nil), name)
 	}
 }
+
+func TestASecretThatRecordsNoUIDGoesByTheMachinesName(t *testing.T) {
+	for uid, want := range map[string]error{"": nil, "a namesake's": token.ErrOtherClaim} {
+		i := newIssued(t)
+		secret := &corev1.Secret{ObjectMeta: token.OwnedMeta(i.Host, token.SecretSuffix)}
+		i.Edit(secret, func() { secret.Data["consumer-uid"] = []byte(uid) })
+		_, err := i.store.Machine(t.Context(), i.Credentials())
+		assert.Equal(t, want, err)
+	}
+}
