@@ -54,6 +54,7 @@ func offers[T ~string](allowed []T, value T) bool {
 
 // SetNetworkBoot makes the next boot a network boot. It writes even if the BMC
 // shows one already, since some go on showing an override that has expired.
+// Others never show one, so in the end it is enough that the BMC has accepted it.
 func (c *Client) SetNetworkBoot(ctx context.Context) error {
 	return c.changeBoot(ctx, func(now *bootState) error {
 		err := c.setNetworkBoot(ctx, now)
@@ -70,8 +71,8 @@ func (c *Client) setNetworkBoot(ctx context.Context, now *bootState) error {
 	boot := now.system.Boot
 	set := func(enabled redfish.BootSourceOverrideEnabled) error {
 		form := bootOverride{Enabled: enabled, Target: spelled(network, boot.AllowedTargets...)}
-		err := c.setOverride(ctx, now, goal{forms: []bootOverride{form}, sources: []redfish.BootSourceOverrideTarget{network}})
-		return now.unlessAlready(network, err)
+		g := goal{forms: []bootOverride{form}, sources: []redfish.BootSourceOverrideTarget{network}, onTrust: true}
+		return now.unlessAlready(network, g.unlessTrusted(c.setOverride(ctx, now, g)))
 	}
 	if !offers(boot.AllowedEnabled, once) && offers(boot.AllowedEnabled, continuous) {
 		return set(continuous)

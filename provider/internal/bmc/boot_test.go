@@ -51,7 +51,7 @@ func TestSetNetworkBoot(t *testing.T) {
 		// enabled is what the override is afterwards, and message the error, if any.
 		enabled, message string
 	}{
-		"accepted and ignored":       {quirky(), always(http.StatusNoContent), "Disabled", "does not show it"},
+		"accepted and never shown":   {quirky(), always(http.StatusNoContent), "Disabled", ""},
 		"kept for the next boot":     {quirky(fakebmc.UnusedSettings), always(http.StatusOK), "Disabled", ""},
 		"a BMC that shows no Boot":   {quirky(), editing(`"Boot"`, `"Other"`), "Once", ""},
 		"no Once, and no list":       {quirky(fakebmc.NoOnce), unlisted, "Continuous", ""},

@@ -134,8 +134,8 @@ func (c *Client) tryForms(ctx context.Context, to *version, mode redfish.BootSou
 	return nil, failure
 }
 
-// tryForm reads the override back, since a BMC may accept one and do nothing.
-// The server would then start whatever is on its disk.
+// tryForm reads the override back, since a BMC may accept one and do nothing,
+// where another form or resource would work.
 func (c *Client) tryForm(ctx context.Context, to *version, form bootOverride, g goal, wait time.Duration) (after *bootState, err error) {
 	t, err := c.write(ctx, http.MethodPatch, to.uri, to, map[string]bootOverride{"Boot": form})
 	if err != nil {
