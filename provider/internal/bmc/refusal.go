@@ -90,6 +90,12 @@ func Declined(err error) bool {
 	return ok && failure.status != 0 && failure.Reason == infrav1.RedfishQueryFailedReason
 }
 
+// Denied reports whether the account lacks the right to one request. It may have others.
+func Denied(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.status == http.StatusForbidden
+}
+
 // refusedForm reports whether the BMC, being neither busy nor broken, objects
 // to the request itself.
 func refusedForm(err error) bool {
@@ -110,5 +116,5 @@ func isIneffective(err error) bool { return hasStatus(err, http.StatusOK) }
 // err. It cannot after a refused login, or a link to another origin.
 func dispensable(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
-	return ok && (failure.Reason != infrav1.RedfishConnectionFailedReason || failure.status == http.StatusForbidden)
+	return ok && (failure.Reason != infrav1.RedfishConnectionFailedReason || Denied(err))
 }

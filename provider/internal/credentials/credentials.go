@@ -38,6 +38,9 @@ func refuse(reason, format string, args ...any) *Refusal {
 // Authorize applies the policy to the connection of a host in namespace. The
 // error is always a *Refusal.
 func Authorize(ctx context.Context, secrets client.Reader, namespace string, conn infrav1.RedfishConnection) (*Grant, error) {
+	if conn.CredentialsSecretRef == "" {
+		return nil, refuse(infrav1.MissingCredentialsReason, "The host names no BMC and no Secret. Set spec.redfishConnection")
+	}
 	secret, err := readSecret(ctx, secrets, namespace, conn.CredentialsSecretRef, infrav1.MissingCredentialsReason)
 	if err != nil {
 		return nil, err

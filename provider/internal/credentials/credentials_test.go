@@ -176,6 +176,7 @@ func TestRefusals(t *testing.T) {
 		reason, message string
 	}{
 		"no Secret":    {func(s *setup) { s.login.Namespace = "other" }, infrav1.MissingCredentialsReason, "does not exist"},
+		"no spec":      {func(s *setup) { s.conn = infrav1.RedfishConnection{} }, infrav1.MissingCredentialsReason, "Set spec.redfishConnection"},
 		"no username":  {func(s *setup) { delete(s.login.Data, "username") }, infrav1.MissingCredentialsReason, "lacks the key"},
 		"no password":  {func(s *setup) { s.login.Data["password"] = []byte("\n") }, infrav1.MissingCredentialsReason, "lacks the key"},
 		"a colon":      {func(s *setup) { s.login.Data["username"] = []byte("root-user:hunter2") }, infrav1.MissingCredentialsReason, "colon"},
@@ -221,6 +222,13 @@ func TestInsecureTransportWithConsent(t *testing.T) {
 	grant, err := s.authorize(t)
 	require.NoError(t, err)
 	assert.True(t, grant.TLSConfig().InsecureSkipVerify)
+}
+
+func TestOneAnnotationIsEnoughForABMCThatTheSystemTrusts(t *testing.T) {
+	grant, err := newSetup("192.168.1.100", "https://192.168.1.100").authorize(t)
+	require.NoError(t, err)
+	assert.Nil(t, grant.TLSConfig().RootCAs)
+	assert.False(t, grant.TLSConfig().InsecureSkipVerify)
 }
 
 func TestOnlyTheBundleIsTrusted(t *testing.T) {

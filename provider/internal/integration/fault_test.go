@@ -303,3 +303,20 @@ func TestANamespaceCanBeDeleted(t *testing.T) {
 		s.awaitGone(obj)
 	}
 }
+
+func TestAnAccountThatMayNotClearTheOverrideStillPowersOff(t *testing.T) {
+	s := newSite(t)
+	v := s.addServer("host-0")
+	n := s.addNode("m")
+	v.netboot()
+	v.bmc.SetFault(func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+		if r.Method == http.MethodPatch {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		bmc.ServeHTTP(w, r)
+	})
+	n.remove()
+	assert.False(t, v.bmc.PoweredOn())
+	assert.Contains(t, s.awaitEvent(v.host, infrav1.ReleaseIncompleteEvent), "its boot override could not be cleared")
+}

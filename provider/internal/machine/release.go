@@ -204,8 +204,9 @@ func (c command) powerDown(ctx context.Context, server *bmc.Client, forceAt time
 	if err != nil {
 		return err
 	}
+	turnedDown := func(err error) bool { return bmc.Declined(err) || bmc.Denied(err) }
 	clearErr := server.ClearBootOverride(ctx)
-	if clearErr != nil && !bmc.Declined(clearErr) {
+	if clearErr != nil && !turnedDown(clearErr) {
 		return clearErr
 	}
 	if force {
@@ -217,7 +218,7 @@ func (c command) powerDown(ctx context.Context, server *bmc.Client, forceAt time
 		return err
 	}
 	// Some BMCs lock the boot settings while the server starts.
-	if err = server.ClearBootOverride(ctx); bmc.Declined(err) {
+	if err = server.ClearBootOverride(ctx); turnedDown(err) {
 		return fmt.Errorf("%w. %s", errOverrideKept, err.Error())
 	}
 	return err
