@@ -38,7 +38,7 @@ func (p *pass) followHost(ctx context.Context) error {
 	}
 
 	p.status.Phase = infrav1.PhasePending
-	p.notReady(infrav1.PhysicalHostNotReadyReason, "Waiting for host %s to be powered on", host.Name)
+	p.notReady(infrav1.PhysicalHostNotReadyReason, "Waiting for host %s to be powered on. If this lasts, check the events of both", host.Name)
 	if host.Status.State == infrav1.StateInUse {
 		return p.boot(ctx)
 	}
