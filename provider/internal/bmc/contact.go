@@ -34,7 +34,7 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, re
 	origin := credentials.Origin(&address)
 
 	c, err := newClient(ctx, grant, w.pool.route, func(ctx context.Context) (context.Context, func(), error) {
-		release, err := w.pool.takeTurn(ctx, origin)
+		release, err := w.pool.writes.Enter(ctx, origin)
 		if err != nil {
 			return nil, nil, err
 		}

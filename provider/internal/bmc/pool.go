@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/gate"
 )
 
 // Target says how to reach the BMC of a host.
@@ -51,9 +52,11 @@ type Pool struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
+	// writes lets one write at a time through to each origin.
+	writes gate.Gate[string]
+
 	mu      sync.Mutex
 	workers map[client.ObjectKey]*worker
-	turns   map[string]*turn
 }
 
 // NewPool returns a pool that reads credentials through secrets, and reaches
@@ -67,7 +70,7 @@ func NewPool(secrets client.Reader, proxy Proxy, log logr.Logger) *Pool {
 		ctx:     ctx,
 		stop:    stop,
 		workers: map[client.ObjectKey]*worker{},
-		turns:   map[string]*turn{},
+		writes:  gate.Gate[string]{Width: 1},
 	}
 }
 
@@ -163,38 +166,4 @@ func (p *Pool) worker(host client.ObjectKey) *worker {
 		p.workers[host] = w
 	}
 	return p.workers[host]
-}
-
-// turn is the right to write to one BMC.
-type turn struct {
-	held chan struct{}
-	// users counts the holder and those who wait.
-	users int
-}
-
-// takeTurn waits until no other write to origin is in flight.
-func (p *Pool) takeTurn(ctx context.Context, origin string) (release func(), err error) {
-	p.mu.Lock()
-	t := p.turns[origin]
-	if t == nil {
-		t = &turn{held: make(chan struct{}, 1)}
-		p.turns[origin] = t
-	}
-	t.users++
-	p.mu.Unlock()
-
-	leave := func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if t.users--; t.users == 0 {
-			delete(p.turns, origin)
-		}
-	}
-	select {
-	case t.held <- struct{}{}:
-		return func() { <-t.held; leave() }, nil
-	case <-ctx.Done():
-		leave()
-		return nil, ctx.Err()
-	}
 }

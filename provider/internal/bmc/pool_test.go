@@ -211,15 +211,17 @@ func TestAWriteInFlightHoldsUpOnlyItsOwnBMC(t *testing.T) {
 
 	briefly, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	_, err := p.pool.takeTurn(briefly, p.listener.URL)
+	_, err := p.pool.writes.Enter(briefly, p.listener.URL)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
-	done, err := p.pool.takeTurn(t.Context(), "https://127.0.0.1:1")
+	done, err := p.pool.writes.Enter(t.Context(), "https://127.0.0.1:1")
 	require.NoError(t, err)
 	done()
 
 	close(release)
 	require.NoError(t, p.awaitOutcome(cmd))
-	assert.Empty(t, p.pool.turns)
+	done, err = p.pool.writes.Enter(t.Context(), p.listener.URL)
+	require.NoError(t, err, "the write has given up its turn")
+	done()
 }
 
 func TestProbeDelay(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/gate"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
@@ -59,9 +60,9 @@ type handler struct {
 
 	tokens  token.Store
 	limiter httpserver.Limiter
-	clients httpserver.Gate[netip.Addr]
-	lookups httpserver.Gate[struct{}]
-	hosts   httpserver.Gate[client.ObjectKey]
+	clients gate.Gate[netip.Addr]
+	lookups gate.Gate[struct{}]
+	hosts   gate.Gate[client.ObjectKey]
 }
 
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=physicalhosts,verbs=get;list;watch;patch

@@ -1,4 +1,5 @@
-package httpserver
+// Package gate bounds how much is done at once for one client, host or BMC.
+package gate
 
 import (
 	"context"

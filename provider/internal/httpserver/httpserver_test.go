@@ -11,7 +11,6 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -65,30 +64,6 @@ func TestLimiterIsBoundedAndForgetsIdleClients(t *testing.T) {
 	assert.False(t, limiter.Allow(client, now))
 	assert.True(t, limiter.Allow(client, now.Add(time.Minute)))
 	assert.Len(t, limiter.buckets, 1)
-}
-
-func TestAGateHoldsBackOnlyItsOwnKey(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		gate := Gate[string]{Width: 1}
-		enter := func(key string) (func(), error) {
-			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-			defer cancel()
-			return gate.Enter(ctx, key)
-		}
-		leave, err := enter("a")
-		require.NoError(t, err)
-		_, err = enter("a")
-		require.ErrorIs(t, err, context.DeadlineExceeded)
-
-		time.AfterFunc(time.Second, leave)
-		for _, key := range []string{"b", "a"} {
-			leave, err := enter(key)
-			require.NoError(t, err)
-			leave()
-		}
-		synctest.Wait()
-		assert.Empty(t, gate.lanes)
-	})
 }
 
 func TestAClosedConnectionMakesRoomAndThenAnIdleOne(t *testing.T) {
