@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -123,6 +124,18 @@ func TestThePinFollowsTheSpecOnlyUntilAHostIsHeld(t *testing.T) {
 	g.pass()
 	assert.Empty(t, g.Machine.Status.TargetImageDigest+g.Machine.Status.TargetImageDigestURL)
 	assert.Equal(t, 3, *fetches)
+}
+
+// Stored machines may lack status.targetImageName.
+func TestAPinWithoutAnImageNameIsKept(t *testing.T) {
+	g := newRig(t)
+	g.Release()
+	fetches := g.byURL()
+	g.Machine.Status.TargetImageDigest, g.Machine.Status.TargetImageDigestURL = nthDigest(7), g.Machine.Spec.TargetImageDigestURL
+	require.NoError(t, g.Client.Status().Update(t.Context(), g.Machine))
+	g.pass()
+	assert.Equal(t, nthDigest(7), g.Machine.Status.TargetImageDigest)
+	assert.Zero(t, *fetches)
 }
 
 func TestAProvisionedMachineFetchesNoDigest(t *testing.T) {
