@@ -2,8 +2,6 @@ package site
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
 	"net/netip"
 	"runtime"
 	"slices"
@@ -17,7 +15,6 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
-	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/lab/internal/progress"
 	"github.com/beskar7-lab/beskar7/lab/internal/tools"
 	"github.com/beskar7-lab/beskar7/vms"
@@ -30,23 +27,6 @@ type host struct {
 	address  netip.Addr
 	server   *vms.Server
 	linkDown atomic.Bool
-}
-
-func planHosts(count int) []*host {
-	var hosts []*host
-	for i := range count {
-		hosts = append(hosts, &host{
-			Spec: vms.Spec{
-				Name: fmt.Sprintf("host-%d", i), Cores: 2, MemoryMiB: 512,
-				Disks: []vms.Disk{{SizeGiB: 8}},
-				NICs:  []vms.NIC{{MAC: network.HostMAC(i), Bridge: network.ProvisioningBridge}},
-				BMC:   vms.BMC{Address: network.BMCAddress(i), Username: "admin", Password: rand.Text()},
-			},
-			zone:    fmt.Sprintf("rack-%d", i%2+1),
-			address: network.HostAddress(i),
-		})
-	}
-	return hosts
 }
 
 func (s *site) startServers(ctx context.Context) error {

@@ -1,0 +1,68 @@
+// Package fault names the ways in which a lab can be broken.
+package fault
+
+import "slices"
+
+// The faults.
+const (
+	BMCKill       = "bmc-kill"
+	BMCBlackhole  = "bmc-blackhole"
+	BMCSlow       = "bmc-slow"
+	BMCErrors     = "bmc-errors"
+	BMCPassword   = "bmc-password"
+	BMCCert       = "bmc-cert"
+	BMCRedirect   = "bmc-redirect"
+	PowerCut      = "power-cut"
+	LinkDown      = "link-down"
+	ImageCorrupt  = "image-corrupt"
+	ImageCut      = "image-cut"
+	DHCPDown      = "dhcp-down"
+	ManagerKill   = "manager-kill"
+	APIServerDown = "apiserver-down"
+)
+
+// Kind describes a fault.
+type Kind struct {
+	Name string
+	// WholeLab is set for a fault that takes no host.
+	WholeLab bool
+	// Once is set for a fault that leaves nothing to heal.
+	Once   bool
+	Effect string
+}
+
+// Kinds lists every fault.
+var Kinds = []Kind{
+	{Name: BMCKill, Effect: "The BMC's process is killed, so connections are refused"},
+	{Name: BMCBlackhole, Effect: "Every packet to the BMC is dropped, so requests hang"},
+	{Name: BMCSlow, Effect: "The BMC takes 5 s over each request"},
+	{Name: BMCErrors, Effect: "The BMC answers every request with 500"},
+	{Name: BMCPassword, Effect: "The BMC gets a new password; healing writes it into the host's Secret"},
+	{Name: BMCCert, Effect: "The BMC shows a certificate from an unknown authority"},
+	{Name: BMCRedirect, Effect: "The BMC redirects every request to the lab's decoy"},
+	{Name: PowerCut, Once: true, Effect: "The server loses power, and stays off"},
+	{Name: LinkDown, Effect: "The server's network passes no packet; its BMC stays reachable"},
+	{Name: ImageCorrupt, Effect: "The server gets its OS image with one byte changed"},
+	{Name: ImageCut, Effect: "Each download of its OS image breaks off after 30% of the image"},
+	{Name: DHCPDown, WholeLab: true, Effect: "The DHCP and TFTP server is stopped"},
+	{Name: ManagerKill, WholeLab: true, Once: true, Effect: "The provider's manager is killed, and Kubernetes restarts it"},
+	{Name: APIServerDown, WholeLab: true, Effect: "The API server is killed, and kept from restarting"},
+}
+
+// Find returns the fault of that name.
+func Find(name string) (Kind, bool) {
+	i := slices.IndexFunc(Kinds, func(kind Kind) bool { return kind.Name == name })
+	if i < 0 {
+		return Kind{}, false
+	}
+	return Kinds[i], true
+}
+
+// Names returns the name of every fault.
+func Names() []string {
+	var names []string
+	for _, kind := range Kinds {
+		names = append(names, kind.Name)
+	}
+	return names
+}
