@@ -3,6 +3,7 @@ package callbackclient
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -19,13 +20,15 @@ import (
 )
 
 const (
-	attempts       = 5
 	attemptTimeout = 30 * time.Second
 	firstBackoff   = 500 * time.Millisecond
+	maxBackoff     = 5 * time.Second
+	// defaultTimeout bounds each call, unless beskar7.timeout does.
+	defaultTimeout = 30 * time.Minute
 
-	pollInterval       = 5 * time.Second
-	defaultPollTimeout = 30 * time.Minute
-	maxBodySize        = 4 << 20
+	pollInterval     = 5 * time.Second
+	reminderInterval = 30 * time.Second
+	maxBodySize      = 4 << 20
 )
 
 var errTooLarge = fmt.Errorf("the answer is larger than %d MiB", maxBodySize>>20)
@@ -39,7 +42,8 @@ type Options struct {
 }
 
 // Client calls the routes of one host. It trusts only that host's CA, uses no
-// proxy and follows no redirect, so the token goes to the manager alone.
+// proxy and follows no redirect, so the token goes to the manager alone. Each
+// call outlasts outages, but not beskar7.timeout.
 type Client struct {
 	params wire.Params
 	http   *http.Client
@@ -55,6 +59,7 @@ func New(params wire.Params, options Options) (*Client, error) {
 	if !roots.AppendCertsFromPEM(params.CA) {
 		return nil, errors.New("beskar7.ca holds no PEM certificate; check the manager's ca.crt")
 	}
+	params.Timeout = cmp.Or(params.Timeout, defaultTimeout)
 	if options.Logf == nil {
 		options.Logf = func(string, ...any) {}
 	}
@@ -97,25 +102,24 @@ func (c *Client) Failed(ctx context.Context, reason string) error {
 }
 
 // Bootstrap polls until the server gives out the bootstrap data, which is its
-// permission to write the disk. It outlasts outages, but not beskar7.timeout.
+// permission to write the disk.
 func (c *Client) Bootstrap(ctx context.Context) ([]byte, error) {
-	timeout := c.params.Timeout
-	if timeout == 0 {
-		timeout = defaultPollTimeout
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout,
-		fmt.Errorf("none came within %s; see the conditions of this host's machine", timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, c.params.Timeout,
+		fmt.Errorf("none came within %s; see the conditions of this host's machine", c.params.Timeout))
 	defer cancel()
+	var reminded time.Time
 	for {
 		// Counted from the request, so one that the server held is repeated at once.
 		next := time.Now().Add(pollInterval)
 		data, err := c.call(ctx, http.MethodGet, wire.RouteBootstrap, nil)
-		if err == nil || (!passing(err) && !errors.Is(err, StatusError(http.StatusNotFound))) {
+		if !errors.Is(err, StatusError(http.StatusNotFound)) {
 			return data, err
 		}
-		if err := sleep(ctx, time.Until(next)); err != nil {
-			return nil, err
+		if time.Since(reminded) >= reminderInterval {
+			c.logf("no bootstrap data yet; the manager gives them once it has accepted this host")
+			reminded = time.Now()
 		}
+		sleep(ctx, time.Until(next))
 	}
 }
 
@@ -124,22 +128,30 @@ func (c *Client) post(ctx context.Context, route wire.Route, value any) error {
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithTimeoutCause(ctx, c.params.Timeout, fmt.Errorf("gave up after %s", c.params.Timeout))
+	defer cancel()
 	_, err = c.call(ctx, http.MethodPost, route, body)
 	return err
 }
 
-// call repeats a request that fails for a passing reason.
+// call repeats a request that fails for a passing reason, until ctx ends.
 func (c *Client) call(ctx context.Context, method string, route wire.Route, body []byte) ([]byte, error) {
-	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, 2*backoff {
+	var last error
+	for backoff := firstBackoff; ctx.Err() == nil; backoff = min(2*backoff, maxBackoff) {
 		answer, err := c.send(ctx, method, route, body)
-		if err == nil || !passing(err) || attempt == attempts || ctx.Err() != nil {
+		if err == nil || !passing(err) {
 			return answer, err
 		}
-		c.logf("%v; trying again in %s", err, backoff)
-		if err := sleep(ctx, backoff); err != nil {
-			return nil, err
+		if ctx.Err() == nil {
+			last = err
+			c.logf("%v; trying again in %s", err, backoff)
+			sleep(ctx, backoff)
 		}
 	}
+	if last == nil {
+		return nil, context.Cause(ctx)
+	}
+	return nil, fmt.Errorf("%w: %w", context.Cause(ctx), last)
 }
 
 func (c *Client) send(ctx context.Context, method string, route wire.Route, body []byte) ([]byte, error) {
@@ -189,10 +201,9 @@ func passing(err error) bool {
 	return !errors.Is(err, errTooLarge)
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(d):
 	case <-ctx.Done():
 	}
-	return context.Cause(ctx)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -65,14 +66,17 @@ func check(t *testing.T, exchanges map[string]exchange, call func(*testing.T, *s
 
 func TestRetries(t *testing.T) {
 	check(t, map[string]exchange{
-		"passing faults": {script{hangUp, status(408), status(429), status(500), status(202)}, []float64{0, 0.5, 1.5, 3.5, 7.5}, ""},
-		"lasting outage": {script{status(503)}, []float64{0, 0.5, 1.5, 3.5, 7.5}, "503 Service Unavailable"},
-		"hung server":    {script{hang, status(202)}, []float64{0, 30.5}, ""},
-		"bad token":      {script{status(401)}, []float64{0}, "the token has expired or the host was released"},
-		"forbidden":      {script{status(403)}, []float64{0}, "403"},
-		"no such route":  {script{status(404)}, []float64{0}, "404"},
-		"redirect":       {script{status(307)}, []float64{0}, "307"},
+		"passing faults":  {script{hangUp, status(408), status(429), status(500), status(202)}, []float64{0, 0.5, 1.5, 3.5, 7.5}, ""},
+		"long outage":     {append(slices.Repeat(script{hangUp}, 9), status(202)), []float64{0, 0.5, 1.5, 3.5, 7.5, 12.5, 17.5, 22.5, 27.5, 32.5}, ""},
+		"lasting outage":  {script{status(503)}, []float64{0, 0.5, 1.5, 3.5, 7.5, 12.5, 17.5, 22.5, 27.5, 32.5, 37.5}, "gave up after 40s: the manager answered 503"},
+		"down, then hung": {script{status(503), hang}, []float64{0, 0.5, 31.5}, "gave up after 40s"},
+		"hung server":     {script{hang, status(202)}, []float64{0, 30.5}, ""},
+		"bad token":       {script{status(401)}, []float64{0}, "the token has expired or the host was released"},
+		"forbidden":       {script{status(403)}, []float64{0}, "403"},
+		"no such route":   {script{status(404)}, []float64{0}, "404"},
+		"redirect":        {script{status(307)}, []float64{0}, "307"},
 	}, func(t *testing.T, s *server) error {
+		s.params.Timeout = 40 * time.Second
 		return s.client(t).Provisioned(t.Context())
 	})
 }
@@ -90,7 +94,8 @@ func TestPolling(t *testing.T) {
 	check(t, map[string]exchange{
 		"not yet":        {script{status(404), status(404), ready}, []float64{0, 5, 10}, ""},
 		"held request":   {script{held, ready}, []float64{0, 10}, ""},
-		"long outage":    {script{down, down, down, down, down, down, ready}, []float64{0, 0.5, 1.5, 3.5, 7.5, 7.5, 8}, ""},
+		"outage":         {script{down, down, down, down, ready}, []float64{0, 0.5, 1.5, 3.5, 7.5}, ""},
+		"lasting outage": {script{down}, []float64{0, 0.5, 1.5, 3.5, 7.5}, "conditions of this host's machine: the manager answered 503"},
 		"truncated data": {script{cut, ready}, []float64{0, 0.5}, ""},
 		"never":          {script{status(404)}, []float64{0, 5, 10}, "none came within 12s"},
 		"released":       {script{status(404), status(401)}, []float64{0, 5}, "401"},
@@ -118,10 +123,31 @@ func TestPollingEndsAfterHalfAnHourOrOnCancel(t *testing.T) {
 	})
 }
 
+func TestEachPostIsRepeatedForHalfAnHour(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, started := serve(t, status(503)).client(t), time.Now()
+		assert.ErrorContains(t, client.Report(t.Context(), wire.Report{}), "gave up after 30m")
+		assert.ErrorContains(t, client.Provisioned(t.Context()), "gave up after 30m")
+		assert.ErrorContains(t, client.Failed(t.Context(), "why"), "gave up after 30m")
+		assert.Equal(t, 90*time.Minute, time.Since(started))
+	})
+}
+
+func TestTheWaitForBootstrapDataIsShownTwiceAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serve(t, append(slices.Repeat(script{status(404)}, 14), data("whole"))...)
+		_, err := s.client(t).Bootstrap(t.Context())
+		require.NoError(t, err)
+		const line = " no bootstrap data yet; the manager gives them once it has accepted this host"
+		assert.Equal(t, []string{"0s" + line, "30s" + line, "1m0s" + line}, s.console)
+	})
+}
+
 func TestAServerOfAnotherCAGetsNoToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := serve(t, status(202))
 		_, s.params.CA = newCertificate(t)
+		s.params.Timeout = 10 * time.Second
 		assert.ErrorContains(t, s.client(t).Provisioned(t.Context()), "unknown authority")
 		assert.Empty(t, s.seconds())
 	})

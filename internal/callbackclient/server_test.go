@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -31,6 +32,8 @@ type server struct {
 	mu       sync.Mutex
 	requests []string
 	times    []time.Duration
+	// console holds what the client has logged, each line behind its time.
+	console []string
 }
 
 // serve answers each request with the next handler, and then always with the last.
@@ -71,6 +74,7 @@ func (s *server) Addr() net.Addr { return &net.UnixAddr{} }
 
 func (s *server) client(t *testing.T) *callbackclient.Client {
 	t.Helper()
+	started := time.Now()
 	client, err := callbackclient.New(s.params, callbackclient.Options{
 		Dial: func(context.Context, string, string) (net.Conn, error) {
 			near, far := net.Pipe()
@@ -78,7 +82,11 @@ func (s *server) client(t *testing.T) *callbackclient.Client {
 			// A pipe has no buffer, so a TLS alert would wait for a peer that is writing.
 			return bufferedConn(near), nil
 		},
-		Logf: func(_ string, args ...any) { require.NotContains(t, args[0].(error).Error(), s.params.Token) },
+		Logf: func(format string, args ...any) {
+			line := fmt.Sprintf(format, args...)
+			require.NotContains(t, line, s.params.Token)
+			s.console = append(s.console, fmt.Sprint(time.Since(started), " ", line))
+		},
 	})
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
