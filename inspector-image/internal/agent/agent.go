@@ -97,6 +97,7 @@ func (a Agent) deploy(ctx context.Context, manager *callbackclient.Client, disks
 		return fmt.Errorf("no bootstrap data: %w", err)
 	}
 	defer clear(userData)
+	a.Logf("got the bootstrap data")
 	a.Logf("writing the image to %s", disk)
 	return deploy.Job{Params: a.Params, Disk: disk, UserData: userData, Logf: a.Logf}.Run(ctx)
 }

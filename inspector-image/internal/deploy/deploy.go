@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"regexp"
@@ -56,12 +57,24 @@ func (j Job) run(ctx context.Context, dial dialFunc) error {
 		return err
 	}
 	defer clear(volume)
-	image, err := startDownload(ctx, dial, j.Params.Target)
+	source, err := newSource(j.Params.Target, dial, j.Logf)
 	if err != nil {
 		return err
 	}
-	defer image.Close()
-	head, err := image.fill(make([]byte, chunk))
+	image := newDownload(source, j.Logf)
+	defer image.hangUp()
+	for {
+		// The download bounds its restarts.
+		if err := j.write(ctx, image, volume); !errors.Is(err, errRestarted) {
+			return err
+		}
+	}
+}
+
+// write takes the image from its first byte. It keeps nothing of an earlier try,
+// which may have been of another file.
+func (j Job) write(ctx context.Context, image *download, volume []byte) error {
+	head, err := image.fill(ctx, make([]byte, chunk))
 	if err != nil {
 		return err
 	}
@@ -80,9 +93,10 @@ func (j Job) run(ctx context.Context, dial dialFunc) error {
 	if err := commit(file, partition.Write{Data: blank}, partition.Write{Offset: j.Disk.Size - chunk, Data: blank}); err != nil {
 		return err
 	}
-	if err := j.stream(file, image, head, plan.Start); err != nil {
+	if err := j.stream(ctx, file, image, head, plan.Start); err != nil {
 		return err
 	}
+	j.Logf("writing the bootstrap data and the partition table")
 	// Firmware can boot from a backup table alone, so the data must precede it too.
 	if err := commit(file, partition.Write{Offset: plan.Start, Data: volume}); err != nil {
 		return err
@@ -111,12 +125,12 @@ func (j Job) plan(head []byte, size int64) (partition.Plan, error) {
 
 // stream writes the image that follows head, up to limit, and checks all of it
 // against the digest.
-func (j Job) stream(disk *os.File, image *download, head []byte, limit int64) error {
+func (j Job) stream(ctx context.Context, disk io.WriterAt, image *download, head []byte, limit int64) error {
 	sum := sha256.New()
 	sum.Write(head)
 	offset, buffer, lastLog := int64(len(head)), make([]byte, chunk), time.Now()
 	for {
-		data, err := image.fill(buffer)
+		data, err := image.fill(ctx, buffer)
 		if err != nil {
 			return err
 		}

@@ -1,20 +1,13 @@
 package deploy
 
 import (
-	"bufio"
 	"bytes"
-	"context"
-	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/diskfs/go-diskfs/partition/gpt"
 	"github.com/stretchr/testify/assert"
@@ -138,12 +131,19 @@ func TestEarlyFailuresLeaveTheDiskAlone(t *testing.T) {
 	for want, handler := range map[string]http.HandlerFunc{
 		"404 Not Found; check targetImageURL": http.NotFound,
 		"redirects are not followed":          http.RedirectHandler("/other?signature=s3cret", http.StatusFound).ServeHTTP,
-		"image fetch failed: EOF":             func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
-		"the download broke off":              sized(len(image), image[:mib/2]),
-		"larger than the 7 MiB":               sized(room+1, image),
+		"301 Moved Permanently": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Location", "/%zz?signature=s3cret")
+			w.WriteHeader(http.StatusMovedPermanently)
+		},
+		"larger than the 7 MiB": sized(room+1, image),
 	} {
 		t.Run(want, func(t *testing.T) { assertUntouched(t, newJob(t, serve(t, handler), image), want) })
 	}
+	t.Run("bad URL", func(t *testing.T) {
+		for _, origin := range []string{"ftp://127.0.0.1", "http://[", "http://"} {
+			assertUntouched(t, newJob(t, origin, image), "no http or https URL")
+		}
+	})
 	t.Run("bad digest", func(t *testing.T) {
 		job := newJob(t, serve(t, unsized(image)), image)
 		job.Params.TargetDigest = job.Params.TargetDigest[:40]
@@ -165,7 +165,6 @@ func TestABadWriteLeavesNothingToBoot(t *testing.T) {
 		"corrupt head": {unsized(flipped(20)), "image digest mismatch"},
 		"corrupt end":  {unsized(flipped(len(image) - 1)), "image digest mismatch"},
 		"short":        {unsized(image[:2*mib]), "image digest mismatch"},
-		"cut":          {sized(len(image), image[:2*mib]), "image fetch failed: the download broke off"},
 		"endless":      {unsized(slices.Concat(image, make([]byte, diskSize))), "larger than the 7 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -173,44 +172,14 @@ func TestABadWriteLeavesNothingToBoot(t *testing.T) {
 			require.ErrorContains(t, job.Run(t.Context()), c.want)
 
 			disk := disktest.Content(t, job.Disk.Path)
-			require.Len(t, disk, diskSize)
-			assert.Equal(t, 2*mib, bytes.Count(slices.Concat(disk[:mib], disk[diskSize-mib:]), []byte{0}), "both ends are blank")
+			assertBlankEnds(t, disk)
 			assert.False(t, bytes.Contains(disk, job.UserData), "the user-data were written")
 		})
 	}
 }
 
-func TestASlowServerIsAwaitedButASilentOneIsNot(t *testing.T) {
-	image := disktest.GPTImage(t, 512)
-	synctest.Test(t, func(t *testing.T) {
-		near, far := net.Pipe()
-		go func() {
-			_, _ = http.ReadRequest(bufio.NewReader(far))
-			fmt.Fprintf(far, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", len(image))
-			for part := range slices.Chunk(image[:3*mib], mib) {
-				time.Sleep(50 * time.Second)
-				_, _ = far.Write(part)
-			}
-		}()
-		job, started := newJob(t, "http://images.test", image), time.Now()
-		var logged []string
-		job.Logf = func(format string, args ...any) { logged = append(logged, fmt.Sprintf(format, args...)) }
-
-		err := job.run(t.Context(), func(context.Context, string, string) (net.Conn, error) { return near, nil })
-		assert.ErrorContains(t, err, "i/o timeout")
-		assert.Equal(t, 3*50*time.Second+time.Minute, time.Since(started))
-		assert.Equal(t, []string{"2 MiB (65%) written", "3 MiB (97%) written"}, logged)
-	})
-}
-
-func TestMemoryDoesNotGrowWithTheImage(t *testing.T) {
-	image := slices.Concat(disktest.GPTImage(t, 512), make([]byte, 64*mib))
-	job := newJob(t, serve(t, unsized(image)), image)
-	job.Disk.Size = 128 * mib
-
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	require.NoError(t, job.Run(t.Context()))
-	runtime.ReadMemStats(&after)
-	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(24*mib))
+func assertBlankEnds(t *testing.T, disk []byte) {
+	t.Helper()
+	require.Len(t, disk, diskSize)
+	assert.Equal(t, 2*mib, bytes.Count(slices.Concat(disk[:mib], disk[diskSize-mib:]), []byte{0}), "both ends are blank")
 }

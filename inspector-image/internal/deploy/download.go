@@ -2,104 +2,139 @@ package deploy
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/url"
-	"time"
+	"regexp"
+	"strconv"
+	"strings"
 )
 
-const (
-	connectTimeout = 30 * time.Second
-	// stallTimeout bounds each wait for data, however long the download takes.
-	stallTimeout = time.Minute
-)
+// errRestarted says that all that was read is void, and that the next byte is
+// the image's first.
+var errRestarted = errors.New("the download has restarted")
 
-// dialFunc opens a connection to the image server.
-type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+var contentRange = regexp.MustCompile(`^bytes (\d{1,18})-\d+/(\d{1,18}|\*)$`)
 
-// download is the body of an image. Its errors never hold the URL, which may
-// carry a password or a signature.
+// download reads an image, over as many requests as that takes.
 type download struct {
-	body io.ReadCloser
-	// size is -1 if the server does not tell it.
-	size int64
+	source   source
+	patience patience
+	logf     logFunc
+
+	// body is nil between requests.
+	body   io.ReadCloser
+	offset int64
+	ended  bool
+	// size is -1 if the server does not tell it, and version is empty.
+	size    int64
+	version string
 }
 
-func startDownload(ctx context.Context, dial dialFunc, address string) (*download, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return nil, fetchError(errors.New("targetImageURL is no URL"))
-	}
-	client := http.Client{
-		Transport: &http.Transport{
-			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-				conn, err := dial(ctx, network, address)
-				if err != nil {
-					return nil, err
-				}
-				return impatientConn{conn}, nil
-			},
-			// The digest vouches for the image; a ramdisk knows no public CA.
-			TLSClientConfig:        &tls.Config{InsecureSkipVerify: true},
-			TLSHandshakeTimeout:    connectTimeout,
-			DisableCompression:     true,
-			DisableKeepAlives:      true,
-			MaxResponseHeaderBytes: 64 << 10,
-		},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, fetchError(err)
-	}
-	if response.StatusCode != http.StatusOK {
-		defer response.Body.Close()
-		remedy := "check targetImageURL"
-		if response.Header.Get("Location") != "" {
-			remedy = "redirects are not followed, so set targetImageURL to where this one leads"
-		}
-		return nil, fetchError(fmt.Errorf("%s answered %d %s; %s",
-			request.URL.Host, response.StatusCode, http.StatusText(response.StatusCode), remedy))
-	}
-	return &download{body: response.Body, size: response.ContentLength}, nil
+func newDownload(source source, logf logFunc) *download {
+	return &download{source: source, patience: newPatience(), logf: logf}
 }
 
 // fill reads until buffer is full, and returns less only at the image's end.
-// io.ReadFull would give a short image and a broken download the same error.
-func (d *download) fill(buffer []byte) ([]byte, error) {
+func (d *download) fill(ctx context.Context, buffer []byte) ([]byte, error) {
 	filled := 0
-	for filled < len(buffer) {
-		n, err := d.body.Read(buffer[filled:])
+	for filled < len(buffer) && !d.ended {
+		n, err := d.read(ctx, buffer[filled:])
 		filled += n
-		if errors.Is(err, io.EOF) {
-			break
+		if fault, ok := errors.AsType[passingError](err); ok {
+			d.hangUp()
+			err = d.patience.wait(ctx, fault, d.logf)
 		}
 		if err != nil {
-			return nil, fetchError(fmt.Errorf("the download broke off: %w", err))
+			return nil, fetchError(err)
 		}
 	}
 	return buffer[:filled], nil
 }
 
-func (d *download) Close() error {
-	return d.body.Close()
+func (d *download) read(ctx context.Context, buffer []byte) (int, error) {
+	if d.body == nil {
+		return 0, d.open(ctx)
+	}
+	n, err := d.body.Read(buffer)
+	d.offset += int64(n)
+	d.patience.reached(d.offset)
+	// Where the size is known, an answer that ends well may still end early.
+	d.ended = d.offset == d.size || (d.size < 0 && errors.Is(err, io.EOF))
+	if err == nil || d.ended {
+		return n, nil
+	}
+	return n, passingError{fmt.Errorf("the download broke off at %s: %w", progress(d.offset, d.size), err)}
+}
+
+// open asks for the rest of the image.
+func (d *download) open(ctx context.Context) error {
+	response, err := d.source.get(ctx, d.offset, d.version) //nolint:bodyclose // hangUp closes it.
+	if err != nil {
+		return passingError{fmt.Errorf("the image server does not answer: %w", err)}
+	}
+	d.body = response.Body
+	d.patience.answered()
+	switch status := response.StatusCode; {
+	case status == http.StatusOK:
+		d.size, d.version = response.ContentLength, versionOf(response.Header)
+		if d.offset == 0 {
+			return nil
+		}
+		return d.restart("the server ignores ranges, or the image has changed")
+	case d.offset == 0 || (status != http.StatusPartialContent && status != http.StatusRequestedRangeNotSatisfiable):
+		return d.source.refusal(response)
+	}
+	size, ok := d.continuedBy(response)
+	if !ok {
+		d.hangUp()
+		return d.restart("the server's range does not continue the image")
+	}
+	d.size = size
+	d.logf("resuming at %s", progress(d.offset, d.size))
+	return nil
+}
+
+// continuedBy reports whether a range starts at the next byte of the same file,
+// and gives that file's size. Some servers honour Range but not If-Range.
+func (d *download) continuedBy(response *http.Response) (size int64, ok bool) {
+	match := contentRange.FindStringSubmatch(response.Header.Get("Content-Range"))
+	if match == nil || match[1] != strconv.FormatInt(d.offset, 10) {
+		return 0, false
+	}
+	if version := versionOf(response.Header); version != "" && d.version != "" && version != d.version {
+		return 0, false
+	}
+	size, err := strconv.ParseInt(match[2], 10, 64)
+	if err != nil {
+		return d.size, true // It is "*".
+	}
+	return size, size == d.size || (d.size < 0 && size > d.offset)
+}
+
+// versionOf returns what If-Range may hold.
+func versionOf(header http.Header) string {
+	if tag := header.Get("ETag"); strings.HasPrefix(tag, `"`) {
+		return tag
+	}
+	return header.Get("Last-Modified")
+}
+
+func (d *download) restart(why string) error {
+	d.logf("starting the download again: %s", why)
+	d.offset = 0
+	d.patience.restarted()
+	return errRestarted
+}
+
+func (d *download) hangUp() {
+	if d.body != nil {
+		_ = d.body.Close() // Nothing more is wanted of it.
+		d.body = nil
+	}
 }
 
 func fetchError(err error) error {
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err
-	}
 	return fmt.Errorf("image fetch failed: %w", err)
-}
-
-// impatientConn gives up on a peer that has gone silent.
-type impatientConn struct{ net.Conn }
-
-func (c impatientConn) Read(p []byte) (int, error) {
-	_ = c.SetReadDeadline(time.Now().Add(stallTimeout)) // It fails on a closed connection, of which Read tells.
-	return c.Conn.Read(p)
 }

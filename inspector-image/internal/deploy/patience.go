@@ -1,0 +1,69 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const (
+	// A server that has never answered is more likely a wrong URL than an outage.
+	patienceBeforeAnswer = time.Minute
+	patienceAfterAnswer  = 10 * time.Minute
+
+	firstPause = 250 * time.Millisecond
+	maxPause   = 5 * time.Second
+
+	// freeRestarts is how often the same bytes may count as progress again. Without
+	// a limit, a server that ignores ranges and always cuts would be asked for ever.
+	freeRestarts = 3
+)
+
+// passingError is a fault that a later request may not meet.
+type passingError struct{ error }
+
+// patience decides whether and when a broken download goes on. Only the time
+// since the last progress counts, not the number of breaks.
+type patience struct {
+	limit, pause time.Duration
+	progressed   time.Time
+	furthest     int64
+	restarts     int
+}
+
+func newPatience() patience {
+	return patience{limit: patienceBeforeAnswer, pause: firstPause, progressed: time.Now()}
+}
+
+func (p *patience) answered() {
+	p.limit = patienceAfterAnswer
+}
+
+func (p *patience) reached(offset int64) {
+	if offset > p.furthest {
+		p.furthest, p.progressed, p.pause = offset, time.Now(), firstPause
+	}
+}
+
+func (p *patience) restarted() {
+	if p.restarts++; p.restarts <= freeRestarts {
+		p.furthest = 0
+	}
+}
+
+// wait pauses after a fault. Its error ends the download.
+func (p *patience) wait(ctx context.Context, fault error, logf logFunc) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if time.Since(p.progressed) >= p.limit {
+		return fmt.Errorf("no progress for %s; check the image server: %w", p.limit, fault)
+	}
+	logf("%v; trying again in %s", fault, p.pause)
+	select {
+	case <-time.After(p.pause):
+	case <-ctx.Done():
+	}
+	p.pause = min(2*p.pause, maxPause)
+	return context.Cause(ctx)
+}
