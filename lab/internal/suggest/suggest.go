@@ -1,0 +1,68 @@
+// Package suggest finds the word that a user meant.
+package suggest
+
+import (
+	"fmt"
+	"strings"
+)
+
+// maxWord is how much of a word is compared.
+const maxWord = 64
+
+// Hint is the remedy for a word that is not among the valid ones.
+func Hint(word string, valid []string) string {
+	if nearest, near := Nearest(word, valid); near {
+		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	return "use one of: " + strings.Join(valid, ", ")
+}
+
+// Nearest returns the valid word that is most like word, or the first of several.
+// It is near if a third of the letters or fewer differ, or if one word holds the other.
+func Nearest(word string, valid []string) (nearest string, near bool) {
+	typed := fold(word)
+	slip := max(1, len(typed)/3)
+	var least int
+	for i, candidate := range valid {
+		meant := fold(candidate)
+		edits := distance(typed, meant)
+		alike := len(typed) > 0 && edits <= slip || holds(typed, meant) || holds(meant, typed)
+		if i == 0 || alike && !near || alike == near && edits < least {
+			nearest, least, near = candidate, edits, alike
+		}
+	}
+	return nearest, near
+}
+
+func fold(word string) []rune {
+	letters := []rune(strings.ToLower(word))
+	return letters[:min(len(letters), maxWord)]
+}
+
+// holds ignores a part that is short enough to be there by chance.
+func holds(whole, part []rune) bool {
+	return len(part) >= 4 && strings.Contains(string(whole), string(part))
+}
+
+// distance counts insertions, deletions, changes and swaps of neighbours.
+func distance(a, b []rune) int {
+	before, above, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range above {
+		above[j] = j
+	}
+	for i := range a {
+		row[0] = i + 1
+		for j := range b {
+			change := above[j]
+			if a[i] != b[j] {
+				change++
+			}
+			row[j+1] = min(change, above[j+1]+1, row[j]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], before[j-1]+1)
+			}
+		}
+		before, above, row = above, row, before
+	}
+	return above[len(b)]
+}

@@ -1,0 +1,88 @@
+package yamlfile
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestRead(t *testing.T) {
+	dir := t.TempDir()
+	large, pipe := filepath.Join(dir, "large"), filepath.Join(dir, "pipe")
+	require.NoError(t, os.WriteFile(large, make([]byte, maxBytes+1), 0o600))
+	for path, want := range map[string]string{dir: "is a folder", large: "larger than 1 MiB", os.DevNull: "neither a file nor a pipe"} {
+		_, err := Read(path)
+		assert.ErrorContains(t, err, want)
+	}
+	_, err := Read(pipe)
+	require.ErrorIs(t, err, fs.ErrNotExist)
+	assert.EqualError(t, err, "cannot read "+pipe+": no such file or directory; check the path")
+
+	require.NoError(t, syscall.Mkfifo(pipe, 0o600))
+	written := make(chan error)
+	go func() { written <- os.WriteFile(pipe, []byte("a: 1"), 0o600) }()
+	data, err := Read(pipe)
+	require.NoError(t, err)
+	require.NoError(t, <-written)
+	assert.Equal(t, "a: 1", string(data))
+}
+
+func TestADocumentThatCannotBeReadNamesItsLine(t *testing.T) {
+	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	for i := range 9 {
+		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 10))
+	}
+	for text, want := range map[string]string{
+		"":                                      "f:1: the file is empty",
+		"# nothing\n---\n":                      "f:1: the file is empty",
+		"a:\n\t- 1\n":                           "f:2: this line is indented with a tab",
+		"a:\n  b: 1\n  c: 2\n\td: 3\ne: 4\n":    "f:4: this line is indented with a tab",
+		"a:\n  - {b: 1}\n  - {b: 2\n  - {b: 3}": "f:3: this is not valid YAML",
+		"z: 0\na:\n  - 1\n  - 2\n - 3\nb: 1\n":  "f:5: this is not valid YAML",
+		"a: 1\nb: so: it is\nc: 1\n":            "f:2: this is not valid YAML",
+		"a: 1\nb: \"open\nc: 1\nd: 1\n":         "f:2: this is not valid YAML",
+		"a: 1\nb: caf\xe9 noir\nc: 1\n":         "f:2: this is not UTF-8 text",
+		"a: 1\nb: caf\xe9\nc: 1\n":              "f:2: this is not UTF-8 text",
+		"a: 1\nb: *c\nd: 1\n":                   "f:2: an alias names no earlier anchor",
+		"a: 1\nb: 2\na: 3\n":                    `f:3: the key "a" is already on line 1`,
+		"a: 1\n---\nb: 2\n":                     "f:3: a second YAML document",
+		"a: 1\nb: &b [*b]\n":                    "f:2: this alias is inside its own anchor",
+		"a: &a {<<: *a}\n":                      "f:1: this alias is inside its own anchor",
+		"a: {<<: 1}\n":                          "f:1: << can merge only maps",
+		"a: {{b}}\n":                            "f:1: a key is a list or a map",
+		bomb:                                    "f:5: the aliases make the file too large",
+	} {
+		file := New("f")
+		file.Document([]byte(text))
+		assert.ErrorContains(t, file.Err(), want, text)
+		assert.Len(t, file.Problems(), 1, text)
+	}
+}
+
+func TestAliasesAndMergesAreWrittenOut(t *testing.T) {
+	file := New("f")
+	document := file.Document([]byte("a: &a {x: 1, y: 2} # one\nb: &b\n  y: 3\n  z: |\n    two\n    lines\nc: {x: , <<: [*a, *b]}\n"))
+	flow, err := document.Map("a", "b", "c").Get("c").Flow()
+	require.NoError(t, err)
+	require.NoError(t, file.Err())
+	assert.Equal(t, `{y: 2, z: "two\nlines\n", x: null}`, flow)
+}
+
+func TestProblemsAreSortedAndBounded(t *testing.T) {
+	file := New("f")
+	items := file.Document([]byte(strings.Repeat("- x\n", 30))).List("an item")
+	for i := range items {
+		items[len(items)-1-i].Bool()
+	}
+	lines := strings.Split(file.Err().Error(), "\n")
+	require.Len(t, lines, maxShown+1)
+	assert.Equal(t, `f:1: an item cannot be "x"; write true or false`, lines[0])
+	assert.Equal(t, "f:21: and 10 more from here on; mend those above first", lines[maxShown])
+}
