@@ -1,0 +1,75 @@
+package scenario
+
+import (
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+)
+
+// words holds the values of the facts that have a fixed few.
+var words = map[string][]string{
+	State: {
+		string(infrav1.StateAvailable), string(infrav1.StateInUse), string(infrav1.StateInspecting),
+		string(infrav1.StateDeploying), string(infrav1.StateReady), string(infrav1.StateError),
+	},
+	Phase: {
+		string(infrav1.PhasePending), string(infrav1.PhaseInspecting), string(infrav1.PhaseProvisioning),
+		string(infrav1.PhaseProvisioned), string(infrav1.PhaseFailed),
+	},
+	Power:  {"On", "Off"},
+	Disk:   {Unchanged, Changed, Bootable, Unbootable},
+	Status: {"True", "False", "Unknown"},
+	Reason: reasons,
+}
+
+var hostConditions = []string{infrav1.RedfishConnectionReadyCondition, infrav1.HostAvailableCondition, infrav1.HostInspectedCondition}
+
+var machineConditions = []string{
+	clusterv1.ReadyCondition, clusterv1.PausedCondition,
+	infrav1.InfrastructureReadyCondition, infrav1.PhysicalHostAssociatedCondition, infrav1.BootstrapDataReadyCondition,
+}
+
+var reasons = []string{
+	infrav1.RedfishConnectedReason,
+	infrav1.BMCUnreachableReason,
+	infrav1.CredentialsNotAuthorizedReason,
+	infrav1.MissingCredentialsReason,
+	infrav1.RedfishConnectionFailedReason,
+	infrav1.RedfishQueryFailedReason,
+	infrav1.InsecureCABundleConflictReason,
+	infrav1.CABundleFetchFailedReason,
+	infrav1.HostAvailableReason,
+	infrav1.HostClaimedReason,
+	infrav1.HostInspectedReason,
+	infrav1.HostReleasedReason,
+	infrav1.ProvisionedReason,
+	infrav1.PhysicalHostNotReadyReason,
+	infrav1.WaitingForBMCReason,
+	infrav1.WaitingForTargetImageDigestReason,
+	infrav1.WaitingForHostAdoptionReason,
+	infrav1.BootstrapCredentialsConflictReason,
+	infrav1.BootScriptInvalidReason,
+	infrav1.DuplicateHostReason,
+	infrav1.HardwareRequirementsNotMetReason,
+	infrav1.InspectionFailedReason,
+	infrav1.InspectionTimedOutReason,
+	infrav1.DeploymentFailedReason,
+	infrav1.DeploymentTimedOutReason,
+	infrav1.PhysicalHostErrorReason,
+	infrav1.BootstrapDataUnavailableReason,
+	infrav1.InvalidHostSelectorReason,
+	infrav1.PhysicalHostAssociatedReason,
+	infrav1.WaitingForPhysicalHostReason,
+	infrav1.NoMatchingPhysicalHostReason,
+	infrav1.PhysicalHostAssociationFailedReason,
+	infrav1.PhysicalHostNotFoundReason,
+	infrav1.BootstrapDataReadyReason,
+	infrav1.WaitingForBootstrapDataReason,
+	infrav1.ControlPlaneEndpointSetReason,
+	infrav1.ControlPlaneEndpointNotSetReason,
+	infrav1.DeletingReason,
+	clusterv1.ReadyReason,
+	clusterv1.ReadyUnknownReason,
+	clusterv1.PausedReason,
+	clusterv1.NotPausedReason,
+}
