@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 	"unicode"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +23,8 @@ const (
 	clearScreen = "\x1b[H\x1b[2J"
 	// errorsOnly is the console log level that the "quiet" parameter sets.
 	errorsOnly = 4
+	// writeTimeout bounds the wait for a screen that Scroll Lock has stopped.
+	writeTimeout = 2 * time.Second
 )
 
 func openConsoles() *Console {
@@ -66,7 +69,9 @@ func (c *Console) Println(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, terminal := range c.terminals {
-		_, _ = io.WriteString(terminal, line) // There is nowhere to report a failure.
+		// There is nowhere to report a failure.
+		_ = terminal.SetWriteDeadline(time.Now().Add(writeTimeout))
+		_, _ = io.WriteString(terminal, line)
 	}
 }
 
