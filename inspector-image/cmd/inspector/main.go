@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/agent"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/network"
 	"github.com/beskar7-lab/beskar7/internal/ramdisk"
 )
@@ -63,10 +63,12 @@ func runAsInit(system *ramdisk.System, dryRun bool) {
 			logf("warning: %v", err)
 		}
 	}
-	var err error
-	if dryRun {
-		err = inspect(logf)
-	} else if err = provision(logf); err == nil {
+	a, err := newAgent(logf)
+	switch {
+	case err != nil:
+	case dryRun:
+		err = a.Inspect(context.Background())
+	case a.Provision(context.Background(), network.Kernel{}) == nil: // It logs its own failure.
 		logf("provisioned; rebooting")
 		err = system.Reboot()
 	}
@@ -85,19 +87,12 @@ func inspect(logf logFunc) error {
 	return a.Inspect(context.Background())
 }
 
-func provision(logf logFunc) error {
-	a, err := newAgent(logf)
-	if err != nil {
-		return err
-	}
-	return a.Provision(context.Background(), network.Kernel{})
-}
-
 func newAgent(logf logFunc) (agent.Agent, error) {
 	line, err := os.ReadFile("/proc/cmdline")
 	if err != nil {
 		return agent.Agent{}, err
 	}
-	params, err := wire.ParseKernelLine(string(line))
-	return agent.Agent{Params: params, Host: "/", Logf: logf}, err
+	a := agent.Agent{Host: hardware.Host("/"), Logf: logf}
+	err = a.ReadKernelLine(string(line))
+	return a, err
 }

@@ -2,9 +2,12 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/deploy"
@@ -13,91 +16,150 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/callbackclient"
 )
 
+// dryRunTimeout is short, since a person is waiting.
+const dryRunTimeout = 10 * time.Second
+
+// Hardware is what a hardware.Host tells.
+type Hardware interface {
+	Disks() []hardware.Disk
+	NICs() []hardware.NIC
+	Report([]hardware.Disk, []hardware.NIC) wire.Report
+}
+
 // Agent works on one host.
 type Agent struct {
 	Params wire.Params
-	Host   hardware.Host
+	Host   Hardware
 	// Logf is told each step. It never gets a secret.
 	Logf func(format string, args ...any)
+
+	// flaw is what is wrong with the kernel line. It forbids a deploy.
+	flaw error
+}
+
+// run is one pass through the steps.
+type run struct {
+	Agent
+	manager *callbackclient.Client
+	config  network.Config
+	disks   []hardware.Disk
+	// reported is set once the manager has a report.
+	reported bool
 }
 
 // Inspect posts the report over the network as it is, and changes nothing.
 func (a Agent) Inspect(ctx context.Context) error {
-	manager, err := a.client()
+	a.Params.Timeout = min(cmp.Or(a.Params.Timeout, dryRunTimeout), dryRunTimeout)
+	r, err := a.newRun()
 	if err != nil {
 		return err
 	}
-	defer manager.Close()
-	return a.report(ctx, manager, a.Host.Disks(), network.Config{})
+	defer r.manager.Close()
+	return guard(func() error { return r.report(ctx) })
 }
 
 // Provision connects, reports and deploys. If it returns nil, the manager knows
-// that the disk is ready, and the host may reboot.
+// that the disk is ready, and the host may reboot. It logs a failure itself,
+// because telling the manager of it may take long.
 func (a Agent) Provision(ctx context.Context, links network.Links) error {
-	manager, err := a.client()
+	r, err := a.newRun()
 	if err != nil {
-		return err
+		return a.failed(err)
 	}
-	defer manager.Close()
-
-	a.Logf("getting an address")
-	config, err := network.Connect(ctx, links, a.Host.NICs(), a.Params)
-	if err != nil {
-		return err
+	defer r.manager.Close()
+	if err := guard(func() error { return r.connect(ctx, links) }); err != nil {
+		return a.failed(err)
 	}
-	a.Logf("using %s", config)
-
-	disks := a.Host.Disks()
-	if err := a.report(ctx, manager, disks, config); err != nil {
-		return err
-	}
-	if err := a.deploy(ctx, manager, disks); err != nil {
-		if untold := manager.Failed(ctx, err.Error()); untold != nil {
-			return errors.Join(err, fmt.Errorf("(the manager was not told: %w)", untold))
+	for _, step := range []func(context.Context) error{r.report, r.deploy} {
+		if err := guard(func() error { return step(ctx) }); err != nil {
+			r.tell(ctx, a.failed(err))
+			return err
 		}
-		return err
 	}
 	// The disk is good, so a failure from here on is not reported as a bad deploy.
-	if err := manager.Provisioned(ctx); err != nil {
-		return fmt.Errorf("the disk is written, but the manager was not told: %w", err)
+	a.Logf("telling the manager that the disk is ready")
+	if err := r.manager.Provisioned(ctx); err != nil {
+		return a.failed(fmt.Errorf("the disk is written, but the manager was not told: %w", err))
 	}
 	return nil
 }
 
-func (a Agent) client() (*callbackclient.Client, error) {
-	return callbackclient.New(a.Params, callbackclient.Options{Logf: a.Logf})
+func (a Agent) failed(err error) error {
+	a.Logf("failed: %v", err)
+	return err
 }
 
-func (a Agent) report(ctx context.Context, manager *callbackclient.Client, disks []hardware.Disk, config network.Config) error {
-	nics := a.Host.NICs()
-	for i, nic := range nics {
-		if nic.Name == config.Interface {
-			nics[i].Addresses = []string{config.Address.Addr().String()}
-		}
-	}
-	report := a.Host.Report(disks, nics)
-	if a.Params.Debug {
-		a.Logf("report: %+v", report)
-	}
-	a.Logf("reporting the hardware of %s/%s", a.Params.Namespace, a.Params.Host)
-	if err := manager.Report(ctx, report); err != nil {
-		return fmt.Errorf("cannot post the report: %w", err)
-	}
-	return nil
+func (a Agent) newRun() (*run, error) {
+	manager, err := callbackclient.New(a.Params, callbackclient.Options{Logf: a.Logf})
+	return &run{Agent: a, manager: manager}, err
 }
 
-func (a Agent) deploy(ctx context.Context, manager *callbackclient.Client, disks []hardware.Disk) error {
-	disk, err := hardware.ChooseDisk(disks, a.Params.Disk)
+func (r *run) connect(ctx context.Context, links network.Links) error {
+	r.Logf("getting an address")
+	nics, err := probe("network interfaces", r.Host.NICs)
 	if err != nil {
 		return err
 	}
-	a.Logf("waiting for bootstrap data")
-	userData, err := manager.Bootstrap(ctx)
+	if r.config, err = network.Connect(ctx, links, nics, r.Params); err != nil {
+		return err
+	}
+	r.Logf("using %s", r.config)
+	return nil
+}
+
+// report posts as much as can be probed, whatever else is wrong.
+func (r *run) report(ctx context.Context) error {
+	r.Logf("probing the hardware")
+	disks, diskErr := probe("disks", r.Host.Disks)
+	nics, nicErr := probe("network interfaces", r.Host.NICs)
+	for i, nic := range nics {
+		if nic.Name == r.config.Interface {
+			nics[i].Addresses = []string{r.config.Address.Addr().String()}
+		}
+	}
+	report, systemErr := probe("system", func() wire.Report { return r.Host.Report(disks, nics) })
+	if systemErr != nil {
+		report = hardware.WithDevices(report, disks, nics)
+	}
+	if r.Params.Debug {
+		r.Logf("report: %+v", report)
+	}
+	r.Logf("reporting the hardware of %s/%s", r.Params.Namespace, r.Params.Host)
+	err := r.manager.Report(ctx, report)
+	if r.disks, r.reported = disks, err == nil; err != nil {
+		err = fmt.Errorf("cannot post the report: %w", err)
+	}
+	return errors.Join(r.flaw, diskErr, nicErr, systemErr, err)
+}
+
+func (r *run) deploy(ctx context.Context) error {
+	disk, err := hardware.ChooseDisk(r.disks, r.Params.Disk)
+	if err != nil {
+		return err
+	}
+	r.Logf("waiting for bootstrap data")
+	userData, err := r.manager.Bootstrap(ctx)
 	if err != nil {
 		return fmt.Errorf("no bootstrap data: %w", err)
 	}
 	defer clear(userData)
-	a.Logf("got the bootstrap data")
-	a.Logf("writing the image to %s", disk)
-	return deploy.Job{Params: a.Params, Disk: disk, UserData: userData, Logf: a.Logf}.Run(ctx)
+	r.Logf("got the bootstrap data")
+	r.Logf("writing the image to %s", disk)
+	return deploy.Job{Params: r.Params, Disk: disk, UserData: userData, Logf: r.Logf}.Run(ctx)
+}
+
+// tell posts a failure. The manager acts only on one that follows a report, so
+// an empty report stands in for one that it has not got.
+func (r *run) tell(ctx context.Context, failure error) {
+	if !r.reported {
+		if err := r.manager.Report(ctx, wire.Report{}); err != nil {
+			r.Logf("cannot post an empty report either: %v", err)
+		}
+	}
+	// The manager drops line feeds, which would run the causes together.
+	if err := r.manager.Failed(ctx, strings.ReplaceAll(failure.Error(), "\n", "; ")); err != nil {
+		r.Logf("the manager was not told of the failure: %v", err)
+		return
+	}
+	r.Logf("the manager was told of the failure")
 }

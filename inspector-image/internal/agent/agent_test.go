@@ -2,15 +2,18 @@ package agent_test
 
 import (
 	"context"
+	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -39,8 +42,11 @@ func (links) Lease(context.Context, string) (network.Config, error) {
 // site is a host made of files, and the server that it talks to.
 type site struct {
 	agent.Agent
-	// refused is a route that answers 401.
+	root string
+	// refused is a route that answers with refusal.
 	refused string
+	refusal int
+	console []string
 
 	mu     sync.Mutex
 	calls  []string
@@ -50,7 +56,7 @@ type site struct {
 func newSite(t *testing.T) *site {
 	t.Helper()
 	image := disktest.GPTImage(t, 512)
-	s := &site{bodies: map[string]string{}}
+	s := &site{refusal: http.StatusUnauthorized, bodies: map[string]string{}}
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		route := strings.TrimSuffix(strings.TrimPrefix(r.URL.Path, "/api/v1/"), "/ns/h")
 		body, _ := io.ReadAll(r.Body)
@@ -59,7 +65,7 @@ func newSite(t *testing.T) *site {
 		s.mu.Unlock()
 		switch route {
 		case s.refused:
-			w.WriteHeader(http.StatusUnauthorized)
+			w.WriteHeader(s.refusal)
 		case "bootstrap":
 			fmt.Fprint(w, userData)
 		case "/image":
@@ -69,28 +75,33 @@ func newSite(t *testing.T) *site {
 	}))
 	t.Cleanup(server.Close)
 
+	s.root = disktest.Tree(t, map[string]string{
+		"sys/class/net/eth0/address":       "52:54:00:00:00:01",
+		"sys/class/net/eth0/type":          "1",
+		"sys/class/net/eth0/device/uevent": "",
+		"sys/block/vda/size":               fmt.Sprint(diskSize / 512),
+		"sys/block/vda/device/uevent":      "",
+		"dev/vda":                          string(make([]byte, diskSize)),
+	})
 	s.Agent = agent.Agent{
 		Params: wire.Params{
 			API: server.URL, Namespace: "ns", Host: "h", Token: "token-s3cret", ProviderID: "b7://ns/h", Debug: true,
 			Target: server.URL + "/image?signature=s3cret", TargetDigest: disktest.Digest(image),
 			CA: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
 		},
-		Host: hardware.Host(disktest.Tree(t, map[string]string{
-			"sys/class/net/eth0/address":       "52:54:00:00:00:01",
-			"sys/class/net/eth0/type":          "1",
-			"sys/class/net/eth0/device/uevent": "",
-			"sys/block/vda/size":               fmt.Sprint(diskSize / 512),
-			"sys/block/vda/device/uevent":      "",
-			"dev/vda":                          string(make([]byte, diskSize)),
-		})),
-		Logf: func(format string, args ...any) { assert.NotContains(t, fmt.Sprintf(format, args...), "s3cret") },
+		Host: hardware.Host(s.root),
+		Logf: func(format string, args ...any) {
+			line := fmt.Sprintf(format, args...)
+			assert.NotContains(t, line, "s3cret")
+			s.console = append(s.console, line)
+		},
 	}
 	return s
 }
 
 func (s *site) deployed(t *testing.T) bool {
 	t.Helper()
-	disk := string(disktest.Content(t, string(s.Host)+"/dev/vda"))
+	disk := string(disktest.Content(t, s.root+"/dev/vda"))
 	return strings.HasPrefix(disk, disktest.BootCode) && strings.Contains(disk, userData)
 }
 
@@ -105,6 +116,27 @@ func TestProvision(t *testing.T) {
 		"nics": [{"name": "eth0", "macAddress": "52:54:00:00:00:01", "ipAddresses": ["192.0.2.9"]}]
 	}`, s.bodies["inspection"])
 	assert.True(t, s.deployed(t))
+	assert.Equal(t, []string{
+		"getting an address",
+		"using 192.0.2.9/24 on eth0",
+		"probing the hardware",
+		"reporting the hardware of ns/h",
+		"waiting for bootstrap data",
+		"got the bootstrap data",
+		"writing the image to vda (0.0 GB)",
+		"3 MiB written, and the digest matches",
+		"writing the bootstrap data and the partition table",
+		"telling the manager that the disk is ready",
+	}, slices.DeleteFunc(s.console, func(line string) bool { return strings.HasPrefix(line, "report: ") }))
+}
+
+func TestInspectDoesNotOutlastAnOutage(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.refused, s.refusal = "inspection", http.StatusServiceUnavailable
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	assert.ErrorContains(t, s.Inspect(ctx), "gave up after 10s: the manager answered 503")
 }
 
 func TestInspectStopsAfterTheReport(t *testing.T) {
@@ -125,15 +157,91 @@ func TestTheReportIsShownOnlyForDebugging(t *testing.T) {
 	}
 }
 
+// brokenHost panics in one of its probes.
+type brokenHost struct {
+	agent.Hardware
+	disks bool
+}
+
+func (h brokenHost) Disks() []hardware.Disk {
+	if h.disks {
+		panic("s3cret")
+	}
+	return h.Hardware.Disks()
+}
+
+func (h brokenHost) Report(disks []hardware.Disk, nics []hardware.NIC) wire.Report {
+	if !h.disks {
+		_ = disks[len(disks)]
+	}
+	return h.Hardware.Report(disks, nics)
+}
+
+// bootWith reads the site's kernel line, with words added.
+func (s *site) bootWith(t *testing.T, words string) error {
+	t.Helper()
+	line, err := s.Params.KernelLine()
+	require.NoError(t, err)
+	return s.ReadKernelLine(line + " " + words + "\n")
+}
+
+func TestAKernelLineMustLeadToTheManager(t *testing.T) {
+	assert.ErrorContains(t, newSite(t).bootWith(t, "beskar7.token= beskar7.target="), "lacks beskar7.token, beskar7.target;")
+
+	s := newSite(t)
+	require.NoError(t, s.bootWith(t, "quiet"))
+	require.NoError(t, s.Provision(t.Context(), links{}))
+	assert.True(t, s.deployed(t))
+}
+
 func TestFailures(t *testing.T) {
 	for name, c := range map[string]struct {
 		spoil       func(*site)
 		calls, want string
-		deployed    bool
+		// report is a part of the last one.
+		report   string
+		deployed bool
 	}{
+		"no network": {
+			spoil: func(s *site) { s.Params.StaticIP = "none" },
+			want:  "beskar7.ip is",
+		},
 		"report refused": {
-			spoil: func(s *site) { s.refused = "inspection" },
-			calls: "inspection", want: "cannot post the report",
+			spoil: func(s *site) { s.refused, s.refusal = "inspection", http.StatusRequestEntityTooLarge },
+			calls: "inspection inspection provision-failed", want: "cannot post the report: the manager answered 413", report: "{}",
+		},
+		"no target": {
+			spoil: func(s *site) {
+				assert.NoError(t, s.bootWith(t, "beskar7.target= beskar7.target-digest= beskar7.provider-id="))
+			},
+			calls: "inspection provision-failed", want: "the kernel command line lacks beskar7.target,", report: "vda",
+		},
+		"bad timeout, and a crash": {
+			spoil: func(s *site) {
+				assert.NoError(t, s.bootWith(t, "beskar7.timeout=5m"))
+				s.Host = brokenHost{s.Host, true}
+			},
+			calls: "inspection provision-failed", want: "beskar7.timeout must be",
+		},
+		"disk probe crashes": {
+			spoil: func(s *site) { s.Host = brokenHost{s.Host, true} },
+			calls: "inspection provision-failed", want: "cannot probe the disks: the inspector crashed at agent_test.go:", report: "192.0.2.9",
+		},
+		"system probe crashes": {
+			spoil: func(s *site) { s.Host = brokenHost{s.Host, false} },
+			calls: "inspection provision-failed", want: "cannot probe the system: the inspector crashed at agent_test.go:", report: "vda",
+		},
+		"deploy crashes": {
+			spoil: func(s *site) {
+				logf := s.Logf
+				s.Logf = func(format string, args ...any) {
+					if strings.Contains(format, "digest matches") {
+						panic(s.Params)
+					}
+					logf(format, args...)
+				}
+			},
+			calls: "inspection bootstrap /image provision-failed", want: "the inspector crashed at agent_test.go:",
 		},
 		"named disk is missing": {
 			spoil: func(s *site) { s.Params.Disk = "sdb" },
@@ -158,9 +266,14 @@ func TestFailures(t *testing.T) {
 			err := s.Provision(t.Context(), links{})
 			require.ErrorContains(t, err, c.want)
 			assert.NotContains(t, err.Error(), "s3cret")
-			assert.Equal(t, strings.Fields(c.calls), s.calls)
-			if reason, posted := s.bodies["provision-failed"]; posted {
-				assert.Contains(t, reason, `{"reason":"`+c.want)
+			assert.Contains(t, s.console, "failed: "+err.Error())
+			assert.Equal(t, c.calls, strings.Join(s.calls, " "))
+			assert.Contains(t, s.bodies["inspection"], c.report)
+			if body, posted := s.bodies["provision-failed"]; posted {
+				var failure wire.Failure
+				require.NoError(t, json.Unmarshal([]byte(body), &failure))
+				assert.Contains(t, failure.Reason, c.want)
+				assert.NotContains(t, failure.Reason, "\n")
 			}
 			assert.Equal(t, c.deployed, s.deployed(t))
 		})

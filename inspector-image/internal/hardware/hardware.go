@@ -33,6 +33,11 @@ func (h Host) Report(disks []Disk, nics []NIC) wire.Report {
 	if h.exists("sys/firmware/efi") {
 		report.BootModeDetected = "UEFI"
 	}
+	return WithDevices(report, disks, nics)
+}
+
+// WithDevices adds disks and NICs to a report.
+func WithDevices(report wire.Report, disks []Disk, nics []NIC) wire.Report {
 	for _, disk := range disks {
 		// A BMC's virtual media must not count towards a minimum of disk space.
 		if disk.Unfit == "" {
