@@ -172,7 +172,7 @@ func (h brokenHost) Disks() []hardware.Disk {
 
 func (h brokenHost) Report(disks []hardware.Disk, nics []hardware.NIC) wire.Report {
 	if !h.disks {
-		_ = disks[len(disks)]
+		_ = disks[7]
 	}
 	return h.Hardware.Report(disks, nics)
 }
