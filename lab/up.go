@@ -15,6 +15,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/dhcp"
 	"github.com/beskar7-lab/beskar7/lab/internal/doctor"
 	"github.com/beskar7-lab/beskar7/lab/internal/images"
+	"github.com/beskar7-lab/beskar7/lab/internal/labfile"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/lab/internal/progress"
 	"github.com/beskar7-lab/beskar7/lab/internal/state"
@@ -32,6 +33,8 @@ type Config struct {
 	// Hosts is the number of servers. Zero means DefaultHosts, or as many as a
 	// lab that is running has.
 	Hosts int
+	// File is the path of a lab.yaml. If that has hosts, Hosts must be zero.
+	File string
 }
 
 // upTimeout leaves room for a first start on a slow network.
@@ -44,6 +47,10 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 	if config.Hosts < 0 || config.Hosts > network.MaxHosts {
 		return fmt.Errorf("a lab cannot have %d hosts; choose from 1 to %d", config.Hosts, network.MaxHosts)
 	}
+	file, err := labfile.Load(config.File, config.Hosts)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, upTimeout, fmt.Errorf("the lab is not up after %s; see the logs in %s", upTimeout, l.LogDir()))
 	defer cancel()
 	report := progress.To(l.progress)
@@ -53,11 +60,11 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 		return err
 	}
 	if !running {
-		if started, err := l.start(ctx, cmp.Or(config.Hosts, DefaultHosts), report); started || err != nil {
+		if started, err := l.start(ctx, file.HostsOr(cmp.Or(config.Hosts, DefaultHosts)), file.Path, report); started || err != nil {
 			return err
 		}
 	}
-	return l.upAgain(ctx, config, report)
+	return l.upAgain(ctx, config, file, report)
 }
 
 // isStaying reports whether the lab runs. It waits out one that is just ending.
@@ -76,10 +83,10 @@ func (l *Lab) isStaying(ctx context.Context) (running bool, err error) {
 
 // start brings up a new lab. It does nothing, and says so, if another command
 // has been quicker.
-func (l *Lab) start(ctx context.Context, hosts int, report progress.Reporter) (started bool, err error) {
+func (l *Lab) start(ctx context.Context, hosts []state.Host, hostsFile string, report progress.Reporter) (started bool, err error) {
 	began := time.Now()
-	report.Note(fmt.Sprintf("Starting the lab %q with %s, on %s ...", l.Name(), hostCount(hosts), describeAccelerator()))
-	spec, err := l.prepare(ctx, hosts, report)
+	report.Note(fmt.Sprintf("Starting the lab %q with %s, on %s ...", l.Name(), hostCount(len(hosts)), describeAccelerator()))
+	spec, err := l.prepare(ctx, hosts, hostsFile, report)
 	if err != nil {
 		return false, err
 	}
@@ -104,7 +111,7 @@ func (l *Lab) abandonStart(ctx context.Context, report progress.Reporter) error 
 	return l.down(ctx, report)
 }
 
-func (l *Lab) upAgain(ctx context.Context, config Config, report progress.Reporter) error {
+func (l *Lab) upAgain(ctx context.Context, config Config, file labfile.File, report progress.Reporter) error {
 	report.Note(fmt.Sprintf("The lab %q has been started already.", l.Name()))
 	var description control.Description
 	if err := l.call(ctx, control.Call{Request: control.Request{Op: control.Describe}}, &description); err != nil {
@@ -113,11 +120,34 @@ func (l *Lab) upAgain(ctx context.Context, config Config, report progress.Report
 	if config.Hosts != 0 && config.Hosts != len(description.Hosts) {
 		return fmt.Errorf("it has %s, not %d; to change that, first run: %s", hostCount(len(description.Hosts)), config.Hosts, l.command("down"))
 	}
+	if err := l.checkStartedWith(file); err != nil {
+		return fmt.Errorf("%w; to change that, first run: %s", err, l.command("down"))
+	}
 	return l.call(ctx, control.Call{Request: control.Request{Op: control.Up}, Report: report}, nil)
 }
 
+// checkStartedWith names the first way in which the running lab's hosts are not the file's.
+func (l *Lab) checkStartedWith(file labfile.File) error {
+	if file.Hosts == nil {
+		return nil
+	}
+	spec, err := l.paths.LoadSpec()
+	if err != nil {
+		return fmt.Errorf("its hosts cannot be compared with %s (%w)", file.Path, err)
+	}
+	if len(spec.Hosts) != len(file.Hosts) {
+		return fmt.Errorf("it has %s, not %d as in %s", hostCount(len(spec.Hosts)), len(file.Hosts), file.Path)
+	}
+	for i, host := range spec.Hosts {
+		if difference := host.Difference(file.Hosts[i]); difference != "" {
+			return fmt.Errorf("its %s has %s as in %s", state.HostName(i), difference, file.Path)
+		}
+	}
+	return nil
+}
+
 // prepare does all that needs no root: it checks the machine and fills the cache.
-func (l *Lab) prepare(ctx context.Context, hosts int, report progress.Reporter) (state.Spec, error) {
+func (l *Lab) prepare(ctx context.Context, hosts []state.Host, hostsFile string, report progress.Reporter) (state.Spec, error) {
 	store, err := cache.Default()
 	if err != nil {
 		return state.Spec{}, err
@@ -127,7 +157,7 @@ func (l *Lab) prepare(ctx context.Context, hosts int, report progress.Reporter) 
 		return spec, err
 	}
 	err = report.Step(ctx, "Checking this machine", func() error {
-		return doctor.Err(doctor.Run(ctx, doctor.Needs{Tools: l.bin, Hosts: hosts, CacheDir: spec.Cache, StateDir: state.Root}))
+		return doctor.Err(doctor.Run(ctx, doctor.Needs{Tools: l.bin, Hosts: hosts, HostsFile: hostsFile, CacheDir: spec.Cache, StateDir: state.Root}))
 	})
 	if err != nil {
 		return spec, err

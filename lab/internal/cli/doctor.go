@@ -11,17 +11,22 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/cache"
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/internal/doctor"
+	"github.com/beskar7-lab/beskar7/lab/internal/labfile"
 	"github.com/beskar7-lab/beskar7/lab/internal/state"
 	"github.com/beskar7-lab/beskar7/lab/internal/tools"
 )
 
 func (a *app) doctor() *cobra.Command {
-	var hosts hostsFlag
+	var config lab.Config
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this machine can run a lab",
 		Args:  cobra.NoArgs,
 		RunE: interruptible(func(ctx context.Context, _ []string) error {
+			file, err := labfile.Load(config.File, config.Hosts)
+			if err != nil {
+				return configError(err)
+			}
 			bin, err := tools.Locate()
 			if err != nil {
 				return err
@@ -31,7 +36,8 @@ func (a *app) doctor() *cobra.Command {
 				return err
 			}
 			results := doctor.Run(ctx, doctor.Needs{
-				Tools: bin, Hosts: cmp.Or(int(hosts), lab.DefaultHosts), CacheDir: string(store), StateDir: state.Root,
+				Tools: bin, Hosts: file.HostsOr(cmp.Or(config.Hosts, lab.DefaultHosts)), HostsFile: file.Path,
+				CacheDir: string(store), StateDir: state.Root,
 			})
 			marks := map[doctor.Status]string{doctor.OK: "✓", doctor.Warning: "!", doctor.Failure: "✗"}
 			for _, result := range results {
@@ -46,6 +52,6 @@ func (a *app) doctor() *cobra.Command {
 			return nil
 		}),
 	}
-	hosts.addTo(cmd)
+	addConfigFlags(cmd, &config)
 	return cmd
 }

@@ -2,30 +2,42 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/internal/labfile"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 )
 
-// hostsFlag is --hosts. It stays zero unless it is given.
-type hostsFlag int
-
-func (h *hostsFlag) addTo(cmd *cobra.Command) {
-	cmd.Flags().IntVar((*int)(h), "hosts", 0, fmt.Sprintf("number of servers (default %d)", lab.DefaultHosts))
+// addConfigFlags adds the flags that describe a lab. A field stays zero unless its flag is given.
+func addConfigFlags(cmd *cobra.Command, config *lab.Config) {
+	cmd.Flags().IntVar(&config.Hosts, "hosts", 0, fmt.Sprintf("number of servers (default %d)", lab.DefaultHosts))
+	cmd.Flags().StringVarP(&config.File, "file", "f", "", "a `lab.yaml` that describes the servers")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.Flags().Changed("hosts") && (*h < 1 || *h > network.MaxHosts) {
-			return usagef("--hosts must be from 1 to %d, not %d", network.MaxHosts, *h)
+		if cmd.Flags().Changed("hosts") && (config.Hosts < 1 || config.Hosts > network.MaxHosts) {
+			return usagef("--hosts must be from 1 to %d, not %d", network.MaxHosts, config.Hosts)
+		}
+		if cmd.Flags().Changed("file") && config.File == "" {
+			return usagef("--file is empty; give the path of a lab.yaml")
 		}
 		return nil
 	}
 }
 
+// configError makes a usage error of flags that turn out not to fit their file.
+func configError(err error) error {
+	if errors.Is(err, labfile.ErrHostsTwice) {
+		return usageError{err}
+	}
+	return err
+}
+
 func (a *app) up() *cobra.Command {
-	var hosts hostsFlag
+	var config lab.Config
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Start the lab, and wait until its hosts are Available",
@@ -33,8 +45,8 @@ func (a *app) up() *cobra.Command {
 			"On a lab that is running, it only registers the hosts that have been deleted.",
 		Args: cobra.NoArgs,
 		RunE: interruptible(func(ctx context.Context, _ []string) error {
-			if err := a.lab.Up(ctx, lab.Config{Hosts: int(hosts)}); err != nil {
-				return err
+			if err := a.lab.Up(ctx, config); err != nil {
+				return configError(err)
 			}
 			a.suggest(
 				hint{"b7lab example machine | kubectl apply -f -", "provision a server"},
@@ -43,7 +55,7 @@ func (a *app) up() *cobra.Command {
 			return nil
 		}),
 	}
-	hosts.addTo(cmd)
+	addConfigFlags(cmd, &config)
 	return cmd
 }
 

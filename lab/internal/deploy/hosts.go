@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -24,6 +25,7 @@ const caSecret = "bmc-ca"
 // Host is a server, as an operator would register it.
 type Host struct {
 	Name, Zone         string
+	Labels             map[string]string
 	BMC                netip.Addr
 	URL                string
 	Username, Password string
@@ -77,7 +79,7 @@ func (h Host) objects() []client.Object {
 		infrav1.BMCCASecretAnnotation:  caSecret,
 	}
 	host := &infrav1.PhysicalHost{ObjectMeta: named(h.Name)}
-	host.Labels = map[string]string{HostLabel: h.Name, infrav1.ZoneLabel: h.Zone}
+	host.Labels = labels.Merge(h.Labels, labels.Set{HostLabel: h.Name, infrav1.ZoneLabel: h.Zone})
 	host.Spec.RedfishConnection = infrav1.RedfishConnection{
 		Address: h.URL, CredentialsSecretRef: credentials.Name, CABundleSecretRef: caSecret,
 	}

@@ -3,6 +3,8 @@ package doctor
 import (
 	"fmt"
 	"strings"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/state"
 )
 
 const (
@@ -14,10 +16,12 @@ const (
 const (
 	// BaseMemory is for the management cluster and the lab's own services.
 	BaseMemory = 2 * gib
-	// HostMemory is for each host: its VM and its BMC.
-	HostMemory = 640 * mib
-	// StateDisk is for the cluster's storage, the hosts' disks and the logs.
-	StateDisk = 4 * gib
+	// HostOverhead is for each host's QEMU and BMC, beside the host's own memory.
+	HostOverhead = 128 * mib
+	// BaseDisk is for the cluster's storage and the logs.
+	BaseDisk = 3*gib + 256*mib
+	// HostDisk is for what is written to each of the hosts' disks, which are sparse.
+	HostDisk = 256 * mib
 	// CacheDisk is for the images.
 	CacheDisk = 2 * gib
 )
@@ -27,21 +31,27 @@ func checkMemory(m machine, needs Needs) Result {
 	if err != nil {
 		return warn("cannot tell how much is available: "+err.Error(), "mount /proc")
 	}
-	// In floating point, so that no number of hosts can overflow.
-	available, needed := float64(kib)*1024, BaseMemory+HostMemory*float64(needs.Hosts)
+	available, needed, fit := kib*1024, int64(BaseMemory), 0
+	for _, host := range needs.Hosts {
+		if needed += int64(host.MemoryMiB)*mib + HostOverhead; needed <= available {
+			fit++
+		}
+	}
 	detail := fmt.Sprintf("%s available, %s needed", size(available), size(needed))
 	if available >= needed {
 		return ok(detail)
 	}
 	remedy := "free " + size(needed-available) + " of memory"
-	if fit := int((available - BaseMemory) / HostMemory); fit > 0 {
+	if needs.HostsFile != "" && available > BaseMemory {
+		remedy += ", or ask for fewer hosts or less memoryMiB in " + needs.HostsFile
+	} else if fit > 0 {
 		remedy += fmt.Sprintf(", or ask for fewer hosts with --hosts %d", fit)
 	}
 	return fail(detail, remedy)
 }
 
 func checkDisk(m machine, needs Needs) Result {
-	state, err := m.fileSystemOf(needs.StateDir)
+	own, err := m.fileSystemOf(needs.StateDir)
 	if err != nil {
 		return fail(fmt.Sprintf("cannot use %s: %v", needs.StateDir, err), "move away what is in that folder's place")
 	}
@@ -53,9 +63,10 @@ func checkDisk(m machine, needs Needs) Result {
 		folders      string
 		free, needed int64
 	}
-	uses := []use{{needs.StateDir, state.free, StateDisk}, {needs.CacheDir, cache.free, CacheDisk}}
-	if state.device == cache.device {
-		uses = []use{{needs.StateDir + " and " + needs.CacheDir, state.free, StateDisk + CacheDisk}}
+	stateDisk, growth := diskNeeds(needs.Hosts)
+	uses := []use{{needs.StateDir, own.free, stateDisk}, {needs.CacheDir, cache.free, CacheDisk}}
+	if own.device == cache.device {
+		uses = []use{{needs.StateDir + " and " + needs.CacheDir, own.free, stateDisk + CacheDisk}}
 	}
 
 	var details, remedies []string
@@ -68,12 +79,29 @@ func checkDisk(m machine, needs Needs) Result {
 	if len(remedies) > 0 {
 		return fail(strings.Join(details, "; "), strings.Join(remedies, "; "))
 	}
+	if spare := uses[0].free - uses[0].needed; spare < growth {
+		return warn(strings.Join(details, "; ")+fmt.Sprintf("; the hosts' large disks take %s more if they are filled", size(growth)),
+			fmt.Sprintf("write little to them, free %s, or lower sizeGiB in %s", size(growth-spare), needs.HostsFile))
+	}
 	return ok(strings.Join(details, "; "))
 }
 
-func size[Bytes int64 | float64](bytes Bytes) string {
+// diskNeeds returns what a lab's folder needs, and how much room its hosts have
+// asked for beyond that of default disks.
+func diskNeeds(hosts []state.Host) (needed, growth int64) {
+	needed = BaseDisk
+	for _, host := range hosts {
+		for _, disk := range host.Disks {
+			needed += HostDisk
+			growth += int64(max(0, disk.SizeGiB-state.DefaultDiskGiB)) * gib
+		}
+	}
+	return needed, growth
+}
+
+func size(bytes int64) string {
 	if bytes < gib {
-		return fmt.Sprintf("%d MiB", (int64(bytes)+mib-1)/mib)
+		return fmt.Sprintf("%d MiB", (bytes+mib-1)/mib)
 	}
 	return fmt.Sprintf("%.1f GiB", float64(bytes)/gib)
 }

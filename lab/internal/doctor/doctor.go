@@ -7,13 +7,16 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/beskar7-lab/beskar7/lab/internal/state"
 	"github.com/beskar7-lab/beskar7/lab/internal/tools"
 )
 
 // Needs describes the lab to check for.
 type Needs struct {
 	Tools tools.Dir
-	Hosts int
+	Hosts []state.Host
+	// HostsFile is the file that lists the hosts, if one does.
+	HostsFile string
 	// CacheDir and StateDir need not exist yet.
 	CacheDir, StateDir string
 }

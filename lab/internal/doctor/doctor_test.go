@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/internal/hostdeps/hostdepstest"
+	"github.com/beskar7-lab/beskar7/lab/internal/state"
 	"github.com/beskar7-lab/beskar7/lab/internal/tools"
 )
 
@@ -28,7 +28,7 @@ type world struct {
 
 func newWorld() *world {
 	w := &world{
-		needs: Needs{Tools: "/src/bin", Hosts: 3, CacheDir: "/cache", StateDir: "/state"},
+		needs: Needs{Tools: "/src/bin", Hosts: state.DefaultHosts(3), CacheDir: "/cache", StateDir: "/state"},
 		disks: map[string]fileSystem{"/state": {1, 4 * gib}, "/cache": {2, 2 * gib}},
 	}
 	w.machine = machine{platform: "linux/amd64", hasKVM: true, fileSystemOf: func(folder string) (fileSystem, error) {
@@ -103,12 +103,22 @@ func TestEachProblemNamesItsCauseAndRemedy(t *testing.T) {
 			Result{"helper files", Failure, "/src/bin lacks manager, tools/etcd", "make setup build"},
 		},
 		"one host too many": {
-			func(w *world) { w.needs.Hosts = 4 },
+			func(w *world) { w.needs.Hosts = state.DefaultHosts(4); w.disks["/state"] = fileSystem{1, 5 * gib} },
 			Result{"memory", Failure, "3.9 GiB available, 4.5 GiB needed", "free 640 MiB of memory, or ask for fewer hosts with --hosts 3"},
 		},
-		"absurdly many hosts": {
-			func(w *world) { w.needs.Hosts = math.MaxInt },
-			Result{"memory", Failure, "3.9 GiB available", "--hosts 3"},
+		"a host with much memory": {
+			func(w *world) { w.needs.Hosts[2].MemoryMiB, w.needs.HostsFile = 1024, "lab.yaml" },
+			Result{"memory", Failure, "4.4 GiB needed", "free 512 MiB of memory, or ask for fewer hosts or less memoryMiB in lab.yaml"},
+		},
+		"more disks than there is room for": {
+			func(w *world) {
+				w.needs.Hosts = slices.Repeat([]state.Host{{MemoryMiB: 256, Disks: []state.Disk{{SizeGiB: 1}}}}, 5)
+			},
+			Result{"disk", Failure, "4.5 GiB needed for /state", "free 512 MiB"},
+		},
+		"a large disk that could not be filled": {
+			func(w *world) { w.needs.Hosts[0].Disks[0].SizeGiB, w.needs.HostsFile = 108, "lab.yaml" },
+			Result{"disk", Warning, "take 100.0 GiB more", "lower sizeGiB in lab.yaml"},
 		},
 		"unknown memory": {
 			func(w *world) { w.write("proc/meminfo", "MemTotal: 1 kB\n") },
@@ -188,10 +198,10 @@ func TestRunSeesTheRealMachine(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, tools.B7lab), []byte("content"), 0o755))
 
-	err := Err(Run(t.Context(), Needs{Tools: tools.Dir(dir), Hosts: 1 << 30, CacheDir: dir, StateDir: dir}))
+	err := Err(Run(t.Context(), Needs{Tools: tools.Dir(dir), Hosts: []state.Host{{MemoryMiB: 1 << 30}}, CacheDir: dir, StateDir: dir}))
 
 	assert.ErrorContains(t, err, dir+" lacks manager, ")
-	assert.ErrorContains(t, err, "671088642.0 GiB needed")
+	assert.ErrorContains(t, err, "1048578.1 GiB needed")
 }
 
 func TestFileSystemOf(t *testing.T) {

@@ -24,6 +24,7 @@ import (
 type host struct {
 	vms.Spec
 	zone     string
+	labels   map[string]string
 	address  netip.Addr
 	server   *vms.Server
 	linkDown atomic.Bool
@@ -52,7 +53,7 @@ func (s *site) register(ctx context.Context, report progress.Reporter) error {
 	var hosts []deploy.Host
 	for _, host := range s.hosts {
 		hosts = append(hosts, deploy.Host{
-			Name: host.Name, Zone: host.zone, BMC: host.BMC.Address.Addr(), URL: host.server.BMCURL(),
+			Name: host.Name, Zone: host.zone, Labels: host.labels, BMC: host.BMC.Address.Addr(), URL: host.server.BMCURL(),
 			Username: host.BMC.Username, Password: host.BMC.Password,
 		})
 	}

@@ -2,23 +2,28 @@ package site
 
 import (
 	"crypto/rand"
-	"fmt"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
+	"github.com/beskar7-lab/beskar7/lab/internal/state"
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
-func planHosts(count int) []*host {
+func planHosts(wanted []state.Host) []*host {
 	var hosts []*host
-	for i := range count {
+	for i, want := range wanted {
+		var disks []vms.Disk
+		for _, disk := range want.Disks {
+			disks = append(disks, vms.Disk{SizeGiB: disk.SizeGiB})
+		}
 		hosts = append(hosts, &host{
 			Spec: vms.Spec{
-				Name: fmt.Sprintf("host-%d", i), Cores: 2, MemoryMiB: 512,
-				Disks: []vms.Disk{{SizeGiB: 8}},
+				Name: state.HostName(i), Cores: want.Cores, MemoryMiB: want.MemoryMiB,
+				Disks: disks,
 				NICs:  []vms.NIC{{MAC: network.HostMAC(i), Bridge: network.ProvisioningBridge}},
 				BMC:   vms.BMC{Address: network.BMCAddress(i), Username: "admin", Password: rand.Text()},
 			},
-			zone:    fmt.Sprintf("rack-%d", i%2+1),
+			zone:    want.Zone,
+			labels:  want.Labels,
 			address: network.HostAddress(i),
 		})
 	}

@@ -10,7 +10,7 @@ import (
 type Spec struct {
 	Name  string
 	Owner Owner
-	Hosts int
+	Hosts []Host
 	// Tools is the folder of the b7lab executable and Cache the owner's image cache.
 	Tools, Cache string
 	Images       Images
@@ -32,13 +32,16 @@ type Images struct {
 
 func (p Paths) specFile() string { return p.In("spec.json") }
 
-// SaveSpec stores the spec for the lab's processes.
+// SaveSpec stores the spec for the lab's processes, and for its owner to read.
 func (p Paths) SaveSpec(spec Spec) error {
 	data, err := json.Marshal(spec)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(p.specFile(), data, 0o600)
+	if err := os.WriteFile(p.specFile(), data, 0o600); err != nil {
+		return err
+	}
+	return spec.Owner.Give(p.specFile())
 }
 
 // LoadSpec reads what SaveSpec stored.
@@ -48,5 +51,6 @@ func (p Paths) LoadSpec() (Spec, error) {
 	if err != nil {
 		return spec, err
 	}
-	return spec, json.Unmarshal(data, &spec)
+	err = json.Unmarshal(data, &spec)
+	return spec, err
 }

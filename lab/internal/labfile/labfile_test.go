@@ -1,0 +1,132 @@
+package labfile
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/network"
+	"github.com/beskar7-lab/beskar7/lab/internal/state"
+)
+
+const sample = `hosts:
+  - {cores: 4, memoryMiB: 1024, disks: [{sizeGiB: 16}], zone: rack-9, labels: {pool: big, example.com/rev: 1.10, gpu: no}}
+  - {count: 2, cores: 1}
+  - {}
+`
+
+func TestHostsAsPeopleSaveThem(t *testing.T) {
+	disks := []state.Disk{{SizeGiB: 8}}
+	want := []state.Host{
+		{Cores: 4, MemoryMiB: 1024, Disks: []state.Disk{{SizeGiB: 16}}, Zone: "rack-9", Labels: map[string]string{"pool": "big", "example.com/rev": "1.10", "gpu": "no"}},
+		{Cores: 1, MemoryMiB: 512, Disks: disks, Zone: "rack-2"},
+		{Cores: 1, MemoryMiB: 512, Disks: disks, Zone: "rack-1"},
+		{Cores: 2, MemoryMiB: 512, Disks: disks, Zone: "rack-2"},
+	}
+	crlf := strings.ReplaceAll(sample, "\n", " \r\n\r\n")
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
+	require.NoError(t, err)
+	for _, text := range []string{
+		sample, crlf, utf16, "\ufeff---\n" + sample,
+		strings.NewReplacer("1024", `"1024"`, "16", "16 GiB").Replace(sample),
+	} {
+		file, err := parse("lab.yaml", []byte(text))
+		require.NoError(t, err, text)
+		assert.Equal(t, want, file.Hosts, text)
+	}
+}
+
+func TestACountComesFromTheFileOrTheFlagButNotBoth(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("two.yaml", []byte("hosts: 2"), 0o600))
+	require.NoError(t, os.WriteFile("none.yaml", []byte("{}"), 0o600))
+	file, err := Load("two.yaml", 0)
+	require.NoError(t, err)
+	assert.Equal(t, state.DefaultHosts(2), file.HostsOr(3))
+
+	_, err = Load("two.yaml", 2)
+	require.ErrorIs(t, err, ErrHostsTwice)
+	for _, path := range []string{"", "none.yaml"} {
+		file, err = Load(path, 5)
+		require.NoError(t, err)
+		assert.Equal(t, state.DefaultHosts(5), file.HostsOr(5))
+	}
+}
+
+var mistakes = map[string]string{
+	"host: 3":                             `1: unknown key "host"; did you mean "hosts"?`,
+	"hosts: 0":                            "1: hosts cannot be 0; use at least 1",
+	"hosts: 101":                          "1: hosts cannot be 101; use at most 100",
+	"hosts: three":                        `1: hosts cannot be "three"; write a whole number`,
+	"hosts:":                              "1: hosts is empty; add a host",
+	"hosts: {cores: 2}":                   "1: hosts is not a list",
+	"hosts:\n- {}\n-\n":                   "3: this item is empty",
+	"hosts:\n- host-0":                    "2: a host is not a map",
+	"hosts:\n- count: 0":                  "2: count cannot be 0",
+	"hosts:\n- count: 100\n- {}\n- {}":    "3: this makes 101 hosts; a lab has room for 100",
+	"hosts:\n- count: 3\n  cores: 0":      "3: cores cannot be 0",
+	"hosts:\n- cores: 256":                "2: cores cannot be 256; use at most 255",
+	"hosts:\n- memory: 1024":              `2: unknown key "memory"; did you mean "memoryMiB"?`,
+	"hosts:\n- memoryMiB: 255":            "2: memoryMiB cannot be 255; use at least 256",
+	"hosts:\n- memoryMiB: 2Gi":            `2: memoryMiB cannot be "2Gi"; write a whole number`,
+	"hosts:\n- disks: []":                 "2: disks is empty; add a disk",
+	"hosts:\n- disks: [16]":               "2: a disk is not a map; write it as {key: value}, with keys from: sizeGiB",
+	"hosts:\n- disks: [{}]":               "2: a disk has no sizeGiB",
+	"hosts:\n- disks: [{sizeGB: 1}]":      `2: unknown key "sizeGB"; did you mean "sizeGiB"?`,
+	"hosts:\n- disks: [{sizeGiB: 16384}]": "2: sizeGiB cannot be 16384; use at most 16383",
+	"hosts:\n- disks:\n  - sizeGiB: 1\n  - sizeGiB: 1":   "4: a host can have only one disk",
+	"hosts:\n- zone: rack 9":                             `2: zone cannot be "rack 9"; use at most 63 letters`,
+	"hosts:\n- zone:":                                    "2: zone has no value",
+	"hosts:\n- labels: [pool]":                           "2: labels is not a map",
+	"hosts:\n- labels: {pool=big}":                       `2: "pool=big" cannot name a label`,
+	"hosts:\n- labels: {pool: a/b}":                      `2: pool cannot be "a/b"`,
+	"hosts:\n- labels: {b7lab/host: a}":                  "2: the lab sets the label b7lab/host",
+	"hosts:\n- labels: {topology.kubernetes.io/zone: a}": "use the host's key zone",
+}
+
+func TestEachMistakeIsOneProblem(t *testing.T) {
+	for text, want := range mistakes {
+		_, err := parse("lab.yaml", []byte(text))
+		if assert.ErrorContains(t, err, want, text) {
+			assert.Regexp(t, `^lab\.yaml:\d+: .+; .+$`, err.Error(), text)
+		}
+	}
+}
+
+func TestTheExamplesInTheDocs(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join("..", "..", "..", "docs", "lab-file.md"))
+	require.NoError(t, err)
+	blocks := strings.Split(string(page), "```yaml\n")[1:]
+	require.NotEmpty(t, blocks)
+	for _, block := range blocks {
+		example, _, _ := strings.Cut(block, "```")
+		_, err := parse("lab.yaml", []byte(example))
+		assert.NoError(t, err)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(sample)
+	for text := range mistakes {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		file, err := parse("lab.yaml", []byte(text))
+		if err != nil {
+			require.Regexp(t, `^lab\.yaml:[1-9]\d*: `, err.Error())
+			return
+		}
+		require.LessOrEqual(t, len(file.Hosts), network.MaxHosts)
+		for _, host := range file.Hosts {
+			require.Positive(t, host.Cores)
+			require.GreaterOrEqual(t, host.MemoryMiB, minMemoryMiB)
+			require.Positive(t, host.Disks[0].SizeGiB)
+			require.NotEmpty(t, host.Zone)
+		}
+	})
+}
