@@ -131,6 +131,8 @@ func labels(node yamlfile.Node) map[string]string {
 			pair.Key.Errorf("the lab sets the label %s; use the host's key zone", key)
 		case len(validation.IsQualifiedName(key)) > 0:
 			pair.Key.Errorf("%.70q cannot name a label; use %s, with an optional prefix such as example.com/", key, labelRule)
+		case pair.Value.IsNull():
+			pair.Key.Errorf(`the label %q has no value; give it one, or write "" for an empty one`, key)
 		}
 		if all == nil {
 			all = map[string]string{}

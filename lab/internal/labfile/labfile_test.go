@@ -81,6 +81,7 @@ var mistakes = map[string]string{
 	"hosts:\n- disks: [{sizeGiB: 16384}]": "2: sizeGiB cannot be 16384; use at most 16383",
 	"hosts:\n- disks:\n  - sizeGiB: 1\n  - sizeGiB: 1":   "4: a host can have only one disk",
 	"hosts:\n- zone: rack 9":                             `2: zone cannot be "rack 9"; use at most 63 letters`,
+	"hosts:\n- labels: {pool: }":                         `2: the label "pool" has no value`,
 	"hosts:\n- zone:":                                    "2: zone has no value",
 	"hosts:\n- labels: [pool]":                           "2: labels is not a map",
 	"hosts:\n- labels: {pool=big}":                       `2: "pool=big" cannot name a label`,

@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -50,6 +51,8 @@ func (f *File) expandPairs(pairs, via []*yaml.Node) []*yaml.Node {
 			return nil
 		case key.Kind != yaml.ScalarNode:
 			f.errorf(key.Line, "a key is a list or a map; use a word, or quote text that starts with a bracket")
+		case strings.Contains(key.Value, noBreakSpace):
+			f.errorf(key.Line, notASpace)
 		case key.Tag == "!!merge":
 			merged = append(merged, f.mergedPairs(value)...)
 		case repeated:

@@ -68,7 +68,11 @@ func parse(text []byte) ([]*yaml.Node, error) {
 	}
 }
 
-const notText = "this is not UTF-8 text, or holds a control character; save the file as plain UTF-8"
+const (
+	notText      = "this is not UTF-8 text, or holds a control character; save the file as plain UTF-8"
+	notASpace    = "this line has a no-break space, as text from a web page may; retype its spaces"
+	noBreakSpace = "\u00a0"
+)
 
 var (
 	errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
@@ -90,6 +94,13 @@ func (f *File) syntaxError(text []byte, err error) {
 		f.errorf(i+1, notText)
 	case tabIndent.Match(lines[i]):
 		f.errorf(i+1, "this line is indented with a tab, which YAML forbids; use spaces")
+	case bytes.HasPrefix(lines[i], []byte("```")):
+		f.errorf(i+1, "this is a Markdown fence; remove the lines with ```")
+	case bytes.Contains(lines[i], []byte(noBreakSpace)):
+		f.errorf(i+1, notASpace)
+	case i > 0 && bytes.Contains(lines[i-1], []byte(":"+noBreakSpace)):
+		// Such a key reads as text, and the line after it is the first to fail.
+		f.errorf(i, notASpace)
 	case strings.Contains(cause, "unknown anchor"):
 		f.errorf(i+1, "an alias names no earlier anchor; define it with &, or quote a value that starts with *")
 	default:

@@ -56,6 +56,10 @@ func TestADocumentThatCannotBeReadNamesItsLine(t *testing.T) {
 		"a: 1\nb: &b [*b]\n":                    "f:2: this alias is inside its own anchor",
 		"a: &a {<<: *a}\n":                      "f:1: this alias is inside its own anchor",
 		"a: {<<: 1}\n":                          "f:1: << can merge only maps",
+		"```yaml\na: 1\n```\n":                  "f:1: this is a Markdown fence",
+		"a: 1\nb:\u00a02\nc: 3\n":               "f:2: this line has a no-break space",
+		"a:\u00a01\nb: 2\n":                     "f:1: this line has a no-break space",
+		"a:\n\u00a0\u00a0b: 1\n":                "f:2: this line has a no-break space",
 		"a: {{b}}\n":                            "f:1: a key is a list or a map",
 		bomb:                                    "f:5: the aliases make the file too large",
 	} {
