@@ -8,8 +8,10 @@ package vms
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"sync"
@@ -121,6 +123,21 @@ func Start(ctx context.Context, config Config) (*Rack, error) {
 // CA returns, as PEM, the certificate that signs those of all the rack's BMCs.
 func (r *Rack) CA() []byte { return r.authority.PEM() }
 
+// Certificate returns one that CA has signed, for a service that plays the part
+// of a BMC at address.
+func (r *Rack) Certificate(address netip.Addr) (tls.Certificate, error) {
+	return r.authority.Certificate(address)
+}
+
+// ForeignCertificate returns one for address that nobody trusts.
+func ForeignCertificate(address netip.Addr) (tls.Certificate, error) {
+	stranger, err := bmc.NewAuthority()
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return stranger.Certificate(address)
+}
+
 // Add creates a server with empty disks, and returns when its BMC answers. The
 // server is off. Several calls may run at once.
 func (r *Rack) Add(ctx context.Context, spec Spec) (*Server, error) {
@@ -173,7 +190,7 @@ func (r *Rack) build(ctx context.Context, spec Spec) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, domain.Remove())
 	}
-	return &Server{domain: domain, bmc: emulator}, nil
+	return &Server{domain: domain, bmc: emulator, firstDisk: machine.Disks[0].Path}, nil
 }
 
 func (r *Rack) machine(spec Spec, dir string) hypervisor.Machine {

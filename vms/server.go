@@ -1,6 +1,8 @@
 package vms
 
 import (
+	"context"
+
 	"github.com/beskar7-lab/beskar7/vms/internal/bmc"
 	"github.com/beskar7-lab/beskar7/vms/internal/hypervisor"
 )
@@ -19,8 +21,9 @@ const (
 // BMC, as a real one is. Its methods may be called from any goroutine, and
 // those that report never wait.
 type Server struct {
-	domain *hypervisor.Domain
-	bmc    *bmc.Emulator
+	domain    *hypervisor.Domain
+	bmc       *bmc.Emulator
+	firstDisk string
 }
 
 // Power returns the state that libvirt last announced.
@@ -37,6 +40,53 @@ func (s *Server) Power() Power {
 
 // Boots returns how often the server has been switched on or has rebooted.
 func (s *Server) Boots() int { return s.domain.State().Boots }
+
+// WatchPower makes watch the one function that is called after each power-on,
+// power-off and reboot. It must not wait.
+func (s *Server) WatchPower(watch func(power Power, rebooted bool)) {
+	s.domain.Observe(func(before, after hypervisor.State) {
+		if after.Running {
+			watch(PowerOn, before.Running)
+		} else if before.Running {
+			watch(PowerOff, false)
+		}
+	})
+}
+
+// CutPower switches the server off without warning. Its BMC keeps running.
+func (s *Server) CutPower(ctx context.Context) error { return s.domain.CutPower(ctx) }
+
+// BootFromNetwork has the BMC start the server from the network, from cold.
+//
+// The rack's own requests to a BMC come from the loopback address, so that a
+// firewall or a reader of the BMC's log can tell them from those of clients.
+func (s *Server) BootFromNetwork(ctx context.Context) error {
+	if err := s.bmc.Config().SetNetworkBoot(ctx); err != nil {
+		return err
+	}
+	if err := s.CutPower(ctx); err != nil {
+		return err
+	}
+	return s.bmc.Config().PowerOn(ctx)
+}
+
+// KillBMC ends the BMC's process without warning. The server keeps running.
+func (s *Server) KillBMC() { s.bmc.Kill() }
+
+// ReviveBMC starts a BMC that has ended, and returns when it answers.
+func (s *Server) ReviveBMC(ctx context.Context) error { return s.bmc.Revive(ctx) }
+
+// BMCPassword returns the password that the BMC accepts now.
+func (s *Server) BMCPassword() string { return s.bmc.Config().Password }
+
+// SetBMCPassword changes it, to one of 1 to 72 bytes.
+func (s *Server) SetBMCPassword(password string) error {
+	config := s.bmc.Config()
+	if err := (BMC{Address: config.Address, Username: config.Username, Password: password}).validate(); err != nil {
+		return err
+	}
+	return s.bmc.SetPassword(password)
+}
 
 // BMCURL returns the origin of the server's Redfish service.
 func (s *Server) BMCURL() string { return s.bmc.URL() }

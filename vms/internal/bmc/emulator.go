@@ -4,24 +4,21 @@ package bmc
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/beskar7-lab/beskar7/internal/process"
 )
-
-// probeLimit bounds one request to an emulator that is starting.
-const probeLimit = time.Minute
 
 // Config describes an emulator.
 type Config struct {
@@ -40,10 +37,12 @@ type Config struct {
 	Authority *Authority
 }
 
-// Emulator is a started sushy-emulator.
+// Emulator is a sushy-emulator that has been started.
 type Emulator struct {
-	config  Config
-	process *process.Process
+	// changing is held for the whole of a Revive, a Kill or a SetPassword.
+	changing sync.Mutex
+	config   atomic.Pointer[Config]
+	process  atomic.Pointer[process.Process]
 }
 
 // Start starts an emulator, and returns when it has described its system.
@@ -51,14 +50,25 @@ func Start(ctx context.Context, config Config) (*Emulator, error) {
 	if err := config.writeFiles(); err != nil {
 		return nil, err
 	}
-	log, err := process.OpenLog(config.Log)
+	p, err := config.launch(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cmd := config.command()
+	e := &Emulator{}
+	e.config.Store(&config)
+	e.process.Store(p)
+	return e, nil
+}
+
+func (c Config) launch(ctx context.Context) (*process.Process, error) {
+	log, err := process.OpenLog(c.Log)
+	if err != nil {
+		return nil, err
+	}
+	cmd := c.command()
 	cmd.Stdout = &stamper{out: log, now: time.Now}
 	cmd.Stderr = cmd.Stdout
-	p, err := process.Start("sushy-emulator", config.Log, cmd)
+	p, err := process.Start("sushy-emulator", c.Log, cmd)
 	if err != nil {
 		_ = log.Close()
 		return nil, err
@@ -67,21 +77,55 @@ func Start(ctx context.Context, config Config) (*Emulator, error) {
 		<-p.Done()
 		_ = log.Close()
 	}()
-	if err := p.Await(ctx, config.probe); err != nil {
+	if err := p.Await(ctx, c.probe); err != nil {
 		p.Kill()
 		return nil, err
 	}
-	return &Emulator{config: config, process: p}, nil
+	return p, nil
 }
 
+// Config returns the emulator's settings, with its present password.
+func (e *Emulator) Config() Config { return *e.config.Load() }
+
 // URL returns the origin of the Redfish service.
-func (e *Emulator) URL() string { return e.config.url() }
+func (e *Emulator) URL() string { return e.Config().url() }
 
 // Running reports whether the emulator's process is alive.
-func (e *Emulator) Running() bool { return e.process.Err() == nil }
+func (e *Emulator) Running() bool { return e.process.Load().Err() == nil }
 
 // Kill ends the emulator. Its domain keeps running.
-func (e *Emulator) Kill() { e.process.Kill() }
+func (e *Emulator) Kill() {
+	e.changing.Lock()
+	defer e.changing.Unlock()
+	e.process.Load().Kill()
+}
+
+// Revive starts the emulator again, unless it is running.
+func (e *Emulator) Revive(ctx context.Context) error {
+	e.changing.Lock()
+	defer e.changing.Unlock()
+	if e.Running() {
+		return nil
+	}
+	p, err := e.Config().launch(ctx)
+	if err == nil {
+		e.process.Store(p)
+	}
+	return err
+}
+
+// SetPassword takes effect with the next request.
+func (e *Emulator) SetPassword(password string) error {
+	e.changing.Lock()
+	defer e.changing.Unlock()
+	config := e.Config()
+	config.Password = password
+	if err := config.writePassword(); err != nil {
+		return err
+	}
+	e.config.Store(&config)
+	return nil
+}
 
 func (c Config) url() string {
 	return "https://" + strings.TrimSuffix(c.Address.String(), ":443")
@@ -107,18 +151,11 @@ func (c Config) writeFiles() error {
 	if err != nil {
 		return err
 	}
-	// The emulator checks the hash on every request. At the usual cost that
-	// takes a quarter of a second.
-	hash, err := bcrypt.GenerateFromPassword([]byte(c.Password), bcrypt.MinCost)
-	if err != nil {
-		return err
-	}
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
 		return err
 	}
 	for name, content := range map[string][]byte{
 		"sushy.conf": fmt.Appendf(nil, settings, c.SystemID),
-		"htpasswd":   fmt.Appendf(nil, "%s:%s\n", c.Username, hash),
 		"tls.crt":    certificate,
 		"tls.key":    key,
 	} {
@@ -126,7 +163,21 @@ func (c Config) writeFiles() error {
 			return err
 		}
 	}
-	return nil
+	return c.writePassword()
+}
+
+// writePassword replaces the file whole, since the emulator reads it for every request.
+func (c Config) writePassword() error {
+	// At the usual cost, each check would take a quarter of a second.
+	hash, err := bcrypt.GenerateFromPassword([]byte(c.Password), bcrypt.MinCost)
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(c.Dir, "htpasswd")
+	if err := os.WriteFile(path+".new", fmt.Appendf(nil, "%s:%s\n", c.Username, hash), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
 }
 
 func (c Config) command() *exec.Cmd {
@@ -140,30 +191,4 @@ func (c Config) command() *exec.Cmd {
 	cmd.Dir = c.Dir
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + c.Dir, "FLASK_SKIP_DOTENV=1"}
 	return cmd
-}
-
-// probe reads the system. The emulator redefines the domain on the first read,
-// so this also keeps that from racing with a client's change of boot order.
-func (c Config) probe(ctx context.Context) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.url()+"/redfish/v1/Systems/"+c.SystemID, nil)
-	if err != nil {
-		return err
-	}
-	request.SetBasicAuth(c.Username, c.Password)
-	client := http.Client{
-		Timeout: probeLimit,
-		Transport: &http.Transport{
-			TLSClientConfig:   &tls.Config{RootCAs: c.Authority.pool(), MinVersion: tls.VersionTLS12},
-			DisableKeepAlives: true,
-		},
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("GET %s: %s", request.URL, response.Status)
-	}
-	return nil
 }

@@ -4,7 +4,6 @@ package hypervisor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -222,74 +221,4 @@ func (h *Hypervisor) Stop() {
 	for i := len(h.daemons) - 1; i >= 0; i-- {
 		h.daemons[i].Stop()
 	}
-}
-
-// Domain is a defined machine.
-type Domain struct {
-	hypervisor *Hypervisor
-	handle     libvirt.Domain
-	taps       []tap
-}
-
-// Define creates a machine's disks, plugs it into its bridges and tells libvirt
-// about it. The machine is off.
-func (h *Hypervisor) Define(ctx context.Context, machine Machine) (*Domain, error) {
-	definition, err := machine.definition().Marshal()
-	if err != nil {
-		return nil, err
-	}
-	if err := machine.createFiles(); err != nil {
-		return nil, err
-	}
-	d := &Domain{hypervisor: h}
-	for _, nic := range machine.NICs {
-		t, err := plug(nic)
-		if err != nil {
-			return nil, errors.Join(err, d.unplug())
-		}
-		d.taps = append(d.taps, t)
-	}
-	err = h.call(ctx, "defining the domain", func() (err error) {
-		d.handle, err = h.client.DomainDefineXML(definition)
-		return err
-	})
-	if err != nil {
-		return nil, errors.Join(err, d.unplug())
-	}
-	return d, nil
-}
-
-// State returns what libvirt's events have said about the domain.
-func (d *Domain) State() State { return d.hypervisor.witness.state(d.handle.Name) }
-
-// SetLink switches the domain's bridge ports on or off.
-func (d *Domain) SetLink(up bool) error {
-	var errs []error
-	for _, t := range d.taps {
-		errs = append(errs, t.set(up))
-	}
-	return errors.Join(errs...)
-}
-
-// Remove cuts the domain's power, and removes its definition and bridge ports.
-func (d *Domain) Remove() error {
-	client := d.hypervisor.client
-	err := d.hypervisor.call(context.Background(), "removing "+d.handle.Name, func() error {
-		err := client.DomainDestroy(d.handle)
-		var refusal libvirt.Error
-		wasOff := errors.As(err, &refusal) && refusal.Code == uint32(libvirt.ErrOperationInvalid)
-		if err != nil && !wasOff {
-			return err
-		}
-		return client.DomainUndefine(d.handle)
-	})
-	return errors.Join(err, d.unplug())
-}
-
-func (d *Domain) unplug() error {
-	var errs []error
-	for _, t := range d.taps {
-		errs = append(errs, t.remove())
-	}
-	return errors.Join(errs...)
 }

@@ -187,3 +187,19 @@ func TestAPathTooLongForASocketIsRefused(t *testing.T) {
 	require.ErrorContains(t, err, "too long")
 	assert.NoDirExists(t, dir)
 }
+
+func TestAnObserverHearsOfEachChangeOnce(t *testing.T) {
+	w := newWitness()
+	var seen [][2]bool
+	w.observe("a", func(before, after State) {
+		seen = append(seen, [2]bool{before.Running, w.state("a").Running && after.Running})
+	})
+	now := time.Now()
+	w.lifecycle("b", libvirt.DomainEventStarted)
+	w.lifecycle("a", libvirt.DomainEventDefined)
+	w.lifecycle("a", libvirt.DomainEventStarted)
+	w.reset("a", now)
+	w.reset("a", now.Add(resetEcho/2))
+	w.lifecycle("a", libvirt.DomainEventStopped)
+	assert.Equal(t, [][2]bool{{false, true}, {true, true}, {true, false}}, seen)
+}

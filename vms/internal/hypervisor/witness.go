@@ -22,14 +22,21 @@ type State struct {
 	lastReset time.Time
 }
 
+// Observer is told of a domain's State before and after each power-on, power-off
+// and reboot.
+type Observer func(before, after State)
+
 // witness keeps the State of every domain.
 type witness struct {
-	mu      sync.Mutex
-	domains map[string]State
-	lost    bool
+	mu        sync.Mutex
+	domains   map[string]State
+	observers map[string]Observer
+	lost      bool
 }
 
-func newWitness() *witness { return &witness{domains: map[string]State{}} }
+func newWitness() *witness {
+	return &witness{domains: map[string]State{}, observers: map[string]Observer{}}
+}
 
 // watch records events until both streams have ended.
 func (w *witness) watch(lifecycle <-chan libvirt.DomainEventLifecycleMsg, resets <-chan any) {
@@ -53,27 +60,41 @@ func (w *witness) watch(lifecycle <-chan libvirt.DomainEventLifecycleMsg, resets
 }
 
 func (w *witness) lifecycle(domain string, event libvirt.DomainEventType) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	state := w.domains[domain]
-	if event == libvirt.DomainEventStarted {
-		state = State{Running: true, Boots: state.Boots + 1}
-	}
-	if event == libvirt.DomainEventStopped {
-		state.Running = false
-	}
-	w.domains[domain] = state
+	w.update(domain, func(state *State) {
+		if event == libvirt.DomainEventStarted {
+			*state = State{Running: true, Boots: state.Boots + 1}
+		}
+		if event == libvirt.DomainEventStopped {
+			state.Running = false
+		}
+	})
 }
 
 func (w *witness) reset(domain string, at time.Time) {
+	w.update(domain, func(state *State) {
+		if at.Sub(state.lastReset) > resetEcho {
+			state.Boots++
+			state.lastReset = at
+		}
+	})
+}
+
+func (w *witness) update(domain string, change func(*State)) {
+	w.mu.Lock()
+	before, observer := w.domains[domain], w.observers[domain]
+	after := before
+	change(&after)
+	w.domains[domain] = after
+	w.mu.Unlock()
+	if observer != nil && after != before {
+		observer(before, after)
+	}
+}
+
+func (w *witness) observe(domain string, observer Observer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	state := w.domains[domain]
-	if at.Sub(state.lastReset) > resetEcho {
-		state.Boots++
-		state.lastReset = at
-	}
-	w.domains[domain] = state
+	w.observers[domain] = observer
 }
 
 func (w *witness) state(domain string) State {

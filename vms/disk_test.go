@@ -1,0 +1,45 @@
+package vms
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const testDiskSize = 8 << 30
+
+func diskWith(t *testing.T, writes map[int64]string) DiskContent {
+	t.Helper()
+	disk, err := os.Create(filepath.Join(t.TempDir(), "disk"))
+	require.NoError(t, err)
+	defer disk.Close()
+	require.NoError(t, disk.Truncate(testDiskSize))
+	for offset, data := range writes {
+		_, err := disk.WriteAt([]byte(data), offset)
+		require.NoError(t, err)
+	}
+	content, err := readDisk(t.Context(), disk.Name())
+	require.NoError(t, err)
+	return content
+}
+
+func TestTheChecksumFollowsTheBytesAlone(t *testing.T) {
+	sum := func(writes map[int64]string) string { return diskWith(t, writes).Checksum }
+	assert.Equal(t, sum(nil), sum(map[int64]string{5 << 30: "\x00\x00"}), "written zeros are as a hole")
+	assert.Equal(t, sum(map[int64]string{70000: "a"}), sum(map[int64]string{70000: "a"}))
+	sums := map[string]bool{}
+	for _, writes := range []map[int64]string{nil, {0: "a"}, {0: "b"}, {sumBlock: "a"}, {0: "a", testDiskSize - 1: "a"}} {
+		sums[sum(writes)] = true
+	}
+	assert.Len(t, sums, 5)
+}
+
+func TestAnyPartitionTableCountsAsBootable(t *testing.T) {
+	assert.False(t, diskWith(t, map[int64]string{1 << 20: "EFI PART"}).Bootable)
+	assert.True(t, diskWith(t, map[int64]string{510: "\x55\xaa"}).Bootable)
+	assert.True(t, diskWith(t, map[int64]string{512: "EFI PART"}).Bootable)
+	assert.True(t, diskWith(t, map[int64]string{testDiskSize - 512: "EFI PART"}).Bootable)
+}

@@ -1,0 +1,87 @@
+package hypervisor
+
+import (
+	"context"
+	"errors"
+
+	"github.com/digitalocean/go-libvirt"
+)
+
+// Domain is a defined machine.
+type Domain struct {
+	hypervisor *Hypervisor
+	handle     libvirt.Domain
+	taps       []tap
+}
+
+// Define creates a machine's disks, plugs it into its bridges and tells libvirt
+// about it. The machine is off.
+func (h *Hypervisor) Define(ctx context.Context, machine Machine) (*Domain, error) {
+	definition, err := machine.definition().Marshal()
+	if err != nil {
+		return nil, err
+	}
+	if err := machine.createFiles(); err != nil {
+		return nil, err
+	}
+	d := &Domain{hypervisor: h}
+	for _, nic := range machine.NICs {
+		t, err := plug(nic)
+		if err != nil {
+			return nil, errors.Join(err, d.unplug())
+		}
+		d.taps = append(d.taps, t)
+	}
+	err = h.call(ctx, "defining the domain", func() (err error) {
+		d.handle, err = h.client.DomainDefineXML(definition)
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, d.unplug())
+	}
+	return d, nil
+}
+
+// State returns what libvirt's events have said about the domain.
+func (d *Domain) State() State { return d.hypervisor.witness.state(d.handle.Name) }
+
+// SetLink switches the domain's bridge ports on or off.
+func (d *Domain) SetLink(up bool) error {
+	var errs []error
+	for _, t := range d.taps {
+		errs = append(errs, t.set(up))
+	}
+	return errors.Join(errs...)
+}
+
+// Observe makes observer the domain's one Observer.
+func (d *Domain) Observe(observer Observer) { d.hypervisor.witness.observe(d.handle.Name, observer) }
+
+// CutPower stops the domain without warning, unless it is off.
+func (d *Domain) CutPower(ctx context.Context) error {
+	return d.hypervisor.call(ctx, "cutting the power of "+d.handle.Name, func() error {
+		err := d.hypervisor.client.DomainDestroy(d.handle)
+		if refusal, ok := errors.AsType[libvirt.Error](err); ok && refusal.Code == uint32(libvirt.ErrOperationInvalid) {
+			return nil
+		}
+		return err
+	})
+}
+
+// Remove cuts the domain's power, and removes its definition and bridge ports.
+func (d *Domain) Remove() error {
+	ctx := context.Background()
+	err := d.CutPower(ctx)
+	if err == nil {
+		err = d.hypervisor.call(ctx, "removing "+d.handle.Name, func() error { return d.hypervisor.client.DomainUndefine(d.handle) })
+	}
+	return errors.Join(err, d.unplug())
+}
+
+func (d *Domain) unplug() error {
+	var errs []error
+	for _, t := range d.taps {
+		errs = append(errs, t.remove())
+	}
+	return errors.Join(errs...)
+}
