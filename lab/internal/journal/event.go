@@ -4,6 +4,9 @@ package journal
 
 import "time"
 
+// TimeLayout is how the lab's logs write a time.
+const TimeLayout = "2006-01-02T15:04:05.000Z07:00"
+
 // Kind says what an event is about.
 type Kind string
 

@@ -1,0 +1,41 @@
+// Package invariant judges what a lab witnesses, by rules that hold whatever the
+// faults. It has its own copy of them, so that it can catch the provider out.
+package invariant
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/journal"
+)
+
+// The invariants.
+const (
+	LegalTransitions = "legal-transitions"
+	OneConsumer      = "one-consumer"
+	LeftAlone        = "provisioned-left-alone"
+	NothingForDecoy  = "no-credential-to-decoy"
+	NoSecretShown    = "no-secret-shown"
+)
+
+// Checker is told what happens, and reports each violation. Its methods may be
+// called from any goroutine.
+type Checker struct {
+	violated func(journal.Event)
+
+	mu       sync.Mutex
+	hosts    map[string]host
+	machines map[string]machine
+	secrets  secrets
+	recent   []Text
+}
+
+// New returns a checker that gives violations to violated, which must not call it back.
+func New(violated func(journal.Event)) *Checker {
+	return &Checker{violated: violated, hosts: map[string]host{}, machines: map[string]machine{}, secrets: secrets{}}
+}
+
+func (c *Checker) violate(invariant, host, format string, args ...any) {
+	text := c.secrets.redact(Text{Content: invariant + ": " + fmt.Sprintf(format, args...)})
+	c.violated(journal.Event{Kind: journal.Violation, Host: host, Value: invariant, Text: text})
+}

@@ -1,0 +1,92 @@
+package witness
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+)
+
+const (
+	// maxLine is where a line without an end is split.
+	maxLine = 16 << 10
+	// maxRead bounds what one look takes from one file.
+	maxRead = 4 << 20
+)
+
+// logs follows files line by line, as they come, grow, are rotated and go.
+type logs struct {
+	mu      sync.Mutex
+	sources []*source
+}
+
+type source struct {
+	pattern string
+	take    func(line string)
+	open    map[string]*logFile
+}
+
+type logFile struct {
+	*os.File
+	partial []byte
+}
+
+// follow gives take each line of the files that match pattern.
+func (l *logs) follow(pattern string, take func(line string)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.sources = append(l.sources, &source{pattern: pattern, take: take, open: map[string]*logFile{}})
+}
+
+func (l *logs) read() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.sources {
+		for path, file := range s.open {
+			// The look comes first, so that nothing is written after the last read.
+			replaced := !file.isAt(path)
+			if file.read(s.take); replaced {
+				_ = file.Close()
+				delete(s.open, path)
+			}
+		}
+		paths, _ := filepath.Glob(s.pattern) // The lab makes every pattern.
+		for _, path := range paths {
+			if s.open[path] != nil {
+				continue
+			}
+			if file, err := os.Open(path); err == nil {
+				s.open[path] = &logFile{File: file}
+				s.open[path].read(s.take)
+			}
+		}
+	}
+}
+
+func (f *logFile) isAt(path string) bool {
+	opened, err := f.Stat()
+	if err != nil {
+		return false
+	}
+	current, err := os.Stat(path)
+	return err == nil && os.SameFile(opened, current)
+}
+
+func (f *logFile) read(take func(string)) {
+	data, _ := io.ReadAll(io.LimitReader(f, maxRead)) // What cannot be read now is tried again.
+	f.partial = append(f.partial, data...)
+	for {
+		end := bytes.IndexByte(f.partial[:min(len(f.partial), maxLine)], '\n') + 1
+		if end == 0 && len(f.partial) < maxLine {
+			return
+		} else if end == 0 {
+			end = maxLine
+		}
+		if line := strings.Trim(string(f.partial[:end]), "\r\n"); line != "" {
+			take(line)
+		}
+		f.partial = f.partial[end:]
+	}
+}

@@ -1,0 +1,105 @@
+package witness
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	// retryInterval is short so that, after an outage, the lab is back before the
+	// provider is. An informer would back off, and would hide what it had missed.
+	retryInterval = 250 * time.Millisecond
+	listTimeout   = 30 * time.Second
+)
+
+// change is a version of an object.
+type change struct {
+	gone bool
+	// afterGap is set where earlier versions may have been missed.
+	afterGap bool
+}
+
+// watcher sees every version of the objects of one kind in the default namespace.
+type watcher[T client.Object] struct {
+	client client.WithWatch
+	list   client.ObjectList
+	take   func(T, change)
+
+	known   map[string]T
+	version string
+}
+
+// start returns after the first list, and then watches until ctx ends.
+func (w *watcher[T]) start(ctx context.Context) error {
+	if err := w.relist(ctx); err != nil {
+		return err
+	}
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if w.version != "" || w.relist(ctx) == nil {
+			w.watch(ctx)
+		}
+	}, retryInterval)
+	return nil
+}
+
+func (w *watcher[T]) relist(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	list := w.list.DeepCopyObject().(client.ObjectList)
+	if err := w.client.List(ctx, list, client.InNamespace(metav1.NamespaceDefault)); err != nil {
+		return err
+	}
+	present := map[string]T{}
+	err := meta.EachListItem(list, func(item runtime.Object) error {
+		present[item.(T).GetName()] = item.(T)
+		return nil
+	})
+	for name, object := range w.known {
+		if now, found := present[name]; !found || now.GetUID() != object.GetUID() {
+			w.take(object, change{gone: true, afterGap: true})
+		}
+	}
+	for name, object := range present {
+		if was, found := w.known[name]; !found || was.GetResourceVersion() != object.GetResourceVersion() {
+			w.take(object, change{afterGap: true})
+		}
+	}
+	w.known, w.version = present, list.GetResourceVersion()
+	return err
+}
+
+// watch returns when the stream ends. It clears the version if it cannot be continued.
+func (w *watcher[T]) watch(ctx context.Context) {
+	stream, err := w.client.Watch(ctx, w.list, &client.ListOptions{
+		Namespace: metav1.NamespaceDefault,
+		Raw:       &metav1.ListOptions{ResourceVersion: w.version, AllowWatchBookmarks: true},
+	})
+	if err != nil {
+		w.version = ""
+		return
+	}
+	defer stream.Stop()
+	for event := range stream.ResultChan() {
+		object, ok := event.Object.(T)
+		if !ok {
+			w.version = ""
+			return
+		}
+		w.version = object.GetResourceVersion()
+		switch event.Type {
+		case watch.Added, watch.Modified:
+			w.known[object.GetName()] = object
+			w.take(object, change{})
+		case watch.Deleted:
+			delete(w.known, object.GetName())
+			w.take(object, change{gone: true})
+		}
+	}
+}

@@ -1,0 +1,128 @@
+// Package witness gathers a lab's evidence into its journal, and has the
+// invariants checked against it, for as long as the lab runs.
+package witness
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httputil"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/invariant"
+	"github.com/beskar7-lab/beskar7/lab/internal/journal"
+)
+
+const (
+	// maxText bounds an event's text, as readers get it.
+	maxText = 500
+	// maxViolations bounds their log.
+	maxViolations = 1000
+	// echo is how long a violation that repeats counts as the same one.
+	echo = time.Second
+)
+
+// Witness is one lab's. Its methods may be called from any goroutine.
+type Witness struct {
+	journal journal.Journal
+	checker *invariant.Checker
+	logs    logs
+
+	// The checker's lock guards these.
+	violations io.Writer
+	written    int
+	previous   journal.Event
+
+	mu sync.Mutex
+	// told has the last that was recorded of each thing, so that only changes are.
+	told map[topic]string
+	// hostOf maps a machine to the host that it claimed last.
+	hostOf map[string]string
+}
+
+type topic struct {
+	kind journal.Kind
+	name string
+}
+
+// New returns a witness that writes a line to violations for each one.
+func New(violations io.Writer) *Witness {
+	w := &Witness{violations: violations, told: map[topic]string{}, hostOf: map[string]string{}}
+	w.checker = invariant.New(w.violated)
+	return w
+}
+
+func (w *Witness) violated(event journal.Event) {
+	event.Time = time.Now()
+	if event.Text == w.previous.Text && event.Time.Sub(w.previous.Time) < echo {
+		return
+	}
+	w.previous = event
+	w.journal.Add(event)
+	if w.written++; w.written <= maxViolations {
+		fmt.Fprintln(w.violations, event.Time.UTC().Format(journal.TimeLayout), printable(event.Text))
+	}
+}
+
+// Record adds an event to the journal, and judges it.
+func (w *Witness) Record(event journal.Event) {
+	w.journal.Add(event)
+	w.checker.Event(event)
+}
+
+// Power records a change of power, after all that the host wrote before it.
+func (w *Witness) Power(host, value string) {
+	w.logs.read()
+	text := map[string]string{journal.On: "powered on", journal.Off: "powered off", journal.Reboot: "rebooted"}[value]
+	w.Record(journal.Event{Kind: journal.Power, Host: host, Value: value, Text: text})
+}
+
+// Secret learns of secrets that are not in the cluster yet.
+func (w *Witness) Secret(secret *corev1.Secret) { w.checker.Secret(secret) }
+
+// Decoy is the handler of the decoy. It asks for credentials, as a BMC would.
+func (w *Witness) Decoy(reply http.ResponseWriter, r *http.Request) {
+	r.Body = io.NopCloser(io.LimitReader(r.Body, 1<<20))
+	whole, _ := httputil.DumpRequest(r, true) // Its headers are judged even if the body breaks off.
+	w.Record(journal.Event{Kind: journal.Decoy, Value: r.Method, Text: fmt.Sprintf("the decoy got %s %s from %s", r.Method, r.URL.EscapedPath(), r.RemoteAddr)})
+	w.checker.Decoy(r, string(whole))
+	reply.Header().Set("WWW-Authenticate", `Basic realm="Redfish"`)
+	http.Error(reply, "This is the lab's decoy.", http.StatusUnauthorized)
+}
+
+// CatchUp reads what the logs hold by now.
+func (w *Witness) CatchUp() { w.logs.read() }
+
+// Events returns up to limit events that follow the one numbered seq, fit to be
+// shown. Secrets are removed only now, when the most are known.
+func (w *Witness) Events(seq int64, limit int) []journal.Event {
+	w.CatchUp()
+	events := w.journal.After(seq, limit)
+	for i, event := range events {
+		text := printable(w.checker.Redact(invariant.Text{Content: event.Text, FromOS: fromOS(event)}))
+		if len(text) > maxText {
+			text = strings.ToValidUTF8(text[:maxText], "") + "…"
+		}
+		events[i].Text = text
+	}
+	return events
+}
+
+func fromOS(event journal.Event) bool {
+	return event.Kind == journal.Console && !strings.HasPrefix(event.Text, invariant.InspectorPrefix)
+}
+
+// printable keeps a guest from steering the user's terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsGraphic(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
