@@ -33,12 +33,14 @@ type Command struct {
 	// Args holds the program's name and its arguments. No shell reads them.
 	Args                  []string
 	Stdin, Stdout, Stderr *os.File
+	// Dir is the folder to run in. Empty means the current one.
+	Dir string
 	// Signals, if it is not nil, are passed on to the program.
 	Signals <-chan os.Signal
 }
 
-// Exec runs a program in the lab's network, as the lab's owner, in the current
-// folder and with Env. It returns the exit status, which is 128 plus the number
+// Exec runs a program in the lab's network, as the lab's owner and with Env.
+// It returns the exit status, which is 128 plus the number
 // of a signal that ended the program. The program is killed when ctx ends.
 func (l *Lab) Exec(ctx context.Context, command Command) (int, error) {
 	if len(command.Args) == 0 || command.Stdin == nil || command.Stdout == nil || command.Stderr == nil {
@@ -49,13 +51,11 @@ func (l *Lab) Exec(ctx context.Context, command Command) (int, error) {
 		return 0, err
 	}
 	run := &control.Command{Args: command.Args, Env: append(os.Environ(), env...)}
-	if run.Dir, err = os.Getwd(); err != nil {
+	if run.Dir, err = filepath.Abs(command.Dir); err != nil {
 		return 0, err
 	}
-	if run.Path, err = exec.LookPath(filepath.Join(l.paths.Bin(), command.Args[0])); err != nil {
-		if run.Path, err = exec.LookPath(command.Args[0]); err != nil {
-			return 0, fmt.Errorf("%w; install it, or give its path", err)
-		}
+	if run.Path, err = l.findProgram(command.Args[0], run.Dir); err != nil {
+		return 0, fmt.Errorf("%w; install it, or give its path", err)
 	}
 	files := []*os.File{command.Stdin, command.Stdout, command.Stderr}
 	if run.Terminal = terminal.Is(command.Stdin) && terminal.Is(command.Stdout); run.Terminal {
@@ -73,4 +73,16 @@ func (l *Lab) Exec(ctx context.Context, command Command) (int, error) {
 	var status int
 	err = l.call(ctx, control.Call{Request: control.Request{Op: control.Exec, Command: run}, Files: files, Signals: command.Signals}, &status)
 	return status, err
+}
+
+// findProgram looks for a program as a shell would, in dir and with Env.
+func (l *Lab) findProgram(name, dir string) (string, error) {
+	if !strings.Contains(name, "/") {
+		if path, err := exec.LookPath(filepath.Join(l.paths.Bin(), name)); err == nil {
+			return path, nil
+		}
+	} else if !filepath.IsAbs(name) {
+		name = filepath.Join(dir, name)
+	}
+	return exec.LookPath(name)
 }

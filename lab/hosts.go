@@ -18,7 +18,8 @@ type Host struct {
 	Power      string `json:"power"`
 	BMCHealthy bool   `json:"bmcHealthy"`
 	// Boots counts power-ons and reboots.
-	Boots  int      `json:"boots"`
+	Boots int `json:"boots"`
+	// Faults are those in force, and a hold, as in "hold-50%".
 	Faults []string `json:"faults"`
 
 	// What the VM is made of: its boot NIC's MAC, and the size of its first disk.
@@ -35,6 +36,10 @@ type Status struct {
 	Accelerator   string `json:"accelerator"`
 	SupervisorPID int    `json:"supervisorPID"`
 	Hosts         []Host `json:"hosts"`
+	// Faults are those of the whole lab, and flags that a scenario has given the manager.
+	Faults []string `json:"faults"`
+	// Violations are as Lab.Violations returns them.
+	Violations []string `json:"violations"`
 }
 
 // Status looks at every host.
@@ -48,22 +53,10 @@ func (l *Lab) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{Name: l.Name(), Accelerator: description.Accelerator, SupervisorPID: processes.Supervisor.PID}
+	status.Faults = append([]string{}, description.Faults...)
+	if status.Violations, err = l.readViolations(); err != nil {
+		return Status{}, err
+	}
 	err = l.ask(ctx, control.Request{Op: control.Status}, &status.Hosts)
 	return status, err
-}
-
-// Fault is a way to break a host, from outside the provider.
-type Fault string
-
-// LinkDown pulls a host's network cable. Its BMC stays reachable.
-const LinkDown Fault = control.LinkDown
-
-// Fault breaks a host until it is healed.
-func (l *Lab) Fault(ctx context.Context, fault Fault, host string) error {
-	return l.ask(ctx, control.Request{Op: control.Fault, Fault: string(fault), Host: host}, nil)
-}
-
-// Heal ends a host's faults.
-func (l *Lab) Heal(ctx context.Context, host string) error {
-	return l.ask(ctx, control.Request{Op: control.Heal, Host: host}, nil)
 }

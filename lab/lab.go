@@ -96,11 +96,19 @@ func (l *Lab) describe(ctx context.Context) (control.Description, error) {
 	return description, err
 }
 
-// answerTimeout bounds the requests that a lab answers at once.
-const answerTimeout = time.Minute
+// answerTimeout bounds the requests that a lab answers at once, and changeTimeout
+// those for which it may have to restart a part.
+const (
+	answerTimeout = time.Minute
+	changeTimeout = 5 * time.Minute
+)
 
 func (l *Lab) ask(ctx context.Context, request control.Request, result any) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout,
+	timeout := answerTimeout
+	if request.Op.Changes() {
+		timeout = changeTimeout
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout,
 		fmt.Errorf("the lab %q does not answer; unless it is still starting, end it with: %s", l.Name(), l.command("down")))
 	defer cancel()
 	return l.call(ctx, control.Call{Request: request}, result)

@@ -25,6 +25,11 @@ type Machine struct {
 	Host string
 	// UserData is the bootstrap data: text, which the OS prints on its console.
 	UserData string
+	// NoBootstrap withholds that data, so that the host is claimed but not booted.
+	// Create the machine again without it to go on.
+	NoBootstrap bool
+	// The machine's hardware requirements. Zero asks for nothing.
+	MinCPUCores, MinMemoryGB, MinDiskGB int
 }
 
 //go:embed machine.yaml.tmpl

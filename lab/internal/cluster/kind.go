@@ -25,7 +25,8 @@ import (
 
 // kubeadmPatches fit a control plane to one node that shares its cores with VMs:
 // it holds no elections that a busy moment could lose, and does not wait for the
-// disk. It has no DNS, which nothing in it needs.
+// disk. It has no DNS, which nothing in it needs. A container that has ended is
+// restarted at once, so that one fault does not slow the recovery from the next.
 var kubeadmPatches = []string{`kind: ClusterConfiguration
 imageRepository: ` + images.Repository + `
 controllerManager: {extraArgs: {leader-elect: "false"}}
@@ -33,6 +34,9 @@ scheduler: {extraArgs: {leader-elect: "false"}}
 etcd: {local: {extraArgs: {unsafe-no-fsync: "true"}}}
 `, `kind: InitConfiguration
 skipPhases: [preflight, addon/coredns]
+`, `kind: KubeletConfiguration
+featureGates: {KubeletCrashLoopBackOffMax: true}
+crashLoopBackOff: {maxContainerRestartPeriod: 2s}
 `}
 
 // Cluster is a running kind cluster of one node.
@@ -63,6 +67,10 @@ func Create(ctx context.Context, paths state.Paths, name string, archiveDirs ...
 
 func (c *Cluster) create(ctx context.Context, archiveDirs []string) error {
 	node := v1alpha4.Node{Role: v1alpha4.ControlPlaneRole, Image: nodeImage}
+	if err := os.Mkdir(c.podLogs(), 0o755); err != nil {
+		return err
+	}
+	node.ExtraMounts = []v1alpha4.Mount{{HostPath: c.podLogs(), ContainerPath: "/var/log/pods"}}
 	for i, dir := range archiveDirs {
 		node.ExtraMounts = append(node.ExtraMounts,
 			v1alpha4.Mount{HostPath: dir, ContainerPath: path.Join("/kind/images", fmt.Sprint(i)), Readonly: true})

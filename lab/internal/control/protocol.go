@@ -32,23 +32,44 @@ const (
 	Status   Op = "status"
 	// Exec runs Request.Command with the three files that came with the request.
 	Exec Op = "exec"
-	// Fault gives Request.Host the fault Request.Fault, and Heal mends the host.
+	// Fault gives Request.Host, or the whole lab, the fault Request.Fault. Heal ends
+	// those that fit the two fields, of which an empty one fits all.
 	Fault Op = "fault"
 	Heal  Op = "heal"
+	// Hold stops a host's downloads at Request.Percent, until Resume.
+	Hold   Op = "hold"
+	Resume Op = "resume"
+	// Netboot restarts a host from the network.
+	Netboot Op = "netboot"
+	// SetFlags restarts the manager with Request.Flags after its own.
+	SetFlags Op = "set-flags"
+	// Look returns a Sight of a host, and ReadDisk one with its disk.
+	Look     Op = "look"
+	ReadDisk Op = "read-disk"
+	// Events returns, of the journal's events after Request.After, at most EventPage.
+	Events Op = "events"
 	// ShareLogs makes the log files readable for the lab's owner. DumpLogs first
 	// adds those of the cluster's node and pods.
 	ShareLogs Op = "share-logs"
 	DumpLogs  Op = "dump-logs"
 )
 
-// LinkDown is the fault of a host whose network cable is pulled.
-const LinkDown = "link-down"
+// Changes reports whether an operation breaks or mends something.
+func (op Op) Changes() bool {
+	return slices.Contains([]Op{Fault, Heal, Hold, Resume, Netboot, SetFlags}, op)
+}
+
+// EventPage keeps an answer to Events well within maxStream.
+const EventPage = 2000
 
 // Request is the first message of a connection.
 type Request struct {
 	Op      Op
 	Host    string   `json:",omitempty"`
 	Fault   string   `json:",omitempty"`
+	Percent int      `json:",omitempty"`
+	Flags   []string `json:",omitempty"`
+	After   int64    `json:",omitempty"`
 	Command *Command `json:",omitempty"`
 }
 
@@ -62,10 +83,13 @@ type Command struct {
 	Terminal bool
 }
 
-// Description is what stays the same for as long as a lab runs.
+// Description is about the lab as a whole.
 type Description struct {
 	// Ready is false until the first Up has succeeded.
-	Ready        bool
+	Ready bool
+	// Faults are those of the whole lab, and the manager's extra flags. The rest
+	// stays the same for as long as the lab runs.
+	Faults       []string
 	Hosts        []string
 	Accelerator  string
 	InspectorURL string
@@ -79,6 +103,16 @@ type Host struct {
 	BMCHealthy                        bool
 	Faults                            []string
 	Boots, Cores, MemoryMiB, DiskGiB  int
+}
+
+// Sight is what the lab sees of a host without asking the cluster.
+type Sight struct {
+	Power string
+	// Held says that a download is waiting at its hold.
+	Held bool
+	// Checksum and Bootable are as in vms.DiskContent.
+	Checksum string
+	Bootable bool
 }
 
 // signalMessage may follow an Exec request any number of times.

@@ -20,7 +20,12 @@ import (
 )
 
 // NewClient returns a client that knows the kinds that the lab works with.
-func NewClient(config *rest.Config) (client.Client, error) {
+func NewClient(config *rest.Config) (client.Client, error) { return newClient(config, time.Minute) }
+
+// NewWatcher returns such a client with no limit on a request's time.
+func NewWatcher(config *rest.Config) (client.WithWatch, error) { return newClient(config, 0) }
+
+func newClient(config *rest.Config, timeout time.Duration) (client.WithWatch, error) {
 	scheme := runtime.NewScheme()
 	err := errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme),
 		clusterv1.AddToScheme(scheme), infrav1.AddToScheme(scheme))
@@ -28,8 +33,8 @@ func NewClient(config *rest.Config) (client.Client, error) {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
-	config.QPS, config.Timeout, config.WarningHandler = -1, time.Minute, rest.NoWarnings{}
-	return client.New(config, client.Options{Scheme: scheme})
+	config.QPS, config.Timeout, config.WarningHandler = -1, timeout, rest.NoWarnings{}
+	return client.NewWithWatch(config, client.Options{Scheme: scheme})
 }
 
 // Apply applies objects in their order, but each run of CRDs at once: the API

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/netip"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -69,15 +71,30 @@ func (t Target) enrolled(ctx context.Context, host *infrav1.PhysicalHost) error 
 	return fmt.Errorf("the provider has not looked at %s", host.Name)
 }
 
-func (h Host) objects() []client.Object {
+// SetPassword writes a host's password into its Secret, unless that is gone.
+func (t Target) SetPassword(ctx context.Context, host Host) error {
+	patch, err := json.Marshal(map[string]any{"data": map[string][]byte{"password": []byte(host.Password)}})
+	if err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(t.Client.Patch(ctx, host.Credentials(), client.RawPatch(types.MergePatchType, patch)))
+}
+
+// Credentials returns the host's Secret.
+func (h Host) Credentials() *corev1.Secret {
 	credentials := &corev1.Secret{
 		ObjectMeta: named(h.Name + "-bmc"),
-		StringData: map[string]string{"username": h.Username, "password": h.Password},
+		Data:       map[string][]byte{"username": []byte(h.Username), "password": []byte(h.Password)},
 	}
 	credentials.Annotations = map[string]string{
 		infrav1.BMCAddressesAnnotation: h.BMC.String(),
 		infrav1.BMCCASecretAnnotation:  caSecret,
 	}
+	return credentials
+}
+
+func (h Host) objects() []client.Object {
+	credentials := h.Credentials()
 	host := &infrav1.PhysicalHost{ObjectMeta: named(h.Name)}
 	host.Labels = labels.Merge(h.Labels, labels.Set{HostLabel: h.Name, infrav1.ZoneLabel: h.Zone})
 	host.Spec.RedfishConnection = infrav1.RedfishConnection{

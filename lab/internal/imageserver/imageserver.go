@@ -1,5 +1,5 @@
-// Package imageserver serves kernels, ramdisks and OS images to the lab's hosts,
-// and records each download.
+// Package imageserver serves kernels, ramdisks and OS images to the lab's hosts.
+// It records each download, and can hold, cut or corrupt that of an OS image.
 package imageserver
 
 import (
@@ -7,25 +7,51 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/netip"
 	"os"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/journal"
 )
 
-const timeLayout = "2006-01-02T15:04:05.000Z07:00"
+// OSPrefix starts the URL path of every OS image.
+const OSPrefix = "/os/"
 
 // Server is an http.Handler for a fixed set of files.
 type Server struct {
 	files map[string]string
 
-	mu  sync.Mutex
-	log io.Writer
+	mu      sync.Mutex
+	log     io.Writer
+	clients map[netip.Addr]*Client
 }
 
 // New returns a server for files, which maps URL paths such as "/tiny.raw" to
 // paths on disk. It writes a line to log when each request ends.
 func New(files map[string]string, log io.Writer) *Server {
-	return &Server{files: maps.Clone(files), log: log}
+	return &Server{files: maps.Clone(files), log: log, clients: map[netip.Addr]*Client{}}
+}
+
+// Client returns the handle on the downloads from an address, each of whose
+// events goes to record.
+func (s *Server) Client(address netip.Addr, record func(journal.Event)) *Client {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clients[address] = newClient(record)
+	return s.clients[address]
+}
+
+// clientOf returns nil unless a known client is downloading an OS image.
+func (s *Server) clientOf(r *http.Request) *Client {
+	peer, err := netip.ParseAddrPort(r.RemoteAddr)
+	if err != nil || r.Method != http.MethodGet || !strings.HasPrefix(r.URL.Path, OSPrefix) {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.clients[peer.Addr()]
 }
 
 // ServeHTTP answers GET and HEAD, with ranges.
@@ -34,7 +60,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply := &reply{ResponseWriter: w, status: http.StatusOK}
 	s.serve(reply, r)
 
-	line := fmt.Sprintf("%s %s %s %s %d, %d bytes in %s", start.UTC().Format(timeLayout),
+	line := fmt.Sprintf("%s %s %s %s %d, %d bytes in %s", start.UTC().Format(journal.TimeLayout),
 		r.RemoteAddr, r.Method, r.URL.EscapedPath(), reply.status, reply.bytes, time.Since(start).Round(time.Millisecond))
 	if part := r.Header.Get("Range"); part != "" {
 		line += fmt.Sprintf(", range %.100q", part)
@@ -58,13 +84,13 @@ func (s *Server) serve(w *reply, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	if err := send(w, r, path); err != nil {
+	if err := s.send(w, r, path); err != nil {
 		http.Error(w, "the image cannot be read", http.StatusInternalServerError)
 		w.err = err
 	}
 }
 
-func send(w http.ResponseWriter, r *http.Request, path string) error {
+func (s *Server) send(w *reply, r *http.Request, path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -75,7 +101,13 @@ func send(w http.ResponseWriter, r *http.Request, path string) error {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
-	http.ServeContent(w, r, "", info.ModTime(), file)
+	var content io.ReadSeeker = file
+	if client := s.clientOf(r); client != nil {
+		download := client.begin(w, r, file, info.Size())
+		defer download.end()
+		content = download
+	}
+	http.ServeContent(w, r, "", info.ModTime(), content)
 	return nil
 }
 
@@ -86,6 +118,8 @@ type reply struct {
 	bytes  int64
 	err    error
 }
+
+func (r *reply) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
 func (r *reply) WriteHeader(status int) {
 	r.status = status

@@ -38,7 +38,7 @@ func Create(ctx context.Context, hosts int) error {
 	}
 
 	// The rules come first, so that nothing is ever forwarded without them.
-	if err := loadRules(ctx); err != nil {
+	if err := loadRules(ctx, rules()); err != nil {
 		return err
 	}
 	if err := setSysctls(); err != nil {
@@ -51,7 +51,7 @@ func Create(ctx context.Context, hosts int) error {
 			// The kernel would add one only once a VM is on, and dnsmasq needs it sooner.
 			netip.MustParsePrefix("fe80::1/64"))
 	}
-	var bmcs []netip.Prefix
+	bmcs := []netip.Prefix{netip.PrefixFrom(Decoy.Addr(), BMCSubnet.Bits())}
 	for host := range hosts {
 		bmcs = append(bmcs, netip.PrefixFrom(BMCAddress(host).Addr(), BMCSubnet.Bits()))
 	}
@@ -65,12 +65,19 @@ func RouteTo(loadBalancer, node netip.Addr) error {
 		return fmt.Errorf("cannot route %s to %s: the first must be in %s and the second in %s",
 			loadBalancer, node, LoadBalancerSubnet, KindSubnet)
 	}
-	if _, err := netlink.LinkByName(ProvisioningBridge); err != nil {
-		return fmt.Errorf("refusing to add a route outside a lab's network namespace: %s: %w", ProvisioningBridge, err)
+	if err := requireLab(); err != nil {
+		return err
 	}
 	route := &netlink.Route{Dst: ipNet(netip.PrefixFrom(loadBalancer, loadBalancer.BitLen())), Gw: node.AsSlice()}
 	if err := netlink.RouteReplace(route); err != nil {
 		return fmt.Errorf("routing %s to %s: %w", loadBalancer, node, err)
+	}
+	return nil
+}
+
+func requireLab() error {
+	if _, err := netlink.LinkByName(ProvisioningBridge); err != nil {
+		return fmt.Errorf("refusing to change a network namespace that is not a lab's: %s: %w", ProvisioningBridge, err)
 	}
 	return nil
 }
@@ -173,9 +180,9 @@ func rules() string {
 `, ProvisioningBridge, Gateway, ImagePort, LoadBalancerSubnet)
 }
 
-func loadRules(ctx context.Context) error {
+func loadRules(ctx context.Context, rules string) error {
 	cmd := exec.CommandContext(ctx, "nft", "-f", "-")
-	cmd.Stdin = strings.NewReader(rules())
+	cmd.Stdin = strings.NewReader(rules)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("loading the lab's firewall rules with nft: %w\n%s", err, bytes.TrimSpace(output))
 	}

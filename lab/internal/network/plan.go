@@ -27,6 +27,8 @@ const (
 	ImagePort = 80
 	// BMCPort is Redfish's, on each BMC's address.
 	BMCPort = 443
+	// InterposerPort is where, on a BMC's address, the lab answers in its place.
+	InterposerPort = 8443
 	// CallbackPort and NetbootPort are the provider's, on a cluster's
 	// load-balancer address.
 	CallbackPort = 8082
@@ -47,6 +49,9 @@ var (
 // Gateway is the lab's own address on the provisioning network. It routes for
 // the VMs, and dnsmasq and the image server listen on it.
 var Gateway = nth(ProvisioningSubnet, 1)
+
+// Decoy looks like one more BMC. Nobody has a reason to send it credentials.
+var Decoy = netip.AddrPortFrom(nth(BMCSubnet, firstHost-1), BMCPort)
 
 const (
 	firstHost    = 100

@@ -2,10 +2,10 @@ package site
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"runtime"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,6 +15,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
+	"github.com/beskar7-lab/beskar7/lab/internal/imageserver"
 	"github.com/beskar7-lab/beskar7/lab/internal/progress"
 	"github.com/beskar7-lab/beskar7/lab/internal/tools"
 	"github.com/beskar7-lab/beskar7/vms"
@@ -23,11 +24,11 @@ import (
 // host is one of the lab's servers.
 type host struct {
 	vms.Spec
-	zone     string
-	labels   map[string]string
-	address  netip.Addr
-	server   *vms.Server
-	linkDown atomic.Bool
+	zone      string
+	labels    map[string]string
+	address   netip.Addr
+	server    *vms.Server
+	downloads *imageserver.Client
 }
 
 func (s *site) startServers(ctx context.Context) error {
@@ -38,38 +39,42 @@ func (s *site) startServers(ctx context.Context) error {
 		return err
 	}
 	s.bmcCA = rack.CA()
+	if err := s.startDecoy(rack); err != nil {
+		return err
+	}
 	adding, ctx := errgroup.WithContext(ctx)
 	adding.SetLimit(runtime.NumCPU())
 	for _, host := range s.hosts {
 		adding.Go(func() (err error) {
-			host.server, err = rack.Add(ctx, host.Spec)
-			return err
+			if host.server, err = rack.Add(ctx, host.Spec); err != nil {
+				return err
+			}
+			return s.startInterposer(rack, host)
 		})
 	}
 	return adding.Wait()
 }
 
+func (h *host) registration() deploy.Host {
+	return deploy.Host{
+		Name: h.Name, Zone: h.zone, Labels: h.labels, BMC: h.BMC.Address.Addr(), URL: h.server.BMCURL(),
+		Username: h.BMC.Username, Password: h.server.BMCPassword(),
+	}
+}
+
 func (s *site) register(ctx context.Context, report progress.Reporter) error {
 	var hosts []deploy.Host
 	for _, host := range s.hosts {
-		hosts = append(hosts, deploy.Host{
-			Name: host.Name, Zone: host.zone, Labels: host.labels, BMC: host.BMC.Address.Addr(), URL: host.server.BMCURL(),
-			Username: host.BMC.Username, Password: host.BMC.Password,
-		})
+		hosts = append(hosts, host.registration())
 	}
 	return report.Step(ctx, "Registering the hosts", func() error { return s.target.RegisterHosts(ctx, hosts, s.bmcCA) })
 }
 
-func (s *site) setLink(name string, up bool) error {
+func (s *site) host(name string) (*host, error) {
 	if err := control.CheckHost(name, s.description.Hosts); err != nil {
-		return err
+		return nil, err
 	}
-	host := s.hosts[slices.Index(s.description.Hosts, name)]
-	if err := host.server.SetLink(up); err != nil {
-		return err
-	}
-	host.linkDown.Store(!up)
-	return nil
+	return s.hosts[slices.Index(s.description.Hosts, name)], nil
 }
 
 // status still gives the lab's own evidence when the cluster does not answer.
@@ -83,11 +88,11 @@ func (s *site) status(ctx context.Context) []control.Host {
 	for _, host := range s.hosts {
 		status := control.Host{
 			Name: host.Name, State: "Unregistered",
-			Power: string(host.server.Power()), BMCHealthy: host.server.BMCHealthy(), Boots: host.server.Boots(), Faults: []string{},
+			Power: string(host.server.Power()), BMCHealthy: host.server.BMCHealthy(), Boots: host.server.Boots(), Faults: s.faults.On(host.Name),
 			MAC: host.NICs[0].MAC.String(), Cores: host.Cores, MemoryMiB: host.MemoryMiB, DiskGiB: host.Disks[0].SizeGiB,
 		}
-		if host.linkDown.Load() {
-			status.Faults = append(status.Faults, control.LinkDown)
+		if treatment := host.downloads.Treatment(); treatment.Hold {
+			status.Faults = append(status.Faults, fmt.Sprintf("hold-%d%%", treatment.Percent))
 		}
 		if unanswered != nil {
 			status.State = "Unknown"

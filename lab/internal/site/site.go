@@ -14,11 +14,16 @@ import (
 	"time"
 
 	"github.com/beskar7-lab/beskar7/internal/cache"
+	"github.com/beskar7-lab/beskar7/internal/process"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
+	"github.com/beskar7-lab/beskar7/lab/internal/dhcp"
+	"github.com/beskar7-lab/beskar7/lab/internal/fault"
+	"github.com/beskar7-lab/beskar7/lab/internal/imageserver"
 	"github.com/beskar7-lab/beskar7/lab/internal/progress"
 	"github.com/beskar7-lab/beskar7/lab/internal/state"
+	"github.com/beskar7-lab/beskar7/lab/internal/witness"
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
@@ -32,7 +37,11 @@ type site struct {
 	// api listens on the host's loopback.
 	api         *net.TCPListener
 	description control.Description
-	end         context.CancelFunc
+	// life lasts until end is called.
+	life    context.Context
+	end     context.CancelFunc
+	witness *witness.Witness
+	faults  *fault.Board
 
 	asked atomic.Bool
 	// ready is closed when the fields below are set for good.
@@ -41,6 +50,14 @@ type site struct {
 	bmcCA  []byte
 	mgmt   *cluster.Cluster
 	target deploy.Target
+	images *imageserver.Server
+	dhcp   dhcp.Config
+
+	// dnsmasq is replaced only by a change of faults.
+	dnsmasq *process.Process
+	// tuning is held while managerFlags, the manager's extra flags, change.
+	tuning       sync.Mutex
+	managerFlags atomic.Pointer[[]string]
 
 	// dumping keeps two clients from writing the same log files.
 	dumping sync.Mutex
@@ -63,7 +80,14 @@ func Serve(ctx context.Context, paths state.Paths, controlSocket *net.UnixListen
 	if s.description.TinyDigest, err = cache.FileDigest(spec.Images.Tiny); err != nil {
 		return err
 	}
-	ctx, s.end = context.WithCancel(ctx)
+	violations, err := process.OpenLog(paths.ViolationLog())
+	if err != nil {
+		return err
+	}
+	defer violations.Close()
+	s.witness = witness.New(violations)
+	s.faults = &fault.Board{Switch: s.switchFault, Record: s.witness.Record}
+	s.life, s.end = context.WithCancel(ctx)
 	defer s.end()
 	time.AfterFunc(firstUpTimeout, func() {
 		if !s.asked.Load() {
@@ -71,7 +95,7 @@ func Serve(ctx context.Context, paths state.Paths, controlSocket *net.UnixListen
 			s.end()
 		}
 	})
-	return control.Serve(ctx, controlSocket, s.handle)
+	return control.Serve(s.life, controlSocket, s.handle)
 }
 
 func (s *site) handle(ctx context.Context, call control.Call) (any, error) {
@@ -80,28 +104,33 @@ func (s *site) handle(ctx context.Context, call control.Call) (any, error) {
 		return nil, s.up(ctx, call.Report)
 	case control.Down:
 		log.Print("ending, as asked")
+		s.witness.CatchUp()
 		s.end()
 		return nil, nil
 	case control.Describe:
 		description := s.description
-		description.Ready = s.isReady()
+		description.Ready, description.Faults = s.isReady(), s.faults.On("")
+		for _, flag := range s.extraFlags() {
+			description.Faults = append(description.Faults, "manager "+flag)
+		}
 		return description, nil
 	case control.ShareLogs:
+		s.witness.CatchUp()
 		return nil, s.spec.Owner.Give(s.paths.Logs)
 	}
 	if !s.isReady() {
 		return nil, errors.New("the lab is still starting; wait for it with b7lab up")
 	}
+	if call.Op.Changes() {
+		return nil, s.change(call.Request)
+	}
 	switch call.Op {
 	case control.Status:
 		return s.status(ctx), nil
-	case control.Fault:
-		if call.Fault != control.LinkDown {
-			return nil, fmt.Errorf("the lab has no fault %q; it has: %s", call.Fault, control.LinkDown)
-		}
-		return nil, s.setLink(call.Host, false)
-	case control.Heal:
-		return nil, s.setLink(call.Host, true)
+	case control.Look, control.ReadDisk:
+		return s.look(ctx, call.Request)
+	case control.Events:
+		return s.witness.Events(call.After, control.EventPage), nil
 	case control.Exec:
 		return execute(ctx, call, s.spec.Owner.Credential())
 	case control.DumpLogs:
@@ -163,6 +192,9 @@ func (s *site) dumpLogs(ctx context.Context) {
 	defer s.dumping.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
+	if err := s.dumpEvents(); err != nil {
+		log.Printf("writing the events: %v", err)
+	}
 	if s.mgmt != nil {
 		s.mgmt.DumpLogs(ctx)
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
-	"net"
 	"net/http"
 	"net/netip"
 	"os"
@@ -33,7 +31,7 @@ const (
 
 	// Where the image server has each image.
 	inspectorPath = "/inspector"
-	tinyPath      = "/os/tiny.raw"
+	tinyPath      = imageserver.OSPrefix + "tiny.raw"
 )
 
 // loadBalancer is where hosts reach the management cluster's provider.
@@ -58,6 +56,7 @@ func (s *site) start(ctx context.Context, report progress.Reporter) error {
 			}),
 			step("Deploying the provider, and pointing DHCP at it", s.startProvider),
 		),
+		s.startWitness,
 		func(ctx context.Context) error { return s.register(ctx, report) },
 	)(ctx)
 }
@@ -104,17 +103,13 @@ func (s *site) startNetwork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", netip.AddrPortFrom(network.Gateway, network.ImagePort).String())
-	if err != nil {
-		return err
-	}
 	files := map[string]string{tinyPath: s.spec.Images.Tiny}
 	for _, name := range []string{"vmlinuz", "initrd.img"} {
 		files[path.Join(inspectorPath, name)] = filepath.Join(s.spec.Images.Inspector, name)
 	}
-	server := &http.Server{Handler: imageserver.New(files, downloads), ReadHeaderTimeout: time.Minute, IdleTimeout: time.Minute}
-	go func() { log.Printf("image server: %v", server.Serve(listener)) }()
-	return nil
+	s.images = imageserver.New(files, downloads)
+	server := &http.Server{Handler: s.images, ReadHeaderTimeout: time.Minute, IdleTimeout: time.Minute}
+	return serve("image server", netip.AddrPortFrom(network.Gateway, network.ImagePort), server.Serve)
 }
 
 func (s *site) startCluster(ctx context.Context) error {
@@ -147,12 +142,20 @@ func (s *site) startProvider(ctx context.Context) error {
 		return err
 	}
 	netboot := netip.AddrPortFrom(loadBalancer, network.NetbootPort)
-	config := dhcp.Config{Dir: s.paths.In("dhcp"), LogDir: s.paths.Logs, IPXEDir: s.spec.Images.IPXE}
+	s.dhcp = dhcp.Config{Dir: s.paths.In("dhcp"), LogDir: s.paths.Logs, IPXEDir: s.spec.Images.IPXE}
 	for _, host := range s.hosts {
-		config.Hosts = append(config.Hosts, dhcp.Host{Name: host.Name, MAC: host.NICs[0].MAC, Address: host.address, Netboot: netboot, CA: ca})
+		s.dhcp.Hosts = append(s.dhcp.Hosts, dhcp.Host{Name: host.Name, MAC: host.NICs[0].MAC, Address: host.address, Netboot: netboot, CA: ca})
 	}
-	if _, err := dhcp.Start(ctx, config); err != nil {
+	if err := s.startDHCP(ctx); err != nil {
 		return err
 	}
 	return deploy.AwaitListener(ctx, netboot)
+}
+
+func (s *site) startDHCP(ctx context.Context) error {
+	dnsmasq, err := dhcp.Start(ctx, s.dhcp)
+	if err == nil {
+		s.dnsmasq = dnsmasq
+	}
+	return err
 }

@@ -61,6 +61,12 @@ func (p Paths) Log(part string) string { return filepath.Join(p.Logs, part+".log
 // SupervisorLog takes the output of the lab's own processes.
 func (p Paths) SupervisorLog() string { return p.Log("supervisor") }
 
+// ViolationLog has a line for each time that an invariant was broken.
+func (p Paths) ViolationLog() string { return p.Log("violations") }
+
+// RunLock is held by the one command that is running scenarios.
+func (p Paths) RunLock() string { return p.In("run.lock") }
+
 // Cgroup names the control group that holds the lab's containers.
 func (p Paths) Cgroup() string { return "b7lab-" + p.Name }
 

@@ -1,0 +1,70 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	kindexec "sigs.k8s.io/kind/pkg/exec"
+)
+
+// killScript kills the running containers of a name ($2) in a namespace ($1), by
+// their IDs, and prints each when it is gone.
+const killScript = `
+running() { ctr -n k8s.io tasks list | grep -q "^$1 .*RUNNING"; }
+for id in $(ctr -n k8s.io containers list -q "labels.\"io.kubernetes.pod.namespace\"==$1,labels.\"io.kubernetes.container.name\"==$2"); do
+	running "$id" || continue
+	ctr -n k8s.io tasks kill --signal KILL "$id" >/dev/null 2>&1
+	while running "$id"; do sleep 0.1; done
+	echo "$id"
+done
+`
+
+// The kubelet runs the API server for as long as its manifest is in the first place.
+const (
+	apiServerManifest = "/etc/kubernetes/manifests/kube-apiserver.yaml"
+	apiServerParked   = "/etc/kubernetes/kube-apiserver.yaml.parked"
+)
+
+// Kill ends a container without warning, and says whether it was running. The
+// kubelet starts it again. It needs no API server.
+func (c *Cluster) Kill(ctx context.Context, namespace, container string) (bool, error) {
+	killed, err := c.script(ctx, killScript, namespace, container)
+	return len(killed) > 0, err
+}
+
+// StopAPIServer kills the API server, and keeps the kubelet from starting it.
+func (c *Cluster) StopAPIServer(ctx context.Context) error {
+	if err := c.move(ctx, apiServerManifest, apiServerParked); err != nil {
+		return err
+	}
+	_, err := c.Kill(ctx, "kube-system", "kube-apiserver")
+	return err
+}
+
+// StartAPIServer undoes StopAPIServer, and does not wait.
+func (c *Cluster) StartAPIServer(ctx context.Context) error {
+	return c.move(ctx, apiServerParked, apiServerManifest)
+}
+
+func (c *Cluster) move(ctx context.Context, from, to string) error {
+	_, err := c.script(ctx, `[ -e "$2" ] || mv "$1" "$2"`, from, to)
+	return err
+}
+
+func (c *Cluster) script(ctx context.Context, script string, args ...string) ([]string, error) {
+	lines, err := kindexec.CombinedOutputLines(c.node.CommandContext(ctx, "sh", append([]string{"-c", script, "sh"}, args...)...))
+	if err != nil {
+		return nil, fmt.Errorf("a command in the node of %s failed: %s", c.Name, cmp.Or(strings.Join(lines, "; "), fmt.Sprint(cmp.Or(ctx.Err(), err))))
+	}
+	return lines, nil
+}
+
+// LogPattern matches the log files of a namespace's containers, past and present.
+func (c *Cluster) LogPattern(namespace string) string {
+	return filepath.Join(c.podLogs(), namespace+"_*", "*", "*.log")
+}
+
+func (c *Cluster) podLogs() string { return c.paths.In(c.Name + "-pod-logs") }

@@ -1,0 +1,91 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+)
+
+// ManagerContainer is the name of the container in Manager's pods.
+const ManagerContainer = "manager"
+
+// addedFlags is an annotation on the Deployment: the flags that SetManagerFlags added.
+const addedFlags = "b7lab/added-flags"
+
+// SetManagerFlags gives the manager these flags after its own, in place of those
+// of the last call, and waits until only a manager that has them runs.
+func (t Target) SetManagerFlags(ctx context.Context, flags []string) error {
+	var manager appsv1.Deployment
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		manager = appsv1.Deployment{}
+		if err := t.Client.Get(ctx, Manager, &manager); err != nil {
+			return err
+		}
+		replaceFlags(&manager, flags)
+		return t.Client.Update(ctx, &manager)
+	})
+	if err != nil {
+		return fmt.Errorf("changing the manager's flags: %w", err)
+	}
+	err = await(ctx, func(ctx context.Context) error { return t.rolledOut(ctx, &manager) })
+	if err != nil {
+		return fmt.Errorf("restarting the manager: %w; see b7lab logs manager", err)
+	}
+	return nil
+}
+
+func replaceFlags(manager *appsv1.Deployment, flags []string) {
+	args := &manager.Spec.Template.Spec.Containers[0].Args
+	for _, flag := range slices.Backward(strings.Fields(manager.Annotations[addedFlags])) {
+		// The last, since the user may have the same flag.
+		for i, arg := range slices.Backward(*args) {
+			if arg == flag {
+				*args = slices.Delete(*args, i, i+1)
+				break
+			}
+		}
+	}
+	*args = append(*args, flags...)
+	if delete(manager.Annotations, addedFlags); len(flags) > 0 {
+		metav1.SetMetaDataAnnotation(&manager.ObjectMeta, addedFlags, strings.Join(flags, " "))
+	}
+}
+
+func (t Target) rolledOut(ctx context.Context, manager *appsv1.Deployment) error {
+	var pods corev1.PodList
+	if err := t.Client.List(ctx, &pods, client.InNamespace(manager.Namespace), client.MatchingLabels(manager.Spec.Selector.MatchLabels)); err != nil {
+		return err
+	}
+	pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	})
+	if len(pods.Items) == 0 {
+		return errors.New("it has no pod")
+	}
+	var old error
+	for _, pod := range pods.Items {
+		if !slices.Equal(pod.Spec.Containers[0].Args, manager.Spec.Template.Spec.Containers[0].Args) || pod.DeletionTimestamp != nil {
+			old = fmt.Errorf("the old pod %s has not ended", pod.Name)
+		} else if len(pod.Status.ContainerStatuses) == 0 || !pod.Status.ContainerStatuses[0].Ready {
+			return whyNotReady(&pod)
+		}
+	}
+	return old
+}
+
+// AwaitAPIServer returns when the API server serves the lab's kinds.
+func (t Target) AwaitAPIServer(ctx context.Context) error {
+	return await(ctx, func(ctx context.Context) error {
+		return t.Client.List(ctx, &infrav1.PhysicalHostList{}, client.Limit(1))
+	})
+}

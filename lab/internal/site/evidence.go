@@ -1,0 +1,125 @@
+package site
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log"
+	"math"
+	"net"
+	"net/netip"
+	"os"
+
+	"github.com/beskar7-lab/beskar7/internal/process"
+	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
+	"github.com/beskar7-lab/beskar7/lab/internal/fault"
+	"github.com/beskar7-lab/beskar7/lab/internal/interposer"
+	"github.com/beskar7-lab/beskar7/lab/internal/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/network"
+	"github.com/beskar7-lab/beskar7/vms"
+)
+
+// startWitness points the witness at every source of evidence.
+func (s *site) startWitness(context.Context) error {
+	leases := map[netip.Addr]string{}
+	for _, host := range s.hosts {
+		leases[host.address] = host.Name
+		s.watchHost(host)
+	}
+	s.witness.FollowDHCP(s.paths.Log("dhcp"), leases)
+	s.witness.Search("the manager's log", s.mgmt.LogPattern(deploy.Manager.Namespace))
+	s.witness.Search("the image server's log", s.paths.Log("images"))
+	go s.witness.ReadLogs(s.life)
+
+	watcher, err := deploy.NewWatcher(s.target.Config)
+	if err != nil {
+		return err
+	}
+	return s.witness.WatchCluster(s.life, watcher)
+}
+
+func (s *site) watchHost(host *host) {
+	host.downloads = s.images.Client(host.address, func(event journal.Event) {
+		event.Host = host.Name
+		s.witness.Record(event)
+	})
+	s.witness.Power(host.Name, journal.Off)
+	host.server.WatchPower(func(power vms.Power, rebooted bool) {
+		host.downloads.Forget()
+		if rebooted {
+			power = journal.Reboot
+		}
+		s.witness.Power(host.Name, string(power))
+	})
+	s.witness.FollowConsole(host.Name, s.paths.Log("console-"+host.Name))
+	s.witness.FollowBMC(host.Name, s.paths.Log("bmc-"+host.Name))
+}
+
+// startDecoy gives it a certificate that clients of the BMCs trust, so that only
+// their own care keeps credentials from it.
+func (s *site) startDecoy(rack *vms.Rack) error {
+	certificate, err := rack.Certificate(network.Decoy.Addr())
+	if err != nil {
+		return err
+	}
+	return serve("decoy", network.Decoy, func(listener net.Listener) error {
+		return interposer.ServeTLS(listener, func() *tls.Certificate { return &certificate }, s.witness.Decoy)
+	})
+}
+
+func (s *site) startInterposer(rack *vms.Rack, host *host) error {
+	address := host.BMC.Address.Addr()
+	i := &interposer.Interposer{
+		Has: func(kind string) bool { return s.faults.Has(fault.Fault{Kind: kind, Host: host.Name}) },
+		BMC: host.BMC.Address, Roots: x509.NewCertPool(), Decoy: network.Decoy, Delay: interposer.Slowness,
+	}
+	i.Roots.AppendCertsFromPEM(rack.CA())
+	var errs [3]error
+	i.Trusted, errs[0] = rack.Certificate(address)
+	i.Foreign, errs[1] = vms.ForeignCertificate(address)
+	i.Log, errs[2] = process.OpenLog(s.paths.Log("bmc-" + host.Name))
+	if err := errors.Join(errs[:]...); err != nil {
+		return err
+	}
+	return serve("interposer of "+host.Name, netip.AddrPortFrom(address, network.InterposerPort), i.Serve)
+}
+
+// serve runs one of the lab's own servers for as long as the lab does.
+func serve(name string, address netip.AddrPort, run func(net.Listener) error) error {
+	listener, err := net.Listen("tcp", address.String())
+	if err == nil {
+		go func() { log.Printf("%s: %v", name, run(listener)) }()
+	}
+	return err
+}
+
+func (s *site) look(ctx context.Context, request control.Request) (sight control.Sight, err error) {
+	host, err := s.host(request.Host)
+	if err != nil {
+		return sight, err
+	}
+	sight = control.Sight{Power: string(host.server.Power()), Held: host.downloads.Held()}
+	if request.Op == control.ReadDisk {
+		var disk vms.DiskContent
+		disk, err = host.server.ReadDisk(ctx)
+		sight.Checksum, sight.Bootable = disk.Checksum, disk.Bootable
+	}
+	return sight, err
+}
+
+// dumpEvents writes the journal among the logs.
+func (s *site) dumpEvents() error {
+	file, err := os.Create(s.paths.Log("events"))
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(file)
+	for _, event := range s.witness.Events(0, math.MaxInt) {
+		fmt.Fprintf(out, "%s %-8s %s\n", event.Time.UTC().Format(journal.TimeLayout), event.Host, event.Text)
+	}
+	return errors.Join(out.Flush(), file.Close())
+}

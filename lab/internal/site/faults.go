@@ -1,0 +1,185 @@
+package site
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
+	"github.com/beskar7-lab/beskar7/lab/internal/fault"
+	"github.com/beskar7-lab/beskar7/lab/internal/imageserver"
+	"github.com/beskar7-lab/beskar7/lab/internal/interposer"
+	"github.com/beskar7-lab/beskar7/lab/internal/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/network"
+)
+
+// changeTimeout bounds a change to the lab. It is less than a client waits.
+const changeTimeout = 4 * time.Minute
+
+// change answers the requests that break or mend something. A client that goes
+// away does not stop one halfway.
+func (s *site) change(request control.Request) error {
+	ctx, cancel := context.WithTimeout(s.life, changeTimeout)
+	defer cancel()
+	target := fault.Fault{Kind: request.Fault, Host: request.Host}
+	if request.Op == control.Fault {
+		if err := target.Check(); err != nil {
+			return err
+		}
+	}
+	host, err := s.host(request.Host)
+	if err != nil && (request.Host != "" || request.Op == control.Hold || request.Op == control.Resume || request.Op == control.Netboot) {
+		return err
+	}
+	switch request.Op {
+	case control.Fault:
+		return s.faults.Inject(ctx, target)
+	case control.Heal:
+		return s.heal(ctx, target)
+	case control.Hold:
+		return s.hold(host, request.Percent)
+	case control.Resume:
+		s.resume(host)
+		return nil
+	case control.Netboot:
+		s.act(host.Name, "the lab restarts it from the network")
+		return host.server.BootFromNetwork(ctx)
+	default:
+		return s.setManagerFlags(ctx, request.Flags)
+	}
+}
+
+func (s *site) act(host, text string) {
+	s.witness.Record(journal.Event{Kind: journal.Action, Host: host, Text: text})
+}
+
+// heal with no kind also ends holds, and with no host either the manager's extra flags.
+func (s *site) heal(ctx context.Context, pattern fault.Fault) error {
+	err := s.faults.Heal(ctx, pattern)
+	if pattern.Kind != "" {
+		return err
+	}
+	for _, host := range s.hosts {
+		if pattern.Host == "" || pattern.Host == host.Name {
+			s.resume(host)
+		}
+	}
+	if pattern.Host == "" && len(s.extraFlags()) > 0 {
+		err = errors.Join(err, s.setManagerFlags(ctx, nil))
+	}
+	return err
+}
+
+func (s *site) hold(host *host, percent int) error {
+	if percent < 0 || percent > 100 {
+		return fmt.Errorf("a download cannot be held at %d%%; choose from 0 to 100", percent)
+	}
+	s.act(host.Name, fmt.Sprintf("the image server will hold its download at %d%%", percent))
+	host.downloads.Treat(func(t *imageserver.Treatment) { t.Hold, t.Percent = true, percent })
+	return nil
+}
+
+func (s *site) resume(host *host) {
+	if host.downloads.Treatment().Hold {
+		s.act(host.Name, "the image server lets its download go on")
+		host.downloads.Treat(func(t *imageserver.Treatment) { t.Hold = false })
+	}
+}
+
+func (s *site) extraFlags() []string {
+	if flags := s.managerFlags.Load(); flags != nil {
+		return *flags
+	}
+	return nil
+}
+
+func (s *site) setManagerFlags(ctx context.Context, flags []string) error {
+	s.tuning.Lock()
+	defer s.tuning.Unlock()
+	s.act("", strings.TrimSuffix("the lab restarts the manager with "+strings.Join(flags, " "), " with "))
+	// A change that fails may have been made, so it shows until one has undone it.
+	if len(flags) > 0 {
+		s.managerFlags.Store(&flags)
+	}
+	err := s.target.SetManagerFlags(ctx, flags)
+	if err == nil {
+		s.managerFlags.Store(&flags)
+	}
+	return err
+}
+
+// switchFault is the Switch of the lab's fault.Board.
+func (s *site) switchFault(ctx context.Context, f fault.Fault, on bool) error {
+	host, _ := s.host(f.Host) // It is nil for a fault of the whole lab.
+	switch f.Kind {
+	case fault.BMCKill:
+		if !on {
+			return host.server.ReviveBMC(ctx)
+		}
+		host.server.KillBMC()
+	case fault.BMCPassword:
+		return s.switchPassword(ctx, host, on)
+	case fault.PowerCut:
+		return host.server.CutPower(ctx)
+	case fault.LinkDown:
+		return host.server.SetLink(!on)
+	case fault.ImageCorrupt:
+		host.downloads.Treat(func(t *imageserver.Treatment) { t.Corrupt = on })
+	case fault.ImageCut:
+		host.downloads.Treat(func(t *imageserver.Treatment) { t.Cut = on })
+	case fault.DHCPDown:
+		if s.dnsmasq.Kill(); !on {
+			return s.startDHCP(ctx)
+		}
+	case fault.ManagerKill:
+		killed, err := s.mgmt.Kill(ctx, deploy.Manager.Namespace, deploy.ManagerContainer)
+		if err == nil && !killed {
+			err = errors.New("no manager is running; try again when it has restarted")
+		}
+		return err
+	case fault.APIServerDown:
+		if on {
+			return s.mgmt.StopAPIServer(ctx)
+		}
+		return inOrder(s.mgmt.StartAPIServer, s.target.AwaitAPIServer)(ctx)
+	default:
+		return s.routeBMCs(ctx)
+	}
+	return nil
+}
+
+// switchPassword heals as an operator would, in the Secret. If the BMC got its old
+// password back, the provider would rightly stay away for minutes.
+func (s *site) switchPassword(ctx context.Context, host *host, on bool) error {
+	if on {
+		if err := host.server.SetBMCPassword(rand.Text()); err != nil {
+			return err
+		}
+		s.witness.Secret(host.registration().Credentials())
+		return nil
+	}
+	if s.faults.Has(fault.Fault{Kind: fault.APIServerDown}) {
+		return errors.New("its Secret cannot be written while the API server is down; heal the whole lab")
+	}
+	return s.target.SetPassword(ctx, host.registration())
+}
+
+// routeBMCs makes the firewall fit the faults that are in force.
+func (s *site) routeBMCs(ctx context.Context) error {
+	var rules network.BMCFaults
+	for _, host := range s.hosts {
+		kinds := s.faults.On(host.Name)
+		if slices.Contains(kinds, fault.BMCBlackhole) {
+			rules.Dropped = append(rules.Dropped, host.BMC.Address.Addr())
+		}
+		if slices.ContainsFunc(kinds, func(kind string) bool { return slices.Contains(interposer.Faults, kind) }) {
+			rules.Diverted = append(rules.Diverted, host.BMC.Address.Addr())
+		}
+	}
+	return rules.Apply(ctx)
+}
