@@ -53,9 +53,28 @@ func Tail(path string, lines int) string {
 	if err != nil {
 		return ""
 	}
+	return lastLines(data, start > 0, lines)
+}
+
+// TailOf is Tail for a stream, which it reads until it ends or fails.
+func TailOf(stream io.Reader, lines int) string {
+	var data []byte
+	cut := false
+	for buffer := make([]byte, tailBytes); ; {
+		n, err := stream.Read(buffer)
+		if data = append(data, buffer[:n]...); len(data) > tailBytes {
+			data, cut = data[len(data)-tailBytes:], true
+		}
+		if err != nil {
+			return lastLines(data, cut, lines)
+		}
+	}
+}
+
+func lastLines(data []byte, cut bool, lines int) string {
 	text := strings.ToValidUTF8(strings.ReplaceAll(string(data), "\r", ""), "")
 	all := strings.Split(strings.TrimRight(text, "\n"), "\n")
-	if start > 0 && len(all) > 1 {
+	if cut && len(all) > 1 {
 		all = all[1:] // The read began in the middle of this line.
 	}
 	return strings.Join(all[len(all)-min(max(lines, 0), len(all)):], "\n")

@@ -91,7 +91,9 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
 	root.PersistentFlags().StringVar(&a.name, "name", "", `which lab (default $B7LAB_NAME, or else "default")`)
-	root.AddCommand(a.doctor(), a.up(), a.down(), a.demo(), a.status(), a.env(), a.exec(), a.example(), a.logs(), &cobra.Command{
+	root.AddCommand(a.doctor(), a.up(), a.down(), a.demo(), a.status(), a.env(), a.exec(), a.example(), a.logs(),
+		a.fault(), a.heal(), a.hold(), a.resume(), a.run())
+	root.AddCommand(&cobra.Command{
 		Use:    supervisor.Command + " STAGE NAME",
 		Hidden: true,
 		Args:   cobra.ExactArgs(2),

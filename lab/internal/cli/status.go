@@ -51,5 +51,13 @@ func printStatus(out io.Writer, status lab.Status) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%s\n", host.Name, cmp.Or(host.State, "-"), cmp.Or(host.Consumer, "-"),
 			host.Power, bmc, host.Boots, cmp.Or(strings.Join(host.Faults, ","), "-"))
 	}
+	if len(status.Faults) > 0 {
+		fmt.Fprintf(table, "\nFaults of the whole lab: %s\n", strings.Join(status.Faults, ", "))
+	}
+	if count := len(status.Violations); count > 0 {
+		const shown = 5
+		fmt.Fprintf(table, "\nInvariants broken since the lab started: %d. The last:\n  %s\n",
+			count, strings.Join(status.Violations[max(0, count-shown):], "\n  "))
+	}
 	return table.Flush()
 }

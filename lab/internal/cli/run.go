@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/internal/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/report"
+	"github.com/beskar7-lab/beskar7/lab/internal/runner"
+	"github.com/beskar7-lab/beskar7/lab/internal/scenario"
+)
+
+type runFlags struct {
+	all, list, print, check bool
+	parallel                int
+	reports                 string
+}
+
+func (a *app) run() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run SCENARIO|FILE...",
+		Short: "Run scenarios on the lab, and judge them",
+		Long: "Run scenarios on the lab, and judge them. The exit status is 1 if one fails.\n" +
+			"Each heals and releases what it has touched, also after a failure or Ctrl-C.",
+		Example: `  b7lab run bmc-killed-mid-deploy
+  b7lab run --list
+  b7lab run --print cycle > mine.yaml
+  b7lab run mine.yaml`,
+		RunE: interruptible(func(ctx context.Context, names []string) error {
+			switch {
+			case (flags.all || flags.list) && len(names) > 0:
+				return usagef("--all and --list take no scenario")
+			case flags.list:
+				return a.listScenarios()
+			case flags.print && len(names) != 1:
+				return usagef("--print takes one built-in scenario; see b7lab run --list")
+			case flags.print:
+				text, err := scenario.BuiltinText(names[0])
+				if err == nil {
+					_, err = a.Out.Write(text)
+				}
+				return err
+			case !flags.all && len(names) == 0:
+				return usagef("name a scenario or a file, or give --all; b7lab run --list shows the built-in ones")
+			case flags.parallel < 1:
+				return usagef("--parallel must be at least 1, not %d", flags.parallel)
+			}
+			return a.runScenarios(ctx, names, flags)
+		}),
+	}
+	f := cmd.Flags()
+	f.BoolVar(&flags.all, "all", false, "run every built-in scenario")
+	f.BoolVar(&flags.list, "list", false, "list the built-in scenarios")
+	f.BoolVar(&flags.print, "print", false, "print a built-in scenario, as a start for your own")
+	f.BoolVar(&flags.check, "check", false, "only check the files; this needs no lab")
+	f.IntVar(&flags.parallel, "parallel", 3, "how many scenarios may overlap, if they use different hosts")
+	f.StringVar(&flags.reports, "reports", "_artifacts", "the folder for junit.xml and timeline.html")
+	cmd.MarkFlagsMutuallyExclusive("list", "print", "check")
+	cmd.MarkFlagsMutuallyExclusive("list", "print", "all")
+	return cmd
+}
+
+func (a *app) listScenarios() error {
+	builtins, err := scenario.Builtins()
+	table := tabwriter.NewWriter(a.Out, 0, 0, 3, ' ', 0)
+	for _, s := range builtins {
+		fmt.Fprintf(table, "%s\t%s\n", s.Name, s.Description)
+	}
+	return errors.Join(err, table.Flush())
+}
+
+// loadScenarios checks every file, against the lab's hosts if it has any. With
+// no names it loads the built-in scenarios.
+func loadScenarios(names []string, status lab.Status) (scenarios []scenario.Scenario, err error) {
+	if len(names) == 0 {
+		scenarios, err = scenario.Builtins()
+		for _, s := range scenarios {
+			names = append(names, s.Name)
+		}
+	}
+	var hosts []string
+	for _, host := range status.Hosts {
+		hosts = append(hosts, host.Name)
+	}
+	scenarios = make([]scenario.Scenario, len(names))
+	for i, name := range names {
+		var mistakes error
+		scenarios[i], mistakes = scenario.Load(name, hosts)
+		err = errors.Join(err, mistakes)
+	}
+	return scenarios, err
+}
+
+func (a *app) runScenarios(ctx context.Context, names []string, flags runFlags) error {
+	status, noLab := a.lab.Status(ctx)
+	scenarios, err := loadScenarios(names, status)
+	if err != nil {
+		return err
+	}
+	if flags.check {
+		for _, s := range scenarios {
+			fmt.Fprintf(a.Out, "%s: no mistake in the %d steps\n", s.Name, len(s.Steps))
+		}
+		return nil
+	}
+	if noLab != nil {
+		return noLab
+	}
+	if err := os.MkdirAll(flags.reports, 0o755); err != nil {
+		return fmt.Errorf("there is no place for the reports (%w); choose a folder with --reports", err)
+	}
+	l, err := runner.Open(ctx, a.lab)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	// Ctrl-C also ends the other side of a pipe, which must not cut the clean-up short.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	run := report.Run{Lab: status.Name, Accelerator: status.Accelerator, Began: time.Now()}
+	run.Scenarios = l.Run(ctx, scenarios, flags.parallel, progress.To(a.Err))
+	run.Took = time.Since(run.Began)
+	passed := a.printVerdict(run)
+	junit, timeline, err := run.Write(flags.reports)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(a.Out, "Reports: %s, %s\n", timeline, junit)
+	switch {
+	case passed:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	}
+	return exitStatus(exitFailure)
+}
+
+// printVerdict reports whether every scenario has passed.
+func (a *app) printVerdict(run report.Run) bool {
+	for _, s := range run.Scenarios {
+		if s.Outcome == report.Failed {
+			fmt.Fprintf(a.Err, "\n%s failed:\n  %s\n", s.Name, strings.ReplaceAll(s.Failure, "\n", "\n  "))
+		}
+	}
+	passed := 0
+	table := tabwriter.NewWriter(a.Out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table)
+	for _, s := range run.Scenarios {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", s.Outcome, s.Name, progress.Seconds(s.Took))
+		if s.Outcome == report.Passed {
+			passed++
+		}
+	}
+	fmt.Fprintf(table, "%d of %d passed in %s.\n", passed, len(run.Scenarios), progress.Seconds(run.Took))
+	_ = table.Flush() // The exit status and the reports tell the verdict too.
+	return passed == len(run.Scenarios)
+}

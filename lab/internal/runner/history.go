@@ -1,0 +1,77 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/scenario"
+)
+
+// shownEvents is how many of a host's events a failure shows.
+const shownEvents = 15
+
+// hosts returns those that the scenario names, or that its machines have held.
+// One that has the whole lab also gets those that anyone claimed, or that broke an invariant.
+func (p *play) hosts(history []journal.Event) []string {
+	hosts, machines, alone := p.scenario.Hosts(), p.scenario.Machines(), needsWholeLab(p.scenario)
+	for _, event := range history[p.first:] {
+		used := event.Kind == journal.State && (slices.Contains(machines, event.Machine) || (alone && event.Machine != ""))
+		if event.Host != "" && (used || event.Kind == journal.Violation) && !slices.Contains(hosts, event.Host) {
+			hosts = append(hosts, event.Host)
+		}
+	}
+	slices.Sort(hosts)
+	return hosts
+}
+
+// eventsOf returns the scenario's events that are about some hosts, its machines
+// or the whole lab, after those that say how the hosts were at its start.
+func (p *play) eventsOf(history []journal.Event, hosts []string) (events []journal.Event) {
+	for _, host := range hosts {
+		for _, kind := range []journal.Kind{journal.State, journal.Connection, journal.Power} {
+			for _, event := range slices.Backward(history[:p.first]) {
+				if event.Host == host && event.Kind == kind {
+					events = append(events, event)
+					break
+				}
+			}
+		}
+	}
+	machines := p.scenario.Machines()
+	for _, event := range history[p.first:] {
+		if slices.Contains(hosts, event.Host) || (event.Host == "" && (event.Machine == "" || slices.Contains(machines, event.Machine))) {
+			events = append(events, event)
+		}
+	}
+	slices.SortStableFunc(events, func(a, b journal.Event) int { return a.Time.Compare(b.Time) })
+	return events
+}
+
+// lastEvents tells what led up to a step's failure, on the host that it is about
+// or else on all of the scenario's.
+func (p *play) lastEvents(ctx context.Context, step scenario.Step) string {
+	history, _ := p.lab.history(ctx) // What was seen last will do.
+	hosts := p.hosts(history)
+	if check, ok := step.Action.(scenario.Check); ok && check.Host != "" {
+		hosts = []string{check.Host}
+	}
+	var text strings.Builder
+	for _, host := range hosts {
+		events := slices.DeleteFunc(p.eventsOf(history, []string{host}), func(event journal.Event) bool {
+			return event.Kind == journal.BMC && event.Value == http.MethodGet && strings.HasSuffix(event.Text, " 200")
+		})
+		fmt.Fprintf(&text, "\nThe last events of %s:", host)
+		for _, event := range events[max(0, len(events)-shownEvents):] {
+			when := "before"
+			if since := event.Time.Sub(p.result.Began); since >= 0 {
+				when = fmt.Sprintf("%.1f s", since.Seconds())
+			}
+			fmt.Fprintf(&text, "\n  %8s  %-10s  %s", when, event.Kind, event.Text)
+		}
+	}
+	return text.String()
+}

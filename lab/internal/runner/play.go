@@ -1,0 +1,129 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/fault"
+	"github.com/beskar7-lab/beskar7/lab/internal/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/report"
+	"github.com/beskar7-lab/beskar7/lab/internal/scenario"
+)
+
+// play is one scenario, while it runs.
+type play struct {
+	lab      *Lab
+	scenario scenario.Scenario
+	show     progress.Reporter
+	// label starts each line that it shows.
+	label string
+
+	result report.Scenario
+	// first is the place in the lab's history at which it began.
+	first int
+	// wasAvailable are the hosts that were Available then.
+	wasAvailable []string
+	checksums    map[string]string
+
+	// What it has to undo.
+	faults   []fault.Fault
+	holds    []string
+	flagged  bool
+	machines map[string]*machine
+	applied  []*applied
+}
+
+func (p *play) run(ctx context.Context) report.Scenario {
+	s := p.scenario
+	p.result = report.Scenario{Name: s.Name, Description: s.Description, Source: s.Source, Began: time.Now(), Outcome: report.Passed}
+	p.checksums, p.machines = map[string]string{}, map[string]*machine{}
+	p.show.Note(strings.TrimSuffix("Scenario "+s.Name+": "+strings.Join(strings.Fields(s.Description), " "), ": "))
+
+	if err := p.prepare(ctx); err != nil {
+		p.fail(ctx, fmt.Errorf("it cannot start: %w", err))
+		p.result.Took = time.Since(p.result.Began)
+		return p.result
+	}
+	for _, step := range s.Steps {
+		if ctx.Err() != nil && p.result.Outcome == report.Passed {
+			p.fail(ctx, context.Cause(ctx))
+		}
+		if p.result.Outcome != report.Passed {
+			p.result.Steps = append(p.result.Steps, report.Step{Line: step.Line, Text: step.Text, Outcome: report.Skipped})
+			continue
+		}
+		p.step(ctx, step, func() error {
+			if err := p.do(ctx, step.Action); err != nil {
+				return err
+			}
+			_, err := p.watch(ctx)
+			return err
+		})
+	}
+
+	if ctx.Err() != nil {
+		p.show.Note(p.label + "Interrupted. A second Ctrl-C would skip the clean-up, and leave that to b7lab heal and kubectl.")
+	}
+	ctx = context.WithoutCancel(ctx)
+	p.step(ctx, scenario.Step{Text: "clean up"}, func() error {
+		err := p.cleanUp(ctx)
+		if _, broken := p.watch(ctx); p.result.Outcome == report.Passed {
+			err = errors.Join(err, broken)
+		}
+		return err
+	})
+	history, _ := p.lab.history(ctx) // A lab that has ended leaves what was seen of it.
+	p.result.Hosts = p.hosts(history)
+	p.result.Events = p.eventsOf(history, p.result.Hosts)
+	p.result.Took = time.Since(p.result.Began)
+	return p.result
+}
+
+// step shows and records one step.
+func (p *play) step(ctx context.Context, step scenario.Step, do func() error) {
+	result := report.Step{Line: step.Line, Text: step.Text, Began: time.Now(), Outcome: report.Passed}
+	if err := p.show.Step(ctx, p.label+step.Text, do); err != nil {
+		where := step.Text
+		if step.Line > 0 {
+			where = fmt.Sprintf("%s:%d: %s", p.scenario.Source, step.Line, step.Text)
+		}
+		result.Outcome = p.fail(ctx, fmt.Errorf("%s\n%w%s", where, err, p.lastEvents(ctx, step)))
+	}
+	result.Took = time.Since(result.Began)
+	p.result.Steps = append(p.result.Steps, result)
+}
+
+// fail notes an error, and returns what it amounts to.
+func (p *play) fail(ctx context.Context, err error) report.Outcome {
+	outcome := report.Failed
+	if ctx.Err() != nil {
+		outcome, err = report.Interrupted, context.Cause(ctx)
+	}
+	p.result.Outcome = outcome
+	p.result.Failure = strings.TrimPrefix(p.result.Failure+"\n\n"+err.Error(), "\n\n")
+	return outcome
+}
+
+// watch returns the lab's history, and an error once an invariant has been
+// broken. One that is broken anywhere fails every scenario that is running.
+func (p *play) watch(ctx context.Context) ([]journal.Event, error) {
+	history, err := p.lab.history(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var broken []string
+	for _, event := range history[p.first:] {
+		if event.Kind == journal.Violation && !slices.Contains(broken, event.Text) && len(broken) < shownEvents {
+			broken = append(broken, event.Text)
+		}
+	}
+	if len(broken) > 0 {
+		return nil, final{errors.New("invariant broken: " + strings.Join(broken, "\ninvariant broken: "))}
+	}
+	return history, nil
+}
