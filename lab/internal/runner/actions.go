@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/beskar7-lab/beskar7/internal/process"
-	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 	"github.com/beskar7-lab/beskar7/lab/internal/scenario"
@@ -34,12 +31,16 @@ func (p *play) do(ctx context.Context, action any) error {
 		p.faults = append(p.faults, fault.Fault(a))
 		return p.lab.ask(ctx, control.Request{Op: control.Fault, Fault: a.Kind, Host: a.Host}, nil)
 	case scenario.Heal:
-		return p.heal(ctx, fault.Fault(a))
+		pattern := fault.Fault(a)
+		if pattern != (fault.Fault{}) && !slices.ContainsFunc(p.faults, func(f fault.Fault) bool { return f.Fits(pattern) }) {
+			return errors.New("none of the scenario's faults fits; heal ends only what an earlier fault step began, and resume ends a hold")
+		}
+		return p.heal(ctx, pattern)
 	case scenario.Hold:
 		p.holds = append(p.holds, a.Host)
 		return p.lab.ask(ctx, control.Request{Op: control.Hold, Host: a.Host, Percent: a.Percent}, nil)
 	case scenario.Resume:
-		return p.lab.ask(ctx, control.Request{Op: control.Resume, Host: a.Host}, nil)
+		return p.resume(ctx, a.Host)
 	case scenario.Netboot:
 		return p.netboot(ctx, a.Host)
 	case scenario.Checksum:
@@ -59,7 +60,7 @@ func (p *play) heal(ctx context.Context, pattern fault.Fault) error {
 	slices.SortStableFunc(p.faults, func(a, b fault.Fault) int { return strings.Compare(a.Host, b.Host) })
 	var errs []error
 	p.faults = slices.DeleteFunc(p.faults, func(f fault.Fault) bool {
-		if !f.Fits(pattern) {
+		if !f.Fits(pattern) || slices.ContainsFunc(errs, isLost) {
 			return false
 		}
 		err := p.lab.ask(ctx, control.Request{Op: control.Heal, Fault: f.Kind, Host: f.Host}, nil)
@@ -67,6 +68,14 @@ func (p *play) heal(ctx context.Context, pattern fault.Fault) error {
 		return err == nil
 	})
 	return errors.Join(errs...)
+}
+
+func (p *play) resume(ctx context.Context, host string) error {
+	err := p.lab.ask(ctx, control.Request{Op: control.Resume, Host: host}, nil)
+	if err == nil {
+		p.holds = slices.DeleteFunc(p.holds, func(held string) bool { return held == host })
+	}
+	return err
 }
 
 // netboot returns when the lab has seen the new boot, so that the next step is
@@ -92,6 +101,16 @@ func (p *play) netboot(ctx context.Context, host string) error {
 	})
 }
 
+// flagState is what a scenario has done to the manager's flags.
+type flagState int
+
+const (
+	flagsUsual flagState = iota
+	flagsChanged
+	// With flagsFailed, there may be no manager running.
+	flagsFailed
+)
+
 func (p *play) setFlags(ctx context.Context, settings scenario.Manager) error {
 	var flags []string
 	for flag, value := range map[string]time.Duration{
@@ -104,47 +123,14 @@ func (p *play) setFlags(ctx context.Context, settings scenario.Manager) error {
 		}
 	}
 	slices.Sort(flags)
-	p.flagged = true
 	err := p.lab.ask(ctx, control.Request{Op: control.SetFlags, Flags: flags}, nil)
-	p.flagged = err != nil || len(flags) > 0
-	return err
-}
-
-// shownOutput is how many of a command's last lines are shown.
-const shownOutput = 40
-
-func (p *play) exec(ctx context.Context, action scenario.Exec) error {
-	nothing, err := os.Open(os.DevNull)
-	if err != nil {
-		return err
-	}
-	defer nothing.Close()
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	output := make(chan string, 1)
-	go func() { output <- process.TailOf(reader, shownOutput) }()
-
-	ctx, cancel := context.WithTimeoutCause(ctx, action.Within, fmt.Errorf("the command has not ended after %s; give it longer with within", action.Within))
-	defer cancel()
-	status, err := p.lab.Exec(ctx, lab.Command{Args: action.Args, Dir: p.scenario.Dir, Stdin: nothing, Stdout: writer, Stderr: writer})
-	// A background job may keep the pipe open.
-	err = errors.Join(err, writer.Close(), reader.SetReadDeadline(time.Now().Add(time.Second)))
-	text := <-output
-	if text != "" {
-		text = "    " + strings.ReplaceAll(text, "\n", "\n    ")
-	}
-	if err == nil && status != 0 {
-		err = fmt.Errorf("expected: exit status 0\nactual:   exit status %d", status)
-	}
 	switch {
-	case text == "":
-	case err == nil:
-		p.show.Note(text)
+	case err != nil:
+		p.flags = flagsFailed
+	case len(flags) > 0:
+		p.flags = flagsChanged
 	default:
-		err = fmt.Errorf("%w\nThe end of its output:\n%s", err, text)
+		p.flags = flagsUsual
 	}
 	return err
 }

@@ -4,10 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,11 +19,19 @@ import (
 
 // applied is an object that apply steps have touched.
 type applied struct {
-	object *unstructured.Unstructured
-	// undo is the merge patch that takes all their changes back. It is nil for an
-	// object that they created.
+	object  *unstructured.Unstructured
+	created bool
+	// undo is the merge patch that takes all their changes back.
 	undo []byte
 }
+
+func (a applied) is(object *unstructured.Unstructured) bool {
+	return a.object.GroupVersionKind().GroupKind() == object.GroupVersionKind().GroupKind() &&
+		client.ObjectKeyFromObject(a.object) == client.ObjectKeyFromObject(object)
+}
+
+// echo is where the API server, refusing a patch, quotes the whole object, even a Secret.
+var echo = regexp.MustCompile(`(?s)^.*?patch: Invalid value: "(?:[^"\\]|\\.)*": `)
 
 // strict refuses a misspelled field, which the API server would drop.
 var strict = client.FieldValidation(metav1.FieldValidationStrict)
@@ -31,7 +40,7 @@ func (p *play) apply(ctx context.Context, a scenario.Apply) error {
 	for _, object := range a.Objects {
 		// Ctrl-C must not come between a write and the note of how to undo it.
 		if err := write(ctx, func() error { return p.applyOne(context.WithoutCancel(ctx), object.DeepCopy()) }); err != nil {
-			return fmt.Errorf("applying the %s %s: %w", object.GetKind(), object.GetName(), err)
+			return failedTo("applying", object, err)
 		}
 	}
 	return nil
@@ -46,31 +55,55 @@ func (p *play) applyOne(ctx context.Context, object *unstructured.Unstructured) 
 	}
 	before := identity(object)
 	err := kube.Get(ctx, client.ObjectKeyFromObject(object), before)
-	if apierrors.IsNotFound(err) {
-		if err = kube.Create(ctx, object, strict); err == nil {
-			p.applied = append(p.applied, &applied{object: identity(object)})
-		}
-		return err
-	} else if err != nil {
+	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
-
-	// With the version in it, the patch is all that lies between before and after.
+	exists := err == nil
+	// With the version in it, a patch is all that lies between before and after.
 	object.SetResourceVersion(before.GetResourceVersion())
-	if err := kube.Patch(ctx, object, client.Merge, strict); err != nil {
-		return err
+
+	// The note comes first, since a write may be carried out and its answer lost.
+	earlier := slices.Clone(p.applied)
+	i := slices.IndexFunc(p.applied, func(a applied) bool { return a.is(object) })
+	if i < 0 {
+		i, p.applied = len(p.applied), append(p.applied, applied{object: identity(object), created: !exists, undo: []byte("{}")})
 	}
-	undo, err := jsonpatch.CreateMergePatch(settings(object), settings(before))
+	if exists {
+		err = p.change(ctx, &p.applied[i], before, object)
+	} else {
+		err = kube.Create(ctx, object, strict)
+	}
+	if isRefusal(err) {
+		p.applied = earlier
+	}
+	return err
+}
+
+// change merges object into before, and keeps a's undo up with that.
+func (p *play) change(ctx context.Context, a *applied, before, object *unstructured.Unstructured) error {
+	original, err := jsonpatch.MergePatch(settings(before), a.undo)
 	if err != nil {
 		return final{err}
 	}
-	i := slices.IndexFunc(p.applied, func(a *applied) bool { return a.object.GetUID() == object.GetUID() })
-	if i < 0 {
-		p.applied = append(p.applied, &applied{object: identity(object), undo: undo})
-	} else if earlier := p.applied[i]; earlier.undo != nil {
-		earlier.undo, err = jsonpatch.MergeMergePatches(undo, earlier.undo)
+	note := func(after []byte) error {
+		undo, err := jsonpatch.CreateMergePatch(after, original)
+		if err != nil {
+			return final{err}
+		}
+		a.undo = undo
+		return nil
 	}
-	return err
+	foreseen, err := jsonpatch.MergePatch(settings(before), settings(object))
+	if err != nil {
+		return final{err}
+	}
+	if err := note(foreseen); err != nil {
+		return err
+	}
+	if err := p.lab.kube.Patch(ctx, object, client.Merge, strict); err != nil {
+		return err
+	}
+	return note(settings(object))
 }
 
 // identity returns an object that only names another.
@@ -79,8 +112,16 @@ func identity(object *unstructured.Unstructured) *unstructured.Unstructured {
 	bare.SetGroupVersionKind(object.GroupVersionKind())
 	bare.SetNamespace(object.GetNamespace())
 	bare.SetName(object.GetName())
-	bare.SetUID(object.GetUID())
 	return bare
+}
+
+// reference names an object to kubectl.
+func reference(object *unstructured.Unstructured) string {
+	words := strings.ToLower(object.GetKind()) + " " + object.GetName()
+	if namespace := object.GetNamespace(); namespace != "" && namespace != metav1.NamespaceDefault {
+		words += " -n " + namespace
+	}
+	return words
 }
 
 // settings returns an object as JSON, without what the API server keeps up.
@@ -89,22 +130,34 @@ func settings(object *unstructured.Unstructured) []byte {
 	for _, field := range []string{"resourceVersion", "generation", "managedFields"} {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
+	// An undo takes back its own keys, and not these maps with all that others have added.
+	for _, field := range []string{"labels", "annotations"} {
+		if _, found, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", field); !found {
+			_ = unstructured.SetNestedMap(object.Object, map[string]any{}, "metadata", field) // It has a name, so it has metadata.
+		}
+	}
 	text, _ := json.Marshal(object) // It came as JSON.
 	return text
 }
 
-func (p *play) undo(ctx context.Context, a *applied) error {
-	if a.undo == nil {
-		return p.remove(ctx, a.object)
-	}
-	return write(ctx, func() error {
+// revert takes back the changes to an object.
+func (p *play) revert(ctx context.Context, a applied) error {
+	err := write(ctx, func() error {
 		return client.IgnoreNotFound(p.lab.kube.Patch(ctx, identity(a.object), client.RawPatch(types.MergePatchType, a.undo)))
 	})
+	return failedTo("restoring", a.object, err)
+}
+
+func failedTo(doing string, object *unstructured.Unstructured, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s the %s %s: %s", doing, object.GetKind(), object.GetName(), echo.ReplaceAllString(err.Error(), ""))
 }
 
 // remove deletes an object, and waits until it is gone.
 func (p *play) remove(ctx context.Context, object *unstructured.Unstructured) error {
-	return write(ctx, func() error {
+	return failedTo("deleting", object, write(ctx, func() error {
 		present := identity(object)
 		err := p.lab.kube.Get(ctx, client.ObjectKeyFromObject(present), present)
 		if err == nil && present.GetDeletionTimestamp() == nil {
@@ -113,8 +166,8 @@ func (p *play) remove(ctx context.Context, object *unstructured.Unstructured) er
 			}
 		}
 		if err == nil {
-			return fmt.Errorf("the %s %s is still being deleted; see kubectl describe", object.GetKind(), object.GetName())
+			return fmt.Errorf("it is still there after %s; see: %s", clusterTimeout, p.lab.kubectl("describe", reference(object)))
 		}
 		return client.IgnoreNotFound(err)
-	})
+	}))
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"github.com/beskar7-lab/beskar7/lab/internal/control"
 )
 
 // pollInterval is the time between two looks of a wait.
@@ -35,4 +33,4 @@ type final struct{ error }
 
 func (f final) Unwrap() error { return f.error }
 
-func isFinal(err error) bool { return errors.As(err, &final{}) || errors.Is(err, control.ErrNoAnswer) }
+func isFinal(err error) bool { return errors.As(err, &final{}) || isLost(err) }

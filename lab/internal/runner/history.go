@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -14,18 +13,27 @@ import (
 // shownEvents is how many of a host's events a failure shows.
 const shownEvents = 15
 
-// hosts returns those that the scenario names, or that its machines have held.
-// One that has the whole lab also gets those that anyone claimed, or that broke an invariant.
-func (p *play) hosts(history []journal.Event) []string {
+// usedHosts returns those that the scenario names, or that its machines have held.
+// One that has the whole lab also gets those that anyone claimed.
+func (p *play) usedHosts(history []journal.Event) []string {
 	hosts, machines, alone := p.scenario.Hosts(), p.scenario.Machines(), needsWholeLab(p.scenario)
 	for _, event := range history[p.first:] {
-		used := event.Kind == journal.State && (slices.Contains(machines, event.Machine) || (alone && event.Machine != ""))
-		if event.Host != "" && (used || event.Kind == journal.Violation) && !slices.Contains(hosts, event.Host) {
+		if event.Kind == journal.State && event.Machine != "" && (alone || slices.Contains(machines, event.Machine)) {
 			hosts = append(hosts, event.Host)
 		}
 	}
-	slices.Sort(hosts)
-	return hosts
+	return slices.Compact(slices.Sorted(slices.Values(hosts)))
+}
+
+// hosts returns those to tell of: the used ones, and any that broke an invariant.
+func (p *play) hosts(history []journal.Event) []string {
+	hosts := p.usedHosts(history)
+	for _, event := range history[p.first:] {
+		if event.Kind == journal.Violation && event.Host != "" {
+			hosts = append(hosts, event.Host)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(hosts)))
 }
 
 // eventsOf returns the scenario's events that are about some hosts, its machines
@@ -53,8 +61,8 @@ func (p *play) eventsOf(history []journal.Event, hosts []string) (events []journ
 
 // lastEvents tells what led up to a step's failure, on the host that it is about
 // or else on all of the scenario's.
-func (p *play) lastEvents(ctx context.Context, step scenario.Step) string {
-	history, _ := p.lab.history(ctx) // What was seen last will do.
+func (p *play) lastEvents(step scenario.Step) string {
+	history := p.lab.seen()
 	hosts := p.hosts(history)
 	if check, ok := step.Action.(scenario.Check); ok && check.Host != "" {
 		hosts = []string{check.Host}

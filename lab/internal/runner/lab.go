@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,8 +20,19 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/state"
 )
 
-// askTimeout is longer than the lab lets any change take.
-const askTimeout = 5 * time.Minute
+// answerTimeout bounds the requests that a lab answers at once. workTimeout is
+// longer than it lets any change take.
+const (
+	answerTimeout = time.Minute
+	workTimeout   = 5 * time.Minute
+)
+
+var errSilent = errors.New("the lab does not answer")
+
+// isLost reports whether there is no use in asking the lab again.
+func isLost(err error) bool {
+	return errors.Is(err, errSilent) || errors.Is(err, control.ErrNoAnswer) || errors.Is(err, lab.ErrNotRunning)
+}
 
 // Lab is a running lab, as scenarios use it.
 type Lab struct {
@@ -36,6 +48,7 @@ type Lab struct {
 
 // handle is the part of lab.Lab that scenarios need.
 type handle interface {
+	Name() string
 	Status(context.Context) (lab.Status, error)
 	Manifest(context.Context, lab.Machine) ([]byte, error)
 	Exec(context.Context, lab.Command) (int, error)
@@ -75,12 +88,29 @@ func Open(ctx context.Context, l *lab.Lab) (*Lab, error) {
 // Close lets another run take the lab.
 func (l *Lab) Close() error { return l.lock.Close() }
 
+// command spells a b7lab command as a remedy, so that it reaches no other lab.
+func (l *Lab) command(args string) string {
+	if l.Name() == lab.DefaultName {
+		return "b7lab " + args
+	}
+	return "b7lab --name " + l.Name() + " " + args
+}
+
+// kubectl does the same for kubectl, which on its own might reach any cluster.
+func (l *Lab) kubectl(args ...string) string {
+	return l.command("exec -- kubectl " + strings.Join(args, " "))
+}
+
 // ask sees a change through even if ctx ends, so that the clean-up comes after it.
 func (l *Lab) ask(ctx context.Context, request control.Request, result any) error {
 	if request.Op.Changes() {
 		ctx = context.WithoutCancel(ctx)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, askTimeout, errors.New("the lab does not answer; end it with b7lab down"))
+	timeout := answerTimeout
+	if request.Op.Changes() || request.Op == control.ReadDisk {
+		timeout = workTimeout
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w; end it with: %s", errSilent, l.command("down")))
 	defer cancel()
 	return l.send(ctx, request, result)
 }
@@ -101,4 +131,11 @@ func (l *Lab) history(ctx context.Context) ([]journal.Event, error) {
 			return l.events, err
 		}
 	}
+}
+
+// seen returns the history up to the last look.
+func (l *Lab) seen() []journal.Event {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.events
 }

@@ -76,7 +76,8 @@ func (p *play) provision(ctx context.Context, a scenario.Provision) error {
 		for _, object := range objects {
 			copies = append(copies, object.DeepCopy())
 		}
-		return deploy.Apply(ctx, p.lab.kube, copies)
+		// A write that Ctrl-C cut off might land after the clean-up.
+		return deploy.Apply(context.WithoutCancel(ctx), p.lab.kube, copies)
 	})
 }
 
@@ -95,9 +96,19 @@ func (p *play) release(ctx context.Context, a scenario.Release) error {
 		return p.lab.kube.Delete(ctx, &clusterv1.Machine{ObjectMeta: named(a.Machine)})
 	})
 	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("there is no machine %s to release; see kubectl get machines", a.Machine)
+		return fmt.Errorf("there is no machine %s to release; see: %s", a.Machine, p.lab.kubectl("get machines"))
+	} else if err != nil || p.machines[a.Machine] == nil {
+		return err
 	}
-	return err
+	// Cluster API leaves behind a Beskar7Machine that it had no time to adopt.
+	return write(ctx, func() error {
+		infra := &infrav1.Beskar7Machine{ObjectMeta: named(a.Machine)}
+		err := p.lab.kube.Get(ctx, client.ObjectKeyFromObject(infra), infra)
+		if err == nil && len(infra.OwnerReferences) == 0 {
+			err = p.lab.kube.Delete(ctx, infra)
+		}
+		return client.IgnoreNotFound(err)
+	})
 }
 
 func (p *play) isGone(ctx context.Context, name string) (bool, error) {
@@ -114,10 +125,15 @@ func (p *play) isGone(ctx context.Context, name string) (bool, error) {
 func write(ctx context.Context, try func() error) error {
 	return await(ctx, clusterTimeout, func() error {
 		err := try()
-		if status, ok := errors.AsType[*apierrors.StatusError](err); meta.IsNoMatchError(err) ||
-			(ok && status.Status().Code < 500 && !apierrors.IsConflict(err) && !apierrors.IsTooManyRequests(err)) {
+		if isRefusal(err) && !apierrors.IsConflict(err) && !apierrors.IsTooManyRequests(err) {
 			return final{err}
 		}
 		return err
 	})
+}
+
+// isRefusal reports whether a write is sure to have had no effect.
+func isRefusal(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return meta.IsNoMatchError(err) || (ok && status.Status().Code < 500)
 }

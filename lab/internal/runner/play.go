@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 	"github.com/beskar7-lab/beskar7/lab/internal/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/progress"
@@ -26,16 +27,16 @@ type play struct {
 	result report.Scenario
 	// first is the place in the lab's history at which it began.
 	first int
-	// wasAvailable are the hosts that were Available then.
-	wasAvailable []string
-	checksums    map[string]string
+	// before has the hosts as they were then.
+	before    map[string]lab.Host
+	checksums map[string]string
 
 	// What it has to undo.
 	faults   []fault.Fault
 	holds    []string
-	flagged  bool
+	flags    flagState
 	machines map[string]*machine
-	applied  []*applied
+	applied  []applied
 }
 
 func (p *play) run(ctx context.Context) report.Scenario {
@@ -66,18 +67,16 @@ func (p *play) run(ctx context.Context) report.Scenario {
 		})
 	}
 
-	if ctx.Err() != nil {
-		p.show.Note(p.label + "Interrupted. A second Ctrl-C would skip the clean-up, and leave that to b7lab heal and kubectl.")
-	}
 	ctx = context.WithoutCancel(ctx)
 	p.step(ctx, scenario.Step{Text: "clean up"}, func() error {
 		err := p.cleanUp(ctx)
-		if _, broken := p.watch(ctx); p.result.Outcome == report.Passed {
-			err = errors.Join(err, broken)
+		if isLost(err) {
+			return errors.Join(err, p.violations(p.lab.seen()))
 		}
-		return err
+		_, broken := p.watch(ctx)
+		return errors.Join(err, broken)
 	})
-	history, _ := p.lab.history(ctx) // A lab that has ended leaves what was seen of it.
+	history := p.lab.seen()
 	p.result.Hosts = p.hosts(history)
 	p.result.Events = p.eventsOf(history, p.result.Hosts)
 	p.result.Took = time.Since(p.result.Began)
@@ -92,7 +91,10 @@ func (p *play) step(ctx context.Context, step scenario.Step, do func() error) {
 		if step.Line > 0 {
 			where = fmt.Sprintf("%s:%d: %s", p.scenario.Source, step.Line, step.Text)
 		}
-		result.Outcome = p.fail(ctx, fmt.Errorf("%s\n%w%s", where, err, p.lastEvents(ctx, step)))
+		if !isLost(err) {
+			_, _ = p.lab.history(ctx) // If that fails, what was seen last will do.
+		}
+		result.Outcome = p.fail(ctx, fmt.Errorf("%s\n%w%s", where, err, p.lastEvents(step)))
 	}
 	result.Took = time.Since(result.Began)
 	p.result.Steps = append(p.result.Steps, result)
@@ -105,7 +107,7 @@ func (p *play) fail(ctx context.Context, err error) report.Outcome {
 		outcome, err = report.Interrupted, context.Cause(ctx)
 	}
 	p.result.Outcome = outcome
-	p.result.Failure = strings.TrimPrefix(p.result.Failure+"\n\n"+err.Error(), "\n\n")
+	p.result.Failure = strings.TrimPrefix(p.result.Failure+"\n\n"+printable(err.Error()), "\n\n")
 	return outcome
 }
 
@@ -116,14 +118,26 @@ func (p *play) watch(ctx context.Context) ([]journal.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	var broken []string
-	for _, event := range history[p.first:] {
-		if event.Kind == journal.Violation && !slices.Contains(broken, event.Text) && len(broken) < shownEvents {
-			broken = append(broken, event.Text)
-		}
-	}
-	if len(broken) > 0 {
-		return nil, final{errors.New("invariant broken: " + strings.Join(broken, "\ninvariant broken: "))}
+	if err := p.violations(history); err != nil {
+		return nil, err
 	}
 	return history, nil
+}
+
+// violations returns those that the scenario's failure does not tell yet.
+func (p *play) violations(history []journal.Event) error {
+	var broken []string
+	for _, event := range history[p.first:] {
+		if event.Kind != journal.Violation || len(broken) == shownEvents {
+			continue
+		}
+		line := "invariant broken: " + event.Text
+		if !slices.Contains(broken, line) && !slices.Contains(strings.Split(p.result.Failure, "\n"), line) {
+			broken = append(broken, line)
+		}
+	}
+	if len(broken) == 0 {
+		return nil
+	}
+	return final{errors.New(strings.Join(broken, "\n"))}
 }

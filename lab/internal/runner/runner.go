@@ -14,8 +14,22 @@ import (
 // other. When ctx ends it starts no more, and returns once those that have begun
 // have cleaned up.
 func (l *Lab) Run(ctx context.Context, scenarios []scenario.Scenario, parallel int, show progress.Reporter) []report.Scenario {
+	told := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(told)
+		show.Note("Interrupted; cleaning up. A second Ctrl-C would leave that to kubectl and " + l.command("heal") + ".")
+	})
+	defer func() {
+		if !stop() {
+			<-told
+		}
+	}()
+	plain := func(event progress.Event) {
+		event.Text = printable(event.Text)
+		show(event)
+	}
 	return schedule(ctx, scenarios, parallel, func(s scenario.Scenario) report.Scenario {
-		p := &play{lab: l, scenario: s, show: show}
+		p := &play{lab: l, scenario: s, show: plain}
 		if len(scenarios) > 1 {
 			p.label = "[" + s.Name + "] "
 		}

@@ -1,0 +1,119 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/fault"
+	"github.com/beskar7-lab/beskar7/lab/internal/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/scenario"
+)
+
+// cleanUp undoes all that the scenario has done. It goes on after an error,
+// unless the lab is lost.
+func (p *play) cleanUp(ctx context.Context) error {
+	var errs []error
+	try := func(do func() error) bool {
+		if slices.ContainsFunc(errs, isLost) {
+			return false
+		}
+		err := do()
+		errs = append(errs, err)
+		return err == nil
+	}
+	restoreFlags := func() error { return p.setFlags(ctx, scenario.Manager{}) }
+
+	try(func() error { return p.heal(ctx, fault.Fault{}) })
+	if p.flags == flagsFailed {
+		try(restoreFlags) // No release ends without a manager.
+	}
+	try(func() error { _, err := p.powerOff(ctx); return err })
+	for _, host := range slices.Clone(p.holds) {
+		try(func() error { return p.resume(ctx, host) })
+	}
+	// A change may stand in the way of a release, and a release may need what was created.
+	for _, a := range slices.Backward(p.applied) {
+		if !a.created {
+			try(func() error { return p.revert(ctx, a) })
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.machines)) {
+		// One by one: Cluster API cannot delete a Machine whose Cluster is gone.
+		for _, object := range slices.Backward(p.machines[name].objects) {
+			if !try(func() error { return p.remove(ctx, object) }) {
+				break
+			}
+		}
+	}
+	for _, a := range slices.Backward(p.applied) {
+		if a.created {
+			try(func() error { return p.remove(ctx, a.object) })
+		}
+	}
+	if p.flags == flagsChanged {
+		try(restoreFlags)
+	}
+	try(func() error { return p.awaitAvailable(ctx) })
+	return errors.Join(errs...)
+}
+
+// made reports whether the scenario has created a machine.
+func (p *play) made(machine string) bool {
+	return p.machines[machine] != nil || slices.ContainsFunc(p.applied, func(a applied) bool {
+		return a.created && a.object.GetKind() == "Beskar7Machine" && a.object.GetName() == machine
+	})
+}
+
+// powerOff returns the hosts that the scenario must leave Available, and cuts the
+// power of those that it has run. One that is booting would miss the provider's
+// request to shut down, and one that was released behind a dead BMC never got it.
+func (p *play) powerOff(ctx context.Context) (own []lab.Host, err error) {
+	history, err := p.lab.history(ctx)
+	if isLost(err) {
+		return nil, err
+	}
+	status, statusErr := p.lab.Status(ctx)
+	err = errors.Join(err, statusErr)
+	used := p.usedHosts(history)
+	for _, host := range status.Hosts {
+		held, started := p.made(host.Consumer), false
+		for _, event := range history[p.first:] {
+			held = held || (event.Host == host.Name && event.Kind == journal.State && p.made(event.Machine))
+			started = started || (event.Host == host.Name && event.Kind == journal.Power)
+		}
+		before := p.before[host.Name]
+		borrowed := slices.Contains(used, host.Name) && before.State == string(infrav1.StateAvailable) && before.Consumer == ""
+		taken := host.Consumer != "" && !p.made(host.Consumer)
+		if taken || (!held && !borrowed) {
+			continue
+		}
+		own = append(own, host)
+		if host.Power == journal.On && host.State != unknown && (held || started) {
+			err = errors.Join(err, p.lab.ask(ctx, control.Request{Op: control.Fault, Fault: fault.PowerCut, Host: host.Name}, nil))
+		}
+	}
+	return own, err
+}
+
+// awaitAvailable waits until the hosts are fit for the next scenario.
+func (p *play) awaitAvailable(ctx context.Context) error {
+	return await(ctx, clusterTimeout, func() error {
+		// A server may have been about to start.
+		own, err := p.powerOff(ctx)
+		if err != nil {
+			return final{err}
+		}
+		for _, host := range own {
+			if host.State != string(infrav1.StateAvailable) {
+				return fmt.Errorf("%s is left %s, not Available; see: %s", host.Name, host.State, p.lab.kubectl("describe physicalhost", host.Name))
+			}
+		}
+		return nil
+	})
+}
