@@ -1,0 +1,95 @@
+package runner
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/lab"
+)
+
+func TestHeal(t *testing.T) {
+	simulate(t, "ends what fits", func(t *testing.T, f *fakeLab) {
+		requirePassed(t, f.run("fault: {kind: bmc-kill, host: host-0}", "fault: {kind: bmc-kill, host: host-1}", "heal: {host: host-1}"))
+		assert.Equal(t, []string{"heal bmc-kill host-1", "heal bmc-kill host-0"}, f.changes[2:])
+	})
+	simulate(t, "fails if nothing does", func(t *testing.T, f *fakeLab) {
+		requireFailed(t, f.run("fault: {kind: bmc-kill, host: host-0}", "heal: {host: host-1}"), "none of the scenario's faults fits")
+	})
+}
+
+func TestTheManagerIsRestoredOnce(t *testing.T) {
+	simulate(t, "by a step", func(t *testing.T, f *fakeLab) {
+		requirePassed(t, f.run("manager: {bmcPollInterval: 2s}", "manager: {}"))
+		assert.Equal(t, []string{"set-flags --bmc-poll-interval=2s", "set-flags"}, f.changes)
+	})
+}
+
+func TestNetboot(t *testing.T) {
+	simulate(t, "waits for the new boot", func(t *testing.T, f *fakeLab) {
+		requirePassed(t, f.run("netboot: {host: host-0}", "expect: {host: host-0, boots: 1}"))
+		f.assertTidy()
+	})
+}
+
+func TestProvision(t *testing.T) {
+	const provision = "provision: {machine: web, host: host-0}"
+	simulate(t, "passes its settings on", func(t *testing.T, f *fakeLab) {
+		requirePassed(t, f.run("provision: {machine: web, host: host-1, bootstrap: false, minCPUCores: 1, minMemoryGB: 2, minDiskGB: 3}"))
+		asked := f.machines["web"]
+		asked.UserData = ""
+		assert.Equal(t, lab.Machine{Name: "web", Host: "host-1", NoBootstrap: true, MinCPUCores: 1, MinMemoryGB: 2, MinDiskGB: 3}, asked)
+	})
+	simulate(t, "again keeps the machine", func(t *testing.T, f *fakeLab) {
+		requirePassed(t, f.run(provision, provision, "expect: {host: host-0, os: web, boots: 1}"))
+	})
+	simulate(t, "after a release makes a new one", func(t *testing.T, f *fakeLab) {
+		var first string
+		f.when("done provision", func() { first = f.machines["web"].UserData })
+		requirePassed(t, f.run(provision, "release: {machine: web}", provision, "expect: {host: host-0, os: web, boots: 2}"))
+		assert.NotEqual(t, first, f.machines["web"].UserData)
+	})
+	simulate(t, "outlasts a webhook that is down", func(t *testing.T, f *fakeLab) {
+		back := time.Now().Add(time.Minute)
+		f.intercept.Apply = func(ctx context.Context, c client.WithWatch, object runtime.ApplyConfiguration, options ...client.ApplyOption) error {
+			if time.Now().Before(back) {
+				return apierrors.NewInternalError(errBroken)
+			}
+			return c.Apply(ctx, object, options...)
+		}
+		requirePassed(t, f.run(provision, "expect: {host: host-0, os: web}"))
+	})
+}
+
+func TestRelease(t *testing.T) {
+	simulate(t, "by force", func(t *testing.T, f *fakeLab) {
+		f.addUsersMachine("demo", "host-0")
+		machine := &infrav1.Beskar7Machine{ObjectMeta: named("demo")}
+		f.intercept.Delete = func(ctx context.Context, c client.WithWatch, object client.Object, _ ...client.DeleteOption) error {
+			f.has(machine)
+			return c.Delete(ctx, object)
+		}
+		requirePassed(t, f.run("release: {machine: demo, force: true}", "expect: {machine: demo, gone: true}"))
+		assert.Equal(t, "true", machine.Annotations[infrav1.ForceReleaseAnnotation])
+	})
+	simulate(t, "before Cluster API has seen the machine", func(t *testing.T, f *fakeLab) {
+		f.when("done provision", func() {
+			machine := &infrav1.Beskar7Machine{ObjectMeta: named("web")}
+			f.has(machine)
+			machine.OwnerReferences = nil
+			assert.NoError(t, f.cluster.Update(t.Context(), machine))
+		})
+		requirePassed(t, f.run("provision: {machine: web}", "release: {machine: web}", "wait: {machine: web, gone: true}"))
+	})
+	simulate(t, "of no machine", func(t *testing.T, f *fakeLab) {
+		result := f.run("release: {machine: demo}")
+		requireFailed(t, result, "there is no machine demo to release")
+		assert.Zero(t, result.Took)
+	})
+}
