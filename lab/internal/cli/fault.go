@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -24,8 +25,13 @@ func arguments(least, most int, example string) cobra.PositionalArgs {
 	}
 }
 
+// step shows a change to the lab, which Ctrl-C does not take back.
 func (a *app) step(ctx context.Context, text string, do func() error) error {
-	return progress.To(a.Err).Step(ctx, text, do)
+	err := progress.To(a.Err).Step(ctx, text, do)
+	if errors.Is(err, errInterrupted) {
+		return fmt.Errorf("%w, but the lab finishes a change that it has begun; see b7lab status", err)
+	}
+	return err
 }
 
 func (a *app) fault() *cobra.Command {

@@ -39,6 +39,8 @@ func (a *app) run() *cobra.Command {
   b7lab run mine.yaml`,
 		RunE: interruptible(func(ctx context.Context, names []string) error {
 			switch {
+			case (flags.list && flags.print) || ((flags.list || flags.print) && (flags.all || flags.check)):
+				return usagef("--list and --print go with neither each other, nor --all or --check")
 			case (flags.all || flags.list) && len(names) > 0:
 				return usagef("--all and --list take no scenario")
 			case flags.list:
@@ -66,8 +68,6 @@ func (a *app) run() *cobra.Command {
 	f.BoolVar(&flags.check, "check", false, "only check the files; this needs no lab")
 	f.IntVar(&flags.parallel, "parallel", 3, "how many scenarios may overlap, if they use different hosts")
 	f.StringVar(&flags.reports, "reports", "_artifacts", "the folder for junit.xml and timeline.html")
-	cmd.MarkFlagsMutuallyExclusive("list", "print", "check")
-	cmd.MarkFlagsMutuallyExclusive("list", "print", "all")
 	return cmd
 }
 
@@ -125,8 +125,9 @@ func (a *app) runScenarios(ctx context.Context, names []string, flags runFlags) 
 		return err
 	}
 	defer l.Close()
-	// Ctrl-C also ends the other side of a pipe, which must not cut the clean-up short.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	// Ctrl-C also ends the other side of a pipe, and a terminal that closes may hang
+	// up twice. Neither must cut the clean-up short.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
 
 	run := report.Run{Lab: status.Name, Accelerator: status.Accelerator, Began: time.Now()}
 	run.Scenarios = l.Run(ctx, scenarios, flags.parallel, progress.To(a.Err))
