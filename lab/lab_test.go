@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -96,11 +97,66 @@ func TestManifestKeepsTextAsText(t *testing.T) {
 	assert.Equal(t, objects[2].GetName(), field(4, "spec", "bootstrap", "dataSecretName"))
 }
 
+func TestManifestOptions(t *testing.T) {
+	for _, c := range []struct {
+		machine      Machine
+		secret       string
+		requirements map[string]any
+	}{
+		{Machine{}, "m-bootstrap", nil},
+		{Machine{NoBootstrap: true}, "", nil},
+		{Machine{MinCPUCores: 1}, "m-bootstrap", map[string]any{"minCPUCores": 1}},
+		{Machine{MinMemoryGB: 2}, "m-bootstrap", map[string]any{"minMemoryGB": 2}},
+		{Machine{MinDiskGB: 3}, "m-bootstrap", map[string]any{"minDiskGB": 3}},
+		{Machine{Host: "host-0", MinCPUCores: 1, MinDiskGB: 3}, "m-bootstrap", map[string]any{"minCPUCores": 1, "minDiskGB": 3}},
+	} {
+		c.machine.Name, c.machine.UserData = "m", "x"
+		manifest, err := c.machine.manifest(described)
+		require.NoError(t, err)
+		objects, err := objectyaml.Decode(manifest)
+		require.NoError(t, err)
+
+		requirements, _, err := unstructured.NestedMap(objects[3].Object, "spec", "hardwareRequirements")
+		require.NoError(t, err)
+		assert.Equal(t, fmt.Sprint(c.requirements), fmt.Sprint(requirements))
+		// Cluster API refuses a Machine without the field.
+		secret, found, err := unstructured.NestedString(objects[4].Object, "spec", "bootstrap", "dataSecretName")
+		require.NoError(t, err)
+		assert.True(t, found)
+		assert.Equal(t, c.secret, secret)
+	}
+}
+
+func TestViolationsOfALabThatHasEnded(t *testing.T) {
+	l := absent(t)
+	require.NoError(t, os.Mkdir(l.LogDir(), 0o700))
+	violations, err := l.Violations(t.Context())
+	require.NoError(t, err)
+	assert.Empty(t, violations)
+
+	require.NoError(t, os.WriteFile(l.paths.ViolationLog(), []byte("one thing\nanother\n"), 0o600))
+	violations, err = l.Violations(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []string{"one thing", "another"}, violations)
+}
+
+func TestProgramsAreFoundFromTheCommandsFolder(t *testing.T) {
+	l, dir := absent(t), t.TempDir()
+	require.NoError(t, os.MkdirAll(l.paths.Bin(), 0o700))
+	for name, want := range map[string]string{"./check": filepath.Join(dir, "check"), "sh": filepath.Join(l.paths.Bin(), "sh")} {
+		require.NoError(t, os.WriteFile(want, nil, 0o700))
+		path, err := l.findProgram(name, dir)
+		require.NoError(t, err)
+		assert.Equal(t, want, path)
+	}
+}
+
 func TestManifestRefusals(t *testing.T) {
 	for want, machine := range map[string]Machine{
 		"lowercase letters":     {Name: "My Machine", UserData: "x"},
 		"its hosts are: host-0": {Name: "m", Host: "host-7", UserData: "x"},
 		"needs user-data":       {Name: "m"},
+		"cannot be negative":    {Name: "m", UserData: "x", MinDiskGB: -1},
 		"UTF-8":                 {Name: "m", UserData: "\xff"},
 	} {
 		_, err := machine.manifest(described)

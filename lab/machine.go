@@ -81,6 +81,9 @@ func (m Machine) manifest(description control.Description) ([]byte, error) {
 	if m.UserData == "" || !utf8.ValidString(m.UserData) {
 		return nil, errors.New("a machine needs user-data, as UTF-8 text")
 	}
+	if min(m.MinCPUCores, m.MinMemoryGB, m.MinDiskGB) < 0 {
+		return nil, errors.New("a hardware requirement cannot be negative; use 0 to ask for nothing")
+	}
 	var manifest bytes.Buffer
 	err := machineTemplate.Execute(&manifest, struct {
 		Machine
