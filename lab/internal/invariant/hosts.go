@@ -5,6 +5,9 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -40,6 +43,9 @@ var next = map[stage][]stage{
 // adoptable stages lead straight to Ready if the consumer is provisioned on the host.
 var adoptable = []stage{fresh, inUse, bmcError}
 
+// machineLag is how far the watch of machines may be behind that of hosts.
+const machineLag = 5 * time.Second
+
 func stageOf(status infrav1.PhysicalHostStatus) stage {
 	switch message := status.ErrorMessage; {
 	case status.State != infrav1.StateError:
@@ -53,16 +59,27 @@ func stageOf(status infrav1.PhysicalHostStatus) stage {
 type host struct {
 	stage    stage
 	consumer string
+	// deployBegan in a BMC error is what an older manager may have stored.
+	deployBegan bool
 }
 
-// machine is one that is not being deleted.
-type machine struct{ providerID string }
+type machine struct {
+	providerID string
+	// releasing is set once it may switch its host off.
+	releasing bool
+}
+
+// adoption is a host's step straight to Ready.
+type adoption struct {
+	host, providerID string
+	from             stage
+}
 
 // Host takes a host's new version. After a gap, versions may have been missed.
 func (c *Checker) Host(object *infrav1.PhysicalHost, afterGap bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	name, now := object.Name, host{stage: stageOf(object.Status)}
+	name, now := object.Name, host{stage: stageOf(object.Status), deployBegan: object.Status.DeployingTimestamp != nil}
 	if object.Spec.ConsumerRef != nil {
 		now.consumer = object.Spec.ConsumerRef.Name
 	}
@@ -74,17 +91,40 @@ func (c *Checker) Host(object *infrav1.PhysicalHost, afterGap bool) {
 	if was.consumer != "" && now.consumer != "" && was.consumer != now.consumer {
 		c.violate(OneConsumer, name, "%s took %s while %s held it", now.consumer, name, was.consumer)
 	}
-	adopted := now.stage == ready && slices.Contains(adoptable, was.stage) &&
-		c.machines[now.consumer].providerID == wire.ProviderID(object.Namespace, name)
-	switch {
-	case now.stage == was.stage, adopted:
+	switch claimed := now.consumer != ""; {
+	case now.stage == was.stage:
+	case claimed && was.stage == bmcError && was.deployBegan && (now.stage == ready || now.stage == runFailure):
+	case claimed && now.stage == ready && slices.Contains(adoptable, was.stage):
+		c.adopt(now.consumer, adoption{host: name, providerID: wire.ProviderID(object.Namespace, name), from: was.stage})
 	case !slices.Contains(next[was.stage], now.stage):
 		c.violate(LegalTransitions, name, "%s went from %s to %s", name, was.stage, now.stage)
-	case now.stage == available && now.consumer != "":
+	case now.stage == available && claimed:
 		c.violate(LegalTransitions, name, "%s became Available while %s held it", name, now.consumer)
-	case now.stage != available && now.stage != bmcError && now.consumer == "":
+	case now.stage != available && now.stage != bmcError && !claimed:
 		c.violate(LegalTransitions, name, "%s became %s with no consumer", name, now.stage)
 	}
+}
+
+// adopt judges by the machine as it is known, or else as it is first seen. A later
+// version proves nothing: a machine takes its provider ID from any Ready host.
+func (c *Checker) adopt(consumer string, a adoption) {
+	c.adoptions[consumer] = a
+	if _, known := c.machines[consumer]; known {
+		c.judgeAdoption(consumer)
+		return
+	}
+	time.AfterFunc(machineLag, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.judgeAdoption(consumer)
+	})
+}
+
+func (c *Checker) judgeAdoption(consumer string) {
+	if a, waits := c.adoptions[consumer]; waits && c.machines[consumer].providerID != a.providerID {
+		c.violate(LegalTransitions, a.host, "%s went from %s to Ready, and %s was not provisioned on it", a.host, a.from, consumer)
+	}
+	delete(c.adoptions, consumer)
 }
 
 // HostGone forgets a host.
@@ -98,19 +138,22 @@ func (c *Checker) HostGone(name string) {
 func (c *Checker) Machine(object *infrav1.Beskar7Machine, gone bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	id := object.Spec.ProviderID
-	if gone || !object.DeletionTimestamp.IsZero() {
+	if gone {
 		delete(c.machines, object.Name)
 		return
 	}
-	if id != "" && id != c.machines[object.Name].providerID {
+	id := object.Spec.ProviderID
+	// In a move, the host lives on under a copy of the machine.
+	releasing := !object.DeletionTimestamp.IsZero() && !metav1.HasAnnotation(object.ObjectMeta, infrav1.DeleteForMoveAnnotation)
+	if id != "" && id != c.machines[object.Name].providerID && !releasing {
 		for other, machine := range c.machines {
-			if machine.providerID == id {
+			if machine.providerID == id && !machine.releasing {
 				c.violate(OneConsumer, id[strings.LastIndex(id, "/")+1:], "both %s and %s are provisioned on %s", other, object.Name, id)
 			}
 		}
 	}
-	c.machines[object.Name] = machine{providerID: id}
+	c.machines[object.Name] = machine{providerID: id, releasing: releasing}
+	c.judgeAdoption(object.Name)
 }
 
 // InspectorPrefix starts each of the inspector's lines on a console, and
@@ -142,6 +185,9 @@ func (c *Checker) Event(event journal.Event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, machine := range c.machines {
+		if machine.releasing {
+			continue
+		}
 		// Either sign will do, so that a host whose status or claim was lost stays guarded.
 		if host := c.hosts[event.Host]; (host.stage == ready && host.consumer == name) || strings.HasSuffix(machine.providerID, "/"+event.Host) {
 			c.violate(LeftAlone, event.Host, "%s is provisioned for %s, and %s", event.Host, name, harm)

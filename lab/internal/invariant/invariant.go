@@ -26,13 +26,17 @@ type Checker struct {
 	mu       sync.Mutex
 	hosts    map[string]host
 	machines map[string]machine
-	secrets  secrets
-	recent   []Text
+	// adoptions wait for their machines, by whose names they are filed.
+	adoptions map[string]adoption
+	secrets   secrets
+	recent    []Text
 }
 
 // New returns a checker that gives violations to violated, which must not call it back.
 func New(violated func(journal.Event)) *Checker {
-	return &Checker{violated: violated, hosts: map[string]host{}, machines: map[string]machine{}, secrets: secrets{}}
+	return &Checker{
+		violated: violated, hosts: map[string]host{}, machines: map[string]machine{}, adoptions: map[string]adoption{}, secrets: secrets{},
+	}
 }
 
 func (c *Checker) violate(invariant, host, format string, args ...any) {

@@ -2,8 +2,11 @@ package invariant
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,7 +37,7 @@ type secret struct {
 func (s secret) forbiddenIn(text Text) bool { return !s.bootstrap || !text.FromOS }
 
 // secrets are filed by their first minSecret bytes, so that a search costs the
-// same however many there are.
+// same however many there are. The longest comes first, so that all of it is redacted.
 type secrets map[string][]secret
 
 // find returns the first secret in a text, and its place or else -1.
@@ -80,7 +83,7 @@ func (c *Checker) Secret(object *corev1.Secret) {
 	c.learn(secret{value: string(object.Data["plaintext-token"]), name: "the token" + in})
 	c.learn(secret{value: string(object.Data["plaintext-boot-nonce"]), name: "the boot nonce" + in})
 
-	// A log would escape the whole, so the longest line stands for it.
+	// A console shows it line by line, so the longest line stands for it too.
 	data := string(object.Data["value"])
 	longest := slices.MaxFunc(strings.Split(data, "\n"), func(a, b string) int { return len(a) - len(b) })
 	if longest = strings.TrimSpace(longest); longest != "#cloud-config" {
@@ -90,17 +93,28 @@ func (c *Checker) Secret(object *corev1.Secret) {
 	}
 }
 
-// learn files a secret as it is, and in Base64.
+// spellings returns a value as it is, and as a log, an object or a URL would show it.
+func spellings(value string) []string {
+	inJSON, _ := json.Marshal(value) // A string cannot fail.
+	quoted := strconv.Quote(value)
+	return []string{
+		value, base64.StdEncoding.EncodeToString([]byte(value)),
+		string(inJSON[1 : len(inJSON)-1]), quoted[1 : len(quoted)-1], url.QueryEscape(value), (&url.URL{Path: value}).EscapedPath(),
+	}
+}
+
+// learn files a secret in each spelling.
 func (c *Checker) learn(s secret) {
 	if len(s.value) < minSecret {
 		return
 	}
-	for _, s.value = range []string{s.value, base64.StdEncoding.EncodeToString([]byte(s.value))} {
+	for _, s.value = range spellings(s.value) {
 		key := s.value[:minSecret]
 		if slices.ContainsFunc(c.secrets[key], func(known secret) bool { return known.value == s.value }) {
 			continue
 		}
 		c.secrets[key] = append(c.secrets[key], s)
+		slices.SortStableFunc(c.secrets[key], func(a, b secret) int { return len(b.value) - len(a.value) })
 		for _, text := range c.recent {
 			if s.forbiddenIn(text) && strings.Contains(text.Content, s.value) {
 				c.violate(NoSecretShown, text.Host, "%s shows %s", text.Source, s.name)
