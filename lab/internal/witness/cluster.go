@@ -31,6 +31,7 @@ func (w *Witness) host(host *infrav1.PhysicalHost, c change) {
 	if c.gone {
 		state.Value, state.Text = "Unregistered", "its PhysicalHost is deleted"
 		w.recordChange(host.Name, state)
+		w.forget(host.Name, journal.State, journal.Connection)
 		w.checker.HostGone(host.Name)
 		return
 	}
@@ -75,9 +76,7 @@ func (w *Witness) machine(machine *infrav1.Beskar7Machine, c change) {
 		w.recordChange(machine.Name, event)
 	}
 	if c.gone {
-		w.mu.Lock()
-		delete(w.told, topic{journal.Machine, machine.Name})
-		w.mu.Unlock()
+		w.forget(machine.Name, journal.Machine)
 		return
 	}
 	w.search("the Beskar7Machine "+machine.Name, event.Host, machine)
@@ -105,6 +104,15 @@ func (w *Witness) recordChange(name string, event journal.Event) {
 	w.mu.Unlock()
 	if changed {
 		w.Record(event)
+	}
+}
+
+// forget makes all of the next object of that name news.
+func (w *Witness) forget(name string, kinds ...journal.Kind) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, kind := range kinds {
+		delete(w.told, topic{kind, name})
 	}
 }
 

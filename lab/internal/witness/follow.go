@@ -2,6 +2,7 @@ package witness
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"os"
 	"path/filepath"
@@ -16,7 +17,7 @@ const (
 	maxRead = 4 << 20
 )
 
-// logs follows files line by line, as they come, grow, are rotated and go.
+// logs follows files line by line, as they come, grow, are rotated or emptied, and go.
 type logs struct {
 	mu      sync.Mutex
 	sources []*source
@@ -47,7 +48,8 @@ func (l *logs) read() {
 		for path, file := range s.open {
 			// The look comes first, so that nothing is written after the last read.
 			replaced := !file.isAt(path)
-			if file.read(s.take); replaced {
+			if file.read(s.take) && replaced {
+				file.give(len(file.partial), s.take)
 				_ = file.Close()
 				delete(s.open, path)
 			}
@@ -74,19 +76,33 @@ func (f *logFile) isAt(path string) bool {
 	return err == nil && os.SameFile(opened, current)
 }
 
-func (f *logFile) read(take func(string)) {
+// read reports whether it has come to the end of the file.
+func (f *logFile) read(take func(string)) bool {
+	offset, _ := f.Seek(0, io.SeekCurrent) // A regular file can always seek.
+	if info, err := f.Stat(); err == nil && info.Size() < offset {
+		f.give(len(f.partial), take)
+		_, _ = f.Seek(0, io.SeekStart)
+	}
 	data, _ := io.ReadAll(io.LimitReader(f, maxRead)) // What cannot be read now is tried again.
 	f.partial = append(f.partial, data...)
-	for {
-		end := bytes.IndexByte(f.partial[:min(len(f.partial), maxLine)], '\n') + 1
-		if end == 0 && len(f.partial) < maxLine {
-			return
-		} else if end == 0 {
-			end = maxLine
-		}
-		if line := strings.Trim(string(f.partial[:end]), "\r\n"); line != "" {
-			take(line)
-		}
-		f.partial = f.partial[end:]
+	for end := lineEnd(f.partial); end > 0; end = lineEnd(f.partial) {
+		f.give(end, take)
 	}
+	return len(data) < maxRead
+}
+
+// lineEnd returns the length of the first line, or 0 if more of it is to come.
+func lineEnd(data []byte) int {
+	if end := bytes.IndexByte(data[:min(len(data), maxLine)], '\n') + 1; end > 0 || len(data) < maxLine {
+		return end
+	}
+	// Between words if it can be, since half a secret would not be found.
+	return cmp.Or(bytes.LastIndexAny(data[:maxLine], ` "`)+1, maxLine)
+}
+
+func (f *logFile) give(size int, take func(string)) {
+	if line := strings.Trim(string(f.partial[:size]), "\r\n"); line != "" {
+		take(line)
+	}
+	f.partial = f.partial[size:]
 }

@@ -41,7 +41,8 @@ func (w *watcher[T]) start(ctx context.Context) error {
 	if err := w.relist(ctx); err != nil {
 		return err
 	}
-	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+	// A stream that has merely run out is continued at once.
+	go wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		if w.version != "" || w.relist(ctx) == nil {
 			w.watch(ctx)
 		}
@@ -66,9 +67,13 @@ func (w *watcher[T]) relist(ctx context.Context) error {
 			w.take(object, change{gone: true, afterGap: true})
 		}
 	}
-	for name, object := range present {
-		if was, found := w.known[name]; !found || was.GetResourceVersion() != object.GetResourceVersion() {
-			w.take(object, change{afterGap: true})
+	// An object on its way out goes before one that may have taken its place.
+	for _, leaving := range []bool{true, false} {
+		for name, object := range present {
+			was, found := w.known[name]
+			if (object.GetDeletionTimestamp() != nil) == leaving && (!found || was.GetResourceVersion() != object.GetResourceVersion()) {
+				w.take(object, change{afterGap: true})
+			}
 		}
 	}
 	w.known, w.version = present, list.GetResourceVersion()

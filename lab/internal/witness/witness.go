@@ -21,6 +21,8 @@ import (
 const (
 	// maxText bounds an event's text, as readers get it.
 	maxText = 500
+	// maxKept bounds it in the journal, with room for a secret that is not known yet.
+	maxKept = 4 * maxText
 	// maxViolations bounds their log.
 	maxViolations = 1000
 	// echo is how long a violation that repeats counts as the same one.
@@ -71,7 +73,12 @@ func (w *Witness) violated(event journal.Event) {
 
 // Record adds an event to the journal, and judges it.
 func (w *Witness) Record(event journal.Event) {
-	w.journal.Add(event)
+	kept := event
+	if len(kept.Text) > maxKept {
+		// Half a secret would no longer be found.
+		kept.Text = clip(w.redact(event), maxKept)
+	}
+	w.journal.Add(kept)
 	w.checker.Event(event)
 }
 
@@ -87,10 +94,10 @@ func (w *Witness) Secret(secret *corev1.Secret) { w.checker.Secret(secret) }
 
 // Decoy is the handler of the decoy. It asks for credentials, as a BMC would.
 func (w *Witness) Decoy(reply http.ResponseWriter, r *http.Request) {
-	r.Body = io.NopCloser(io.LimitReader(r.Body, 1<<20))
-	whole, _ := httputil.DumpRequest(r, true) // Its headers are judged even if the body breaks off.
+	head, _ := httputil.DumpRequest(r, false)            // Only a body can fail.
+	body, _ := io.ReadAll(io.LimitReader(r.Body, 1<<20)) // One that breaks off is judged as far as it came.
 	w.Record(journal.Event{Kind: journal.Decoy, Value: r.Method, Text: fmt.Sprintf("the decoy got %s %s from %s", r.Method, r.URL.EscapedPath(), r.RemoteAddr)})
-	w.checker.Decoy(r, string(whole))
+	w.checker.Decoy(r, string(head)+string(body))
 	reply.Header().Set("WWW-Authenticate", `Basic realm="Redfish"`)
 	http.Error(reply, "This is the lab's decoy.", http.StatusUnauthorized)
 }
@@ -104,13 +111,20 @@ func (w *Witness) Events(seq int64, limit int) []journal.Event {
 	w.CatchUp()
 	events := w.journal.After(seq, limit)
 	for i, event := range events {
-		text := printable(w.checker.Redact(invariant.Text{Content: event.Text, FromOS: fromOS(event)}))
-		if len(text) > maxText {
-			text = strings.ToValidUTF8(text[:maxText], "") + "…"
-		}
-		events[i].Text = text
+		events[i].Text = clip(printable(w.redact(event)), maxText)
 	}
 	return events
+}
+
+func (w *Witness) redact(event journal.Event) string {
+	return w.checker.Redact(invariant.Text{Content: event.Text, FromOS: fromOS(event)})
+}
+
+func clip(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.ToValidUTF8(text[:size], "") + "…"
 }
 
 func fromOS(event journal.Event) bool {
