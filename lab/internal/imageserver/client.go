@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 
 // cutPercent of an image is what one answer carries while downloads are cut.
 const cutPercent = 30
+
+const moving = -1
 
 var errCut = errors.New("cut by the lab")
 
@@ -27,6 +30,14 @@ type Treatment struct {
 	Cut     bool
 }
 
+// room returns how many bytes may follow a position in an image before the hold.
+func (t Treatment) room(position, size int64) int64 {
+	if !t.Hold {
+		return size
+	}
+	return min(size*int64(t.Percent)/100, size-1) - position
+}
+
 // Client is a host, as the image server sees it.
 type Client struct {
 	record func(journal.Event)
@@ -35,11 +46,11 @@ type Client struct {
 	treatment Treatment
 	// changed is closed and replaced when the treatment changes.
 	changed   chan struct{}
-	downloads map[*download]bool // True for one that is held.
+	downloads map[*download]int64 // Where each is held, or else moving.
 }
 
 func newClient(record func(journal.Event)) *Client {
-	return &Client{record: record, changed: make(chan struct{}), downloads: map[*download]bool{}}
+	return &Client{record: record, changed: make(chan struct{}), downloads: map[*download]int64{}}
 }
 
 // Treat changes the client's treatment.
@@ -67,8 +78,9 @@ func (c *Client) current() (Treatment, <-chan struct{}) {
 func (c *Client) Held() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, held := range c.downloads {
-		if held {
+	for d, position := range c.downloads {
+		// One that has been let go may not have woken yet.
+		if position != moving && c.treatment.room(position, d.image.Size()) <= 0 {
 			return true
 		}
 	}
@@ -104,7 +116,7 @@ func (c *Client) begin(w *reply, r *http.Request, image io.ReaderAt, size int64)
 	d.ctx, d.cancel = context.WithCancel(r.Context())
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.downloads[d] = false
+	c.downloads[d] = moving
 	return d
 }
 
@@ -147,13 +159,9 @@ func (d *download) Read(p []byte) (int, error) {
 func (d *download) awaitRoom() (Treatment, int64, error) {
 	for held := false; ; held = true {
 		treatment, changed := d.client.current()
-		room := d.image.Size()
-		if treatment.Hold {
-			room = min(room*int64(treatment.Percent)/100, room-1) - d.position()
-		}
-		if room > 0 {
+		if room := treatment.room(d.position(), d.image.Size()); room > 0 {
 			if held {
-				d.setHeld(false)
+				d.setHeld(moving)
 				d.tell(journal.Continued, "continued")
 			}
 			return treatment, room, nil
@@ -161,7 +169,7 @@ func (d *download) awaitRoom() (Treatment, int64, error) {
 		if !held {
 			_ = http.NewResponseController(d.reply).Flush() // A client that has gone ends the context.
 			d.tell(journal.Held, "held")
-			d.setHeld(true)
+			d.setHeld(d.position())
 		}
 		select {
 		case <-changed:
@@ -171,11 +179,11 @@ func (d *download) awaitRoom() (Treatment, int64, error) {
 	}
 }
 
-func (d *download) setHeld(held bool) {
+func (d *download) setHeld(position int64) {
 	d.client.mu.Lock()
 	defer d.client.mu.Unlock()
 	if _, remembered := d.client.downloads[d]; remembered {
-		d.client.downloads[d] = held
+		d.client.downloads[d] = position
 	}
 }
 
@@ -189,7 +197,7 @@ func (d *download) end() {
 	case d.cut:
 		d.reply.err = errCut
 		d.tell(journal.Cut, "cut")
-	case d.reply.err == nil && d.position() == d.image.Size():
+	case d.reply.err == nil && strconv.FormatInt(d.sent, 10) == d.reply.Header().Get("Content-Length"):
 		d.tell(journal.Finished, "finished")
 	default:
 		d.tell(journal.Abandoned, "abandoned")

@@ -103,6 +103,11 @@ func (s *Server) send(w *reply, r *http.Request, path string) error {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	var content io.ReadSeeker = file
 	if client := s.clientOf(r); client != nil {
+		if strings.Contains(r.Header.Get("Range"), ",") {
+			// ServeContent would read several ranges on a goroutine of its own. A server may send the whole.
+			r = r.Clone(r.Context())
+			r.Header.Del("Range")
+		}
 		download := client.begin(w, r, file, info.Size())
 		defer download.end()
 		content = download

@@ -52,7 +52,7 @@ const (
 	Off    = "Off"
 	Reboot = "Reboot"
 
-	// A request is Started if it asks for the whole image, and else Resumed.
+	// A request is Started if it asks for the image from its first byte, and else Resumed.
 	Started   = "Started"
 	Resumed   = "Resumed"
 	Held      = "Held"
