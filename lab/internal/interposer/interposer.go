@@ -3,6 +3,7 @@
 package interposer
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -24,6 +25,13 @@ var Faults = []string{fault.BMCSlow, fault.BMCErrors, fault.BMCCert, fault.BMCRe
 
 // Slowness is what a slow BMC adds to each request.
 const Slowness = 5 * time.Second
+
+const (
+	// statusClientLeft is logged for a request whose client did not wait.
+	statusClientLeft = 499
+	// maxBody is how much of a request is read before the delay.
+	maxBody = 64 << 10
+)
 
 // source is where passed requests come from. The firewall does not divert a
 // loopback address, and 127.0.0.1 would mark them as the lab's own.
@@ -58,9 +66,13 @@ func (i *Interposer) Serve(listener net.Listener) error {
 	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	return ServeTLS(listener, i.certificate, func(w http.ResponseWriter, r *http.Request) {
 		if i.Has(fault.BMCSlow) {
+			// The server notices that a client has left only once it has read the body.
+			body, _ := io.ReadAll(io.LimitReader(r.Body, maxBody)) // A failure ends the context.
+			r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))
 			select {
 			case <-time.After(i.Delay):
 			case <-r.Context().Done():
+				i.note(r, statusClientLeft)
 				return
 			}
 		}

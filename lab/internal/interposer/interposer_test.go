@@ -1,0 +1,182 @@
+package interposer
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/fault"
+)
+
+const (
+	delay    = 50 * time.Millisecond
+	patience = 10 * time.Second
+)
+
+type lines chan string
+
+func (l lines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
+// bench is an interposer before a BMC that echoes each request.
+type bench struct {
+	faults     atomic.Pointer[[]string]
+	asked      chan string
+	bmc, front net.Listener
+	decoy      netip.AddrPort
+	client     *http.Client
+	log, atBMC lines
+}
+
+func selfSigned(t *testing.T) tls.Certificate {
+	public, private, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	require.NoError(t, err)
+	leaf, err := x509.ParseCertificate(der)
+	require.NoError(t, err)
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private, Leaf: leaf}
+}
+
+func listen(t *testing.T) (net.Listener, netip.AddrPort) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener, netip.MustParseAddrPort(listener.Addr().String())
+}
+
+func newBench(t *testing.T, delay time.Duration, faults ...string) *bench {
+	b := &bench{asked: make(chan string, 100), log: make(lines, 10), atBMC: make(lines, 10)}
+	b.faults.Store(&faults)
+	i := &Interposer{Roots: x509.NewCertPool(), Trusted: selfSigned(t), Foreign: selfSigned(t), Delay: delay, Log: b.log}
+	i.Has = func(kind string) bool {
+		b.asked <- kind
+		return slices.Contains(*b.faults.Load(), kind)
+	}
+	i.Roots.AddCert(i.Trusted.Leaf)
+	b.bmc, i.BMC = listen(t)
+	b.front, _ = listen(t)
+	_, b.decoy = listen(t)
+	i.Decoy = b.decoy
+	go func() { _ = i.Serve(b.front) }()
+	go func() {
+		_ = ServeTLS(b.bmc, func() *tls.Certificate { return &i.Trusted }, func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			_, password, _ := r.BasicAuth()
+			client, _, _ := net.SplitHostPort(r.RemoteAddr)
+			b.atBMC <- client
+			w.WriteHeader(http.StatusAccepted)
+			fmt.Fprintln(w, r.Method, r.RequestURI, password, string(body))
+		})
+	}()
+	b.client = &http.Client{
+		Timeout:       patience,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{
+			RootCAs: i.Roots, MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1),
+		}},
+	}
+	return b
+}
+
+// post returns an answer's status, location and body, or else the error.
+func (b *bench) post(ctx context.Context) string {
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "https://admin:sesame@"+b.front.Addr().String()+"/a%0Ab?c", strings.NewReader("{}"))
+	response, err := b.client.Do(request)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body)
+	return fmt.Sprint(response.StatusCode, " ", strings.Replace(response.Header.Get("Location"), b.decoy.String(), "decoy", 1), string(body))
+}
+
+const (
+	passed     = "202 POST /a%0Ab?c sesame {}"
+	broken     = `500 {"error": {"code": "Base.1.0.InternalError"`
+	redirected = "307 https://decoy/a%0Ab?c"
+	untrusted  = "certificate signed by unknown authority"
+)
+
+func TestFaults(t *testing.T) {
+	for faults, want := range map[string]string{
+		"":                        passed,
+		"bmc-slow":                passed,
+		"bmc-errors":              broken,
+		"bmc-redirect":            redirected,
+		"bmc-cert":                untrusted,
+		"bmc-slow bmc-errors":     broken,
+		"bmc-slow bmc-redirect":   redirected,
+		"bmc-errors bmc-redirect": redirected,
+		strings.Join(Faults, " "): untrusted,
+	} {
+		t.Run(faults, func(t *testing.T) {
+			b := newBench(t, delay, strings.Fields(faults)...)
+			began := time.Now()
+			require.Contains(t, b.post(t.Context()), want)
+			if strings.Contains(faults, fault.BMCSlow) && want != untrusted {
+				assert.GreaterOrEqual(t, time.Since(began), delay)
+			}
+			switch want {
+			case passed:
+				assert.Equal(t, "127.0.0.2", <-b.atBMC, "not from where the lab's own requests come")
+			case broken, redirected:
+				require.Len(t, b.log, 1)
+				assert.Regexp(t, `^\d{4}-\S+Z 127.0.0.1 "POST /a%0Ab HTTP/1.1" `+want[:3]+" -\n$", <-b.log)
+			}
+			assert.Empty(t, b.log)
+			assert.Empty(t, b.atBMC)
+		})
+	}
+}
+
+func TestTheNextRequestFeelsAChange(t *testing.T) {
+	b := newBench(t, time.Hour)
+	for _, step := range [][2]string{{"", passed}, {fault.BMCCert, untrusted}, {fault.BMCErrors, broken}, {"", passed}} {
+		b.faults.Store(&[]string{step[0]})
+		assert.Contains(t, b.post(t.Context()), step[1])
+	}
+}
+
+func TestADeadBMCGivesNoAnswer(t *testing.T) {
+	b := newBench(t, delay, fault.BMCSlow)
+	require.NoError(t, b.bmc.Close())
+	assert.Regexp(t, "EOF|connection reset", b.post(t.Context()))
+}
+
+func TestARequestThatIsGivenUpIsLogged(t *testing.T) {
+	b := newBench(t, time.Hour, fault.BMCSlow)
+	ctx, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	go func() {
+		for <-b.asked != fault.BMCSlow {
+		}
+		giveUp()
+	}()
+	require.Contains(t, b.post(ctx), "canceled")
+	select {
+	case line := <-b.log:
+		assert.Contains(t, line, `"POST /a%0Ab HTTP/1.1" 499 `)
+	case <-time.After(patience):
+		t.Fatal("nothing was logged")
+	}
+	assert.Empty(t, b.atBMC)
+}
