@@ -58,19 +58,25 @@ func (b *Board) Inject(ctx context.Context, fault Fault) error {
 	kind, _ := Find(fault.Kind)
 	began := time.Now()
 	b.mark(fault, !kind.Once)
-	if err := b.Switch(ctx, fault, true); err != nil {
+	err := b.Switch(ctx, fault, true)
+	if err != nil && !kind.Once {
 		// Half of it may have happened. If that cannot be undone, it stays to be healed.
-		if !kind.Once {
-			err = errors.Join(err, b.end(ctx, fault))
-		}
+		err = errors.Join(err, b.end(ctx, fault))
+	}
+	if err == nil || b.Has(fault) {
+		b.Record(journal.Event{Time: began, Kind: journal.Fault, Host: fault.Host, Value: fault.Kind, Text: "fault " + fault.Kind})
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", fault.Kind, err)
 	}
-	b.Record(journal.Event{Time: began, Kind: journal.Fault, Host: fault.Host, Value: fault.Kind, Text: "fault " + fault.Kind})
 	return nil
 }
 
 // Heal ends every fault that fits pattern, and goes on after one that it cannot end.
 func (b *Board) Heal(ctx context.Context, pattern Fault) error {
+	if _, found := Find(pattern.Kind); !found && pattern.Kind != "" {
+		return pattern.Check()
+	}
 	b.changing.Lock()
 	defer b.changing.Unlock()
 	var errs []error
