@@ -19,7 +19,7 @@ import (
 // ManagerContainer is the name of the container in Manager's pods.
 const ManagerContainer = "manager"
 
-// addedFlags is an annotation on the Deployment: the flags that SetManagerFlags added.
+// addedFlags is an annotation on the Deployment: the flags that SetManagerFlags added, one a line.
 const addedFlags = "b7lab/added-flags"
 
 // SetManagerFlags gives the manager these flags after its own, in place of those
@@ -46,7 +46,7 @@ func (t Target) SetManagerFlags(ctx context.Context, flags []string) error {
 
 func replaceFlags(manager *appsv1.Deployment, flags []string) {
 	args := &manager.Spec.Template.Spec.Containers[0].Args
-	for _, flag := range slices.Backward(strings.Fields(manager.Annotations[addedFlags])) {
+	for _, flag := range slices.Backward(strings.Split(manager.Annotations[addedFlags], "\n")) {
 		// The last, since the user may have the same flag.
 		for i, arg := range slices.Backward(*args) {
 			if arg == flag {
@@ -57,7 +57,7 @@ func replaceFlags(manager *appsv1.Deployment, flags []string) {
 	}
 	*args = append(*args, flags...)
 	if delete(manager.Annotations, addedFlags); len(flags) > 0 {
-		metav1.SetMetaDataAnnotation(&manager.ObjectMeta, addedFlags, strings.Join(flags, " "))
+		metav1.SetMetaDataAnnotation(&manager.ObjectMeta, addedFlags, strings.Join(flags, "\n"))
 	}
 }
 
