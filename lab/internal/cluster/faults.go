@@ -6,19 +6,25 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
-
-	kindexec "sigs.k8s.io/kind/pkg/exec"
 )
 
 // killScript kills the running containers of a name ($2) in a namespace ($1), by
 // their IDs, and prints each when it is gone.
-const killScript = `
-running() { ctr -n k8s.io tasks list | grep -q "^$1 .*RUNNING"; }
-for id in $(ctr -n k8s.io containers list -q "labels.\"io.kubernetes.pod.namespace\"==$1,labels.\"io.kubernetes.container.name\"==$2"); do
+const killScript = `set -e
+running() {
+	tasks=$(ctr -n k8s.io tasks list) || exit
+	echo "$tasks" | grep -q "^$1 .*RUNNING"
+}
+ids=$(ctr -n k8s.io containers list -q "labels.\"io.kubernetes.pod.namespace\"==$1,labels.\"io.kubernetes.container.name\"==$2")
+for id in $ids; do
 	running "$id" || continue
-	ctr -n k8s.io tasks kill --signal KILL "$id" >/dev/null 2>&1
-	while running "$id"; do sleep 0.1; done
-	echo "$id"
+	ctr -n k8s.io tasks kill --signal KILL "$id" >&2 || true # It may just have ended.
+	for try in $(seq 300); do
+		running "$id" || { echo "$id"; continue 2; }
+		sleep 0.1
+	done
+	echo "the container $id has outlived $try looks" >&2
+	exit 1
 done
 `
 
@@ -32,7 +38,7 @@ const (
 // kubelet starts it again. It needs no API server.
 func (c *Cluster) Kill(ctx context.Context, namespace, container string) (bool, error) {
 	killed, err := c.script(ctx, killScript, namespace, container)
-	return len(killed) > 0, err
+	return killed != "", err
 }
 
 // StopAPIServer kills the API server, and keeps the kubelet from starting it.
@@ -54,12 +60,14 @@ func (c *Cluster) move(ctx context.Context, from, to string) error {
 	return err
 }
 
-func (c *Cluster) script(ctx context.Context, script string, args ...string) ([]string, error) {
-	lines, err := kindexec.CombinedOutputLines(c.node.CommandContext(ctx, "sh", append([]string{"-c", script, "sh"}, args...)...))
+// script runs a shell script in the node, and returns its standard output.
+func (c *Cluster) script(ctx context.Context, script string, args ...string) (string, error) {
+	var out, complaint strings.Builder
+	err := c.node.CommandContext(ctx, "sh", append([]string{"-c", script, "sh"}, args...)...).SetStdout(&out).SetStderr(&complaint).Run()
 	if err != nil {
-		return nil, fmt.Errorf("a command in the node of %s failed: %s", c.Name, cmp.Or(strings.Join(lines, "; "), fmt.Sprint(cmp.Or(ctx.Err(), err))))
+		return "", fmt.Errorf("a command in the node of %s failed: %s", c.Name, cmp.Or(strings.TrimSpace(complaint.String()), cmp.Or(ctx.Err(), err).Error()))
 	}
-	return lines, nil
+	return out.String(), nil
 }
 
 // LogPattern matches the log files of a namespace's containers, past and present.
