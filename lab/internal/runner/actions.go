@@ -31,11 +31,7 @@ func (p *play) do(ctx context.Context, action any) error {
 		p.faults = append(p.faults, fault.Fault(a))
 		return p.lab.ask(ctx, control.Request{Op: control.Fault, Fault: a.Kind, Host: a.Host}, nil)
 	case scenario.Heal:
-		pattern := fault.Fault(a)
-		if pattern != (fault.Fault{}) && !slices.ContainsFunc(p.faults, func(f fault.Fault) bool { return f.Fits(pattern) }) {
-			return errors.New("none of the scenario's faults fits; heal ends only what an earlier fault step began, and resume ends a hold")
-		}
-		return p.heal(ctx, pattern)
+		return p.heal(ctx, fault.Fault(a))
 	case scenario.Hold:
 		p.holds = append(p.holds, a.Host)
 		return p.lab.ask(ctx, control.Request{Op: control.Hold, Host: a.Host, Percent: a.Percent}, nil)

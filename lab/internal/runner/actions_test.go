@@ -19,9 +19,6 @@ func TestHeal(t *testing.T) {
 		requirePassed(t, f.run("fault: {kind: bmc-kill, host: host-0}", "fault: {kind: bmc-kill, host: host-1}", "heal: {host: host-1}"))
 		assert.Equal(t, []string{"heal bmc-kill host-1", "heal bmc-kill host-0"}, f.changes[2:])
 	})
-	simulate(t, "fails if nothing does", func(t *testing.T, f *fakeLab) {
-		requireFailed(t, f.run("fault: {kind: bmc-kill, host: host-0}", "heal: {host: host-1}"), "none of the scenario's faults fits")
-	})
 }
 
 func TestTheManagerIsRestoredOnce(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 	"github.com/beskar7-lab/beskar7/lab/internal/suggest"
 	"github.com/beskar7-lab/beskar7/lab/internal/yamlfile"
 )
@@ -27,6 +28,7 @@ type origin struct {
 type parser struct {
 	origin
 	provisioned, held, summed []string
+	faults                    []fault.Fault
 	// ownMachines is set by a step that may create machines in its own way.
 	ownMachines bool
 	// mentions name machines that have to come from somewhere.

@@ -71,17 +71,25 @@ func (p *parser) fault(body yamlfile.Node) any {
 	if kind.Name != "" && !kind.WholeLab {
 		m.Need("host")
 	}
-	return Fault{Kind: kind.Name, Host: p.host(m.Get("host"))}
+	step := Fault{Kind: kind.Name, Host: p.host(m.Get("host"))}
+	p.faults = append(p.faults, fault.Fault(step))
+	return step
 }
 
 func (p *parser) heal(body yamlfile.Node) any {
 	m := body.Map("kind", "host")
 	kind := faultKind(m.Get("kind"), m.Get("host"))
+	step := fault.Fault{Kind: kind.Name, Host: p.host(m.Get("host"))}
 	if kind.Once {
 		m.Get("kind").Errorf("%s happens once and leaves nothing to heal; remove this step", kind.Name)
+	} else if step != (fault.Fault{}) && !slices.ContainsFunc(p.faults, func(f fault.Fault) bool { return mayFit(f, step) }) {
+		body.Errorf("no earlier fault step fits this heal; it ends only what the scenario began, and a hold ends with resume")
 	}
-	return Heal{Kind: kind.Name, Host: p.host(m.Get("host"))}
+	return Heal(step)
 }
+
+// mayFit gives the benefit of the doubt to a fault that could not be read.
+func mayFit(f, pattern fault.Fault) bool { return f.Check() != nil || f.Fits(pattern) }
 
 func faultKind(name, host yamlfile.Node) fault.Kind {
 	kind, _ := fault.Find(name.OneOf("fault", fault.Names()))

@@ -1,6 +1,7 @@
 name: credentials-redirected
 description: Neither a host that is pointed at the decoy nor a BMC that redirects to it gets the provider to send anything there.
 steps:
+  - expect: {host: host-0, state: Available}
   # The decoy's certificate is one that the host trusts, so only the Secret's
   # list of addresses stands in the way.
   - apply:
