@@ -23,7 +23,7 @@ import (
 )
 
 // DefaultName is the name of the lab when none is chosen.
-const DefaultName = "default"
+const DefaultName = state.DefaultName
 
 // Options say which lab to drive. The zero value is the default lab, in silence.
 type Options struct {
@@ -132,9 +132,4 @@ func (l *Lab) call(ctx context.Context, call control.Call, result any) error {
 }
 
 // command spells a b7lab command for this lab, as a remedy.
-func (l *Lab) command(args string) string {
-	if l.Name() == DefaultName {
-		return "b7lab " + args
-	}
-	return "b7lab --name " + l.Name() + " " + args
-}
+func (l *Lab) command(args string) string { return state.Command(l.Name(), args) }

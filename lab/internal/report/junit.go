@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 	"time"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/printable"
 )
 
 type junitTotals struct {
@@ -84,11 +86,11 @@ func (s Scenario) junitCase() junitCase {
 		if step.Line > 0 {
 			where = fmt.Sprintf("line %d: ", step.Line)
 		}
-		fmt.Fprintf(&out, "%-11s %8s  %s%s\n", step.Outcome, took, where, printable(step.Text))
+		fmt.Fprintf(&out, "%-11s %8s  %s%s\n", step.Outcome, took, where, printable.Text(step.Text))
 	}
-	c := junitCase{Name: printable(s.Name), Class: suiteName, File: s.Source, Time: junitTime(s.Took), Out: out.String()}
+	c := junitCase{Name: printable.Text(s.Name), Class: suiteName, File: s.Source, Time: junitTime(s.Took), Out: out.String()}
 	summary, _ := s.summary()
-	problem := &junitProblem{Message: cmp.Or(summary, string(s.Outcome)), Text: printable(s.Failure)}
+	problem := &junitProblem{Message: cmp.Or(summary, string(s.Outcome)), Text: printable.Text(s.Failure)}
 	switch s.Outcome {
 	case Failed:
 		c.Failure = problem

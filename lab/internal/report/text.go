@@ -2,38 +2,18 @@ package report
 
 import (
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/printable"
 )
 
 // lineLimit is the most characters of one line that the timeline shows.
 const lineLimit = 500
 
-// styling matches the sequences that colour a terminal or move its cursor.
-var styling = regexp.MustCompile("\x1b\\[[0-?]*[ -/]*[@-~]")
-
-// printable drops terminal styling, and spells out whatever else would be
-// invisible or would reorder the text around it.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range styling.ReplaceAllString(text, "") {
-		switch {
-		case r == '\r':
-		case r == '\n' || r == '\t' || unicode.IsGraphic(r):
-			out.WriteRune(r)
-		default:
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
-}
-
 // clip returns at most limit printable characters, and marks a cut.
 func clip(text string, limit int) string {
-	runes := []rune(printable(text))
+	runes := []rune(printable.Text(text))
 	if len(runes) > limit {
 		return string(runes[:limit-1]) + "…"
 	}
@@ -52,7 +32,7 @@ func duration(d time.Duration) string {
 
 // summary splits a failure into its first line and the rest.
 func (s Scenario) summary() (first, rest string) {
-	first, rest, _ = strings.Cut(strings.TrimSpace(printable(s.Failure)), "\n")
+	first, rest, _ = strings.Cut(strings.TrimSpace(printable.Text(s.Failure)), "\n")
 	return first, rest
 }
 

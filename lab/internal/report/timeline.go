@@ -10,6 +10,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/printable"
 )
 
 // failureLimit is the most characters of a failure that the timeline shows.
@@ -88,7 +90,7 @@ func (r Run) page() page {
 func (s Scenario) section(id string, run axis) section {
 	summary, detail := s.summary()
 	sec := section{
-		ID: id, Name: line(s.Name), Description: printable(s.Description), Source: line(s.Source),
+		ID: id, Name: line(s.Name), Description: printable.Text(s.Description), Source: line(s.Source),
 		Outcome: s.Outcome, Summary: line(summary), Detail: clip(detail, failureLimit),
 	}
 	a := s.axis()

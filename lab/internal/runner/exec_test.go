@@ -28,7 +28,7 @@ func TestExecShowsItsOutput(t *testing.T) {
 		return 0, nil
 	}
 	requirePassed(t, f.runAll(1, s)[0])
-	assert.Contains(t, f.shown, "note     red\n    bell ")
+	assert.Contains(t, f.shown, "note     red\n    bell\\a")
 }
 
 func TestExecFailsWithTheEndOfItsOutput(t *testing.T) {

@@ -89,12 +89,7 @@ func Open(ctx context.Context, l *lab.Lab) (*Lab, error) {
 func (l *Lab) Close() error { return l.lock.Close() }
 
 // command spells a b7lab command as a remedy, so that it reaches no other lab.
-func (l *Lab) command(args string) string {
-	if l.Name() == lab.DefaultName {
-		return "b7lab " + args
-	}
-	return "b7lab --name " + l.Name() + " " + args
-}
+func (l *Lab) command(args string) string { return state.Command(l.Name(), args) }
 
 // kubectl does the same for kubectl, which on its own might reach any cluster.
 func (l *Lab) kubectl(args ...string) string {

@@ -11,6 +11,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 	"github.com/beskar7-lab/beskar7/lab/internal/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/printable"
 	"github.com/beskar7-lab/beskar7/lab/internal/progress"
 	"github.com/beskar7-lab/beskar7/lab/internal/report"
 	"github.com/beskar7-lab/beskar7/lab/internal/scenario"
@@ -107,7 +108,7 @@ func (p *play) fail(ctx context.Context, err error) report.Outcome {
 		outcome, err = report.Interrupted, context.Cause(ctx)
 	}
 	p.result.Outcome = outcome
-	p.result.Failure = strings.TrimPrefix(p.result.Failure+"\n\n"+printable(err.Error()), "\n\n")
+	p.result.Failure = strings.TrimPrefix(p.result.Failure+"\n\n"+printable.Text(err.Error()), "\n\n")
 	return outcome
 }
 

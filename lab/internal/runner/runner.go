@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/beskar7-lab/beskar7/lab/internal/printable"
 	"github.com/beskar7-lab/beskar7/lab/internal/progress"
 	"github.com/beskar7-lab/beskar7/lab/internal/report"
 	"github.com/beskar7-lab/beskar7/lab/internal/scenario"
@@ -25,7 +26,7 @@ func (l *Lab) Run(ctx context.Context, scenarios []scenario.Scenario, parallel i
 		}
 	}()
 	plain := func(event progress.Event) {
-		event.Text = printable(event.Text)
+		event.Text = printable.Text(event.Text)
 		show(event)
 	}
 	return schedule(ctx, scenarios, parallel, func(s scenario.Scenario) report.Scenario {

@@ -22,6 +22,17 @@ const (
 	StoreRoot = "/var/cache/b7lab"
 )
 
+// DefaultName is the name of the lab when none is chosen.
+const DefaultName = "default"
+
+// Command spells a b7lab command for the named lab, as a remedy.
+func Command(name, args string) string {
+	if name == DefaultName {
+		return "b7lab " + args
+	}
+	return "b7lab --name " + name + " " + args
+}
+
 // Paths locates the files of one lab.
 type Paths struct {
 	Name string

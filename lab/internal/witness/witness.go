@@ -10,12 +10,12 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/invariant"
 	"github.com/beskar7-lab/beskar7/lab/internal/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/printable"
 )
 
 const (
@@ -67,7 +67,7 @@ func (w *Witness) violated(event journal.Event) {
 	w.previous = event
 	w.journal.Add(event)
 	if w.written++; w.written <= maxViolations {
-		fmt.Fprintln(w.violations, event.Time.UTC().Format(journal.TimeLayout), printable(event.Text))
+		fmt.Fprintln(w.violations, event.Time.UTC().Format(journal.TimeLayout), printable.Line(event.Text))
 	}
 }
 
@@ -111,7 +111,7 @@ func (w *Witness) Events(seq int64, limit int) []journal.Event {
 	w.CatchUp()
 	events := w.journal.After(seq, limit)
 	for i, event := range events {
-		events[i].Text = clip(printable(w.redact(event)), maxText)
+		events[i].Text = clip(printable.Line(w.redact(event)), maxText)
 	}
 	return events
 }
@@ -129,14 +129,4 @@ func clip(text string, size int) string {
 
 func fromOS(event journal.Event) bool {
 	return event.Kind == journal.Console && !strings.HasPrefix(event.Text, invariant.InspectorPrefix)
-}
-
-// printable keeps a guest from steering the user's terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsGraphic(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }

@@ -53,7 +53,7 @@ func TestAConsoleComesBeforeThePowerChangeThatEndsIt(t *testing.T) {
 	w := New(io.Discard)
 	w.FollowConsole("a", logWith(t, "\x1b[2Jbye\a"))
 	w.Power("a", journal.Off)
-	assert.Equal(t, []string{"a|| [2Jbye ", "a|Off|powered off"}, told(w, journal.Console, journal.Power))
+	assert.Equal(t, []string{`a||bye\a`, "a|Off|powered off"}, told(w, journal.Console, journal.Power))
 }
 
 func TestOnlyTheOSMayShowItsUserData(t *testing.T) {
