@@ -35,8 +35,8 @@ type step struct {
 // tell runs steps as one feature, and leaves the lab with no machine, whatever
 // happens. The steps share their variables, so none runs after one has failed.
 func tell(t *testing.T, feature string, steps ...step) {
+	suite.Watch(t)
 	t.Cleanup(func() { releaseAll(t) })
-	suite.SaveLogsOnFailure(t)
 	builder := features.New(feature)
 	for _, step := range steps {
 		builder.Assess(step.name, func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {

@@ -45,12 +45,7 @@ func TestMain(m *testing.M) {
 }
 
 func startLab(ctx context.Context, config *envconf.Config) (context.Context, error) {
-	// A run that was killed may have left its lab.
-	if err := theLab.Down(ctx); err != nil {
-		return ctx, err
-	}
-	if err := theLab.Up(ctx, lab.Config{Hosts: len(hosts)}); err != nil {
-		suite.SaveLogs("up")
+	if err := suite.Start(ctx, lab.Config{Hosts: len(hosts)}); err != nil {
 		return ctx, err
 	}
 	config.WithKubeconfigFile(theLab.Kubeconfig())

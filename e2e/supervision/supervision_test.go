@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -34,30 +33,13 @@ func guard(t *testing.T) map[string]string {
 		require.NoError(t, suite.Lab().Down(context.Background()))
 		assert.Equal(t, before, surroundings(t))
 	})
-	suite.SaveLogsOnFailure(t)
+	suite.Watch(t)
 	return before
-}
-
-func command(t *testing.T, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(t.Context(), suite.CommandTimeout)
-	t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, suite.Checkout("bin", "b7lab"), args...)
-	cmd.Env = append(os.Environ(), "B7LAB_NAME="+suite.LabName)
-	return cmd
-}
-
-// b7lab runs a command that must exit with status, and returns all that it prints.
-func b7lab(t *testing.T, status int, args ...string) string {
-	t.Helper()
-	cmd := command(t, args...)
-	out, err := cmd.CombinedOutput()
-	require.Equal(t, status, cmd.ProcessState.ExitCode(), "b7lab %v: %v\n%s", args, err, out)
-	return string(out)
 }
 
 func TestDemoThenUpAgainThenDown(t *testing.T) {
 	before := guard(t)
-	shown := b7lab(t, 0, "demo")
+	shown := suite.B7lab(t, 0, "demo")
 	t.Log(shown)
 	assert.Contains(t, shown, "tiny: provider-id=b7://default/host-")
 	running := measure(t)
@@ -65,32 +47,32 @@ func TestDemoThenUpAgainThenDown(t *testing.T) {
 	assert.Equal(t, before, surroundings(t), "while the lab runs")
 
 	t.Run("the lab has no route out", func(t *testing.T) {
-		routes := b7lab(t, 0, "exec", "--", "cat", "/proc/net/route")
+		routes := suite.B7lab(t, 0, "exec", "--", "cat", "/proc/net/route")
 		assert.Contains(t, routes, "prov0")
 		assert.NotRegexp(t, `(?m)^\S+\s+00000000\s`, routes)
 	})
 	t.Run("exec runs as the user, with the lab's environment, and passes the status on", func(t *testing.T) {
-		out := b7lab(t, 7, "exec", "--", "sh", "-c", `id -u; kubectl config current-context; echo "$1"; exit 7`, "sh", "$(a b)")
+		out := suite.B7lab(t, 7, "exec", "--", "sh", "-c", `id -u; kubectl config current-context; echo "$1"; exit 7`, "sh", "$(a b)")
 		assert.Equal(t, strconv.Itoa(os.Getuid())+"\nmgmt\n$(a b)\n", out)
 	})
 	t.Run("env and example work from a shell on the host", func(t *testing.T) {
-		shell := command(t)
+		shell := suite.Command(t)
 		shell.Path, shell.Args = "/bin/sh", []string{"sh", "-ec", `eval "$("$0" env)"; b7lab example machine | kubectl apply --dry-run=server -f -`, shell.Path}
 		out, err := shell.CombinedOutput()
 		require.NoError(t, err, "%s", out)
 		assert.Contains(t, string(out), "machine.cluster.x-k8s.io/example created")
 	})
 	t.Run("logs", func(t *testing.T) {
-		assert.Contains(t, b7lab(t, 0, "logs", "manager"), "Deploying")
-		assert.Contains(t, b7lab(t, 0, "logs", "dhcp"), "DHCPACK")
-		assert.Contains(t, b7lab(t, 0, "logs", "bmc", "host-2"), "GET /redfish/v1/Systems")
-		assert.Contains(t, b7lab(t, 1, "logs", "console", "host-9"), "host-0, host-1, host-2")
+		assert.Contains(t, suite.B7lab(t, 0, "logs", "manager"), "Deploying")
+		assert.Contains(t, suite.B7lab(t, 0, "logs", "dhcp"), "DHCPACK")
+		assert.Contains(t, suite.B7lab(t, 0, "logs", "bmc", "host-2"), "GET /redfish/v1/Systems")
+		assert.Contains(t, suite.B7lab(t, 1, "logs", "console", "host-9"), "host-0, host-1, host-2")
 	})
 	t.Run("a second up changes nothing", func(t *testing.T) {
-		was := b7lab(t, 0, "status", "-o", "json")
-		b7lab(t, 0, "up")
-		assert.Contains(t, b7lab(t, 1, "up", "--hosts", "5"), "b7lab --name e2e down")
-		assert.JSONEq(t, was, b7lab(t, 0, "status", "-o", "json"))
+		was := suite.B7lab(t, 0, "status", "-o", "json")
+		suite.B7lab(t, 0, "up")
+		assert.Contains(t, suite.B7lab(t, 1, "up", "--hosts", "5"), "b7lab --name e2e down")
+		assert.JSONEq(t, was, suite.B7lab(t, 0, "status", "-o", "json"))
 
 		var status lab.Status
 		require.NoError(t, json.Unmarshal([]byte(was), &status))
@@ -102,15 +84,15 @@ func TestDemoThenUpAgainThenDown(t *testing.T) {
 		assert.ElementsMatch(t, []string{"Ready/On", "Available/Off", "Available/Off"}, states)
 	})
 
-	b7lab(t, 0, "down")
+	suite.B7lab(t, 0, "down")
 	running.assertGone(t)
-	assert.Contains(t, b7lab(t, 0, "down"), "not running")
-	assert.Contains(t, b7lab(t, 0, "logs", "dhcp"), "DHCPACK", "logs outlive the lab")
+	assert.Contains(t, suite.B7lab(t, 0, "down"), "not running")
+	assert.Contains(t, suite.B7lab(t, 0, "logs", "dhcp"), "DHCPACK", "logs outlive the lab")
 }
 
 func TestCtrlCHalfwayThroughUp(t *testing.T) {
 	guard(t)
-	up := command(t, "up", "--hosts", "1")
+	up := suite.Command(t, "up", "--hosts", "1")
 	output, err := up.StderrPipe()
 	require.NoError(t, err)
 	require.NoError(t, up.Start())
@@ -127,24 +109,24 @@ func TestCtrlCHalfwayThroughUp(t *testing.T) {
 	require.Error(t, up.Wait())
 	assert.Equal(t, 130, up.ProcessState.ExitCode(), "%s", rest)
 	halfway.assertGone(t)
-	b7lab(t, 0, "down")
+	suite.B7lab(t, 0, "down")
 }
 
 func TestKilledSupervisor(t *testing.T) {
 	guard(t)
 	upAndKill := func() footprint {
-		b7lab(t, 0, "up", "--hosts", "1")
+		suite.B7lab(t, 0, "up", "--hosts", "1")
 		running := measure(t)
 		asRoot(t, "kill", "-9", strconv.Itoa(running.supervisor))
 		require.Eventually(t, func() bool {
-			out, _ := command(t, "status").CombinedOutput()
+			out, _ := suite.Command(t, "status").CombinedOutput()
 			return strings.Contains(string(out), "its supervisor was killed")
 		}, suite.ClusterTimeout, 100*time.Millisecond)
 		return running
 	}
 	// The second up starts from what the first one left, as it would after a reboot.
 	first, second := upAndKill(), upAndKill()
-	b7lab(t, 0, "down")
+	suite.B7lab(t, 0, "down")
 	first.assertGone(t)
 	second.assertGone(t)
 }

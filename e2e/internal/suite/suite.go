@@ -6,10 +6,13 @@ package suite
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,7 +31,7 @@ const (
 	ClusterTimeout   = time.Minute
 	ProvisionTimeout = 5 * time.Minute
 	ReleaseTimeout   = 3 * time.Minute
-	CommandTimeout   = 20 * time.Minute
+	CommandTimeout   = 35 * time.Minute
 )
 
 // Checkout returns a path in the checkout. A suite runs in its own folder.
@@ -58,14 +61,64 @@ func SaveLogs(name string) {
 	fmt.Println("The lab's logs are in", dir)
 }
 
-// SaveLogsOnFailure saves the logs if the test fails, before the clean-ups that
-// were registered earlier.
+// Start starts a new lab. A run that was killed may have left its own.
+func Start(ctx context.Context, config lab.Config) error {
+	if err := Lab().Down(ctx); err != nil {
+		return err
+	}
+	err := Lab().Up(ctx, config)
+	if err != nil {
+		SaveLogs("up")
+	}
+	return err
+}
+
+// Watch fails the test if it breaks an invariant, and saves the logs if it fails.
+// Both happen before the clean-ups that were registered earlier.
+func Watch(t *testing.T) {
+	earlier := Violations(t)
+	SaveLogsOnFailure(t)
+	t.Cleanup(func() {
+		// Each line has its time, so those of an earlier lab cannot pass for new ones.
+		broken := slices.DeleteFunc(Violations(t), func(line string) bool { return slices.Contains(earlier, line) })
+		assert.Empty(t, broken, "invariants were broken")
+	})
+}
+
+// SaveLogsOnFailure is Watch for a test that breaks invariants on purpose.
 func SaveLogsOnFailure(t *testing.T) {
 	t.Cleanup(func() {
 		if t.Failed() {
 			SaveLogs(t.Name())
 		}
 	})
+}
+
+// Violations returns those of the lab that runs, or else of the last one.
+func Violations(t *testing.T) []string {
+	violations, err := Lab().Violations(context.Background())
+	if !errors.Is(err, lab.ErrNotRunning) {
+		require.NoError(t, err)
+	}
+	return violations
+}
+
+// Command returns a b7lab command for the suites' lab.
+func Command(t *testing.T, args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(t.Context(), CommandTimeout)
+	t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, Checkout("bin", "b7lab"), args...)
+	cmd.Env = append(os.Environ(), "B7LAB_NAME="+LabName)
+	return cmd
+}
+
+// B7lab runs a command that must exit with status, and returns all that it prints.
+func B7lab(t *testing.T, status int, args ...string) string {
+	t.Helper()
+	cmd := Command(t, args...)
+	out, err := cmd.CombinedOutput()
+	require.Equal(t, status, cmd.ProcessState.ExitCode(), "b7lab %v: %v\n%s", args, err, out)
+	return string(out)
 }
 
 // Eventually waits until check has no complaint, and shows its last ones if that

@@ -1,0 +1,83 @@
+//go:build e2e
+
+package chaos_test
+
+import (
+	"encoding/xml"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
+)
+
+// testCase is a scenario in junit.xml.
+type testCase struct {
+	Name    string  `xml:"name,attr"`
+	Failure *string `xml:"failure"`
+	Error   *string `xml:"error"`
+	Skipped *string `xml:"skipped"`
+}
+
+func readCase(t *testing.T, dir, name string) testCase {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(dir, "junit.xml"))
+	require.NoError(t, err)
+	var junit struct {
+		Cases []testCase `xml:"testsuite>testcase"`
+	}
+	require.NoError(t, xml.Unmarshal(text, &junit))
+	for _, c := range junit.Cases {
+		if c.Name == name {
+			return c
+		}
+	}
+	require.FailNow(t, "the report lacks "+name)
+	return testCase{}
+}
+
+// TestScenarios has a subtest for each built-in scenario. Those that RUN picks
+// share one b7lab run, in which they overlap.
+func TestScenarios(t *testing.T) {
+	suite.Watch(t)
+	dir := suite.Checkout("_artifacts")
+	require.NoError(t, os.RemoveAll(filepath.Join(dir, "junit.xml")))
+	args := []string{"run", "--reports", dir}
+	run := sync.OnceFunc(func() {
+		cmd := suite.Command(t, args...)
+		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stdout
+		assert.NoError(t, cmd.Run())
+		fmt.Println("The target for all built-in scenarios is 720 s without KVM.")
+		assertTidy(t)
+	})
+	for line := range strings.Lines(suite.B7lab(t, 0, "run", "--list")) {
+		name := strings.Fields(line)[0]
+		t.Run(name, func(t *testing.T) {
+			args = append(args, name)
+			t.Parallel() // It goes on when every subtest has come this far.
+			run()
+			if c := readCase(t, dir, name); c.Failure != nil {
+				assert.Fail(t, *c.Failure)
+			} else {
+				assert.Equal(t, testCase{Name: name}, c)
+			}
+		})
+	}
+}
+
+func TestTheManualsScenario(t *testing.T) {
+	suite.Watch(t)
+	page, err := os.ReadFile(suite.Checkout("docs", "scenarios.md"))
+	require.NoError(t, err)
+	example := regexp.MustCompile("(?s)```yaml\n(name: power-cut-mid-deploy\n.*?)```").FindSubmatch(page)
+	require.NotNil(t, example)
+	assert.Contains(t, suite.B7lab(t, 0, write(t, string(example[1]))...), "1 of 1 passed")
+	assertTidy(t)
+}
