@@ -33,6 +33,9 @@ func manualExamples(t *testing.T) (manifests, overlays map[string]string) {
 	require.NoError(t, err)
 	manifests, overlays = map[string]string{}, map[string]string{}
 	for _, page := range pages {
+		if name := filepath.Base(page); name == "lab-file.md" || name == "scenarios.md" {
+			continue // Their YAML is for b7lab.
+		}
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
 		for _, block := range yamlBlock.FindAllStringSubmatch(string(text), -1) {

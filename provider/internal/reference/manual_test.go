@@ -54,7 +54,7 @@ func TestTroubleshootingHasEveryReasonAndEvent(t *testing.T) {
 }
 
 // A flag is the manager's where it begins a code span. Those of other programs
-// follow their command, but for b7lab's on its own page.
+// follow their command, but for b7lab's on its own pages.
 func TestManualNamesOnlyRealFlagsAndMetrics(t *testing.T) {
 	known := map[string]bool{}
 	for _, metric := range metrics.Catalog() {
@@ -63,7 +63,7 @@ func TestManualNamesOnlyRealFlagsAndMetrics(t *testing.T) {
 	flags, mention := manager.Flags(), regexp.MustCompile("^`(--[a-z-]+|beskar7_\\w+)")
 	checked := 0
 	for name, text := range readManual(t) {
-		if name == "docs/lab.md" || strings.HasPrefix(name, "docs/reference/") {
+		if slices.Contains([]string{"docs/lab.md", "docs/lab-file.md", "docs/scenarios.md"}, name) || strings.HasPrefix(name, "docs/reference/") {
 			continue
 		}
 		for _, span := range codeSpan.FindAllString(text, -1) {
