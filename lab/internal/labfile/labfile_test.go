@@ -66,6 +66,7 @@ var mistakes = map[string]string{
 	"hosts:":                              "1: hosts is empty; add a host",
 	"hosts: {cores: 2}":                   "1: hosts is not a list",
 	"hosts:\n- {}\n-\n":                   "3: this item is empty",
+	"hosts:\n- count:\u00a02":             "2: this line has a no-break space",
 	"hosts:\n- host-0":                    "2: a host is not a map",
 	"hosts:\n- count: 0":                  "2: count cannot be 0",
 	"hosts:\n- count: 100\n- {}\n- {}":    "3: this makes 101 hosts; a lab has room for 100",

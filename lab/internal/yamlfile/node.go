@@ -75,6 +75,14 @@ func (n Node) List(item string) []Node {
 	return items
 }
 
+func (n Node) notAMap(with string) {
+	if n.IsScalar() && strings.Contains(n.node.Value, ":"+noBreakSpace) {
+		n.Errorf(notASpace)
+		return
+	}
+	n.Errorf("%s is not a map; write it as {key: value}, with %s", n.name, with)
+}
+
 // Pair is an entry of a map.
 type Pair struct{ Key, Value Node }
 
@@ -83,7 +91,7 @@ type Pair struct{ Key, Value Node }
 func (n Node) Pairs() []Pair {
 	if !n.IsMap() {
 		if !n.IsNull() {
-			n.Errorf("%s is not a map; write it as {key: value}, with a space after each colon", n.name)
+			n.notAMap("a space after each colon")
 		}
 		return nil
 	}
@@ -115,7 +123,7 @@ type Map struct {
 // Map reads a map that may have only these keys.
 func (n Node) Map(keys ...string) Map {
 	if !n.IsMap() && !n.IsNull() {
-		n.Errorf("%s is not a map; write it as {key: value}, with keys from: %s", n.name, strings.Join(keys, ", "))
+		n.notAMap("keys from: " + strings.Join(keys, ", "))
 		return Map{}
 	}
 	m := Map{node: n, Sound: true}
