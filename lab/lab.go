@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -96,19 +95,8 @@ func (l *Lab) describe(ctx context.Context) (control.Description, error) {
 	return description, err
 }
 
-// answerTimeout bounds the requests that a lab answers at once, and changeTimeout
-// those for which it may have to restart a part.
-const (
-	answerTimeout = time.Minute
-	changeTimeout = 5 * time.Minute
-)
-
 func (l *Lab) ask(ctx context.Context, request control.Request, result any) error {
-	timeout := answerTimeout
-	if request.Op.Changes() {
-		timeout = changeTimeout
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout,
+	ctx, cancel := context.WithTimeoutCause(ctx, request.Op.Timeout(),
 		fmt.Errorf("the lab %q does not answer; unless it is still starting, end it with: %s", l.Name(), l.command("down")))
 	defer cancel()
 	return l.call(ctx, control.Call{Request: request}, result)

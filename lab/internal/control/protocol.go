@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/progress"
 )
@@ -57,6 +58,17 @@ const (
 // Changes reports whether an operation breaks or mends something.
 func (op Op) Changes() bool {
 	return slices.Contains([]Op{Fault, Heal, Hold, Resume, Netboot, SetFlags}, op)
+}
+
+// ChangeTimeout is how long a lab works on a change, for which it may have to restart a part.
+const ChangeTimeout = 4 * time.Minute
+
+// Timeout is how long a client waits for the answer. Up and Exec have limits of their own.
+func (op Op) Timeout() time.Duration {
+	if op.Changes() || op == ReadDisk {
+		return ChangeTimeout + time.Minute
+	}
+	return time.Minute
 }
 
 // EventPage keeps an answer to Events well within maxStream.

@@ -8,7 +8,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,13 +17,6 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/state"
-)
-
-// answerTimeout bounds the requests that a lab answers at once. workTimeout is
-// longer than it lets any change take.
-const (
-	answerTimeout = time.Minute
-	workTimeout   = 5 * time.Minute
 )
 
 var errSilent = errors.New("the lab does not answer")
@@ -101,11 +93,7 @@ func (l *Lab) ask(ctx context.Context, request control.Request, result any) erro
 	if request.Op.Changes() {
 		ctx = context.WithoutCancel(ctx)
 	}
-	timeout := answerTimeout
-	if request.Op.Changes() || request.Op == control.ReadDisk {
-		timeout = workTimeout
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w; end it with: %s", errSilent, l.command("down")))
+	ctx, cancel := context.WithTimeoutCause(ctx, request.Op.Timeout(), fmt.Errorf("%w; end it with: %s", errSilent, l.command("down")))
 	defer cancel()
 	return l.send(ctx, request, result)
 }

@@ -146,6 +146,6 @@ func TestALabThatHangs(t *testing.T) {
 		}
 		result := f.run(slices.Concat(havoc, []string{never})...)
 		requireFailed(t, result, "the lab does not answer; end it with: b7lab down")
-		assert.Equal(t, answerTimeout+workTimeout, result.Took)
+		assert.Equal(t, time.Minute+5*time.Minute, result.Took)
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
@@ -18,13 +17,10 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 )
 
-// changeTimeout bounds a change to the lab. It is less than a client waits.
-const changeTimeout = 4 * time.Minute
-
 // change answers the requests that break or mend something. A client that goes
 // away does not stop one halfway.
 func (s *site) change(request control.Request) error {
-	ctx, cancel := context.WithTimeout(s.life, changeTimeout)
+	ctx, cancel := context.WithTimeout(s.life, control.ChangeTimeout)
 	defer cancel()
 	target := fault.Fault{Kind: request.Fault, Host: request.Host}
 	if request.Op == control.Fault {
