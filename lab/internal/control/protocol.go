@@ -53,6 +53,8 @@ const (
 	// adds those of the cluster's node and pods.
 	ShareLogs Op = "share-logs"
 	DumpLogs  Op = "dump-logs"
+	// Secrets returns, as strings, every secret that the lab has seen since it started.
+	Secrets Op = "secrets"
 )
 
 // Changes reports whether an operation breaks or mends something.

@@ -71,6 +71,18 @@ func (c *Checker) Redact(text Text) string {
 	return c.secrets.redact(text)
 }
 
+// Secrets returns all that have been learned, in each spelling.
+func (c *Checker) Secrets() (values []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, filed := range c.secrets {
+		for _, s := range filed {
+			values = append(values, s.value)
+		}
+	}
+	return values
+}
+
 // Secret learns the passwords, tokens, nonces and bootstrap data in a Secret.
 func (c *Checker) Secret(object *corev1.Secret) {
 	c.mu.Lock()

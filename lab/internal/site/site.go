@@ -119,6 +119,8 @@ func (s *site) handle(ctx context.Context, call control.Call) (any, error) {
 			description.Faults = append(description.Faults, "manager "+flag)
 		}
 		return description, nil
+	case control.Secrets:
+		return s.witness.Secrets(), nil
 	case control.ShareLogs:
 		s.witness.CatchUp()
 		return nil, s.spec.Owner.Give(s.paths.Logs)

@@ -100,6 +100,9 @@ func (w *Witness) Power(host, value string) {
 // Secret learns of secrets that are not in the cluster yet.
 func (w *Witness) Secret(secret *corev1.Secret) { w.checker.Secret(secret) }
 
+// Secrets returns every secret that the lab has seen, in each spelling.
+func (w *Witness) Secrets() []string { return w.checker.Secrets() }
+
 // Decoy is the handler of the decoy. It asks for credentials, as a BMC would.
 func (w *Witness) Decoy(reply http.ResponseWriter, r *http.Request) {
 	head, _ := httputil.DumpRequest(r, false)            // Only a body can fail.
