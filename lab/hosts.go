@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"slices"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 )
@@ -13,6 +14,9 @@ type Host struct {
 	// there is none, and "Unknown" if the cluster does not answer.
 	State    string `json:"state"`
 	Consumer string `json:"consumer"`
+	// Waiting says what keeps the host from its next state, or why its machine has
+	// failed. It is for people to read, and empty for a host that is at rest.
+	Waiting string `json:"waiting"`
 	// Cluster is the management cluster to which the lab's DHCP sends the host: the
 	// last one in which its PhysicalHost arrived.
 	Cluster string `json:"cluster"`
@@ -32,6 +36,13 @@ type Host struct {
 	DiskGiB   int    `json:"diskGiB"`
 }
 
+// UnplacedMachine is a Beskar7Machine that has no host.
+type UnplacedMachine struct {
+	Name string `json:"name"`
+	// Waiting says why, for people to read.
+	Waiting string `json:"waiting"`
+}
+
 // Status is the state of a running lab.
 type Status struct {
 	Name string `json:"name"`
@@ -39,6 +50,8 @@ type Status struct {
 	Accelerator   string `json:"accelerator"`
 	SupervisorPID int    `json:"supervisorPID"`
 	Hosts         []Host `json:"hosts"`
+	// Unplaced is empty while a cluster does not answer.
+	Unplaced []UnplacedMachine `json:"unplaced"`
 	// Clusters names the management clusters.
 	Clusters []string `json:"clusters"`
 	// Faults are those of the whole lab, and flags that a scenario has given the manager.
@@ -62,6 +75,12 @@ func (l *Lab) Status(ctx context.Context) (Status, error) {
 	if status.Violations, err = l.readViolations(); err != nil {
 		return Status{}, err
 	}
-	err = l.ask(ctx, control.Request{Op: control.Status}, &status.Hosts)
-	return status, err
+	if err := l.ask(ctx, control.Request{Op: control.Status}, &status.Hosts); err != nil {
+		return status, err
+	}
+	status.Unplaced = []UnplacedMachine{}
+	if !slices.ContainsFunc(status.Hosts, func(host Host) bool { return host.State == control.Unknown }) {
+		_ = l.ask(ctx, control.Request{Op: control.Unplaced}, &status.Unplaced) // A lab that an older b7lab started cannot say.
+	}
+	return status, nil
 }

@@ -2,6 +2,7 @@ package vms
 
 import (
 	"context"
+	"io"
 
 	"github.com/beskar7-lab/beskar7/vms/internal/bmc"
 	"github.com/beskar7-lab/beskar7/vms/internal/hypervisor"
@@ -69,6 +70,10 @@ func (s *Server) BootFromNetwork(ctx context.Context) error {
 	}
 	return s.bmc.Config().PowerOn(ctx)
 }
+
+// Type sends keys to the server's serial console, until they end. What is typed while
+// it is off is lost. The console's output is in its log. It takes one typist at a time.
+func (s *Server) Type(keys io.Reader) error { return s.domain.Type(keys) }
 
 // KillBMC ends the BMC's process without warning. The server keeps running.
 func (s *Server) KillBMC() { s.bmc.Kill() }

@@ -91,7 +91,7 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
 	root.PersistentFlags().StringVar(&a.name, "name", "", `which lab (default $B7LAB_NAME, or else "default")`)
-	root.AddCommand(a.doctor(), a.up(), a.down(), a.demo(), a.status(), a.env(), a.exec(), a.example(), a.logs(),
+	root.AddCommand(a.doctor(), a.up(), a.down(), a.demo(), a.status(), a.env(), a.exec(), a.example(), a.logs(), a.console(),
 		a.fault(), a.heal(), a.hold(), a.resume(), a.run())
 	root.AddCommand(&cobra.Command{
 		Use:    supervisor.Command + " STAGE NAME",
@@ -99,6 +99,7 @@ func (a *app) root() *cobra.Command {
 		Args:   cobra.ExactArgs(2),
 		RunE:   interruptible(func(ctx context.Context, args []string) error { return supervisor.Main(ctx, args[0], args[1]) }),
 	})
+	a.addCompletions(root)
 	return root
 }
 
@@ -135,5 +136,11 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 		return usagef("%s has no %q; use one of: %s", use, args[0], strings.Join(names, ", "))
 	}}
 	cmd.AddCommand(commands...)
+	var examples []string
+	for _, command := range commands {
+		first, _, _ := strings.Cut(command.Example, "\n")
+		examples = append(examples, first)
+	}
+	cmd.Example = strings.Join(examples, "\n")
 	return cmd
 }

@@ -19,9 +19,10 @@ import (
 func (a *app) doctor() *cobra.Command {
 	var config lab.Config
 	cmd := &cobra.Command{
-		Use:   "doctor",
-		Short: "Check that this machine can run a lab",
-		Args:  cobra.NoArgs,
+		Use:     "doctor",
+		Short:   "Check that this machine can run a lab",
+		Example: "  b7lab doctor\n  b7lab doctor --hosts 10",
+		Args:    cobra.NoArgs,
 		RunE: interruptible(func(ctx context.Context, _ []string) error {
 			file, err := labfile.Load(config.File, config.Hosts)
 			if err != nil {

@@ -50,12 +50,11 @@ func (a *app) fault() *cobra.Command {
 	}
 	_ = table.Flush() // It writes to memory.
 	return &cobra.Command{
-		Use:       "fault KIND [HOST]",
-		Short:     "Break a BMC, a server, the network, the manager or the API server",
-		Long:      help.String(),
-		Example:   "  b7lab fault bmc-kill host-0\n  b7lab fault apiserver-down\n  b7lab heal",
-		Args:      arguments(1, 2, "bmc-kill host-0"),
-		ValidArgs: fault.Names(),
+		Use:     "fault KIND [HOST]",
+		Short:   "Break a BMC, a server, the network, the manager or the API server",
+		Long:    help.String(),
+		Example: "  b7lab fault bmc-kill host-0\n  b7lab fault apiserver-down\n  b7lab heal",
+		Args:    arguments(1, 2, "bmc-kill host-0"),
 		RunE: interruptible(func(ctx context.Context, args []string) error {
 			f := fault.Fault{Kind: args[0], Host: strings.Join(args[1:], "")}
 			if err := f.Check(); err != nil {
@@ -68,9 +67,10 @@ func (a *app) fault() *cobra.Command {
 
 func (a *app) heal() *cobra.Command {
 	return &cobra.Command{
-		Use:   "heal [HOST]",
-		Short: "End a host's faults and hold, or with no host all that the lab has",
-		Args:  arguments(0, 1, "host-0"),
+		Use:     "heal [HOST]",
+		Short:   "End a host's faults and hold, or with no host all that the lab has",
+		Example: "  b7lab heal host-0\n  b7lab heal",
+		Args:    arguments(0, 1, "host-0"),
 		RunE: interruptible(func(ctx context.Context, args []string) error {
 			if len(args) == 0 {
 				return a.step(ctx, "Healing the lab", func() error { return a.lab.Heal(ctx, "") })
@@ -102,9 +102,10 @@ func (a *app) hold() *cobra.Command {
 
 func (a *app) resume() *cobra.Command {
 	return &cobra.Command{
-		Use:   "resume HOST",
-		Short: "Let a download that is held go on",
-		Args:  arguments(1, 1, "host-0"),
+		Use:     "resume HOST",
+		Short:   "Let a download that is held go on",
+		Example: "  b7lab resume host-0",
+		Args:    arguments(1, 1, "host-0"),
 		RunE: interruptible(func(ctx context.Context, args []string) error {
 			return a.step(ctx, "Resuming the downloads of "+args[0], func() error { return a.lab.Resume(ctx, args[0]) })
 		}),

@@ -47,7 +47,8 @@ func (a *app) up() *cobra.Command {
 		Short: "Start the lab, and wait until its hosts are Available",
 		Long: "Start the lab, and wait until its hosts are Available. It uses sudo once.\n" +
 			"On a lab that is running, it only registers the hosts that no cluster holds.",
-		Args: cobra.NoArgs,
+		Example: "  b7lab up\n  b7lab up -f lab.yaml\n  b7lab --name second up --hosts 1",
+		Args:    cobra.NoArgs,
 		RunE: interruptible(func(ctx context.Context, _ []string) error {
 			if err := a.lab.Up(ctx, config); err != nil {
 				return configError(err)
@@ -70,10 +71,11 @@ func (a *app) up() *cobra.Command {
 
 func (a *app) down() *cobra.Command {
 	return &cobra.Command{
-		Use:   "down",
-		Short: "End the lab; only its logs stay",
-		Args:  cobra.NoArgs,
-		RunE:  interruptible(func(ctx context.Context, _ []string) error { return a.lab.Down(ctx) }),
+		Use:     "down",
+		Short:   "End the lab; only its logs stay",
+		Example: "  b7lab down\n  b7lab --name second down",
+		Args:    cobra.NoArgs,
+		RunE:    interruptible(func(ctx context.Context, _ []string) error { return a.lab.Down(ctx) }),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,16 +14,21 @@ import (
 )
 
 func (a *app) logs() *cobra.Command {
-	var follow bool
+	var following bool
 	var cluster string
 	file := func(use, short string, args cobra.PositionalArgs, open func(context.Context, []string) (io.ReadSeekCloser, error)) *cobra.Command {
-		return &cobra.Command{Use: use, Short: short, Args: args, RunE: interruptible(func(ctx context.Context, args []string) error {
+		example := "  b7lab logs " + strings.Replace(use, "HOST", "host-0", 1) + " -f"
+		return &cobra.Command{Use: use, Short: short, Example: example, Args: args, RunE: interruptible(func(ctx context.Context, args []string) error {
 			log, err := open(ctx, args)
 			if err != nil {
 				return err
 			}
 			defer log.Close()
-			return a.show(ctx, log, follow)
+			if following {
+				return follow(ctx, a.Out, log, 200*time.Millisecond)
+			}
+			_, err = io.Copy(a.Out, log)
+			return err
 		})}
 	}
 	oneHost := func(cmd *cobra.Command, args []string) error {
@@ -33,7 +39,8 @@ func (a *app) logs() *cobra.Command {
 	}
 	manager := &cobra.Command{
 		Use: "manager", Short: "The provider's manager", Args: cobra.NoArgs,
-		RunE: interruptible(func(ctx context.Context, _ []string) error { return a.showManager(ctx, cluster, follow) }),
+		Example: "  b7lab logs manager -f\n  b7lab logs manager --cluster target",
+		RunE:    interruptible(func(ctx context.Context, _ []string) error { return a.showManager(ctx, cluster, following) }),
 	}
 	manager.Flags().StringVar(&cluster, "cluster", lab.MgmtCluster, "the management cluster: mgmt or target")
 	cmd := group("logs", "Print a log; all but the manager's stay after the lab has ended",
@@ -47,29 +54,30 @@ func (a *app) logs() *cobra.Command {
 			func(ctx context.Context, _ []string) (io.ReadSeekCloser, error) { return a.lab.DHCPLog(ctx) }),
 		manager,
 	)
-	cmd.PersistentFlags().BoolVarP(&follow, "follow", "f", false, "keep printing new lines, until Ctrl-C")
+	cmd.PersistentFlags().BoolVarP(&following, "follow", "f", false, "keep printing new lines, until Ctrl-C")
 	return cmd
 }
 
-func (a *app) show(ctx context.Context, log io.Reader, follow bool) error {
+// follow copies a log as it grows, until ctx ends.
+func follow(ctx context.Context, out io.Writer, log io.Reader, interval time.Duration) error {
 	for {
-		if _, err := io.Copy(a.Out, log); err != nil || !follow {
+		if _, err := io.Copy(out, log); err != nil {
 			return err
 		}
 		select {
-		case <-time.After(200 * time.Millisecond):
+		case <-time.After(interval):
 		case <-ctx.Done():
 			return nil
 		}
 	}
 }
 
-func (a *app) showManager(ctx context.Context, cluster string, follow bool) error {
+func (a *app) showManager(ctx context.Context, cluster string, following bool) error {
 	if _, err := a.lab.RESTConfigFor(ctx, cluster); err != nil {
 		return err
 	}
 	args := []string{"kubectl", "--context", cluster, "logs", "--namespace", deploy.Manager.Namespace, "deployment/" + deploy.Manager.Name}
-	if follow {
+	if following {
 		args = append(args, "--follow")
 	}
 	// With no terminal as its input, kubectl leaves Ctrl-C to this process.

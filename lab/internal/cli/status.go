@@ -16,28 +16,46 @@ import (
 
 func (a *app) status() *cobra.Command {
 	var format string
+	var watch bool
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show each host's state, consumer, power, BMC health, boots and faults",
-		Args:  cobra.NoArgs,
+		Short: "Show each host's state, consumer, power, BMC health, boots and faults, and why it waits",
+		Example: `  b7lab status
+  b7lab status --watch
+  b7lab status -o json`,
+		Args: cobra.NoArgs,
 		RunE: interruptible(func(ctx context.Context, _ []string) error {
-			if format != "table" && format != "json" {
+			render, known := map[string]func(io.Writer, lab.Status) error{"table": printStatus, "json": printJSON}[format]
+			if !known {
 				return usagef("--output must be table or json, not %q", format)
 			}
-			status, err := a.lab.Status(ctx)
-			if err != nil {
-				return err
+			look := func(ctx context.Context) (string, error) {
+				var text strings.Builder
+				status, err := a.lab.Status(ctx)
+				if err == nil {
+					err = render(&text, status)
+				}
+				return text.String(), err
 			}
-			if format == "table" {
-				return printStatus(a.Out, status)
+			if watch {
+				return watchChanges(ctx, look, a.display(format == "table"))
 			}
-			encoder := json.NewEncoder(a.Out)
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(status)
+			text, err := look(ctx)
+			if err == nil {
+				_, err = io.WriteString(a.Out, text)
+			}
+			return err
 		}),
 	}
 	cmd.Flags().StringVarP(&format, "output", "o", "table", "table or json")
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show each change, until Ctrl-C or the lab's end")
 	return cmd
+}
+
+func printJSON(out io.Writer, status lab.Status) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(status)
 }
 
 func printStatus(out io.Writer, status lab.Status) error {
@@ -57,6 +75,9 @@ func printStatus(out io.Writer, status lab.Status) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%s%s\n", host.Name, cmp.Or(host.State, "-"), cmp.Or(host.Consumer, "-"),
 			host.Power, bmc, host.Boots, cmp.Or(strings.Join(host.Faults, ","), "-"), ifSeveral(host.Cluster))
 	}
+	if reasons := whyTheyWait(status); len(reasons) > 0 {
+		fmt.Fprintf(table, "\n%s\n", strings.Join(reasons, "\n"))
+	}
 	if len(status.Faults) > 0 {
 		fmt.Fprintf(table, "\nFaults of the whole lab: %s\n", strings.Join(status.Faults, ", "))
 	}
@@ -66,4 +87,26 @@ func printStatus(out io.Writer, status lab.Status) error {
 			count, strings.Join(status.Violations[max(0, count-shown):], "\n  "))
 	}
 	return table.Flush()
+}
+
+// whyTheyWait has a line for each reason, with all who share it.
+func whyTheyWait(status lab.Status) (lines []string) {
+	var reasons []string
+	who := map[string][]string{}
+	add := func(name, reason string) {
+		if reason != "" && who[reason] == nil {
+			reasons = append(reasons, reason)
+		}
+		who[reason] = append(who[reason], name)
+	}
+	for _, host := range status.Hosts {
+		add(host.Name, host.Waiting)
+	}
+	for _, machine := range status.Unplaced {
+		add("machine "+machine.Name, machine.Waiting)
+	}
+	for _, reason := range reasons {
+		lines = append(lines, strings.Join(who[reason], ", ")+": "+reason)
+	}
+	return lines
 }

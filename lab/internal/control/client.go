@@ -14,7 +14,7 @@ import (
 // Call is a request with what goes along with it. Only Request is required.
 type Call struct {
 	Request
-	// Files are the standard input, output and error of an Exec.
+	// Files are the standard input, output and error of an Exec, or the keys of a Type.
 	Files []*os.File
 	// Signals are passed on to the command of an Exec.
 	Signals <-chan os.Signal

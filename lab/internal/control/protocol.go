@@ -31,6 +31,10 @@ const (
 	// Describe returns a Description, and Status the state of each host.
 	Describe Op = "describe"
 	Status   Op = "status"
+	// Unplaced returns the machines that have no host, as Waiters.
+	Unplaced Op = "unplaced"
+	// Type sends what it reads of the file that came with the request to a host's console.
+	Type Op = "type"
 	// Exec runs Request.Command with the three files that came with the request.
 	Exec Op = "exec"
 	// Fault gives Request.Host, or the whole lab, the fault Request.Fault. Heal ends
@@ -65,7 +69,7 @@ func (op Op) Changes() bool {
 // ChangeTimeout is how long a lab works on a change, for which it may have to restart a part.
 const ChangeTimeout = 4 * time.Minute
 
-// Timeout is how long a client waits for the answer. Up and Exec have limits of their own.
+// Timeout is how long a client waits for the answer. Up, Exec and Type have limits of their own.
 func (op Op) Timeout() time.Duration {
 	if op.Changes() || op == ReadDisk {
 		return ChangeTimeout + time.Minute
@@ -129,10 +133,20 @@ const (
 // Host is an element of the answer to Status. lab.Host explains the fields.
 type Host struct {
 	Name, State, Consumer, Cluster, Power, MAC string
+	Waiting                                    string
 	BMCHealthy                                 bool
 	Faults                                     []string
 	Boots, Cores, MemoryMiB, DiskGiB           int
 }
+
+// The states of a host that the provider has not given it.
+const (
+	Unregistered = "Unregistered"
+	Unknown      = "Unknown"
+)
+
+// Waiter is a machine, and why it gets no further.
+type Waiter struct{ Name, Waiting string }
 
 // Sight is what the lab sees of a host without asking the cluster.
 type Sight struct {

@@ -74,6 +74,17 @@ func (t Target) Hosts(ctx context.Context) (map[string]infrav1.PhysicalHost, err
 	return hosts, err
 }
 
+// Machines returns the cluster's Beskar7Machines, by name.
+func (t Target) Machines(ctx context.Context) (map[string]*infrav1.Beskar7Machine, error) {
+	var list infrav1.Beskar7MachineList
+	err := t.Client.List(ctx, &list, client.InNamespace(metav1.NamespaceDefault))
+	machines := map[string]*infrav1.Beskar7Machine{}
+	for i, machine := range list.Items {
+		machines[machine.Name] = &list.Items[i]
+	}
+	return machines, err
+}
+
 func (t Target) enrolled(ctx context.Context, host *infrav1.PhysicalHost) error {
 	// A waiting machine may claim a host the moment it is Available.
 	if err := t.Client.Get(ctx, client.ObjectKeyFromObject(host), host); err != nil || host.Status.Ready {

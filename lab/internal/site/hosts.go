@@ -3,16 +3,15 @@ package site
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"runtime"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/imageserver"
@@ -96,36 +95,21 @@ func (s *site) host(name string) (*host, error) {
 	return s.hosts[slices.Index(s.description.Hosts, name)], nil
 }
 
-// status still gives the lab's own evidence when the cluster does not answer.
-func (s *site) status(ctx context.Context) []control.Host {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	registered, unanswered := map[*management]map[string]infrav1.PhysicalHost{}, map[*management]error{}
-	for _, c := range slices.Backward(s.clusters) { // Only mgmt can be given a fault that uses up the time.
-		registered[c], unanswered[c] = c.target.Hosts(ctx)
+func (s *site) typeInto(ctx context.Context, call control.Call) error {
+	host, err := s.host(call.Host)
+	if err != nil {
+		return err
 	}
-
-	var statuses []control.Host
-	for _, host := range s.hosts {
-		c := s.holder(host)
-		status := control.Host{
-			Name: host.Name, State: "Unregistered", Cluster: cmp.Or(host.steered.Load(), s.mgmt).name,
-			Power: string(host.server.Power()), BMCHealthy: host.server.BMCHealthy(), Boots: host.server.Boots(), Faults: s.faults.On(host.Name),
-			MAC: host.NICs[0].MAC.String(), Cores: host.Cores, MemoryMiB: host.MemoryMiB, DiskGiB: host.Disks[0].SizeGiB,
-		}
-		if treatment := host.downloads.Treatment(); treatment.Hold {
-			status.Faults = append(status.Faults, fmt.Sprintf("hold-%d%%", treatment.Percent))
-		}
-		if unanswered[c] != nil {
-			status.State = "Unknown"
-		}
-		if object, ok := registered[c][host.Name]; ok {
-			status.State = string(object.Status.State)
-			if consumer := object.Spec.ConsumerRef; consumer != nil {
-				status.Consumer = consumer.Name
-			}
-		}
-		statuses = append(statuses, status)
+	if len(call.Files) != 1 {
+		return errors.New("typing needs one file")
 	}
-	return statuses
+	// A read of the client's pipe cannot be interrupted, and must not keep the lab from ending.
+	ended := make(chan error, 1)
+	go func() { ended <- host.server.Type(call.Files[0]) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+		return errors.New("the lab has ended")
+	}
 }

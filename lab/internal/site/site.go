@@ -134,6 +134,10 @@ func (s *site) handle(ctx context.Context, call control.Call) (any, error) {
 	switch call.Op {
 	case control.Status:
 		return s.status(ctx), nil
+	case control.Unplaced:
+		return s.unplaced(ctx), nil
+	case control.Type:
+		return nil, s.typeInto(ctx, call)
 	case control.Look, control.ReadDisk:
 		return s.look(ctx, call.Request)
 	case control.Events:

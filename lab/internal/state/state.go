@@ -52,6 +52,15 @@ func For(name string) (Paths, error) {
 	return Paths{Name: name, Dir: filepath.Join(Root, name), Logs: filepath.Join(LogRoot, name)}, nil
 }
 
+// Names returns those of the labs that have a folder, running or not.
+func Names() (names []string) {
+	entries, _ := os.ReadDir(Root) // It is absent until the first lab starts.
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
 // Socket is the control socket.
 func (p Paths) Socket() string { return p.In("control.sock") }
 

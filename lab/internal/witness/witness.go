@@ -127,6 +127,11 @@ func (w *Witness) Events(seq int64, limit int) []journal.Event {
 	return events
 }
 
+// Fit makes a text from the cluster fit to be shown: one short line, with no secret.
+func (w *Witness) Fit(text string) string {
+	return clip(printable.Line(w.redact(journal.Event{Text: text})), maxText)
+}
+
 func (w *Witness) redact(event journal.Event) string {
 	return w.checker.Redact(invariant.Text{Content: event.Text, FromOS: fromOS(event)})
 }

@@ -3,6 +3,7 @@ package hypervisor
 import (
 	"context"
 	"errors"
+	"io"
 
 	"github.com/digitalocean/go-libvirt"
 )
@@ -12,11 +13,14 @@ type Domain struct {
 	hypervisor *Hypervisor
 	handle     libvirt.Domain
 	taps       []tap
+	keyboard   keyboard
 }
 
 // Define creates a machine's disks, plugs it into its bridges and tells libvirt
 // about it. The machine is off.
 func (h *Hypervisor) Define(ctx context.Context, machine Machine) (*Domain, error) {
+	// The name is no longer than those of libvirt's own sockets, which Start has measured.
+	machine.consoleSocket = h.socket("tty-" + machine.UUID()[:8])
 	domain := machine.definition()
 	if domain.QEMUOverride != nil {
 		if err := h.checkOverrides(ctx); err != nil {
@@ -30,7 +34,7 @@ func (h *Hypervisor) Define(ctx context.Context, machine Machine) (*Domain, erro
 	if err := machine.createFiles(); err != nil {
 		return nil, err
 	}
-	d := &Domain{hypervisor: h}
+	d := &Domain{hypervisor: h, keyboard: keyboard{socket: machine.consoleSocket}}
 	for _, nic := range machine.NICs {
 		t, err := plug(nic)
 		if err != nil {
@@ -59,6 +63,9 @@ func (d *Domain) SetLink(up bool) error {
 	}
 	return errors.Join(errs...)
 }
+
+// Type sends keys to the domain's serial port, until they end.
+func (d *Domain) Type(keys io.Reader) error { return d.keyboard.send(keys) }
 
 // Observe makes observer the domain's one Observer.
 func (d *Domain) Observe(observer Observer) { d.hypervisor.witness.observe(d.handle.Name, observer) }

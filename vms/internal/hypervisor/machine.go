@@ -37,6 +37,9 @@ type Machine struct {
 	NICs  []NIC
 	// ConsoleLog is the file to which the first serial port is appended.
 	ConsoleLog string
+
+	// consoleSocket is where QEMU listens for a client of that port.
+	consoleSocket string
 }
 
 // NVRAM is the file in which UEFI firmware keeps its variables. It starts as a
@@ -107,7 +110,7 @@ func (m Machine) definition() *libvirtxml.Domain {
 			Controllers: []libvirtxml.DomainController{{Type: "usb", Model: "none"}},
 			MemBalloon:  &libvirtxml.DomainMemBalloon{Model: "none"},
 			Serials: []libvirtxml.DomainSerial{{
-				Source: &libvirtxml.DomainChardevSource{Pty: &libvirtxml.DomainChardevSourcePty{}},
+				Source: &libvirtxml.DomainChardevSource{UNIX: &libvirtxml.DomainChardevSourceUNIX{Mode: "bind", Path: m.consoleSocket}},
 				Log:    &libvirtxml.DomainChardevLog{File: m.ConsoleLog, Append: "on"},
 			}},
 		},
