@@ -13,7 +13,7 @@ SETUP := $(LESS_GC) go run ./scripts/setup
 # a cached image lasts until their code changes.
 IMAGE_BUILD := go build -buildvcs=false -ldflags='-s -w'
 
-.PHONY: help demo lab-e2e lab-e2e-long setup shipped build release generate test test-compile lint clean
+.PHONY: help demo tilt tilt-ci bench lab-e2e lab-e2e-long setup shipped build release generate test test-compile lint clean
 
 help:
 	@awk -F ':.*## ' '/^##@/ { print "\n" substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
@@ -21,15 +21,25 @@ help:
 ##@ Lab (needs root or sudo)
 
 demo: ## Start a lab and provision one server in it
-	@$(SETUP) lab
+	@$(SETUP) lab tilt
 	@$(MAKE) build
 	bin/b7lab demo
+
+tilt: ## Start a lab, and run Tilt against it: saved code runs in seconds
+	@$(SETUP) lab tilt
+	@$(MAKE) build
+	bin/b7lab tilt start up
+
+tilt-ci: ## The same with tilt ci, which builds all, provisions a server and exits; the lab stays
+	@$(SETUP) lab tilt
+	@$(MAKE) build
+	bin/b7lab tilt start ci
 
 # The shell gets RUN as it was typed: Make expands no $ in it.
 unexport RUN
 lab-e2e: export E2E_RUN := $(value RUN)
 lab-e2e: ## Run the end-to-end suites in a lab of their own; RUN=regexp picks tests
-	@$(SETUP) lab e2e
+	@$(SETUP) lab e2e tilt
 	@$(MAKE) build
 	@mkdir -p _artifacts
 	trap 'bin/b7lab --name e2e down' EXIT; \
@@ -43,6 +53,13 @@ lab-e2e-long: ## Run what is too slow for CI: a ClusterClass, a worker, their de
 	trap 'bin/b7lab --name e2e down' EXIT; \
 		go test -tags e2e,long -count=1 -timeout 90m -v ./e2e/long 2>&1 | tee _artifacts/e2e-long.log
 
+bench: ## Measure the way from a saved file to a new manager, in a lab of its own
+	@$(SETUP) lab e2e tilt
+	@$(MAKE) build
+	@mkdir -p _artifacts
+	trap 'bin/b7lab --name e2e down' EXIT; \
+		go test -tags e2e -p 1 -timeout 60m -run '^$$' -bench . -benchtime 5x ./e2e/... | tee _artifacts/bench.txt
+
 ##@ Develop
 
 GOALS := test lint lab e2e tilt
@@ -55,7 +72,7 @@ shipped:
 	$(IMAGE_BUILD) -trimpath -o bin/inspector ./inspector-image/cmd/inspector
 
 build: shipped ## Build the programs into bin/
-	$(IMAGE_BUILD) -trimpath -o bin/tools/ ./vms/cmd/tiny-init ./lab/cmd/pause
+	$(IMAGE_BUILD) -trimpath -o bin/tools/ ./vms/cmd/tiny-init ./lab/cmd/pause ./lab/cmd/reloader
 	$(IMAGE_BUILD) -o bin/tools/ ./lab/cmd/coredns
 	go build -o bin/b7lab ./lab/cmd/b7lab
 

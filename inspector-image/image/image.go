@@ -15,28 +15,50 @@ import (
 // uses the network only to download Debian's kernel the first time. The image is
 // small and quick, and drives only virtio devices.
 func Build(ctx context.Context, cacheDir, initBinary string) (dir string, err error) {
-	c := cache.Dir(cacheDir)
-	kernel, err := debian.FetchKernel(ctx, c, debian.Bookworm, debian.CloudKernel)
+	recipe, err := slimRecipe(ctx, cache.Dir(cacheDir), initBinary)
 	if err != nil {
 		return "", err
 	}
-	recipe := initramfs.Recipe{Kernel: kernel, Init: initBinary, Modules: slimModules}
-	return c.Get(ctx, recipe.Key("inspector"), recipe.Write)
+	return cache.Dir(cacheDir).Get(ctx, recipe.Key("inspector"), recipe.Write)
 }
 
 // BuildFull is Build for real servers: Debian's generic kernel, with its storage
 // and wired network drivers and their firmware.
 func BuildFull(ctx context.Context, cacheDir, initBinary string) (dir string, err error) {
-	c := cache.Dir(cacheDir)
-	recipe := initramfs.Recipe{Init: initBinary}
-	if recipe.Kernel, err = debian.FetchKernel(ctx, c, debian.Bookworm, debian.GenericKernel); err != nil {
+	recipe, err := fullRecipe(ctx, cache.Dir(cacheDir), initBinary)
+	if err != nil {
 		return "", err
+	}
+	return cache.Dir(cacheDir).Get(ctx, recipe.Key("inspector-full"), recipe.Write)
+}
+
+// Write puts the files of Build, or of BuildFull, into an existing folder. The cache
+// keeps only the downloads, so it does not grow with each new program.
+func Write(ctx context.Context, cacheDir, initBinary, dir string, full bool) error {
+	choose := slimRecipe
+	if full {
+		choose = fullRecipe
+	}
+	recipe, err := choose(ctx, cache.Dir(cacheDir), initBinary)
+	if err != nil {
+		return err
+	}
+	return recipe.Write(dir)
+}
+
+func slimRecipe(ctx context.Context, c cache.Dir, initBinary string) (initramfs.Recipe, error) {
+	kernel, err := debian.FetchKernel(ctx, c, debian.Bookworm, debian.CloudKernel)
+	return initramfs.Recipe{Kernel: kernel, Init: initBinary, Modules: slimModules}, err
+}
+
+func fullRecipe(ctx context.Context, c cache.Dir, initBinary string) (recipe initramfs.Recipe, err error) {
+	recipe.Init = initBinary
+	if recipe.Kernel, err = debian.FetchKernel(ctx, c, debian.Bookworm, debian.GenericKernel); err != nil {
+		return recipe, err
 	}
 	if recipe.Firmware, err = debian.Firmware(ctx, c, debian.Bookworm, firmwarePackages...); err != nil {
-		return "", err
+		return recipe, err
 	}
-	if recipe.Modules, err = fullModules(recipe.Kernel); err != nil {
-		return "", err
-	}
-	return c.Get(ctx, recipe.Key("inspector-full"), recipe.Write)
+	recipe.Modules, err = fullModules(recipe.Kernel)
+	return recipe, err
 }

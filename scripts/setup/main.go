@@ -42,24 +42,27 @@ func run(dir string, goals []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	s := &setup{
-		box:      toolbox(dir),
-		host:     hostdeps.Local(),
-		isRoot:   os.Geteuid() == 0,
-		releases: makersReleases(),
-		run:      runCommand,
-		out:      os.Stdout,
+		box:        toolbox(dir),
+		host:       hostdeps.Local(),
+		isRoot:     os.Geteuid() == 0,
+		unattended: os.Getenv("B7LAB_UNATTENDED") != "",
+		releases:   makersReleases(),
+		run:        runCommand,
+		out:        os.Stdout,
 	}
 	return s.reach(ctx, goals)
 }
 
 // setup is everything through which the program acts on a machine.
 type setup struct {
-	box      toolbox
-	host     hostdeps.Host
-	isRoot   bool
-	releases releases
-	run      func(context.Context, command) (stdout string, err error)
-	out      io.Writer
+	box    toolbox
+	host   hostdeps.Host
+	isRoot bool
+	// unattended forbids sudo, whose question nobody would see.
+	unattended bool
+	releases   releases
+	run        func(context.Context, command) (stdout string, err error)
+	out        io.Writer
 }
 
 // reach installs what the named goals need.

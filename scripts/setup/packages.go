@@ -27,6 +27,8 @@ func (s *setup) installPackages(ctx context.Context, missing []hostdeps.Need) er
 		return fmt.Errorf("packages are installed for you only on Debian and Ubuntu; install these and try again: %s", list)
 	case s.isRoot:
 		s.say("missing: %s", list)
+	case s.unattended:
+		return fmt.Errorf("nobody is here to answer sudo; run make setup in a terminal, which installs: %s", list)
 	case s.host.Command("sudo") == "":
 		return fmt.Errorf("sudo is not installed; have root install these and try again: %s", list)
 	default:

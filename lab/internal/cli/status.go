@@ -29,14 +29,7 @@ func (a *app) status() *cobra.Command {
 			if !known {
 				return usagef("--output must be table or json, not %q", format)
 			}
-			look := func(ctx context.Context) (string, error) {
-				var text strings.Builder
-				status, err := a.lab.Status(ctx)
-				if err == nil {
-					err = render(&text, status)
-				}
-				return text.String(), err
-			}
+			look := a.statusAs(render)
 			if watch {
 				return watchChanges(ctx, look, a.display(format == "table"))
 			}
@@ -50,6 +43,17 @@ func (a *app) status() *cobra.Command {
 	cmd.Flags().StringVarP(&format, "output", "o", "table", "table or json")
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show each change, until Ctrl-C or the lab's end")
 	return cmd
+}
+
+func (a *app) statusAs(render func(io.Writer, lab.Status) error) func(context.Context) (string, error) {
+	return func(ctx context.Context) (string, error) {
+		var text strings.Builder
+		status, err := a.lab.Status(ctx)
+		if err == nil {
+			err = render(&text, status)
+		}
+		return text.String(), err
+	}
 }
 
 func printJSON(out io.Writer, status lab.Status) error {

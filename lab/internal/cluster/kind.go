@@ -20,6 +20,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/internal/process"
 	"github.com/beskar7-lab/beskar7/lab/internal/images"
+	"github.com/beskar7-lab/beskar7/lab/internal/reload"
 	"github.com/beskar7-lab/beskar7/lab/internal/state"
 )
 
@@ -69,7 +70,10 @@ func (c *Cluster) create(ctx context.Context, archiveDirs []string) error {
 	if err := os.Mkdir(c.podLogs(), 0o755); err != nil {
 		return err
 	}
-	node.ExtraMounts = []v1alpha4.Mount{{HostPath: c.podLogs(), ContainerPath: "/var/log/pods"}}
+	node.ExtraMounts = []v1alpha4.Mount{
+		{HostPath: c.podLogs(), ContainerPath: "/var/log/pods"},
+		{HostPath: string(c.paths.Reload()), ContainerPath: reload.InNode},
+	}
 	for i, dir := range archiveDirs {
 		node.ExtraMounts = append(node.ExtraMounts,
 			v1alpha4.Mount{HostPath: dir, ContainerPath: path.Join("/kind/images", fmt.Sprint(i)), Readonly: true})

@@ -21,6 +21,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/lab/internal/images"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
+	"github.com/beskar7-lab/beskar7/provider/config"
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
@@ -81,7 +82,7 @@ func TestClusterAPIRunsWithoutCertManager(t *testing.T) {
 func TestProviderKeepsItsShippedRestrictions(t *testing.T) {
 	kubectl := filepath.Join(cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), "../../../bin/tools"), "kubectl")
 	require.FileExists(t, kubectl, "run the tests with make test")
-	objects, err := renderProvider(t.Context(), kubectl, network.LoadBalancerAddress(1), vms.TCG)
+	objects, err := renderProvider(t.Context(), kubectl, config.FS, network.LoadBalancerAddress(1), vms.TCG)
 	require.NoError(t, err)
 
 	deployment := find[appsv1.Deployment](t, objects, "Deployment")

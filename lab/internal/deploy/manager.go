@@ -25,28 +25,45 @@ const addedFlags = "b7lab/added-flags"
 // SetManagerFlags gives the manager these flags after its own, in place of those
 // of the last call, and waits until only a manager that has them runs.
 func (t Target) SetManagerFlags(ctx context.Context, flags []string) error {
-	var manager appsv1.Deployment
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		manager = appsv1.Deployment{}
-		if err := t.Client.Get(ctx, Manager, &manager); err != nil {
-			return err
-		}
-		replaceFlags(&manager, flags)
-		return t.Client.Update(ctx, &manager)
+	manager, err := t.changeManager(ctx, func(manager *appsv1.Deployment) error {
+		replaceFlags(manager, flags)
+		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("changing the manager's flags: %w", err)
+		return err
 	}
-	err = await(ctx, func(ctx context.Context) error { return t.rolledOut(ctx, &manager) })
+	err = await(ctx, func(ctx context.Context) error { return t.rolledOut(ctx, manager) })
 	if err != nil {
 		return fmt.Errorf("restarting the manager: %w; see b7lab logs manager", err)
 	}
 	return nil
 }
 
+// changeManager returns the Deployment as changed.
+func (t Target) changeManager(ctx context.Context, change func(*appsv1.Deployment) error) (manager *appsv1.Deployment, err error) {
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		manager = &appsv1.Deployment{}
+		if err := t.Client.Get(ctx, Manager, manager); err != nil {
+			return err
+		}
+		if err := change(manager); err != nil {
+			return err
+		}
+		return t.Client.Update(ctx, manager)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("changing the manager's Deployment: %w", err)
+	}
+	return manager, nil
+}
+
+func flagsAdded(manager *appsv1.Deployment) []string {
+	return strings.FieldsFunc(manager.Annotations[addedFlags], func(r rune) bool { return r == '\n' })
+}
+
 func replaceFlags(manager *appsv1.Deployment, flags []string) {
 	args := &manager.Spec.Template.Spec.Containers[0].Args
-	for _, flag := range slices.Backward(strings.Split(manager.Annotations[addedFlags], "\n")) {
+	for _, flag := range slices.Backward(flagsAdded(manager)) {
 		// The last, since the user may have the same flag.
 		for i, arg := range slices.Backward(*args) {
 			if arg == flag {
@@ -62,19 +79,34 @@ func replaceFlags(manager *appsv1.Deployment, flags []string) {
 }
 
 func (t Target) rolledOut(ctx context.Context, manager *appsv1.Deployment) error {
-	var pods corev1.PodList
-	if err := t.Client.List(ctx, &pods, client.InNamespace(manager.Namespace), client.MatchingLabels(manager.Spec.Selector.MatchLabels)); err != nil {
+	pods, err := t.livePods(ctx, manager)
+	if err != nil {
 		return err
 	}
-	pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
+	return onlyCurrent(pods, manager)
+}
+
+func (t Target) livePods(ctx context.Context, manager *appsv1.Deployment) ([]corev1.Pod, error) {
+	var pods corev1.PodList
+	err := t.Client.List(ctx, &pods, client.InNamespace(manager.Namespace), client.MatchingLabels(manager.Spec.Selector.MatchLabels))
+	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
 		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	})
-	if len(pods.Items) == 0 {
+	}), err
+}
+
+func isCurrent(pod *corev1.Pod, manager *appsv1.Deployment) bool {
+	has, wanted := pod.Spec.Containers[0], manager.Spec.Template.Spec.Containers[0]
+	return slices.Equal(has.Command, wanted.Command) && slices.Equal(has.Args, wanted.Args) && pod.DeletionTimestamp == nil
+}
+
+// onlyCurrent is nil if there are pods, and all are current and ready.
+func onlyCurrent(pods []corev1.Pod, manager *appsv1.Deployment) error {
+	if len(pods) == 0 {
 		return errors.New("it has no pod")
 	}
 	var old error
-	for _, pod := range pods.Items {
-		if !slices.Equal(pod.Spec.Containers[0].Args, manager.Spec.Template.Spec.Containers[0].Args) || pod.DeletionTimestamp != nil {
+	for _, pod := range pods {
+		if !isCurrent(&pod, manager) {
 			old = fmt.Errorf("the old pod %s has not ended", pod.Name)
 		} else if len(pod.Status.ContainerStatuses) == 0 || !pod.Status.ContainerStatuses[0].Ready {
 			return whyNotReady(&pod)

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,7 +50,7 @@ var beskar7 = provider{"infrastructure-beskar7", "InfrastructureProvider", "besk
 // Provider deploys the provider, and gives its Service the load-balancer address at
 // which hosts reach it.
 func (t Target) Provider(ctx context.Context, kubectl string, address netip.Addr) error {
-	objects, err := renderProvider(ctx, kubectl, address, vms.Accelerator())
+	objects, err := renderProvider(ctx, kubectl, config.FS, address, vms.Accelerator())
 	if err != nil {
 		return err
 	}
@@ -63,6 +65,19 @@ func (t Target) Provider(ctx context.Context, kubectl string, address netip.Addr
 	return t.awaitDeployment(ctx, "manager", Manager)
 }
 
+// UpdateProvider applies other manifests, such as a checkout's, over those of Provider.
+// It leaves the Deployment as it is.
+func (t Target) UpdateProvider(ctx context.Context, kubectl string, manifests fs.FS) error {
+	// Only the Deployment depends on the address and the accelerator.
+	objects, err := renderProvider(ctx, kubectl, manifests, network.LoadBalancerAddress(0), vms.KVM)
+	if err != nil {
+		return err
+	}
+	return Apply(ctx, t.Client, slices.DeleteFunc(beskar7.enrol(objects, release.DefaultVersion), func(object *unstructured.Unstructured) bool {
+		return object.GetKind() == "Deployment"
+	}))
+}
+
 // NetbootCA returns the PEM of the CA that iPXE must trust.
 func (t Target) NetbootCA(ctx context.Context) ([]byte, error) {
 	var certificates corev1.Secret
@@ -70,7 +85,7 @@ func (t Target) NetbootCA(ctx context.Context) ([]byte, error) {
 	return certificates.Data["ipxe-ca.crt"], err
 }
 
-func renderProvider(ctx context.Context, kubectl string, address netip.Addr, accel vms.Accel) ([]*unstructured.Unstructured, error) {
+func renderProvider(ctx context.Context, kubectl string, manifests fs.FS, address netip.Addr, accel vms.Accel) ([]*unstructured.Unstructured, error) {
 	dir, err := os.MkdirTemp("", "b7lab-provider-")
 	if err != nil {
 		return nil, err
@@ -83,7 +98,7 @@ func renderProvider(ctx context.Context, kubectl string, address netip.Addr, acc
 	}
 	kustomization := fmt.Appendf(nil, overlay, image,
 		netip.AddrPortFrom(address, network.CallbackPort), network.NetbootPort, network.ProvisioningSubnet, kernelArgs)
-	err = errors.Join(os.CopyFS(filepath.Join(dir, "config"), config.FS),
+	err = errors.Join(os.CopyFS(filepath.Join(dir, "config"), manifests),
 		os.WriteFile(filepath.Join(dir, "kustomization.yaml"), kustomization, 0o600))
 	if err != nil {
 		return nil, err

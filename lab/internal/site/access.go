@@ -38,7 +38,8 @@ func (s *site) openAccess(context.Context) error {
 	}
 	err := errors.Join(clientcmd.WriteToFile(*kubeconfig, s.paths.Kubeconfig()), s.spec.Owner.Give(s.paths.Kubeconfig()),
 		os.Mkdir(s.paths.Bin(), 0o755))
-	for _, name := range []string{tools.B7lab, tools.Kubectl, tools.Clusterctl} {
+	// A shell passes over the link to a Tilt that is not installed yet.
+	for _, name := range []string{tools.B7lab, tools.Kubectl, tools.Clusterctl, tools.Tilt} {
 		err = errors.Join(err, os.Symlink(s.tool(name), filepath.Join(s.paths.Bin(), filepath.Base(name))))
 	}
 	return err

@@ -27,7 +27,7 @@ func (s *site) startImageServer(ctx context.Context) (err error) {
 	}
 	files := map[string]string{}
 	for _, name := range []string{"vmlinuz", "initrd.img"} {
-		files[path.Join(inspectorPath, name)] = filepath.Join(s.spec.Images.Inspector, name)
+		files[path.Join(inspectorPath, name)] = filepath.Join(s.paths.Inspector(), name)
 	}
 	s.osImages = map[string]control.Image{}
 	for name, image := range map[string]struct{ served, file string }{

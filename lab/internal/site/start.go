@@ -2,7 +2,9 @@ package site
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -28,6 +30,7 @@ func (s *site) start(ctx context.Context, report progress.Reporter) error {
 		kind = "Creating the kind clusters "
 	}
 	return inOrder(
+		s.makeDevFolder,
 		step("Sealing the network", s.startNetwork),
 		atOnce(
 			s.startImageServer,
@@ -69,6 +72,11 @@ func atOnce(tasks ...task) task {
 }
 
 func (s *site) tool(name string) string { return tools.Dir(s.spec.Tools).Path(name) }
+
+// makeDevFolder lets the owner replace the manager and the inspector without root.
+func (s *site) makeDevFolder(context.Context) error {
+	return errors.Join(s.paths.Reload().Create(), os.Symlink(s.spec.Images.Inspector, s.paths.Inspector()), s.spec.Owner.Give(s.paths.Dev()))
+}
 
 func (s *site) startNetwork(ctx context.Context) error {
 	if err := network.Create(ctx, len(s.hosts)); err != nil {

@@ -10,6 +10,8 @@ import (
 	"regexp"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/reload"
 )
 
 // Folders that all labs share. Root owns them.
@@ -69,6 +71,15 @@ func (p Paths) Kubeconfig() string { return p.In("kubeconfig") }
 
 // Bin holds links to the commands that the lab puts on its user's PATH.
 func (p Paths) Bin() string { return p.In("bin") }
+
+// Dev holds what a developer builds for the running lab. It is the owner's.
+func (p Paths) Dev() string { return p.In("dev") }
+
+// Reload is mounted in each node, for new builds of the manager.
+func (p Paths) Reload() reload.Folder { return reload.Folder(p.In("dev", "reload")) }
+
+// Inspector is a link to the folder whose kernel and ramdisk the hosts boot.
+func (p Paths) Inspector() string { return p.In("dev", "inspector") }
 
 // In returns a path inside the lab's folder.
 func (p Paths) In(elem ...string) string {

@@ -35,6 +35,11 @@ const (
 	KindBase = "tools/kind-base.tar"
 	// TinyInit is the init of the tiny OS image.
 	TinyInit = "tools/tiny-init"
+	// Reloader runs new builds of the manager in its pod.
+	Reloader = "tools/reloader"
+	// Tilt and Delve are for a checkout, and a lab starts without them.
+	Tilt  = "tools/tilt"
+	Delve = "tools/dlv"
 	// SushyPython is the interpreter of the environment that holds sushy-tools.
 	SushyPython = "tools/sushy/bin/python"
 )
@@ -44,7 +49,7 @@ func Required() []string {
 	return []string{
 		B7lab, Manager, Inspector,
 		KubeAPIServer, KubeControllerManager, KubeScheduler, KubeProxy, Kubeadm, Kubelet, Kubectl,
-		Etcd, Pause, CoreDNS, KindBase, TinyInit, SushyPython,
+		Etcd, Pause, CoreDNS, KindBase, TinyInit, Reloader, SushyPython,
 		CAPICore, CAPIBootstrap, CAPIControlPlane, Clusterctl,
 		Manifests(CAPICore), Manifests(CAPIBootstrap), Manifests(CAPIControlPlane), Manifests(Clusterctl),
 	}

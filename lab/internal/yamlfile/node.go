@@ -38,6 +38,9 @@ func (n Node) IsScalar() bool { return n.is(yaml.ScalarNode) && !n.IsNull() }
 // IsList reports whether the node is a list.
 func (n Node) IsList() bool { return n.is(yaml.SequenceNode) }
 
+// IsEmptyList reports whether the node is [].
+func (n Node) IsEmptyList() bool { return n.IsList() && len(n.node.Content) == 0 }
+
 // IsMap reports whether the node is a map.
 func (n Node) IsMap() bool { return n.is(yaml.MappingNode) }
 

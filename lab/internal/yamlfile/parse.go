@@ -15,11 +15,17 @@ import (
 
 // Document parses a file that holds one document. If it cannot, the Node is absent.
 func (f *File) Document(data []byte) Node {
+	document := f.OptionalDocument(data)
+	if !document.Present() && len(f.problems) == 0 {
+		f.errorf(1, "the file is empty; check that it was saved")
+	}
+	return document
+}
+
+// OptionalDocument is Document for a file that may be empty, or all comments.
+func (f *File) OptionalDocument(data []byte) Node {
 	documents := f.Documents(data)
 	if len(documents) == 0 {
-		if len(f.problems) == 0 {
-			f.errorf(1, "the file is empty; check that it was saved")
-		}
 		return Node{}
 	}
 	if len(documents) > 1 {

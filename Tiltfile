@@ -1,0 +1,68 @@
+# Saved code runs in the lab within seconds. CONTRIBUTING.md explains the loop and
+# tilt-settings.yaml; the work is done by lab/internal/devloop.
+
+# Someone's own cluster may be called mgmt too, so the file counts as well.
+kubeconfig = '/var/lib/b7lab/%s/kubeconfig' % os.getenv('B7LAB_NAME', 'default')
+if os.getenv('KUBECONFIG') != kubeconfig or k8s_context() != 'mgmt':
+    fail('''The context "%s" is not that of a running lab, so nothing is deployed. Quit Tilt, and type:
+
+    make tilt
+
+or, if the lab is running:
+
+    eval "$(bin/b7lab env)" && tilt up --context mgmt
+''' % k8s_context())
+
+allow_k8s_contexts('mgmt')
+analytics_settings(enable=False)
+version_settings(check_updates=False)
+docker_prune_settings(disable=True)
+ci_settings(timeout='45m')
+# Tests that are running must not keep a saved file waiting. A first build takes minutes.
+update_settings(max_parallel_updates=20, k8s_upsert_timeout_secs=2400)
+watch_settings(ignore=['**/*_test.go', '**/testdata'])
+watch_file('tilt-settings.yaml')
+os.putenv('B7LAB_UNATTENDED', 'true')
+
+plan = decode_json(local(['b7lab', 'tilt', 'plan'], quiet=True, echo_off=True))
+for warning in plan['warnings']:
+    warn(warning)
+
+def b7lab(*args):
+    return [plan['b7lab']] + list(args)
+
+def button(resource, text, command, ask=False):
+    name = '%s-%s' % (resource, text.lower().replace(' ', '-'))
+    owner = {'tilt.dev/resource': resource, 'tilt.dev/log-span-id': name}
+    v1alpha1.ui_button(name, annotations=owner, text=text, requires_confirmation=ask,
+                       location=v1alpha1.ui_component_location(component_type='Resource', component_id=resource))
+    v1alpha1.cmd(name, annotations=owner, args=command, dir=config.main_dir, start_on=v1alpha1.start_on_spec(ui_buttons=[name]))
+
+def on_click(name, command, now=False, after=[]):
+    local_resource(name, command, labels='tests', trigger_mode=TRIGGER_MODE_MANUAL, auto_init=now, resource_deps=after, allow_parallel=True)
+
+# Provider. API types reach the manager through the stamp, after their CRDs are applied.
+shared = ['api/wire', 'internal', 'go.mod', 'go.sum']
+local_resource('crds', b7lab('tilt', 'crds'), labels='provider', allow_parallel=True,
+               deps=['api/v1beta2', 'provider/internal/manager/rbac.go', 'provider/config'],
+               ignore=['**/zz_generated.*', 'provider/config/crd/bases', 'provider/config/rbac/role.yaml', 'provider/config/templates'])
+k8s_custom_deploy('manager', b7lab('tilt', 'manager'), b7lab('tilt', 'restore'),
+                  deps=['provider/cmd', 'provider/internal', 'tilt-settings.yaml', plan['stamp']] + shared)
+k8s_resource('manager', labels='provider', resource_deps=['crds'], port_forwards=plan['forwards'])
+local_resource('inspector', b7lab('tilt', 'inspector'), labels='provider', allow_parallel=True, deps=['inspector-image'] + shared)
+
+# Lab.
+local_resource('status', serve_cmd=b7lab('tilt', 'status'), labels='lab', allow_parallel=True)
+button('status', 'Heal all', b7lab('heal'))
+for host in plan['hosts']:
+    local_resource(host, serve_cmd=b7lab('tilt', 'follow', host), labels='lab', allow_parallel=True)
+    button(host, 'Provision', b7lab('tilt', 'provision', host))
+    button(host, 'Release', b7lab('tilt', 'release', host), ask=True)
+    button(host, 'Kill BMC', b7lab('fault', 'bmc-kill', host))
+    button(host, 'Heal', b7lab('heal', host))
+
+# Tests. tilt ci proves the builds with one cycle.
+on_click('make test', ['make', 'test'])
+on_click('make lint', ['make', 'lint'])
+for name in plan['scenarios']:
+    on_click(name, b7lab('run', name), now=name == 'cycle' and config.tilt_subcommand == 'ci', after=['manager', 'inspector'])

@@ -1,0 +1,127 @@
+package deploy
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/reload"
+)
+
+// Annotations on the manager's Deployment while it runs a developer's builds.
+const (
+	// shippedSpec is what its spec was before, less the addedFlags.
+	shippedSpec = "b7lab/shipped-spec"
+	// developedWith is the Development.
+	developedWith = "b7lab/developed-with"
+)
+
+// Development says how the manager runs a developer's builds.
+type Development struct {
+	// Flags come after the lab's own, and before those of a scenario.
+	Flags []string
+	// Debug runs it under Delve.
+	Debug bool
+}
+
+// Develop makes the manager's pod run what folder is offered, and waits until it
+// runs that build. It returns the Deployment.
+func (t Target) Develop(ctx context.Context, how Development, folder reload.Folder, build string) (*appsv1.Deployment, error) {
+	manager, err := t.changeManager(ctx, func(manager *appsv1.Deployment) error { return develop(manager, &how) })
+	if err != nil {
+		return nil, err
+	}
+	return manager, await(ctx, func(ctx context.Context) error {
+		// A scenario may change its flags meanwhile.
+		*manager = appsv1.Deployment{}
+		if err := t.Client.Get(ctx, Manager, manager); err != nil {
+			return err
+		}
+		pods, err := t.livePods(ctx, manager)
+		if err != nil {
+			return err
+		}
+		for _, pod := range pods {
+			switch outcome := folder.Outcome(pod.Name); {
+			case !isCurrent(&pod, manager):
+			case outcome.Build != build:
+				return fmt.Errorf("the pod %s does not serve with the new build; see b7lab logs manager", pod.Name)
+			case outcome.Failure != "":
+				return hopeless{fmt.Errorf("the new manager does not start: %s", outcome.Failure)}
+			}
+		}
+		return onlyCurrent(pods, manager)
+	})
+}
+
+// StopDeveloping gives the manager's pod back the program that the lab started with.
+func (t Target) StopDeveloping(ctx context.Context) error {
+	manager, err := t.changeManager(ctx, func(manager *appsv1.Deployment) error { return develop(manager, nil) })
+	if err != nil {
+		return err
+	}
+	return await(ctx, func(ctx context.Context) error { return t.rolledOut(ctx, manager) })
+}
+
+// develop leaves a Deployment that is developed so already as it is, with any edits
+// of the user's. With nil it restores the shipped one.
+func develop(manager *appsv1.Deployment, how *Development) error {
+	wanted := ""
+	if how != nil {
+		wanted = toJSON(how)
+	}
+	if manager.Annotations[developedWith] == wanted {
+		return nil
+	}
+	added := flagsAdded(manager)
+	replaceFlags(manager, nil)
+	if shipped, ok := manager.Annotations[shippedSpec]; ok {
+		manager.Spec = appsv1.DeploymentSpec{}
+		if err := json.Unmarshal([]byte(shipped), &manager.Spec); err != nil {
+			return fmt.Errorf("its annotation %s is damaged (%w); run b7lab down, then b7lab up", shippedSpec, err)
+		}
+	}
+	delete(manager.Annotations, shippedSpec)
+	delete(manager.Annotations, developedWith)
+	if how != nil {
+		metav1.SetMetaDataAnnotation(&manager.ObjectMeta, shippedSpec, toJSON(manager.Spec))
+		metav1.SetMetaDataAnnotation(&manager.ObjectMeta, developedWith, wanted)
+		how.applyTo(&manager.Spec)
+	}
+	replaceFlags(manager, added)
+	return nil
+}
+
+// applyTo keeps the pod's account and its security settings.
+func (how Development) applyTo(spec *appsv1.DeploymentSpec) {
+	// A manager under Delve holds no lease, so no two may overlap.
+	spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+	pod := &spec.Template.Spec
+	container := &pod.Containers[0]
+	pod.Volumes = append(pod.Volumes, corev1.Volume{
+		Name: "reload", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: reload.InNode}},
+	})
+	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "reload", MountPath: string(reload.InPod)})
+	container.Command = []string{reload.InPod.Path(reload.RunnerProgram)}
+	for _, flag := range how.Flags {
+		// The kubelet would take $(NAME) for a variable.
+		container.Args = append(container.Args, strings.ReplaceAll(flag, "$", "$$"))
+	}
+	if how.Debug {
+		// At a breakpoint the manager answers no probe and renews no lease. Delve is large.
+		spec.Replicas = new(int32(1))
+		container.Command = append(container.Command, reload.DebugFlag)
+		container.Args = append(container.Args, "--leader-elect=false")
+		container.LivenessProbe, container.Resources.Limits = nil, nil
+	}
+}
+
+func toJSON(value any) string {
+	text, _ := json.Marshal(value) // Neither of its two types can fail.
+	return string(text)
+}

@@ -1,0 +1,109 @@
+// Package reload replaces a program inside a running container. A new image and a new
+// pod would take many times as long. The two sides share a folder: the host puts
+// builds there, and the container's Runner says what became of each.
+package reload
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Folder is the shared folder, as one side sees it.
+type Folder string
+
+// The names in it. The programs are the caller's to put there.
+const (
+	RunnerProgram = "reloader"
+	DelveProgram  = "dlv"
+
+	current     = "manager"
+	buildPrefix = "manager-"
+	outcomes    = "outcomes"
+)
+
+const (
+	// InNode and InPod are where the folder is mounted.
+	InNode        = "/kind/reload"
+	InPod  Folder = "/reload"
+	// DebugFlag, as the runner's first argument, runs the program under Delve.
+	DebugFlag = "--under-delve"
+	// DelvePort is where Delve listens, on the pod's loopback.
+	DelvePort = 2345
+)
+
+// Path returns that of a file in the folder.
+func (f Folder) Path(name string) string { return filepath.Join(string(f), name) }
+
+// Create makes the folder. The container's user is a stranger to the host and may write
+// in it, so its parent must keep other users out.
+func (f Folder) Create() error {
+	return errors.Join(os.MkdirAll(f.Path(outcomes), 0o755), os.Chmod(f.Path(outcomes), 0o777))
+}
+
+// Current names the build that is to run, if there is one.
+func (f Folder) Current() string {
+	build, _ := os.Readlink(f.Path(current))
+	return build
+}
+
+// Offer makes a program on the same file system the current build, and names it. The
+// file must be replaced, never rewritten, as go build does.
+func (f Folder) Offer(program string) (build string, err error) {
+	offered, err := os.Stat(program)
+	if err != nil {
+		return "", err
+	}
+	if running, err := os.Stat(f.Path(current)); err == nil && os.SameFile(offered, running) {
+		return f.Current(), nil
+	}
+	build = buildPrefix + strings.ToLower(rand.Text()[:8])
+	next := f.Path(build + ".link")
+	if err := errors.Join(os.Chmod(program, 0o755), os.Link(program, f.Path(build)), os.Symlink(build, next)); err != nil {
+		return "", err
+	}
+	if err := os.Rename(next, f.Path(current)); err != nil {
+		return "", err
+	}
+	entries, err := os.ReadDir(string(f))
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasPrefix(name, buildPrefix) && name != build {
+			err = errors.Join(err, os.Remove(f.Path(name)))
+		}
+	}
+	return build, err
+}
+
+// Outcome is what became of a build in one pod.
+type Outcome struct {
+	Build string
+	// Failure is empty once it is ready.
+	Failure string
+}
+
+func (f Folder) outcomeFile(pod string) string { return filepath.Join(f.Path(outcomes), pod) }
+
+// Outcome returns the last that a pod's Runner has reported, or else the zero one.
+func (f Folder) Outcome(pod string) (outcome Outcome) {
+	file, err := os.Open(f.outcomeFile(pod))
+	if err != nil {
+		return outcome
+	}
+	defer file.Close()
+	if json.NewDecoder(io.LimitReader(file, 1<<20)).Decode(&outcome) != nil {
+		return Outcome{} // It is being written.
+	}
+	return outcome
+}
+
+func (f Folder) report(pod string, outcome Outcome) error {
+	data, err := json.Marshal(outcome)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(f.outcomeFile(pod), data, 0o644), os.Chmod(f.outcomeFile(pod), 0o644))
+}

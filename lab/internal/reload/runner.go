@@ -1,0 +1,115 @@
+package reload
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	lookInterval = 25 * time.Millisecond
+	// restartDelay is the kubelet's, in a lab.
+	restartDelay = 2 * time.Second
+	// stopTimeout is within the pod's grace period.
+	stopTimeout = 10 * time.Second
+	// lastWords is how much of a failed program's output its Outcome holds.
+	lastWords = 2 << 10
+)
+
+// Runner keeps the current build running. An old build ends before the new one
+// starts, and is told to, so that it can give up its ports and its lease.
+type Runner struct {
+	Folder Folder
+	Pod    string
+	// Command returns the command line that runs a program.
+	Command func(program string) []string
+	// Ready reports whether the program serves by now.
+	Ready func(context.Context) bool
+	// Log gets the program's output, and the runner's own lines.
+	Log io.Writer
+}
+
+// Run returns when ctx has ended, and the program with it.
+func (r Runner) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		build := r.Folder.Current()
+		wanted, done := r.whileCurrent(ctx, build)
+		if failure := r.run(wanted, build); wanted.Err() == nil {
+			fmt.Fprintf(r.Log, "reloader: %s has ended; it starts again in %s\n", build, restartDelay)
+			r.report(Outcome{Build: build, Failure: failure})
+			select {
+			case <-time.After(restartDelay):
+			case <-wanted.Done():
+			}
+		}
+		done()
+	}
+}
+
+// whileCurrent returns a context that ends when another build is offered.
+func (r Runner) whileCurrent(ctx context.Context, build string) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		until(ctx, func(context.Context) bool { return r.Folder.Current() != build })
+	}()
+	return ctx, cancel
+}
+
+// run returns how the build ended.
+func (r Runner) run(ctx context.Context, build string) string {
+	fmt.Fprintf(r.Log, "reloader: starting %s\n", build)
+	var last tail
+	line := r.Command(r.Folder.Path(build))
+	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
+	cmd.Stdout = io.MultiWriter(r.Log, &last)
+	cmd.Stderr = cmd.Stdout
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, stopTimeout
+	if err := cmd.Start(); err != nil {
+		return err.Error()
+	}
+
+	running, ended := context.WithCancel(ctx)
+	probed := make(chan struct{})
+	go func() {
+		defer close(probed)
+		if until(running, r.Ready) {
+			r.report(Outcome{Build: build})
+		}
+	}()
+	_ = cmd.Wait() // The state has all that it could tell.
+	ended()
+	<-probed
+	return strings.TrimSpace(fmt.Sprintf("it ended with %s\n%s", cmd.ProcessState, last))
+}
+
+func (r Runner) report(outcome Outcome) {
+	if err := r.Folder.report(r.Pod, outcome); err != nil {
+		fmt.Fprintln(r.Log, "reloader:", err)
+	}
+}
+
+// until reports whether the condition was met before ctx ended.
+func until(ctx context.Context, condition func(context.Context) bool) bool {
+	for !condition(ctx) {
+		select {
+		case <-time.After(lookInterval):
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+// tail keeps the lastWords that are written to it.
+type tail []byte
+
+func (t *tail) Write(data []byte) (int, error) {
+	*t = append(*t, data...)
+	*t = (*t)[max(0, len(*t)-lastWords):]
+	return len(data), nil
+}
