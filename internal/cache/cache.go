@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -34,6 +33,7 @@ func Default() (Dir, error) {
 
 // Key names an entry: what it is, and everything that its content depends on.
 type Key struct {
+	// Name must fit ownName, or Entries passes the entry over.
 	Name string
 	// Values are versions, package lists, embedded files and the like.
 	Values []string
@@ -59,29 +59,30 @@ func (d Dir) Path(key Key) (string, error) {
 
 // Get returns the folder of an entry. If there is none, build fills an empty
 // folder, which takes the entry's name only when build succeeds. Of several
-// processes that want the same entry, one builds it and the others wait.
+// processes that want the same entry, one builds it and the others wait. Remove
+// spares the entry for as long as this process lives.
 func (d Dir) Get(ctx context.Context, key Key, build func(dir string) error) (string, error) {
 	path, err := d.Path(key)
 	if err != nil {
 		return "", err
 	}
-	if exists(path) {
-		return path, nil
+	if found, err := hold(ctx, path); found || err != nil {
+		return path, err
 	}
 	if err := os.MkdirAll(string(d), 0o755); err != nil {
 		return "", fmt.Errorf("cannot write the image cache (%w); set B7LAB_CACHE to another folder", err)
 	}
-	lock, err := acquire(ctx, filepath.Join(string(d), "."+key.Name+".lock"))
+	lock, err := acquire(ctx, d.lockFile(key.Name))
 	if err != nil {
 		return "", err
 	}
 	defer lock.Close()
-	if exists(path) {
-		return path, nil
+	if found, err := hold(ctx, path); found || err != nil {
+		return path, err
 	}
 
 	// One name for each lock, so the next build removes what a killed one left.
-	partial := filepath.Join(string(d), "."+key.Name+".partial")
+	partial := filepath.Join(string(d), "."+key.Name+partialSuffix)
 	if err := errors.Join(os.RemoveAll(partial), os.Mkdir(partial, 0o755)); err != nil {
 		return "", err
 	}
@@ -89,6 +90,10 @@ func (d Dir) Get(ctx context.Context, key Key, build func(dir string) error) (st
 		return "", errors.Join(err, os.RemoveAll(partial))
 	}
 	if err := flush(lock); err != nil {
+		return "", err
+	}
+	// The hold goes along with the folder, so the entry is never without one.
+	if _, err := hold(ctx, partial); err != nil {
 		return "", err
 	}
 	return path, os.Rename(partial, path)
@@ -108,41 +113,8 @@ func FileDigest(path string) (string, error) {
 	return "sha256:" + hex.EncodeToString(sum.Sum(nil)), nil
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 // flush puts the built files on disk before they get their final name, so that
 // a power cut cannot leave a truncated entry.
 func flush(onSameFilesystem *os.File) error {
 	return unix.Syncfs(int(onSameFilesystem.Fd()))
-}
-
-// maxBuildWait is far longer than the slowest image takes to build.
-const maxBuildWait = time.Hour
-
-func acquire(ctx context.Context, path string) (*os.File, error) {
-	// Read-only, so that a lock file made by root serves the user too.
-	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o644)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, maxBuildWait)
-	defer cancel()
-	for {
-		err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil {
-			return file, nil
-		}
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			select {
-			case <-time.After(100 * time.Millisecond):
-				continue
-			case <-ctx.Done():
-				err = ctx.Err()
-			}
-		}
-		return nil, errors.Join(fmt.Errorf("waiting for another build to release %s: %w", path, err), file.Close())
-	}
 }

@@ -1,0 +1,155 @@
+package cache
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	partialSuffix = ".partial"
+	removedSuffix = ".removed"
+	// A cache may be any folder, even a home, so only these names are the project's.
+	ownName = `(node|kubeadm|tiny|inspector|inspector-full|(?:containers|debian)-[a-z0-9][a-z0-9.+-]*)`
+	ownHash = `-[0-9a-f]{16}`
+)
+
+// Stage says how far an entry has come.
+type Stage int
+
+// The stages.
+const (
+	Complete Stage = iota
+	// Partial is being built, or was left by a build that was killed.
+	Partial
+	// Removed is being deleted, or was left by a removal that was cut short.
+	Removed
+)
+
+var shapes = map[Stage]*regexp.Regexp{
+	Complete: regexp.MustCompile(`^` + ownName + ownHash + `$`),
+	Partial:  regexp.MustCompile(`^\.` + ownName + `\` + partialSuffix + `$`),
+	Removed:  regexp.MustCompile(`^\.` + ownName + ownHash + `\` + removedSuffix + `$`),
+}
+
+// Entry is a folder that Get has made.
+type Entry struct {
+	Path string
+	// Name is that of its Key.
+	Name  string
+	Stage Stage
+	Built time.Time
+}
+
+// Entries lists the real folders that have an entry's name, and its lock file beside them.
+func (d Dir) Entries() ([]Entry, error) {
+	files, err := os.ReadDir(string(d))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var entries []Entry
+	for _, file := range files {
+		for stage, shape := range shapes {
+			found := shape.FindStringSubmatch(file.Name())
+			if found == nil || !file.IsDir() {
+				continue
+			}
+			if lock, err := os.Lstat(d.lockFile(found[1])); err != nil || !lock.Mode().IsRegular() || lock.Size() > 0 {
+				continue
+			}
+			if info, err := file.Info(); err == nil {
+				entries = append(entries, Entry{filepath.Join(string(d), file.Name()), found[1], stage, info.ModTime()})
+			}
+		}
+	}
+	return entries, err
+}
+
+// Size returns the bytes that the entry takes on disk.
+func (e Entry) Size() (bytes int64, err error) {
+	const blockSize = 512
+	linked := map[uint64]bool{}
+	err = filepath.WalkDir(e.Path, func(_ string, file fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := file.Info()
+		if err != nil {
+			return err
+		}
+		if stat := info.Sys().(*syscall.Stat_t); !linked[stat.Ino] {
+			bytes += stat.Blocks * blockSize
+			if stat.Nlink > 1 {
+				linked[stat.Ino] = true
+			}
+		}
+		return nil
+	})
+	return bytes, err
+}
+
+// ErrBusy is returned for an entry that a process is building, has got from Get, or is removing.
+var ErrBusy = errors.New("a running command has it")
+
+// Busy reports whether Remove would return ErrBusy.
+func (e Entry) Busy() bool {
+	lock, err := e.lock()
+	if err == nil {
+		_ = lock.Close()
+	}
+	return errors.Is(err, ErrBusy)
+}
+
+func (e Entry) lock() (*os.File, error) {
+	path, flags := e.Path, unix.O_DIRECTORY
+	if e.Stage == Partial {
+		path, flags = Dir(filepath.Dir(e.Path)).lockFile(e.Name), 0
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|flags, 0)
+	if err != nil {
+		return nil, err
+	}
+	err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) || (err == nil && !isAt(file, path)) {
+		err = ErrBusy
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// Remove deletes the entry, unless veto returns an error. No process can get the
+// entry from the time that veto is called.
+func (e Entry) Remove(veto func() error) error {
+	lock, err := e.lock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := veto(); err != nil {
+		return err
+	}
+	doomed := e.Path
+	if e.Stage == Complete {
+		// Get would take half an entry for a whole one.
+		doomed = filepath.Join(filepath.Dir(e.Path), "."+filepath.Base(e.Path)+removedSuffix)
+		if err := errors.Join(os.RemoveAll(doomed), os.Rename(e.Path, doomed)); err != nil {
+			return err
+		}
+	}
+	if err := os.RemoveAll(doomed); err != nil {
+		return fmt.Errorf("%w; delete %s with sudo", err, doomed)
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// lockFile is locked by the one process that builds an entry of that name.
+func (d Dir) lockFile(name string) string { return filepath.Join(string(d), "."+name+".lock") }
+
+// maxBuildWait is far longer than the slowest image takes to build.
+const maxBuildWait = time.Hour
+
+func acquire(ctx context.Context, path string) (*os.File, error) {
+	// Read-only, so that a lock file made by root serves the user too.
+	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	if err := awaitLock(ctx, file, unix.LOCK_EX); err != nil {
+		return nil, errors.Join(fmt.Errorf("waiting for another build to release %s: %w", path, err), file.Close())
+	}
+	return file, nil
+}
+
+func awaitLock(ctx context.Context, file *os.File, how int) error {
+	ctx, cancel := context.WithTimeout(ctx, maxBuildWait)
+	defer cancel()
+	for {
+		if err := unix.Flock(int(file.Fd()), how|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+			return err
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// held has the folders that Get has handed out, open and with a shared lock. Nothing
+// else tells of a lab that is still gathering its images.
+var held struct {
+	sync.Mutex
+	folders []*os.File
+}
+
+// hold reports whether a folder exists, and keeps Remove from it if so.
+func hold(ctx context.Context, path string) (found bool, err error) {
+	folder, err := os.Open(path)
+	if err != nil {
+		_, err = os.Stat(path)
+		return err == nil, nil
+	}
+	// Where a folder cannot be locked at all, Remove cannot lock it either.
+	if err := awaitLock(ctx, folder, unix.LOCK_SH); err != nil && ctx.Err() != nil {
+		return false, errors.Join(fmt.Errorf("waiting for the removal of %s: %w", path, err), folder.Close())
+	}
+	if !isAt(folder, path) {
+		return false, folder.Close()
+	}
+	held.Lock()
+	defer held.Unlock()
+	if slices.ContainsFunc(held.folders, func(other *os.File) bool { return isAt(other, path) }) {
+		return true, folder.Close()
+	}
+	held.folders = append(held.folders, folder)
+	return true, nil
+}
+
+func isAt(file *os.File, path string) bool {
+	opened, err := file.Stat()
+	if err != nil {
+		return false
+	}
+	current, err := os.Stat(path)
+	return err == nil && os.SameFile(opened, current)
+}
