@@ -77,6 +77,12 @@ type podmanSettings struct {
 	OpenFiles, Processes                int64
 }
 
+// StoreKey names the entry of state.StoreRoot into which a node's cached tar is unpacked.
+func StoreKey(rootfs string) cache.Key {
+	// The tar's folder is named by the hash of its inputs.
+	return cache.Key{Name: "node", Values: []string{filepath.Base(filepath.Dir(rootfs))}}
+}
+
 // SetUpPodman gives this process, and so kind, a private podman that has the node
 // image and kind's network. rootfs is the node's cached tar.
 func SetUpPodman(ctx context.Context, paths state.Paths, rootfs string) error {
@@ -103,9 +109,7 @@ func SetUpPodman(ctx context.Context, paths state.Paths, rootfs string) error {
 		return process.Run("podman", paths.Log("podman"), exec.CommandContext(ctx, "podman", args...))
 	}
 
-	// The tar's folder is named by the hash of its inputs.
-	key := cache.Key{Name: "node", Values: []string{filepath.Base(filepath.Dir(rootfs))}}
-	settings.Store, err = cache.Dir(state.StoreRoot).Get(ctx, key, func(store string) error {
+	settings.Store, err = cache.Dir(state.StoreRoot).Get(ctx, StoreKey(rootfs), func(store string) error {
 		return errors.Join(os.Chmod(store, 0o700), run(
 			"--root", store, "--runroot", "/run/podman/import", "--tmpdir", "/run/podman/import-tmp",
 			"--storage-driver=overlay", "--storage-opt=overlay.skip_mount_home=true",

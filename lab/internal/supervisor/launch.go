@@ -24,6 +24,8 @@ type order struct {
 	Spec state.Spec
 	// Env holds what sudo drops of the user's environment, and the lab needs.
 	Env map[string]string
+	// KeepNewest is for stageClear.
+	KeepNewest bool
 }
 
 // launch starts a supervisor unless the lab has one, and says whether it did. It
@@ -42,12 +44,8 @@ func launch(ctx context.Context, paths state.Paths, input io.Reader, report prog
 			return false, err
 		}
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := untilEndOf(ctx, input)
 	defer cancel()
-	go func() {
-		defer cancel()
-		_, _ = io.Copy(io.Discard, input)
-	}()
 
 	lock, err := takeLock(paths)
 	if errors.Is(err, state.ErrRunning) {
@@ -60,6 +58,15 @@ func launch(ctx context.Context, paths state.Paths, input io.Reader, report prog
 		return false, errors.Join(err, sweep(paths))
 	}
 	return true, nil
+}
+
+func untilEndOf(ctx context.Context, input io.Reader) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		_, _ = io.Copy(io.Discard, input)
+	}()
+	return ctx, cancel
 }
 
 // takeLock outwaits a command that is only looking whether the lab runs.

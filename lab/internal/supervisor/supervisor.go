@@ -20,6 +20,7 @@ import (
 	"runtime"
 	"syscall"
 
+	"github.com/beskar7-lab/beskar7/lab/internal/caches"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/progress"
 	"github.com/beskar7-lab/beskar7/lab/internal/site"
@@ -36,6 +37,8 @@ const (
 	stageServe     = "serve"
 	// stageSweep ends a lab that cannot end itself.
 	stageSweep = "sweep"
+	// stageClear clears the cache that root owns. It concerns no one lab.
+	stageClear = "clear"
 )
 
 // The files that each stage passes to the next. The lock stops at the supervisor.
@@ -60,6 +63,10 @@ func Main(ctx context.Context, stage, name string) error {
 	case stageSweep:
 		return control.Respond(os.Stdout, func(progress.Reporter) (any, error) {
 			return nil, endByForce(ctx, paths)
+		})
+	case stageClear:
+		return control.Respond(os.Stdout, func(progress.Reporter) (any, error) {
+			return clearStore(ctx, caches.ThisMachine(), os.Stdin)
 		})
 	case stageSupervise:
 		return supervise(ctx, paths)
