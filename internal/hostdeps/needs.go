@@ -18,11 +18,17 @@ type Need struct {
 	met func(Host) bool
 }
 
-// Lab returns what a running lab needs.
+// Lab returns what it takes to make a lab's files and to run it.
+func Lab() []Need { return append(RunningLab(), venv()) }
+
+// Release returns what it takes to make a release, with a lab's files.
+func Release() []Need { return append(Debian(), venv()) }
+
+// RunningLab returns what a lab needs once its files are made.
 //
 // libvirt-daemon-system is left out on purpose: it starts a system libvirtd
 // with a bridge and firewall rules, and each lab runs its own.
-func Lab() []Need {
+func RunningLab() []Need {
 	return slices.Concat([]Need{
 		command("podman", "podman"),
 		{"conmon", []string{"conmon"}, func(h Host) bool {
@@ -42,13 +48,19 @@ func Lab() []Need {
 			return h.hasAny(libvirtDriver("storage")...)
 		}},
 		command("qemu-system-x86_64", "qemu-system-x86"),
-	}, Debian(), []Need{
-		file("Python's libvirt module", "python3-libvirt",
-			"/usr/lib/python3/dist-packages/libvirt.py", "/usr/lib*/python3*/site-packages/libvirt.py"),
-		{"Python's venv and ensurepip modules", []string{"python3-venv"}, func(h Host) bool {
-			return h.hasAny("/usr/lib*/" + cmp.Or(h.PythonName(), "python3*") + "/ensurepip/__init__.py")
-		}},
-	})
+	}, Debian(), PythonLibvirt())
+}
+
+// PythonLibvirt returns the one part of the BMC emulator that is the distribution's.
+func PythonLibvirt() []Need {
+	return []Need{file("Python's libvirt module", "python3-libvirt",
+		"/usr/lib/python3/dist-packages/libvirt.py", "/usr/lib*/python3*/site-packages/libvirt.py")}
+}
+
+func venv() Need {
+	return Need{"Python's venv and ensurepip modules", []string{"python3-venv"}, func(h Host) bool {
+		return h.hasAny("/usr/lib*/" + cmp.Or(h.PythonName(), "python3*") + "/ensurepip/__init__.py")
+	}}
 }
 
 // Debian returns what it takes to download, verify and unpack Debian's packages.

@@ -25,6 +25,25 @@ func (s *setup) plan(ctx context.Context, goals []string) ([]hostdeps.Need, []to
 		kubectl    = s.kubernetes("kubectl", "kubernetes-client")
 		etcd       = s.goTool("etcd", modules.etcd, "")
 		clusterctl = s.goTool("clusterctl", modules.clusterAPI, "cmd/clusterctl")
+		lab        = []tool{
+			apiServer, kubectl,
+			s.kubernetes("kube-controller-manager", "kubernetes-server"),
+			s.kubernetes("kube-scheduler", "kubernetes-server"),
+			s.kubernetes("kube-proxy", "kubernetes-node"),
+			s.kubernetes("kubeadm", "kubernetes-node"),
+			s.kubernetes("kubelet", "kubernetes-node"),
+			s.sushy(),
+			s.kindBase(modules.kind),
+			s.manifests("capi-core.yaml", modules.clusterAPI, "core/config/default"),
+			s.manifests("capi-kubeadm-bootstrap.yaml", modules.clusterAPI, "bootstrap/kubeadm/config/default"),
+			s.manifests("capi-kubeadm-control-plane.yaml", modules.clusterAPI, "controlplane/kubeadm/config/default"),
+			s.manifests("clusterctl.yaml", modules.clusterAPI, "cmd/clusterctl/config/crd"),
+			etcd,
+			s.goTool("capi-core", modules.clusterAPI, "core"),
+			s.goTool("capi-kubeadm-bootstrap", modules.clusterAPI, "bootstrap/kubeadm"),
+			s.goTool("capi-kubeadm-control-plane", modules.clusterAPI, "controlplane/kubeadm"),
+			clusterctl,
+		}
 
 		needs []hostdeps.Need
 		tools []tool
@@ -42,32 +61,14 @@ func (s *setup) plan(ctx context.Context, goals []string) ([]hostdeps.Need, []to
 			)
 		case "lab":
 			needs = append(needs, hostdeps.Lab()...)
-			tools = append(tools,
-				apiServer, kubectl,
-				s.kubernetes("kube-controller-manager", "kubernetes-server"),
-				s.kubernetes("kube-scheduler", "kubernetes-server"),
-				s.kubernetes("kube-proxy", "kubernetes-node"),
-				s.kubernetes("kubeadm", "kubernetes-node"),
-				s.kubernetes("kubelet", "kubernetes-node"),
-				s.sushy(),
-				s.kindBase(modules.kind),
-				s.manifests("capi-core.yaml", modules.clusterAPI, "core/config/default"),
-				s.manifests("capi-kubeadm-bootstrap.yaml", modules.clusterAPI, "bootstrap/kubeadm/config/default"),
-				s.manifests("capi-kubeadm-control-plane.yaml", modules.clusterAPI, "controlplane/kubeadm/config/default"),
-				s.manifests("clusterctl.yaml", modules.clusterAPI, "cmd/clusterctl/config/crd"),
-				etcd,
-				s.goTool("capi-core", modules.clusterAPI, "core"),
-				s.goTool("capi-kubeadm-bootstrap", modules.clusterAPI, "bootstrap/kubeadm"),
-				s.goTool("capi-kubeadm-control-plane", modules.clusterAPI, "controlplane/kubeadm"),
-				clusterctl,
-			)
+			tools = append(tools, lab...)
 		case "e2e":
 			needs = append(needs, hostdeps.E2E()...)
 		case "tilt":
 			tools = append(tools, s.tilt())
 		case "release":
-			needs = append(needs, hostdeps.Debian()...)
-			tools = append(tools, kubectl, clusterctl)
+			needs = append(needs, hostdeps.Release()...)
+			tools = append(tools, lab...)
 		default:
 			return nil, nil, fmt.Errorf("unknown goal %q; %s", goal, choices)
 		}

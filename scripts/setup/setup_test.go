@@ -109,18 +109,39 @@ func TestTheTestsNeedNoLabPackageAndNoSudo(t *testing.T) {
 	assert.Empty(t, names(t, os.TempDir()), "the conda environment must be gone")
 }
 
-func TestAReleaseNeedsNoLab(t *testing.T) {
+func TestAReleaseNeedsALabsToolsButNotItsPackages(t *testing.T) {
 	f := newFixture(t)
-	f.addConda("micromamba")
-	delete(f.files, "usr/bin/podman")
+	for _, file := range []string{"bin/podman", "bin/mmdebstrap", "lib/python3/dist-packages/libvirt.py", "lib/python3.11/ensurepip/__init__.py"} {
+		delete(f.files, "usr/"+file)
+	}
+	plan := func(goal string) (missing string, toolNames []string) {
+		needs, tools, err := f.plan(t.Context(), []string{goal})
+		require.NoError(t, err)
+		for _, tool := range tools {
+			toolNames = append(toolNames, tool.name)
+		}
+		return hostdeps.Describe(f.host.Missing(needs)), toolNames
+	}
 
-	require.NoError(t, f.reach(t.Context(), []string{"release"}))
-	assert.Equal(t, []string{".versions", "clusterctl", "kubectl"}, names(t, string(f.box)))
+	missing, tools := plan("release")
+	assert.Equal(t, "mmdebstrap, Python's venv and ensurepip modules (Debian: python3-venv)", missing)
+	_, labTools := plan("lab")
+	assert.Equal(t, labTools, tools)
+}
 
-	delete(f.files, "usr/bin/mmdebstrap")
-	needs, _, err := f.plan(t.Context(), []string{"release"})
-	require.NoError(t, err)
-	assert.Equal(t, "mmdebstrap", hostdeps.Describe(f.host.Missing(needs)))
+func TestTheSushyEnvironmentIsTriedWithLibvirtOnlyWhereThatIsInstalled(t *testing.T) {
+	f := newFixture(t)
+	succeed := func(command) (string, error) { return "", nil }
+	f.programs["python3"], f.programs["python"] = succeed, succeed
+	create := func() string {
+		f.transcript.Reset()
+		require.NoError(t, f.sushy().create(t.Context(), filepath.Join(t.TempDir(), "sushy")))
+		return f.transcript.String()
+	}
+
+	assert.Contains(t, create(), "import sushy_tools.emulator.main, libvirt\n")
+	delete(f.files, "usr/lib/python3/dist-packages/libvirt.py")
+	assert.Contains(t, create(), "import sushy_tools.emulator.main\n")
 }
 
 func TestOnlyWhatIsAbsentOrOutdatedIsInstalled(t *testing.T) {

@@ -19,7 +19,7 @@ func (s *setup) sushy() tool {
 		name: "sushy",
 		// An upgrade of the distribution's Python breaks an environment.
 		version: func() string {
-			return fmt.Sprintf("%s %x", s.host.PythonName(), sha256.Sum256([]byte(sushyRequirements)))
+			return fmt.Sprintf("%s checked-hash %x", s.host.PythonName(), sha256.Sum256([]byte(sushyRequirements)))
 		},
 		doing: "installing sushy-tools in a Python environment",
 		create: func(ctx context.Context, dir string) error {
@@ -28,11 +28,19 @@ func (s *setup) sushy() tool {
 				return err
 			}
 			python := filepath.Join(dir, "bin", "python")
+			modules := "sushy_tools.emulator.main"
+			// A machine that only makes a release has no libvirt.
+			if len(s.host.Missing(hostdeps.PythonLibvirt())) == 0 {
+				modules += ", libvirt"
+			}
 			for _, step := range []command{
 				cmd(hostdeps.Python, "-m", "venv", "--system-site-packages", dir),
 				// The emulator runs as root, who does not see the user's own packages.
-				cmd(python, "-m", "pip", "install", "--ignore-installed", "--requirement", requirements).withEnv("PIP_USER=0"),
-				cmd(python, "-I", "-c", "import libvirt, sushy_tools.emulator.main"),
+				cmd(python, "-m", "pip", "install", "--ignore-installed", "--no-compile", "--requirement", requirements).withEnv("PIP_USER=0"),
+				// Unlike pip's, this bytecode names no folder of ours and outlasts a copy.
+				cmd(python, "-I", "-m", "compileall", "-q", "-f", "--invalidation-mode", "checked-hash",
+					"-s", dir, "-x", "/site-packages/pip/", filepath.Join(dir, "lib")),
+				cmd(python, "-I", "-c", "import "+modules),
 			} {
 				if _, err := s.run(ctx, step); err != nil {
 					return err
