@@ -67,7 +67,7 @@ func (c Config) validate() error {
 		}
 	}
 	if _, err := os.Stat(c.SushyPython); err != nil {
-		return fmt.Errorf("no Python for sushy-emulator (%w); run `make setup`", err)
+		return fmt.Errorf("no Python for sushy-emulator (%w); `b7lab doctor` names the remedy", err)
 	}
 	return c.checkFirmware(biosFile, nicROMFile)
 }

@@ -67,7 +67,7 @@ func TestAConfigNamesWhatIsMissing(t *testing.T) {
 
 	require.ErrorContains(t, config.validate(), `"state" is not`)
 	config.Dir = dir
-	require.ErrorContains(t, config.validate(), "make setup")
+	require.ErrorContains(t, config.validate(), "b7lab doctor")
 	create("python")
 	create(biosFile)
 	require.ErrorContains(t, config.validate(), "pxe-virtio.rom")

@@ -32,7 +32,7 @@ var keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
 // $B7LAB_DEBIAN_MIRROR is set, that mirror. Put any other options before it.
 func MmdebstrapArgs(suite, target string) ([]string, error) {
 	if _, err := os.Stat(keyring); err != nil {
-		return nil, fmt.Errorf("cannot read Debian's keys (%w); run `make setup`, or install debian-archive-keyring", err)
+		return nil, fmt.Errorf("cannot read Debian's keys (%w); install debian-archive-keyring", err)
 	}
 	args := []string{"--architectures=amd64", "--keyring=" + keyring, suite, target}
 	if mirror := strings.TrimSpace(os.Getenv(mirrorVariable)); mirror != "" {

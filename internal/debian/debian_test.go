@@ -54,7 +54,7 @@ func TestPackagesAreFetchedOnce(t *testing.T) {
 	assert.Equal(t, dir, again)
 
 	_, err = Packages(t.Context(), c, Trixie, "ipxe", "seabios")
-	assert.EqualError(t, err, "mmdebstrap is not installed; run `make setup`", "another suite is another entry")
+	assert.EqualError(t, err, "mmdebstrap is not installed; `b7lab doctor` names the package to install", "another suite is another entry")
 }
 
 func TestFailureShowsTheEndOfTheOutputAndTheRemedy(t *testing.T) {

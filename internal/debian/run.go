@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-var errMissingTool = errors.New("is not installed; run `make setup`")
+var errMissingTool = errors.New("is not installed; `b7lab doctor` names the package to install")
 
 const (
 	// maxRunTime is enough to download a kernel over a slow line.

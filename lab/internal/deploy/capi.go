@@ -46,7 +46,7 @@ var controllers = []controller{
 func (t Target) ClusterAPI(ctx context.Context, bin tools.Dir) error {
 	build, err := buildinfo.ReadFile(bin.Path(tools.CAPICore))
 	if err != nil {
-		return fmt.Errorf("%w; delete the file and run make setup", err)
+		return fmt.Errorf("%w; %s", err, bin.Remedy())
 	}
 	all, ctx := errgroup.WithContext(ctx)
 	for _, c := range controllers {
@@ -63,7 +63,7 @@ func (t Target) deployController(ctx context.Context, bin tools.Dir, c controlle
 	}
 	objects, err := adaptClusterAPI(manifest, images.Controller(c.tool))
 	if err != nil {
-		return fmt.Errorf("%s: %w; delete the file and run make setup", path, err)
+		return fmt.Errorf("%s: %w; %s", path, err, bin.Remedy())
 	}
 	if err := t.install(ctx, c.provider.enrol(objects, version)); err != nil {
 		return err

@@ -51,6 +51,15 @@ func newWorld() *world {
 
 func (w *world) write(name, content string) { w.files[name] = &fstest.MapFile{Data: []byte(content)} }
 
+// install makes the tools an installed copy, whose sushy-tools serves these Pythons.
+func (w *world) install(pythons ...string) {
+	w.write("src/bin/"+tools.InstallMark, "")
+	w.aptKnows = func(string) bool { return false }
+	for _, python := range pythons {
+		w.write("src/bin/tools/sushy/lib/"+python+"/site-packages/six.py", "")
+	}
+}
+
 func (w *world) problems(ctx context.Context) []Result {
 	return slices.DeleteFunc(run(ctx, w.machine, w.needs), func(r Result) bool { return r.Status == OK })
 }
@@ -61,6 +70,10 @@ func TestMachinesThatAreReady(t *testing.T) {
 		"root without sudo":         func(w *world) { w.isRoot = true; delete(w.files, "usr/bin/sudo") },
 		"one file system":           func(w *world) { w.disks = map[string]fileSystem{"/state": {1, 9 * gib}, "/cache": {1, 9 * gib}} },
 		"another distribution":      func(w *world) { w.write("etc/os-release", "ID=fedora\n") },
+		"an installed copy, and no means to make one": func(w *world) {
+			w.install("python3.11", "python3.12")
+			delete(w.files, "usr/lib/python3.11/ensurepip/__init__.py")
+		},
 		"no room for a node, and no host that could be one": func(w *world) {
 			w.needs.Hosts = slices.Repeat([]state.Host{{MemoryMiB: 1024}}, 3)
 		},
@@ -104,6 +117,44 @@ func TestEachProblemNamesItsCauseAndRemedy(t *testing.T) {
 		"absent and empty helper files": {
 			func(w *world) { delete(w.files, "src/bin/manager"); w.write("src/bin/tools/etcd", "") },
 			Result{"helper files", Failure, "/src/bin lacks manager, tools/etcd", "make setup build"},
+		},
+		"packages for an installed copy": {
+			func(w *world) {
+				w.install()
+				for _, name := range []string{"nft", "libvirtd", "virtlogd"} {
+					delete(w.files, "usr/sbin/"+name)
+				}
+			},
+			Result{"packages", Failure, "missing nft", "sudo apt-get install --no-install-recommends --no-remove nftables libvirt-daemon"},
+		},
+		"a package that this release has split off, for root without sudo": {
+			func(w *world) {
+				w.install()
+				w.isRoot, w.aptKnows = true, func(name string) bool { return name == "libvirt-daemon-log" }
+				delete(w.files, "usr/bin/sudo")
+				delete(w.files, "usr/sbin/virtlogd")
+			},
+			Result{"packages", Failure, "missing virtlogd", "; apt-get install --no-install-recommends --no-remove libvirt-daemon-log"},
+		},
+		"no Python for an installed copy": {
+			func(w *world) {
+				w.install("python3.11")
+				w.files["src/bin/"+tools.SushyPython] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("nowhere")}
+				delete(w.files, "usr/lib/python3/dist-packages/libvirt.py")
+			},
+			Result{"packages", Failure, "Python's libvirt module", "--no-remove python3-libvirt"},
+		},
+		"a damaged install": {
+			func(w *world) { w.install(); delete(w.files, "src/bin/manager") },
+			Result{"helper files", Failure, "lacks manager", "install b7lab again"},
+		},
+		"an install for other Pythons": {
+			func(w *world) { w.install("python3.12", "python3.13") },
+			Result{"helper files", Failure, "is for python3.12, python3.13, but /usr/bin/python3 is python3.11", "`make install` on this machine"},
+		},
+		"a checkout whose Python was upgraded": {
+			func(w *world) { w.write("src/bin/tools/sushy/lib/python3.10/site-packages/six.py", "") },
+			Result{"helper files", Failure, "is for python3.10", "make setup build"},
 		},
 		"one host too many": {
 			func(w *world) { w.needs.Hosts = state.DefaultHosts(6); w.disks["/state"] = fileSystem{1, 6 * gib} },

@@ -24,6 +24,8 @@ type machine struct {
 	hasKVM   bool
 	// fileSystemOf describes the file system that holds a folder, or will.
 	fileSystemOf func(folder string) (fileSystem, error)
+	// aptKnows reports whether this release of the distribution has a package.
+	aptKnows func(name string) bool
 }
 
 type fileSystem struct {
@@ -38,6 +40,7 @@ func localMachine() machine {
 		isRoot:       os.Geteuid() == 0,
 		hasKVM:       vms.Accelerator() == vms.KVM,
 		fileSystemOf: fileSystemOf,
+		aptKnows:     aptKnows,
 	}
 }
 

@@ -143,7 +143,7 @@ func KubernetesVersion(ctx context.Context, bin tools.Dir) (string, error) {
 func runKubeadm(ctx context.Context, bin tools.Dir, args ...string) (string, error) {
 	out, err := exec.CommandContext(ctx, bin.Path(tools.Kubeadm), args...).Output()
 	if err != nil || len(out) == 0 {
-		return "", fmt.Errorf("%s does not run (%w); delete it and run make setup", bin.Path(tools.Kubeadm), err)
+		return "", fmt.Errorf("%s does not run (%w); %s", bin.Path(tools.Kubeadm), err, bin.Remedy())
 	}
 	return strings.TrimSpace(string(out)), nil
 }

@@ -1,0 +1,36 @@
+package doctor
+
+import (
+	"bytes"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/internal/hostdeps"
+)
+
+// aptLine returns the command that meets the needs on this machine.
+func (m machine) aptLine(missing []hostdeps.Need) string {
+	var packages []string
+	for _, need := range missing {
+		last := len(need.Packages) - 1
+		name := need.Packages[last]
+		if i := slices.IndexFunc(need.Packages[:last], m.aptKnows); i >= 0 {
+			name = need.Packages[i]
+		}
+		if !slices.Contains(packages, name) {
+			packages = append(packages, name)
+		}
+	}
+	apt := "sudo apt-get"
+	if m.Command("sudo") == "" {
+		apt = "apt-get"
+	}
+	return apt + " update; " + apt + " install --no-install-recommends --no-remove " + strings.Join(packages, " ")
+}
+
+func aptKnows(name string) bool {
+	// A name that is only mentioned by other packages gives no record.
+	record, err := exec.Command("apt-cache", "show", name).Output()
+	return err == nil && bytes.Contains(record, []byte("Package: "))
+}
