@@ -13,7 +13,7 @@ SETUP := $(LESS_GC) go run ./scripts/setup
 # a cached image lasts until their code changes.
 IMAGE_BUILD := go build -buildvcs=false -ldflags='-s -w'
 
-.PHONY: help demo tilt tilt-ci bench lab-e2e lab-e2e-long setup shipped build release generate test test-compile lint clean
+.PHONY: help demo tilt tilt-ci bench lab-e2e lab-e2e-long setup shipped build release install generate test test-compile lint clean
 
 help:
 	@awk -F ':.*## ' '/^##@/ { print "\n" substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
@@ -76,15 +76,27 @@ build: shipped ## Build the programs into bin/
 	$(IMAGE_BUILD) -o bin/tools/ ./lab/cmd/coredns
 	go build -o bin/b7lab ./lab/cmd/b7lab
 
-# As with RUN, the program gets them as they were typed.
-unexport VERSION IMAGE OUT
+# Go refuses to build in a clone that git cannot read, such as another user's.
+release install: export GOFLAGS = $(shell go env GOFLAGS; git status --porcelain >/dev/null 2>&1 || echo -buildvcs=false)
+
+# As with RUN, the programs get them as they were typed.
+unexport VERSION IMAGE OUT PREFIX DESTDIR
 release: export RELEASE_VERSION := $(value VERSION)
 release: export RELEASE_IMAGE := $(value IMAGE)
 release: export RELEASE_OUT := $(or $(value OUT),_artifacts/release)
-release: ## Write a clusterctl repository to _artifacts/release; takes VERSION=vX.Y.Z, IMAGE=repository, OUT=folder
+release: ## Write a clusterctl repository and a tarball of the lab to _artifacts/release; takes VERSION=vX.Y.Z, IMAGE=repository, OUT=folder
 	@$(SETUP) release
-	@$(MAKE) shipped
+	@$(MAKE) build
 	@go run ./lab/cmd/release -version="$$RELEASE_VERSION" -image="$$RELEASE_IMAGE" -out="$$RELEASE_OUT"
+
+INSTALL_LAB := go run ./lab/cmd/install -prefix="$$INSTALL_PREFIX" -destdir="$$INSTALL_DESTDIR"
+install: export INSTALL_PREFIX := $(value PREFIX)
+install: export INSTALL_DESTDIR := $(value DESTDIR)
+install: ## Install b7lab and its helper files; takes PREFIX=folder (default ~/.local), DESTDIR=folder
+	@$(INSTALL_LAB) -check
+	@$(SETUP) $(if $(value DESTDIR),release,lab)
+	@$(MAKE) build
+	@$(INSTALL_LAB)
 
 generate: ## Regenerate the CRDs, RBAC and deep-copy code
 	go generate ./...

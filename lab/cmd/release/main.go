@@ -1,5 +1,5 @@
-// Command release writes the provider's release. make release runs it, from the
-// top of the checkout.
+// Command release writes the provider's release and the lab's tarball. make release
+// runs it, from the top of the checkout.
 package main
 
 import (
@@ -57,12 +57,22 @@ func run() error {
 	if err != nil {
 		return err
 	}
+	var tarball string
+	err = report.Step(ctx, "Packing the lab", func() (err error) {
+		tarball, err = release.WriteLab(ctx, *root, name, "bin", inputs)
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	fmt.Printf(`
+The lab is in %s; docs/install-lab.md says how to unpack it.
+
 The release is in %s.
 Give the management cluster beskar7-manager.tar as %s.
 Then set the variables that docs/install.md lists, and run:
 
   bin/tools/clusterctl init --config %s --infrastructure beskar7
-`, folder, name.Image(), filepath.Join(*root, release.ConfigFile))
+`, tarball, folder, name.Image(), filepath.Join(*root, release.ConfigFile))
 	return nil
 }

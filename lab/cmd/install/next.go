@@ -1,0 +1,34 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// nextSteps says what to type to use command, for a user with this PATH.
+func nextSteps(command, path string) string {
+	const steps = "  b7lab doctor\n  b7lab demo\n"
+	bin := filepath.Dir(command)
+	problem := bin + " is not on your PATH"
+	ours, _ := os.Stat(command)
+	for _, folder := range filepath.SplitList(path) {
+		first := filepath.Join(folder, filepath.Base(command))
+		info, err := os.Stat(first)
+		if err != nil {
+			continue
+		}
+		if os.SameFile(info, ours) {
+			return "Next, from any folder:\n\n" + steps
+		}
+		problem = "Your PATH finds " + first + " instead"
+		break
+	}
+	if strings.Contains(bin, ":") {
+		return fmt.Sprintf("A folder with a colon cannot be on PATH. Next, from any folder:\n\n  %s doctor\n", quote(command))
+	}
+	return fmt.Sprintf("%s, so add the first line to your shell's profile too. Next:\n\n  export PATH=%s:\"$PATH\"\n%s", problem, quote(bin), steps)
+}
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
