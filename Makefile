@@ -77,7 +77,7 @@ build: shipped ## Build the programs into bin/
 	go build -o bin/b7lab ./lab/cmd/b7lab
 
 # Go refuses to build in a clone that git cannot read, such as another user's.
-release install: export GOFLAGS = $(shell go env GOFLAGS; git status --porcelain >/dev/null 2>&1 || echo -buildvcs=false)
+build release install: export GOFLAGS = $(shell go env GOFLAGS; git status --porcelain >/dev/null 2>&1 || echo -buildvcs=false)
 
 # As with RUN, the programs get them as they were typed.
 unexport VERSION IMAGE OUT PREFIX DESTDIR

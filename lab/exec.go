@@ -15,7 +15,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/terminal"
 )
 
-// Env returns the variables, as NAME=value, that point kubectl, clusterctl and b7lab
+// Env returns the variables, as NAME=value, that point kubectl, clusterctl, Tilt and b7lab
 // at the running lab, and those of the cluster templates.
 func (l *Lab) Env(ctx context.Context) ([]string, error) {
 	access, template, err := l.variables(ctx)
@@ -34,6 +34,9 @@ func (l *Lab) variables(ctx context.Context) (access, template []string, err err
 		"PATH=" + strings.Join(slices.Insert(path, 0, l.paths.Bin()), ":"),
 		// After each command it would ask the internet for a newer one.
 		"CLUSTERCTL_DISABLE_VERSIONCHECK=true",
+		// So would Tilt, whatever its Tiltfile says. Nothing can listen on this port.
+		"TILT_CLOUD_ADDRESS=localhost:0",
+		"TILT_DISABLE_ANALYTICS=true",
 	}
 	if description.Images == nil { // An older b7lab has started it.
 		return access, nil, nil

@@ -12,7 +12,7 @@ import (
 // plan returns the packages that the goals need, and their tools in the order
 // of installation.
 func (s *setup) plan(ctx context.Context, goals []string) ([]hostdeps.Need, []tool, error) {
-	const choices = "choose among test, lint, lab, e2e, tilt and release"
+	const choices = "choose among test, lint, lab, e2e, tilt, delve and release"
 	if len(goals) == 0 {
 		return nil, nil, errors.New("no goal given; " + choices)
 	}
@@ -66,6 +66,8 @@ func (s *setup) plan(ctx context.Context, goals []string) ([]hostdeps.Need, []to
 			needs = append(needs, hostdeps.E2E()...)
 		case "tilt":
 			tools = append(tools, s.tilt())
+		case "delve":
+			tools = append(tools, s.delve())
 		case "release":
 			needs = append(needs, hostdeps.Release()...)
 			tools = append(tools, lab...)

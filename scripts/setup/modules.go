@@ -91,6 +91,13 @@ func (s *setup) linter(name, version, modulePath string) tool {
 	}
 }
 
+// delve never comes from conda-forge: it must be static, to run in the manager's image.
+func (s *setup) delve() tool {
+	delve := s.linter("dlv", delveVersion, "github.com/go-delve/delve")
+	delve.condaPackage = ""
+	return delve
+}
+
 // manifests is a module's kustomize folder, rendered by the toolbox's kubectl.
 func (s *setup) manifests(name string, m module, folder string) tool {
 	return tool{

@@ -6,6 +6,7 @@ import _ "embed"
 const (
 	kubernetesVersion   = "1.34.3"
 	tiltVersion         = "0.36.3"
+	delveVersion        = "1.27.2"
 	golangciLintVersion = "2.12.2"
 	actionlintVersion   = "1.7.12"
 )

@@ -81,6 +81,7 @@ func (a *app) root() *cobra.Command {
   b7lab example machine | kubectl apply -f -
   b7lab status
   b7lab down`,
+		Version:       versionLine(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
@@ -88,11 +89,12 @@ func (a *app) root() *cobra.Command {
 			return err
 		},
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
 	root.PersistentFlags().StringVar(&a.name, "name", "", `which lab (default $B7LAB_NAME, or else "default")`)
 	root.AddCommand(a.doctor(), a.up(), a.down(), a.demo(), a.status(), a.env(), a.exec(), a.example(), a.logs(), a.console(),
-		a.fault(), a.heal(), a.hold(), a.resume(), a.run(), a.tilt())
+		a.fault(), a.heal(), a.hold(), a.resume(), a.run(), a.collect(), a.cache(), a.version(), a.tilt())
 	root.AddCommand(&cobra.Command{
 		Use:    supervisor.Command + " STAGE NAME",
 		Hidden: true,

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/lab/internal/reload"
 )
 
@@ -20,6 +21,28 @@ const (
 	// developedWith is the Development.
 	developedWith = "b7lab/developed-with"
 )
+
+const reloadVolume = "b7lab-reload"
+
+// volumeManifest brings a folder of the node to the pod. The manager's namespace
+// enforces the restricted Pod Security Standard, which allows a claim but no hostPath.
+const volumeManifest = `apiVersion: v1
+kind: PersistentVolume
+metadata: {name: %[1]s}
+spec:
+  accessModes: [ReadWriteOnce]
+  capacity: {storage: 1Gi}
+  hostPath: {path: %[3]s}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: %[1]s, namespace: %[2]s}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 1Gi}}
+  storageClassName: ""
+  volumeName: %[1]s
+`
 
 // Development says how the manager runs a developer's builds.
 type Development struct {
@@ -32,6 +55,13 @@ type Development struct {
 // Develop makes the manager's pod run what folder is offered, and waits until it
 // runs that build. It returns the Deployment.
 func (t Target) Develop(ctx context.Context, how Development, folder reload.Folder, build string) (*appsv1.Deployment, error) {
+	volume, err := objectyaml.Decode(fmt.Appendf(nil, volumeManifest, reloadVolume, Manager.Namespace, reload.InNode))
+	if err != nil {
+		return nil, err
+	}
+	if err := Apply(ctx, t.Client, volume); err != nil {
+		return nil, err
+	}
 	manager, err := t.changeManager(ctx, func(manager *appsv1.Deployment) error { return develop(manager, &how) })
 	if err != nil {
 		return nil, err
@@ -104,10 +134,11 @@ func (how Development) applyTo(spec *appsv1.DeploymentSpec) {
 	pod := &spec.Template.Spec
 	container := &pod.Containers[0]
 	pod.Volumes = append(pod.Volumes, corev1.Volume{
-		Name: "reload", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: reload.InNode}},
+		Name: reloadVolume, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: reloadVolume}},
 	})
-	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "reload", MountPath: string(reload.InPod)})
+	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: reloadVolume, MountPath: string(reload.InPod)})
 	container.Command = []string{reload.InPod.Path(reload.RunnerProgram)}
+	container.Args = append(container.Args, "--zap-encoder=console")
 	for _, flag := range how.Flags {
 		// The kubelet would take $(NAME) for a variable.
 		container.Args = append(container.Args, strings.ReplaceAll(flag, "$", "$$"))
