@@ -14,13 +14,12 @@ or, if the lab is running:
 ''' % k8s_context())
 
 allow_k8s_contexts('mgmt')
-analytics_settings(enable=False)
 version_settings(check_updates=False)
 docker_prune_settings(disable=True)
 ci_settings(timeout='45m')
 # Tests that are running must not keep a saved file waiting. A first build takes minutes.
 update_settings(max_parallel_updates=20, k8s_upsert_timeout_secs=2400)
-watch_settings(ignore=['**/*_test.go', '**/testdata'])
+watch_settings(ignore=['**/*_test.go', '**/testdata', '**/zz_generated.*'])
 watch_file('tilt-settings.yaml')
 os.putenv('B7LAB_UNATTENDED', 'true')
 
@@ -31,10 +30,14 @@ for warning in plan['warnings']:
 def b7lab(*args):
     return [plan['b7lab']] + list(args)
 
-def button(resource, text, command, ask=False):
-    name = '%s-%s' % (resource, text.lower().replace(' ', '-'))
+# In their order. The icons are drawn here, since Tilt fetches its own from the internet.
+ICONS = {'Provision': 'M6 4l14 8-14 8z', 'Release': 'M5 5h14v14H5z', 'Kill BMC': 'M14 2L5 14h6l-1 8 9-12h-6z', 'Heal': 'M9 3h6v6h6v6h-6v6H9v-6H3V9h6z'}
+
+def button(resource, text, command):
+    name = '%s-%d-%s' % (resource, ICONS.keys().index(text), text.lower().replace(' ', '-'))
     owner = {'tilt.dev/resource': resource, 'tilt.dev/log-span-id': name}
-    v1alpha1.ui_button(name, annotations=owner, text=text, requires_confirmation=ask,
+    v1alpha1.ui_button(name, annotations=owner, text=text, requires_confirmation=text == 'Release',
+                       icon_svg='<svg viewBox="0 0 24 24" width="20" height="20"><path fill="currentColor" d="%s"/></svg>' % ICONS[text],
                        location=v1alpha1.ui_component_location(component_type='Resource', component_id=resource))
     v1alpha1.cmd(name, annotations=owner, args=command, dir=config.main_dir, start_on=v1alpha1.start_on_spec(ui_buttons=[name]))
 
@@ -42,22 +45,22 @@ def on_click(name, command, now=False, after=[]):
     local_resource(name, command, labels='tests', trigger_mode=TRIGGER_MODE_MANUAL, auto_init=now, resource_deps=after, allow_parallel=True)
 
 # Provider. API types reach the manager through the stamp, after their CRDs are applied.
-shared = ['api/wire', 'internal', 'go.mod', 'go.sum']
+shared = ['internal', 'go.mod', 'go.sum']
 local_resource('crds', b7lab('tilt', 'crds'), labels='provider', allow_parallel=True,
-               deps=['api/v1beta2', 'provider/internal/manager/rbac.go', 'provider/config'],
-               ignore=['**/zz_generated.*', 'provider/config/crd/bases', 'provider/config/rbac/role.yaml', 'provider/config/templates'])
+               deps=['api', 'provider/internal/manager/rbac.go', 'provider/config'],
+               ignore=['provider/config/crd/bases', 'provider/config/rbac/role.yaml', 'provider/config/templates'])
 k8s_custom_deploy('manager', b7lab('tilt', 'manager'), b7lab('tilt', 'restore'),
                   deps=['provider/cmd', 'provider/internal', 'tilt-settings.yaml', plan['stamp']] + shared)
 k8s_resource('manager', labels='provider', resource_deps=['crds'], port_forwards=plan['forwards'])
-local_resource('inspector', b7lab('tilt', 'inspector'), labels='provider', allow_parallel=True, deps=['inspector-image'] + shared)
+local_resource('inspector', b7lab('tilt', 'inspector'), labels='provider', allow_parallel=True, deps=['inspector-image', 'api/wire'] + shared)
 
 # Lab.
 local_resource('status', serve_cmd=b7lab('tilt', 'status'), labels='lab', allow_parallel=True)
-button('status', 'Heal all', b7lab('heal'))
+button('status', 'Heal', b7lab('heal'))
 for host in plan['hosts']:
     local_resource(host, serve_cmd=b7lab('tilt', 'follow', host), labels='lab', allow_parallel=True)
     button(host, 'Provision', b7lab('tilt', 'provision', host))
-    button(host, 'Release', b7lab('tilt', 'release', host), ask=True)
+    button(host, 'Release', b7lab('tilt', 'release', host))
     button(host, 'Kill BMC', b7lab('fault', 'bmc-kill', host))
     button(host, 'Heal', b7lab('heal', host))
 

@@ -32,6 +32,9 @@ type Plan struct {
 // Plan describes the lab as it runs, whatever size the settings ask for.
 func (l *Loop) Plan(settings Settings) (Plan, error) {
 	plan := Plan{B7lab: l.bin.Path(tools.B7lab), Stamp: l.stamp(), Forwards: []string{}, Warnings: []string{}}
+	if checkout, err := os.Getwd(); err == nil && string(l.bin) == filepath.Join(checkout, "bin") {
+		plan.B7lab = filepath.Join("bin", tools.B7lab) // Tilt prints each command.
+	}
 	for i := range l.spec.Hosts {
 		plan.Hosts = append(plan.Hosts, state.HostName(i))
 	}
