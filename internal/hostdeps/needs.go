@@ -96,7 +96,7 @@ func diskTools() []Need {
 // E2E returns what the end-to-end suites need, beyond a lab, to watch the machine
 // and to try the image writer on loop devices.
 func E2E() []Need {
-	return append(diskTools(), command("ps", "procps"), command("unshare", "util-linux"))
+	return append(diskTools(), command("ps", "procps"), command("unshare", "util-linux"), command("setpriv", "util-linux"))
 }
 
 // Lint returns what the linters need.

@@ -136,3 +136,10 @@ echo "${0##*/} $*"`
 		assert.Equal(t, want, got, line)
 	}
 }
+
+func TestNobodyIsAskedForAPasswordUnderTilt(t *testing.T) {
+	f := withoutLibvirt(t, "")
+	f.unattended = true
+	require.ErrorContains(t, f.installLabPackages(t), "run make setup in a terminal, which installs: libvirtd")
+	assert.NotContains(t, f.transcript.String(), "$ sudo")
+}

@@ -91,7 +91,7 @@ func Main(m *testing.M, config lab.Config) {
 }
 
 // Start returns when the suite's lab runs.
-func Start(t *testing.T) { require.NoError(t, started()) }
+func Start(t testing.TB) { require.NoError(t, started()) }
 
 // Watch fails the test if it breaks an invariant, and saves the logs if it fails.
 // Both happen before the clean-ups that were registered earlier.

@@ -55,7 +55,7 @@ func TestMistakesNameTheirRemedy(t *testing.T) {
 }
 
 func TestCommandsThatNeedALabPrintNothingToEvalOrApply(t *testing.T) {
-	for _, line := range []string{"env", "status", "example machine", "exec -- true", "logs manager", "logs dhcp"} {
+	for _, line := range []string{"env", "status", "example machine", "exec -- true", "logs manager", "logs dhcp", "status -w", "console host-0"} {
 		status, stdout, stderr := run(t, line)
 		assert.Equal(t, exitFailure, status, line)
 		assert.Empty(t, stdout, line)

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,4 +31,29 @@ func TestStatusNamesTheClusterOnlyIfThereAreTwo(t *testing.T) {
 		require.NoError(t, printStatus(&out, lab.Status{Clusters: clusters, Hosts: []lab.Host{{Name: "host-0", Cluster: "mgmt"}}}))
 		assert.Equal(t, len(clusters) == 2, strings.Contains(out.String(), "CLUSTER\n") && strings.HasSuffix(out.String(), " mgmt\n"), out.String())
 	}
+}
+
+func TestStatusSaysOnceWhyTheyWait(t *testing.T) {
+	var out strings.Builder
+	require.NoError(t, printStatus(&out, lab.Status{
+		Hosts:    []lab.Host{{Name: "host-0", Waiting: "DHCP is down"}, {Name: "host-1"}, {Name: "host-2", Waiting: "DHCP is down"}},
+		Unplaced: []lab.UnplacedMachine{{Name: "m", Waiting: "no host is free"}},
+	}))
+	_, below, _ := strings.Cut(out.String(), "\n\n")
+	assert.Equal(t, "host-0, host-2: DHCP is down\nmachine m: no host is free\n", below)
+}
+
+func TestWatchShowsOnlyChangesUntilTheLabEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		looks, shown := []string{"a", "a", "b", "b", "a"}, ""
+		err := watchChanges(t.Context(), func(context.Context) (text string, err error) {
+			if len(looks) == 0 {
+				return "", lab.ErrNotRunning
+			}
+			text, looks = looks[0], looks[1:]
+			return text, nil
+		}, func(text string) error { shown += text; return nil })
+		require.ErrorIs(t, err, lab.ErrNotRunning)
+		assert.Equal(t, "aba", shown)
+	})
 }

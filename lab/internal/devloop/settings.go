@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
@@ -67,7 +68,7 @@ func managerFlags(list yamlfile.Node) (flags []string) {
 	}
 	for _, item := range list.List("a flag") {
 		flag := item.Word()
-		if flag != "" && !managerFlag.MatchString(flag) {
+		if flag != "" && (!managerFlag.MatchString(flag) || strings.Contains(flag, " --")) {
 			// It is not quoted, since a proxy's URL may hold a password.
 			item.Errorf("this is not one flag of the manager; write each as an item of its own, like --zap-log-level=debug")
 		}
@@ -78,8 +79,9 @@ func managerFlags(list yamlfile.Node) (flags []string) {
 
 // fromHome reads ~/ as a shell would.
 func fromHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && len(path) > 1 && path[:2] == "~/" {
-		return filepath.Join(home, path[2:])
+	below, inHome := strings.CutPrefix(path, "~/")
+	if home, err := os.UserHomeDir(); err == nil && inHome {
+		return filepath.Join(home, below)
 	}
 	return path
 }

@@ -20,11 +20,11 @@ var (
 	codeSpan    = regexp.MustCompile("`[^`\n]+`")
 )
 
-// readManual returns the README and every page of docs, by their paths from the checkout.
+// readManual returns the pages at the top and in docs, by their paths from the checkout.
 func readManual(t *testing.T) map[string]string {
 	t.Helper()
 	pages := map[string]string{}
-	for _, pattern := range []string{"README.md", "docs/*.md", "docs/*/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md"} {
 		paths, err := filepath.Glob(filepath.Join(root, pattern))
 		require.NoError(t, err)
 		require.NotEmpty(t, paths, pattern)
