@@ -19,11 +19,11 @@ docker_prune_settings(disable=True)
 ci_settings(timeout='45m')
 # Tests that are running must not keep a saved file waiting. A first build takes minutes.
 update_settings(max_parallel_updates=20, k8s_upsert_timeout_secs=2400)
-watch_settings(ignore=['**/*_test.go', '**/testdata', '**/zz_generated.*'])
+watch_settings(ignore=['**/*_test.go', '**/testdata', '**/zz_generated.*', 'provider/config/crd/bases', 'provider/config/rbac/role.yaml'])
 watch_file('tilt-settings.yaml')
 os.putenv('B7LAB_UNATTENDED', 'true')
 
-plan = decode_json(local(['b7lab', 'tilt', 'plan'], quiet=True, echo_off=True))
+plan = decode_json(local(['bin/b7lab' if os.path.exists('bin/b7lab') else 'b7lab', 'tilt', 'plan'], quiet=True, echo_off=True))
 for warning in plan['warnings']:
     warn(warning)
 
@@ -44,15 +44,13 @@ def button(resource, text, command):
 def on_click(name, command, now=False, after=[]):
     local_resource(name, command, labels='tests', trigger_mode=TRIGGER_MODE_MANUAL, auto_init=now, resource_deps=after, allow_parallel=True)
 
-# Provider. API types reach the manager through the stamp, after their CRDs are applied.
+# Provider. Tilt also deletes before each update by hand, which must leave the old builds running.
 shared = ['internal', 'go.mod', 'go.sum']
-local_resource('crds', b7lab('tilt', 'crds'), labels='provider', allow_parallel=True,
-               deps=['api', 'provider/internal/manager/rbac.go', 'provider/config'],
-               ignore=['provider/config/crd/bases', 'provider/config/rbac/role.yaml', 'provider/config/templates'])
-k8s_custom_deploy('manager', b7lab('tilt', 'manager'), b7lab('tilt', 'restore'),
-                  deps=['provider/cmd', 'provider/internal', 'tilt-settings.yaml', plan['stamp']] + shared)
-k8s_resource('manager', labels='provider', resource_deps=['crds'], port_forwards=plan['forwards'])
-local_resource('inspector', b7lab('tilt', 'inspector'), labels='provider', allow_parallel=True, deps=['inspector-image', 'api/wire'] + shared)
+k8s_custom_deploy('manager', b7lab('tilt', 'manager'), b7lab('tilt', 'restore') if config.tilt_subcommand == 'down' else ['true'],
+                  deps=['api', 'provider', 'tilt-settings.yaml'] + shared)
+k8s_resource('manager', labels='provider', port_forwards=plan['forwards'])
+local_resource('inspector', b7lab('tilt', 'inspector'), labels='provider', allow_parallel=True,
+               deps=['inspector-image', 'api/wire', plan['stamp']] + shared)
 
 # Lab.
 local_resource('status', serve_cmd=b7lab('tilt', 'status'), labels='lab', allow_parallel=True)

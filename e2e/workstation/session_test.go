@@ -116,7 +116,7 @@ func (s *session) awaitBuild(t testing.TB, name string, after time.Time, outcome
 
 func (s *session) awaitFirstBuilds(t testing.TB) {
 	t.Helper()
-	for _, name := range []string{"(Tiltfile)", "crds", "inspector", "manager"} {
+	for _, name := range []string{"(Tiltfile)", "manager", "inspector"} {
 		s.awaitBuild(t, name, time.Time{}, "ok")
 	}
 }

@@ -24,7 +24,8 @@ func leader(t *testing.T) string {
 }
 
 func managerPod(t *testing.T, field string) string {
-	return kubectl(t, "get", "pods", "--namespace=capb7-system", "--output=jsonpath={.items[*].spec.containers[0]."+field+"}")
+	return kubectl(t, "get", "pods", "--namespace=capb7-system", "--field-selector=status.phase=Running",
+		"--output=jsonpath={.items[*].spec.containers[0]."+field+"}")
 }
 
 func awaitHost(t *testing.T, check func(*assert.CollectT, lab.Host)) {
@@ -89,7 +90,6 @@ func TestTilt(t *testing.T) {
 		old := leader(t)
 		const spec = "type PhysicalHostSpec struct {\n"
 		sources.save(t, "api/v1beta2/physicalhost.go", spec, spec+"\t// +optional\n\tShelves []string `json:\"shelves,omitempty\"`\n")
-		tilt.awaitBuild(t, "crds", began, "ok")
 		tilt.awaitBuild(t, "manager", began, "ok")
 		assert.Equal(t, `["top"]`, kubectl(t, "patch", "physicalhost/host-1", "--type=merge", `--patch={"spec": {"shelves": ["top"]}}`,
 			"--output=jsonpath={.spec.shelves}"))
@@ -97,6 +97,12 @@ func TestTilt(t *testing.T) {
 		require.NoError(t, err)
 		assert.Contains(t, string(deepCopy), "in.Shelves")
 		assert.NotEqual(t, old, leader(t))
+	})
+	step("a saved RBAC marker reaches the role", func(t *testing.T, began time.Time) {
+		const marker = "// +kubebuilder:rbac:"
+		sources.save(t, "provider/internal/host/controller.go", marker, marker+"groups=example.com,resources=shelves,verbs=get\n"+marker)
+		tilt.awaitBuild(t, "manager", began, "ok")
+		assert.Contains(t, kubectl(t, "get", "clusterrole/capb7-manager", "--output=yaml"), "- shelves")
 	})
 	step("the settings reach the manager", func(t *testing.T, began time.Time) {
 		require.NoError(t, os.WriteFile(sources.path("tilt-settings.yaml"), []byte("managerFlags:\r\n- --bmc-poll-interval=77s\r\n"), 0o644))

@@ -36,7 +36,7 @@ func (m Machine) users() ([]user, error) {
 		lab := state.Paths{Name: folder.Name(), Dir: filepath.Join(m.Labs, folder.Name())}
 		presence, err := lab.Presence()
 		if err != nil {
-			users = append(users, user{name: lab.Name, doubt: "is another user's"})
+			users = append(users, user{name: lab.Name, doubt: "is another user's (they or root can end it with: " + state.Command(lab.Name, "down") + ")"})
 		}
 		if presence != state.Running {
 			continue

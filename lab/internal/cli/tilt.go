@@ -54,7 +54,6 @@ func (a *app) tilt() *cobra.Command {
 		printing("manager", func(ctx context.Context, loop *devloop.Loop, s devloop.Settings) (any, error) {
 			return loop.Manager(ctx, s)
 		}),
-		plain("crds", (*devloop.Loop).CRDs),
 		plain("inspector", (*devloop.Loop).Inspector),
 		plain("restore", (*devloop.Loop).Restore),
 		plain("status", func(_ *devloop.Loop, ctx context.Context) error {

@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -85,7 +86,11 @@ func (t Target) Develop(ctx context.Context, how Development, folder reload.Fold
 				return hopeless{fmt.Errorf("the new manager does not start: %s", outcome.Failure)}
 			}
 		}
-		return onlyCurrent(pods, manager)
+		err = onlyCurrent(pods, manager)
+		if restarts, ok := errors.AsType[hopeless](err); ok {
+			return restarts.error // They are those of earlier builds, or of faults.
+		}
+		return err
 	})
 }
 

@@ -73,3 +73,26 @@ func TestDevelopWaitsForItsOwnBuild(t *testing.T) {
 		})
 	}
 }
+
+func TestEarlierRestartsDoNotCountAgainstAMendedBuild(t *testing.T) {
+	folder, manager := reload.Folder(t.TempDir()), managerWith()
+	require.NoError(t, folder.Create())
+	require.NoError(t, os.WriteFile(filepath.Join(folder.Path("outcomes"), "p"), []byte(`{"Build": "new"}`), 0o600))
+	require.NoError(t, develop(manager, &Development{}))
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: Manager.Namespace, Name: "p", Labels: managerLabels}, Spec: manager.Spec.Template.Spec}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
+		RestartCount: maxRestarts, LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}},
+	}}
+	c := fake.NewClientBuilder().WithObjects(manager, pod).Build()
+	synctest.Test(t, func(t *testing.T) {
+		ended := make(chan error, 1)
+		go func() {
+			_, err := Target{Client: c}.Develop(t.Context(), Development{}, folder, "new")
+			ended <- err
+		}()
+		synctest.Wait()
+		pod.Status.ContainerStatuses[0].Ready = true // The kubelet is the last to know.
+		require.NoError(t, c.Status().Update(t.Context(), pod))
+		assert.NoError(t, <-ended)
+	})
+}

@@ -78,6 +78,9 @@ func (l *Loop) find(ctx context.Context, name string) (lab.Host, client.Client, 
 	return lab.Host{}, nil, control.CheckHost(name, names)
 }
 
+// provisionedFor labels what Provision makes, with its host.
+const provisionedFor = "b7lab/provisioned-for"
+
 // machineOn names the Machine, and its Cluster, that Provision makes for a host.
 func machineOn(host string) string { return "on-" + host }
 
@@ -101,6 +104,9 @@ func (l *Loop) Provision(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
+		for _, object := range objects {
+			object.SetLabels(map[string]string{provisionedFor: name})
+		}
 		return deploy.Apply(ctx, c, objects)
 	})
 }
@@ -117,6 +123,9 @@ func (l *Loop) Release(ctx context.Context, name string) error {
 	}
 	if len(doomed) == 0 {
 		return fmt.Errorf("%s has no Machine to delete; b7lab status shows its state", name)
+	}
+	if owner := metav1.GetControllerOf(doomed[0]); owner != nil {
+		fmt.Fprintf(l.log, "The %s %s will replace this Machine, and may take %s again.\n", owner.Kind, owner.Name, name)
 	}
 	return l.step(ctx, "Releasing "+name, func() error {
 		for _, object := range doomed {
@@ -139,18 +148,17 @@ func claimants(ctx context.Context, c client.Client, host lab.Host) (doomed []cl
 			doomed = append(doomed, &machine)
 		}
 	}
-	own := machineOn(host.Name)
-	for _, object := range []client.Object{
-		&clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: own}},
-		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: own + "-bootstrap"}},
-	} {
-		if err := c.Get(ctx, client.ObjectKeyFromObject(object), object); err == nil {
-			doomed = append(doomed, object)
-		} else if !apierrors.IsNotFound(err) {
-			return nil, err
-		}
+	var clusters clusterv1.ClusterList
+	var secrets corev1.SecretList
+	own := []client.ListOption{client.InNamespace(metav1.NamespaceDefault), client.MatchingLabels{provisionedFor: host.Name}}
+	err = errors.Join(c.List(ctx, &clusters, own...), c.List(ctx, &secrets, own...))
+	for _, cluster := range clusters.Items {
+		doomed = append(doomed, &cluster)
 	}
-	return doomed, nil
+	for _, secret := range secrets.Items {
+		doomed = append(doomed, &secret)
+	}
+	return doomed, err
 }
 
 func remove(ctx context.Context, c client.Client, object client.Object) error {

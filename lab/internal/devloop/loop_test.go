@@ -87,8 +87,10 @@ func TestReleaseDeletesNoClusterButItsOwn(t *testing.T) {
 			ClusterName: "users", InfrastructureRef: clusterv1.ContractVersionedObjectReference{Kind: "Beskar7Machine", Name: infrastructure},
 		}}
 	}
+	own := &clusterv1.Cluster{ObjectMeta: named("on-host-1")}
+	own.Labels = map[string]string{provisionedFor: "host-1"}
 	c := fake.NewClientBuilder().WithScheme(kinds).WithObjects(machine("node", "node-infra"), machine("other", "other-infra"),
-		&clusterv1.Cluster{ObjectMeta: named("users")}, &clusterv1.Cluster{ObjectMeta: named("on-host-1")}).Build()
+		&clusterv1.Cluster{ObjectMeta: named("users")}, &clusterv1.Cluster{ObjectMeta: named("on-host-2")}, own).Build()
 	doomed := func(host lab.Host) (names []string) {
 		objects, err := claimants(t.Context(), c, host)
 		require.NoError(t, err)
@@ -99,5 +101,5 @@ func TestReleaseDeletesNoClusterButItsOwn(t *testing.T) {
 	}
 	assert.Equal(t, []string{"node"}, doomed(lab.Host{Name: "host-0", Consumer: "node-infra"}))
 	assert.Equal(t, []string{"on-host-1"}, doomed(lab.Host{Name: "host-1"}), "its machine may still be waiting for it")
-	assert.Empty(t, doomed(lab.Host{Name: "host-2"}))
+	assert.Empty(t, doomed(lab.Host{Name: "host-2"}), "that Cluster is the user's")
 }

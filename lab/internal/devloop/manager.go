@@ -18,23 +18,13 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/tools"
 )
 
-// Manager compiles the manager and replaces the running one. It returns mgmt's Deployment.
+// Manager generates and compiles the provider. Only if that succeeds does it apply the CRDs,
+// and then replace the running manager. It returns mgmt's Deployment.
 func (l *Loop) Manager(ctx context.Context, settings Settings) (deployment *appsv1.Deployment, err error) {
 	how := deploy.Development{Flags: settings.ManagerFlags, Debug: settings.DelvePort != 0}
 	program := l.built(tools.Manager)
-	err = l.step(ctx, "Compiling the manager", func() error {
-		flags := "-ldflags=-s -w"
-		if how.Debug {
-			// With all=, Kubernetes' libraries would be compiled anew, for minutes.
-			flags = "-gcflags=./...=-N -l"
-		}
-		if err := l.runGo(ctx, "build", "-buildvcs=false", flags, "-o", program, "./provider/cmd/manager"); err != nil {
-			return err
-		}
-		return tryFlags(ctx, program, how.Flags)
-	})
-	if err == nil {
-		err = l.equipPod(ctx, how.Debug)
+	if err = l.compile(ctx, program, how); err == nil {
+		err = l.applyManifests(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; the old manager keeps running", err)
@@ -56,6 +46,27 @@ func (l *Loop) Manager(ctx context.Context, settings Settings) (deployment *apps
 		deployment.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind("Deployment"))
 	}
 	return deployment, err
+}
+
+func (l *Loop) compile(ctx context.Context, program string, how deploy.Development) error {
+	if err := l.generate(ctx); err != nil {
+		return err
+	}
+	flags := "-ldflags=-s -w"
+	if how.Debug {
+		// With all=, Kubernetes' libraries would be compiled anew, for minutes.
+		flags = "-gcflags=./...=-N -l"
+	}
+	err := l.step(ctx, "Compiling the manager", func() error {
+		return l.runGo(ctx, "build", "-buildvcs=false", flags, "-o", program, "./provider/cmd/manager")
+	})
+	if err != nil {
+		return err
+	}
+	if err := tryFlags(ctx, program, how.Flags); err != nil {
+		return err
+	}
+	return l.equipPod(ctx, how.Debug)
 }
 
 // tryFlags has the program read its flags, and no more. It must not run on the host, so it
@@ -97,25 +108,3 @@ func copyProgram(from, to string) error {
 	}
 	return os.Rename(next, to)
 }
-
-// CRDs regenerates the deep-copy code, the CRDs and the RBAC, and applies the manifests.
-// Then it writes stamp: a manager that is rebuilt on that never runs ahead of its CRDs.
-func (l *Loop) CRDs(ctx context.Context) error {
-	err := l.step(ctx, "Generating the CRDs, RBAC and deep-copy code", func() error {
-		return l.runGo(ctx, "generate", "./api/...", "./provider/config")
-	})
-	if err != nil {
-		return fmt.Errorf("%w; the old CRDs stay", err)
-	}
-	err = l.step(ctx, "Applying them", func() error {
-		return l.eachCluster(ctx, func(_ string, target deploy.Target) error {
-			return target.UpdateProvider(ctx, l.bin.Path(tools.Kubectl), os.DirFS("provider/config"))
-		})
-	})
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(l.stamp(), []byte(time.Now().String()), 0o644)
-}
-
-func (l *Loop) stamp() string { return l.paths.In("dev", "stamps", "crds") }

@@ -22,7 +22,7 @@ type Plan struct {
 	B7lab     string   `json:"b7lab"`
 	Hosts     []string `json:"hosts"`
 	Scenarios []string `json:"scenarios"`
-	// Stamp is written whenever the CRDs have been applied.
+	// Stamp is written whenever code has been generated.
 	Stamp string `json:"stamp"`
 	// Forwards has Delve's port, in Tilt's notation, if there is to be one.
 	Forwards []string `json:"forwards"`
@@ -31,7 +31,7 @@ type Plan struct {
 
 // Plan describes the lab as it runs, whatever size the settings ask for.
 func (l *Loop) Plan(settings Settings) (Plan, error) {
-	plan := Plan{B7lab: l.bin.Path(tools.B7lab), Stamp: l.stamp(), Forwards: []string{}, Warnings: []string{}}
+	plan := Plan{B7lab: l.bin.Path(tools.B7lab), Stamp: l.stamp(generatedStamp), Forwards: []string{}, Warnings: []string{}}
 	if checkout, err := os.Getwd(); err == nil && string(l.bin) == filepath.Join(checkout, "bin") {
 		plan.B7lab = filepath.Join("bin", tools.B7lab) // Tilt prints each command.
 	}

@@ -53,6 +53,11 @@ var patterns = []pattern{
 	// A kubeadm bootstrap token, and a ServiceAccount's.
 	newPattern(`(?:\b|\\[nt])([a-z0-9]{6}\.[a-z0-9]{16})\b`, "."),
 	newPattern(`(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`, "eyj"),
+	// As settings files have it. Not after a bare colon, where a log or a volume names a Secret.
+	newPattern(`(?i)(?:`+passwordName+`|secret) *= *(?:`+quoted+`|(`+bare+`+))`, "passw", "secret"),
+	newPattern(`(?i)\wsecret\\?": *(?:`+quoted+`)`, "secret"),
+	// PEM in base64, as kubectl prints a Secret's key.
+	newPattern(`(LS0tLS1CRUdJTi[\w+/]*=*)`, "ls0tls1crudjti"),
 	newPattern(keyBegins+`(.*?)(?:-----END |$)`, "private key"),
 }
 

@@ -120,8 +120,13 @@ func (r Redactor) tree(node any) any {
 	case string:
 		return r.Text(node)
 	case []any:
-		for i := range node {
-			node[i] = r.tree(node[i])
+		afterFlag := false
+		for i, item := range node {
+			text, _ := item.(string)
+			if node[i] = r.tree(item); afterFlag && !strings.HasPrefix(text, "--") {
+				node[i] = mark
+			}
+			afterFlag = strings.HasPrefix(text, "-") && !strings.Contains(text, "=") && secretName.MatchString(text)
 		}
 	case map[string]any:
 		// A container's or a Cluster's variable has its name beside its value.

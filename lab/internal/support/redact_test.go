@@ -38,6 +38,8 @@ func TestSecretsAreFoundByPattern(t *testing.T) {
 		`Get "https://«admin:p@ss»@bmc/redfish": EOF`,
 		"https://store/os.raw?X-Amz-Signature=«abc»&x=1",
 		`{"Password":"«two \" words»","msg":"{\"token\":\"«abc»\"}"} password: «hunter2»`,
+		`MY_SECRET=«abc» {"clientSecret":"«abc»"} password = «hunter2»`,
+		"  tls.key: «LS0tLS1CRUdJTiBFQyBQUklWQVRFIEtFWQ==»",
 		"kubeadm join --token «abc» --certificate-key «def» --v=5",
 		"[bootstrap-token] Using «abcdef.0123456789abcdef»",
 		"client-key-data: «LS0tLS1CRUdJTiBSU0EgUFJJVkFURSBLRVk=»",
@@ -84,7 +86,7 @@ func TestAnEndlessLineIsLeftOut(t *testing.T) {
 
 func TestFieldsAreFoundByName(t *testing.T) {
 	const object = `{"annotations": {"x/bootstrap-token": "?", "x/inspection-request-binding": "?"}, "tokenHash": "0f",
-		"automountServiceAccountToken": true, "env": [{"name": "DB_PASSWORD", "value": "?"}, {"name": "HOME", "value": "/"}], "args": ["--token=?"]}`
+		"automountServiceAccountToken": true, "env": [{"name": "DB_PASSWORD", "value": "?"}, {"name": "HOME", "value": "/"}], "args": ["--token=?", "--password", "?", "plain"]}`
 	var tree any
 	require.NoError(t, json.Unmarshal([]byte(object), &tree))
 	clean, err := json.Marshal(Redactor{}.tree(tree))
