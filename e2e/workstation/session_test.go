@@ -73,7 +73,7 @@ func tiltUp(t testing.TB, sources tree, resources ...string) *session {
 }
 
 func (s *session) request(t require.TestingT, method, path, body string, into any) {
-	request, err := http.NewRequest(method, s.url+"/proxy/apis/tilt.dev/v1alpha1/"+path, strings.NewReader(body))
+	request, err := http.NewRequest(method, s.url+path, strings.NewReader(body))
 	require.NoError(t, err)
 	request.Header.Set("Content-Type", "application/merge-patch+json")
 	answer, err := (&http.Client{Timeout: time.Minute}).Do(request)
@@ -87,17 +87,23 @@ func (s *session) request(t require.TestingT, method, path, body string, into an
 
 // resource is a row of the UI.
 type resource struct {
-	Metadata struct{ Labels map[string]string }
-	Status   struct {
+	Metadata struct {
+		Name   string
+		Labels map[string]string
+	}
+	Status struct {
 		UpdateStatus, RuntimeStatus string
 		// BuildHistory has the latest first.
 		BuildHistory []struct{ StartTime time.Time }
 	}
 }
 
-func (s *session) resource(t require.TestingT, name string) (r resource) {
-	s.request(t, http.MethodGet, "uiresources/"+name, "", &r)
-	return r
+func (s *session) resource(t require.TestingT, name string) resource {
+	var view struct{ UIResources []resource }
+	s.request(t, http.MethodGet, "/api/view", "", &view)
+	i := slices.IndexFunc(view.UIResources, func(r resource) bool { return r.Metadata.Name == name })
+	require.GreaterOrEqual(t, i, 0, "Tilt has no resource %s", name)
+	return view.UIResources[i]
 }
 
 // awaitBuild waits for a build that began after a time and ended so, with none to follow.
@@ -124,6 +130,7 @@ func (s *session) awaitFirstBuilds(t testing.TB) {
 // press clicks a resource's button, by its text.
 func (s *session) press(t testing.TB, resource, text string) {
 	t.Helper()
+	const route = "/proxy/apis/tilt.dev/v1alpha1/uibuttons"
 	var buttons struct {
 		Items []struct {
 			Metadata struct{ Name string }
@@ -133,11 +140,11 @@ func (s *session) press(t testing.TB, resource, text string) {
 			}
 		}
 	}
-	s.request(t, http.MethodGet, "uibuttons", "", &buttons)
+	s.request(t, http.MethodGet, route, "", &buttons)
 	for _, button := range buttons.Items {
 		if button.Spec.Text == text && button.Spec.Location.ComponentID == resource {
 			click := fmt.Sprintf(`{"status": {"lastClickedAt": %q}}`, time.Now().UTC().Format("2006-01-02T15:04:05.000000Z"))
-			s.request(t, http.MethodPatch, "uibuttons/"+button.Metadata.Name+"/status", click, &struct{}{})
+			s.request(t, http.MethodPatch, route+"/"+button.Metadata.Name+"/status", click, &struct{}{})
 			return
 		}
 	}
