@@ -48,7 +48,7 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 func oneOf(values ...string) func() []string { return func() []string { return values } }
 
 func (a *app) completeArgument(cmd *cobra.Command, args []string, typed string) (choices []string, _ cobra.ShellCompDirective) {
-	words := append(strings.Fields(cmd.Use)[1:], make([]string, len(args)+1)...)
+	words := slices.Concat(strings.Fields(cmd.Use)[1:], make([]string, len(args)+1))
 	directive := cobra.ShellCompDirectiveNoFileComp
 	switch word := strings.Trim(words[len(args)], "[]"); {
 	case words[0] == "--":
