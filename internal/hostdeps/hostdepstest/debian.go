@@ -24,7 +24,7 @@ func Debian() (hostdeps.Host, fstest.MapFS) {
 		"usr/lib/x86_64-linux-gnu/libvirt/connection-driver/libvirt_driver_storage.so": {},
 	}
 	for folder, names := range map[string][]string{
-		"usr/bin/":        {"apt-get", "conmon", "dpkg-deb", "gcc", "ip", "mmdebstrap", "podman", "ps", "qemu-system-x86_64", "shellcheck", "sudo", "unshare"},
+		"usr/bin/":        {"apt-get", "conmon", "dpkg-deb", "gcc", "ip", "mmdebstrap", "podman", "ps", "qemu-system-x86_64", "setpriv", "shellcheck", "sudo", "unshare"},
 		"usr/sbin/":       {"dnsmasq", "iptables", "libvirtd", "nft", "runc", "virtlogd"},
 		"usr/lib/podman/": {"netavark"},
 	} {
