@@ -117,7 +117,7 @@ func (e Entry) lock() (*os.File, error) {
 		return nil, err
 	}
 	err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-	if errors.Is(err, unix.EWOULDBLOCK) || (err == nil && !isAt(file, path)) {
+	if errors.Is(err, unix.EWOULDBLOCK) || (err == nil && !IsAt(file, path)) {
 		err = ErrBusy
 	}
 	if err != nil {

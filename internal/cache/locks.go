@@ -64,19 +64,21 @@ func hold(ctx context.Context, path string) (found bool, err error) {
 	if err := awaitLock(ctx, folder, unix.LOCK_SH); err != nil && ctx.Err() != nil {
 		return false, errors.Join(fmt.Errorf("waiting for the removal of %s: %w", path, err), folder.Close())
 	}
-	if !isAt(folder, path) {
+	if !IsAt(folder, path) {
 		return false, folder.Close()
 	}
 	held.Lock()
 	defer held.Unlock()
-	if slices.ContainsFunc(held.folders, func(other *os.File) bool { return isAt(other, path) }) {
+	if slices.ContainsFunc(held.folders, func(other *os.File) bool { return IsAt(other, path) }) {
 		return true, folder.Close()
 	}
 	held.folders = append(held.folders, folder)
 	return true, nil
 }
 
-func isAt(file *os.File, path string) bool {
+// IsAt reports whether an open file is still the one at path. A lock on one that has
+// been removed or replaced since guards nothing.
+func IsAt(file *os.File, path string) bool {
 	opened, err := file.Stat()
 	if err != nil {
 		return false

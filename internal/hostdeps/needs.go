@@ -18,6 +18,15 @@ type Need struct {
 	met func(Host) bool
 }
 
+// Package returns the need's package in the release whose packages knows tells.
+func (n Need) Package(knows func(name string) bool) string {
+	last := len(n.Packages) - 1
+	if i := slices.IndexFunc(n.Packages[:last], knows); i >= 0 {
+		return n.Packages[i]
+	}
+	return n.Packages[last]
+}
+
 // Lab returns what it takes to make a lab's files and to run it.
 func Lab() []Need { return append(RunningLab(), venv()) }
 

@@ -95,12 +95,9 @@ func (s *setup) writeStandIns() (string, error) {
 
 // packageFor returns the need's package in this release of the distribution.
 func (s *setup) packageFor(ctx context.Context, need hostdeps.Need) string {
-	last := len(need.Packages) - 1
-	for _, name := range need.Packages[:last] {
+	return need.Package(func(name string) bool {
 		// A name that is only mentioned by other packages gives no record.
-		if record, err := s.run(ctx, cmd("apt-cache", "show", name)); err == nil && strings.Contains(record, "Package: ") {
-			return name
-		}
-	}
-	return need.Packages[last]
+		record, err := s.run(ctx, cmd("apt-cache", "show", name))
+		return err == nil && strings.Contains(record, "Package: ")
+	})
 }

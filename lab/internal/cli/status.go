@@ -25,7 +25,7 @@ func (a *app) status() *cobra.Command {
   b7lab status -o json`,
 		Args: cobra.NoArgs,
 		RunE: interruptible(func(ctx context.Context, _ []string) error {
-			render, known := map[string]func(io.Writer, lab.Status) error{"table": printStatus, "json": printJSON}[format]
+			render, known := map[string]func(io.Writer, lab.Status) error{"table": printStatus, "json": printJSON[lab.Status]}[format]
 			if !known {
 				return usagef("--output must be table or json, not %q", format)
 			}
@@ -56,10 +56,10 @@ func (a *app) statusAs(render func(io.Writer, lab.Status) error) func(context.Co
 	}
 }
 
-func printJSON(out io.Writer, status lab.Status) error {
+func printJSON[T any](out io.Writer, value T) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(status)
+	return encoder.Encode(value)
 }
 
 func printStatus(out io.Writer, status lab.Status) error {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 
@@ -47,9 +46,7 @@ func printVersions(out io.Writer, format string, bin tools.Dir) error {
 		Kind        string `json:"kind"`
 	}{version.Running(), string(bin), bin.Version(tools.Kubeadm), bin.Version(tools.CAPICore), bin.Version(tools.KindBase)}
 	if format == "json" {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(all)
+		return printJSON(out, all)
 	}
 	const unknown = "unknown; see b7lab doctor"
 	_, err := fmt.Fprintf(out, `%s

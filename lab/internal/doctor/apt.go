@@ -13,12 +13,7 @@ import (
 func (m machine) aptLine(missing []hostdeps.Need) string {
 	var packages []string
 	for _, need := range missing {
-		last := len(need.Packages) - 1
-		name := need.Packages[last]
-		if i := slices.IndexFunc(need.Packages[:last], m.aptKnows); i >= 0 {
-			name = need.Packages[i]
-		}
-		if !slices.Contains(packages, name) {
+		if name := need.Package(m.aptKnows); !slices.Contains(packages, name) {
 			packages = append(packages, name)
 		}
 	}

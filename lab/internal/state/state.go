@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/beskar7-lab/beskar7/internal/cache"
 	"github.com/beskar7-lab/beskar7/lab/internal/reload"
 )
 
@@ -130,7 +131,7 @@ func (p Paths) Presence() (Presence, error) {
 		return Running, nil
 	case err != nil:
 		return Absent, fmt.Errorf("testing the lock on %s: %w", p.Dir, err)
-	case !stillAt(dir, p.Dir):
+	case !cache.IsAt(dir, p.Dir): // A supervisor has removed it, on its way out.
 		return Absent, nil
 	}
 	return Abandoned, nil
@@ -150,22 +151,11 @@ func (p Paths) Lock() (*os.File, error) {
 		return nil, err
 	}
 	err = unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-	if errors.Is(err, unix.EWOULDBLOCK) || (err == nil && !stillAt(dir, p.Dir)) {
+	if errors.Is(err, unix.EWOULDBLOCK) || (err == nil && !cache.IsAt(dir, p.Dir)) {
 		err = ErrRunning
 	}
 	if err != nil {
 		return nil, errors.Join(err, dir.Close())
 	}
 	return dir, nil
-}
-
-// stillAt is false when a supervisor removed the folder, on its way out, after
-// it was opened.
-func stillAt(dir *os.File, path string) bool {
-	opened, err := dir.Stat()
-	if err != nil {
-		return false
-	}
-	current, err := os.Stat(path)
-	return err == nil && os.SameFile(opened, current)
 }

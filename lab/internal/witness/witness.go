@@ -122,14 +122,16 @@ func (w *Witness) Events(seq int64, limit int) []journal.Event {
 	w.CatchUp()
 	events := w.journal.After(seq, limit)
 	for i, event := range events {
-		events[i].Text = clip(printable.Line(w.redact(event)), maxText)
+		events[i].Text = w.fit(event)
 	}
 	return events
 }
 
 // Fit makes a text from the cluster fit to be shown: one short line, with no secret.
-func (w *Witness) Fit(text string) string {
-	return clip(printable.Line(w.redact(journal.Event{Text: text})), maxText)
+func (w *Witness) Fit(text string) string { return w.fit(journal.Event{Text: text}) }
+
+func (w *Witness) fit(event journal.Event) string {
+	return clip(printable.Line(w.redact(event)), maxText)
 }
 
 func (w *Witness) redact(event journal.Event) string {
