@@ -22,10 +22,7 @@ import (
 // asRoot runs one of the machine's own tools, and returns what it prints.
 func asRoot(t *testing.T, args ...string) string {
 	t.Helper()
-	args = append([]string{"env", "PATH=" + hostdeps.Path()}, args...)
-	if os.Geteuid() != 0 {
-		args = append([]string{"sudo"}, args...)
-	}
+	args = suite.AsRoot(append([]string{"env", "PATH=" + hostdeps.Path()}, args...)...)
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()

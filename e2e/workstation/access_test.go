@@ -30,7 +30,7 @@ func TestAnotherUserCannotUseTheLab(t *testing.T) {
 	require.NoError(t, os.Chmod(public, 0o755))
 	expect(t, 0, command(t, "install", "--mode=755", suite.Checkout("bin", "b7lab"), public))
 	asNobody := func(args ...string) *exec.Cmd {
-		cmd := command(t, asRoot(slices.Concat([]string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", "LC_ALL=C"}, args)...)...)
+		cmd := command(t, suite.AsRoot(slices.Concat([]string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", "LC_ALL=C"}, args)...)...)
 		cmd.Dir = public
 		return cmd
 	}
@@ -40,7 +40,7 @@ func TestAnotherUserCannotUseTheLab(t *testing.T) {
 		assert.Contains(t, out, "belongs to another user", line)
 	}
 	dir := filepath.Dir(suite.Lab().Kubeconfig())
-	files := strings.Fields(expect(t, 0, command(t, asRoot("find", dir, suite.Lab().LogDir(), "-maxdepth", "5", "(",
+	files := strings.Fields(expect(t, 0, command(t, suite.AsRoot("find", dir, suite.Lab().LogDir(), "-maxdepth", "5", "(",
 		"-name", "kubeconfig", "-o", "-name", "*.key", "-o", "-name", "*.pem", "-o", "-name", "console-*.log", ")", "-type", "f")...)))
 	require.Contains(t, files, suite.Lab().Kubeconfig())
 	require.Greater(t, len(files), 4, "two BMCs have a key and a console each")

@@ -29,14 +29,6 @@ func command(t testing.TB, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, args[0], args[1:]...)
 }
 
-// asRoot returns a command line that runs as root.
-func asRoot(args ...string) []string {
-	if os.Geteuid() != 0 {
-		return slices.Concat([]string{"sudo"}, args)
-	}
-	return args
-}
-
 // expect runs a command that must exit with status, and returns all that it prints.
 func expect(t testing.TB, status int, cmd *exec.Cmd) string {
 	t.Helper()

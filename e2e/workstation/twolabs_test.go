@@ -29,7 +29,7 @@ func withoutCheckout(t *testing.T, dir string, args ...string) *exec.Cmd {
 	for _, name := range []string{"HOME", "XDG_CACHE_HOME", "B7LAB_CACHE"} {
 		line = append(line, name+"="+os.Getenv(name))
 	}
-	cmd := command(t, asRoot(slices.Concat(line, args)...)...)
+	cmd := command(t, suite.AsRoot(slices.Concat(line, args)...)...)
 	cmd.Dir = dir
 	return cmd
 }

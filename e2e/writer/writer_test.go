@@ -5,7 +5,6 @@
 package writer_test
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
 	"github.com/beskar7-lab/beskar7/internal/hostdeps"
 )
 
@@ -49,10 +49,7 @@ func TestWriter(t *testing.T) {
 		t.Run(strings.TrimPrefix(name, "TestWriter"), func(t *testing.T) {
 			// A mount namespace takes its mounts with it, however the test ends.
 			args := []string{"env", "PATH=" + hostdeps.Path(), "unshare", "--mount", program, "-test.v", "-test.timeout=5m", "-test.run=^" + name + "$"}
-			if os.Geteuid() != 0 {
-				args = append([]string{"sudo"}, args...)
-			}
-			out := run(t, args...)
+			out := run(t, suite.AsRoot(args...)...)
 			assert.Contains(t, out, "--- PASS: "+name+" ")
 			assert.NotContains(t, out, "--- SKIP")
 		})

@@ -4,6 +4,7 @@ package suite
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -107,4 +108,12 @@ func (s Shell) AwaitPods(flags string, names ...string) {
 			}
 		}
 	}
+}
+
+// AsRoot returns a command line that runs as root.
+func AsRoot(args ...string) []string {
+	if os.Geteuid() != 0 {
+		return append([]string{"sudo"}, args...)
+	}
+	return args
 }

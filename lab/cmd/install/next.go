@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/printable"
 )
 
 // nextSteps says what to type to use command, for a user with this PATH.
@@ -26,9 +28,7 @@ func nextSteps(command, path string) string {
 		break
 	}
 	if strings.Contains(bin, ":") {
-		return fmt.Sprintf("A folder with a colon cannot be on PATH. Next, from any folder:\n\n  %s doctor\n", quote(command))
+		return fmt.Sprintf("A folder with a colon cannot be on PATH. Next, from any folder:\n\n  %s doctor\n", printable.ShellQuoted(command))
 	}
-	return fmt.Sprintf("%s, so add the first line to your shell's profile too. Next:\n\n  export PATH=%s:\"$PATH\"\n%s", problem, quote(bin), steps)
+	return fmt.Sprintf("%s, so add the first line to your shell's profile too. Next:\n\n  export PATH=%s:\"$PATH\"\n%s", problem, printable.ShellQuoted(bin), steps)
 }
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -61,12 +61,7 @@ func (p Prefix) link() error {
 	if err != nil {
 		return err
 	}
-	staged := filepath.Join(bin, ".b7lab.partial")
-	_ = os.Remove(staged) // Only a killed install leaves one.
-	if err := os.Symlink(target, staged); err != nil {
-		return err
-	}
-	return os.Rename(staged, p.Command())
+	return staging.Link(target, p.Command())
 }
 
 // flush is quicker than a sync of each of a few thousand files.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/internal/cache"
 	"github.com/beskar7-lab/beskar7/lab/internal/caches"
+	"github.com/beskar7-lab/beskar7/lab/internal/doctor"
 	"github.com/beskar7-lab/beskar7/lab/internal/progress"
 	"github.com/beskar7-lab/beskar7/lab/internal/supervisor"
 	"github.com/beskar7-lab/beskar7/lab/internal/tools"
@@ -132,12 +133,8 @@ func total(items []caches.Item) string {
 }
 
 func diskSize(bytes int64) string {
-	const mib, gib = 1 << 20, 1 << 30
-	switch {
-	case bytes == caches.UnknownSize:
+	if bytes == caches.UnknownSize {
 		return "?"
-	case bytes < gib:
-		return fmt.Sprintf("%d MiB", (bytes+mib-1)/mib)
 	}
-	return fmt.Sprintf("%.1f GiB", float64(bytes)/gib)
+	return doctor.Size(bytes)
 }

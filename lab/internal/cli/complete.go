@@ -32,17 +32,18 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 		"os":       oneOf(string(lab.OSTiny), string(lab.OSKubeadm), string(lab.OSOwn)),
 		"cluster":  oneOf(state.ClusterNames()...),
 		"clusters": oneOf("1", "2"),
-		"output":   oneOf("table", "json"),
 	} {
-		flag := cmd.LocalFlags().Lookup(name)
-		if flag == nil || (name == "output" && flag.DefValue != "table") {
-			continue
+		if cmd.LocalFlags().Lookup(name) != nil {
+			completeFlag(cmd, name, values)
 		}
-		// It fails only for a flag that is unknown or has a function already.
-		_ = cmd.RegisterFlagCompletionFunc(name, func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-			return values(), cobra.ShellCompDirectiveNoFileComp
-		})
 	}
+}
+
+func completeFlag(cmd *cobra.Command, name string, values func() []string) {
+	// It fails only for a flag that is unknown or has a function already.
+	_ = cmd.RegisterFlagCompletionFunc(name, func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		return values(), cobra.ShellCompDirectiveNoFileComp
+	})
 }
 
 func oneOf(values ...string) func() []string { return func() []string { return values } }

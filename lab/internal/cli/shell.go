@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/internal/printable"
 )
 
 func (a *app) env() *cobra.Command {
@@ -38,7 +39,7 @@ func shellQuote(text string) string {
 	if plainWord.MatchString(text) {
 		return text
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return printable.ShellQuoted(text)
 }
 
 func (a *app) exec() *cobra.Command {

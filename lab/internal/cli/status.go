@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -25,9 +24,12 @@ func (a *app) status() *cobra.Command {
   b7lab status -o json`,
 		Args: cobra.NoArgs,
 		RunE: interruptible(func(ctx context.Context, _ []string) error {
-			render, known := map[string]func(io.Writer, lab.Status) error{"table": printStatus, "json": printJSON[lab.Status]}[format]
-			if !known {
-				return usagef("--output must be table or json, not %q", format)
+			if err := checkFormat(format); err != nil {
+				return err
+			}
+			render := printStatus
+			if format == "json" {
+				render = printJSON[lab.Status]
 			}
 			look := a.statusAs(render)
 			if watch {
@@ -40,7 +42,7 @@ func (a *app) status() *cobra.Command {
 			return err
 		}),
 	}
-	cmd.Flags().StringVarP(&format, "output", "o", "table", "table or json")
+	addFormatFlag(cmd, &format)
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show each change, until Ctrl-C or the lab's end")
 	return cmd
 }
@@ -54,12 +56,6 @@ func (a *app) statusAs(render func(io.Writer, lab.Status) error) func(context.Co
 		}
 		return text.String(), err
 	}
-}
-
-func printJSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }
 
 func printStatus(out io.Writer, status lab.Status) error {

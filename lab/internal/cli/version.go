@@ -20,8 +20,8 @@ func (a *app) version() *cobra.Command {
   b7lab version -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			if format != "table" && format != "json" {
-				return usagef("--output must be table or json, not %q", format)
+			if err := checkFormat(format); err != nil {
+				return err
 			}
 			bin, err := tools.Locate()
 			if err != nil {
@@ -30,7 +30,7 @@ func (a *app) version() *cobra.Command {
 			return printVersions(a.Out, format, bin)
 		},
 	}
-	cmd.Flags().StringVarP(&format, "output", "o", "table", "table or json")
+	addFormatFlag(cmd, &format)
 	return cmd
 }
 

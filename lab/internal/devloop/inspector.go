@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/beskar7-lab/beskar7/lab/internal/staging"
 	"github.com/beskar7-lab/beskar7/lab/internal/tools"
 )
 
@@ -35,11 +36,7 @@ func (l *Loop) Inspector(ctx context.Context) error {
 // serveInspector switches to a folder in one step, and removes those packed before.
 // A download that is under way has its file open.
 func (l *Loop) serveInspector(dir string) error {
-	next := l.paths.Inspector() + ".next"
-	if err := errors.Join(os.RemoveAll(next), os.Symlink(dir, next)); err != nil {
-		return err
-	}
-	if err := os.Rename(next, l.paths.Inspector()); err != nil {
+	if err := staging.Link(dir, l.paths.Inspector()); err != nil {
 		return err
 	}
 	packed, err := filepath.Glob(filepath.Join(l.paths.Dev(), "ramdisk-*"))

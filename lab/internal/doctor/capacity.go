@@ -46,16 +46,16 @@ func checkMemory(m machine, needs Needs) Result {
 			fit++
 		}
 	}
-	detail := fmt.Sprintf("%s available, %s needed", size(available), size(needed))
+	detail := fmt.Sprintf("%s available, %s needed", Size(available), Size(needed))
 	if available >= needed {
 		growth := state.DefaultMemoryMiB*mib - needs.touched(state.DefaultHost(0))
 		if lack := needed + growth - available; lack > 0 && slices.ContainsFunc(needs.Hosts, hasDefaultMemory) {
-			return warn(detail+fmt.Sprintf("; a host takes up to %s more as a Kubernetes node", size(growth)),
-				fmt.Sprintf("run only tiny machines, or free %s of memory", size(lack)))
+			return warn(detail+fmt.Sprintf("; a host takes up to %s more as a Kubernetes node", Size(growth)),
+				fmt.Sprintf("run only tiny machines, or free %s of memory", Size(lack)))
 		}
 		return ok(detail)
 	}
-	remedy := "free " + size(needed-available) + " of memory"
+	remedy := "free " + Size(needed-available) + " of memory"
 	if needs.HostsFile != "" && available > BaseMemory {
 		remedy += ", or ask for fewer hosts or less memoryMiB in " + needs.HostsFile
 	} else if fit > 0 {
@@ -101,9 +101,9 @@ func checkDisk(m machine, needs Needs) Result {
 
 	var details, remedies []string
 	for _, u := range uses {
-		details = append(details, fmt.Sprintf("%s free, %s needed for %s", size(u.free), size(u.needed), u.folders))
+		details = append(details, fmt.Sprintf("%s free, %s needed for %s", Size(u.free), Size(u.needed), u.folders))
 		if u.free < u.needed {
-			remedies = append(remedies, fmt.Sprintf("free %s on the file system of %s", size(u.needed-u.free), u.folders))
+			remedies = append(remedies, fmt.Sprintf("free %s on the file system of %s", Size(u.needed-u.free), u.folders))
 		}
 	}
 	if len(remedies) > 0 {
@@ -111,12 +111,12 @@ func checkDisk(m machine, needs Needs) Result {
 	}
 	spare := uses[0].free - uses[0].needed
 	if spare < growth {
-		return warn(strings.Join(details, "; ")+fmt.Sprintf("; the hosts' large disks take %s more if they are filled", size(growth)),
-			fmt.Sprintf("write little to them, free %s, or lower sizeGiB in %s", size(growth-spare), needs.HostsFile))
+		return warn(strings.Join(details, "; ")+fmt.Sprintf("; the hosts' large disks take %s more if they are filled", Size(growth)),
+			fmt.Sprintf("write little to them, free %s, or lower sizeGiB in %s", Size(growth-spare), needs.HostsFile))
 	}
 	if growth := int64(NodeDisk - HostDisk); spare < growth {
-		return warn(strings.Join(details, "; ")+fmt.Sprintf("; a host writes %s more as a Kubernetes node", size(growth)),
-			fmt.Sprintf("run only tiny machines, or free %s", size(growth-spare)))
+		return warn(strings.Join(details, "; ")+fmt.Sprintf("; a host writes %s more as a Kubernetes node", Size(growth)),
+			fmt.Sprintf("run only tiny machines, or free %s", Size(growth-spare)))
 	}
 	return ok(strings.Join(details, "; "))
 }
@@ -134,7 +134,8 @@ func diskNeeds(hosts []state.Host) (needed, growth int64) {
 	return needed, growth
 }
 
-func size(bytes int64) string {
+// Size writes an amount of memory or disk for people.
+func Size(bytes int64) string {
 	if bytes < gib {
 		return fmt.Sprintf("%d MiB", (bytes+mib-1)/mib)
 	}

@@ -30,3 +30,6 @@ func Text(text string) string {
 
 // Line is Text on one line.
 func Line(text string) string { return strings.ReplaceAll(Text(text), "\n", " ") }
+
+// ShellQuoted returns text in quotes, as one word for a POSIX shell.
+func ShellQuoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

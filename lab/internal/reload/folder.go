@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/staging"
 )
 
 // Folder is the shared folder, as one side sees it.
@@ -62,11 +64,10 @@ func (f Folder) Offer(program string) (build string, err error) {
 		return f.Current(), nil
 	}
 	build = buildPrefix + strings.ToLower(rand.Text()[:8])
-	next := f.Path(build + ".link")
-	if err := errors.Join(os.Chmod(program, 0o755), os.Link(program, f.Path(build)), os.Symlink(build, next)); err != nil {
+	if err := errors.Join(os.Chmod(program, 0o755), os.Link(program, f.Path(build))); err != nil {
 		return "", err
 	}
-	if err := os.Rename(next, f.Path(current)); err != nil {
+	if err := staging.Link(build, f.Path(current)); err != nil {
 		return "", err
 	}
 	entries, err := os.ReadDir(string(f))

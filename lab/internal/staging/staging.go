@@ -47,3 +47,13 @@ func Replace(staged, folder string) error {
 	}
 	return err
 }
+
+// Link makes path a symbolic link to target in one step, in place of any earlier one.
+func Link(target, path string) error {
+	staged := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".partial")
+	_ = os.Remove(staged) // Only a killed run leaves one.
+	if err := os.Symlink(target, staged); err != nil {
+		return err
+	}
+	return os.Rename(staged, path)
+}
