@@ -40,6 +40,13 @@ type Config struct {
 	// OnBoot, if set, is called with the boot source each time the server
 	// starts. It must not block.
 	OnBoot func(source string)
+	// OnPower, if set, is told of each start, with its boot source, and of each
+	// stop, with "". It is called in order, with the BMC locked, so it must
+	// neither block nor call the BMC.
+	OnPower func(source string)
+
+	// Forgetful keeps no record of requests, for a BMC that runs for long.
+	Forgetful bool
 }
 
 // NIC is an Ethernet interface of the server. IPv4 may be empty.
@@ -97,6 +104,7 @@ type BMC struct {
 	lastPeer    string
 
 	fault    Fault
+	served   int
 	requests []Request
 	resets   []string
 	boots    []string
@@ -125,6 +133,17 @@ func (b *BMC) CutPower() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.switchPower(false)
+}
+
+// Restart starts the server anew behind the BMC's back, as its own OS would.
+// It does nothing if the server is off, or if still says no. still is called with
+// the BMC locked.
+func (b *BMC) Restart(still func() bool) {
+	b.update(func() {
+		if b.on && still() {
+			b.boot()
+		}
+	})
 }
 
 // PoweredOn reports whether the server is running.

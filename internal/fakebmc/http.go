@@ -28,7 +28,7 @@ func (b *BMC) overHTTP(service http.Handler) http.Handler {
 		switch {
 		case b.has(DropsConnections) && b.reusesConnection(r):
 			panic(http.ErrAbortHandler)
-		case b.has(Throttles) && read(b, func() int { return len(b.requests) })%throttleEvery == 0:
+		case b.has(Throttles) && read(b, func() int { return b.served })%throttleEvery == 0:
 			w.Header().Set("Retry-After", strconv.Itoa(int(b.config.Lag/20/time.Second)))
 			writeError(w, http.StatusTooManyRequests, "GeneralError")
 		case b.has(StrictHeaders) && r.Header.Get("OData-Version") != "4.0":

@@ -66,14 +66,24 @@ func (b *BMC) postReset(r *http.Request) (change func(), refused *refusal) {
 }
 
 func (b *BMC) switchPower(on bool) {
-	if b.on != on {
-		b.on, b.switchedAt = on, time.Now()
+	if b.on == on {
+		return
+	}
+	if b.on, b.switchedAt = on, time.Now(); !on {
+		b.announce("")
+	}
+}
+
+func (b *BMC) announce(source string) {
+	if b.config.OnPower != nil {
+		b.config.OnPower(source)
 	}
 }
 
 func (b *BMC) boot() {
 	b.override, b.pending = b.nextOverride(), nil
 	b.boots = append(b.boots, b.override.source())
+	b.announce(b.override.source())
 	if b.override.Enabled == once {
 		b.override.Enabled = disabled
 	}

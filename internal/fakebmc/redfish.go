@@ -41,10 +41,12 @@ func (b *BMC) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Body = io.NopCloser(bytes.NewReader(body))
 
 	b.mu.Lock()
-	b.requests = append(b.requests, Request{
-		Method: r.Method, Path: r.URL.Path, Body: string(body),
-		HadCredentials: r.Header.Get("Authorization") != "",
-	})
+	if b.served++; !b.config.Forgetful {
+		b.requests = append(b.requests, Request{
+			Method: r.Method, Path: r.URL.Path, Body: string(body),
+			HadCredentials: r.Header.Get("Authorization") != "",
+		})
+	}
 	fault := b.fault
 	b.mu.Unlock()
 

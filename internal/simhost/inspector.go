@@ -1,0 +1,47 @@
+package simhost
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/internal/callbackclient"
+)
+
+// inspect takes the inspector's steps. Like it, it restarts the server after a
+// good deploy, and after a bad one leaves it running.
+func (h *Host) inspect(ctx context.Context, params wire.Params) {
+	logf := func(format string, args ...any) { h.say(ctx, "inspector: "+format, args...) }
+	manager, err := callbackclient.New(params, callbackclient.Options{Dial: h.config.Dial, Logf: logf})
+	if err == nil {
+		defer manager.Close()
+		err = h.provision(ctx, manager, params, logf)
+	}
+	if err != nil {
+		logf("failed: %v", err)
+		return
+	}
+	logf("rebooting")
+	h.BMC.Restart(func() bool { return ctx.Err() == nil })
+}
+
+func (h *Host) provision(ctx context.Context, manager *callbackclient.Client, params wire.Params, logf func(string, ...any)) error {
+	logf("reporting the hardware of %s/%s", params.Namespace, params.Host)
+	if err := manager.Report(ctx, h.config.Report); err != nil {
+		return fmt.Errorf("cannot post the report: %w", err)
+	}
+	logf("waiting for bootstrap data")
+	userData, err := manager.Bootstrap(ctx)
+	if err != nil {
+		err = fmt.Errorf("no bootstrap data: %w", err)
+	} else {
+		logf("got the bootstrap data")
+		err = h.config.Write(ctx, params, userData)
+	}
+	if err != nil {
+		return errors.Join(err, manager.Failed(ctx, err.Error()))
+	}
+	logf("telling the manager that the disk is ready")
+	return manager.Provisioned(ctx)
+}

@@ -1,0 +1,82 @@
+package simhost
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+)
+
+const (
+	fetchTimeout = time.Minute
+	maxScript    = 64 << 10
+)
+
+// chainLine is all of iPXE's language that the first stage needs to start the inspector.
+var chainLine = regexp.MustCompile(`(?m)^chain (\S+)(?: \|\| sleep (\d+))?$`)
+
+// netboot fetches the two scripts, and returns the kernel line that they lead to.
+func (h *Host) netboot(ctx context.Context) (wire.Params, error) {
+	lease, err := h.config.Lease(ctx)
+	if err != nil {
+		return wire.Params{}, err
+	}
+	client := h.ipxeClient(lease.CA)
+	first, err := fetch(ctx, client, "https://"+lease.Netboot+wire.NetbootPath+"?mac="+h.config.BMC.NICs[0].MAC)
+	if err != nil {
+		return wire.Params{}, err
+	}
+	err = errors.New("nothing to install")
+	for _, chain := range chainLine.FindAllStringSubmatch(first, -1) {
+		var script string
+		if script, err = fetch(ctx, client, chain[1]); err == nil {
+			return wire.ParseKernelLine(script)
+		}
+		seconds, _ := strconv.Atoi(chain[2]) // The last attempt has no pause.
+		select {
+		case <-time.After(time.Duration(seconds) * time.Second):
+		case <-ctx.Done():
+		}
+	}
+	return wire.Params{}, err
+}
+
+// ipxeClient, like iPXE, speaks only TLS 1.2 and trusts only the pinned CA.
+func (h *Host) ipxeClient(ca []byte) *http.Client {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca)
+	return &http.Client{Timeout: fetchTimeout, Transport: &http.Transport{
+		DialContext:       h.config.Dial,
+		DisableKeepAlives: true,
+		TLSClientConfig:   &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12, MaxVersion: tls.VersionTLS12},
+	}}
+}
+
+// fetch keeps the address out of its errors, since it may hold the boot nonce.
+func fetch(ctx context.Context, client *http.Client, address string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return "", errors.New("the script's address is no URL")
+	}
+	response, err := client.Do(request)
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		return "", withURL.Err
+	} else if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("the manager answered %s", response.Status)
+	}
+	script, err := io.ReadAll(io.LimitReader(response.Body, maxScript))
+	return string(script), err
+}

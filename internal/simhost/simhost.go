@@ -1,0 +1,95 @@
+// Package simhost is a server that exists only in memory: a fake BMC, and behind
+// it what firmware, iPXE and the inspector would do on the network. It calls the
+// manager with the inspector's own client.
+package simhost
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/internal/fakebmc"
+)
+
+// Config describes a server.
+type Config struct {
+	// BMC's OnPower must not call the Host. Its first NIC is the one that boots.
+	BMC    fakebmc.Config
+	Report wire.Report
+
+	// Dial makes every connection, from the server's own address.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Lease stands for DHCP, and is asked at each network boot.
+	Lease func(ctx context.Context) (Lease, error)
+	// Write puts the image on the disk. Its error is reported as a failed deploy.
+	Write func(ctx context.Context, params wire.Params, userData []byte) error
+	// Console, if set, gets what the server would print. That is never a secret.
+	Console func(line string)
+}
+
+// Lease tells iPXE where the manager's first boot stage is, and whom to trust.
+type Lease struct {
+	// Netboot is a host:port, and CA a PEM.
+	Netboot string
+	CA      []byte
+}
+
+// Host is one server. Serve its BMC, and it does the rest when it is switched on.
+type Host struct {
+	BMC *fakebmc.BMC
+
+	config Config
+	life   context.Context
+
+	mu sync.Mutex
+	// halt ends what the server has been doing since it last started.
+	halt    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// New returns a server that does nothing more once ctx has ended.
+func New(ctx context.Context, config Config) *Host {
+	h := &Host{config: config, life: ctx, halt: func() {}}
+	config.BMC.OnPower = h.onPower
+	h.BMC = fakebmc.New(config.BMC)
+	return h
+}
+
+// Wait returns when the server has nothing left to do.
+func (h *Host) Wait() { h.running.Wait() }
+
+func (h *Host) onPower(source string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.halt()
+	if h.config.BMC.OnPower != nil {
+		h.config.BMC.OnPower(source)
+	}
+	if source == "" {
+		return
+	}
+	var ctx context.Context
+	ctx, h.halt = context.WithCancel(h.life)
+	h.running.Go(func() { h.boot(ctx, source) })
+}
+
+func (h *Host) boot(ctx context.Context, source string) {
+	if source == fakebmc.BootNetwork {
+		params, err := h.netboot(ctx)
+		if err == nil {
+			h.inspect(ctx, params)
+			return
+		}
+		h.say(ctx, "iPXE: %v", err)
+	}
+	h.say(ctx, "starting the local disk")
+}
+
+// say is silent once the power has gone.
+func (h *Host) say(ctx context.Context, format string, args ...any) {
+	if h.config.Console != nil && ctx.Err() == nil {
+		h.config.Console(fmt.Sprintf(format, args...))
+	}
+}
