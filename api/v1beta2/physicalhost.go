@@ -128,6 +128,7 @@ type PhysicalHostStatus struct {
 	ErrorMessage string `json:"errorMessage,omitempty"`
 
 	// HardwareDetails is what the BMC says about the server.
+	// +structType=atomic
 	// +optional
 	HardwareDetails HardwareDetails `json:"hardwareDetails,omitempty,omitzero"`
 
@@ -149,10 +150,12 @@ type PhysicalHostStatus struct {
 	DeployingTimestamp *metav1.Time `json:"deployingTimestamp,omitempty"`
 
 	// InspectionReport is the inspector's last report. It outlasts a release.
+	// +structType=atomic
 	// +optional
 	InspectionReport *InspectionReport `json:"inspectionReport,omitempty"`
 
 	// Bootstrap mirrors the host's token Secret. It authenticates nothing.
+	// +structType=atomic
 	// +optional
 	Bootstrap *BootstrapStatus `json:"bootstrap,omitempty"`
 

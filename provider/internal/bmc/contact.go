@@ -18,7 +18,8 @@ const (
 
 // contact runs cmd, or a probe if cmd is nil. The credential policy is applied
 // anew each time. Every error of a probe is an *Error, unless ctx has ended.
-func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, remembered *memory, cmd *Command) (system System, wrote bool, err error) {
+// outdated calls for a new probe: after a reset, and after a command that stopped halfway.
+func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, remembered *memory, cmd *Command) (system System, outdated bool, err error) {
 	limit := probeTimeout
 	if cmd != nil {
 		limit = commandTimeout
@@ -33,6 +34,7 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, re
 	address := grant.Address()
 	origin := credentials.Origin(&address)
 
+	wrote := false
 	c, err := newClient(ctx, grant, w.pool.route, func(ctx context.Context) (context.Context, func(), error) {
 		release, err := w.pool.writes.Enter(ctx, origin)
 		if err != nil {
@@ -52,7 +54,10 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, re
 	}
 	defer c.close()
 	c.memory = remembered
-	c.sentReset = func(resetType string, err error) { metrics.PowerOperation(w.host.Namespace, resetType, err) }
+	c.sentReset = func(resetType string, err error) {
+		outdated = true
+		metrics.PowerOperation(w.host.Namespace, resetType, err)
+	}
 
 	if cmd != nil {
 		err = cmd.Run(ctx, c)
@@ -62,5 +67,5 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, re
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = unreachable(origin, ctx.Err())
 	}
-	return system, wrote, err
+	return system, outdated || wrote && err != nil, err
 }

@@ -163,11 +163,11 @@ func (w *worker) step() (idle time.Duration) {
 	conn, remembered := w.target.Connection, w.memory
 
 	mu.Unlock()
-	system, wrote, err := w.contact(ctx, conn, remembered, cmd)
+	system, outdated, err := w.contact(ctx, conn, remembered, cmd)
 	mu.Lock()
 
 	w.commanding = false
-	if wrote {
+	if outdated || cmd != nil && err == nil && w.failing() {
 		w.observedAt = time.Time{}
 	}
 	if ctx.Err() != nil {

@@ -38,13 +38,16 @@ func (h *handler) bootstrap(w http.ResponseWriter, r *http.Request, c claim) err
 	changed, unsubscribe := h.Changes.subscribe(hostKey(r))
 	defer unsubscribe()
 
-	for {
-		// The claim is read after subscribing, so that no change is missed.
-		data, err := h.bootstrapData(r.Context(), c)
-		if err == nil {
-			h.logger(r).Info("Served the bootstrap data")
-			httpserver.WriteSecret(w, "application/octet-stream", data)
-			return nil
+	for early := h.Changes.agrees(c.host); ; early = false {
+		err := errNotYet
+		if !early {
+			// The claim is read after subscribing, so that no change is missed.
+			var data []byte
+			if data, err = h.bootstrapData(r.Context(), c); err == nil {
+				h.logger(r).Info("Served the bootstrap data")
+				httpserver.WriteSecret(w, "application/octet-stream", data)
+				return nil
+			}
 		}
 		if !errors.Is(err, errNotYet) || changed == nil {
 			return err

@@ -4,9 +4,14 @@ import (
 	"context"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
 
 // maxHeld is how many requests may wait for one host. It is below requestsPerHost,
@@ -20,6 +25,8 @@ type Changes struct {
 
 	mu      sync.Mutex
 	waiting map[client.ObjectKey]sets.Set[chan struct{}]
+	// judging has the claim of each host that was last seen awaiting its verdict.
+	judging map[client.ObjectKey]corev1.ObjectReference
 }
 
 var _ toolscache.ResourceEventHandler = (*Changes)(nil)
@@ -27,31 +34,63 @@ var _ toolscache.ResourceEventHandler = (*Changes)(nil)
 // NewChanges returns a handler to add to the informer. When ctx ends, all waits
 // end, so that they do not delay a shutdown.
 func NewChanges(ctx context.Context) *Changes {
-	return &Changes{stopped: ctx.Done(), waiting: map[client.ObjectKey]sets.Set[chan struct{}]{}}
+	return &Changes{stopped: ctx.Done(), waiting: map[client.ObjectKey]sets.Set[chan struct{}]{}, judging: map[client.ObjectKey]corev1.ObjectReference{}}
 }
 
-// OnAdd wakes the requests that wait for a host.
-func (c *Changes) OnAdd(host any, _ bool) { c.wake(host) }
+// OnAdd wakes the requests that wait for a host, if there is news for them.
+func (c *Changes) OnAdd(host any, _ bool) { c.OnUpdate(nil, host) }
 
-// OnUpdate wakes the requests that wait for a host.
-func (c *Changes) OnUpdate(_, host any) { c.wake(host) }
+// OnUpdate is OnAdd. Most changes of a host under inspection are no news, and each
+// look would cost the API server three requests.
+func (c *Changes) OnUpdate(_, object any) {
+	var claim *corev1.ObjectReference
+	if host := object.(*infrav1.PhysicalHost); awaitsVerdict(host) {
+		claim = host.Spec.ConsumerRef
+	}
+	c.wake(object, claim)
+}
+
+// awaitsVerdict reports whether a host has neither begun its deployment nor ended its run.
+func awaitsVerdict(host *infrav1.PhysicalHost) bool {
+	return (host.Status.State == infrav1.StateInUse || host.Status.State == infrav1.StateInspecting) &&
+		!metav1.HasAnnotation(host.ObjectMeta, infrav1.ProvisionedRequestAnnotation) &&
+		!metav1.HasAnnotation(host.ObjectMeta, infrav1.ProvisionFailedRequestAnnotation)
+}
 
 // OnDelete wakes the requests that wait for a host.
-func (c *Changes) OnDelete(host any) { c.wake(host) }
+func (c *Changes) OnDelete(host any) { c.wake(host, nil) }
 
-func (c *Changes) wake(host any) {
+// wake does nothing if the host goes on awaiting its verdict under one claim.
+func (c *Changes) wake(host any, judging *corev1.ObjectReference) {
 	name, err := toolscache.DeletionHandlingObjectToName(host)
 	if err != nil {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for changed := range c.waiting[name.AsNamespacedName()] {
+	key := name.AsNamespacedName()
+	if judging == nil {
+		delete(c.judging, key)
+	} else if c.judging[key] == *judging {
+		return
+	} else {
+		c.judging[key] = *judging
+	}
+	for changed := range c.waiting[key] {
 		select {
 		case changed <- struct{}{}:
 		default: // It has yet to look at an earlier change.
 		}
 	}
+}
+
+// agrees reports whether host awaits its verdict, and the informer says so too.
+// Then a request that has subscribed will hear when that ends.
+func (c *Changes) agrees(host *infrav1.PhysicalHost) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	claim, judging := c.judging[client.ObjectKeyFromObject(host)]
+	return judging && awaitsVerdict(host) && ptr.Equal(&claim, host.Spec.ConsumerRef)
 }
 
 // subscribe returns a nil channel if too many wait for the host already.

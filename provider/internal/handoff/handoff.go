@@ -81,16 +81,18 @@ func Store(ctx context.Context, live client.Client, host *infrav1.PhysicalHost, 
 		ObjectMeta: token.OwnedMeta(host, infrav1.InspectionResultSuffix),
 		Data:       map[string]string{infrav1.InspectionResultKey: string(report)},
 	}
-	err := live.Create(ctx, next)
-	if !apierrors.IsAlreadyExists(err) {
-		return err
-	}
 	old, err := get(ctx, live, host)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if old == nil {
-		return changed(host)
+	case old == nil:
+		if err = live.Create(ctx, next); apierrors.IsAlreadyExists(err) {
+			return changed(host)
+		}
+		return err
+	case old.Data[infrav1.InspectionResultKey] == string(report) && old.DeletionTimestamp.IsZero() && metav1.IsControlledBy(old, host):
+		// The caller has started over. The controller deletes this version only with this very report.
+		return nil
 	}
 	// An annotation that is out of date would pick the wrong report to keep.
 	if err := Unchanged(ctx, live, host); err != nil {

@@ -60,6 +60,7 @@ type reconciler struct {
 	// cache holds Secrets as bare metadata. live reads from the API server.
 	cache, live client.Reader
 	tokens      token.Store
+	recent      token.Recent
 	events      events.EventRecorder
 	queue       workqueue.TypedRateLimitingInterface[ctrl.Request]
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -31,6 +32,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	case apierrors.IsNotFound(err):
 		r.BMCs.Forget(req.NamespacedName)
 		r.Hosts.Forget(req.NamespacedName)
+		r.recent.Forget(req.NamespacedName)
 		return ctrl.Result{}, nil
 	case err != nil:
 		return ctrl.Result{}, err
@@ -80,6 +82,10 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 	}
 	// Signals that cannot be checked wait for a later pass. The rest goes on.
 	mail, mailErr := r.readMail(ctx, host)
+	if mail.credentials != nil {
+		// At the end, so that this pass's own writes to the Secret are in it.
+		defer r.recent.Put(mail.credentials, mail.watched)
+	}
 
 	next := lifecycle.Next(lifecycle.Input{
 		Status:              host.Status,
@@ -100,6 +106,9 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 	}
 	next.Status.Bootstrap = mirror(host, mail.credentials)
 	before := host.Status.DeepCopy()
+	if onlyMirrorsBoot(before, next.Status) {
+		next.Status.Bootstrap = host.Status.Bootstrap
+	}
 	if err := r.Hosts.EditStatus(ctx, host, func() { host.Status = next.Status }); err != nil {
 		return err
 	}
@@ -145,6 +154,16 @@ func (r *reconciler) consumerProvisioned(ctx context.Context, host *infrav1.Phys
 		}
 	}
 	return true, nil
+}
+
+// onlyMirrorsBoot reports whether next has no news but the credentials of a host that is
+// being powered on. They can go with its next state, which is a moment away.
+func onlyMirrorsBoot(now *infrav1.PhysicalHostStatus, next infrav1.PhysicalHostStatus) bool {
+	if now.State != infrav1.StateInUse || now.Bootstrap == nil || next.Bootstrap == nil || now.Bootstrap.URL != next.Bootstrap.URL {
+		return false
+	}
+	next.Bootstrap = now.Bootstrap
+	return equality.Semantic.DeepEqual(*now, next)
 }
 
 // mirror returns the host's status.bootstrap. Without credentials the last

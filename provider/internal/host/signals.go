@@ -35,7 +35,9 @@ type mail struct {
 	read bool
 	// credentials are nil if the host has no token Secret of its own.
 	credentials *token.Credentials
-	signals     lifecycle.Signals
+	// watched is the version of that Secret in the cache.
+	watched string
+	signals lifecycle.Signals
 	// carrier is the ConfigMap that signals.Report came in, if it may be deleted.
 	carrier *corev1.ConfigMap
 }
@@ -46,10 +48,17 @@ func (r *reconciler) readMail(ctx context.Context, host *infrav1.PhysicalHost) (
 		_, ok := host.Annotations[key]
 		return !ok
 	})
+	watched, err := r.secretVersion(ctx, host.Namespace, host.Name+token.SecretSuffix)
+	if err != nil {
+		return mail{}, err
+	}
 	if len(present) == 0 {
-		// Only the mirror is at stake, and the Secret's arrival in the cache wakes the host.
-		if version, err := r.secretVersion(ctx, host.Namespace, host.Name+token.SecretSuffix); version == "" {
-			return mail{read: true}, err
+		// Only the mirror is at stake, and each change of the Secret in the cache wakes the host.
+		if watched == "" {
+			return mail{read: true}, nil
+		}
+		if known := r.recent.Get(host, watched); known != nil {
+			return mail{read: true, credentials: known, watched: watched}, nil
 		}
 	}
 	credentials, err := r.tokens.Get(ctx, host)
@@ -57,7 +66,7 @@ func (r *reconciler) readMail(ctx context.Context, host *infrav1.PhysicalHost) (
 		return mail{}, err
 	}
 
-	m := mail{read: true, credentials: credentials}
+	m := mail{read: true, credentials: credentials, watched: watched}
 	for _, key := range present {
 		var genuine bool
 		if key == infrav1.InspectionResultRefAnnotation {

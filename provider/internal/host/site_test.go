@@ -60,9 +60,10 @@ type site struct {
 	ctx context.Context
 	api *memory.API
 
-	hosts, machines *memory.Manager
-	callbacks       http.Handler
-	pool            *pool
+	// rival is the machine controller of a leader that has yet to notice that it is none.
+	hosts, machines, rival *memory.Manager
+	callbacks              http.Handler
+	pool                   *pool
 }
 
 func newSite(t *testing.T, api *memory.API) *site {
@@ -74,16 +75,18 @@ func newSite(t *testing.T, api *memory.API) *site {
 
 // restart replaces the controllers with ones that remember nothing.
 func (s *site) restart() {
-	s.hosts, s.machines = s.api.Manager(hostController), s.api.Manager(machineController)
+	s.hosts, s.machines, s.rival = s.api.Manager(hostController), s.api.Manager(machineController), s.api.Manager(machineController)
 	s.pool = &pool{watched: map[string]*watch{}, commands: map[string]*command{}}
 	// The product's controllers share a patcher. With one each, their writes can be
 	// told apart, and only the locks protect them from each other.
 	require.NoError(s.t, host.Setup(s.ctx, s.hosts, host.Config{
 		BMCs: s.pool, Hosts: patcher.New(s.hosts.GetClient()), PollInterval: pollInterval,
 	}))
-	require.NoError(s.t, machine.Setup(s.ctx, s.machines, machine.Config{
-		BMCs: s.pool, Hosts: patcher.New(s.machines.GetClient()), Timeouts: fixture.Timeouts, API: baseURL, CA: func() []byte { return []byte("CA") },
-	}))
+	for _, m := range []*memory.Manager{s.machines, s.rival} {
+		require.NoError(s.t, machine.Setup(s.ctx, m, machine.Config{
+			BMCs: s.pool, Hosts: patcher.New(m.GetClient()), Timeouts: fixture.Timeouts, API: baseURL, CA: func() []byte { return []byte("CA") },
+		}))
+	}
 }
 
 func (s *site) reconcile(controller *memory.Manager, name string) error {

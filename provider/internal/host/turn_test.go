@@ -122,10 +122,16 @@ func (w *world) overtake() {
 	}
 }
 
+// machinePass gives a pass that overtakes another to the rival. In one controller
+// it would wait its turn, and only the locks are to keep two claims apart.
 func (w *world) machinePass(name string) {
+	controller := w.machines
+	if slices.ContainsFunc(machineNames, func(other string) bool { return w.busy[other] }) {
+		controller = w.rival
+	}
 	w.play(name, func() {
 		w.logf("pass of %s", name)
-		if err := w.reconcile(w.machines, name); err != nil {
+		if err := w.reconcile(controller, name); err != nil {
 			require.ErrorIs(w.t, err, memory.ErrOutage)
 		}
 	})

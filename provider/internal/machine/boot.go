@@ -5,6 +5,9 @@ import (
 	"errors"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
@@ -28,12 +31,12 @@ func (p *pass) boot(ctx context.Context) error {
 		p.notReady(infrav1.DuplicateHostReason, "%s", duplicate)
 		return halt(poll)
 	}
-	if _, err := p.tokens.Get(ctx, host); errors.Is(err, token.ErrForeign) {
+	if foreign, err := p.hasForeignSecret(ctx); err != nil {
+		return err
+	} else if foreign {
 		p.notReady(infrav1.BootstrapCredentialsConflictReason,
 			"Secret %s does not belong to host %s. Delete it, and the host is booted", host.Name+token.SecretSuffix, host.Name)
 		return halt(poll)
-	} else if err != nil && !token.IsAbsent(err) {
-		return err
 	}
 
 	done, err := p.do(ctx, "boot", awaitsBoot, command.boot)
@@ -48,6 +51,20 @@ func (p *pass) boot(ctx context.Context) error {
 		return halt(racePoll)
 	}
 	return halt(poll)
+}
+
+// hasForeignSecret asks the API server only if the cache shows such a Secret. One that
+// the cache lacks stops the command, and the next pass finds it.
+func (p *pass) hasForeignSecret(ctx context.Context) (bool, error) {
+	secret := secretMetadata()
+	err := p.cache.Get(ctx, client.ObjectKey{Namespace: p.host.Namespace, Name: p.host.Name + token.SecretSuffix}, secret)
+	if err != nil || metav1.IsControlledBy(secret, p.host) {
+		return false, client.IgnoreNotFound(err)
+	}
+	if _, err = p.tokens.Get(ctx, p.host); token.IsAbsent(err) {
+		return errors.Is(err, token.ErrForeign), nil
+	}
+	return false, err
 }
 
 // restart powers on a host that is off although it should be inspecting. A BMC
@@ -71,12 +88,16 @@ func awaitsReport(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) b
 
 // boot starts the server and tells the host controller.
 func (c command) boot(ctx context.Context, server *bmc.Client) error {
-	if err := c.start(ctx, server); err != nil {
+	if err := c.start(ctx, server); errors.Is(err, token.ErrForeign) {
+		return errOvertaken
+	} else if err != nil {
 		return err
 	}
+	// The lock on the host makes up for a cache that lags.
+	read := c.presume
 	return patcher.Retry(func() error {
-		host, machine, err := c.confirm(ctx)
-		if err != nil {
+		host, machine, err := read(ctx)
+		if read = c.confirm; err != nil {
 			return err
 		}
 		credentials, err := c.tokens.Get(ctx, host)
@@ -98,7 +119,7 @@ func (c command) boot(ctx context.Context, server *bmc.Client) error {
 // set. So a server that is on, and whose credentials name this machine, has been
 // started by it and is left running.
 func (c command) start(ctx context.Context, server *bmc.Client) error {
-	host, machine, err := c.confirm(ctx)
+	host, machine, err := c.presume(ctx)
 	if err != nil {
 		return err
 	}

@@ -131,6 +131,9 @@ func (p *pass) claimNew(ctx context.Context) error {
 		p.notAssociated(infrav1.InvalidHostSelectorReason, fmt.Sprintf("spec.hostSelector is invalid: %v. Correct it in the template", err))
 		return p.fail(infrav1.InvalidHostSelectorReason, "spec.hostSelector is invalid: %v. Correct it in the template", err)
 	}
+	if !p.claiming.take(client.ObjectKeyFromObject(p.machine)) {
+		return errQueued
+	}
 	start, ending := time.Now(), metrics.NoHosts
 	defer func() { metrics.Claim(p.machine.Namespace, ending, start) }()
 
@@ -187,12 +190,7 @@ func (p *pass) placement() (labels.Selector, error) {
 // tryClaim sets p.host if it wins the candidate. Otherwise contested says
 // whether another writer was in the way, who may yet leave the host free.
 func (p *pass) tryClaim(ctx context.Context, candidate *infrav1.PhysicalHost) (contested bool, err error) {
-	// The lock on the host decides a race. This only spreads the racers out.
 	key := client.ObjectKeyFromObject(candidate)
-	if _, taken := p.claiming.LoadOrStore(key, nil); taken {
-		return true, nil
-	}
-	defer p.claiming.Delete(key)
 	if p.Hosts.Stale(candidate) {
 		return true, nil
 	}

@@ -11,7 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
@@ -58,11 +60,32 @@ func TestTheLoserOfARacePicksAgain(t *testing.T) {
 	assert.Equal(t, map[string]string{"h": "winner", "other": "m"}, g.consumers())
 }
 
-func TestAMachineSkipsAHostThatAnotherPassIsClaiming(t *testing.T) {
+func TestAMachineWaitsItsTurnToClaimAndThenPassesItOn(t *testing.T) {
 	g := newLagging(t)
-	g.r.claiming.Store(client.ObjectKeyFromObject(g.Host), nil)
+	g.r.queue = workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[ctrl.Request]())
+	defer g.r.queue.ShutDown()
+	woken := func() string {
+		require.Equal(t, 1, g.r.queue.Len())
+		request, _ := g.r.queue.Get()
+		return request.Name
+	}
+	first, last := client.ObjectKey{Namespace: "ns", Name: "first"}, client.ObjectKey{Namespace: "ns", Name: "last"}
+	require.True(t, g.r.claiming.take(first))
+	assert.True(t, g.r.claiming.take(client.ObjectKey{Namespace: "elsewhere", Name: "m"}), "each namespace has its own line")
+
+	version := g.Machine.ResourceVersion
 	g.pass()
-	assert.Equal(t, map[string]string{"h": "", "other": "m"}, g.consumers())
+	g.pass()
+	assert.Equal(t, version, g.Machine.ResourceVersion, "waiting costs no write")
+	require.False(t, g.r.claiming.take(last))
+
+	// A machine that is gone has no use for its turn.
+	_, err := g.r.Reconcile(t.Context(), ctrl.Request{NamespacedName: first})
+	require.NoError(t, err)
+	assert.Equal(t, "m", woken())
+	g.pass()
+	assert.Equal(t, map[string]string{"h": "m", "other": ""}, g.consumers())
+	assert.Equal(t, "last", woken())
 }
 
 func TestAMachineDoesNotInheritTheRunOfItsNamesake(t *testing.T) {

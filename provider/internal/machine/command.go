@@ -90,13 +90,26 @@ func (r *reconciler) untended(host *infrav1.PhysicalHost) string {
 // confirm asks the API server whether the claim stands, nothing is paused and
 // the command is still wanted. No cache is trusted with a server's power.
 func (c command) confirm(ctx context.Context) (*infrav1.PhysicalHost, *infrav1.Beskar7Machine, error) {
+	return c.check(ctx, c.live)
+}
+
+// presume takes the cache's word that the command is wanted. It is for what comes
+// before and after the writes to the BMC, each of which is confirmed.
+func (c command) presume(ctx context.Context) (*infrav1.PhysicalHost, *infrav1.Beskar7Machine, error) {
+	if host, machine, err := c.check(ctx, c.cache); err == nil && !c.Hosts.Stale(host) {
+		return host, machine, nil
+	}
+	return c.confirm(ctx)
+}
+
+func (c command) check(ctx context.Context, reader client.Reader) (*infrav1.PhysicalHost, *infrav1.Beskar7Machine, error) {
 	host, machine := &infrav1.PhysicalHost{}, &infrav1.Beskar7Machine{}
-	cluster, err := getCluster(ctx, c.live, c.machineKey.Namespace, c.cluster)
+	cluster, err := getCluster(ctx, reader, c.machineKey.Namespace, c.cluster)
 	if err == nil {
-		err = c.live.Get(ctx, c.machineKey, machine)
+		err = reader.Get(ctx, c.machineKey, machine)
 	}
 	if err == nil {
-		err = c.live.Get(ctx, c.hostKey, host)
+		err = reader.Get(ctx, c.hostKey, host)
 	}
 	if apierrors.IsNotFound(err) {
 		err = errOvertaken

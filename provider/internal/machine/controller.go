@@ -77,8 +77,7 @@ type reconciler struct {
 	queue         workqueue.TypedRateLimitingInterface[ctrl.Request]
 	setbacks      workqueue.TypedRateLimiter[client.ObjectKey]
 
-	// claiming holds the keys of the hosts that a pass is claiming right now.
-	claiming sync.Map
+	claiming turns
 	// releasing maps a machine's key to when this process began on its release.
 	releasing sync.Map
 }
@@ -107,10 +106,15 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		CreateFunc: func(event.CreateEvent) bool { return false },
 		UpdateFunc: func(event.UpdateEvent) bool { return false },
 	})
+	// It looks at the new version alone, or each claim would wake every waiting machine.
+	onlyClaimable := builder.WithPredicates(predicate.NewPredicateFuncs(func(host client.Object) bool {
+		return claimable(host.(*infrav1.PhysicalHost))
+	}))
 	ownerToMachine := util.MachineToInfrastructureMapFunc(infrav1.GroupVersion.WithKind(infrav1.Beskar7MachineKind))
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&infrav1.Beskar7Machine{}).
 		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfHost)).
+		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.successors), onlyClaimable).
 		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(r.successors), onlyDeletions).
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machineOfTokenSecret), onlyDeletions).
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(ownerToMachine), specChanged).
@@ -184,9 +188,6 @@ func (r *reconciler) machinesOfHost(ctx context.Context, obj client.Object) []ct
 	if name := host.ConsumerName(); name != "" {
 		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: host.Namespace, Name: name}})
 	}
-	if claimable(host) {
-		requests = append(requests, r.machinesIn(ctx, host.Namespace, machinesWaiting, yes)...)
-	}
 	return requests
 }
 
@@ -200,10 +201,10 @@ func (r *reconciler) machineOfTokenSecret(ctx context.Context, secret client.Obj
 	return r.machinesOfHost(ctx, host)
 }
 
-// successors are the machines that may have waited for a deleted one, whose
-// provider ID kept its host from them to the last.
-func (r *reconciler) successors(ctx context.Context, deleted client.Object) []ctrl.Request {
-	return r.machinesIn(ctx, deleted.GetNamespace(), machinesWaiting, yes)
+// successors are the machines that may have waited for a free host, or for a deleted
+// machine, whose provider ID kept its host from them to the last.
+func (r *reconciler) successors(ctx context.Context, awaited client.Object) []ctrl.Request {
+	return r.machinesIn(ctx, awaited.GetNamespace(), machinesWaiting, yes)
 }
 
 func (r *reconciler) machinesIn(ctx context.Context, namespace, index, value string) []ctrl.Request {

@@ -98,12 +98,17 @@ func (p *pass) hasBootstrapData(ctx context.Context) (bool, error) {
 	if key.Name == "" {
 		return false, nil
 	}
-	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	secret := secretMetadata()
 	err := p.cache.Get(ctx, key, secret)
 	if apierrors.IsNotFound(err) {
 		err = p.live.Get(ctx, key, secret)
 	}
 	return err == nil, client.IgnoreNotFound(err)
+}
+
+// secretMetadata returns the form in which the cache holds a Secret.
+func secretMetadata() *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
 }
 
 // signalBootstrapURL changes host in memory, unless its status has the URL already.

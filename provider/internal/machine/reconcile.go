@@ -53,6 +53,11 @@ type pass struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	defer func() {
+		if next, ok := r.claiming.end(req.NamespacedName); ok {
+			r.queue.Add(ctrl.Request{NamespacedName: next})
+		}
+	}()
 	machine := &infrav1.Beskar7Machine{}
 	if err := r.cache.Get(ctx, req.NamespacedName, machine); err != nil {
 		r.machines.Forget(req.NamespacedName)
@@ -66,6 +71,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 	p := &pass{reconciler: r, machine: machine, status: machine.Status.DeepCopy()}
 	err := p.run(ctx)
+	if errors.Is(err, errQueued) {
+		return ctrl.Result{}, nil
+	}
 	if !apierrors.IsConflict(err) {
 		if saveErr := p.save(ctx); saveErr != nil {
 			err = saveErr

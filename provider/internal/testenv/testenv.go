@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
@@ -49,6 +51,8 @@ type Env struct {
 	// Tools is the folder of kube-apiserver, etcd and kubectl; Root is the checkout.
 	Tools, Root string
 
+	// stock leaves out the settings that make tests quicker.
+	stock   bool
 	server  *envtest.Environment
 	scratch string
 }
@@ -67,6 +71,17 @@ func Main(m *testing.M, env **Env) int {
 		return 1
 	}
 	return code
+}
+
+// Start returns a control plane that lasts for one test. It runs as in a cluster:
+// with fair queuing, Go's usual garbage collection, and etcd syncing its disk.
+func Start(t testing.TB) *Env {
+	t.Helper()
+	log.SetLogger(logr.Discard())
+	e := &Env{stock: true}
+	t.Cleanup(func() { assert.NoError(t, e.stop()) })
+	require.NoError(t, e.start())
+	return e
 }
 
 func (e *Env) start() error {
@@ -92,19 +107,24 @@ func (e *Env) start() error {
 	// Left alone, it looks for a default route and advertises that interface.
 	apiServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
 		Set("service-cluster-ip-range", "127.0.1.0/24")
-	// Fair queuing costs time on each request, and there is only one tenant.
-	apiServer.Configure().Set("enable-priority-and-fairness", "false").
-		Set("max-requests-inflight", "0").Set("max-mutating-requests-inflight", "0")
+	etcd := &envtest.Etcd{Path: etcdPath}
+	if e.stock {
+		etcd.Configure().Set("unsafe-no-fsync", "false")
+	} else {
+		// Fair queuing costs time on each request, and there is only one tenant.
+		apiServer.Configure().Set("enable-priority-and-fairness", "false").
+			Set("max-requests-inflight", "0").Set("max-mutating-requests-inflight", "0")
+	}
 	// A token, as in a pod. A client certificate would be verified anew on each request.
 	token, tokens := rand.Text(), filepath.Join(e.scratch, "tokens.csv")
-	if err := os.WriteFile(tokens, []byte(token+","+managerUser+",manager\n"), 0o600); err != nil {
+	if err := os.WriteFile(tokens, []byte(token+","+managerUser+",manager,system:serviceaccounts\n"), 0o600); err != nil {
 		return err
 	}
 	apiServer.Configure().Set("token-auth-file", tokens)
 	capiCRDs := filepath.Join(capi, "core", "config", "crd", "bases")
 	server := &envtest.Environment{
 		UseExistingCluster: new(false),
-		ControlPlane:       envtest.ControlPlane{APIServer: apiServer, Etcd: &envtest.Etcd{Path: etcdPath}},
+		ControlPlane:       envtest.ControlPlane{APIServer: apiServer, Etcd: etcd},
 		CRDDirectoryPaths: []string{
 			filepath.Join(root, "provider", "config", "crd", "bases"),
 			filepath.Join(capiCRDs, "cluster.x-k8s.io_clusters.yaml"),
@@ -141,7 +161,11 @@ func (e *Env) tool(name string) (string, error) {
 		return "", err
 	}
 	wrapper := filepath.Join(e.scratch, name)
-	script := fmt.Sprintf("#!/bin/sh\nGOGC=%d exec setpriv --pdeathsig KILL \"$0.real\" \"$@\"\n", gcPercent)
+	percent := gcPercent
+	if e.stock {
+		percent = 100
+	}
+	script := fmt.Sprintf("#!/bin/sh\nGOGC=%d exec setpriv --pdeathsig KILL \"$0.real\" \"$@\"\n", percent)
 	return wrapper, errors.Join(os.Symlink(path, wrapper+".real"), os.WriteFile(wrapper, []byte(script), 0o700))
 }
 

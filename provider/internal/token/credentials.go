@@ -2,7 +2,7 @@
 // host owns, and signs the signals that are passed to the host controller.
 //
 // That Secret is the only thing that authenticates a callback or a signal, so
-// it is always read from the API server and never from a cache.
+// for that it is always read from the API server and never from a cache.
 package token
 
 import (

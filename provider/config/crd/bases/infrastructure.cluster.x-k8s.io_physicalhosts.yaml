@@ -229,6 +229,7 @@ spec:
                       data.
                     type: string
                 type: object
+                x-kubernetes-map-type: atomic
               conditions:
                 description: Conditions are RedfishConnectionReady, HostAvailable
                   and HostInspected.
@@ -335,6 +336,7 @@ spec:
                         type: string
                     type: object
                 type: object
+                x-kubernetes-map-type: atomic
               inspectionPhase:
                 description: InspectionPhase is Booting, Complete or Timeout. A release
                   clears it.
@@ -463,6 +465,7 @@ spec:
                 required:
                 - timestamp
                 type: object
+                x-kubernetes-map-type: atomic
               inspectionTimestamp:
                 description: InspectionTimestamp is when the inspection timeout began
                   to run.

@@ -1,0 +1,162 @@
+package fleet
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"maps"
+	"net/http"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/internal/fakebmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/manager"
+)
+
+// Each benchmark is one run with a control plane and a manager of its own, so
+// -benchtime must be 1x. docs/performance.md explains them.
+
+var (
+	fleetSize = flag.Int("hosts", 1000, "the size of the large fleet; the small one is a tenth of it")
+	settled   = flag.Duration("settled", manager.DefaultOptions().BMCPollInterval, "how long a settled fleet is watched")
+)
+
+func once(b *testing.B) {
+	if b.N != 1 {
+		b.Fatal("run this with -benchtime 1x; -count repeats it")
+	}
+	b.ReportMetric(0, "ns/op")
+	runtime.GC()
+}
+
+// BenchmarkOneHost provisions hosts one after another, each with the manager idle.
+func BenchmarkOneHost(b *testing.B) {
+	once(b)
+	const runs = 10
+	s := newSite(b, runs)
+	r := s.start()
+	s.enroll()
+	r.awaitQuiet()
+	var total, slowest time.Duration
+	start := time.Now()
+	for i := range runs {
+		took := s.timeUntil(&infrav1.Beskar7MachineList{}, i+1, s.isProvisioned, func() { s.createMachines(i, i+1) })
+		total, slowest = total+took, max(slowest, took)
+		r.awaitQuiet()
+	}
+	b.ReportMetric(total.Seconds()/runs, "provision-s")
+	b.ReportMetric(slowest.Seconds(), "slowest-s")
+	reportRequests(b, r.requests(start), runs)
+}
+
+func reportRequests(b *testing.B, requests []request, hosts int) {
+	for unit, fits := range map[string]func(request) bool{
+		"writes/host":  func(r request) bool { return r.isWrite() && !r.isEvent() },
+		"refused/host": func(r request) bool { return r.isWrite() && r.Status >= http.StatusBadRequest },
+		"events/host":  request.isEvent,
+		"reads/host":   func(r request) bool { return r.Method == http.MethodGet },
+	} {
+		b.ReportMetric(count(requests, fits)/float64(hosts), unit)
+	}
+	if testing.Verbose() {
+		kinds := map[string]float64{}
+		for _, r := range requests {
+			parts := strings.Split(r.Path, "/namespaces/default/")
+			parts = append(strings.Split(parts[len(parts)-1], "/"), "", "")
+			kinds[fmt.Sprint(r.Method, " ", parts[0], " ", parts[2], " ", r.Status)] += 1 / float64(hosts)
+		}
+		for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+			b.Logf("%6.2f %s", kinds[kind], kind)
+		}
+	}
+}
+
+// BenchmarkFleet creates all hosts at once, and then as many machines.
+func BenchmarkFleet(b *testing.B) {
+	n := *fleetSize
+	b.Run("small", func(b *testing.B) { runFleet(b, newSite(b, n/10), 0) })
+
+	var enrolment, provisioning []request
+	b.Run("large", func(b *testing.B) {
+		s := newSite(b, n)
+		enrolment, provisioning = runFleet(b, s, 0)
+		if *settled > 0 {
+			watchSettled(b, s.replicas[0])
+		}
+	})
+	b.Run("replay", func(b *testing.B) {
+		once(b)
+		require.NotEmpty(b, provisioning, "there is nothing to replay; run Fleet/large too")
+		s := newSite(b, n)
+		s.createHosts()
+		s.replay(s.env.ManagerConfig, enrolment)
+		start := time.Now()
+		defer tmpProf(b, s)()
+		s.createMachines(0, n)
+		b.ReportMetric((time.Since(start) + s.replay(s.env.ManagerConfig, provisioning)).Seconds(), "provision-s")
+	})
+	b.Run("hung", func(b *testing.B) { runFleet(b, newSite(b, n), 10) })
+	b.Run("cluttered", func(b *testing.B) {
+		s := newSite(b, n)
+		s.clutter(5 * n)
+		runFleet(b, s, 0)
+	})
+}
+
+// runFleet hangs every hungEvery-th BMC, if that is not 0, once its host is Available.
+// It returns the manager's requests.
+func runFleet(b *testing.B, s *site, hungEvery int) (enrolment, provisioning []request) {
+	once(b)
+	r := s.start()
+	start := time.Now()
+	b.ReportMetric(s.enroll().Seconds(), "enroll-s")
+	r.awaitQuiet()
+	enrolment = r.requests(start)
+
+	healthy := len(s.servers)
+	for i, v := range s.servers {
+		if hungEvery > 0 && i%hungEvery == 0 {
+			v.BMC.SetFault(fakebmc.Hang)
+			healthy--
+		}
+	}
+	start, used := time.Now(), r.cpu()
+	stop := tmpProf(b, s)
+	took := s.provision(healthy)
+	stop()
+	r.awaitQuiet()
+	b.ReportMetric(took.Seconds(), "provision-s")
+	b.ReportMetric(took.Seconds()*1000/float64(healthy), "ms/host")
+	b.ReportMetric((r.cpu() - used).Seconds(), "manager-cpu-s")
+	b.ReportMetric(r.peakMB(), "manager-MB")
+	provisioning = r.requests(start)
+	reportRequests(b, provisioning, len(s.servers))
+	return enrolment, provisioning
+}
+
+// watchSettled looks on for as long as it takes every BMC to be probed once.
+func watchSettled(b *testing.B, r *replica) {
+	start, used := time.Now(), r.cpu()
+	time.Sleep(*settled)
+	b.ReportMetric(100*(r.cpu()-used).Seconds()/time.Since(start).Seconds(), "settled-cpu-%")
+	b.ReportMetric(count(r.requests(start), request.isWrite), "settled-writes")
+}
+
+// clutter adds n Secrets and n ConfigMaps of 10 KB that have nothing to do with the provider.
+func (s *site) clutter(n int) {
+	data := map[string][]byte{"data": bytes.Repeat([]byte("0123456789"), 1000)}
+	s.create(n, func(i int) client.Object {
+		return &corev1.Secret{ObjectMeta: named(fmt.Sprint("other-", i)), Data: data}
+	})
+	s.create(n, func(i int) client.Object {
+		return &corev1.ConfigMap{ObjectMeta: named(fmt.Sprint("other-", i)), BinaryData: data}
+	})
+}
