@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"net/netip"
+	"regexp"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -77,9 +78,9 @@ func (l *Lab) ClusterManifest(ctx context.Context, cluster Cluster) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	if cluster.Workers < 0 || cluster.Workers >= len(description.Hosts) {
+	if cluster.Workers < 0 || cluster.Workers >= description.VMs() {
 		return nil, fmt.Errorf("a lab of %s has no room for %d workers; choose from 0 to %d",
-			hostCount(len(description.Hosts)), cluster.Workers, len(description.Hosts)-1)
+			hostCount(description.VMs()), cluster.Workers, description.VMs()-1)
 	}
 	image, err := osImage(description, cluster.OS, OSKubeadm)
 	if err != nil {
@@ -105,8 +106,17 @@ func (l *Lab) ClusterManifest(ctx context.Context, cluster Cluster) ([]byte, err
 		"CLUSTER_NAME": cluster.Name, "CONTROL_PLANE_MACHINE_COUNT": "1", "WORKER_MACHINE_COUNT": strconv.Itoa(cluster.Workers),
 	})
 	template, err := config.FS.ReadFile("templates/cluster-template.yaml")
+	if description.Sim > 0 {
+		template = imageDigestLine.ReplaceAll(template, []byte("$0\n${1}"+onlyVMs))
+	}
 	return deploy.Substitute(template, variables), err
 }
+
+// onlyVMs keeps a machine off the simulated hosts, which cannot run its OS. In a
+// template it follows each imageDigestLine.
+const onlyVMs = "hostSelector: {matchExpressions: [{key: " + deploy.SimLabel + ", operator: DoesNotExist}]}"
+
+var imageDigestLine = regexp.MustCompile(`(?m)^( +)targetImageDigest: .*$`)
 
 func templateVariables(description control.Description, image control.Image, endpoint netip.Addr) map[string]string {
 	return map[string]string{
@@ -122,7 +132,7 @@ func templateVariables(description control.Description, image control.Image, end
 }
 
 // clusters returns the Clusters that the lab's management clusters hold.
-func (l *Lab) clusters(ctx context.Context, managers []string) (all []clusterv1.Cluster, err error) {
+func (l *Lab) clusters(ctx context.Context, managers []string, only ...client.ListOption) (all []clusterv1.Cluster, err error) {
 	for _, manager := range managers {
 		config, err := l.RESTConfigFor(ctx, manager)
 		if err != nil {
@@ -133,7 +143,7 @@ func (l *Lab) clusters(ctx context.Context, managers []string) (all []clusterv1.
 			return all, err
 		}
 		var clusters clusterv1.ClusterList
-		if err := c.List(ctx, &clusters, client.InNamespace(metav1.NamespaceDefault)); err != nil {
+		if err := c.List(ctx, &clusters, append(only, client.InNamespace(metav1.NamespaceDefault))...); err != nil {
 			return all, fmt.Errorf("%s does not say which clusters it has: %w", manager, err)
 		}
 		all = append(all, clusters.Items...)

@@ -115,7 +115,7 @@ func (c *collection) examine(ctx context.Context, spec state.Spec) {
 		spec.Cache = string(store)
 	}
 	for _, result := range doctor.Run(ctx, doctor.Needs{
-		Tools: c.lab.bin, Hosts: spec.Hosts, Clusters: spec.Clusters, FullInspector: spec.FullInspector, CacheDir: spec.Cache, StateDir: state.Root,
+		Tools: c.lab.bin, Hosts: spec.Hosts, Sim: spec.Sim, Clusters: spec.Clusters, FullInspector: spec.FullInspector, CacheDir: spec.Cache, StateDir: state.Root,
 	}) {
 		c.findings += fmt.Sprintf("%s: %s: %s\n", result.Status, result.Name, result.Detail)
 		if result.Remedy != "" {

@@ -29,7 +29,11 @@ type Host struct {
 	// Faults are those in force, and a hold, as in "hold-50%".
 	Faults []string `json:"faults"`
 
-	// What the VM is made of: its boot NIC's MAC, and the size of its first disk.
+	// Simulated marks a host that is no VM, and Quirks names those of its fake BMC.
+	Simulated bool     `json:"simulated"`
+	Quirks    []string `json:"quirks,omitempty"`
+
+	// What the server is made of: its boot NIC's MAC, and the size of its first disk.
 	MAC       string `json:"mac"`
 	Cores     int    `json:"cores"`
 	MemoryMiB int    `json:"memoryMiB"`

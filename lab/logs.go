@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
@@ -45,6 +47,7 @@ func (l *Lab) hostLog(ctx context.Context, prefix, host string) (io.ReadSeekClos
 	for _, log := range logs {
 		hosts = append(hosts, strings.TrimSuffix(strings.TrimPrefix(filepath.Base(log), "bmc-"), ".log"))
 	}
+	slices.SortStableFunc(hosts, func(a, b string) int { return cmp.Or(cmp.Compare(a[0], b[0]), len(a)-len(b)) })
 	if err := control.CheckHost(host, hosts); err != nil {
 		return nil, err
 	}

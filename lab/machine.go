@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
@@ -53,13 +54,16 @@ func (l *Lab) Manifest(ctx context.Context, machine Machine) ([]byte, error) {
 	// A machine's manifest can be had while a fault keeps the cluster from answering.
 	asking, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	clusters, _ := l.clusters(asking, description.Clusters)
+	clusters, _ := l.clusters(asking, description.Clusters, client.MatchingFields{"metadata.name": machine.Name})
 	if err := checkNameIsFree(machine.Name, false, clusters); err != nil {
 		return nil, err
 	}
 	image, err := osImage(description, machine.OS, OSTiny)
 	if err != nil {
 		return nil, err
+	}
+	if image.URL == description.TinyURL {
+		description.Sim = 0 // A simulated host will do.
 	}
 	description.TinyURL, description.TinyDigest = image.URL, image.Digest
 	return machine.manifest(description)
@@ -106,7 +110,7 @@ func (m Machine) manifest(description control.Description) ([]byte, error) {
 	err := machineTemplate.Execute(&manifest, struct {
 		Machine
 		control.Description
-		HostLabel string
-	}{m, description, deploy.HostLabel})
+		HostLabel, OnlyVMs string
+	}{m, description, deploy.HostLabel, onlyVMs})
 	return manifest.Bytes(), err
 }

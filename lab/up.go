@@ -30,6 +30,9 @@ type Config struct {
 	// Clusters is the number of management clusters: 1, or 2 to rehearse a move. Zero
 	// means 1, or as many as a lab that is running has.
 	Clusters int
+	// Sim is the number of simulated hosts beside the servers. Zero means as many as
+	// the file or a lab that is running has, or else none.
+	Sim int
 }
 
 // upTimeout leaves room for a first start on a slow network.
@@ -42,6 +45,9 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 	if config.Hosts < 0 || config.Hosts > network.MaxHosts {
 		return fmt.Errorf("a lab cannot have %d hosts; choose from 1 to %d", config.Hosts, network.MaxHosts)
 	}
+	if config.Sim < 0 || config.Sim > network.MaxSim {
+		return fmt.Errorf("a lab cannot have %d simulated hosts; choose from 0 to %d", config.Sim, network.MaxSim)
+	}
 	if config.Clusters < 0 || config.Clusters > len(state.ClusterNames()) {
 		return fmt.Errorf("a lab cannot have %d clusters; choose 1 or 2", config.Clusters)
 	}
@@ -49,6 +55,7 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	config.Sim = cmp.Or(config.Sim, file.Sim)
 	ctx, cancel := context.WithTimeoutCause(ctx, upTimeout, fmt.Errorf("the lab is not up after %s; see the logs in %s", upTimeout, l.LogDir()))
 	defer cancel()
 	report := progress.To(l.progress)
@@ -60,7 +67,7 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 	if !running {
 		spec := state.Spec{
 			Name: l.Name(), Tools: string(l.bin), Hosts: file.HostsOr(cmp.Or(config.Hosts, DefaultHosts)), Clusters: cmp.Or(config.Clusters, 1),
-			FullInspector: file.FullInspector, OSImage: file.OSImage, Preload: file.Preload,
+			FullInspector: file.FullInspector, OSImage: file.OSImage, Preload: file.Preload, Sim: config.Sim,
 		}
 		if started, err := l.start(ctx, spec, file.Path, report); started || err != nil {
 			return err
@@ -87,7 +94,11 @@ func (l *Lab) isStaying(ctx context.Context) (running bool, err error) {
 // has been quicker.
 func (l *Lab) start(ctx context.Context, spec state.Spec, hostsFile string, report progress.Reporter) (started bool, err error) {
 	began := time.Now()
-	report.Note(fmt.Sprintf("Starting the lab %q with %s, on %s ...", l.Name(), hostCount(len(spec.Hosts)), describeAccelerator()))
+	size := hostCount(len(spec.Hosts))
+	if spec.Sim > 0 {
+		size += fmt.Sprintf(" and %d simulated", spec.Sim)
+	}
+	report.Note(fmt.Sprintf("Starting the lab %q with %s, on %s ...", l.Name(), size, describeAccelerator()))
 	if err := l.prepare(ctx, &spec, hostsFile, report); err != nil {
 		return false, err
 	}
@@ -118,8 +129,11 @@ func (l *Lab) upAgain(ctx context.Context, config Config, file labfile.File, rep
 	if err := l.call(ctx, control.Call{Request: control.Request{Op: control.Describe}}, &description); err != nil {
 		return err
 	}
-	if config.Hosts != 0 && config.Hosts != len(description.Hosts) {
-		return fmt.Errorf("it has %s, not %d; to change that, first run: %s", hostCount(len(description.Hosts)), config.Hosts, l.command("down"))
+	if config.Hosts != 0 && config.Hosts != description.VMs() {
+		return fmt.Errorf("it has %s, not %d; to change that, first run: %s", hostCount(description.VMs()), config.Hosts, l.command("down"))
+	}
+	if config.Sim != 0 && config.Sim != description.Sim {
+		return fmt.Errorf("it was started with --sim %d, not %d; to change that, first run: %s", description.Sim, config.Sim, l.command("down"))
 	}
 	if config.Clusters != 0 && config.Clusters != len(description.Clusters) {
 		return fmt.Errorf("it was not started with --clusters %d; to change that, first run: %s", config.Clusters, l.command("down"))

@@ -146,6 +146,21 @@ func (b *BMC) Restart(still func() bool) {
 	})
 }
 
+// BootFromNetwork starts the server from cold, as a person at the BMC would.
+func (b *BMC) BootFromNetwork() {
+	b.update(func() {
+		b.switchPower(false)
+		b.pending = &Override{Enabled: once, Target: BootNetwork}
+		b.boot()
+	})
+}
+
+// Password returns the one that the BMC accepts.
+func (b *BMC) Password() string { return read(b, func() string { return b.config.Password }) }
+
+// SetPassword changes it.
+func (b *BMC) SetPassword(password string) { b.update(func() { b.config.Password = password }) }
+
 // PoweredOn reports whether the server is running.
 func (b *BMC) PoweredOn() bool { return read(b, func() bool { return b.on }) }
 

@@ -9,10 +9,14 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/callbackclient"
 )
 
+// InspectorStart ends the first line that the simulated inspector prints.
+const InspectorStart = "simulated, with no drivers to load"
+
 // inspect takes the inspector's steps. Like it, it restarts the server after a
 // good deploy, and after a bad one leaves it running.
 func (h *Host) inspect(ctx context.Context, params wire.Params) {
 	logf := func(format string, args ...any) { h.say(ctx, "inspector: "+format, args...) }
+	logf(InspectorStart)
 	manager, err := callbackclient.New(params, callbackclient.Options{Dial: h.config.Dial, Logf: logf})
 	if err == nil {
 		defer manager.Close()

@@ -16,38 +16,59 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 )
 
+// RetryPause is the time between two tries of a network boot.
+const RetryPause = 2 * time.Second
+
 const (
-	fetchTimeout = time.Minute
+	fetchTimeout = 15 * time.Second
 	maxScript    = 64 << 10
 )
 
 // chainLine is all of iPXE's language that the first stage needs to start the inspector.
 var chainLine = regexp.MustCompile(`(?m)^chain (\S+)(?: \|\| sleep (\d+))?$`)
 
-// netboot fetches the two scripts, and returns the kernel line that they lead to.
+var errNothingToInstall = errors.New("nothing to install, starting the local disk")
+
+// netboot returns the inspector's kernel line.
 func (h *Host) netboot(ctx context.Context) (wire.Params, error) {
 	lease, err := h.config.Lease(ctx)
 	if err != nil {
 		return wire.Params{}, err
 	}
+	for retries := lease.Retries; ; retries-- {
+		params, err := h.chain(ctx, lease)
+		if err == nil || errors.Is(err, errNothingToInstall) || retries == 0 || ctx.Err() != nil {
+			return params, err
+		}
+		h.say(ctx, "iPXE: %v; trying again", err)
+		sleep(ctx, RetryPause)
+	}
+}
+
+// chain fetches the first stage's script, and the one that it leads to.
+func (h *Host) chain(ctx context.Context, lease Lease) (wire.Params, error) {
 	client := h.ipxeClient(lease.CA)
 	first, err := fetch(ctx, client, "https://"+lease.Netboot+wire.NetbootPath+"?mac="+h.config.BMC.NICs[0].MAC)
 	if err != nil {
 		return wire.Params{}, err
 	}
-	err = errors.New("nothing to install")
+	err = errNothingToInstall
 	for _, chain := range chainLine.FindAllStringSubmatch(first, -1) {
 		var script string
 		if script, err = fetch(ctx, client, chain[1]); err == nil {
 			return wire.ParseKernelLine(script)
 		}
 		seconds, _ := strconv.Atoi(chain[2]) // The last attempt has no pause.
-		select {
-		case <-time.After(time.Duration(seconds) * time.Second):
-		case <-ctx.Done():
-		}
+		sleep(ctx, time.Duration(seconds)*time.Second)
 	}
 	return wire.Params{}, err
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
 }
 
 // ipxeClient, like iPXE, speaks only TLS 1.2 and trusts only the pinned CA.

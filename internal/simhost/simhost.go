@@ -25,7 +25,9 @@ type Config struct {
 	Lease func(ctx context.Context) (Lease, error)
 	// Write puts the image on the disk. Its error is reported as a failed deploy.
 	Write func(ctx context.Context, params wire.Params, userData []byte) error
-	// Console, if set, gets what the server would print. That is never a secret.
+	// Disk, if set, returns the lines that a start from the disk prints.
+	Disk func() []string
+	// Console, if set, gets what the server prints. Only Disk's lines can hold a secret.
 	Console func(line string)
 }
 
@@ -34,6 +36,8 @@ type Lease struct {
 	// Netboot is a host:port, and CA a PEM.
 	Netboot string
 	CA      []byte
+	// Retries is how often a boot that fails is tried again.
+	Retries int
 }
 
 // Host is one server. Serve its BMC, and it does the rest when it is switched on.
@@ -84,7 +88,11 @@ func (h *Host) boot(ctx context.Context, source string) {
 		}
 		h.say(ctx, "iPXE: %v", err)
 	}
-	h.say(ctx, "starting the local disk")
+	if h.config.Disk != nil {
+		for _, line := range h.config.Disk() {
+			h.say(ctx, "%s", line)
+		}
+	}
 }
 
 // say is silent once the power has gone.

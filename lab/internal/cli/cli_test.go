@@ -82,7 +82,7 @@ func TestStatusTable(t *testing.T) {
 	require.NoError(t, printStatus(&out, lab.Status{Hosts: []lab.Host{
 		{Name: "host-0", State: "Ready", Consumer: "demo", Power: "On", BMCHealthy: true, Boots: 2},
 		{Name: "host-1", Power: "Off", Faults: []string{"link-down"}},
-	}}))
+	}}, false))
 	assert.Equal(t, `HOST     STATE   CONSUMER   POWER   BMC    BOOTS   FAULTS
 host-0   Ready   demo       On      up     2       -
 host-1   -       -          Off     down   0       link-down

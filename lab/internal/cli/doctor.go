@@ -38,7 +38,7 @@ func (a *app) doctor() *cobra.Command {
 			}
 			results := doctor.Run(ctx, doctor.Needs{
 				Tools: bin, Hosts: file.HostsOr(cmp.Or(config.Hosts, lab.DefaultHosts)), HostsFile: file.Path,
-				Clusters: config.Clusters, FullInspector: file.FullInspector, CacheDir: string(store), StateDir: state.Root,
+				Sim: cmp.Or(config.Sim, file.Sim), Clusters: config.Clusters, FullInspector: file.FullInspector, CacheDir: string(store), StateDir: state.Root,
 			})
 			marks := map[doctor.Status]string{doctor.OK: "✓", doctor.Warning: "!", doctor.Failure: "✗"}
 			for _, result := range results {

@@ -16,6 +16,7 @@ import (
 // addConfigFlags adds the flags that describe a lab. A field stays zero unless its flag is given.
 func addConfigFlags(cmd *cobra.Command, config *lab.Config) {
 	cmd.Flags().IntVar(&config.Hosts, "hosts", 0, fmt.Sprintf("number of servers (default %d)", lab.DefaultHosts))
+	cmd.Flags().IntVar(&config.Sim, "sim", 0, "number of simulated hosts beside the servers; they need no VM")
 	cmd.Flags().StringVarP(&config.File, "file", "f", "", "a `lab.yaml` that describes the servers")
 	cmd.Flags().IntVar(&config.Clusters, "clusters", 0, "number of management clusters; 2 adds target, to move to (default 1)")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -24,6 +25,9 @@ func addConfigFlags(cmd *cobra.Command, config *lab.Config) {
 		}
 		if cmd.Flags().Changed("hosts") && (config.Hosts < 1 || config.Hosts > network.MaxHosts) {
 			return usagef("--hosts must be from 1 to %d, not %d", network.MaxHosts, config.Hosts)
+		}
+		if config.Sim < 0 || config.Sim > network.MaxSim {
+			return usagef("--sim must be from 0 to %d, not %d", network.MaxSim, config.Sim)
 		}
 		if cmd.Flags().Changed("file") && config.File == "" {
 			return usagef("--file is empty; give the path of a lab.yaml")
@@ -47,7 +51,7 @@ func (a *app) up() *cobra.Command {
 		Short: "Start the lab, and wait until its hosts are Available",
 		Long: "Start the lab, and wait until its hosts are Available. It uses sudo once.\n" +
 			"On a lab that is running, it only registers the hosts that no cluster holds.",
-		Example: "  b7lab up\n  b7lab up -f lab.yaml\n  b7lab --name second up --hosts 1",
+		Example: "  b7lab up\n  b7lab up --sim 200\n  b7lab up -f lab.yaml\n  b7lab --name second up --hosts 1",
 		Args:    cobra.NoArgs,
 		RunE: interruptible(func(ctx context.Context, _ []string) error {
 			if err := a.lab.Up(ctx, config); err != nil {
@@ -57,6 +61,9 @@ func (a *app) up() *cobra.Command {
 				{"b7lab example machine | kubectl apply -f -", "provision a server"},
 				{"b7lab example cluster | kubectl apply -f -", "or, in its place, a Kubernetes cluster"},
 				{"b7lab status", "see every host"},
+			}
+			if config.Sim > 0 {
+				hints = append(hints, hint{"b7lab chaos", "claim, release and break them at random"})
 			}
 			if config.Clusters > 1 {
 				hints = append(hints, hint{"b7lab run move", "rehearse clusterctl move"})

@@ -4,13 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"slices"
-	"strings"
-	"syscall"
 	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +15,8 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/runner"
 	"github.com/beskar7-lab/beskar7/lab/internal/scenario"
 )
+
+const defaultReports = "_artifacts"
 
 type runFlags struct {
 	all, list, print, check bool
@@ -68,7 +65,7 @@ func (a *app) run() *cobra.Command {
 	f.BoolVar(&flags.print, "print", false, "print a built-in scenario, as a start for your own")
 	f.BoolVar(&flags.check, "check", false, "only check the files; this needs no lab")
 	f.IntVar(&flags.parallel, "parallel", 3, "how many scenarios may overlap, if they use different hosts")
-	f.StringVar(&flags.reports, "reports", "_artifacts", "the folder for junit.xml and timeline.html")
+	f.StringVar(&flags.reports, "reports", defaultReports, "the folder for junit.xml and timeline.html")
 	return cmd
 }
 
@@ -132,56 +129,7 @@ func (a *app) runScenarios(ctx context.Context, names []string, flags runFlags) 
 	if noLab != nil {
 		return noLab
 	}
-	if err := os.MkdirAll(flags.reports, 0o755); err != nil {
-		return fmt.Errorf("there is no place for the reports (%w); choose a folder with --reports", err)
-	}
-	l, err := runner.Open(ctx, a.lab)
-	if err != nil {
-		return err
-	}
-	defer l.Close()
-	// Ctrl-C also ends the other side of a pipe, and a terminal that closes may hang
-	// up twice. Neither must cut the clean-up short.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
-
-	run := report.Run{Lab: status.Name, Accelerator: status.Accelerator, Began: time.Now()}
-	run.Scenarios = l.Run(ctx, scenarios, flags.parallel, progress.To(a.Err))
-	run.Took = time.Since(run.Began)
-	passed := a.printVerdict(run)
-	junit, timeline, err := run.Write(flags.reports)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(a.Out, "Reports: %s, %s\n", timeline, junit)
-	switch {
-	case passed:
-		return nil
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	}
-	return exitStatus(exitFailure)
-}
-
-// printVerdict reports whether every scenario has passed.
-func (a *app) printVerdict(run report.Run) bool {
-	for _, s := range run.Scenarios {
-		if s.Table != "" {
-			fmt.Fprint(a.Out, "\n"+s.Table)
-		}
-		if s.Outcome == report.Failed {
-			fmt.Fprintf(a.Err, "\n%s failed:\n  %s\n", s.Name, strings.ReplaceAll(s.Failure, "\n", "\n  "))
-		}
-	}
-	passed := 0
-	table := tabwriter.NewWriter(a.Out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table)
-	for _, s := range run.Scenarios {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", s.Outcome, s.Name, progress.Seconds(s.Took))
-		if s.Outcome == report.Passed {
-			passed++
-		}
-	}
-	fmt.Fprintf(table, "%d of %d passed in %s.\n", passed, len(run.Scenarios), progress.Seconds(run.Took))
-	_ = table.Flush() // The exit status and the reports tell the verdict too.
-	return passed == len(run.Scenarios)
+	return a.judge(ctx, status, flags.reports, func(l *runner.Lab) ([]report.Scenario, func(), error) {
+		return l.Run(ctx, scenarios, flags.parallel, progress.To(a.Err)), nil, nil
+	})
 }

@@ -19,7 +19,7 @@ func TestStatusBelowTheTable(t *testing.T) {
 		"\nInvariants broken since the lab started: 6. The last:\n  b\n  c\n  d\n  e\n  f\n": {Violations: strings.Fields("a b c d e f")},
 	} {
 		var out strings.Builder
-		require.NoError(t, printStatus(&out, status))
+		require.NoError(t, printStatus(&out, status, false))
 		_, below, _ := strings.Cut(out.String(), "\n")
 		assert.Equal(t, want, below)
 	}
@@ -28,7 +28,7 @@ func TestStatusBelowTheTable(t *testing.T) {
 func TestStatusNamesTheClusterOnlyIfThereAreTwo(t *testing.T) {
 	for _, clusters := range [][]string{{"mgmt"}, {"mgmt", "target"}} {
 		var out strings.Builder
-		require.NoError(t, printStatus(&out, lab.Status{Clusters: clusters, Hosts: []lab.Host{{Name: "host-0", Cluster: "mgmt"}}}))
+		require.NoError(t, printStatus(&out, lab.Status{Clusters: clusters, Hosts: []lab.Host{{Name: "host-0", Cluster: "mgmt"}}}, false))
 		assert.Equal(t, len(clusters) == 2, strings.Contains(out.String(), "CLUSTER\n") && strings.HasSuffix(out.String(), " mgmt\n"), out.String())
 	}
 }
@@ -38,7 +38,7 @@ func TestStatusSaysOnceWhyTheyWait(t *testing.T) {
 	require.NoError(t, printStatus(&out, lab.Status{
 		Hosts:    []lab.Host{{Name: "host-0", Waiting: "DHCP is down"}, {Name: "host-1"}, {Name: "host-2", Waiting: "DHCP is down"}},
 		Unplaced: []lab.UnplacedMachine{{Name: "m", Waiting: "no host is free"}},
-	}))
+	}, false))
 	_, below, _ := strings.Cut(out.String(), "\n\n")
 	assert.Equal(t, "host-0, host-2: DHCP is down\nmachine m: no host is free\n", below)
 }

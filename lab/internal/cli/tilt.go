@@ -57,7 +57,7 @@ func (a *app) tilt() *cobra.Command {
 		plain("inspector", (*devloop.Loop).Inspector),
 		plain("restore", (*devloop.Loop).Restore),
 		plain("status", func(_ *devloop.Loop, ctx context.Context) error {
-			return watchChanges(ctx, a.statusAs(printStatus), a.display(true))
+			return watchChanges(ctx, a.statusAs(statusTable(false)), a.display(true))
 		}),
 		onHost("follow", func(loop *devloop.Loop, ctx context.Context, host string) error { return loop.Follow(ctx, host, a.Out) }),
 		onHost("provision", (*devloop.Loop).Provision),

@@ -10,12 +10,12 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/suggest"
 )
 
 // Op is what a request asks for.
@@ -107,8 +107,10 @@ type Description struct {
 	Ready bool
 	// Faults are those of the whole lab, and the manager's extra flags. The rest
 	// stays the same for as long as the lab runs.
-	Faults       []string
+	Faults []string
+	// Hosts are the VMs, and then the Sim simulated ones.
 	Hosts        []string
+	Sim          int
 	Clusters     []string
 	Accelerator  string
 	InspectorURL string
@@ -119,6 +121,9 @@ type Description struct {
 	Images            map[string]Image
 	KubernetesVersion string
 }
+
+// VMs counts the hosts that are not simulated.
+func (d Description) VMs() int { return len(d.Hosts) - d.Sim }
 
 // Image is an OS image on the lab's image server.
 type Image struct{ URL, Digest string }
@@ -134,8 +139,8 @@ const (
 type Host struct {
 	Name, State, Consumer, Cluster, Power, MAC string
 	Waiting                                    string
-	BMCHealthy                                 bool
-	Faults                                     []string
+	BMCHealthy, Simulated                      bool
+	Faults, Quirks                             []string
 	Boots, Cores, MemoryMiB, DiskGiB           int
 }
 
@@ -229,7 +234,7 @@ func Receive(r io.Reader, report progress.Reporter, result any) error {
 // CheckHost refuses a name that is not among a lab's hosts.
 func CheckHost(name string, hosts []string) error {
 	if !slices.Contains(hosts, name) {
-		return fmt.Errorf("the lab has no host %q; its hosts are: %s", name, strings.Join(hosts, ", "))
+		return fmt.Errorf("the lab has no host %q; its hosts are: %s", name, suggest.List(hosts))
 	}
 	return nil
 }

@@ -5,9 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"sync"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -20,6 +21,9 @@ import (
 
 // HostLabel holds a host's name, so that a machine can select that host.
 const HostLabel = "b7lab/host"
+
+// SimLabel is "true" on a simulated host, and absent from a VM.
+const SimLabel = "b7lab/simulated"
 
 // caSecret holds the authority of every BMC's certificate.
 const caSecret = "bmc-ca"
@@ -39,21 +43,32 @@ func (t Target) RegisterHosts(ctx context.Context, hosts []Host, bmcCA []byte) e
 	if len(hosts) == 0 {
 		return nil
 	}
-	objects := []client.Object{&corev1.Secret{ObjectMeta: movable(caSecret), Data: map[string][]byte{"ca.crt": bmcCA}}}
-	for _, host := range hosts {
-		objects = append(objects, host.objects()...)
+	ca := &corev1.Secret{ObjectMeta: movable(caSecret), Data: map[string][]byte{"ca.crt": bmcCA}}
+	if _, err := t.create(ctx, ca); err != nil {
+		return err
 	}
+	var mu sync.Mutex
 	var added []*infrav1.PhysicalHost
-	for _, object := range objects {
-		err := t.Client.Create(ctx, object)
-		if apierrors.IsAlreadyExists(err) {
-			continue
-		} else if err != nil {
-			return fmt.Errorf("registering %s: %w", object.GetName(), err)
-		}
-		if host, ok := object.(*infrav1.PhysicalHost); ok {
-			added = append(added, host)
-		}
+	creating, untilFailure := errgroup.WithContext(ctx)
+	creating.SetLimit(registerWidth)
+	for _, host := range hosts {
+		creating.Go(func() error {
+			for _, object := range host.objects() {
+				created, err := t.create(untilFailure, object)
+				if err != nil {
+					return err
+				}
+				if host, ok := object.(*infrav1.PhysicalHost); ok && created {
+					mu.Lock()
+					added = append(added, host)
+					mu.Unlock()
+				}
+			}
+			return nil
+		})
+	}
+	if err := creating.Wait(); err != nil {
+		return err
 	}
 	for _, host := range added {
 		if err := await(ctx, func(ctx context.Context) error { return t.enrolled(ctx, host) }); err != nil {
@@ -61,6 +76,17 @@ func (t Target) RegisterHosts(ctx context.Context, hosts []Host, bmcCA []byte) e
 		}
 	}
 	return nil
+}
+
+// registerWidth is how many hosts are created at a time.
+const registerWidth = 16
+
+// create leaves an object that exists as it is.
+func (t Target) create(ctx context.Context, object client.Object) (created bool, err error) {
+	if err = t.Client.Create(ctx, object); client.IgnoreAlreadyExists(err) != nil {
+		return false, fmt.Errorf("registering %s: %w", object.GetName(), err)
+	}
+	return err == nil, nil
 }
 
 // Hosts returns the PhysicalHosts of the lab's namespace, by name.

@@ -25,6 +25,8 @@ const (
 	// TinyMemory is what a default host takes to inspect and to run the tiny OS. A VM
 	// takes memory only as its guest touches it.
 	TinyMemory = 512 * mib
+	// SimMemory is for a simulated host and its machine, most of it in the API server.
+	SimMemory = 2 * mib
 	// BaseDisk is for the cluster's storage and the logs.
 	BaseDisk = 3*gib + 256*mib
 	// HostDisk is for what is written to each of the hosts' disks, which are sparse.
@@ -40,7 +42,7 @@ func checkMemory(m machine, needs Needs) Result {
 	if err != nil {
 		return warn("cannot tell how much is available: "+err.Error(), "mount /proc")
 	}
-	available, needed, fit := kib*1024, BaseMemory+needs.extraClusters()*ClusterMemory, 0
+	available, needed, fit := kib*1024, BaseMemory+needs.extraClusters()*ClusterMemory+int64(needs.Sim)*SimMemory, 0
 	for _, host := range needs.Hosts {
 		if needed += needs.touched(host) + HostOverhead; needed <= available {
 			fit++
@@ -60,6 +62,9 @@ func checkMemory(m machine, needs Needs) Result {
 		remedy += ", or ask for fewer hosts or less memoryMiB in " + needs.HostsFile
 	} else if fit > 0 {
 		remedy += fmt.Sprintf(", or ask for fewer hosts with --hosts %d", fit)
+	}
+	if needs.Sim > 0 {
+		remedy += ", or lower --sim"
 	}
 	return fail(detail, remedy)
 }

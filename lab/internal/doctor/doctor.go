@@ -17,6 +17,8 @@ type Needs struct {
 	Hosts []state.Host
 	// HostsFile is the file that lists the hosts, if one does.
 	HostsFile string
+	// Sim counts the simulated hosts.
+	Sim int
 	// Clusters counts the management clusters. Zero means one.
 	Clusters int
 	// FullInspector says that the lab has it even if no host needs it.

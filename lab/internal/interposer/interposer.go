@@ -98,9 +98,12 @@ func (i *Interposer) certificate() *tls.Certificate {
 	return &i.Trusted
 }
 
-func (i *Interposer) note(r *http.Request, status int) {
+func (i *Interposer) note(r *http.Request, status int) { fmt.Fprintln(i.Log, LogLine(r, status)) }
+
+// LogLine tells of a request as sushy-emulator's log does.
+func LogLine(r *http.Request, status int) string {
 	client, _, _ := net.SplitHostPort(r.RemoteAddr)
-	fmt.Fprintf(i.Log, "%s %s \"%s %s %s\" %d -\n", time.Now().UTC().Format(journal.TimeLayout), client, r.Method, r.URL.EscapedPath(), r.Proto, status)
+	return fmt.Sprintf(`%s %s "%s %s %s" %d -`, time.Now().UTC().Format(journal.TimeLayout), client, r.Method, r.URL.EscapedPath(), r.Proto, status)
 }
 
 // ServeTLS serves as sushy-emulator does: HTTP/1.1, and one request on a

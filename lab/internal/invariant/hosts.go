@@ -8,9 +8,11 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/internal/simhost"
 	"github.com/beskar7-lab/beskar7/lab/internal/journal"
 )
 
@@ -64,6 +66,7 @@ type host struct {
 }
 
 type machine struct {
+	uid        types.UID
 	providerID string
 	// releasing is set once it may switch its host off.
 	releasing bool
@@ -134,6 +137,12 @@ func (c *Checker) HostGone(name string) {
 	delete(c.hosts, name)
 }
 
+// Releasing reports whether a machine may switch its host off. In a move it may
+// not: the host lives on under a copy of it.
+func Releasing(object *infrav1.Beskar7Machine) bool {
+	return !object.DeletionTimestamp.IsZero() && !metav1.HasAnnotation(object.ObjectMeta, infrav1.DeleteForMoveAnnotation)
+}
+
 // Machine takes a machine's new version, or with gone its last.
 func (c *Checker) Machine(object *infrav1.Beskar7Machine, gone bool) {
 	c.mu.Lock()
@@ -142,9 +151,7 @@ func (c *Checker) Machine(object *infrav1.Beskar7Machine, gone bool) {
 		delete(c.machines, object.Name)
 		return
 	}
-	id := object.Spec.ProviderID
-	// In a move, the host lives on under a copy of the machine.
-	releasing := !object.DeletionTimestamp.IsZero() && !metav1.HasAnnotation(object.ObjectMeta, infrav1.DeleteForMoveAnnotation)
+	id, releasing := object.Spec.ProviderID, Releasing(object)
 	if id != "" && id != c.machines[object.Name].providerID && !releasing {
 		for other, machine := range c.machines {
 			if machine.providerID == id && !machine.releasing {
@@ -152,7 +159,7 @@ func (c *Checker) Machine(object *infrav1.Beskar7Machine, gone bool) {
 			}
 		}
 	}
-	c.machines[object.Name] = machine{providerID: id, releasing: releasing}
+	c.machines[object.Name] = machine{uid: object.UID, providerID: id, releasing: releasing}
 	c.judgeAdoption(object.Name)
 }
 
@@ -165,7 +172,8 @@ const (
 
 // StartsInspector reports whether an event is the first sign of an inspector.
 func StartsInspector(event journal.Event) bool {
-	return event.Kind == journal.Console && strings.HasPrefix(event.Text, InspectorPrefix) && strings.HasSuffix(event.Text, InspectorStart)
+	return event.Kind == journal.Console && strings.HasPrefix(event.Text, InspectorPrefix) &&
+		(strings.HasSuffix(event.Text, InspectorStart) || strings.HasSuffix(event.Text, simhost.InspectorStart))
 }
 
 // Event takes what a BMC, the image server or a console has seen. A reboot alone
@@ -182,15 +190,25 @@ func (c *Checker) Event(event journal.Event) {
 	default:
 		return
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for name, machine := range c.machines {
-		if machine.releasing {
-			continue
-		}
-		// Either sign will do, so that a host whose status or claim was lost stays guarded.
-		if host := c.hosts[event.Host]; (host.stage == ready && host.consumer == name) || strings.HasSuffix(machine.providerID, "/"+event.Host) {
+	for name, uid := range c.residents(event.Host) {
+		if c.LetGo == nil || !c.LetGo(event.Host, name, uid) {
+			c.mu.Lock()
 			c.violate(LeftAlone, event.Host, "%s is provisioned for %s, and %s", event.Host, name, harm)
+			c.mu.Unlock()
 		}
 	}
+}
+
+// residents returns the machines whose OS a host runs, as far as the checker has been told.
+func (c *Checker) residents(hostName string) map[string]types.UID {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	found, host, suffix := map[string]types.UID{}, c.hosts[hostName], "/"+hostName
+	for name, machine := range c.machines {
+		// Either sign will do, so that a host whose status or claim was lost stays guarded.
+		if !machine.releasing && (host.stage == ready && host.consumer == name || strings.HasSuffix(machine.providerID, suffix)) {
+			found[name] = machine.uid
+		}
+	}
+	return found
 }

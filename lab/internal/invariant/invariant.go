@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/beskar7-lab/beskar7/lab/internal/journal"
 )
 
@@ -21,6 +23,10 @@ const (
 // Checker is told what happens, and reports each violation. Its methods may be
 // called from any goroutine.
 type Checker struct {
+	// LetGo, if set, asks the cluster whether a machine has been released by now. The
+	// provider may learn of that, and act on it, before the checker is told.
+	LetGo func(host, machine string, uid types.UID) bool
+
 	violated func(journal.Event)
 
 	mu       sync.Mutex

@@ -36,6 +36,8 @@ type File struct {
 	Path string
 	// Hosts is nil if the file leaves them to the command line.
 	Hosts []state.Host
+	// Sim is the number of simulated hosts, or zero if the file names none.
+	Sim int
 	// FullInspector is set if the file asks for it, or has a host that needs it.
 	FullInspector bool
 	// OSImage is the absolute path of the user's own disk image, if there is one.
@@ -71,11 +73,12 @@ func (f File) HostsOr(count int) []state.Host {
 
 func parse(name string, data []byte) (File, error) {
 	source := yamlfile.New(name)
-	top := source.Document(data).Map("hosts", "inspector", "osImage", "preload")
+	top := source.Document(data).Map("hosts", "sim", "inspector", "osImage", "preload")
 	dir := folderOf(name)
 	file := File{Path: name, OSImage: osImage(top.Get("osImage"), dir), Preload: preload(top.Get("preload"), dir)}
 	var items []yamlfile.Map
 	file.Hosts, items = hosts(top.Get("hosts"))
+	setInt(&file.Sim, top.Get("sim"), 0, network.MaxSim)
 	file.FullInspector = fullInspector(top.Get("inspector"), file.Hosts)
 	if file.FullInspector {
 		for i, item := range items {

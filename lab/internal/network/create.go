@@ -58,6 +58,27 @@ func Create(ctx context.Context, hosts int) error {
 	return errors.Join(addBridge(ProvisioningBridge, 1, provisioning), addBridge(BMCBridge, 2, bmcs))
 }
 
+// AddSimAddresses makes those of every simulated host and its BMC local ones. Two
+// routes do that, where a thousand addresses on a link would slow every change to it.
+func AddSimAddresses() error {
+	if err := requireLab(); err != nil {
+		return err
+	}
+	loopback, err := netlink.LinkByName("lo")
+	if err != nil {
+		return err
+	}
+	for _, subnet := range []netip.Prefix{simSubnet, simBMCSubnet} {
+		err := netlink.RouteAdd(&netlink.Route{
+			Dst: ipNet(subnet), LinkIndex: loopback.Attrs().Index, Table: unix.RT_TABLE_LOCAL, Type: unix.RTN_LOCAL, Scope: netlink.SCOPE_HOST,
+		})
+		if err != nil {
+			return fmt.Errorf("taking the addresses %s: %w", subnet, err)
+		}
+	}
+	return nil
+}
+
 // RouteTo sends traffic for a load-balancer address to a kind node, in place of
 // any node that had it before.
 func RouteTo(loadBalancer, node netip.Addr) error {

@@ -21,7 +21,7 @@ func rulesByHook(rules string) map[string][]string {
 }
 
 func TestFaultsHitOnlyTheirBMCsAndSpareTheLab(t *testing.T) {
-	faults := BMCFaults{Dropped: []netip.Addr{BMCAddress(0).Addr(), BMCAddress(1).Addr()}, Diverted: []netip.Addr{BMCAddress(2).Addr()}}
+	faults := Faults{Dropped: []netip.Addr{BMCAddress(0).Addr(), BMCAddress(1).Addr()}, Diverted: []netip.Addr{BMCAddress(2).Addr()}}
 	const others = "ip saddr != 127.0.0.0/8 "
 	divert := []string{others + "ip daddr 10.78.0.102 tcp dport 443 dnat to 10.78.0.102:8443"}
 	assert.Equal(t, map[string][]string{
@@ -32,7 +32,7 @@ func TestFaultsHitOnlyTheirBMCsAndSpareTheLab(t *testing.T) {
 }
 
 func TestNoFaultsReplaceTheEarlierOnes(t *testing.T) {
-	rules := BMCFaults{}.rules()
+	rules := Faults{}.rules()
 	assert.Regexp(t, "^table ip b7lab-faults\ndelete table ip b7lab-faults\ntable ip b7lab-faults {", rules)
 	assert.Equal(t, map[string][]string{"type filter hook input": {}, "type nat hook prerouting": {}, "type nat hook output": {}}, rulesByHook(rules))
 }

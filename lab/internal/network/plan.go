@@ -11,6 +11,9 @@ import (
 // MaxHosts is how many hosts the plan has room for.
 const MaxHosts = 100
 
+// MaxSim is how many simulated hosts it has room for beside them.
+const MaxSim = 1000
+
 // The lab's bridges.
 const (
 	// ProvisioningBridge joins the VMs, dnsmasq and the image server.
@@ -41,6 +44,10 @@ var (
 	BMCSubnet          = netip.MustParsePrefix("10.78.0.0/16")
 	LoadBalancerSubnet = netip.MustParsePrefix("10.79.0.0/24")
 	KindSubnet         = netip.MustParsePrefix("10.89.0.0/24")
+	// These parts of the first two are for simulated hosts, and are the lab's own addresses.
+	simSubnet    = netip.MustParsePrefix("10.77.128.0/22")
+	simBMCSubnet = netip.MustParsePrefix("10.78.128.0/22")
+
 	// ProvisioningSubnet6 carries no traffic. It exists so that dnsmasq answers
 	// iPXE's router solicitation, for which iPXE would otherwise wait 14 s.
 	ProvisioningSubnet6 = netip.MustParsePrefix("fd77::/64")
@@ -76,9 +83,9 @@ func NICMAC(host, nic int) net.HardwareAddr {
 }
 
 // OtherNIC returns the address of another NIC of the host that has address. Only
-// the last byte names the host. An address of another network stays as it is.
+// the last byte names the host. Any address that is no VM's stays as it is.
 func OtherNIC(address netip.Addr, nic int) netip.Addr {
-	if !ProvisioningSubnet.Contains(address) {
+	if !ProvisioningSubnet.Contains(address) || simSubnet.Contains(address) {
 		return address
 	}
 	bytes := address.As4()
@@ -89,6 +96,27 @@ func OtherNIC(address netip.Addr, nic int) netip.Addr {
 // BMCAddress returns where a host's BMC listens.
 func BMCAddress(host int) netip.AddrPort {
 	return netip.AddrPortFrom(nth(BMCSubnet, firstHost+host), BMCPort)
+}
+
+// SimAddress returns the address of a simulated host: 10.77.128.1 for the first.
+func SimAddress(sim int) netip.Addr { return nthSim(simSubnet, sim) }
+
+// SimMAC returns its MAC address.
+func SimMAC(sim int) net.HardwareAddr {
+	return net.HardwareAddr{0x52, 0x54, 0x00, 0xb8, byte(sim >> 8), byte(sim)}
+}
+
+// SimBMCAddress returns where its BMC listens.
+func SimBMCAddress(sim int) netip.AddrPort {
+	return netip.AddrPortFrom(nthSim(simBMCSubnet, sim), BMCPort)
+}
+
+// nthSim leaves out the last bytes that look like a network or a broadcast.
+func nthSim(subnet netip.Prefix, sim int) netip.Addr {
+	const perByte = 250
+	bytes := subnet.Addr().As4()
+	bytes[2], bytes[3] = bytes[2]+byte(sim/perByte), byte(1+sim%perByte)
+	return netip.AddrFrom4(bytes)
 }
 
 // LoadBalancerAddress returns the address at which hosts reach a cluster's

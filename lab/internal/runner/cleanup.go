@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab"
@@ -43,14 +46,7 @@ func (p *play) cleanUp(ctx context.Context) error {
 			try(func() error { return p.revert(ctx, a) })
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.machines)) {
-		// One by one: Cluster API cannot delete a Machine whose Cluster is gone.
-		for _, object := range slices.Backward(p.machines[name].objects) {
-			if !try(func() error { return p.remove(ctx, object) }) {
-				break
-			}
-		}
-	}
+	try(func() error { return p.removeMachines(ctx) })
 	for _, a := range slices.Backward(p.applied) {
 		if a.created {
 			try(func() error { return p.remove(ctx, a.object) })
@@ -60,6 +56,34 @@ func (p *play) cleanUp(ctx context.Context) error {
 		try(restoreFlags)
 	}
 	try(func() error { return p.awaitAvailable(ctx) })
+	return errors.Join(errs...)
+}
+
+// removeMachines removes many at a time, since each takes Cluster API a few steps.
+func (p *play) removeMachines(ctx context.Context) error {
+	const width = 32
+	names := slices.Sorted(maps.Keys(p.machines))
+	errs := make([]error, len(names))
+	var removing errgroup.Group
+	var stuck atomic.Int32
+	removing.SetLimit(width)
+	for i, name := range names {
+		removing.Go(func() error {
+			// After so many it is the cluster's fault, and each further one would take minutes.
+			if stuck.Load() >= width {
+				return nil
+			}
+			// One by one: Cluster API cannot delete a Machine whose Cluster is gone.
+			for _, object := range slices.Backward(p.machines[name].objects) {
+				if errs[i] = p.remove(ctx, object); errs[i] != nil {
+					stuck.Add(1)
+					break
+				}
+			}
+			return nil
+		})
+	}
+	_ = removing.Wait() // The errors are in errs.
 	return errors.Join(errs...)
 }
 
@@ -81,12 +105,13 @@ func (p *play) powerOff(ctx context.Context) (own []lab.Host, err error) {
 	status, statusErr := p.lab.Status(ctx)
 	err = errors.Join(err, statusErr)
 	used := p.usedHosts(history)
+	wasHeld, wasStarted := map[string]bool{}, map[string]bool{}
+	for _, event := range history[p.first:] {
+		wasHeld[event.Host] = wasHeld[event.Host] || event.Kind == journal.State && p.made(event.Machine)
+		wasStarted[event.Host] = wasStarted[event.Host] || event.Kind == journal.Power
+	}
 	for _, host := range status.Hosts {
-		held, started := p.made(host.Consumer), false
-		for _, event := range history[p.first:] {
-			held = held || (event.Host == host.Name && event.Kind == journal.State && p.made(event.Machine))
-			started = started || (event.Host == host.Name && event.Kind == journal.Power)
-		}
+		held, started := p.made(host.Consumer) || wasHeld[host.Name], wasStarted[host.Name]
 		before := p.before[host.Name]
 		borrowed := slices.Contains(used, host.Name) && before.State == string(infrav1.StateAvailable) && before.Consumer == ""
 		taken := host.Consumer != "" && !p.made(host.Consumer)

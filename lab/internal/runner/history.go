@@ -11,30 +11,59 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/scenario"
 )
 
-// shownEvents is how many of a host's events a failure shows.
-const shownEvents = 15
+const (
+	// shownEvents is how many of a host's events a failure shows.
+	shownEvents = 15
+	// shownHosts is the most hosts that a failure or a timeline tells of.
+	shownHosts = 10
+)
 
 // usedHosts returns those that the scenario names, or that its machines have held.
 // One that has the whole lab also gets those that anyone claimed.
 func (p *play) usedHosts(history []journal.Event) []string {
 	hosts, machines, alone := p.scenario.Hosts(), p.scenario.Machines(), needsWholeLab(p.scenario)
 	for _, event := range history[p.first:] {
-		if event.Kind == journal.State && event.Machine != "" && (alone || slices.Contains(machines, event.Machine)) {
+		if event.Kind == journal.State && event.Machine != "" && (alone || contains(machines, event.Machine)) {
 			hosts = append(hosts, event.Host)
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(hosts)))
 }
 
-// hosts returns those to tell of: the used ones, and any that broke an invariant.
-func (p *play) hosts(history []journal.Event) []string {
-	hosts := p.usedHosts(history)
-	for _, event := range history[p.first:] {
-		if event.Kind == journal.Violation && event.Host != "" {
-			hosts = append(hosts, event.Host)
+func contains(sorted []string, name string) bool {
+	_, found := slices.BinarySearch(sorted, name)
+	return found
+}
+
+// hostsOf returns the host that a step is about, or that its machine was made for.
+func (p *play) hostsOf(step scenario.Step) []string {
+	alone := scenario.Scenario{Steps: []scenario.Step{step}}
+	machines := alone.Machines()
+	for _, provision := range provisions(p.scenario) {
+		if contains(machines, provision.Machine) {
+			alone.Steps = append(alone.Steps, scenario.Step{Action: provision})
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(hosts)))
+	return alone.Hosts()
+}
+
+// hosts returns those to tell of: the used ones, and any that broke an invariant. Of
+// too many it takes those with a failure, or else the first.
+func (p *play) hosts(history []journal.Event) []string {
+	var culprits []string
+	for _, event := range history[p.first:] {
+		if event.Kind == journal.Violation && event.Host != "" {
+			culprits = append(culprits, event.Host)
+		}
+	}
+	distinct := func(lists ...[]string) []string {
+		return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+	}
+	hosts := distinct(p.usedHosts(history), culprits)
+	if troubled := distinct(culprits, p.suspects); len(hosts) > shownHosts && len(troubled) > 0 {
+		hosts = troubled
+	}
+	return hosts[:min(len(hosts), shownHosts)]
 }
 
 // eventsOf returns the scenario's events that are about some hosts, its machines
@@ -52,7 +81,7 @@ func (p *play) eventsOf(history []journal.Event, hosts []string) (events []journ
 	}
 	machines := p.scenario.Machines()
 	for _, event := range history[p.first:] {
-		if slices.Contains(hosts, event.Host) || (event.Host == "" && (event.Machine == "" || slices.Contains(machines, event.Machine))) {
+		if slices.Contains(hosts, event.Host) || (event.Host == "" && (event.Machine == "" || contains(machines, event.Machine))) {
 			events = append(events, event)
 		}
 	}

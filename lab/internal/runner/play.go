@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +18,8 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/scenario"
 )
 
+const cleanUpText = "clean up"
+
 // play is one scenario, while it runs.
 type play struct {
 	lab      *Lab
@@ -25,7 +28,13 @@ type play struct {
 	// label starts each line that it shows.
 	label string
 
+	// script, if set, gets the lines as its steps, and the scenario gets them from it.
+	script *scenario.Script
+	lines  iter.Seq[string]
+
 	result report.Scenario
+	// suspects are the hosts of the steps that have failed.
+	suspects []string
 	// first is the place in the lab's history at which it began.
 	first int
 	// before has the hosts as they were then.
@@ -50,6 +59,8 @@ func (p *play) run(ctx context.Context) report.Scenario {
 	if s.Move {
 		m := &move{play: p}
 		prepare, perform, cleanUp = m.prepare, m.rehearse, m.cleanUp
+	} else if p.script != nil {
+		perform = p.improvise
 	}
 	if err := prepare(ctx); err != nil {
 		p.fail(ctx, fmt.Errorf("it cannot start: %w", err))
@@ -59,7 +70,7 @@ func (p *play) run(ctx context.Context) report.Scenario {
 	perform(ctx)
 
 	ctx = context.WithoutCancel(ctx)
-	p.step(ctx, scenario.Step{Text: "clean up"}, func() error {
+	p.step(ctx, scenario.Step{Text: cleanUpText}, func() error {
 		err := cleanUp(ctx)
 		if isLost(err) {
 			return errors.Join(err, p.violations(p.lab.seen()))
@@ -114,6 +125,7 @@ func (p *play) step(ctx context.Context, step scenario.Step, do func() error) {
 		if !isLost(err) {
 			_, _ = p.lab.history(ctx) // If that fails, what was seen last will do.
 		}
+		p.suspects = append(p.suspects, p.hostsOf(step)...)
 		result.Outcome = p.fail(ctx, fmt.Errorf("%s\n%w%s", where, err, p.lastEvents(step)))
 	}
 	result.Took = time.Since(result.Began)

@@ -26,12 +26,13 @@ func (p *play) prepare(ctx context.Context) error {
 		return fmt.Errorf("the lab has %s; end that with: %s", strings.Join(status.Faults, ", "), p.lab.command("heal"))
 	}
 	p.before = map[string]lab.Host{}
+	hosts := p.scenario.Hosts()
 	for _, host := range status.Hosts {
 		p.before[host.Name] = host
 		if host.State == unknown {
 			return fmt.Errorf("the cluster does not say which hosts are free; try again when this shows their states: %s", p.lab.command("status"))
 		}
-		named := p.scenario.Move || slices.Contains(p.scenario.Hosts(), host.Name)
+		named := p.scenario.Move || contains(hosts, host.Name)
 		if named && host.Cluster == lab.TargetCluster {
 			return fmt.Errorf("%s is held by %s, and scenarios start on %s; bring it back with: %s", host.Name, host.Cluster, lab.MgmtCluster, p.lab.moveBack())
 		}
@@ -39,7 +40,12 @@ func (p *play) prepare(ctx context.Context) error {
 			return fmt.Errorf("%s has %s; end that with: %s", host.Name, strings.Join(host.Faults, ", "), p.lab.command("heal "+host.Name))
 		}
 	}
+	checked := map[scenario.Provision]bool{}
 	for _, provision := range provisions(p.scenario) {
+		if checked[provision] {
+			continue
+		}
+		checked[provision] = true
 		if err := p.checkRoomFor(ctx, provision); err != nil {
 			return err
 		}

@@ -15,27 +15,36 @@ import (
 // other. When ctx ends it starts no more, and returns once those that have begun
 // have cleaned up.
 func (l *Lab) Run(ctx context.Context, scenarios []scenario.Scenario, parallel int, show progress.Reporter) []report.Scenario {
-	told := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		defer close(told)
-		show.Note("Interrupted; cleaning up. A second Ctrl-C would leave that to kubectl and " + l.command("heal") + ".")
-	})
-	defer func() {
-		if !stop() {
-			<-told
-		}
-	}()
-	plain := func(event progress.Event) {
-		event.Text = printable.Text(event.Text)
-		show(event)
-	}
+	defer l.tellOfInterruption(ctx, show)()
 	return schedule(ctx, scenarios, parallel, func(s scenario.Scenario) report.Scenario {
-		p := &play{lab: l, scenario: s, show: plain}
+		p := &play{lab: l, scenario: s, show: plainly(show)}
 		if len(scenarios) > 1 {
 			p.label = "[" + s.Name + "] "
 		}
 		return p.run(ctx)
 	})
+}
+
+// tellOfInterruption says so if ctx ends before done is called.
+func (l *Lab) tellOfInterruption(ctx context.Context, show progress.Reporter) (done func()) {
+	told := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(told)
+		show.Note("Interrupted; cleaning up. A second Ctrl-C would leave that to kubectl and " + l.command("heal") + ".")
+	})
+	return func() {
+		if !stop() {
+			<-told
+		}
+	}
+}
+
+// plainly keeps a scenario's text from controlling the terminal.
+func plainly(show progress.Reporter) progress.Reporter {
+	return func(event progress.Event) {
+		event.Text = printable.Text(event.Text)
+		show(event)
+	}
 }
 
 func schedule(ctx context.Context, scenarios []scenario.Scenario, parallel int, run func(scenario.Scenario) report.Scenario) []report.Scenario {

@@ -12,12 +12,20 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/process"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 	"github.com/beskar7-lab/beskar7/lab/internal/interposer"
+	"github.com/beskar7-lab/beskar7/lab/internal/invariant"
 	"github.com/beskar7-lab/beskar7/lab/internal/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/vms"
@@ -25,6 +33,7 @@ import (
 
 // startWitness points the witness at every source of evidence.
 func (s *site) startWitness(context.Context) error {
+	s.witness.AskBeforeBlaming(s.letGo)
 	leases := map[netip.Addr]string{}
 	for _, host := range s.hosts {
 		leases[host.address] = host.Name
@@ -56,15 +65,36 @@ func (s *site) watchHost(host *host) {
 		s.witness.Record(event)
 	})
 	s.witness.Power(host.Name, journal.Off)
-	host.server.WatchPower(func(power vms.Power, rebooted bool) {
-		host.downloads.Forget()
-		if rebooted {
-			power = journal.Reboot
-		}
-		s.witness.Power(host.Name, string(power))
-	})
-	s.witness.FollowConsole(host.Name, s.paths.Log("console-"+host.Name))
-	s.witness.FollowBMC(host.Name, s.paths.Log("bmc-"+host.Name))
+	// A simulated host tells the witness itself. A thousand files would be too many to follow.
+	if !host.simulated {
+		host.vm.WatchPower(func(power vms.Power, rebooted bool) { s.notePower(host, power, rebooted) })
+		s.witness.FollowConsole(host.Name, s.paths.Log("console-"+host.Name))
+		s.witness.FollowBMC(host.Name, s.paths.Log("bmc-"+host.Name))
+	}
+}
+
+func (s *site) notePower(host *host, power vms.Power, rebooted bool) {
+	host.downloads.Forget()
+	if rebooted {
+		power = journal.Reboot
+	}
+	s.witness.Power(host.Name, string(power))
+}
+
+// letGo reports whether a machine is known to be released. A move's copy of it is not.
+func (s *site) letGo(hostName, name string, uid types.UID) bool {
+	host, err := s.host(hostName)
+	if err != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(s.life, 10*time.Second)
+	defer cancel()
+	var machine infrav1.Beskar7Machine
+	err = s.holder(host).target.Client.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: name}, &machine)
+	if err != nil {
+		return apierrors.IsNotFound(err)
+	}
+	return invariant.Releasing(&machine) || machine.UID != uid && machine.Spec.ProviderID == ""
 }
 
 // startDecoy gives it a certificate that clients of the BMCs trust, so that only
@@ -89,7 +119,11 @@ func (s *site) startInterposer(rack *vms.Rack, host *host) error {
 	var errs [3]error
 	i.Trusted, errs[0] = rack.Certificate(address)
 	i.Foreign, errs[1] = vms.ForeignCertificate(address)
-	i.Log, errs[2] = process.OpenLog(s.paths.Log("bmc-" + host.Name))
+	if host.simulated {
+		i.Log = s.simLog("bmc", host, s.witness.BMCLine)
+	} else {
+		i.Log, errs[2] = process.OpenLog(s.paths.Log("bmc-" + host.Name))
+	}
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}

@@ -123,7 +123,10 @@ func (s *site) switchFault(ctx context.Context, f fault.Fault, on bool) error {
 	case fault.PowerCut:
 		return host.server.CutPower(ctx)
 	case fault.LinkDown:
-		return host.server.SetLink(!on)
+		if host.simulated {
+			return s.setFirewall(ctx)
+		}
+		return host.vm.SetLink(!on)
 	case fault.ImageCorrupt:
 		host.downloads.Treat(func(t *imageserver.Treatment) { t.Corrupt = on })
 	case fault.ImageCut:
@@ -142,7 +145,7 @@ func (s *site) switchFault(ctx context.Context, f fault.Fault, on bool) error {
 		}
 		return inOrder(s.mgmt.StartAPIServer, s.mgmt.target.AwaitAPIServer)(ctx)
 	default:
-		return s.routeBMCs(ctx)
+		return s.setFirewall(ctx)
 	}
 	return nil
 }
@@ -163,15 +166,21 @@ func (s *site) switchPassword(ctx context.Context, host *host, on bool) error {
 	return s.holder(host).target.SetPassword(ctx, host.registration())
 }
 
-// routeBMCs makes the firewall fit the faults that are in force.
-func (s *site) routeBMCs(ctx context.Context) error {
-	var rules network.BMCFaults
+// setFirewall makes the firewall fit the faults that are in force.
+func (s *site) setFirewall(ctx context.Context) error {
+	var rules network.Faults
 	for _, host := range s.hosts {
 		kinds := s.faults.On(host.Name)
+		if host.simulated && slices.Contains(kinds, fault.LinkDown) {
+			rules.Unplugged = append(rules.Unplugged, host.address)
+		}
 		if slices.Contains(kinds, fault.BMCBlackhole) {
 			rules.Dropped = append(rules.Dropped, host.BMC.Address.Addr())
 		}
 		if slices.ContainsFunc(kinds, func(kind string) bool { return slices.Contains(interposer.Faults, kind) }) {
+			if err := host.interpose(); err != nil {
+				return err
+			}
 			rules.Diverted = append(rules.Diverted, host.BMC.Address.Addr())
 		}
 	}

@@ -8,25 +8,50 @@ import (
 	"net/netip"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/imageserver"
 	"github.com/beskar7-lab/beskar7/lab/internal/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/state"
 	"github.com/beskar7-lab/beskar7/lab/internal/tools"
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
+// server is what a VM and a simulated host have in common. vms.Server explains the methods.
+type server interface {
+	Power() vms.Power
+	Boots() int
+	CutPower(context.Context) error
+	BootFromNetwork(context.Context) error
+	ReadDisk(context.Context) (vms.DiskContent, error)
+	KillBMC()
+	ReviveBMC(context.Context) error
+	BMCHealthy() bool
+	BMCURL() string
+	BMCPassword() string
+	SetBMCPassword(string) error
+}
+
 // host is one of the lab's servers.
 type host struct {
 	vms.Spec
+	// quirks are those of a simulated host's BMC.
+	simulated bool
+	quirks    []fakebmc.Quirk
 	zone      string
 	labels    map[string]string
 	address   netip.Addr
-	server    *vms.Server
+	server    server
+	// vm is the server, unless that is simulated.
+	vm *vms.Server
+	// interpose starts its interposer, once.
+	interpose func() error
 	downloads *imageserver.Client
 	// cluster is for holder to read. steered follows it once DHCP does.
 	cluster, steered atomic.Pointer[management]
@@ -47,10 +72,13 @@ func (s *site) startServers(ctx context.Context) error {
 	adding.SetLimit(runtime.NumCPU())
 	for _, host := range s.hosts {
 		adding.Go(func() (err error) {
-			if host.server, err = rack.Add(ctx, host.Spec); err != nil {
-				return err
+			host.interpose = sync.OnceValue(func() error { return s.startInterposer(rack, host) })
+			if host.simulated {
+				return s.startSim(rack, host)
 			}
-			return s.startInterposer(rack, host)
+			host.vm, err = rack.Add(ctx, host.Spec)
+			host.server = host.vm
+			return err
 		})
 	}
 	return adding.Wait()
@@ -100,12 +128,15 @@ func (s *site) typeInto(ctx context.Context, call control.Call) error {
 	if err != nil {
 		return err
 	}
+	if host.simulated {
+		return fmt.Errorf("%s is simulated, and takes no keys; read its console with: %s", host.Name, state.Command(s.spec.Name, "logs console "+host.Name))
+	}
 	if len(call.Files) != 1 {
 		return errors.New("typing needs one file")
 	}
 	// A read of the client's pipe cannot be interrupted, and must not keep the lab from ending.
 	ended := make(chan error, 1)
-	go func() { ended <- host.server.Type(call.Files[0]) }()
+	go func() { ended <- host.vm.Type(call.Files[0]) }()
 	select {
 	case err := <-ended:
 		return err

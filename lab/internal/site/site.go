@@ -67,9 +67,10 @@ func Serve(ctx context.Context, paths state.Paths, controlSocket *net.UnixListen
 	if err != nil {
 		return err
 	}
-	s := &site{paths: paths, spec: spec, ready: make(chan struct{}), hosts: planHosts(spec.Hosts)}
+	s := &site{paths: paths, spec: spec, ready: make(chan struct{}), hosts: append(planHosts(spec.Hosts), planSims(spec.Sim)...)}
 	s.description = control.Description{
 		Accelerator: string(vms.Accelerator()), InspectorURL: imageURL(inspectorPath), Clusters: state.ClusterNames()[:spec.Clusters],
+		Sim: spec.Sim,
 	}
 	for i, name := range s.description.Clusters {
 		s.clusters = append(s.clusters, &management{name: name, api: apis[i], loadBalancer: network.LoadBalancerAddress(i)})

@@ -79,12 +79,15 @@ func (s *site) makeDevFolder(context.Context) error {
 }
 
 func (s *site) startNetwork(ctx context.Context) error {
-	if err := network.Create(ctx, len(s.hosts)); err != nil {
+	if err := network.Create(ctx, len(s.spec.Hosts)); err != nil {
 		return err
 	}
 	loopback, err := netlink.LinkByName("lo")
 	if err != nil {
 		return err
 	}
-	return netlink.LinkSetUp(loopback)
+	if err := netlink.LinkSetUp(loopback); err != nil || s.spec.Sim == 0 {
+		return err
+	}
+	return network.AddSimAddresses()
 }

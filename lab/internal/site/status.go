@@ -21,7 +21,7 @@ type inventory struct {
 }
 
 func (s *site) inventories(ctx context.Context) map[*management]inventory {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second+time.Duration(s.spec.Sim)*20*time.Millisecond)
 	defer cancel()
 	all := map[*management]inventory{}
 	for _, c := range slices.Backward(s.clusters) { // Only mgmt can be given a fault that uses up the time.
@@ -44,6 +44,10 @@ func (s *site) status(ctx context.Context) []control.Host {
 			Name: host.Name, State: control.Unregistered, Cluster: cmp.Or(host.steered.Load(), s.mgmt).name,
 			Power: string(host.server.Power()), BMCHealthy: host.server.BMCHealthy(), Boots: host.server.Boots(), Faults: s.faults.On(host.Name),
 			MAC: host.NICs[0].MAC.String(), Cores: host.Cores, MemoryMiB: host.MemoryMiB, DiskGiB: host.Disks[0].SizeGiB,
+		}
+		status.Simulated = host.simulated
+		for _, quirk := range host.quirks {
+			status.Quirks = append(status.Quirks, string(quirk))
 		}
 		facts := waiting.Host{
 			Name: host.Name, Unanswered: held.err != nil, Off: status.Power == "Off", Held: host.downloads.Held(),

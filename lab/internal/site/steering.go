@@ -71,7 +71,9 @@ func (s *site) startDHCP(ctx context.Context) error {
 	holders := map[*host]*management{}
 	for _, host := range s.hosts {
 		c := s.holder(host)
-		holders[host], leases = c, append(leases, host.leases(c.netboot(), d.cas[c])...)
+		if holders[host] = c; !host.simulated {
+			leases = append(leases, host.leases(c.netboot(), d.cas[c])...)
+		}
 	}
 	if !d.down && (d.dnsmasq == nil || !reflect.DeepEqual(leases, d.leases)) {
 		d.stop()

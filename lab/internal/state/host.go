@@ -52,6 +52,9 @@ const (
 // HostName returns the name of a host. Hosts count from 0.
 func HostName(index int) string { return fmt.Sprintf("host-%d", index) }
 
+// SimName returns the name of a simulated host.
+func SimName(index int) string { return fmt.Sprintf("sim-%d", index) }
+
 // DefaultHost returns the host that a lab has in that place unless told otherwise.
 func DefaultHost(index int) Host {
 	return Host{

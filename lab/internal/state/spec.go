@@ -11,6 +11,8 @@ type Spec struct {
 	Name  string
 	Owner Owner
 	Hosts []Host
+	// Sim is how many simulated hosts it has beside them.
+	Sim int
 	// Clusters is how many of ClusterNames the lab has.
 	Clusters int
 	// FullInspector, OSImage and Preload are as in a lab file.

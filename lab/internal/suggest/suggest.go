@@ -3,6 +3,7 @@ package suggest
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -14,7 +15,33 @@ func Hint(word string, valid []string) string {
 	if nearest, near := Nearest(word, valid); near {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
-	return "use one of: " + strings.Join(valid, ", ")
+	return "use one of: " + List(valid)
+}
+
+// List joins words with commas, and gives a long run of numbered ones by its ends.
+func List(words []string) string {
+	const longestRun = 5
+	var parts []string
+	for len(words) > 0 {
+		run := 1
+		for run < len(words) && follows(words[run-1], words[run]) {
+			run++
+		}
+		if run > longestRun {
+			parts = append(parts, words[0]+" to "+words[run-1])
+		} else {
+			parts = append(parts, words[:run]...)
+		}
+		words = words[run:]
+	}
+	return strings.Join(parts, ", ")
+}
+
+// follows reports whether next is word with its final number raised by one.
+func follows(word, next string) bool {
+	stem := strings.TrimRight(word, "0123456789")
+	number, err := strconv.Atoi(word[len(stem):])
+	return err == nil && next == stem+strconv.Itoa(number+1)
 }
 
 // Nearest returns the valid word that is most like word, or the first of several.

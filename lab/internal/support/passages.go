@@ -21,7 +21,7 @@ const (
 
 var (
 	// eventOfHost begins a line of the lab's events, where the hosts' consoles are mixed.
-	eventOfHost    = regexp.MustCompile(`^\S+ (host-\d{1,3}) +`)
+	eventOfHost    = regexp.MustCompile(`^\S+ ((?:host|sim)-\d{1,3}) +`)
 	privateKeyOpen = regexp.MustCompile(keyBegins + `[^-]*$`)
 	privateKeyLine = newPattern(`([A-Za-z0-9+/=]{20,})|(?:^|\s)([A-Za-z0-9+/=]+)\s*$`)
 	certificateKey = newPattern(`\b([0-9a-f]{64})\b`)

@@ -30,22 +30,33 @@ func (w *Witness) ReadLogs(ctx context.Context) { wait.Until(w.logs.read, readIn
 
 // FollowConsole records each line of a host's console.
 func (w *Witness) FollowConsole(host, path string) {
-	w.logs.follow(path, func(line string) {
-		event := journal.Event{Kind: journal.Console, Host: host, Text: line}
-		w.Record(event)
-		w.checker.Text(invariant.Text{Source: "the console of " + host, Host: host, Content: line, FromOS: fromOS(event)})
-	})
+	w.logs.follow(path, func(line string) { w.ConsoleLine(host, line) })
+}
+
+// ConsoleLine records one.
+func (w *Witness) ConsoleLine(host, line string) {
+	event := journal.Event{Kind: journal.Console, Host: host, Text: line}
+	w.Record(event)
+	w.checker.Text(invariant.Text{Source: "the console of " + host, Host: host, Content: line, FromOS: fromOS(event)})
 }
 
 // FollowBMC records the requests in a BMC's log.
 func (w *Witness) FollowBMC(host, path string) {
-	w.logs.follow(path, func(line string) {
-		if found := bmcRequest.FindStringSubmatch(line); found != nil && found[2] != labsOwn {
-			at, _ := time.Parse(journal.TimeLayout, found[1]) // Without a time of its own it gets the present.
-			w.Record(journal.Event{Time: at, Kind: journal.BMC, Host: host, Value: found[3], Text: found[3] + " " + found[4] + " " + found[5]})
-		}
-		w.checker.Text(invariant.Text{Source: "the log of the BMC of " + host, Host: host, Content: line})
-	})
+	w.logs.follow(path, func(line string) { w.BMCLine(host, line) })
+}
+
+// BMCLine records one line of such a log.
+func (w *Witness) BMCLine(host, line string) {
+	if found := bmcRequest.FindStringSubmatch(line); found != nil && found[2] != labsOwn {
+		at, _ := time.Parse(journal.TimeLayout, found[1]) // Without a time of its own it gets the present.
+		w.Record(journal.Event{Time: at, Kind: journal.BMC, Host: host, Value: found[3], Text: found[3] + " " + found[4] + " " + found[5]})
+	}
+	w.checker.Text(invariant.Text{Source: "the log of the BMC of " + host, Host: host, Content: line})
+}
+
+// Netboot records that a host has begun a network boot.
+func (w *Witness) Netboot(host string) {
+	w.Record(journal.Event{Kind: journal.Netboot, Host: host, Text: "booting from the network"})
 }
 
 // FollowDHCP records the network boots of the hosts, given by their addresses.
@@ -53,7 +64,7 @@ func (w *Witness) FollowDHCP(path string, hosts map[netip.Addr]string) {
 	w.logs.follow(path, func(line string) {
 		if found := scriptSent.FindStringSubmatch(line); found != nil {
 			if address, _ := netip.ParseAddr(found[1]); hosts[address] != "" {
-				w.Record(journal.Event{Kind: journal.Netboot, Host: hosts[address], Text: "booting from the network"})
+				w.Netboot(hosts[address])
 			}
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab/internal/invariant"
@@ -95,6 +96,11 @@ func (w *Witness) Power(host, value string) {
 	w.logs.read()
 	text := map[string]string{journal.On: "powered on", journal.Off: "powered off", journal.Reboot: "rebooted"}[value]
 	w.Record(journal.Event{Kind: journal.Power, Host: host, Value: value, Text: text})
+}
+
+// AskBeforeBlaming sets the invariant.Checker's LetGo. It must come before any event.
+func (w *Witness) AskBeforeBlaming(letGo func(host, machine string, uid types.UID) bool) {
+	w.checker.LetGo = letGo
 }
 
 // Secret learns of secrets that are not in the cluster yet.

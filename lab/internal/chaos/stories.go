@@ -1,0 +1,194 @@
+package chaos
+
+import (
+	"slices"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/fault"
+)
+
+var bmcFaults = []string{fault.BMCKill, fault.BMCBlackhole, fault.BMCSlow, fault.BMCErrors, fault.BMCPassword, fault.BMCCert, fault.BMCRedirect}
+
+// The stories that a free host and a provisioned one may have. One that is listed
+// twice is twice as likely.
+var (
+	ofFreeHost = []func(*story){
+		(*story).plainRun, (*story).plainRun, (*story).bmcFaultAtBoot, (*story).bmcFaultAtBoot, (*story).faultMidDeploy, (*story).faultMidDeploy,
+		(*story).abandoned, (*story).abandoned, (*story).rivals, (*story).corruptImage, (*story).powerCutMidDeploy, (*story).tooSmall,
+		(*story).bmcOutage,
+	}
+	ofLiveHost = []func(*story){
+		(*story).plainRelease, (*story).plainRelease, (*story).bmcFaultAtRelease, (*story).bmcFaultAtRelease, (*story).forcedRelease,
+		(*story).handover, (*story).handover, (*story).strayNetboot, (*story).bmcOutage,
+	}
+)
+
+// tell gives a story its beats.
+func (p *Plan) tell(s *story) {
+	switch {
+	case s.machine != "":
+		pick(s.random, ofLiveHost)(s)
+	case p.now < p.labFaultAt:
+		pick(s.random, ofFreeHost)(s)
+	default:
+		s.labFaultMidDeploy(p.nextLabFault(), p.labFaults)
+		p.labFaultAt = p.now + p.labFaultGap()
+	}
+}
+
+// labFaultGap is about two minutes of steps.
+func (p *Plan) labFaultGap() int {
+	if p.fleet.Simulated {
+		return min(800, 40*len(p.hosts))
+	}
+	return 30
+}
+
+// nextLabFault stops the API server only once. That also restarts every controller
+// in the cluster, and Kubernetes waits longer before each further restart.
+func (p *Plan) nextLabFault() string {
+	if p.labFaultOrder == nil {
+		p.labFaultOrder = []string{fault.ManagerKill, fault.APIServerDown, fault.DHCPDown}
+		p.random.Shuffle(len(p.labFaultOrder), func(i, j int) { p.labFaultOrder[i], p.labFaultOrder[j] = p.labFaultOrder[j], p.labFaultOrder[i] })
+	}
+	if p.labFaults++; p.labFaults <= len(p.labFaultOrder) {
+		return p.labFaultOrder[p.labFaults-1]
+	}
+	return pick(p.random, []string{fault.ManagerKill, fault.DHCPDown})
+}
+
+func (s *story) plainRun() {
+	s.provision(s.soon(), s.newMachine())
+	s.awaitRunning(s.later())
+}
+
+// bmcFaultAtBoot lands wherever in the run the steps in between put it.
+func (s *story) bmcFaultAtBoot() {
+	kind := pick(s.random, bmcFaults)
+	s.provision(s.soon(), s.newMachine())
+	s.fault(s.soon(), kind)
+	s.heal(s.later(), kind)
+	s.awaitRunning(s.muchLater())
+}
+
+func (s *story) faultMidDeploy() {
+	kind := pick(s.random, slices.Concat(bmcFaults, []string{fault.LinkDown, fault.LinkDown, fault.ImageCut, fault.ImageCut}))
+	s.holdMidDeploy()
+	s.fault(s.soon(), kind)
+	s.resume(s.soon())
+	s.heal(s.later(), kind)
+	s.awaitRunning(s.muchLater())
+}
+
+func (s *story) labFaultMidDeploy(kind string, number int) {
+	s.holdMidDeploy()
+	s.add(s.soon(), "fault: {kind: %s}", kind)
+	switch kind {
+	case fault.APIServerDown:
+		// No other story could go on without it.
+		s.resume(0)
+		s.add(0, "heal: {kind: %s}", kind)
+	case fault.DHCPDown:
+		s.resume(s.soon())
+		s.add(s.later(), "heal: {kind: %s}", kind)
+	default:
+		s.resume(s.soon())
+	}
+	s.awaitRunning(s.later())
+	if kind == fault.ManagerKill {
+		// Any new flag will do: a rollout is one more change of leader, and a new pod
+		// is restarted at once when it is killed.
+		s.add(s.later(), "manager: {bmcPollInterval: %ds}", 300+number)
+	}
+}
+
+func (s *story) abandoned() {
+	machine := s.newMachine()
+	s.provision(s.soon(), machine)
+	s.release(s.random.IntN(12), machine, false)
+	s.awaitFree(s.later(), machine)
+}
+
+// rivals ends the same whichever of the two wins the host.
+func (s *story) rivals() {
+	first, second := s.newMachine(), s.newMachine()
+	s.provision(s.soon(), first)
+	s.provision(0, second)
+	s.wait(s.later(), "host: %s, state: Ready", s.name)
+	s.release(s.soon(), first, false)
+	s.awaitRunning(s.later())
+	s.wait(s.soon(), "machine: %s, gone: true", first)
+}
+
+func (s *story) corruptImage() {
+	machine := s.newMachine()
+	s.fault(s.soon(), fault.ImageCorrupt)
+	s.provision(s.soon(), machine)
+	s.wait(s.later(), "machine: %s, phase: Failed, condition: InfrastructureReady, reason: DeploymentFailed", machine)
+	s.add(0, "expect: {host: %s, disk: unbootable}", s.name)
+	s.heal(s.soon(), fault.ImageCorrupt)
+	s.release(s.soon(), machine, false)
+	s.awaitFree(s.later(), machine)
+}
+
+func (s *story) powerCutMidDeploy() {
+	s.holdMidDeploy()
+	machine := s.machine
+	s.fault(s.soon(), fault.PowerCut)
+	s.resume(s.soon())
+	s.release(s.soon(), machine, false)
+	s.awaitFree(s.later(), machine)
+}
+
+func (s *story) tooSmall() {
+	machine := s.newMachine()
+	s.add(s.soon(), "provision: {machine: %s, host: %s, minMemoryGB: 1000000}", machine, s.name)
+	s.wait(s.later(), "machine: %s, phase: Failed, condition: InfrastructureReady, reason: HardwareRequirementsNotMet", machine)
+	s.release(s.soon(), machine, false)
+	s.awaitFree(s.later(), machine)
+}
+
+func (s *story) bmcOutage() {
+	kind := pick(s.random, bmcFaults)
+	s.fault(s.soon(), kind)
+	s.heal(s.later(), kind)
+}
+
+func (s *story) plainRelease() {
+	machine := s.machine
+	s.awaitBMC(s.soon())
+	s.release(s.soon(), machine, false)
+	s.awaitFree(s.later(), machine)
+	s.add(0, "expect: {host: %s, power: Off}", s.name)
+}
+
+func (s *story) bmcFaultAtRelease() {
+	machine, kind := s.machine, pick(s.random, bmcFaults)
+	s.fault(s.soon(), kind)
+	s.release(s.soon(), machine, false)
+	s.heal(s.later(), kind)
+	s.awaitFree(s.muchLater(), machine)
+}
+
+func (s *story) forcedRelease() {
+	machine := s.machine
+	s.release(s.soon(), machine, true)
+	s.awaitFree(s.later(), machine)
+}
+
+// handover has the next machine waiting while the last one lets go.
+func (s *story) handover() {
+	last := s.machine
+	s.provision(s.soon(), s.newMachine())
+	s.release(s.soon(), last, false)
+	s.awaitRunning(s.later())
+	s.wait(s.soon(), "machine: %s, gone: true", last)
+}
+
+func (s *story) strayNetboot() {
+	s.add(s.soon(), "checksum: {host: %s}", s.name)
+	if s.random.IntN(2) == 0 {
+		s.fault(s.soon(), fault.PowerCut)
+	}
+	s.add(s.soon(), "netboot: {host: %s}", s.name)
+	s.wait(s.later(), "host: %s, state: Ready, netbooted: true, os: %s, disk: unchanged", s.name, s.machine)
+}
