@@ -53,12 +53,19 @@ lab-e2e-long: ## Run what is too slow for CI: a ClusterClass, a worker, their de
 	trap 'bin/b7lab --name e2e down' EXIT; \
 		go test -tags e2e,long -count=1 -timeout 90m -v ./e2e/long 2>&1 | tee _artifacts/e2e-long.log
 
-bench: ## Measure the way from a saved file to a new manager, in a lab of its own
-	@$(SETUP) lab e2e tilt
+BENCH := go test -tags e2e -timeout 90m -run '^$$' -bench "$${E2E_RUN:-.}"
+bench: export E2E_RUN := $(value RUN)
+bench: export KUBEBUILDER_ASSETS := $(CURDIR)/bin/tools
+bench: ## Measure every figure of docs/performance.md, in half an hour; RUN=regexp picks benchmarks
+	@$(SETUP) test lab e2e tilt bench
 	@$(MAKE) build
 	@mkdir -p _artifacts
-	trap 'bin/b7lab --name e2e down' EXIT; \
-		go test -tags e2e -p 1 -timeout 60m -run '^$$' -bench . -benchtime 5x ./e2e/... | tee _artifacts/bench.txt
+	trap 'bin/b7lab --name e2e down' EXIT; { \
+		$(BENCH) -benchtime 1x ./provider/internal/fleet; \
+		$(BENCH) -benchtime 3x -p 1 ./inspector-image/internal/deploy ./lab; \
+		$(BENCH) -benchtime 5x ./e2e/workstation; \
+		} | tee _artifacts/bench.txt
+	@go run ./scripts/benchtable _artifacts/bench.txt
 
 ##@ Develop
 

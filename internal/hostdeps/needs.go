@@ -108,6 +108,9 @@ func E2E() []Need {
 	return append(diskTools(), command("ps", "procps"), command("unshare", "util-linux"), command("setpriv", "util-linux"))
 }
 
+// Bench returns what the benchmarks need beyond that: the pipeline that the image writer is held against.
+func Bench() []Need { return []Need{userCommand("curl")} }
+
 // Lint returns what the linters need.
 func Lint() []Need {
 	return []Need{userCommand("shellcheck")}

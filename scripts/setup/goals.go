@@ -12,7 +12,7 @@ import (
 // plan returns the packages that the goals need, and their tools in the order
 // of installation.
 func (s *setup) plan(ctx context.Context, goals []string) ([]hostdeps.Need, []tool, error) {
-	const choices = "choose among test, lint, lab, e2e, tilt, delve and release"
+	const choices = "choose among test, lint, lab, e2e, bench, tilt, delve and release"
 	if len(goals) == 0 {
 		return nil, nil, errors.New("no goal given; " + choices)
 	}
@@ -64,6 +64,8 @@ func (s *setup) plan(ctx context.Context, goals []string) ([]hostdeps.Need, []to
 			tools = append(tools, lab...)
 		case "e2e":
 			needs = append(needs, hostdeps.E2E()...)
+		case "bench":
+			needs = append(needs, hostdeps.Bench()...)
 		case "tilt":
 			tools = append(tools, s.tilt())
 		case "delve":

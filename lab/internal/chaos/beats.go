@@ -11,7 +11,7 @@ const patience = "5m"
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
 
-// The distances between beats. A lab takes some ten steps a second, and a wait holds up
+// The distances between beats. A lab takes a few steps a second, and a wait holds up
 // every story. So a wait comes when the provider has had the time: muchLater is for
 // one that may depend on its next try at a BMC.
 func (s *story) soon() int      { return s.random.IntN(6) }

@@ -11,6 +11,10 @@ import (
 	"slices"
 )
 
+// RoundSteps is the most that one plan should give before its ending. So many fit
+// into a scenario file.
+const RoundSteps = 7000
+
 // Fleet is the hosts to use. They must be Available, with no fault.
 type Fleet struct {
 	Hosts []string
@@ -30,7 +34,7 @@ type Plan struct {
 	running []*story
 	// labFaults counts the faults of the whole lab, and the next is due at labFaultAt.
 	labFaults, labFaultAt int
-	labFaultOrder         []string
+	labFaultOrder         []int
 }
 
 // host is what one will be like when its story has ended.

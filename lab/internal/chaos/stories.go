@@ -43,17 +43,14 @@ func (p *Plan) labFaultGap() int {
 	return 30
 }
 
-// nextLabFault stops the API server only once. That also restarts every controller
-// in the cluster, and Kubernetes waits longer before each further restart.
+// nextLabFault gives each of them once before it repeats any.
 func (p *Plan) nextLabFault() string {
-	if p.labFaultOrder == nil {
-		p.labFaultOrder = []string{fault.ManagerKill, fault.APIServerDown, fault.DHCPDown}
-		p.random.Shuffle(len(p.labFaultOrder), func(i, j int) { p.labFaultOrder[i], p.labFaultOrder[j] = p.labFaultOrder[j], p.labFaultOrder[i] })
+	kinds := []string{fault.ManagerKill, fault.APIServerDown, fault.DHCPDown}
+	if p.labFaults%len(kinds) == 0 {
+		p.labFaultOrder = p.random.Perm(len(kinds))
 	}
-	if p.labFaults++; p.labFaults <= len(p.labFaultOrder) {
-		return p.labFaultOrder[p.labFaults-1]
-	}
-	return pick(p.random, []string{fault.ManagerKill, fault.DHCPDown})
+	p.labFaults++
+	return kinds[p.labFaultOrder[(p.labFaults-1)%len(kinds)]]
 }
 
 func (s *story) plainRun() {
@@ -95,8 +92,7 @@ func (s *story) labFaultMidDeploy(kind string, number int) {
 	}
 	s.awaitRunning(s.later())
 	if kind == fault.ManagerKill {
-		// Any new flag will do: a rollout is one more change of leader, and a new pod
-		// is restarted at once when it is killed.
+		// Any new flag brings a rollout, in which a leader hands over in good order.
 		s.add(s.later(), "manager: {bmcPollInterval: %ds}", 300+number)
 	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -56,4 +57,26 @@ func TestWatchShowsOnlyChangesUntilTheLabEnds(t *testing.T) {
 		require.ErrorIs(t, err, lab.ErrNotRunning)
 		assert.Equal(t, "aba", shown)
 	})
+}
+
+func TestStatusMarksSimulatedHostsAndSumsUpMany(t *testing.T) {
+	show := func(sims int, all bool) string {
+		status := lab.Status{Hosts: []lab.Host{{Name: "host-0", State: "Available", Power: "Off"}}}
+		for i := range sims {
+			host := lab.Host{Name: fmt.Sprint("sim-", i), Simulated: true, State: "Ready", Power: "On", Waiting: fmt.Sprint("reason ", i)}
+			if i%100 == 7 {
+				host.State, host.Power, host.Faults = "Error", "Off", []string{"bmc-kill"}
+			}
+			status.Hosts = append(status.Hosts, host)
+		}
+		var out strings.Builder
+		require.NoError(t, statusTable(all)(&out, status))
+		return out.String()
+	}
+	assert.Regexp(t, `KIND\nhost-0 .* VM\nsim-0 .* simulated\nsim-1 .* simulated\n\nsim-0: `, show(2, false))
+
+	brief := show(200, false)
+	assert.Regexp(t, `VM\nsim-7 .*bmc-kill +simulated\nsim-107 .*\n\n200 simulated hosts: 198 Ready, 2 Error; 198 on, 2 with faults. --all`, brief)
+	assert.Contains(t, brief, "sim-9: reason 9\n... and 190 more reasons\n")
+	assert.Equal(t, 2*200, strings.Count(show(200, true), "\nsim-"))
 }

@@ -9,8 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/internal/simhost"
 	"github.com/beskar7-lab/beskar7/lab/internal/journal"
 )
 
@@ -201,5 +203,18 @@ func TestLeftAloneFires(t *testing.T) {
 		"a lost claim":           fires(wasReset, provision("a"), free(ready, available), reset),
 		"a lost host":            fires(wasReset, provision("a"), hostGone, reset),
 		"in a move":              fires(wasReset, provision("a"), deleting("a", onHost, infrav1.DeleteForMoveAnnotation), reset),
+	})
+}
+
+func TestLeftAloneAsksTheClusterBeforeItBlames(t *testing.T) {
+	says := func(released bool) step {
+		return func(c *Checker) {
+			c.LetGo = func(machine string, _ types.UID) bool { return released && machine == "a" }
+		}
+	}
+	simulated := saw(journal.Console, "", InspectorPrefix+simhost.InspectorStart)
+	tell(t, LeftAlone, "host-1", map[string]story{
+		"the watch is behind":  silent(says(true), provision("a"), reset),
+		"it is still in force": fires("host-1 is provisioned for a, and it booted the inspector", says(false), provision("a"), simulated),
 	})
 }

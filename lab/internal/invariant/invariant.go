@@ -25,7 +25,7 @@ const (
 type Checker struct {
 	// LetGo, if set, asks the cluster whether a machine has been released by now. The
 	// provider may learn of that, and act on it, before the checker is told.
-	LetGo func(host, machine string, uid types.UID) bool
+	LetGo func(machine string, uid types.UID) bool
 
 	violated func(journal.Event)
 

@@ -185,3 +185,11 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestSimCountsTheSimulatedHosts(t *testing.T) {
+	file, err := parse("lab.yaml", []byte("\uFEFFsim:  200 \r\n"))
+	require.NoError(t, err)
+	assert.Equal(t, 200, file.Sim)
+	_, err = parse("lab.yaml", []byte("sim: 1001"))
+	assert.ErrorContains(t, err, "1000")
+}

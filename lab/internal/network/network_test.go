@@ -76,3 +76,17 @@ func TestRulesLetVMsCallNeitherBMCsNorNodes(t *testing.T) {
 		assert.Equal(t, "counter reject", lines[len(lines)-1])
 	}
 }
+
+func TestEachSimulatedHostHasAddressesOfItsOwn(t *testing.T) {
+	seen := map[string]bool{}
+	for host := range MaxHosts {
+		seen[HostAddress(host).String()], seen[HostMAC(host).String()], seen[BMCAddress(host).String()] = true, true, true
+	}
+	for sim := range MaxSim {
+		address := SimAddress(sim)
+		assert.True(t, simSubnet.Contains(address) && simBMCSubnet.Contains(SimBMCAddress(sim).Addr()), address)
+		assert.Equal(t, address, OtherNIC(address, 0), "the image server would take it for another host")
+		seen[address.String()], seen[SimMAC(sim).String()], seen[SimBMCAddress(sim).String()] = true, true, true
+	}
+	assert.Len(t, seen, 3*(MaxHosts+MaxSim))
+}

@@ -15,12 +15,8 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/suggest"
 )
 
-const (
-	// roundSteps, with the ending of the largest fleet, fit into a scenario file.
-	roundSteps = 7000
-	// tallyInterval is how often chaos says how far it has come.
-	tallyInterval = 15 * time.Second
-)
+// tallyInterval is how often chaos says how far it has come.
+const tallyInterval = 15 * time.Second
 
 // Chaos describes a run of random steps.
 type Chaos struct {
@@ -121,7 +117,7 @@ func (t *tally) filter(event progress.Event) {
 // lines are a round's steps.
 func (t *tally) lines(plan *chaos.Plan, deadline time.Time) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for step, told := 0, time.Now(); step < roundSteps && time.Now().Before(deadline); step++ {
+		for step, told := 0, time.Now(); step < chaos.RoundSteps && time.Now().Before(deadline); step++ {
 			if !yield(plan.Next()) {
 				return
 			}

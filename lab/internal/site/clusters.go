@@ -75,6 +75,15 @@ func (s *site) startCluster(ctx context.Context, c *management) error {
 	return c.target.Inventory(ctx, tools.Dir(s.spec.Tools))
 }
 
+// startBareCluster loads no image but those of Kubernetes, and deploys nothing.
+func (s *site) startBareCluster(ctx context.Context) error {
+	if err := cluster.SetUpPodman(ctx, s.paths, s.spec.Images.Node); err != nil {
+		return err
+	}
+	_, err := cluster.Create(ctx, s.paths, s.mgmt.name, s.spec.Images.Kubernetes)
+	return err
+}
+
 func (s *site) startProvider(ctx context.Context, c *management) error {
 	if err := c.target.Provider(ctx, s.tool(tools.Kubectl), c.loadBalancer); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -81,20 +82,18 @@ func (s *site) notePower(host *host, power vms.Power, rebooted bool) {
 	s.witness.Power(host.Name, string(power))
 }
 
-// letGo reports whether a machine is known to be released. A move's copy of it is not.
-func (s *site) letGo(hostName, name string, uid types.UID) bool {
-	host, err := s.host(hostName)
-	if err != nil {
-		return false
-	}
+// letGo reports whether every cluster has the machine as released, or not at all.
+func (s *site) letGo(name string, uid types.UID) bool {
 	ctx, cancel := context.WithTimeout(s.life, 10*time.Second)
 	defer cancel()
-	var machine infrav1.Beskar7Machine
-	err = s.holder(host).target.Client.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: name}, &machine)
-	if err != nil {
-		return apierrors.IsNotFound(err)
-	}
-	return invariant.Releasing(&machine) || machine.UID != uid && machine.Spec.ProviderID == ""
+	return !slices.ContainsFunc(s.clusters, func(c *management) bool {
+		var machine infrav1.Beskar7Machine
+		if err := c.target.Client.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: name}, &machine); err != nil {
+			return !apierrors.IsNotFound(err)
+		}
+		// One with another UID is a move's copy if it has a provider ID, and else a successor.
+		return !invariant.Releasing(&machine) && (machine.UID == uid || machine.Spec.ProviderID != "")
+	})
 }
 
 // startDecoy gives it a certificate that clients of the BMCs trust, so that only

@@ -29,6 +29,9 @@ func (s *site) start(ctx context.Context, report progress.Reporter) error {
 	if len(s.clusters) > 1 {
 		kind = "Creating the kind clusters "
 	}
+	if s.spec.OnlyKind {
+		return inOrder(s.makeDevFolder, s.startNetwork, step(kind+s.mgmt.name, s.startBareCluster))(ctx)
+	}
 	return inOrder(
 		s.makeDevFolder,
 		step("Sealing the network", s.startNetwork),

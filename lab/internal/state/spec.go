@@ -19,6 +19,8 @@ type Spec struct {
 	FullInspector bool
 	OSImage       string
 	Preload       []string
+	// OnlyKind ends the start when the bare cluster runs. It is what a start is measured against.
+	OnlyKind bool `json:",omitempty"`
 	// Tools is the folder of the b7lab executable and Cache the owner's image cache.
 	Tools, Cache string
 	Images       Images

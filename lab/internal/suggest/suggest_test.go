@@ -1,6 +1,7 @@
 package suggest
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,4 +31,12 @@ func TestNearestAlsoNamesAFarWord(t *testing.T) {
 	nearest, near = Nearest("x", nil)
 	assert.Empty(t, nearest)
 	assert.False(t, near)
+}
+
+func TestAListGivesOnlyLongRunsByTheirEnds(t *testing.T) {
+	words := []string{"host-0", "host-1", "host-2"}
+	for i := range 12 {
+		words = append(words, "sim-"+strconv.Itoa(i))
+	}
+	assert.Equal(t, "host-0, host-1, host-2, sim-0 to sim-11, sim-13, other", List(append(words, "sim-13", "other")))
 }

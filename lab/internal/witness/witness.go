@@ -99,7 +99,7 @@ func (w *Witness) Power(host, value string) {
 }
 
 // AskBeforeBlaming sets the invariant.Checker's LetGo. It must come before any event.
-func (w *Witness) AskBeforeBlaming(letGo func(host, machine string, uid types.UID) bool) {
+func (w *Witness) AskBeforeBlaming(letGo func(machine string, uid types.UID) bool) {
 	w.checker.LetGo = letGo
 }
 

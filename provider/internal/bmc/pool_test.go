@@ -104,7 +104,7 @@ func TestOnlyNewsWakesTheHost(t *testing.T) {
 	assert.EqualValues(t, 1, p.changes.Load())
 }
 
-func TestAWriteIsFollowedByAProbe(t *testing.T) {
+func TestAResetIsFollowedByAProbe(t *testing.T) {
 	p := newPooled(t, nil)
 	p.awaitObservation()
 	require.NoError(t, p.awaitOutcome(command("on", (*Client).PowerOn)))

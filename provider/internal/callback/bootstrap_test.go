@@ -3,7 +3,9 @@ package callback_test
 import (
 	"context"
 	"net/http"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -112,4 +114,27 @@ func TestShutdownEndsAHold(t *testing.T) {
 	s.config.Changes = callback.NewChanges(ctx)
 	s.holdAnd(shutDown)
 	assert.Equal(t, http.StatusNotFound, s.call(wire.RouteBootstrap, "").Code)
+}
+
+func TestAHeldRequestReadsNothingUntilThereIsNews(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newServer(t)
+		s.config.Hold = time.Hour
+		var reads atomic.Int32
+		s.beforeReads(func(context.Context, client.Object) { reads.Add(1) })
+		become := func(state infrav1.HostState) {
+			s.SetState(state)
+			s.config.Changes.OnUpdate(nil, s.Host)
+			synctest.Wait()
+		}
+		become(infrav1.StateInUse)
+		status := make(chan int)
+		go func() { status <- s.call(wire.RouteBootstrap, "").Code }()
+		synctest.Wait()
+		become(infrav1.StateInspecting)
+		assert.EqualValues(t, 2, reads.Load(), "the host and its token, to authenticate")
+
+		become(infrav1.StateDeploying)
+		assert.Equal(t, http.StatusOK, <-status)
+	})
 }

@@ -98,10 +98,10 @@ func BenchmarkFleet(b *testing.B) {
 		s := newSite(b, n)
 		s.createHosts()
 		s.replay(s.env.ManagerConfig, enrolment)
-		start := time.Now()
-		defer tmpProf(b, s)()
+		start, used := time.Now(), controlPlaneCPU(b)
 		s.createMachines(0, n)
 		b.ReportMetric((time.Since(start) + s.replay(s.env.ManagerConfig, provisioning)).Seconds(), "provision-s")
+		b.ReportMetric((controlPlaneCPU(b) - used).Seconds(), "kubernetes-cpu-s")
 	})
 	b.Run("hung", func(b *testing.B) { runFleet(b, newSite(b, n), 10) })
 	b.Run("cluttered", func(b *testing.B) {
@@ -128,14 +128,13 @@ func runFleet(b *testing.B, s *site, hungEvery int) (enrolment, provisioning []r
 			healthy--
 		}
 	}
-	start, used := time.Now(), r.cpu()
-	stop := tmpProf(b, s)
+	start, used, theirs := time.Now(), r.cpu(), controlPlaneCPU(b)
 	took := s.provision(healthy)
-	stop()
 	r.awaitQuiet()
 	b.ReportMetric(took.Seconds(), "provision-s")
 	b.ReportMetric(took.Seconds()*1000/float64(healthy), "ms/host")
 	b.ReportMetric((r.cpu() - used).Seconds(), "manager-cpu-s")
+	b.ReportMetric((controlPlaneCPU(b) - theirs).Seconds(), "kubernetes-cpu-s")
 	b.ReportMetric(r.peakMB(), "manager-MB")
 	provisioning = r.requests(start)
 	reportRequests(b, provisioning, len(s.servers))

@@ -8,9 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime/pprof"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -153,29 +151,3 @@ func (r *replica) log() string {
 
 // leads reports whether its controllers run.
 func (r *replica) leads() bool { return strings.Count(r.log(), `"Starting workers"`) == 3 }
-
-func (r *replica) proc(name string) string {
-	content, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", r.process.Pid, name))
-	require.NoError(r.t, err)
-	return string(content)
-}
-
-// cpu returns the processor time that it has used, in user and kernel mode.
-func (r *replica) cpu() time.Duration {
-	const tick = 10 * time.Millisecond
-	_, afterName, _ := strings.Cut(r.proc("stat"), ") ")
-	var used time.Duration
-	for _, field := range strings.Fields(afterName)[11:13] {
-		ticks, err := strconv.Atoi(field)
-		require.NoError(r.t, err)
-		used += time.Duration(ticks) * tick
-	}
-	return used
-}
-
-// peakMB returns the most memory that it has had resident, its code included.
-func (r *replica) peakMB() float64 {
-	kib, err := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(r.proc("status"))[1], 64)
-	require.NoError(r.t, err)
-	return kib * 1024 / 1e6
-}

@@ -48,3 +48,14 @@ func TestAReplacedReportIsKeptOnlyIfBothFit(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{infrav1.InspectionResultKey}, slices.Collect(maps.Keys(carrier.Data)))
 }
+
+func TestAReportThatIsStoredAlreadyIsNotWrittenAgain(t *testing.T) {
+	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
+	for range 2 {
+		require.NoError(t, handoff.Store(t.Context(), run.Client, run.Host, run.Credentials(), []byte("first")))
+	}
+	accept(t, run, []byte("first"))
+	_, carrier, err := handoff.Pending(t.Context(), run.Client, run.Host, run.Credentials())
+	require.NoError(t, err)
+	assert.Equal(t, "1", carrier.ResourceVersion)
+}

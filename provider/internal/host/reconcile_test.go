@@ -255,3 +255,20 @@ func TestAnOldNoteOnAMachineGivesItNoSecondHost(t *testing.T) {
 		assert.Nil(t, b.h().Spec.ConsumerRef)
 	})
 }
+
+func TestAPassSparesTheAPIServer(t *testing.T) {
+	onBench(t, "a token Secret that has not changed is read only for a signal", inspecting, func(t *testing.T, b *bench) {
+		b.refuse = func(r memory.Request) bool { return r.Kind == "Secret" }
+		require.NoError(t, b.pass())
+		b.request(infrav1.RequestTimeout)
+		assert.ErrorIs(t, b.pass(), memory.ErrOutage)
+	})
+	onBench(t, "the mirror of a booting host goes with its next state", inUse, func(t *testing.T, b *bench) {
+		require.NoError(t, b.tokens().Consume(b.ctx, b.credentials(), "server", time.Now()))
+		b.settle()
+		assert.Empty(t, b.writes)
+		b.request(infrav1.RequestInspect)
+		b.settle()
+		assert.NotNil(t, b.h().Status.Bootstrap.BootNonceConsumedAt)
+	})
+}

@@ -40,6 +40,7 @@ func (p *Patcher) EditStatus(ctx context.Context, obj client.Object, change func
 }
 
 func (p *Patcher) write(obj client.Object, change func(), send func(client.Patch) error) error {
+	obj.SetManagedFields(nil) // They are a third of what would be copied, compared and encoded.
 	before := obj.DeepCopyObject().(client.Object)
 	change()
 	if equality.Semantic.DeepEqual(before, obj) {

@@ -1,0 +1,89 @@
+//go:build e2e
+
+// Package fleet_test uses a lab with simulated hosts, and b7lab chaos.
+package fleet_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
+	"github.com/beskar7-lab/beskar7/lab"
+)
+
+// So many have every quirk among them.
+const sims = 60
+
+func TestMain(m *testing.M) { suite.Main(m, lab.Config{Hosts: 1, Sim: sims}) }
+
+func reports(t *testing.T) string { return suite.Checkout("_artifacts", "runs", t.Name()) }
+
+func assertTidy(t *testing.T) {
+	t.Helper()
+	assert.Contains(t, suite.B7lab(t, 0, "status"), "60 simulated hosts: 60 Available; 0 on, 0 with faults.")
+	assert.Empty(t, suite.B7lab(t, 0, "exec", "--", "kubectl", "get", "clusters,beskar7machines", "--output=name"))
+}
+
+func TestSimulatedHosts(t *testing.T) {
+	suite.Watch(t)
+	assertTidy(t)
+	assert.Regexp(t, `(?m)^host-0 .* VM\nsim-0 .* simulated$`, suite.B7lab(t, 0, "status", "--all"))
+	assert.NotEmpty(t, suite.Host(t, "sim-1").Quirks)
+	assert.Contains(t, suite.B7lab(t, 1, "fault", "bmc-kill", "sim-60"), "host-0, sim-0 to sim-59")
+	assert.Contains(t, suite.B7lab(t, 1, "up", "--sim", "61"), "b7lab --name e2e down")
+
+	manifest := suite.B7lab(t, 0, "example", "cluster", "--workers", "0")
+	assert.Equal(t, 2, strings.Count(manifest, "key: b7lab/simulated, operator: DoesNotExist"), "a node needs a VM")
+	apply := suite.Command(t, "exec", "--", "kubectl", "apply", "--dry-run=server", "--filename=-")
+	apply.Stdin = strings.NewReader(manifest)
+	out, err := apply.CombinedOutput()
+	assert.NoError(t, err, "%s", out)
+}
+
+func TestScenariosOnSimulatedHosts(t *testing.T) {
+	suite.Watch(t)
+	args := []string{"run", "--reports", reports(t), "--parallel", "10", "testdata/faults.yaml"}
+	for i, name := range []string{"cycle", "bmc-killed-mid-deploy", "image-cut", "image-corrupt", "hardware-too-small"} {
+		// Each gets hosts of its own, with quirks.
+		text := regexp.MustCompile(`host-(\d)`).ReplaceAllString(suite.B7lab(t, 0, "run", "--print", name), "sim-"+string(rune('1'+i))+"${1}")
+		path := filepath.Join(t.TempDir(), name+".yaml")
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		args = append(args, path)
+	}
+	assert.Contains(t, suite.B7lab(t, 0, args...), "6 of 6 passed")
+	assert.Contains(t, suite.B7lab(t, 0, "logs", "bmc", "sim-10"), `"POST /redfish/v1/Systems/1/Actions/ComputerSystem.Reset`)
+	assert.Contains(t, suite.Console(t, "sim-10"), "tiny: provider-id=b7://default/sim-10")
+	assertTidy(t)
+}
+
+func TestAShortRoundOfChaos(t *testing.T) {
+	suite.Watch(t)
+	out := suite.B7lab(t, 0, "chaos", "--seed", "1", "--duration", "30s", "--reports", reports(t))
+	t.Log(out)
+	assert.Regexp(t, `[1-9]\d* claims, [1-9]\d* releases and [1-9]\d* faults. It has settled.`, out)
+	assertTidy(t)
+}
+
+func TestChaosThatFailsLeavesAFileToReplay(t *testing.T) {
+	suite.SaveLogsOnFailure(t)
+	// A machine is made to show a password as soon as there is one.
+	const leak = `until machine=$(kubectl get beskar7machines --output=name | head -n 1) && [ -n "$machine" ]; do sleep 0.1; done
+kubectl annotate "$machine" leak="$(kubectl get secret sim-3-bmc --output=jsonpath={.data.password})"`
+	saboteur := suite.Command(t, "exec", "--", "sh", "-c", leak)
+	require.NoError(t, saboteur.Start())
+	out := suite.B7lab(t, 1, "chaos", "--seed", "2", "--duration", "2m", "--reports", reports(t))
+	require.NoError(t, saboteur.Wait())
+
+	file := filepath.Join(reports(t), "chaos-2.yaml")
+	assert.Regexp(t, `chaos-2.yaml:\d+: .*\n *invariant broken: no-secret-shown`, out)
+	assert.Contains(t, out, "b7lab --name e2e run "+file)
+	assertTidy(t)
+	assert.Contains(t, suite.B7lab(t, 0, "run", "--reports", t.TempDir(), file), "1 of 1 passed", "nobody leaks it this time")
+	assertTidy(t)
+}

@@ -1,0 +1,70 @@
+package sim
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/internal/fakebmc"
+	"github.com/beskar7-lab/beskar7/lab/internal/network"
+	"github.com/beskar7-lab/beskar7/vms/tiny"
+)
+
+func TestSixtyHostsHaveEveryUsableQuirkAndNoneHasTwoThatClash(t *testing.T) {
+	var early []fakebmc.Quirk
+	for host := range network.MaxSim {
+		var names []string
+		for _, quirk := range Quirks(host) {
+			if names = append(names, string(quirk)); host < 60 && !slices.Contains(early, quirk) {
+				early = append(early, quirk)
+			}
+		}
+		_, err := fakebmc.ParseQuirks(names...)
+		require.NoError(t, err)
+	}
+	assert.ElementsMatch(t, fakebmc.Quirks(), append(early, fakebmc.HungNIC, fakebmc.DropsConnections))
+	assert.Empty(t, Quirks(0))
+}
+
+func TestADiskBootsOnlyWithTheWholeAndRightImage(t *testing.T) {
+	const image = "an image of some length"
+	digest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(image)))
+	images := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path != "/os":
+			http.NotFound(w, r)
+		case r.Header.Get("Range") == "":
+			w.Header().Set("Content-Length", fmt.Sprint(len(image)))
+			fmt.Fprint(w, image[:5]) // It breaks off.
+		default:
+			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(image))
+		}
+	}))
+	defer images.Close()
+	s := &Server{config: Config{IsTiny: func(of string) bool { return of == digest }}}
+	s.disk.Store(&disk{})
+	write := func(path, digest string) error {
+		return s.write(t.Context(), wire.Params{Target: images.URL + path, TargetDigest: digest, ProviderID: "b7://ns/h"}, []byte("a\r\nb\n"))
+	}
+
+	require.NoError(t, write("/os", digest))
+	assert.Equal(t, []string{tiny.ProviderIDPrefix + "b7://ns/h", tiny.UserDataPrefix + "a", tiny.UserDataPrefix + "b", tiny.ReadyLine}, s.startDisk())
+	first, _ := s.ReadDisk(t.Context())
+	require.NoError(t, write("/os", digest))
+	second, _ := s.ReadDisk(t.Context())
+	assert.True(t, second.Bootable)
+	assert.NotEqual(t, first.Checksum, second.Checksum, "a needless second deploy must show")
+
+	assert.ErrorContains(t, write("/os", "sha256:00"), "digest mismatch")
+	assert.Equal(t, []string{"sim: no bootable disk"}, s.startDisk())
+	assert.ErrorContains(t, write("/missing", digest), "404")
+}

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func table(t *testing.T, results string) (string, error) {
+	path := filepath.Join(t.TempDir(), "bench.txt")
+	require.NoError(t, os.WriteFile(path, []byte(results), 0o600))
+	var out strings.Builder
+	err := run([]string{path}, &out)
+	return out.String(), err
+}
+
+func TestEachRowIsMetMissedOrNotMeasured(t *testing.T) {
+	out, err := table(t, "goos: linux\nBenchmarkFleet\n"+
+		"BenchmarkFleet/large-2 \t 1\t 10.00 enroll-s\t 140 provision-s\t 0 settled-writes\t 0.5 settled-cpu-%\n"+
+		"BenchmarkFleet/large-2 \t 1\t 12.00 enroll-s\t 160 provision-s\r\n"+
+		"BenchmarkFleet/replay \t 1\t 100 provision-s\nPASS\n")
+	require.NoError(t, err)
+	for _, row := range []string{
+		`to Available +11.0 s +20 s +met`, `machines to Provisioned +150.0 s +120 s +MISSED`, `their writes +1.50 times +1.5 times +met`,
+		`healthy host +- +1.2 times +not measured`, `fleet: writes +0 +0 +met`, `a core +0.5% +2% +met`,
+	} {
+		assert.Regexp(t, row+"\n", out)
+	}
+}
+
+func TestAFileWithNoResultIsAnError(t *testing.T) {
+	_, err := table(t, "PASS\n")
+	assert.ErrorContains(t, err, "matches no benchmark")
+}

@@ -1,0 +1,41 @@
+package main
+
+// row is a figure, and the most that it should be.
+type row struct {
+	measure      string
+	value, limit float64
+	format       string
+}
+
+const (
+	seconds   = "%.1f s"
+	times     = "%.2f times"
+	megabytes = "%.0f MB"
+)
+
+func rows(r results) []row {
+	large := func(unit string) float64 { return r.mean("Fleet/large", unit) }
+	fleet := func(run, unit string) float64 { return r.mean("Fleet/"+run, unit) }
+	write := func(kind, unit string) float64 { return r.mean("ImageWrite/"+kind, unit) }
+	return []row{
+		{"One host to Provisioned", r.mean("OneHost", "provision-s"), 0.5, "%.2f s"},
+		{"1,000 hosts to Available", large("enroll-s"), 20, seconds},
+		{"1,000 machines to Provisioned", large("provision-s"), 120, seconds},
+		{"  against a replay of their writes", large("provision-s") / fleet("replay", "provision-s"), 1.5, times},
+		{"  with 10% of BMCs hung, for each healthy host", fleet("hung", "ms/host") / large("ms/host"), 1.2, times},
+		{"Writes for one provisioning, alone", r.mean("OneHost", "writes/host"), 32, "%.1f"},
+		{"  and among 1,000", large("writes/host"), 32, "%.1f"},
+		{"100 to 1,000 hosts: time", large("provision-s") / fleet("small", "provision-s"), 12, times},
+		{"  the manager's CPU", large("manager-cpu-s") / fleet("small", "manager-cpu-s"), 12, times},
+		{"The manager's memory at 1,000 hosts", large("manager-MB"), 200, megabytes},
+		{"  with 5,000 other Secrets and ConfigMaps each", fleet("cluttered", "manager-MB") / large("manager-MB"), 1.1, times},
+		{"A settled fleet: writes", large("settled-writes"), 0, "%.0f"},
+		{"  the manager's share of a core", large("settled-cpu-%"), 2, "%.1f%%"},
+		{"Writing 2 GB, raw: time against a pipeline", write("raw", "writer-s") / write("raw", "pipeline-s"), 1, times},
+		{"  memory", write("raw", "writer-MB"), 64, megabytes},
+		{"Writing 2 GB, zstd: time against a pipeline", write("zstd", "writer-s") / write("zstd", "pipeline-s"), 1, times},
+		{"  memory", write("zstd", "writer-MB"), 64, megabytes},
+		{"b7lab up, against a bare kind cluster", r.mean("Up", "up-s") / r.mean("Up", "kind-s"), 3, times},
+		{"A save under Tilt, beyond go build", r.mean("SaveToReconcile", "extra-sec/op"), 3, seconds},
+	}
+}
