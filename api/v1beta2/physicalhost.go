@@ -154,7 +154,8 @@ type PhysicalHostStatus struct {
 	// +optional
 	InspectionReport *InspectionReport `json:"inspectionReport,omitempty"`
 
-	// Bootstrap mirrors the host's token Secret. It authenticates nothing.
+	// Bootstrap mirrors the host's token Secret. It authenticates nothing, and may
+	// lag while the state is InUse.
 	// +structType=atomic
 	// +optional
 	Bootstrap *BootstrapStatus `json:"bootstrap,omitempty"`

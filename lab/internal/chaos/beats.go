@@ -78,12 +78,12 @@ func (s *story) awaitFree(after int, machine string) {
 	s.wait(s.soon(), "host: %s, state: Available", s.name)
 }
 
-func (s *story) awaitBMC(after int) {
-	s.wait(after, "host: %s, condition: RedfishConnectionReady, status: True", s.name)
+func (s *story) awaitBMC(after int, status string) {
+	s.wait(after, "host: %s, condition: RedfishConnectionReady, status: %s", s.name, status)
 }
 
 func (s *story) settled() {
-	if s.awaitBMC(0); s.machine == "" {
+	if s.awaitBMC(0, "True"); s.machine == "" {
 		s.wait(0, "host: %s, state: Available, condition: HostAvailable, status: True", s.name)
 	} else {
 		s.awaitRunning(0)

@@ -9,6 +9,7 @@ package chaos
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 )
 
 // RoundSteps is the most that one plan should give before its ending. So many fit
@@ -18,8 +19,8 @@ const RoundSteps = 7000
 // Fleet is the hosts to use. They must be Available, with no fault.
 type Fleet struct {
 	Hosts []string
-	// Simulated hosts outwait another story's fault of the whole lab, and boot in
-	// no time. VMs do neither, and so have their stories one at a time.
+	// Simulated hosts go on booting after another story's fault of the whole lab, and
+	// take no time. VMs do neither, and so have their stories one at a time.
 	Simulated bool
 }
 
@@ -32,6 +33,8 @@ type Plan struct {
 	// now counts the steps so far. It is the plan's only clock.
 	now     int
 	running []*story
+	// outage is the story that has DHCP down, if one has.
+	outage *story
 	// labFaults counts the faults of the whole lab, and the next is due at labFaultAt.
 	labFaults, labFaultAt int
 	labFaultOrder         []int
@@ -86,21 +89,35 @@ func (p *Plan) Next() string {
 
 // advance takes the step that is due first.
 func (p *Plan) advance() string {
+	// No host boots without DHCP, so a wait could keep its own remedy from coming.
+	for p.outage != nil && strings.HasPrefix(p.running[0].beats[0].line, "wait:") {
+		p.postpone(p.outage.due + 1)
+	}
 	s := p.running[0]
 	line := s.beats[0].line
-	p.now++
-	if s.beats = s.beats[1:]; len(s.beats) > 0 && s.beats[0].after == 0 {
+	switch p.now++; line {
+	case dhcpDown:
+		p.outage = s
+	case dhcpUp:
+		p.outage = nil
+	}
+	switch s.beats = s.beats[1:]; {
+	case len(s.beats) == 0:
+		p.running, p.idle = p.running[1:], append(p.idle, s.host)
+	case s.beats[0].after == 0:
 		s.due = 0
-		return line
+	default:
+		p.postpone(p.now + s.beats[0].after)
 	}
-	if p.running = p.running[1:]; len(s.beats) == 0 {
-		p.idle = append(p.idle, s.host)
-		return line
-	}
-	s.due = p.now + s.beats[0].after
-	place, _ := slices.BinarySearchFunc(p.running, s.due+1, func(other *story, due int) int { return other.due - due })
-	p.running = slices.Insert(p.running, place, s)
 	return line
+}
+
+// postpone puts the first story behind all that are due by then.
+func (p *Plan) postpone(due int) {
+	s, others := p.running[0], p.running[1:]
+	s.due = due
+	place, _ := slices.BinarySearchFunc(others, due+1, func(other *story, due int) int { return other.due - due })
+	p.running = slices.Insert(others, place, s)
 }
 
 // Ending finishes the stories that have begun, which heals every fault, and then

@@ -66,7 +66,7 @@ func TestWhereverItEndsAllIsHealedAndNoMachineIsMadeTwice(t *testing.T) {
 			require.Contains(t, open, what, "seed %d", seed)
 			open = slices.DeleteFunc(open, func(other any) bool { return other == what })
 		}
-		for _, step := range steps(t, seed, hosts, 1+10*int(seed)) {
+		for _, step := range steps(t, seed, hosts, 1+40*int(seed)) {
 			switch action := step.Action.(type) {
 			case scenario.Fault:
 				if kind, _ := fault.Find(action.Kind); !kind.Once {
@@ -80,7 +80,11 @@ func TestWhereverItEndsAllIsHealedAndNoMachineIsMadeTwice(t *testing.T) {
 				end(action)
 			case scenario.Provision:
 				require.NotContains(t, open, scenario.Fault{Kind: fault.APIServerDown}, "seed %d", seed)
-				begin(action.Machine)
+				if !action.NoBootstrap { // Then it is provisioned again.
+					begin(action.Machine)
+				}
+			case scenario.Check:
+				require.NotContains(t, open, scenario.Fault{Kind: fault.DHCPDown}, "seed %d: this wait would hold up the heal", seed)
 			case scenario.Release:
 				end(action.Machine)
 			}

@@ -6,13 +6,19 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
 
-var bmcFaults = []string{fault.BMCKill, fault.BMCBlackhole, fault.BMCSlow, fault.BMCErrors, fault.BMCPassword, fault.BMCCert, fault.BMCRedirect}
+var (
+	// plainFaults fail the very next request to a BMC.
+	plainFaults = []string{fault.BMCKill, fault.BMCErrors, fault.BMCPassword, fault.BMCCert, fault.BMCRedirect}
+	bmcFaults   = append([]string{fault.BMCBlackhole, fault.BMCSlow}, plainFaults...)
+)
+
+const dhcpDown, dhcpUp = "fault: {kind: " + fault.DHCPDown + "}", "heal: {kind: " + fault.DHCPDown + "}"
 
 // The stories that a free host and a provisioned one may have. One that is listed
 // twice is twice as likely.
 var (
 	ofFreeHost = []func(*story){
-		(*story).plainRun, (*story).plainRun, (*story).bmcFaultAtBoot, (*story).bmcFaultAtBoot, (*story).faultMidDeploy, (*story).faultMidDeploy,
+		(*story).plainRun, (*story).plainRun, (*story).bmcFaultAtBoot, (*story).bmcDownBeforeBoot, (*story).faultMidDeploy, (*story).faultMidDeploy,
 		(*story).abandoned, (*story).abandoned, (*story).rivals, (*story).corruptImage, (*story).powerCutMidDeploy, (*story).tooSmall,
 		(*story).bmcOutage,
 	}
@@ -67,11 +73,25 @@ func (s *story) bmcFaultAtBoot() {
 	s.awaitRunning(s.muchLater())
 }
 
+func (s *story) bmcDownBeforeBoot() {
+	machine, kind := s.newMachine(), pick(s.random, plainFaults)
+	s.add(s.soon(), "provision: {machine: %s, host: %s, bootstrap: false}", machine, s.name)
+	s.wait(s.later(), "host: %s, state: InUse", s.name)
+	s.fault(s.soon(), kind)
+	s.provision(s.soon(), machine)
+	s.awaitBMC(s.later(), "False")
+	s.heal(s.soon(), kind)
+	s.awaitRunning(s.muchLater())
+}
+
 func (s *story) faultMidDeploy() {
 	kind := pick(s.random, slices.Concat(bmcFaults, []string{fault.LinkDown, fault.LinkDown, fault.ImageCut, fault.ImageCut}))
 	s.holdMidDeploy()
 	s.fault(s.soon(), kind)
 	s.resume(s.soon())
+	if kind != fault.LinkDown {
+		s.wait(s.later(), "host: %s, state: Ready", s.name)
+	}
 	s.heal(s.later(), kind)
 	s.awaitRunning(s.muchLater())
 }
@@ -151,7 +171,7 @@ func (s *story) bmcOutage() {
 
 func (s *story) plainRelease() {
 	machine := s.machine
-	s.awaitBMC(s.soon())
+	s.awaitBMC(s.soon(), "True")
 	s.release(s.soon(), machine, false)
 	s.awaitFree(s.later(), machine)
 	s.add(0, "expect: {host: %s, power: Off}", s.name)
@@ -161,6 +181,9 @@ func (s *story) bmcFaultAtRelease() {
 	machine, kind := s.machine, pick(s.random, bmcFaults)
 	s.fault(s.soon(), kind)
 	s.release(s.soon(), machine, false)
+	if slices.Contains(plainFaults, kind) {
+		s.awaitBMC(s.later(), "False")
+	}
 	s.heal(s.later(), kind)
 	s.awaitFree(s.muchLater(), machine)
 }

@@ -29,6 +29,9 @@ func addConfigFlags(cmd *cobra.Command, config *lab.Config) {
 		if config.Sim < 0 || config.Sim > network.MaxSim {
 			return usagef("--sim must be from 0 to %d, not %d", network.MaxSim, config.Sim)
 		}
+		if cmd.Flags().Changed("sim") && config.Sim == 0 && config.File != "" {
+			return usagef("--sim 0 cannot override a lab file; drop the flag, and remove sim from the file if it has that")
+		}
 		if cmd.Flags().Changed("file") && config.File == "" {
 			return usagef("--file is empty; give the path of a lab.yaml")
 		}

@@ -65,12 +65,13 @@ func (p *play) removeMachines(ctx context.Context) error {
 	names := slices.Sorted(maps.Keys(p.machines))
 	errs := make([]error, len(names))
 	var removing errgroup.Group
-	var stuck atomic.Int32
+	var stuck, skipped atomic.Int32
 	removing.SetLimit(width)
 	for i, name := range names {
 		removing.Go(func() error {
 			// After so many it is the cluster's fault, and each further one would take minutes.
 			if stuck.Load() >= width {
+				skipped.Add(1)
 				return nil
 			}
 			// One by one: Cluster API cannot delete a Machine whose Cluster is gone.
@@ -84,6 +85,9 @@ func (p *play) removeMachines(ctx context.Context) error {
 		})
 	}
 	_ = removing.Wait() // The errors are in errs.
+	if n := skipped.Load(); n > 0 {
+		errs = append(errs, fmt.Errorf("%d more machines were left as they are; see: %s", n, p.lab.kubectl("get clusters")))
+	}
 	return errors.Join(errs...)
 }
 

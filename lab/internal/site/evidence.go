@@ -65,7 +65,7 @@ func (s *site) watchHost(host *host) {
 		event.Host = host.Name
 		s.witness.Record(event)
 	})
-	s.witness.Power(host.Name, journal.Off)
+	s.notePower(host, vms.PowerOff, false)
 	// A simulated host tells the witness itself. A thousand files would be too many to follow.
 	if !host.simulated {
 		host.vm.WatchPower(func(power vms.Power, rebooted bool) { s.notePower(host, power, rebooted) })
@@ -79,7 +79,11 @@ func (s *site) notePower(host *host, power vms.Power, rebooted bool) {
 	if rebooted {
 		power = journal.Reboot
 	}
-	s.witness.Power(host.Name, string(power))
+	if host.simulated {
+		s.witness.SimPower(host.Name, string(power))
+	} else {
+		s.witness.Power(host.Name, string(power))
+	}
 }
 
 // letGo reports whether every cluster has the machine as released, or not at all.

@@ -94,6 +94,11 @@ func (w *Witness) Record(event journal.Event) {
 // Power records a change of power, after all that the host wrote before it.
 func (w *Witness) Power(host, value string) {
 	w.logs.read()
+	w.SimPower(host, value)
+}
+
+// SimPower is Power for a host whose lines come as they are written. It waits for no file.
+func (w *Witness) SimPower(host, value string) {
 	text := map[string]string{journal.On: "powered on", journal.Off: "powered off", journal.Reboot: "rebooted"}[value]
 	w.Record(journal.Event{Kind: journal.Power, Host: host, Value: value, Text: text})
 }

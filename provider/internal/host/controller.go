@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -127,7 +126,7 @@ func provisionedHost(_ context.Context, obj client.Object) []ctrl.Request {
 
 // secretVersion returns the cached version of a Secret, or "" if there is none.
 func (r *reconciler) secretVersion(ctx context.Context, namespace, name string) (string, error) {
-	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	secret := token.SecretMetadata()
 	err := r.cache.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)
 	return secret.ResourceVersion, client.IgnoreNotFound(err)
 }

@@ -157,7 +157,7 @@ func (r *reconciler) consumerProvisioned(ctx context.Context, host *infrav1.Phys
 }
 
 // onlyMirrorsBoot reports whether next has no news but the credentials of a host that is
-// being powered on. They can go with its next state, which is a moment away.
+// being powered on. They can go with its next state.
 func onlyMirrorsBoot(now *infrav1.PhysicalHostStatus, next infrav1.PhysicalHostStatus) bool {
 	if now.State != infrav1.StateInUse || now.Bootstrap == nil || next.Bootstrap == nil || now.Bootstrap.URL != next.Bootstrap.URL {
 		return false

@@ -56,7 +56,7 @@ func (p *pass) boot(ctx context.Context) error {
 // hasForeignSecret asks the API server only if the cache shows such a Secret. One that
 // the cache lacks stops the command, and the next pass finds it.
 func (p *pass) hasForeignSecret(ctx context.Context) (bool, error) {
-	secret := secretMetadata()
+	secret := token.SecretMetadata()
 	err := p.cache.Get(ctx, client.ObjectKey{Namespace: p.host.Namespace, Name: p.host.Name + token.SecretSuffix}, secret)
 	if err != nil || metav1.IsControlledBy(secret, p.host) {
 		return false, client.IgnoreNotFound(err)
@@ -93,7 +93,7 @@ func (c command) boot(ctx context.Context, server *bmc.Client) error {
 	} else if err != nil {
 		return err
 	}
-	// The lock on the host makes up for a cache that lags.
+	// The lock on the host guards the claim. A pause that the cache lacks came after the boot.
 	read := c.presume
 	return patcher.Retry(func() error {
 		host, machine, err := read(ctx)

@@ -16,6 +16,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
 // pinDigest reads the image's digest from its checksum file, once. The pin is
@@ -98,17 +99,12 @@ func (p *pass) hasBootstrapData(ctx context.Context) (bool, error) {
 	if key.Name == "" {
 		return false, nil
 	}
-	secret := secretMetadata()
+	secret := token.SecretMetadata()
 	err := p.cache.Get(ctx, key, secret)
 	if apierrors.IsNotFound(err) {
 		err = p.live.Get(ctx, key, secret)
 	}
 	return err == nil, client.IgnoreNotFound(err)
-}
-
-// secretMetadata returns the form in which the cache holds a Secret.
-func secretMetadata() *metav1.PartialObjectMetadata {
-	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
 }
 
 // signalBootstrapURL changes host in memory, unless its status has the URL already.

@@ -53,7 +53,12 @@ type pass struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	queued := false
 	defer func() {
+		// A turn that has come since is for the next pass.
+		if queued {
+			return
+		}
 		if next, ok := r.claiming.end(req.NamespacedName); ok {
 			r.queue.Add(ctrl.Request{NamespacedName: next})
 		}
@@ -71,7 +76,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 	p := &pass{reconciler: r, machine: machine, status: machine.Status.DeepCopy()}
 	err := p.run(ctx)
-	if errors.Is(err, errQueued) {
+	if queued = errors.Is(err, errQueued); queued {
 		return ctrl.Result{}, nil
 	}
 	if !apierrors.IsConflict(err) {

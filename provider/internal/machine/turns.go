@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// errQueued ends a pass, with nothing written, until it is the machine's turn.
+// errQueued ends a pass, without the usual write of its status, until it is the machine's turn.
 var errQueued = errors.New("another machine is claiming a host")
 
 // turns lets one machine of a namespace look for a host at a time, and keeps no
@@ -38,7 +38,7 @@ func (t *turns) take(machine client.ObjectKey) bool {
 	return line[0] == machine.Name
 }
 
-// end must follow every pass, since a machine may have no more use for its turn.
+// end must follow every pass but one that is put in line, since a machine may have no more use for its turn.
 // It returns the machine to wake, if the turn has gone to one.
 func (t *turns) end(machine client.ObjectKey) (next client.ObjectKey, ok bool) {
 	t.mu.Lock()

@@ -45,3 +45,8 @@ func (r *Recent) Get(host *infrav1.PhysicalHost, watched string) *Credentials {
 
 // Forget drops what is noted for a host.
 func (r *Recent) Forget(host client.ObjectKey) { r.byHost.Delete(host) }
+
+// SecretMetadata returns the form in which the manager's cache holds a Secret.
+func SecretMetadata() *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+}

@@ -189,8 +189,9 @@ spec:
                   type: object
                 type: array
               bootstrap:
-                description: Bootstrap mirrors the host's token Secret. It authenticates
-                  nothing.
+                description: |-
+                  Bootstrap mirrors the host's token Secret. It authenticates nothing, and may
+                  lag while the state is InUse.
                 properties:
                   bootNonceConsumedAt:
                     description: |-
