@@ -132,14 +132,17 @@ func (p *play) powerOff(ctx context.Context) (own []lab.Host, err error) {
 
 // awaitAvailable waits until the hosts are fit for the next scenario.
 func (p *play) awaitAvailable(ctx context.Context) error {
+	var left []string
+	defer func() { p.suspects = append(p.suspects, left...) }()
 	return await(ctx, clusterTimeout, func() error {
 		// A server may have been about to start.
 		own, err := p.powerOff(ctx)
-		if err != nil {
+		if left = nil; err != nil {
 			return final{err}
 		}
 		for _, host := range own {
 			if host.State != string(infrav1.StateAvailable) {
+				left = []string{host.Name}
 				return fmt.Errorf("%s is left %s, not Available; see: %s", host.Name, host.State, p.lab.kubectl("describe physicalhost", host.Name))
 			}
 		}

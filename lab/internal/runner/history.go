@@ -79,7 +79,11 @@ func (p *play) eventsOf(history []journal.Event, hosts []string) (events []journ
 			}
 		}
 	}
-	machines := p.scenario.Machines()
+	elsewhere := map[string]bool{}
+	for _, provision := range provisions(p.scenario) {
+		elsewhere[provision.Machine] = provision.Host != "" && !slices.Contains(hosts, provision.Host)
+	}
+	machines := slices.DeleteFunc(p.scenario.Machines(), func(name string) bool { return elsewhere[name] })
 	for _, event := range history[p.first:] {
 		if slices.Contains(hosts, event.Host) || (event.Host == "" && (event.Machine == "" || contains(machines, event.Machine))) {
 			events = append(events, event)

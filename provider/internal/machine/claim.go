@@ -207,6 +207,7 @@ func (p *pass) tryClaim(ctx context.Context, candidate *infrav1.PhysicalHost) (c
 	if err != nil {
 		return false, err
 	}
+	p.fresh.Store(client.ObjectKeyFromObject(p.machine), freshClaim{host: key.Name, machine: p.machine.UID, made: time.Now()})
 	host := candidate.DeepCopy()
 	err = p.Hosts.Edit(ctx, host, func() {
 		host.Spec.ConsumerRef = &corev1.ObjectReference{

@@ -78,6 +78,8 @@ type reconciler struct {
 	setbacks      workqueue.TypedRateLimiter[client.ObjectKey]
 
 	claiming turns
+	// fresh maps a machine's key to its freshClaim.
+	fresh sync.Map
 	// releasing maps a machine's key to when this process began on its release.
 	releasing sync.Map
 }

@@ -68,7 +68,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.machines.Forget(req.NamespacedName)
 		r.releasing.Delete(req.NamespacedName)
 		r.setbacks.Forget(req.NamespacedName)
-		return ctrl.Result{}, client.IgnoreNotFound(err)
+		if apierrors.IsNotFound(err) {
+			err = r.freeHostOfVanished(ctx, req.NamespacedName)
+		}
+		return ctrl.Result{}, err
 	}
 	if r.machines.Stale(machine) || !r.Shard.Serves(machine) {
 		return ctrl.Result{}, nil
@@ -126,6 +129,9 @@ func (p *pass) checkOwnerAndPause(ctx context.Context) error {
 		return err
 	}
 	deleted := !p.machine.DeletionTimestamp.IsZero()
+	if deleted || paused(cluster, p.machine) {
+		p.fresh.Delete(client.ObjectKeyFromObject(p.machine))
+	}
 	if !deleted && (p.owner == nil || cluster == nil) {
 		return halt(ownerPoll)
 	}
