@@ -69,11 +69,12 @@ func (c *Changes) wake(host any, judging *corev1.ObjectReference) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := name.AsNamespacedName()
-	if judging == nil {
+	switch {
+	case judging == nil:
 		delete(c.judging, key)
-	} else if c.judging[key] == *judging {
+	case c.judging[key] == *judging:
 		return
-	} else {
+	default:
 		c.judging[key] = *judging
 	}
 	for changed := range c.waiting[key] {
