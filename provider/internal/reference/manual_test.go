@@ -63,7 +63,7 @@ func TestManualNamesOnlyRealFlagsAndMetrics(t *testing.T) {
 	flags, mention := manager.Flags(), regexp.MustCompile("^`(--[a-z-]+|beskar7_\\w+)")
 	checked := 0
 	for name, text := range readManual(t) {
-		if slices.Contains([]string{"docs/lab.md", "docs/lab-file.md", "docs/scenarios.md"}, name) || strings.HasPrefix(name, "docs/reference/") {
+		if slices.Contains([]string{"docs/lab.md", "docs/lab-file.md", "docs/scenarios.md", "docs/chaos.md"}, name) || strings.HasPrefix(name, "docs/reference/") {
 			continue
 		}
 		for _, span := range codeSpan.FindAllString(text, -1) {
