@@ -66,7 +66,7 @@ func TestAShortRoundOfChaos(t *testing.T) {
 	suite.Watch(t)
 	out := suite.B7lab(t, 0, "chaos", "--seed", "1", "--duration", "30s", "--reports", reports(t))
 	t.Log(out)
-	assert.Regexp(t, `[1-9]\d* claims, [1-9]\d* releases and [1-9]\d* faults. It has settled.`, out)
+	assert.Regexp(t, `claims [1-9]\d*, releases [1-9]\d*, faults [1-9]\d*\. It has settled.`, out)
 	assertTidy(t)
 }
 

@@ -148,6 +148,6 @@ func (t *tally) tell(more string) {
 			faults++
 		}
 	}
-	t.show.Note(fmt.Sprintf("%s: %d steps, with %d claims, %d releases and %d faults.%s",
+	t.show.Note(fmt.Sprintf("After %s: steps %d, claims %d, releases %d, faults %d.%s",
 		time.Since(t.began).Round(time.Second), len(t.play.scenario.Steps), claims, releases, faults, more))
 }
