@@ -27,6 +27,20 @@ const (
 	HostReleasedReason  = "HostReleased"
 )
 
+// ServerIdentifiedCondition is on a PhysicalHost only while it is False: the host
+// does not stand for one server of its own, and nothing is written to its BMC.
+const ServerIdentifiedCondition = "ServerIdentified"
+
+// The reasons of ServerIdentified. A machine that they hold up has them on InfrastructureReady.
+const (
+	// IdentityMismatchReason means that the address leads to another server than the pinned one.
+	IdentityMismatchReason = "IdentityMismatch"
+	// DuplicateHostReason means that the server is in use under another host's name.
+	DuplicateHostReason = "DuplicateHost"
+	// DuplicateBootMACReason means that another server's host has the same boot MAC.
+	DuplicateBootMACReason = "DuplicateBootMAC"
+)
+
 // The conditions of a Beskar7Machine, beside Cluster API's Ready and Paused.
 const (
 	InfrastructureReadyCondition    = "InfrastructureReady"
@@ -45,9 +59,9 @@ const (
 	// BootScriptInvalidReason means that the host is not booted, because the
 	// kernel line would be too long or a value cannot be put on it.
 	BootScriptInvalidReason = "BootScriptInvalid"
-	// DuplicateHostReason means that the host is not booted, because a
-	// provisioned host has the same BMC address.
-	DuplicateHostReason = "DuplicateHost"
+	// PowerOffNotAllowedReason means that the host is not booted, because its
+	// server is running and nobody has given it up.
+	PowerOffNotAllowedReason = "PowerOffNotAllowed"
 )
 
 // The reasons for which a Beskar7Machine fails for good.

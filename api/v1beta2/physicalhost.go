@@ -179,6 +179,12 @@ type HardwareDetails struct {
 	// SerialNumber is compared with the one in the inspection report.
 	// +optional
 	SerialNumber string `json:"serialNumber,omitempty"`
+	// UUID is the system's.
+	// +optional
+	UUID string `json:"uuid,omitempty"`
+	// SKU is a product number, or on Dell the service tag.
+	// +optional
+	SKU string `json:"sku,omitempty"`
 
 	// MACAddresses are those of the system's Ethernet interfaces, in lower case
 	// with colons.

@@ -19,6 +19,8 @@ type Report struct {
 	Model string `json:"model,omitempty"`
 	// SerialNumber is the system's, and is compared with the one that the BMC gives.
 	SerialNumber string `json:"serialNumber,omitempty"`
+	// SystemUUID is the firmware's, and is compared with the one that the BMC gives.
+	SystemUUID string `json:"systemUUID,omitempty"`
 	// FirmwareVersion is that of the BIOS or UEFI.
 	FirmwareVersion string `json:"firmwareVersion,omitempty"`
 	// BootModeDetected is "UEFI" or "Legacy".
@@ -31,7 +33,18 @@ type Report struct {
 	Disks []Disk `json:"disks,omitempty"`
 	// NICs has an entry for each network interface.
 	NICs []NIC `json:"nics,omitempty"`
+
+	// Features are what the inspector can do beyond the original's, such as "disk-choice".
+	Features []string `json:"features,omitempty"`
+	// TargetDisk is the name of the disk that the inspector will write.
+	TargetDisk string `json:"targetDisk,omitempty"`
+	// TargetDiskError says why it will write none.
+	TargetDiskError string `json:"targetDiskError,omitempty"`
 }
+
+// FeatureDiskChoice is announced by an inspector that obeys Params.DiskHints and
+// Params.LastDisk, spares other people's data and says in its report which disk it chose.
+const FeatureDiskChoice = "disk-choice"
 
 // CPU is one processor package.
 // +kubebuilder:object:generate=true
@@ -76,6 +89,14 @@ type Disk struct {
 	Type string `json:"type,omitempty"`
 	// SerialNumber is the disk's own.
 	SerialNumber string `json:"serialNumber,omitempty"`
+	// WWN is its World Wide Name, as rootDeviceHints.wwn takes it.
+	WWN string `json:"wwn,omitempty"`
+	// StableNames are its paths under /dev/disk/by-id and /dev/disk/by-path.
+	StableNames []string `json:"stableNames,omitempty"`
+	// Contents says what is on it, such as "GPT: vfat, ext4" or "blank".
+	Contents string `json:"contents,omitempty"`
+	// Shared is true of storage that other servers may use too, such as a Fibre Channel volume.
+	Shared bool `json:"shared,omitempty"`
 }
 
 // NIC is one network interface.

@@ -35,6 +35,10 @@ type Params struct {
 
 	// Disk names the disk to write. Empty lets the inspector choose.
 	Disk string
+	// DiskHints describe the disk to write, and win over Disk.
+	DiskHints *DiskHints
+	// LastDisk is the ID of the disk that was last written on this host, if one is known.
+	LastDisk string
 	// StaticIP replaces DHCP: "<ip>::[<gateway>]:<mask or prefix>[:<dns>]".
 	StaticIP string
 	// BootMAC is the interface that the host booted from, if it is known.

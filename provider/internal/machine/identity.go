@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"context"
 	"net"
 	"slices"
 	"strings"
@@ -103,4 +104,36 @@ func (id identity) String() string {
 		parts = append(parts, "MAC "+strings.Join(id.macs[:min(len(id.macs), maxNamed)], ", "))
 	}
 	return strings.Join(parts, " and ")
+}
+
+// checkReporter fails the machine if the report is from another server than its own.
+func (p *pass) checkReporter(ctx context.Context, report wire.Report) error {
+	host := p.host
+	expected, reported := identityByBMC(host), identityByReport(report)
+	shared, err := p.sharedIdentifiers(ctx, expected)
+	if err != nil {
+		return err
+	}
+	if expected.contradicts(reported, shared) {
+		return p.fail(infrav1.InspectionFailedReason,
+			"The report for host %s came from another server: the BMC has %s, the report has %s. Check the host's BMC address and boot MAC",
+			host.Name, expected, reported)
+	}
+	return nil
+}
+
+// sharedIdentifiers returns those of an identity that another host has too, as
+// the blades of one chassis may.
+func (p *pass) sharedIdentifiers(ctx context.Context, id identity) ([]string, error) {
+	var shared []string
+	for _, value := range id.all() {
+		var hosts infrav1.PhysicalHostList
+		if err := p.lookUp(ctx, &hosts, p.host.Namespace, hostsByIdentifier, value); err != nil {
+			return nil, err
+		}
+		if len(hosts.Items) > 1 {
+			shared = append(shared, value)
+		}
+	}
+	return shared, nil
 }

@@ -94,15 +94,8 @@ func (p *pass) followInspection(ctx context.Context) error {
 // that server is big enough. Until then its disk is safe, and it gets no data.
 func (p *pass) validate(ctx context.Context) error {
 	host, report := p.host, p.host.Status.InspectionReport.Report
-	expected, reported := identityByBMC(host), identityByReport(report)
-	shared, err := p.sharedIdentifiers(ctx, expected)
-	if err != nil {
+	if err := p.checkReporter(ctx, report); err != nil {
 		return err
-	}
-	if expected.contradicts(reported, shared) {
-		return p.fail(infrav1.InspectionFailedReason,
-			"The report for host %s came from another server: the BMC has %s, the report has %s. Check the host's BMC address and boot MAC",
-			host.Name, expected, reported)
 	}
 	if missing := shortfalls(report, p.machine.Spec.HardwareRequirements); len(missing) > 0 {
 		return p.fail(infrav1.HardwareRequirementsNotMetReason,
@@ -119,22 +112,6 @@ func (p *pass) validate(ctx context.Context) error {
 			host.Name+token.SecretSuffix)
 	}
 	return halt(poll)
-}
-
-// sharedIdentifiers returns those of an identity that another host has too, as
-// the blades of one chassis may.
-func (p *pass) sharedIdentifiers(ctx context.Context, id identity) ([]string, error) {
-	var shared []string
-	for _, value := range id.all() {
-		var hosts infrav1.PhysicalHostList
-		if err := p.lookUp(ctx, &hosts, p.host.Namespace, hostsByIdentifier, value); err != nil {
-			return nil, err
-		}
-		if len(hosts.Items) > 1 {
-			shared = append(shared, value)
-		}
-	}
-	return shared, nil
 }
 
 // request asks the host controller for a change. It cannot without credentials.

@@ -321,6 +321,9 @@ spec:
                     description: SerialNumber is compared with the one in the inspection
                       report.
                     type: string
+                  sku:
+                    description: SKU is a product number, or on Dell the service tag.
+                    type: string
                   status:
                     description: HardwareStatus is the Redfish Status of a system.
                     properties:
@@ -336,6 +339,9 @@ spec:
                         description: State is the Redfish State, such as Enabled.
                         type: string
                     type: object
+                  uuid:
+                    description: UUID is the system's.
+                    type: string
                 type: object
                 x-kubernetes-map-type: atomic
               inspectionPhase:
@@ -381,6 +387,10 @@ spec:
                     items:
                       description: Disk is one whole disk.
                       properties:
+                        contents:
+                          description: 'Contents says what is on it, such as "GPT:
+                            vfat, ext4" or "blank".'
+                          type: string
                         model:
                           description: Model is its product name.
                           type: string
@@ -391,14 +401,34 @@ spec:
                         serialNumber:
                           description: SerialNumber is the disk's own.
                           type: string
+                        shared:
+                          description: Shared is true of storage that other servers
+                            may use too, such as a Fibre Channel volume.
+                          type: boolean
                         sizeGB:
                           description: SizeGB is in decimal gigabytes.
                           format: int32
                           type: integer
+                        stableNames:
+                          description: StableNames are its paths under /dev/disk/by-id
+                            and /dev/disk/by-path.
+                          items:
+                            type: string
+                          type: array
                         type:
                           description: Type is "HDD", "SSD" or "NVMe".
                           type: string
+                        wwn:
+                          description: WWN is its World Wide Name, as rootDeviceHints.wwn
+                            takes it.
+                          type: string
                       type: object
+                    type: array
+                  features:
+                    description: Features are what the inspector can do beyond the
+                      original's, such as "disk-choice".
+                    items:
+                      type: string
                     type: array
                   firmwareVersion:
                     description: FirmwareVersion is that of the BIOS or UEFI.
@@ -458,6 +488,17 @@ spec:
                   serialNumber:
                     description: SerialNumber is the system's, and is compared with
                       the one that the BMC gives.
+                    type: string
+                  systemUUID:
+                    description: SystemUUID is the firmware's, and is compared with
+                      the one that the BMC gives.
+                    type: string
+                  targetDisk:
+                    description: TargetDisk is the name of the disk that the inspector
+                      will write.
+                    type: string
+                  targetDiskError:
+                    description: TargetDiskError says why it will write none.
                     type: string
                   timestamp:
                     description: Timestamp is when the manager received the report.

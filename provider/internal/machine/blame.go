@@ -1,0 +1,27 @@
+package machine
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+)
+
+// recordRun notes on host whether it let this machine down, which the release
+// is about to wipe from its status. Such a host is claimed last.
+func (p *pass) recordRun(host *infrav1.PhysicalHost) {
+	if p.machine.Spec.ProviderID != "" {
+		delete(host.Annotations, infrav1.LastRunFailedAnnotation)
+		// Otherwise the replacement of a dead node would be the first to claim its server.
+		if p.owner != nil && meta.IsStatusConditionFalse(p.owner.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) {
+			metav1.SetMetaDataAnnotation(&host.ObjectMeta, infrav1.LastRunFailedAnnotation, "HealthCheckFailed")
+		}
+	}
+	if c := meta.FindStatusCondition(p.status.Conditions, infrav1.InfrastructureReadyCondition); c != nil {
+		switch c.Reason {
+		case infrav1.InspectionFailedReason, infrav1.InspectionTimedOutReason, infrav1.DeploymentFailedReason, infrav1.DeploymentTimedOutReason:
+			metav1.SetMetaDataAnnotation(&host.ObjectMeta, infrav1.LastRunFailedAnnotation, c.Reason)
+		}
+	}
+}
