@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -51,10 +52,12 @@ type Params struct {
 }
 
 const (
-	keyCA      = "beskar7.ca"
-	keyBootIF  = "BOOTIF"
-	keyTimeout = "beskar7.timeout"
-	keyDebug   = "beskar7.debug"
+	keyCA        = "beskar7.ca"
+	keyDiskHints = "beskar7.disk-hints"
+	keyLastDisk  = "beskar7.last-disk"
+	keyBootIF    = "BOOTIF"
+	keyTimeout   = "beskar7.timeout"
+	keyDebug     = "beskar7.debug"
 	// ethernetPrefix is the hardware type with which a BOOTIF value starts.
 	ethernetPrefix = "01-"
 	ethernetSize   = 6
@@ -66,9 +69,11 @@ type field struct {
 	required bool
 }
 
-// fields lists the parameters in the order of the line. ca and bootIF hold the
-// text form of the two that Params keeps decoded.
-func (p *Params) fields(ca, bootIF *string) []field {
+// encoded holds the text form of the parameters that Params keeps decoded.
+type encoded struct{ ca, diskHints, lastDisk, bootIF string }
+
+// fields lists the parameters in the order of the line.
+func (p *Params) fields(text *encoded) []field {
 	return []field{
 		{"beskar7.api", &p.API, true},
 		{"beskar7.namespace", &p.Namespace, true},
@@ -77,10 +82,12 @@ func (p *Params) fields(ca, bootIF *string) []field {
 		{"beskar7.target", &p.Target, true},
 		{"beskar7.target-digest", &p.TargetDigest, true},
 		{"beskar7.provider-id", &p.ProviderID, true},
-		{keyCA, ca, true},
+		{keyCA, &text.ca, true},
 		{"beskar7.disk", &p.Disk, false},
+		{keyDiskHints, &text.diskHints, false},
+		{keyLastDisk, &text.lastDisk, false},
 		{"beskar7.ip", &p.StaticIP, false},
-		{keyBootIF, bootIF, false},
+		{keyBootIF, &text.bootIF, false},
 	}
 }
 
@@ -88,15 +95,15 @@ func (p *Params) fields(ca, bootIF *string) []field {
 // not reach the kernel as it is, and a line longer than MaxKernelLine. Errors
 // name the parameter, never its value.
 func (p Params) KernelLine() (string, error) {
-	ca, bootIF := base64.StdEncoding.EncodeToString(p.CA), ""
+	text := encoded{ca: base64.StdEncoding.EncodeToString(p.CA), diskHints: p.DiskHints.encode(), lastDisk: url.QueryEscape(p.LastDisk)}
 	if len(p.BootMAC) > 0 {
 		if len(p.BootMAC) != ethernetSize {
 			return "", fmt.Errorf("kernel parameter %s must be an Ethernet address", keyBootIF)
 		}
-		bootIF = ethernetPrefix + strings.ReplaceAll(p.BootMAC.String(), ":", "-")
+		text.bootIF = ethernetPrefix + strings.ReplaceAll(p.BootMAC.String(), ":", "-")
 	}
 	var words []string
-	for _, f := range p.fields(&ca, &bootIF) {
+	for _, f := range p.fields(&text) {
 		switch {
 		case *f.value == "" && f.required:
 			return "", fmt.Errorf("kernel parameter %s has no value", f.key)
@@ -135,9 +142,9 @@ func ParseKernelLine(line string) (Params, error) {
 	}
 
 	var p Params
-	var ca, bootIF string
+	var text encoded
 	var missing []string
-	for _, f := range p.fields(&ca, &bootIF) {
+	for _, f := range p.fields(&text) {
 		if *f.value = values[f.key]; *f.value == "" && f.required {
 			missing = append(missing, f.key)
 		}
@@ -148,16 +155,24 @@ func ParseKernelLine(line string) (Params, error) {
 	}
 
 	var err error
-	if p.CA, err = base64.StdEncoding.DecodeString(ca); err != nil {
+	if p.CA, err = base64.StdEncoding.DecodeString(text.ca); err != nil {
 		return Params{}, fmt.Errorf("%s is not base64, so the line may have been cut: %w", keyCA, err)
 	}
-	if text, ok := strings.CutPrefix(bootIF, ethernetPrefix); ok {
-		if mac, err := net.ParseMAC(text); err == nil && len(mac) == ethernetSize {
+	if text.diskHints != "" {
+		if p.DiskHints, err = decodeHints(text.diskHints); err != nil {
+			return Params{}, err
+		}
+	}
+	if p.LastDisk, err = url.QueryUnescape(text.lastDisk); err != nil {
+		return Params{}, fmt.Errorf("%s is not percent-encoded, so the line may have been cut", keyLastDisk)
+	}
+	if address, ok := strings.CutPrefix(text.bootIF, ethernetPrefix); ok {
+		if mac, err := net.ParseMAC(address); err == nil && len(mac) == ethernetSize {
 			p.BootMAC = mac
 		}
 	}
-	if text := values[keyTimeout]; text != "" {
-		seconds, err := strconv.ParseUint(text, 10, 31)
+	if timeout := values[keyTimeout]; timeout != "" {
+		seconds, err := strconv.ParseUint(timeout, 10, 31)
 		if err != nil {
 			return Params{}, fmt.Errorf("%s must be a whole number of seconds, with no unit", keyTimeout)
 		}

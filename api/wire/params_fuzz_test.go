@@ -22,6 +22,9 @@ func FuzzKernelLine(f *testing.F) {
 		const secret = "s3cret"
 		params := requiredParams()
 		params.Token, params.Target, params.Disk, params.CA = secret+text, text, disk, ca
+		if params.LastDisk = disk; disk != "" {
+			params.DiskHints = &wire.DiskHints{Model: disk}
+		}
 		if len(mac) > 0 {
 			params.BootMAC = mac
 		}

@@ -22,6 +22,8 @@ const (
 	diskRoom    = 192 << 10
 	nicRoom     = 192 << 10
 	addressRoom = 4 << 10
+	nameRoom    = 4 << 10
+	featureRoom = 1 << 10
 )
 
 // ErrMalformedReport is the only error of ParseReport, which so repeats nothing of its input.
@@ -40,6 +42,8 @@ func ParseReport(body []byte) (report Report, whole bool, err error) {
 		Memory json.RawMessage `json:"memory"`
 		Disks  json.RawMessage `json:"disks"`
 		NICs   json.RawMessage `json:"nics"`
+
+		Features json.RawMessage `json:"features"`
 	}
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) || json.Unmarshal(body, &raw) != nil {
@@ -58,10 +62,8 @@ func ParseReport(body []byte) (report Report, whole bool, err error) {
 		clean(&m.ID, &m.Type, &m.Capacity, &m.Speed)
 		return m
 	})
-	report.Disks = parseList(&p, raw.Disks, diskRoom, func(d Disk) Disk {
-		clean(&d.Name, &d.Model, &d.Type, &d.SerialNumber)
-		return d
-	})
+	report.Disks = parseList(&p, raw.Disks, diskRoom, p.disk)
+	report.Features = p.texts(raw.Features, featureRoom)
 	report.NICs = parseList(&p, raw.NICs, nicRoom, p.nic)
 	if p.malformed {
 		return Report{}, false, ErrMalformedReport
@@ -70,6 +72,19 @@ func ParseReport(body []byte) (report Report, whole bool, err error) {
 }
 
 type reportParser struct{ malformed, shortened bool }
+
+type rawDisk struct {
+	Disk
+
+	StableNames json.RawMessage `json:"stableNames"`
+}
+
+func (p *reportParser) disk(raw rawDisk) Disk {
+	disk := raw.Disk
+	clean(&disk.Name, &disk.Model, &disk.Type, &disk.SerialNumber, &disk.WWN, &disk.Contents)
+	disk.StableNames = p.texts(raw.StableNames, nameRoom)
+	return disk
+}
 
 type rawNIC struct {
 	NIC
@@ -80,11 +95,15 @@ type rawNIC struct {
 func (p *reportParser) nic(raw rawNIC) NIC {
 	nic := raw.NIC
 	clean(&nic.Name, &nic.MACAddress, &nic.Driver, &nic.Speed)
-	nic.IPAddresses = parseList(p, raw.IPAddresses, addressRoom, func(address string) string {
-		clean(&address)
-		return address
-	})
+	nic.IPAddresses = p.texts(raw.IPAddresses, addressRoom)
 	return nic
+}
+
+func (p *reportParser) texts(list json.RawMessage, room int) []string {
+	return parseList(p, list, room, func(text string) string {
+		clean(&text)
+		return text
+	})
 }
 
 // parseList decodes one entry at a time, and stops at the first that does not fit.
@@ -104,7 +123,7 @@ func parseList[Raw, Entry any](p *reportParser, list json.RawMessage, room int, 
 			return nil
 		}
 		entry := convert(raw)
-		stored, _ := json.Marshal(entry) // Entries hold only texts and integers.
+		stored, _ := json.Marshal(entry) // Entries hold only texts, integers and booleans.
 		if room -= len(stored) + len(","); room < 0 || len(entries) == maxEntries {
 			p.shortened = true
 			break

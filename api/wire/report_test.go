@@ -16,9 +16,10 @@ import (
 )
 
 const everyField = `{"manufacturer":"Dell Inc.","model":"R640 <é>","serialNumber":"7XK","firmwareVersion":"2.1","bootModeDetected":"UEFI",
+"systemUUID":"4c4c4544-0037","features":["disk-choice"],"targetDisk":"sda","targetDiskError":"none",
 "cpus":[{"id":"0","vendor":"Intel","model":"Xeon","cores":8,"threads":16,"frequency":"2.1GHz"}],
 "memory":[{"id":"A1","type":"DDR4","capacity":"32GiB","speed":"2666MHz"}],
-"disks":[{"name":"sda","model":"PERC","sizeGB":480,"type":"SSD","serialNumber":"S1"}],
+"disks":[{"name":"sda","model":"PERC","sizeGB":480,"type":"SSD","serialNumber":"S1","wwn":"0x5000","stableNames":["/dev/disk/by-id/a"],"contents":"blank","shared":true}],
 "nics":[{"name":"eno1","macAddress":"52:54:00:00:00:01","driver":"igb","speed":"1Gbps","ipAddresses":["127.0.0.5","::1"]}]}`
 
 func encode(t *testing.T, value any) []byte {
@@ -32,10 +33,11 @@ func TestParseReport(t *testing.T) {
 	for body, want := range map[string]string{
 		everyField:                     everyField,
 		"\ufeff" + everyField + "\r\n": everyField,
-		`{"namespace":"ns","hostName":"h","timestamp":1,"gpus":[{}],"cpus":[{"cache":{}}]}`: `{"cpus":[{}]}`,
-		`{"model":null,"cpus":null,"disks":[],"nics":[{"ipAddresses":null}]}`:               `{"nics":[{}]}`,
-		`{"model":"a\u0000\u001b[2J\u007f\u0085\u202eb"}`:                                   `{"model":"a[2Jb"}`,
-		`{"model":"x` + strings.Repeat("é", 200) + `"}`:                                     `{"model":"x` + strings.Repeat("é", 127) + `"}`,
+		`{"namespace":"ns","hostName":"h","timestamp":1,"gpus":[{}],"cpus":[{"cache":{}}]}`:       `{"cpus":[{}]}`,
+		`{"model":null,"cpus":null,"disks":[],"nics":[{"ipAddresses":null}]}`:                     `{"nics":[{}]}`,
+		`{"model":"a\u0000\u001b[2J\u007f\u0085\u202eb"}`:                                         `{"model":"a[2Jb"}`,
+		`{"model":"x` + strings.Repeat("é", 200) + `"}`:                                           `{"model":"x` + strings.Repeat("é", 127) + `"}`,
+		`{"features":["a\n"],"disks":[{"wwn":"\tb","contents":"c\u001b","stableNames":["d\r"]}]}`: `{"features":["a"],"disks":[{"wwn":"b","contents":"c","stableNames":["d"]}]}`,
 	} {
 		report, whole, err := wire.ParseReport([]byte(body))
 		require.NoError(t, err, body)
@@ -87,11 +89,14 @@ func TestAReportIsNotAmplified(t *testing.T) {
 	}{
 		"empty entries":   {fill(`{"cpus":[`, "{},", "{}]}"), true},
 		"empty addresses": {fill(`{"nics":[{"ipAddresses":[`, `"",`, `""]}]}`), true},
+		"empty names":     {fill(`{"disks":[{"stableNames":[`, `"",`, `""]}]}`), true},
+		"empty features":  {fill(`{"features":[`, `"",`, `""]}`), true},
 		"many lists":      {fill(`{"nics":[`, `{"ipAddresses":[""]},`, "{}]}"), true},
 		"a repeated key":  {fill("{", `"cpus":[`+strings.Repeat("{},", 999)+"{}],", `"model":""}`), false},
 		"one long text":   {fill(`{"model":"`, "<", `"}`), false},
 		"invalid UTF-8":   {fill(`{"model":"`, "\xff", `"}`), false},
 		"escaped texts": {fmt.Sprintf(`{"manufacturer":%[1]s,"model":%[1]s,"serialNumber":%[1]s,"firmwareVersion":%[1]s,"bootModeDetected":%[1]s,
+			"systemUUID":%[1]s,"targetDisk":%[1]s,"targetDiskError":%[1]s,"features":[%[1]s,%[1]s],
 			"cpus":%[2]s,"memory":%[2]s,"disks":%[2]s,"nics":%[2]s}`, escaped, list), true},
 	} {
 		body := []byte(c.body)

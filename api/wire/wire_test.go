@@ -25,7 +25,15 @@ func requiredParams() wire.Params {
 func TestKernelLineRoundTrips(t *testing.T) {
 	full := requiredParams()
 	full.Disk, full.StaticIP, full.BootMAC = "sda", "127.0.0.5:::8", net.HardwareAddr{0x52, 0x54, 0, 0, 0, 0xab}
+	hinted := requiredParams()
+	hinted.LastDisk = "S1 ${x}"
+	hinted.DiskHints = &wire.DiskHints{
+		DeviceName: "/dev/sda", HCTL: "0:0:0:1", Model: `A "b" & c`, Vendor: "v", SerialNumber: "s", MinSizeGigabytes: 40,
+		WWN: "0x1", WWNWithExtension: "0x12", WWNVendorExtension: "0x2", Rotational: new(false),
+	}
 	for want, params := range map[string]wire.Params{
+		requiredLine + " beskar7.disk-hints=deviceName=%2Fdev%2Fsda&hctl=0%3A0%3A0%3A1&minSizeGigabytes=40&model=A+%22b%22+%26+c&rotational=false" +
+			"&serialNumber=s&vendor=v&wwn=0x1&wwnVendorExtension=0x2&wwnWithExtension=0x12 beskar7.last-disk=S1+%24%7Bx%7D": hinted,
 		requiredLine: requiredParams(),
 		requiredLine + " beskar7.disk=sda beskar7.ip=127.0.0.5:::8 BOOTIF=01-52-54-00-00-00-ab": full,
 	} {
@@ -36,6 +44,14 @@ func TestKernelLineRoundTrips(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, params, parsed)
 	}
+}
+
+func TestEmptyHintsAreNoHints(t *testing.T) {
+	params := requiredParams()
+	params.DiskHints = &wire.DiskHints{}
+	line, err := params.KernelLine()
+	require.NoError(t, err)
+	assert.Equal(t, requiredLine, line)
 }
 
 func TestKernelLineRefusesWhatWouldNotArriveIntact(t *testing.T) {
@@ -69,10 +85,14 @@ func TestParseKernelLineReadsWhatAPersonAdded(t *testing.T) {
 
 func TestParseKernelLineNamesTheFault(t *testing.T) {
 	for line, want := range map[string]string{
-		"quiet":                              "lacks beskar7.api, beskar7.namespace",
-		requiredLine + " beskar7.token=":     "lacks beskar7.token;",
-		requiredLine[:len(requiredLine)-1]:   "may have been cut",
-		requiredLine + " beskar7.timeout=5m": "whole number of seconds",
+		"quiet":                                            "lacks beskar7.api, beskar7.namespace",
+		requiredLine + " beskar7.token=":                   "lacks beskar7.token;",
+		requiredLine[:len(requiredLine)-1]:                 "may have been cut",
+		requiredLine + " beskar7.timeout=5m":               "whole number of seconds",
+		requiredLine + " beskar7.disk-hints=wwn=1&slot=2":  "does not know",
+		requiredLine + " beskar7.disk-hints=wwn=1&model=":  "malformed",
+		requiredLine + " beskar7.disk-hints=rotational=fa": "malformed",
+		requiredLine + " beskar7.last-disk=a%2":            "may have been cut",
 	} {
 		_, err := wire.ParseKernelLine(line)
 		assert.ErrorContains(t, err, want)

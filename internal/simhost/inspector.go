@@ -32,7 +32,12 @@ func (h *Host) inspect(ctx context.Context, params wire.Params) {
 
 func (h *Host) provision(ctx context.Context, manager *callbackclient.Client, params wire.Params, logf func(string, ...any)) error {
 	logf("reporting the hardware of %s/%s", params.Namespace, params.Host)
-	if err := manager.Report(ctx, h.config.Report); err != nil {
+	report := h.config.Report
+	report.Features = []string{wire.FeatureDiskChoice}
+	if report.TargetDisk == "" && report.TargetDiskError == "" && len(report.Disks) > 0 {
+		report.TargetDisk = report.Disks[0].Name
+	}
+	if err := manager.Report(ctx, report); err != nil {
 		return fmt.Errorf("cannot post the report: %w", err)
 	}
 	logf("waiting for bootstrap data")
