@@ -28,6 +28,10 @@ type Config struct {
 	Username, Password string
 
 	SerialNumber string
+	// UUID and SKU are served only if they are set.
+	UUID, SKU string
+	// Manufacturer is Beskar7 unless it is set.
+	Manufacturer string
 	NICs         []NIC
 	PoweredOn    bool
 	// IgnoresPowerButton makes GracefulShutdown do nothing, as under a hung OS.
@@ -133,6 +137,21 @@ func (b *BMC) CutPower() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.switchPower(false)
+}
+
+// PowerOn starts the server behind the BMC's back, as a person at the rack
+// would. It does nothing if the server is on.
+func (b *BMC) PowerOn() {
+	b.update(func() {
+		if !b.on {
+			b.boot()
+		}
+	})
+}
+
+// SetIdentity changes what the server is known by, as a new motherboard or NIC does.
+func (b *BMC) SetIdentity(serial, uuid string, nics []NIC) {
+	b.update(func() { b.config.SerialNumber, b.config.UUID, b.config.NICs = serial, uuid, slices.Clone(nics) })
 }
 
 // Restart starts the server anew behind the BMC's back, as its own OS would.

@@ -43,3 +43,25 @@ func TestRefusedRequestsAreRecordedAndChangeNothing(t *testing.T) {
 	assert.Empty(t, b.Resets())
 	assert.Equal(t, Override{Enabled: "Disabled", Target: "None"}, b.Override())
 }
+
+func TestAPersonAtTheRackCanSwitchTheServerAndChangeItsParts(t *testing.T) {
+	b := New(Config{Username: "admin", Password: "pw", SerialNumber: "old", SKU: "7XK2", Manufacturer: "Dell Inc."})
+	get := func(path string) string {
+		req, w := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
+		req.SetBasicAuth("admin", "pw")
+		b.ServeHTTP(w, req)
+		return w.Body.String()
+	}
+	assert.NotContains(t, get(SystemPath), "UUID")
+	b.SetIdentity("new", "4c4c4544-0001", []NIC{{MAC: "52:54:00:00:00:02"}})
+	for _, property := range []string{`"SerialNumber":"new"`, `"UUID":"4c4c4544-0001"`, `"SKU":"7XK2"`, `"Manufacturer":"Dell Inc."`} {
+		assert.Contains(t, get(SystemPath), property)
+	}
+	assert.Contains(t, get(nicsPath+"/0"), "52:54:00:00:00:02")
+
+	b.PowerOn()
+	b.PowerOn()
+	assert.True(t, b.PoweredOn())
+	assert.Equal(t, []string{BootDisk}, b.Boots())
+	assert.Empty(t, b.Writes())
+}

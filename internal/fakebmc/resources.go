@@ -33,7 +33,7 @@ func (b *BMC) system(*http.Request) object {
 	}
 	system := object{
 		"@odata.id":          SystemPath,
-		"Manufacturer":       "Beskar7",
+		"Manufacturer":       cmp.Or(b.config.Manufacturer, "Beskar7"),
 		"Model":              "Simulated server",
 		"SerialNumber":       b.config.SerialNumber,
 		"PowerState":         b.powerState(),
@@ -41,6 +41,12 @@ func (b *BMC) system(*http.Request) object {
 		"EthernetInterfaces": link(nicsPath),
 		"Boot":               b.bootProperty(b.override),
 		"Actions":            object{"#ComputerSystem.Reset": reset},
+	}
+	if b.config.UUID != "" {
+		system["UUID"] = b.config.UUID
+	}
+	if b.config.SKU != "" {
+		system["SKU"] = b.config.SKU
 	}
 	if b.hasSettings() {
 		system["@Redfish.Settings"] = object{"SettingsObject": link(settingsPath)}
