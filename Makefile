@@ -78,9 +78,13 @@ shipped:
 	$(IMAGE_BUILD) -o bin/manager ./provider/cmd/manager
 	$(IMAGE_BUILD) -trimpath -o bin/inspector ./inspector-image/cmd/inspector
 
-build: shipped ## Build the programs into bin/
+# Go's build ID depends on the path of the checkout, and another ID would mean another
+# kubeadm image. Go cannot tell that a program without one is up to date, so Make does.
+bin/tools/coredns: lab/cmd/coredns/main.go go.mod go.sum
+	go build -buildvcs=false -ldflags='-s -w -buildid=' -o $@ ./lab/cmd/coredns
+
+build: shipped bin/tools/coredns ## Build the programs into bin/
 	$(IMAGE_BUILD) -trimpath -o bin/tools/ ./vms/cmd/tiny-init ./lab/cmd/pause ./lab/cmd/reloader
-	$(IMAGE_BUILD) -o bin/tools/ ./lab/cmd/coredns
 	go build -o bin/b7lab ./lab/cmd/b7lab
 
 # Go refuses to build in a clone that git cannot read, such as another user's.

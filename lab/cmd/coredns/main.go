@@ -16,4 +16,9 @@ import (
 	_ "github.com/coredns/coredns/plugin/reload"
 )
 
+// The directive keeps the path of the checkout out of the program, so that every
+// checkout builds the same bytes and shares the kubeadm image that holds them.
+// -trimpath would do that too, but would compile Kubernetes' libraries a second time.
+//
+//line /coredns:1
 func main() { coremain.Run() }
