@@ -111,7 +111,7 @@ func (l *Lab) start(ctx context.Context, spec state.Spec, hostsFile string, repo
 	if err != nil {
 		return true, errors.Join(err, l.abandonStart(context.WithoutCancel(ctx), report))
 	}
-	report.Note(fmt.Sprintf("The lab is up in %s (target with a warm cache: 60 s).", progress.Seconds(time.Since(began))))
+	report.Note(fmt.Sprintf("The lab is up in %s.", progress.Seconds(time.Since(began))))
 	return true, nil
 }
 

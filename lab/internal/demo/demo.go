@@ -99,7 +99,7 @@ func (d *demo) provision(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.report.Note(fmt.Sprintf("%s is provisioned in %s (target: 60 s). Its console says:\n    %s",
+	d.report.Note(fmt.Sprintf("%s is provisioned in %s. Its console says:\n    %s",
 		d.host.Name, progress.Seconds(time.Since(began)), strings.Join(lines, "\n    ")))
 	return nil
 }
