@@ -13,6 +13,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/terminal"
+	"github.com/beskar7-lab/beskar7/lab/internal/tools"
 )
 
 // Env returns the variables, as NAME=value, that point kubectl, clusterctl, Tilt and b7lab
@@ -27,11 +28,10 @@ func (l *Lab) variables(ctx context.Context) (access, template []string, err err
 	if err != nil {
 		return nil, nil, err
 	}
-	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return dir == l.paths.Bin() })
 	access = []string{
 		"B7LAB_NAME=" + l.Name(),
 		"KUBECONFIG=" + l.Kubeconfig(),
-		"PATH=" + strings.Join(slices.Insert(path, 0, l.paths.Bin()), ":"),
+		"PATH=" + l.searchPath(os.Getenv("PATH")),
 		// After each command it would ask the internet for a newer one.
 		"CLUSTERCTL_DISABLE_VERSIONCHECK=true",
 		// So would Tilt, whatever its Tiltfile says. Nothing can listen on this port.
@@ -47,6 +47,18 @@ func (l *Lab) variables(ctx context.Context) (access, template []string, err err
 		template = append(template, name+"="+variables[name])
 	}
 	return access, template, err
+}
+
+// searchPath puts the lab's commands before those of a PATH. The lab's folder of links goes
+// when the lab does, and a shell remembers where it found a command. So b7lab must be found
+// in its own folder first. Only a folder with a colon, which no PATH can hold, is left out.
+func (l *Lab) searchPath(path string) string {
+	ours := []string{l.paths.Bin()}
+	if b7lab, err := os.Readlink(filepath.Join(l.paths.Bin(), tools.B7lab)); err == nil && !strings.Contains(b7lab, ":") {
+		ours = slices.Insert(ours, 0, filepath.Dir(b7lab))
+	}
+	others := slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool { return slices.Contains(ours, dir) })
+	return strings.Join(append(ours, others...), ":")
 }
 
 // Command is a program to run inside the lab.

@@ -18,7 +18,7 @@ import (
 
 // Plan is what the Tiltfile needs to know.
 type Plan struct {
-	// B7lab is a path that, unlike the one on PATH, outlasts the lab.
+	// B7lab is the path of this program, which need not be on PATH.
 	B7lab     string   `json:"b7lab"`
 	Hosts     []string `json:"hosts"`
 	Scenarios []string `json:"scenarios"`
