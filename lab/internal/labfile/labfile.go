@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,6 +27,9 @@ const (
 	maxMemoryMiB = 1 << 20
 	// maxDiskGiB keeps a disk within the largest file of ext4.
 	maxDiskGiB = 16<<10 - 1
+	// The labels of each host are copied into the lab's record, and each archive is opened to be checked.
+	maxLabels   = 256
+	maxArchives = 256
 )
 
 // ErrHostsTwice is wrapped by the error for a number of hosts beside a file that has hosts.
@@ -121,9 +125,17 @@ func hosts(node yamlfile.Node) (all []state.Host, items []yamlfile.Map) {
 			item.Errorf("this makes %d hosts; a lab has room for %d", total+count, network.MaxHosts)
 		}
 		total += count
-		// Each is read anew, since a default depends on the host's place.
+		if len(all) == network.MaxHosts {
+			continue
+		}
+		first := host(m, len(all))
 		for len(all) < min(total, network.MaxHosts) {
-			all, items = append(all, host(m, len(all))), append(items, m)
+			h := first
+			h.Disks, h.NICs, h.Labels = slices.Clone(h.Disks), slices.Clone(h.NICs), maps.Clone(h.Labels)
+			if !m.Get("zone").Present() { // The default depends on the host's place.
+				h.Zone = state.DefaultHost(len(all)).Zone
+			}
+			all, items = append(all, h), append(items, m)
 		}
 	}
 	return all, items
@@ -205,7 +217,11 @@ func setInt(field *int, node yamlfile.Node, least, most int, units ...string) {
 
 func labels(node yamlfile.Node) map[string]string {
 	var all map[string]string
-	for _, pair := range node.Pairs() {
+	for i, pair := range node.Pairs() {
+		if i == maxLabels {
+			pair.Key.Errorf("a host can have at most %d labels; remove this one and any after it", maxLabels)
+			break
+		}
 		key := pair.Key.Raw()
 		switch {
 		case key == deploy.HostLabel:
@@ -215,7 +231,7 @@ func labels(node yamlfile.Node) map[string]string {
 		case len(validation.IsQualifiedName(key)) > 0:
 			pair.Key.Errorf("%.70q cannot name a label; use %s, with an optional prefix such as example.com/", key, labelRule)
 		case pair.Value.IsNull():
-			pair.Key.Errorf(`the label %q has no value; give it one, or write "" for an empty one`, key)
+			pair.Key.Errorf(`the label %q has no value; give it one, or write "" for an empty one`, yamlfile.Excerpt(key))
 		}
 		if all == nil {
 			all = map[string]string{}

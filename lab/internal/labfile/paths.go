@@ -48,11 +48,23 @@ func preload(node yamlfile.Node, dir string) []string {
 	if !node.IsScalar() {
 		items = node.List("an archive")
 	}
+	if len(items) > maxArchives {
+		items[maxArchives].Errorf("preload can have at most %d archives; save several images into one", maxArchives)
+		return nil
+	}
 	var paths []string
+	// A file is checked once, however often it is listed.
+	checked := map[string]error{}
+	check := func(file *os.File) error {
+		if _, known := checked[file.Name()]; !known {
+			checked[file.Name()] = checkArchive(file)
+		}
+		return checked[file.Name()]
+	}
 	for _, item := range items {
 		if isImageName(item, dir) {
 			item.Errorf("%.200q is no file, and a lab pulls no images; %s, and give its path", item.Word(), saveRemedy)
-		} else if path := path(item, dir, checkArchive); path != "" && !slices.Contains(paths, path) {
+		} else if path := path(item, dir, check); path != "" && !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}
 	}

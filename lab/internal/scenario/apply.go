@@ -46,24 +46,26 @@ func (p *parser) objectsOfFile(node yamlfile.Node) []*unstructured.Unstructured 
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(p.dir, path)
 	}
-	data, err := p.read(path)
-	if err != nil {
-		node.Errorf("%v", err)
-		return nil
+	if found, known := p.manifests[path]; known {
+		return found
 	}
-	return objectsOfText(node, data, node.Word())
+	if p.manifests == nil {
+		p.manifests = map[string][]*unstructured.Unstructured{}
+	}
+	p.manifests[path] = nil
+	if data, err := p.read(path); err != nil {
+		node.Errorf("%v", err)
+	} else {
+		p.manifests[path] = objectsOfText(node, data, node.Word())
+	}
+	return p.manifests[path]
 }
 
 // objectsOfText reads a manifest that is a file of its own, and notes its problems at node.
-func objectsOfText(node yamlfile.Node, data []byte, name string) []*unstructured.Unstructured {
-	file := yamlfile.New(name)
-	found := objects(file.Documents(data))
-	problems := file.Problems()
-	for _, problem := range problems {
-		node.Errorf("line %d of %s: %s", problem.Line, name, problem.Text)
-	}
-	if len(found)+len(problems) == 0 {
-		node.Errorf("%s holds no object; add one, or remove this step", name)
+func objectsOfText(node yamlfile.Node, data []byte, name string) (found []*unstructured.Unstructured) {
+	sound := node.Include(name, data, func(documents []yamlfile.Node) { found = objects(documents) })
+	if sound && len(found) == 0 {
+		node.Errorf("%s holds no object; add one, or remove this step", yamlfile.PathExcerpt(name))
 	}
 	return found
 }
@@ -71,6 +73,9 @@ func objectsOfText(node yamlfile.Node, data []byte, name string) []*unstructured
 func objects(nodes []yamlfile.Node) []*unstructured.Unstructured {
 	var found []*unstructured.Unstructured
 	for _, node := range nodes {
+		if node.Stopped() {
+			break
+		}
 		if object := decode(node); object != nil {
 			found = append(found, object)
 		}

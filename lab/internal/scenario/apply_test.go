@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -38,6 +39,21 @@ func TestEveryFormOfApplyGivesWhatKubectlWould(t *testing.T) {
 		{4, "apply: {manifest: [Secret/a]}", Apply{want}},
 		{17, "apply: {manifest: [Secret/a, Secret/a]}", Apply{append(want, want...)}},
 	}, scenario.Steps)
+}
+
+func TestValuesOfAManifestKeepTheirTypes(t *testing.T) {
+	manifest := secret + "data:\n"
+	for i, value := range []string{
+		"2001-12-14T21:59:43Z", "2001-12-14", "1:30", "1,000", "a, b", "http://a/b?c#d", "a[0]", "-a", "?a", ":a", "~", "", "''", "no", "'no'",
+		"0o17", "017", "1_000", "1e3", ".5", "!!str 1", "!!binary aGk=", "- a\n    -\n    - - b", "a\n    b", ">\n    a\n\n    b", strings.Repeat("k", 200) + ": v",
+	} {
+		manifest += fmt.Sprintf("  %d:\n    %s\n", i, value)
+	}
+	want, err := objectyaml.Decode([]byte(manifest))
+	require.NoError(t, err)
+	scenario, err := parseWith(steps("apply: {file: a}"), manifest)
+	require.NoError(t, err)
+	assert.Equal(t, Apply{want}, scenario.Steps[0].Action)
 }
 
 func TestProblemsOfAManifestQuoteNoValue(t *testing.T) {

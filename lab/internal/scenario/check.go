@@ -125,17 +125,20 @@ func (p *parser) value(node yamlfile.Node, about *subject, host string) string {
 		return strconv.Itoa(count)
 	case Console, Message:
 		// A block of text ends in a line break that is not meant.
-		text := strings.Trim(node.Text(), "\n")
+		text := strings.Trim(node.ShortText(), "\n")
 		if key == Console && strings.Contains(text, "\n") {
 			node.Errorf("console is a part of one line; give each line a step of its own")
 		}
 		return text
 	case OS:
-		if len(p.provisioned) == 0 {
+		if len(p.provisioned.list) == 0 {
 			node.Errorf("unknown machine %.70q; os names one that an earlier step provisions, so add such a step", node.Word())
 			return ""
 		}
-		return node.OneOf("machine", p.provisioned)
+		if name := strings.ToLower(node.Word()); p.provisioned.has(name) {
+			return name
+		}
+		return node.OneOf("machine", p.provisioned.list)
 	case Disk:
 		value := node.OneOf(key, words[key])
 		if (value == Unchanged || value == Changed) && lacks(p.summed, host) {

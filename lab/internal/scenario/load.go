@@ -72,6 +72,7 @@ func BuiltinText(name string) ([]byte, error) {
 		return nil, errors.New("move is no file; it shows its commands as it runs, and docs/move.md has them all")
 	}
 	nearest, near := suggest.Nearest(name, append(names, move))
+	name = yamlfile.Excerpt(name)
 	if near {
 		return nil, fmt.Errorf("unknown scenario %q; did you mean %q? See them all with: b7lab run --list", name, nearest)
 	}

@@ -7,15 +7,18 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/fault"
-	"github.com/beskar7-lab/beskar7/lab/internal/suggest"
 	"github.com/beskar7-lab/beskar7/lab/internal/yamlfile"
 )
 
-// maxText is the length of a Step's Text.
-const maxText = 120
+const (
+	// maxText is the length of a Step's Text.
+	maxText = 120
+	// maxSteps has room for the longest round of chaos.
+	maxSteps = 20_000
+)
 
 // origin is where a scenario comes from, and the lab that it is for.
 type origin struct {
@@ -27,8 +30,10 @@ type origin struct {
 // parser remembers what the steps so far have done.
 type parser struct {
 	origin
-	provisioned, held, summed []string
-	faults                    []fault.Fault
+	provisioned, held, summed nameSet
+	faults                    faultSet
+	// manifests holds the objects of each file that has been read, by its path.
+	manifests map[string][]*unstructured.Unstructured
 	// ownMachines is set by a step that may create machines in its own way.
 	ownMachines bool
 	// mentions name machines that have to come from somewhere.
@@ -75,7 +80,15 @@ func parse(data []byte, from origin) (Scenario, error) {
 		scenario.Description = strings.TrimSpace(description.Raw())
 	}
 	p := &parser{origin: from}
-	for _, item := range top.Need("steps").List("a step") {
+	items := top.Need("steps").List("a step")
+	if len(items) > maxSteps {
+		items[maxSteps].Errorf("a scenario can have at most %d steps, and this has %d; move those from here on to another file", maxSteps, len(items))
+		return Scenario{}, file.Err()
+	}
+	for _, item := range items {
+		if item.Stopped() {
+			break
+		}
 		scenario.Steps = append(scenario.Steps, p.step(item))
 	}
 	p.checkMentions()
@@ -102,6 +115,9 @@ func (p *parser) step(item yamlfile.Node) Step {
 		item.Errorf("this step is empty; remove it, or use one of: %s", strings.Join(names, ", "))
 	}
 	for i, pair := range pairs {
+		if item.Stopped() {
+			break
+		}
 		name := pair.Value.Name()
 		kind := slices.Index(names, name)
 		switch {
@@ -139,10 +155,15 @@ func text(body yamlfile.Node, action any) string {
 }
 
 func (p *parser) host(node yamlfile.Node) string {
-	if p.hosts == nil {
-		return strings.ToLower(node.Word())
+	if p.hosts != nil {
+		return node.OneOf("host", p.hosts)
 	}
-	return node.OneOf("host", p.hosts)
+	name := node.Word()
+	if len(name) > validation.DNS1123LabelMaxLength {
+		node.Errorf("host cannot be %q; a host's name has at most 63 characters, such as host-0", yamlfile.Excerpt(name))
+		return ""
+	}
+	return strings.ToLower(name)
 }
 
 // machine reads the name of a machine that a step refers to.
@@ -156,15 +177,18 @@ func (p *parser) machine(node yamlfile.Node) string {
 
 // checkMentions tells a slip from the name of a machine that is the user's own.
 func (p *parser) checkMentions() {
+	var own nameSet
 	for _, node := range p.mentions {
 		name := node.Word()
-		if slices.Contains(p.provisioned, name) {
+		if p.provisioned.has(name) || own.has(name) {
 			continue
 		}
 		valid := len(validation.IsDNS1123Subdomain(name)) == 0
-		if _, near := suggest.Nearest(name, p.provisioned); near && (!p.ownMachines || !valid) {
-			node.Unknown("machine", name, p.provisioned)
-		} else if !valid {
+		switch {
+		case (!p.ownMachines || !valid) && node.Misspelled("machine", name, p.provisioned.list):
+		case valid:
+			own.add(name)
+		default:
 			label(node)
 		}
 	}

@@ -3,7 +3,6 @@ package scenario
 import (
 	"cmp"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,8 +20,8 @@ func (p *parser) provision(body yamlfile.Node) any {
 	step.MinCPUCores, _ = m.Get("minCPUCores").Int(1, math.MaxInt32)
 	step.MinMemoryGB, _ = m.Get("minMemoryGB").Int(1, math.MaxInt32, "GB")
 	step.MinDiskGB, _ = m.Get("minDiskGB").Int(1, math.MaxInt32, "GB")
-	if step.Machine != "" && !slices.Contains(p.provisioned, step.Machine) {
-		p.provisioned = append(p.provisioned, step.Machine)
+	if step.Machine != "" {
+		p.provisioned.add(step.Machine)
 	}
 	return step
 }
@@ -37,7 +36,7 @@ func (p *parser) hold(body yamlfile.Node) any {
 	m := body.Map("host", "percent")
 	step := Hold{Host: p.host(m.Need("host"))}
 	step.Percent, _ = m.Need("percent").Int(0, 100, "%")
-	p.held = append(p.held, step.Host)
+	p.held.add(step.Host)
 	return step
 }
 
@@ -49,17 +48,11 @@ func (p *parser) resume(body yamlfile.Node) any {
 	return Resume{host}
 }
 
-// lacks reports whether none of the earlier steps was for this host. A host that
-// could not be read is empty, and might be any.
-func lacks(earlier []string, host string) bool {
-	return host != "" && !slices.Contains(earlier, host) && !slices.Contains(earlier, "")
-}
-
 func (p *parser) netboot(body yamlfile.Node) any { return Netboot{p.onlyHost(body)} }
 
 func (p *parser) checksum(body yamlfile.Node) any {
 	host := p.onlyHost(body)
-	p.summed = append(p.summed, host)
+	p.summed.add(host)
 	return Checksum{host}
 }
 
@@ -72,7 +65,7 @@ func (p *parser) fault(body yamlfile.Node) any {
 		m.Need("host")
 	}
 	step := Fault{Kind: kind.Name, Host: p.host(m.Get("host"))}
-	p.faults = append(p.faults, fault.Fault(step))
+	p.faults.add(fault.Fault(step))
 	return step
 }
 
@@ -82,14 +75,11 @@ func (p *parser) heal(body yamlfile.Node) any {
 	step := fault.Fault{Kind: kind.Name, Host: p.host(m.Get("host"))}
 	if kind.Once {
 		m.Get("kind").Errorf("%s happens once and leaves nothing to heal; remove this step", kind.Name)
-	} else if step != (fault.Fault{}) && !slices.ContainsFunc(p.faults, func(f fault.Fault) bool { return mayFit(f, step) }) {
+	} else if step != (fault.Fault{}) && !p.faults.mayFit(step) {
 		body.Errorf("no earlier fault step fits this heal; it ends only what the scenario began, and a hold ends with resume")
 	}
 	return Heal(step)
 }
-
-// mayFit gives the benefit of the doubt to a fault that could not be read.
-func mayFit(f, pattern fault.Fault) bool { return f.Check() != nil || f.Fits(pattern) }
 
 func faultKind(name, host yamlfile.Node) fault.Kind {
 	kind, _ := fault.Find(name.OneOf("fault", fault.Names()))
@@ -149,7 +139,7 @@ func either(body yamlfile.Node, m yamlfile.Map, a, b string) yamlfile.Node {
 func within(node yamlfile.Node) time.Duration {
 	limit := node.Duration()
 	if limit > maxWithin {
-		node.Errorf("within cannot be %s; use at most 24h", node.Word())
+		node.Errorf("within cannot be %s; use at most 24h", yamlfile.Excerpt(node.Word()))
 	}
 	return cmp.Or(limit, DefaultWithin)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // maxWord is how much of a word is compared.
@@ -62,7 +63,7 @@ func Nearest(word string, valid []string) (nearest string, near bool) {
 }
 
 func fold(word string) []rune {
-	letters := []rune(strings.ToLower(word))
+	letters := []rune(strings.ToLower(word[:min(len(word), maxWord*utf8.UTFMax)]))
 	return letters[:min(len(letters), maxWord)]
 }
 

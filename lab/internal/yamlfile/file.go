@@ -12,12 +12,8 @@ import (
 	"os"
 	"slices"
 	"strings"
-)
 
-const (
-	maxBytes = 1 << 20
-	// maxShown is how many problems an error lists.
-	maxShown = 20
+	"github.com/beskar7-lab/beskar7/lab/internal/printable"
 )
 
 // Read returns the content of a file or a pipe, of at most 1 MiB.
@@ -26,9 +22,9 @@ func Read(path string) ([]byte, error) {
 	case err != nil:
 		return nil, unreadable(path, err)
 	case info.IsDir():
-		return nil, fmt.Errorf("%s is a folder; name a YAML file", path)
+		return nil, fmt.Errorf("%s is a folder; name a YAML file", PathExcerpt(path))
 	case info.Mode()&(fs.ModeDevice|fs.ModeSocket) != 0 && path != "/dev/stdin":
-		return nil, fmt.Errorf("%s is neither a file nor a pipe; name a YAML file", path)
+		return nil, fmt.Errorf("%s is neither a file nor a pipe; name a YAML file", PathExcerpt(path))
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -40,7 +36,7 @@ func Read(path string) ([]byte, error) {
 		return nil, unreadable(path, err)
 	}
 	if len(data) > maxBytes {
-		return nil, fmt.Errorf("%s is larger than 1 MiB; name a smaller file", path)
+		return nil, fmt.Errorf("%s is larger than 1 MiB; name a smaller file", PathExcerpt(path))
 	}
 	return data, nil
 }
@@ -50,7 +46,7 @@ func unreadable(path string, err error) error {
 	if errors.Is(err, fs.ErrPermission) {
 		remedy = "check its permissions"
 	}
-	return fmt.Errorf("cannot read %s: %w; %s", path, cmp.Or(errors.Unwrap(err), err), remedy)
+	return fmt.Errorf("cannot read %s: %w; %s", PathExcerpt(path), cmp.Or(errors.Unwrap(err), err), remedy)
 }
 
 // Problem is one mistake in a file.
@@ -65,17 +61,34 @@ type File struct {
 	name string
 	// problems is a set, since an alias repeats those of its anchor. It gives their order.
 	problems map[Problem]int
-	// allowance is how much the file's aliases may still add to it.
-	allowance int
+	used     *usage
 }
 
 // New returns a File whose problems carry that name.
 func New(name string) *File {
-	return &File{name: name, problems: map[Problem]int{}, allowance: 4 * maxBytes}
+	return &File{name: name, problems: map[Problem]int{}, used: &usage{}}
+}
+
+// Include reads the documents of another file, such as a manifest, that the node names or
+// holds. The two share their limits, and its problems are noted at the node.
+func (n Node) Include(name string, data []byte, read func(documents []Node)) (sound bool) {
+	inner := &File{problems: map[Problem]int{}, used: n.file.used}
+	read(inner.Documents(data))
+	for _, problem := range inner.Problems() {
+		n.file.note(n.line, fmt.Sprintf("line %d of %s: %s", problem.Line, PathExcerpt(name), problem.Text))
+	}
+	return len(inner.problems) == 0
 }
 
 func (f *File) errorf(line int, format string, args ...any) {
-	problem := Problem{line, fmt.Sprintf(format, args...)}
+	if !f.used.stopped() {
+		f.used.reports++
+		f.note(line, fmt.Sprintf(format, args...))
+	}
+}
+
+func (f *File) note(line int, text string) {
+	problem := Problem{line, printable.Line(printable.Shorten(text, maxProblem))}
 	if _, known := f.problems[problem]; !known {
 		f.problems[problem] = len(f.problems)
 	}
@@ -96,7 +109,11 @@ func (f *File) Err() error {
 	var lines []string
 	for i, problem := range f.Problems() {
 		if i == maxShown {
-			lines = append(lines, fmt.Sprintf("%s:%d: and %d more from here on; mend those above first", f.name, problem.Line, len(f.problems)-i))
+			more := fmt.Sprint(len(f.problems) - i)
+			if f.used.stopped() {
+				more = "at least " + more
+			}
+			lines = append(lines, fmt.Sprintf("%s:%d: and %s more from here on; mend those above first", f.name, problem.Line, more))
 			break
 		}
 		lines = append(lines, fmt.Sprintf("%s:%d: %s", f.name, problem.Line, problem.Text))

@@ -46,7 +46,11 @@ func (n Node) IsMap() bool { return n.is(yaml.MappingNode) }
 
 func (n Node) is(kind yaml.Kind) bool { return n.Present() && n.node.Kind == kind }
 
-// Errorf notes a problem at the node, as "cause; remedy".
+// Stopped reports whether the file is past a limit, or has so many problems that no more
+// are noted. A loop over a long list can then end.
+func (n Node) Stopped() bool { return n.Present() && n.file.used.stopped() }
+
+// Errorf notes a problem at the node, as "cause; remedy". It may quote the file only by Excerpt.
 func (n Node) Errorf(format string, args ...any) {
 	if n.Present() {
 		n.file.errorf(n.line, format, args...)
@@ -54,12 +58,44 @@ func (n Node) Errorf(format string, args ...any) {
 }
 
 // Unknown notes that word is not one of the valid ones, and names the nearest.
-func (n Node) Unknown(noun, word string, valid []string) {
-	hint := suggest.Hint(word, valid)
-	if nearest, near := suggest.Nearest(word, valid); !near && len(valid) > 1 {
-		hint += fmt.Sprintf(" (the nearest is %q)", nearest)
+func (n Node) Unknown(noun, word string, valid []string) { n.unknown(noun, word, valid, false) }
+
+// Misspelled is Unknown only for a word that is near a valid one. It reports whether it is.
+func (n Node) Misspelled(noun, word string, valid []string) bool {
+	return n.unknown(noun, word, valid, true) != ""
+}
+
+// unknown returns the valid word that was meant, if one is near.
+func (n Node) unknown(noun, word string, valid []string, onlyNear bool) (meant string) {
+	if !n.Present() {
+		return ""
 	}
-	n.Errorf("unknown %s %.70q; %s", noun, word, hint)
+	hint := "check its spelling"
+	if used := n.file.used; used.comparisons < maxComparisons {
+		used.comparisons += len(valid)
+		nearest, near := suggest.Nearest(word, valid)
+		if near {
+			meant, hint = nearest, fmt.Sprintf("did you mean %q?", Excerpt(nearest))
+		} else if !onlyNear {
+			hint = choices(valid, nearest)
+		}
+	}
+	if meant != "" || !onlyNear {
+		n.Errorf("unknown %s %q; %s", noun, Excerpt(word), hint)
+	}
+	return meant
+}
+
+// choices lists the valid words, unless that would take too long to read.
+func choices(valid []string, nearest string) string {
+	list := suggest.List(valid)
+	if len(list) > maxList || slices.ContainsFunc(valid, func(word string) bool { return len(word) > maxExcerpt }) {
+		return fmt.Sprintf("check its spelling (the nearest is %q)", Excerpt(nearest))
+	}
+	if len(valid) > 1 {
+		list += fmt.Sprintf(" (the nearest is %q)", nearest)
+	}
+	return "use one of: " + list
 }
 
 // List returns the items of a list that is not empty. Problems call each one item.
@@ -71,7 +107,7 @@ func (n Node) List(item string) []Node {
 	if len(n.node.Content) == 0 {
 		n.Errorf("%s is empty; add %s", n.name, item)
 	}
-	var items []Node
+	items := make([]Node, 0, len(n.node.Content))
 	for _, node := range n.node.Content {
 		items = append(items, Node{n.file, node, item, node.Line})
 	}
@@ -98,14 +134,14 @@ func (n Node) Pairs() []Pair {
 		}
 		return nil
 	}
-	var pairs []Pair
+	pairs := make([]Pair, 0, len(n.node.Content)/2)
 	for pair := range slices.Chunk(n.node.Content, 2) {
 		key, value := pair[0], pair[1]
 		line := key.Line
 		if value.Kind == yaml.ScalarNode && value.Value != "" {
 			line = value.Line
 		}
-		pairs = append(pairs, Pair{Node{n.file, key, "a key", key.Line}, Node{n.file, value, strings.TrimSpace(key.Value), line}})
+		pairs = append(pairs, Pair{Node{n.file, key, "a key", key.Line}, Node{n.file, value, Excerpt(strings.TrimSpace(key.Value)), line}})
 	}
 	return pairs
 }
@@ -131,6 +167,9 @@ func (n Node) Map(keys ...string) Map {
 	}
 	m := Map{node: n, Sound: true}
 	for _, pair := range n.Pairs() {
+		if n.Stopped() {
+			return Map{}
+		}
 		key := pair.Value.name
 		if m.Get(key).Present() {
 			pair.Key.Errorf("the key %q is already on line %d; keep one of them", key, m.Get(key).line)
@@ -146,9 +185,8 @@ func (n Node) Map(keys ...string) Map {
 			m.misspelled = append(m.misspelled, before)
 			continue
 		}
-		pair.Key.Unknown("key", key, keys)
-		if nearest, near := suggest.Nearest(key, keys); near {
-			m.misspelled = append(m.misspelled, nearest)
+		if meant := pair.Key.unknown("key", key, keys, false); meant != "" {
+			m.misspelled = append(m.misspelled, meant)
 		}
 	}
 	return m
@@ -171,29 +209,45 @@ func (m Map) Need(key string) Node {
 	return value
 }
 
-// Flow returns the node as YAML on one line.
+// Flow returns the node as YAML on one line, to show. Of a large one it has only the start.
 func (n Node) Flow() (string, error) {
-	text, err := yaml.Marshal(restyle(n.node, yaml.FlowStyle))
+	room := maxFlowValues
+	text, err := yaml.Marshal(inFlow(start(n.node, &room)))
 	return strings.TrimSpace(string(text)), err
 }
 
-// YAML returns the node as a document of its own.
-func (n Node) YAML() ([]byte, error) { return yaml.Marshal(restyle(n.node, 0)) }
+// start copies a tree until there is no room for more nodes.
+func start(node *yaml.Node, room *int) *yaml.Node {
+	part := *node
+	part.Content = nil
+	*room--
+	for i, child := range node.Content {
+		if isValueOfKey := node.Kind == yaml.MappingNode && i%2 == 1; *room <= 0 && !isValueOfKey {
+			break
+		}
+		part.Content = append(part.Content, start(child, room))
+	}
+	return &part
+}
 
-// restyle copies a tree, with this style for its lists and maps, and each scalar on one line.
-func restyle(node *yaml.Node, style yaml.Style) *yaml.Node {
+// YAML returns the node as a document of its own. It is in flow style, since indentation
+// would multiply its size by its depth.
+func (n Node) YAML() ([]byte, error) { return yaml.Marshal(inFlow(n.node)) }
+
+// inFlow copies a tree, with its lists and maps in flow style, and each scalar on one line.
+func inFlow(node *yaml.Node) *yaml.Node {
 	styled := *node
 	styled.Content = nil
 	switch {
 	case node.Kind != yaml.ScalarNode:
-		styled.Style = style
+		styled.Style = yaml.FlowStyle
 	case node.Tag == "!!null":
 		styled.Value = "null"
 	case node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 || strings.ContainsAny(node.Value, "\n\u0085\u2028\u2029"):
 		styled.Style = yaml.DoubleQuotedStyle
 	}
 	for _, child := range node.Content {
-		styled.Content = append(styled.Content, restyle(child, style))
+		styled.Content = append(styled.Content, inFlow(child))
 	}
 	return &styled
 }

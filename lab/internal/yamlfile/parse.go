@@ -5,8 +5,6 @@ import (
 	"errors"
 	"io"
 	"regexp"
-	"sort"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
@@ -37,20 +35,30 @@ func (f *File) OptionalDocument(data []byte) Node {
 // Documents parses a file, and returns those of its documents that are not empty.
 // The problems that it finds quote no value.
 func (f *File) Documents(data []byte) []Node {
+	if len(data) > maxBytes {
+		f.refuse(1, "this is larger than 1 MiB; split it")
+	}
+	if f.spendText(1, len(data)); f.used.stopped() {
+		return nil
+	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		f.errorf(1, notText)
 		return nil
 	}
-	roots, err := parse(text)
+	if line, found := findTagDirective(text); found {
+		f.errorf(line, "%%TAG directives are not supported; remove this line")
+		return nil
+	}
+	roots, read, err := parse(text)
 	if err != nil {
-		f.syntaxError(text, err)
+		f.syntaxError(text[:read], err)
 		return nil
 	}
 	var documents []Node
 	for _, root := range roots {
-		plain := f.expand(root, nil)
-		if f.allowance < 0 {
+		plain := f.expand(root, nil, 0)
+		if f.used.stopped() {
 			return nil
 		}
 		if document := (Node{f, plain, "the file", plain.Line}); !document.IsNull() {
@@ -60,56 +68,32 @@ func (f *File) Documents(data []byte) []Node {
 	return documents
 }
 
-func parse(text []byte) ([]*yaml.Node, error) {
-	var roots []*yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
+var tagDirective = regexp.MustCompile(`(?:^|[\n\r\x{85}\x{2028}\x{2029}\x{feff}])%TAG[ \t]`)
+
+// findTagDirective must come before the parser, which copies a directive's prefix into
+// every tag that uses it, without limit.
+func findTagDirective(text []byte) (line int, found bool) {
+	if !bytes.Contains(text, []byte("%TAG")) {
+		return 0, false
+	}
+	match := tagDirective.FindIndex(text)
+	if match == nil {
+		return 0, false
+	}
+	return 1 + bytes.Count(text[:match[1]], []byte("\n")), true
+}
+
+// parse also returns how many bytes the parser has read.
+func parse(text []byte) (roots []*yaml.Node, read int, err error) {
+	reader := &lineReader{text: text}
+	decoder := yaml.NewDecoder(reader)
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return roots, nil
+			return roots, reader.read, nil
 		} else if err != nil {
-			return nil, err
+			return nil, reader.read, err
 		}
 		roots = append(roots, document.Content...)
-	}
-}
-
-const (
-	notText      = "this is not UTF-8 text, or holds a control character; save the file as plain UTF-8"
-	notASpace    = "this line has a no-break space, as text from a web page may; retype its spaces"
-	noBreakSpace = "\u00a0"
-)
-
-var (
-	errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	badBytes    = regexp.MustCompile(`UTF-8|Unicode character$|control characters`)
-	tabIndent   = regexp.MustCompile(`^[ -]*\t`)
-)
-
-func (f *File) syntaxError(text []byte, err error) {
-	// The parser names no line, or one near the start of the enclosing block. The
-	// line to mend ends the shortest part of the file that fails in the same way.
-	lines := bytes.SplitAfter(text, []byte("\n"))
-	cause := errorPrefix.ReplaceAllString(err.Error(), "")
-	i := sort.Search(len(lines)-1, func(i int) bool {
-		_, partErr := parse(bytes.Join(lines[:i+1], nil))
-		return partErr != nil && (partErr.Error() == err.Error() || badBytes.MatchString(cause) && badBytes.MatchString(partErr.Error()))
-	})
-	switch {
-	case badBytes.MatchString(cause):
-		f.errorf(i+1, notText)
-	case tabIndent.Match(lines[i]):
-		f.errorf(i+1, "this line is indented with a tab, which YAML forbids; use spaces")
-	case bytes.HasPrefix(lines[i], []byte("```")):
-		f.errorf(i+1, "this is a Markdown fence; remove the lines with ```")
-	case bytes.Contains(lines[i], []byte(noBreakSpace)):
-		f.errorf(i+1, notASpace)
-	case i > 0 && bytes.Contains(lines[i-1], []byte(":"+noBreakSpace)):
-		// Such a key reads as text, and the line after it is the first to fail.
-		f.errorf(i, notASpace)
-	case strings.Contains(cause, "unknown anchor"):
-		f.errorf(i+1, "an alias names no earlier anchor; define it with &, or quote a value that starts with *")
-	default:
-		f.errorf(i+1, "this is not valid YAML (%s); check the indentation, brackets and quotes, and quote text that holds a colon", cause)
 	}
 }

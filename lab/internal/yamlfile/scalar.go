@@ -26,8 +26,18 @@ func (n Node) Text() string {
 	return n.Raw()
 }
 
-// Word is Text without the spaces around it.
-func (n Node) Word() string { return strings.TrimSpace(n.Text()) }
+// ShortText is Text for what is no script or manifest, and so has no need to be long.
+func (n Node) ShortText() string {
+	text := n.Text()
+	if len(text) > maxLine {
+		n.Errorf("%s is %d bytes long; use at most %d, or close a quote that is left open", n.name, len(text), maxLine)
+		return ""
+	}
+	return text
+}
+
+// Word is ShortText without the spaces around it.
+func (n Node) Word() string { return strings.TrimSpace(n.ShortText()) }
 
 // OneOf returns the valid word that the node spells, in any case.
 func (n Node) OneOf(noun string, valid []string) string {

@@ -79,6 +79,32 @@ func TestAliasesAndMergesAreWrittenOut(t *testing.T) {
 	assert.Equal(t, `{y: 2, z: "two\nlines\n", x: null}`, flow)
 }
 
+func TestASyntaxErrorInALargeFileIsFoundWithFewParses(t *testing.T) {
+	half := strings.Repeat("- {a: 1}\n", 2000)
+	for _, slip := range []string{"- a: b: c\n", "- \"open\n", "- {a: 1\n", "\t- 1\n", "- *a\n", "- caf\xe9\n", "a: 1\n"} {
+		file, text := New("f"), half+slip+half
+		file.Document([]byte(text))
+		assert.ErrorContains(t, file.Err(), "f:2001: ", slip)
+		assert.Less(t, file.used.reparsed, 2*len(text), slip)
+	}
+}
+
+func TestTheCheckEndsAfterManyProblems(t *testing.T) {
+	file := New("f")
+	for _, item := range file.Document([]byte(strings.Repeat("- x\n", 2*maxReports))).List("an item") {
+		item.Bool()
+	}
+	assert.Len(t, file.Problems(), maxReports)
+	assert.ErrorContains(t, file.Err(), "f:21: and at least 980 more from here on")
+}
+
+func TestAProblemIsOnePrintableLine(t *testing.T) {
+	file := New("f")
+	node := file.Document([]byte(`"a\nb\a"`))
+	node.Errorf("%s is wrong; mend it", node.Word())
+	assert.EqualError(t, file.Err(), `f:1: a b\a is wrong; mend it`)
+}
+
 func TestProblemsAreSortedAndBounded(t *testing.T) {
 	file := New("f")
 	items := file.Document([]byte(strings.Repeat("- x\n", 30))).List("an item")
