@@ -35,25 +35,34 @@ tilt-ci: ## The same with tilt ci, which builds all, provisions a server and exi
 	@$(MAKE) build
 	bin/b7lab tilt start ci
 
-# The shell gets RUN as it was typed: Make expands no $ in it.
-unexport RUN
-lab-e2e: export E2E_RUN := $(value RUN)
-lab-e2e: ## Run the end-to-end suites in a lab of their own; RUN=regexp picks tests
+# The suites that share a lab come first, so that it is started once. Vet is lint's job.
+E2E := go test -vet=off -p 1 -count=1 $(addprefix ./e2e/,chaos fleet provisioning workstation ...)
+
+# Runs the E2E_TESTS of a target, or with RUN any tests that match.
+define e2e
 	@$(SETUP) lab e2e tilt
 	@$(MAKE) build
 	@mkdir -p _artifacts
-	trap 'bin/b7lab --name e2e down' EXIT; \
-		go test -tags e2e -p 1 -count=1 -timeout 60m -v ./e2e/... -run "$$E2E_RUN" 2>&1 | tee _artifacts/e2e.log
-	@grep -q '^=== RUN' _artifacts/e2e.log || { echo "RUN matches no test; their names are in e2e/" >&2; exit 1; }
+	@bin/b7lab --name e2e down >/dev/null 2>&1
+	@trap 'bin/b7lab --name e2e down' EXIT; \
+		if [ -n "$$E2E_RUN" ]; then set -- -tags e2e,long -run "$$E2E_RUN"; else set -- $(E2E_TESTS); fi; \
+		E2E_SHARE_LAB=true $(E2E) -timeout 60m -v "$$@" 2>&1 | tee $(E2E_LOG)
+	@grep -q '^=== RUN' $(E2E_LOG) || { echo "RUN matches no test; their names are in e2e/" >&2; exit 1; }
+endef
+E2E_LOG = _artifacts/$(@:lab-%=%).log
 
-lab-e2e-long: ## Run what is too slow for CI: a ClusterClass, a worker, their deletion
-	@$(SETUP) lab e2e
-	@$(MAKE) build
-	@mkdir -p _artifacts
-	trap 'bin/b7lab --name e2e down' EXIT; \
-		go test -tags e2e,long -count=1 -timeout 90m -v ./e2e/long 2>&1 | tee _artifacts/e2e-long.log
+# The shell gets RUN as it was typed: Make expands no $ in it.
+unexport RUN
+lab-e2e lab-e2e-long: export E2E_RUN := $(value RUN)
+lab-e2e: E2E_TESTS = -tags e2e
+lab-e2e: ## Run the end-to-end tests in labs of their own; RUN=regexp picks tests
+	$(e2e)
 
-BENCH := go test -tags e2e -timeout 90m -run '^$$' -bench "$${E2E_RUN:-.}"
+lab-e2e-long: E2E_TESTS = -tags e2e,long -skip "^($$($(E2E) -tags e2e -list . | grep ^Test | paste -sd '|'))$$"
+lab-e2e-long: ## Run the end-to-end tests that are too slow for CI; RUN=regexp picks tests
+	$(e2e)
+
+BENCH := go test -vet=off -tags e2e -timeout 90m -run '^$$' -bench "$${E2E_RUN:-.}"
 bench: export E2E_RUN := $(value RUN)
 bench: export KUBEBUILDER_ASSETS := $(CURDIR)/bin/tools
 bench: ## Measure every figure of docs/performance.md, in half an hour; RUN=regexp picks benchmarks

@@ -13,12 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
-	"github.com/beskar7-lab/beskar7/lab"
 )
 
-const labFile = "testdata/lab.yaml"
-
-func TestMain(m *testing.M) { suite.Main(m, lab.Config{File: labFile}) }
+func TestMain(m *testing.M) { suite.Main(m, suite.Shared) }
 
 // write puts a scenario into a file, and returns the arguments that run it.
 func write(t *testing.T, scenario string) []string {
@@ -60,7 +57,7 @@ func TestLabFile(t *testing.T) {
 	assert.Equal(t, "physicalhost.infrastructure.cluster.x-k8s.io/host-2",
 		kubectl(t, "get", "physicalhosts", "--selector=pool=small,topology.kubernetes.io/zone=rack-9", "--output=name"))
 
-	suite.B7lab(t, 0, "up", "-f", labFile)
+	suite.B7lab(t, 0, "up", "-f", suite.Shared.File)
 	other := filepath.Join(t.TempDir(), "lab.yaml")
 	require.NoError(t, os.WriteFile(other, []byte("hosts: 3\n"), 0o600))
 	assert.Contains(t, suite.B7lab(t, 1, "up", "-f", other), "b7lab --name e2e down")

@@ -4,10 +4,8 @@ package chaos_test
 
 import (
 	"encoding/xml"
-	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -43,26 +41,29 @@ func readCase(t *testing.T, dir, name string) testCase {
 	return testCase{}
 }
 
-// TestScenarios has a subtest for each built-in scenario. Those that RUN picks
-// share one b7lab run, in which they overlap.
 func TestScenarios(t *testing.T) {
 	suite.Watch(t)
-	dir := suite.Checkout("_artifacts")
+	runBuiltIn(t, suite.Checkout("_artifacts"), func(name string) string { return placed(t, name) }, "--parallel", "10")
+}
+
+// runBuiltIn has a subtest for each built-in scenario, for which argument says what to
+// run. Those that RUN picks share one b7lab run, in which they overlap.
+func runBuiltIn(t *testing.T, dir string, argument func(name string) string, flags ...string) {
 	require.NoError(t, os.RemoveAll(filepath.Join(dir, "junit.xml")))
-	args := []string{"run", "--reports", dir}
+	args := append([]string{"run", "--reports", dir}, flags...)
 	run := sync.OnceFunc(func() {
 		cmd := suite.Command(t, args...)
 		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stdout
 		assert.NoError(t, cmd.Run())
-		fmt.Println("The target for all built-in scenarios is 720 s without KVM.")
 		assertTidy(t)
 	})
 	list, err := suite.Command(t, "run", "--list").Output()
 	require.NoError(t, err)
 	for line := range strings.Lines(string(list)) {
 		name := strings.Fields(line)[0]
+		arg := argument(name)
 		t.Run(name, func(t *testing.T) {
-			args = append(args, name)
+			args = append(args, arg)
 			t.Parallel() // It goes on when every subtest has come this far.
 			run()
 			if c := readCase(t, dir, name); c.Failure != nil {
@@ -72,14 +73,4 @@ func TestScenarios(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestTheManualsScenario(t *testing.T) {
-	suite.Watch(t)
-	page, err := os.ReadFile(suite.Checkout("docs", "scenarios.md"))
-	require.NoError(t, err)
-	example := regexp.MustCompile("(?s)```yaml\n(name: power-cut-mid-deploy\n.*?)```").FindSubmatch(page)
-	require.NotNil(t, example)
-	assert.Contains(t, suite.B7lab(t, 0, write(t, string(example[1]))...), "1 of 1 passed")
-	assertTidy(t)
 }

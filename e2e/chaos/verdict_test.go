@@ -3,11 +3,9 @@
 package chaos_test
 
 import (
-	"bufio"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -50,50 +48,6 @@ func TestAMistakeInTheLastLineRunsNothing(t *testing.T) {
 	assert.Regexp(t, `mine.yaml:3: .*"bmc-kill"`, shown)
 	assert.Regexp(t, `mine.yaml:4: .*"host-2"`, shown)
 	assertTidy(t)
-}
-
-func TestCtrlCUndoesEverything(t *testing.T) {
-	suite.Watch(t)
-	run := suite.Command(t, write(t, `steps:
-  - manager: {bmcPollInterval: 1m}
-  - apply: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: made}}}
-  - apply:
-      manifest:
-        apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-        kind: PhysicalHost
-        metadata: {name: host-2, labels: {pool: changed, added: x}}
-  - hold: {host: host-0, percent: 10}
-  - provision: {machine: left, host: host-0}
-  - wait: {host: host-0, state: Inspecting}
-  - fault: {kind: bmc-password, host: host-0}
-  - fault: {kind: bmc-kill, host: host-0}
-  - fault: {kind: dhcp-down}
-  - fault: {kind: apiserver-down}
-  - wait: {host: host-0, boots: 9, within: 10m}
-`)...)
-	labels := kubectl(t, "get", "physicalhost", "host-2", "--output=jsonpath={.metadata.labels}")
-	output, err := run.StderrPipe()
-	require.NoError(t, err)
-	require.NoError(t, run.Start())
-	var shown strings.Builder
-	for lines := bufio.NewScanner(output); !strings.Contains(shown.String(), "boots: 9"); {
-		require.True(t, lines.Scan(), "the run ended early:\n%s", &shown)
-		shown.WriteString(lines.Text() + "\n")
-	}
-	status := suite.B7lab(t, 0, "status")
-	assert.Regexp(t, `host-0 +Unknown .* down .*bmc-password,bmc-kill,hold-10%`, status)
-	assert.Contains(t, status, "dhcp-down, apiserver-down, manager --bmc-poll-interval=1m0s")
-	assert.Contains(t, suite.B7lab(t, 1, "run", "--reports", t.TempDir(), "cycle"), "running scenarios already")
-
-	// In a pipeline, Ctrl-C also ends the reader.
-	require.NoError(t, output.Close())
-	require.NoError(t, run.Process.Signal(syscall.SIGINT))
-	require.Error(t, run.Wait())
-	assert.Equal(t, 130, run.ProcessState.ExitCode())
-	assertTidy(t)
-	assert.NotContains(t, kubectl(t, "get", "configmaps", "--output=name"), "made")
-	assert.Equal(t, labels, kubectl(t, "get", "physicalhost", "host-2", "--output=jsonpath={.metadata.labels}"))
-	assert.NotNil(t, readCase(t, reports(t), "mine").Error)
 }
 
 // Each scenario in testdata/violations does what the provider must never do, and

@@ -14,13 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
-	"github.com/beskar7-lab/beskar7/lab"
 )
 
-// So many have every quirk among them.
-const sims = 60
-
-func TestMain(m *testing.M) { suite.Main(m, lab.Config{Hosts: 1, Sim: sims}) }
+func TestMain(m *testing.M) { suite.Main(m, suite.Shared) }
 
 func reports(t *testing.T) string { return suite.Checkout("_artifacts", "runs", t.Name()) }
 
@@ -33,9 +29,9 @@ func assertTidy(t *testing.T) {
 func TestSimulatedHosts(t *testing.T) {
 	suite.Watch(t)
 	assertTidy(t)
-	assert.Regexp(t, `(?m)^host-0 .* VM\nsim-0 .* simulated$`, suite.B7lab(t, 0, "status", "--all"))
+	assert.Regexp(t, `(?m)^host-\d .* VM\nsim-0 .* simulated$`, suite.B7lab(t, 0, "status", "--all"))
 	assert.NotEmpty(t, suite.Host(t, "sim-1").Quirks)
-	assert.Contains(t, suite.B7lab(t, 1, "fault", "bmc-kill", "sim-60"), "host-0, sim-0 to sim-59")
+	assert.Regexp(t, `host-0, .*host-\d, sim-0 to sim-59`, suite.B7lab(t, 1, "fault", "bmc-kill", "sim-60"))
 	assert.Contains(t, suite.B7lab(t, 1, "up", "--sim", "61"), "b7lab --name e2e down")
 
 	manifest := suite.B7lab(t, 0, "example", "cluster", "--workers", "0")
@@ -67,23 +63,5 @@ func TestAShortRoundOfChaos(t *testing.T) {
 	out := suite.B7lab(t, 0, "chaos", "--seed", "1", "--duration", "30s", "--reports", reports(t))
 	t.Log(out)
 	assert.Regexp(t, `claims [1-9]\d*, releases [1-9]\d*, faults [1-9]\d*\. It has settled.`, out)
-	assertTidy(t)
-}
-
-func TestChaosThatFailsLeavesAFileToReplay(t *testing.T) {
-	suite.SaveLogsOnFailure(t)
-	// A machine is made to show a password as soon as there is one.
-	const leak = `until machine=$(kubectl get beskar7machines --output=name | head -n 1) && [ -n "$machine" ]; do sleep 0.1; done
-kubectl annotate "$machine" leak="$(kubectl get secret sim-3-bmc --output=jsonpath={.data.password})"`
-	saboteur := suite.Command(t, "exec", "--", "sh", "-c", leak)
-	require.NoError(t, saboteur.Start())
-	out := suite.B7lab(t, 1, "chaos", "--seed", "2", "--duration", "2m", "--reports", reports(t))
-	require.NoError(t, saboteur.Wait())
-
-	file := filepath.Join(reports(t), "chaos-2.yaml")
-	assert.Regexp(t, `chaos-2.yaml:\d+: .*\n *invariant broken: no-secret-shown`, out)
-	assert.Contains(t, out, "b7lab --name e2e run "+file)
-	assertTidy(t)
-	assert.Contains(t, suite.B7lab(t, 0, "run", "--reports", t.TempDir(), file), "1 of 1 passed", "nobody leaks it this time")
 	assertTidy(t)
 }

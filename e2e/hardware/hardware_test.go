@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && long
 
 // Package hardware_test boots the full inspector on a VM that is built like a real
 // server: UEFI, an NVMe and a SATA disk, and two Intel NICs.

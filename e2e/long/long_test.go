@@ -1,6 +1,6 @@
 //go:build e2e && long
 
-// Package long_test holds what takes too long for CI. make lab-e2e-long runs it.
+// Package long_test makes a cluster of two nodes from the ClusterClass.
 package long_test
 
 import (

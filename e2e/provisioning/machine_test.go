@@ -111,7 +111,7 @@ func (m machine) awaitOS(t *testing.T, host string) {
 		lines := slices.DeleteFunc(suite.Console(c, host), func(line string) bool { return line == "" })
 		assert.Equal(c, want, lines[max(0, len(lines)-len(want)):], "the end of the console of %s", host)
 	})
-	fmt.Printf("%s booted its OS on %s %.1f s after it was created (target for one machine: 60 s)\n", m.name, host, time.Since(m.created).Seconds())
+	fmt.Printf("%s booted its OS on %s %.1f s after it was created\n", m.name, host, time.Since(m.created).Seconds())
 }
 
 // awaitCondition waits until a condition of the Beskar7Machine is False for a reason.

@@ -18,7 +18,6 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
-	"github.com/beskar7-lab/beskar7/lab"
 )
 
 // hosts are as many as two cores can boot at once.
@@ -30,7 +29,7 @@ var (
 	kube        client.WithWatch
 )
 
-func TestMain(m *testing.M) { suite.Main(m, lab.Config{Hosts: len(hosts)}) }
+func TestMain(m *testing.M) { suite.Main(m, suite.Shared) }
 
 // connect comes first in each test.
 func connect(t *testing.T) {

@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && long
 
 package provisioning_test
 
@@ -19,6 +19,7 @@ import (
 )
 
 func TestHostThatCannotBoot(t *testing.T) {
+	suite.UseLab(t, lab.Config{Hosts: len(hosts)})
 	connect(t)
 	const host, shortTimeout = "host-1", "--inspection-timeout=15s"
 	mend := func(t *testing.T) {

@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && long
 
 // Package supervision_test runs b7lab as a user does, and watches the machine
 // for anything that a lab changes or leaves behind.

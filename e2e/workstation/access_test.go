@@ -43,7 +43,7 @@ func TestAnotherUserCannotUseTheLab(t *testing.T) {
 	files := strings.Fields(expect(t, 0, command(t, suite.AsRoot("find", dir, suite.Lab().LogDir(), "-maxdepth", "5", "(",
 		"-name", "kubeconfig", "-o", "-name", "*.key", "-o", "-name", "*.pem", "-o", "-name", "console-*.log", ")", "-type", "f")...)))
 	require.Contains(t, files, suite.Lab().Kubeconfig())
-	require.Greater(t, len(files), 4, "two BMCs have a key and a console each")
+	require.Greater(t, len(files), 4, "each VM has a key and a console")
 	for _, file := range files {
 		assert.Contains(t, expect(t, 1, asNobody("cat", file)), "Permission denied")
 	}

@@ -14,6 +14,7 @@ import (
 // BenchmarkSaveToReconcile times a one-line change twice, by turns: through go build
 // alone, and from saving it under Tilt until the new manager has written to a host.
 func BenchmarkSaveToReconcile(b *testing.B) {
+	suite.UseLab(b, ownLab)
 	suite.Start(b)
 	plain, watched := copyTree(b), copyTree(b)
 	build := func() {

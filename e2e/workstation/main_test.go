@@ -20,7 +20,10 @@ import (
 	"github.com/beskar7-lab/beskar7/lab"
 )
 
-func TestMain(m *testing.M) { suite.Main(m, lab.Config{Hosts: 2}) }
+func TestMain(m *testing.M) { suite.Main(m, suite.Shared) }
+
+// ownLab is for the tests that change their lab for good, and for the benchmark.
+var ownLab = lab.Config{Hosts: 2}
 
 // command ends with the test, or after the suites' limit.
 func command(t testing.TB, args ...string) *exec.Cmd {

@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && long
 
 package workstation_test
 
@@ -35,6 +35,7 @@ func awaitHost(t *testing.T, check func(*assert.CollectT, lab.Host)) {
 
 // TestTilt is one sitting of a developer, so each step needs those before it.
 func TestTilt(t *testing.T) {
+	suite.UseLab(t, ownLab)
 	suite.Watch(t)
 	sources := copyTree(t)
 	tilt := tiltUp(t, sources)

@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && long
 
 package workstation_test
 
@@ -36,6 +36,7 @@ func withoutCheckout(t *testing.T, dir string, args ...string) *exec.Cmd {
 
 // TestAnInstalledLabBesideAnother ends the suite's lab, so it comes last.
 func TestAnInstalledLabBesideAnother(t *testing.T) {
+	suite.UseLab(t, ownLab)
 	suite.Start(t)
 	prefix, elsewhere := filepath.Join(t.TempDir(), "my tools"), t.TempDir()
 	expect(t, 0, command(t, "make", "-C", suite.Checkout(), "install", "PREFIX="+prefix))

@@ -1,7 +1,8 @@
 //go:build e2e
 
 // Package suite holds what the end-to-end suites share. They need root or sudo,
-// and make lab-e2e runs them one after the other.
+// and make lab-e2e runs them one after the other. A file with the build tag long
+// holds tests that it leaves to make lab-e2e-long.
 package suite
 
 import (
@@ -14,7 +15,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -61,37 +61,6 @@ func SaveLogs(name string) {
 	}
 	fmt.Println("The lab's logs are in", dir)
 }
-
-// restart starts a new lab. A run that was killed may have left its own.
-func restart(ctx context.Context, config lab.Config) error {
-	if err := Lab().Down(ctx); err != nil {
-		return err
-	}
-	err := Lab().Up(ctx, config)
-	if err != nil {
-		SaveLogs("up")
-	}
-	return err
-}
-
-// started starts the lab that Main was given, once.
-var started = func() error { return nil }
-
-// Main runs a suite's tests in a lab of its own. The first Start or Watch starts it,
-// so a suite of which RUN picks no test costs no time.
-func Main(m *testing.M, config lab.Config) {
-	ctx := context.Background()
-	started = sync.OnceValue(func() error { return restart(ctx, config) })
-	status := m.Run()
-	if err := Lab().Down(ctx); err != nil {
-		fmt.Println(err)
-		status = 1
-	}
-	os.Exit(status)
-}
-
-// Start returns when the suite's lab runs.
-func Start(t testing.TB) { require.NoError(t, started()) }
 
 // Watch fails the test if it breaks an invariant, and saves the logs if it fails.
 // Both happen before the clean-ups that were registered earlier.

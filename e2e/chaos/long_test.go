@@ -1,0 +1,77 @@
+//go:build e2e && long
+
+package chaos_test
+
+import (
+	"bufio"
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
+)
+
+func TestCtrlCUndoesEverything(t *testing.T) {
+	suite.Watch(t)
+	run := suite.Command(t, write(t, `steps:
+  - manager: {bmcPollInterval: 1m}
+  - apply: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: made}}}
+  - apply:
+      manifest:
+        apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+        kind: PhysicalHost
+        metadata: {name: host-2, labels: {pool: changed, added: x}}
+  - hold: {host: host-0, percent: 10}
+  - provision: {machine: left, host: host-0}
+  - wait: {host: host-0, state: Inspecting}
+  - fault: {kind: bmc-password, host: host-0}
+  - fault: {kind: bmc-kill, host: host-0}
+  - fault: {kind: dhcp-down}
+  - fault: {kind: apiserver-down}
+  - wait: {host: host-0, boots: 9, within: 10m}
+`)...)
+	labels := kubectl(t, "get", "physicalhost", "host-2", "--output=jsonpath={.metadata.labels}")
+	output, err := run.StderrPipe()
+	require.NoError(t, err)
+	require.NoError(t, run.Start())
+	var shown strings.Builder
+	for lines := bufio.NewScanner(output); !strings.Contains(shown.String(), "boots: 9"); {
+		require.True(t, lines.Scan(), "the run ended early:\n%s", &shown)
+		shown.WriteString(lines.Text() + "\n")
+	}
+	status := suite.B7lab(t, 0, "status")
+	assert.Regexp(t, `host-0 +Unknown .* down .*bmc-password,bmc-kill,hold-10%`, status)
+	assert.Contains(t, status, "dhcp-down, apiserver-down, manager --bmc-poll-interval=1m0s")
+	assert.Contains(t, suite.B7lab(t, 1, "run", "--reports", t.TempDir(), "cycle"), "running scenarios already")
+
+	// In a pipeline, Ctrl-C also ends the reader.
+	require.NoError(t, output.Close())
+	require.NoError(t, run.Process.Signal(syscall.SIGINT))
+	require.Error(t, run.Wait())
+	assert.Equal(t, 130, run.ProcessState.ExitCode())
+	assertTidy(t)
+	assert.NotContains(t, kubectl(t, "get", "configmaps", "--output=name"), "made")
+	assert.Equal(t, labels, kubectl(t, "get", "physicalhost", "host-2", "--output=jsonpath={.metadata.labels}"))
+	assert.NotNil(t, readCase(t, reports(t), "mine").Error)
+}
+
+func TestTheManualsScenario(t *testing.T) {
+	suite.Watch(t)
+	page, err := os.ReadFile(suite.Checkout("docs", "scenarios.md"))
+	require.NoError(t, err)
+	example := regexp.MustCompile("(?s)```yaml\n(name: power-cut-mid-deploy\n.*?)```").FindSubmatch(page)
+	require.NotNil(t, example)
+	assert.Contains(t, suite.B7lab(t, 0, write(t, string(example[1]))...), "1 of 1 passed")
+	assertTidy(t)
+}
+
+// TestBuiltInScenariosOnVMs runs each as it is written, as b7lab run --all does.
+func TestBuiltInScenariosOnVMs(t *testing.T) {
+	suite.Watch(t)
+	runBuiltIn(t, reports(t), func(name string) string { return name })
+}
