@@ -51,6 +51,7 @@ func (h *Host) provision(ctx context.Context, manager *callbackclient.Client, pa
 	if err != nil {
 		return errors.Join(err, manager.Failed(ctx, err.Error()))
 	}
+	logf("the image is written, and the digest matches")
 	logf("telling the manager that the disk is ready")
 	return manager.Provisioned(ctx)
 }
