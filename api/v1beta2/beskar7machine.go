@@ -3,6 +3,8 @@ package v1beta2
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
 )
 
 // MachinePhase is the stage of a Beskar7Machine's life.
@@ -21,15 +23,17 @@ const (
 // Cluster API Machine.
 //
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:path=beskar7machines,categories=cluster-api
+// +kubebuilder:resource:path=beskar7machines,shortName=b7m,categories=cluster-api
 // +kubebuilder:subresource:status
 // +kubebuilder:metadata:labels={"clusterctl.cluster.x-k8s.io=","cluster.x-k8s.io/provider=infrastructure-beskar7","cluster.x-k8s.io/v1beta2=v1beta2"}
 // +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.metadata.labels.cluster\.x-k8s\.io/cluster-name`
 // +kubebuilder:printcolumn:name="Machine",type=string,JSONPath=`.metadata.labels.cluster\.x-k8s\.io/machine-name`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Host",type=string,JSONPath=`.status.host`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="ProviderID",type=string,priority=1,JSONPath=`.spec.providerID`
-// +kubebuilder:printcolumn:name="Reason",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:validation:XValidation:rule="!(has(oldSelf.spec) && has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase in ['Inspecting', 'Provisioning']) || has(self.spec) && self.spec.inspectionImageURL == oldSelf.spec.inspectionImageURL && self.spec.targetImageURL == oldSelf.spec.targetImageURL && (has(self.spec.targetImageDigest) ? has(oldSelf.spec.targetImageDigest) && self.spec.targetImageDigest == oldSelf.spec.targetImageDigest : !has(oldSelf.spec.targetImageDigest)) && (has(self.spec.targetImageDigestURL) ? has(oldSelf.spec.targetImageDigestURL) && self.spec.targetImageDigestURL == oldSelf.spec.targetImageDigestURL : !has(oldSelf.spec.targetImageDigestURL)) && (has(self.spec.targetDisk) ? has(oldSelf.spec.targetDisk) && self.spec.targetDisk == oldSelf.spec.targetDisk : !has(oldSelf.spec.targetDisk)) && (has(self.spec.staticIP) ? has(oldSelf.spec.staticIP) && self.spec.staticIP == oldSelf.spec.staticIP : !has(oldSelf.spec.staticIP)) && (has(self.spec.hardwareRequirements) ? has(oldSelf.spec.hardwareRequirements) && self.spec.hardwareRequirements == oldSelf.spec.hardwareRequirements : !has(oldSelf.spec.hardwareRequirements))",message="the image URLs, the digest, targetDisk, staticIP and hardwareRequirements cannot change while the machine is Inspecting or Provisioning, because its host has been started with them; replace the Machine instead"
 type Beskar7Machine struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -71,8 +75,8 @@ type Beskar7MachineSpec struct {
 	TargetImageDigestURL string `json:"targetImageDigestURL,omitempty"`
 
 	// TargetDisk is the disk to overwrite, such as /dev/disk/by-id/NAME,
-	// /dev/disk/by-path/NAME or sda. The default is the smallest eligible disk that
-	// is not known to be too small.
+	// /dev/disk/by-path/NAME or sda. The host's rootDeviceHints win over it. With
+	// neither, a disk is chosen that holds nobody else's data.
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9._:/+-]+$`
 	// +optional
 	TargetDisk string `json:"targetDisk,omitempty"`
@@ -123,6 +127,20 @@ type Beskar7MachineStatus struct {
 	// Phase is Pending, Inspecting, Provisioning, Provisioned or Failed.
 	// +optional
 	Phase MachinePhase `json:"phase,omitempty"`
+
+	// Host names the PhysicalHost, from the claim on.
+	// +optional
+	Host string `json:"host,omitempty"`
+
+	// OSDisk is the disk that holds the OS, once the machine is provisioned.
+	// +structType=atomic
+	// +optional
+	OSDisk *wire.Disk `json:"osDisk,omitempty"`
+
+	// FailureCause is what a failed run was due to: Host, Image, BootstrapData or
+	// Configuration. Only the first counts against the host.
+	// +optional
+	FailureCause FailureCause `json:"failureCause,omitempty"`
 
 	// Addresses are those of the host.
 	// +optional

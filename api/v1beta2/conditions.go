@@ -74,6 +74,9 @@ const (
 	PhysicalHostErrorReason          = "PhysicalHostError"
 	BootstrapDataUnavailableReason   = "BootstrapDataUnavailable"
 	InvalidHostSelectorReason        = "InvalidHostSelector"
+	// SpecChangedReason means that the machine or its host no longer says what the
+	// server's boot script said.
+	SpecChangedReason = "SpecChanged"
 )
 
 // The reasons of PhysicalHostAssociated. Only the first goes with True.
@@ -90,6 +93,9 @@ const (
 const (
 	BootstrapDataReadyReason      = "BootstrapDataReady"
 	WaitingForBootstrapDataReason = "WaitingForBootstrapData"
+	// BootstrapDataInvalidReason means that the Secret holds nothing that an image
+	// could use. The machine waits if its host has not been booted, and else fails.
+	BootstrapDataInvalidReason = "BootstrapDataInvalid"
 )
 
 // ControlPlaneEndpointReadyCondition is the condition of a Beskar7Cluster,

@@ -30,6 +30,8 @@ const (
 	ProvisionedRequestAnnotation = "infrastructure.cluster.x-k8s.io/provisioned-request"
 	// ProvisionFailedRequestAnnotation holds the whole error message, DeployFailurePrefix included.
 	ProvisionFailedRequestAnnotation = "infrastructure.cluster.x-k8s.io/provision-failed-request"
+	// FailureCauseAnnotation comes and goes with it, and says what that failure was due to.
+	FailureCauseAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/failure-cause"
 
 	BindingSuffix = "-binding"
 )
@@ -51,9 +53,12 @@ const (
 	BootstrapTokenAnnotation = "infrastructure.cluster.x-k8s.io/bootstrap-token"
 	BootNonceAnnotation      = "infrastructure.cluster.x-k8s.io/boot-nonce"
 	// LastRunFailedAnnotation holds the reason for which the host's last run
-	// failed, or HealthCheckFailed if its node did. Such a host is claimed last,
-	// until a run succeeds or the annotation is removed.
+	// failed by its own fault, or HealthCheckFailed if its node did. Such a host is
+	// claimed last, until a run succeeds or the annotation is removed.
 	LastRunFailedAnnotation = "infrastructure.cluster.x-k8s.io/last-run-failed"
+	// OSDiskAnnotation holds, as JSON, the disk on which an OS was last installed.
+	// Unlike status.osDisk, it outlasts a release, a move and a restore.
+	OSDiskAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/os-disk"
 )
 
 // The annotations of a Beskar7Machine.
@@ -86,6 +91,9 @@ const (
 	OwnedByManager = "beskar7-controller-manager"
 	// HostLabel holds the host's name.
 	HostLabel = "infrastructure.cluster.x-k8s.io/host"
+	// ExcludeFromBackupLabel is "true". A restored copy would not belong to the
+	// restored host, and would only be in its way.
+	ExcludeFromBackupLabel = "velero.io/exclude-from-backup"
 )
 
 // The ConfigMap that carries a report to the host controller is named for the

@@ -57,6 +57,7 @@ const (
 // +kubebuilder:printcolumn:name="Consumer",type=string,priority=1,JSONPath=`.spec.consumerRef.name`
 // +kubebuilder:printcolumn:name="Power",type=string,priority=1,JSONPath=`.status.observedPowerState`
 // +kubebuilder:printcolumn:name="BMC",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="RedfishConnectionReady")].reason`
+// +kubebuilder:validation:XValidation:rule="!(has(oldSelf.spec) && has(oldSelf.spec.consumerRef) && has(oldSelf.status) && has(oldSelf.status.state) && (oldSelf.status.state == 'Deploying' || oldSelf.status.state == 'Inspecting' && !(has(oldSelf.status.inspectionPhase) && oldSelf.status.inspectionPhase == 'Complete'))) || has(self.spec) && (has(self.spec.rootDeviceHints) ? has(oldSelf.spec.rootDeviceHints) && self.spec.rootDeviceHints == oldSelf.spec.rootDeviceHints : !has(oldSelf.spec.rootDeviceHints))",message="rootDeviceHints cannot change while the host is Inspecting or Deploying, because it has been started with them; wait for the run to end, or delete its Machine"
 type PhysicalHost struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -77,6 +78,11 @@ type PhysicalHostSpec struct {
 	// +kubebuilder:validation:Pattern=`^[0-9a-fA-F]{2}((:[0-9a-fA-F]{2}){5}|(-[0-9a-fA-F]{2}){5})$`
 	// +optional
 	BootMACAddress string `json:"bootMACAddress,omitempty"`
+
+	// RootDeviceHints describe the disk to overwrite, with Metal3's fields and
+	// rules. They win over the machine's targetDisk.
+	// +optional
+	RootDeviceHints *wire.DiskHints `json:"rootDeviceHints,omitempty"`
 
 	// ConsumerRef names the Beskar7Machine that has claimed the host. The
 	// machine controller writes it.
@@ -126,6 +132,16 @@ type PhysicalHostStatus struct {
 	// ErrorMessage says why the state is Error.
 	// +optional
 	ErrorMessage string `json:"errorMessage,omitempty"`
+
+	// FailureCause is what the inspector's failure in ErrorMessage was due to: Host,
+	// Image, BootstrapData or Configuration.
+	// +optional
+	FailureCause FailureCause `json:"failureCause,omitempty"`
+
+	// OSDisk is the disk that holds the OS, while the state is Ready.
+	// +structType=atomic
+	// +optional
+	OSDisk *wire.Disk `json:"osDisk,omitempty"`
 
 	// HardwareDetails is what the BMC says about the server.
 	// +structType=atomic

@@ -7,6 +7,7 @@ import "cmp"
 // +kubebuilder:object:generate=true
 type DiskHints struct {
 	// DeviceName is a name such as /dev/sda or /dev/disk/by-path/NAME.
+	// +kubebuilder:validation:Pattern=`^(/dev/(disk/by-path/)?[^/]+)?$`
 	DeviceName string `json:"deviceName,omitempty"`
 	// HCTL is the SCSI address, such as 0:0:0:0.
 	HCTL string `json:"hctl,omitempty"`
@@ -17,6 +18,7 @@ type DiskHints struct {
 	// SerialNumber is the disk's own.
 	SerialNumber string `json:"serialNumber,omitempty"`
 	// MinSizeGigabytes is its least size, in GiB.
+	// +kubebuilder:validation:Minimum=0
 	MinSizeGigabytes int `json:"minSizeGigabytes,omitempty"`
 	// WWN is its World Wide Name.
 	WWN string `json:"wwn,omitempty"`

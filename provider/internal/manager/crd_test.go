@@ -58,6 +58,13 @@ func TestHostValidation(t *testing.T) {
 		{bmc + `, bootMACAddress: "52:54:00:AB:cd:01"`, ""},
 		{bmc + `, bootMACAddress: "52-54-00-AB-CD-01"`, ""},
 		{bmc + `, bootMACAddress: "52:54:00:ab:cd"`, "bootMACAddress"},
+		{bmc + `, rootDeviceHints: {}`, ""},
+		{bmc + `, rootDeviceHints: {deviceName: /dev/sda, hctl: "0:0:0:0", model: PERC H730, vendor: DELL, serialNumber: S1, ` +
+			`minSizeGigabytes: 0, wwn: "0x5", wwnWithExtension: "0x56", wwnVendorExtension: "0x6", rotational: false}`, ""},
+		{bmc + `, rootDeviceHints: {deviceName: "/dev/disk/by-path/pci-0000:00:1f.2-ata-1"}`, ""},
+		{bmc + `, rootDeviceHints: {deviceName: sda}`, "deviceName"},
+		{bmc + `, rootDeviceHints: {deviceName: /dev/disk/by-id/wwn-0x5}`, "deviceName"},
+		{bmc + `, rootDeviceHints: {minSizeGigabytes: -1}`, "minSizeGigabytes"},
 	})
 
 	host, err := admit(t, infrav1.PhysicalHostKind, bmc)

@@ -17,6 +17,8 @@ spec:
     kind: Beskar7Machine
     listKind: Beskar7MachineList
     plural: beskar7machines
+    shortNames:
+    - b7m
     singular: beskar7machine
   scope: Namespaced
   versions:
@@ -30,15 +32,17 @@ spec:
     - jsonPath: .status.phase
       name: Phase
       type: string
+    - jsonPath: .status.host
+      name: Host
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
     - jsonPath: .spec.providerID
       name: ProviderID
-      priority: 1
-      type: string
-    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
-      name: Reason
       priority: 1
       type: string
     name: v1beta2
@@ -161,8 +165,8 @@ spec:
               targetDisk:
                 description: |-
                   TargetDisk is the disk to overwrite, such as /dev/disk/by-id/NAME,
-                  /dev/disk/by-path/NAME or sda. The default is the smallest eligible disk that
-                  is not known to be too small.
+                  /dev/disk/by-path/NAME or sda. The host's rootDeviceHints win over it. With
+                  neither, a disk is chosen that holds nobody else's data.
                 pattern: ^[A-Za-z0-9._:/+-]+$
                 type: string
               targetImageDigest:
@@ -280,10 +284,18 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              failureCause:
+                description: |-
+                  FailureCause is what a failed run was due to: Host, Image, BootstrapData or
+                  Configuration. Only the first counts against the host.
+                type: string
               failureDomain:
                 description: FailureDomain is the zone of the host, once it is provisioned.
                 maxLength: 256
                 minLength: 1
+                type: string
+              host:
+                description: Host names the PhysicalHost, from the claim on.
                 type: string
               initialization:
                 description: Initialization tells Cluster API that the first provisioning
@@ -294,6 +306,47 @@ spec:
                     description: Provisioned turns true once and is never reset.
                     type: boolean
                 type: object
+              osDisk:
+                description: OSDisk is the disk that holds the OS, once the machine
+                  is provisioned.
+                properties:
+                  contents:
+                    description: 'Contents says what is on it, such as "GPT: vfat,
+                      ext4" or "blank".'
+                    type: string
+                  model:
+                    description: Model is its product name.
+                    type: string
+                  name:
+                    description: Name is the kernel's, and may differ at the next
+                      boot.
+                    type: string
+                  serialNumber:
+                    description: SerialNumber is the disk's own.
+                    type: string
+                  shared:
+                    description: Shared is true of storage that other servers may
+                      use too, such as a Fibre Channel volume.
+                    type: boolean
+                  sizeGB:
+                    description: SizeGB is in decimal gigabytes.
+                    format: int32
+                    type: integer
+                  stableNames:
+                    description: StableNames are its paths under /dev/disk/by-id and
+                      /dev/disk/by-path.
+                    items:
+                      type: string
+                    type: array
+                  type:
+                    description: Type is "HDD", "SSD" or "NVMe".
+                    type: string
+                  wwn:
+                    description: WWN is its World Wide Name, as rootDeviceHints.wwn
+                      takes it.
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
               phase:
                 description: Phase is Pending, Inspecting, Provisioning, Provisioned
                   or Failed.
@@ -316,6 +369,25 @@ spec:
                 type: string
             type: object
         type: object
+        x-kubernetes-validations:
+        - message: the image URLs, the digest, targetDisk, staticIP and hardwareRequirements
+            cannot change while the machine is Inspecting or Provisioning, because
+            its host has been started with them; replace the Machine instead
+          rule: '!(has(oldSelf.spec) && has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase in [''Inspecting'', ''Provisioning'']) || has(self.spec)
+            && self.spec.inspectionImageURL == oldSelf.spec.inspectionImageURL &&
+            self.spec.targetImageURL == oldSelf.spec.targetImageURL && (has(self.spec.targetImageDigest)
+            ? has(oldSelf.spec.targetImageDigest) && self.spec.targetImageDigest ==
+            oldSelf.spec.targetImageDigest : !has(oldSelf.spec.targetImageDigest))
+            && (has(self.spec.targetImageDigestURL) ? has(oldSelf.spec.targetImageDigestURL)
+            && self.spec.targetImageDigestURL == oldSelf.spec.targetImageDigestURL
+            : !has(oldSelf.spec.targetImageDigestURL)) && (has(self.spec.targetDisk)
+            ? has(oldSelf.spec.targetDisk) && self.spec.targetDisk == oldSelf.spec.targetDisk
+            : !has(oldSelf.spec.targetDisk)) && (has(self.spec.staticIP) ? has(oldSelf.spec.staticIP)
+            && self.spec.staticIP == oldSelf.spec.staticIP : !has(oldSelf.spec.staticIP))
+            && (has(self.spec.hardwareRequirements) ? has(oldSelf.spec.hardwareRequirements)
+            && self.spec.hardwareRequirements == oldSelf.spec.hardwareRequirements
+            : !has(oldSelf.spec.hardwareRequirements))'
     served: true
     storage: true
     subresources:

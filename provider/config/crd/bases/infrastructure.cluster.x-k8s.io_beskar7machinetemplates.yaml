@@ -192,8 +192,8 @@ spec:
                       targetDisk:
                         description: |-
                           TargetDisk is the disk to overwrite, such as /dev/disk/by-id/NAME,
-                          /dev/disk/by-path/NAME or sda. The default is the smallest eligible disk that
-                          is not known to be too small.
+                          /dev/disk/by-path/NAME or sda. The host's rootDeviceHints win over it. With
+                          neither, a disk is chosen that holds nobody else's data.
                         pattern: ^[A-Za-z0-9._:/+-]+$
                         type: string
                       targetImageDigest:

@@ -153,6 +153,46 @@ spec:
                 - address
                 - credentialsSecretRef
                 type: object
+              rootDeviceHints:
+                description: |-
+                  RootDeviceHints describe the disk to overwrite, with Metal3's fields and
+                  rules. They win over the machine's targetDisk.
+                properties:
+                  deviceName:
+                    description: DeviceName is a name such as /dev/sda or /dev/disk/by-path/NAME.
+                    pattern: ^(/dev/(disk/by-path/)?[^/]+)?$
+                    type: string
+                  hctl:
+                    description: HCTL is the SCSI address, such as 0:0:0:0.
+                    type: string
+                  minSizeGigabytes:
+                    description: MinSizeGigabytes is its least size, in GiB.
+                    minimum: 0
+                    type: integer
+                  model:
+                    description: Model is a part of the disk's model name.
+                    type: string
+                  rotational:
+                    description: Rotational is true for a spinning disk, and false
+                      for a solid-state one.
+                    type: boolean
+                  serialNumber:
+                    description: SerialNumber is the disk's own.
+                    type: string
+                  vendor:
+                    description: Vendor is a part of its vendor's name.
+                    type: string
+                  wwn:
+                    description: WWN is its World Wide Name.
+                    type: string
+                  wwnVendorExtension:
+                    description: WWNVendorExtension is the extension alone.
+                    type: string
+                  wwnWithExtension:
+                    description: WWNWithExtension is that name followed by the vendor's
+                      extension.
+                    type: string
+                type: object
             required:
             - redfishConnection
             type: object
@@ -300,6 +340,11 @@ spec:
                 type: string
               errorMessage:
                 description: ErrorMessage says why the state is Error.
+                type: string
+              failureCause:
+                description: |-
+                  FailureCause is what the inspector's failure in ErrorMessage was due to: Host,
+                  Image, BootstrapData or Configuration.
                 type: string
               hardwareDetails:
                 description: HardwareDetails is what the BMC says about the server.
@@ -517,6 +562,47 @@ spec:
                 description: ObservedPowerState is the Redfish PowerState, such as
                   On or Off.
                 type: string
+              osDisk:
+                description: OSDisk is the disk that holds the OS, while the state
+                  is Ready.
+                properties:
+                  contents:
+                    description: 'Contents says what is on it, such as "GPT: vfat,
+                      ext4" or "blank".'
+                    type: string
+                  model:
+                    description: Model is its product name.
+                    type: string
+                  name:
+                    description: Name is the kernel's, and may differ at the next
+                      boot.
+                    type: string
+                  serialNumber:
+                    description: SerialNumber is the disk's own.
+                    type: string
+                  shared:
+                    description: Shared is true of storage that other servers may
+                      use too, such as a Fibre Channel volume.
+                    type: boolean
+                  sizeGB:
+                    description: SizeGB is in decimal gigabytes.
+                    format: int32
+                    type: integer
+                  stableNames:
+                    description: StableNames are its paths under /dev/disk/by-id and
+                      /dev/disk/by-path.
+                    items:
+                      type: string
+                    type: array
+                  type:
+                    description: Type is "HDD", "SSD" or "NVMe".
+                    type: string
+                  wwn:
+                    description: WWN is its World Wide Name, as rootDeviceHints.wwn
+                      takes it.
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
               ready:
                 description: Ready is false in state Error and true in every other
                   state.
@@ -527,6 +613,16 @@ spec:
                 type: string
             type: object
         type: object
+        x-kubernetes-validations:
+        - message: rootDeviceHints cannot change while the host is Inspecting or Deploying,
+            because it has been started with them; wait for the run to end, or delete
+            its Machine
+          rule: '!(has(oldSelf.spec) && has(oldSelf.spec.consumerRef) && has(oldSelf.status)
+            && has(oldSelf.status.state) && (oldSelf.status.state == ''Deploying''
+            || oldSelf.status.state == ''Inspecting'' && !(has(oldSelf.status.inspectionPhase)
+            && oldSelf.status.inspectionPhase == ''Complete''))) || has(self.spec)
+            && (has(self.spec.rootDeviceHints) ? has(oldSelf.spec.rootDeviceHints)
+            && self.spec.rootDeviceHints == oldSelf.spec.rootDeviceHints : !has(oldSelf.spec.rootDeviceHints))'
     served: true
     storage: true
     subresources:
