@@ -1,6 +1,7 @@
 package bmc
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -35,6 +36,9 @@ func (o bootOverride) source() redfish.BootSourceOverrideTarget {
 	}
 	return spelled(o.Target, noTarget, network, disk)
 }
+
+// isSpent is true of an override that is shown, and sends the server nowhere.
+func (o bootOverride) isSpent() bool { return o.isShown() && o.source() == noTarget }
 
 // keepsNetworkBooting is true of an override that does not end by itself.
 func (o bootOverride) keepsNetworkBooting() bool {
@@ -88,6 +92,10 @@ func (c *Client) setNetworkBoot(ctx context.Context, now *bootState) error {
 
 // ClearBootOverride returns the server to its own boot order.
 //
+// An override that the BMC shows as spent gets no write, which on Lenovo servers
+// can undo a new UEFI boot entry. What a BMC shows proves nothing, though, if it
+// did not show the override when that was set.
+//
 // The standard way is target None, which not every BMC takes. The disk is the
 // next choice, since it is also right on a BMC that ignores "Disabled". Then
 // comes the target as it is, and last the target None alone.
@@ -108,6 +116,16 @@ func (c *Client) ClearBootOverride(ctx context.Context) error {
 		} {
 			if (form.Target == "" || offers(boot.AllowedTargets, form.Target)) && !slices.Contains(cleared.forms, form) {
 				cleared.forms = append(cleared.forms, form)
+			}
+		}
+		if boot.isSpent() && c.memory.unseen.source() != network {
+			if now.pending.source() == noTarget || cleared.metBy(now.pending) {
+				return nil
+			}
+			// Some BMCs show on the settings object what only the system takes.
+			_, err := c.tryForms(ctx, now.settings, cmp.Or(now.pending.Mode, boot.Mode), cleared)
+			if err = cleared.unlessTrusted(err); !refusedForm(err) && !isIneffective(err) {
+				return err
 			}
 		}
 		return now.unlessAlready(noTarget, cleared.unlessTrusted(c.setOverride(ctx, now, cleared)))

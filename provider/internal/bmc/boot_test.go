@@ -137,7 +137,7 @@ func TestOnlyALastingOverrideMustBeSeenToGo(t *testing.T) {
 }
 
 func TestALockIsSatOutOnlyWhileTheServerIsOff(t *testing.T) {
-	simulate(t, quirky(fakebmc.LockedInPOST), func(t *testing.T, r *rig) {
+	simulate(t, quirky(fakebmc.LockedInPOST, fakebmc.NoOnce), func(t *testing.T, r *rig) {
 		c, start := r.client(), time.Now()
 		r.SetFault(refusingWrites(func(string) int {
 			return map[bool]int{true: http.StatusConflict}[time.Since(start) < 20*time.Second]

@@ -45,6 +45,8 @@ type Client struct {
 // memory is what one client leaves for the next that has the same address.
 type memory struct {
 	expected expectation
+	// unseen is the last override that the BMC accepted, if it did not show it.
+	unseen bootOverride
 	// nics holds the last answer of each interface, for the server with this serial number.
 	nics         map[string]nic
 	serialNumber string

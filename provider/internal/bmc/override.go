@@ -141,6 +141,7 @@ func (c *Client) tryForm(ctx context.Context, to *version, form bootOverride, g 
 	if err != nil {
 		return nil, err
 	}
+	c.memory.unseen = form
 	shows := func() (bool, error) {
 		var err error
 		if after, err = c.bootState(ctx); err != nil {
@@ -157,7 +158,11 @@ func (c *Client) tryForm(ctx context.Context, to *version, form bootOverride, g 
 	if err != nil {
 		return nil, err
 	}
-	if done, err := poll(ctx, wait, shows); done || running || err != nil {
+	done, err := poll(ctx, wait, shows)
+	if done && err == nil {
+		c.memory.unseen = bootOverride{}
+	}
+	if done || running || err != nil {
 		return after, err
 	}
 	failure := ineffective("The BMC at %s accepted a boot override, but does not show it. Check the BMC's log and firmware", c.transport.origin)

@@ -52,7 +52,14 @@ func (c *Client) awaitSystem(ctx context.Context, limit time.Duration, ready fun
 func isOff(system *computerSystem) bool { return system.PowerState == redfish.OffPowerState }
 
 // PowerOn starts the server, unless it is running or starting.
-func (c *Client) PowerOn(ctx context.Context) error { return c.reset(ctx, powerOn) }
+func (c *Client) PowerOn(ctx context.Context) error {
+	err := c.reset(ctx, powerOn)
+	// The start uses up a one-time override, shown or not.
+	if err == nil && !c.memory.unseen.keepsNetworkBooting() {
+		c.memory.unseen = bootOverride{}
+	}
+	return err
+}
 
 // ForceOff cuts the power, and returns once the BMC shows the server as off.
 func (c *Client) ForceOff(ctx context.Context) error {

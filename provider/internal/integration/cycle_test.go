@@ -55,8 +55,8 @@ func TestFullCycleThenReuse(t *testing.T) {
 	assert.Equal(t, []clusterv1.MachineAddress{{Type: clusterv1.MachineInternalIP, Address: "127.0.0.9"}}, first.machine.Status.Addresses)
 	assert.Equal(t, []string{fakebmc.BootNetwork}, v.bmc.Boots())
 	assert.Equal(t, []string{"ForceOff", "On"}, v.bmc.Resets())
-	assert.Equal(t, fakebmc.Override{Enabled: "Disabled", Target: "None"}, v.bmc.Override())
-	assert.Len(t, v.bmc.Writes(), 4, "off, override, on, and the override cleared once")
+	assert.Equal(t, fakebmc.BootDisk, v.bmc.NextBoot())
+	assert.Len(t, v.bmc.Writes(), 3, "off, override and on; the boot has used up the override")
 
 	v.await(v.host, func(c *assert.CollectT) { assert.Empty(c, v.host.Annotations) })
 	assert.Equal(t, v.report, v.host.Status.InspectionReport.Report)

@@ -83,9 +83,12 @@ func TestAHungBMCDelaysNoHost(t *testing.T) {
 	assert.Len(t, stuck.bmc.Requests(), before+1, "the first request still hangs")
 }
 
+// keepsItsOverride leaves something to clear after the boot.
+func keepsItsOverride(v *server) { v.config.Quirks = []fakebmc.Quirk{fakebmc.NoOnce} }
+
 func TestARunOutlivesItsBMCAndClearsTheOverrideLater(t *testing.T) {
 	s := newSite(t)
-	v := s.addServer("host-0")
+	v := s.addServer("host-0", keepsItsOverride)
 	n := s.addNode("m")
 	i := v.deploy()
 
@@ -306,7 +309,7 @@ func TestANamespaceCanBeDeleted(t *testing.T) {
 
 func TestAnAccountThatMayNotClearTheOverrideStillPowersOff(t *testing.T) {
 	s := newSite(t)
-	v := s.addServer("host-0")
+	v := s.addServer("host-0", keepsItsOverride)
 	n := s.addNode("m")
 	v.netboot()
 	v.bmc.SetFault(func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
