@@ -32,6 +32,10 @@ const tokenLength = 43
 // uefiPrefix is what iPXE puts before the parameters under UEFI.
 const uefiPrefix = "vmlinuz "
 
+// quiet keeps the kernel from printing its command line, and so the token, on the
+// screen. It comes last, where it outranks an operator's "debug" or "loglevel=".
+const quiet = " quiet"
+
 // Input is what a script is made from, apart from the token and the boot MAC.
 type Input struct {
 	// API is the manager's --bootstrap-url-base.
@@ -88,6 +92,7 @@ func (in Input) Render(token string, bootMAC net.HardwareAddr) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	line += quiet
 	remedy := "shorten the image URL"
 	if len(in.KernelArgs) > 0 {
 		line = strings.Join(in.KernelArgs, " ") + " " + line

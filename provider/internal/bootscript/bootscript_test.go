@@ -32,7 +32,7 @@ func TestRender(t *testing.T) {
 	assert.Equal(t, "#!ipxe\n"+
 		"kernel http://127.0.0.1:1/inspector/vmlinuz beskar7.api=https://127.0.0.1:8082 beskar7.namespace=ns beskar7.host=h"+
 		" beskar7.token=tok beskar7.target=http://127.0.0.1:1/os.raw beskar7.target-digest="+digest+
-		" beskar7.provider-id=b7://ns/h beskar7.ca=Q0E= beskar7.disk=/dev/sdb beskar7.ip=127.0.0.5:::8 BOOTIF=01-52-54-00-00-00-ab\n"+
+		" beskar7.provider-id=b7://ns/h beskar7.ca=Q0E= beskar7.disk=/dev/sdb beskar7.ip=127.0.0.5:::8 BOOTIF=01-52-54-00-00-00-ab quiet\n"+
 		"initrd http://127.0.0.1:1/inspector/initrd.img\n"+
 		"boot\n", script)
 }
@@ -52,7 +52,7 @@ func TestTheSpecsDigestBeatsThePin(t *testing.T) {
 	script, err := in.Render("tok", nil)
 	require.NoError(t, err)
 	assert.Contains(t, script, " beskar7.target-digest="+in.Machine.Spec.TargetImageDigest+" ")
-	assert.Contains(t, script, " beskar7.ca=Q0E=\n", "no optional parameter follows")
+	assert.Contains(t, script, " beskar7.ca=Q0E= quiet\n", "no optional parameter follows")
 }
 
 func TestCheckNamesTheFieldAndNotItsValue(t *testing.T) {

@@ -86,7 +86,7 @@ func TestTheScriptHasThePresentCAAndNoBadMAC(t *testing.T) {
 	require.Equal(t, http.StatusOK, s.request(http.MethodGet, "/healthz", peer, "", "").Code)
 	ca = "new"
 	w := s.request(http.MethodGet, wire.BootURL("", "ns", "h", s.nonce)+"?mac="+fixture.MAC+"%0Ashell", peer, "", "")
-	assert.Contains(t, w.Body.String(), " beskar7.ca=bmV3\ninitrd ")
+	assert.Contains(t, w.Body.String(), " beskar7.ca=bmV3 quiet\ninitrd ")
 }
 
 func TestTheNonceMayComeInTheQuery(t *testing.T) {
