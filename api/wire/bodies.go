@@ -40,6 +40,9 @@ type Report struct {
 	TargetDisk string `json:"targetDisk,omitempty"`
 	// TargetDiskError says why it will write none.
 	TargetDiskError string `json:"targetDiskError,omitempty"`
+	// BIOSDrive counts the drives that a BIOS has before that disk. It is set only if
+	// one of them has a partition table and no OS, so that to start it would hang.
+	BIOSDrive int32 `json:"biosDrive,omitempty"`
 }
 
 // FeatureDiskChoice is announced by an inspector that obeys Params.DiskHints and

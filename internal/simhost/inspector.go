@@ -34,11 +34,12 @@ func (h *Host) provision(ctx context.Context, manager *callbackclient.Client, pa
 	logf("reporting the hardware of %s/%s", params.Namespace, params.Host)
 	report := h.config.Report
 	report.Features = []string{wire.FeatureDiskChoice}
-	if report.TargetDisk == "" && report.TargetDiskError == "" && len(report.Disks) > 0 {
-		report.TargetDisk = report.Disks[0].Name
-	}
+	chooseDisk(&report, params.DiskHints)
 	if err := manager.Report(ctx, report); err != nil {
 		return fmt.Errorf("cannot post the report: %w", err)
+	}
+	if cause := report.TargetDiskError; cause != "" {
+		return errors.Join(errors.New(cause), manager.Failed(ctx, cause))
 	}
 	logf("waiting for bootstrap data")
 	userData, err := manager.Bootstrap(ctx)

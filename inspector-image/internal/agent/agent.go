@@ -2,14 +2,18 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/choice"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/deploy"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/network"
@@ -23,6 +27,7 @@ const dryRunTimeout = 10 * time.Second
 // Hardware is what a hardware.Host tells.
 type Hardware interface {
 	Disks() []hardware.Disk
+	Content(hardware.Disk) (content.Disk, error)
 	Controllers() hardware.Controllers
 	NICs() []hardware.NIC
 	Report([]hardware.Disk, []hardware.NIC) wire.Report
@@ -47,10 +52,13 @@ type Agent struct {
 // run is one pass through the steps.
 type run struct {
 	Agent
-	manager *callbackclient.Client
-	config  network.Config
-	disks   []hardware.Disk
-	written hardware.Disk
+	manager  *callbackclient.Client
+	config   network.Config
+	bootMode string
+	server   choice.Server
+	// target is the disk that the report names. noDisk says why it names none.
+	target hardware.Disk
+	noDisk error
 	// reported is set once the manager has a report.
 	reported bool
 }
@@ -80,14 +88,13 @@ func (a Agent) Provision(ctx context.Context, links network.Links) error {
 	if err := guard(func() error { return r.connect(ctx, links) }); err != nil {
 		return a.failed(err)
 	}
-	for _, step := range []func(context.Context) error{r.report, r.deploy} {
+	for _, step := range []func(context.Context) error{r.report, r.deploy, r.addBootEntry} {
 		if err := guard(func() error { return step(ctx) }); err != nil {
 			r.tell(ctx, a.failed(err))
 			return err
 		}
 	}
 	// The disk is good, so a failure from here on is not reported as a bad deploy.
-	r.addBootEntry()
 	a.Logf("telling the manager that the disk is ready")
 	if err := r.manager.Provisioned(ctx); err != nil {
 		return a.failed(fmt.Errorf("the disk is written, but the manager was not told: %w", err))
@@ -129,6 +136,7 @@ func (r *run) connect(ctx context.Context, links network.Links) error {
 func (r *run) report(ctx context.Context) error {
 	r.Logf("probing the hardware")
 	disks, diskErr := r.awaitDisks(ctx)
+	r.readContents(disks)
 	nics, nicErr := probe("network interfaces", r.Host.NICs)
 	for i, nic := range nics {
 		if nic.Name == r.config.Interface {
@@ -139,21 +147,21 @@ func (r *run) report(ctx context.Context) error {
 	if systemErr != nil {
 		report = hardware.WithDevices(report, disks, nics)
 	}
+	r.chooseDisk(ctx, &report, disks, cmp.Or(r.flaw, diskErr, nicErr, systemErr))
 	if r.Params.Debug {
 		r.Logf("report: %+v", report)
 	}
 	r.Logf("reporting the hardware of %s/%s", r.Params.Namespace, r.Params.Host)
 	err := r.manager.Report(ctx, report)
-	if r.disks, r.reported = disks, err == nil; err != nil {
+	if r.reported = err == nil; err != nil {
 		err = fmt.Errorf("cannot post the report: %w", err)
 	}
 	return errors.Join(r.flaw, diskErr, nicErr, systemErr, err)
 }
 
 func (r *run) deploy(ctx context.Context) error {
-	candidates, err := hardware.Candidates(r.disks, r.Params.Disk)
-	if err != nil {
-		return err
+	if r.noDisk != nil {
+		return r.noDisk
 	}
 	r.Logf("waiting for bootstrap data")
 	userData, err := r.manager.Bootstrap(ctx)
@@ -162,8 +170,24 @@ func (r *run) deploy(ctx context.Context) error {
 	}
 	defer clear(userData)
 	r.Logf("got the bootstrap data")
-	r.written, err = deploy.Job{Params: r.Params, Disks: candidates, UserData: userData, Logf: r.Logf}.Run(ctx)
-	return err
+	if err := checkUserData(userData); err != nil {
+		return err
+	}
+	job := deploy.Job{Params: r.Params, Disk: r.target, BootMode: r.bootMode, UserData: userData, Logf: r.Logf}
+	job.Old, job.Foreign = r.server.Others(r.target)
+	return job.Run(ctx)
+}
+
+// checkUserData refuses what neither cloud-init nor Kairos could make a node of.
+func checkUserData(userData []byte) error {
+	var config struct{ Ignition *struct{} }
+	switch {
+	case len(bytes.TrimSpace(userData)) == 0:
+		return errors.New("the bootstrap data are empty; check the Machine's bootstrap Secret")
+	case json.Unmarshal(userData, &config) == nil && config.Ignition != nil:
+		return errors.New("the bootstrap data are for Ignition, which is not supported; use the format cloud-config")
+	}
+	return nil
 }
 
 // tell posts a failure. The manager acts only on one that follows a report, so

@@ -48,9 +48,10 @@ type site struct {
 	agent.Agent
 	root string
 	// refused is a route that answers with refusal.
-	refused string
-	refusal int
-	console []string
+	refused  string
+	refusal  int
+	userData string
+	console  []string
 
 	mu     sync.Mutex
 	calls  []string
@@ -64,7 +65,7 @@ func newSite(t *testing.T) *site {
 
 func newSiteWith(t *testing.T, image []byte) *site {
 	t.Helper()
-	s := &site{refusal: http.StatusUnauthorized, bodies: map[string]string{}}
+	s := &site{userData: userData, refusal: http.StatusUnauthorized, bodies: map[string]string{}}
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		route := strings.TrimSuffix(strings.TrimPrefix(r.URL.Path, "/api/v1/"), "/ns/h")
 		body, _ := io.ReadAll(r.Body)
@@ -75,7 +76,7 @@ func newSiteWith(t *testing.T, image []byte) *site {
 		case s.refused:
 			w.WriteHeader(s.refusal)
 		case "bootstrap":
-			fmt.Fprint(w, userData)
+			fmt.Fprint(w, s.userData)
 		case "/image":
 			assert.Empty(t, r.Header.Get("Authorization"), "the image server must not get the token")
 			_, _ = w.Write(image)
@@ -120,7 +121,9 @@ func TestProvision(t *testing.T) {
 	assert.Equal(t, []string{"inspection", "bootstrap", "/image", "provisioned"}, s.calls)
 	assert.JSONEq(t, `{
 		"bootModeDetected": "Legacy",
-		"disks": [{"name": "vda", "type": "SSD"}],
+		"disks": [{"name": "vda", "type": "SSD", "contents": "blank"}],
+		"features": ["disk-choice"],
+		"targetDisk": "vda",
 		"nics": [{"name": "eth0", "macAddress": "52:54:00:00:00:01", "ipAddresses": ["192.0.2.9"]}]
 	}`, s.bodies["inspection"])
 	assert.True(t, s.deployed(t))
@@ -128,6 +131,8 @@ func TestProvision(t *testing.T) {
 		"getting an address",
 		"using 192.0.2.9/24 on eth0",
 		"probing the hardware",
+		`found vda (0.0 GB): blank, {deviceName: "/dev/vda"}`,
+		"the OS will go to vda (0.0 GB)",
 		"reporting the hardware of ns/h",
 		"waiting for bootstrap data",
 		"got the bootstrap data",
@@ -230,6 +235,10 @@ func TestFailures(t *testing.T) {
 				s.Host = brokenHost{s.Host, true}
 			},
 			calls: "inspection provision-failed", want: "beskar7.timeout must be",
+		},
+		"a hint of a later release": {
+			spoil: func(s *site) { assert.NoError(t, s.bootWith(t, "beskar7.disk-hints=slot=2")) },
+			calls: "inspection provision-failed", want: "beskar7.disk-hints is malformed", report: "targetDiskError",
 		},
 		"disk probe crashes": {
 			spoil: func(s *site) { s.Host = brokenHost{s.Host, true} },

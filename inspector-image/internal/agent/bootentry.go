@@ -1,56 +1,52 @@
 package agent
 
 import (
+	"context"
+	"fmt"
 	"os"
 
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/choice"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
 )
 
-// addBootEntry only warns of a failure, since most firmware finds a disk's
-// loader by itself.
-func (r *run) addBootEntry() {
+// addBootEntry makes UEFI start the disk that was written. If the firmware takes
+// no entry, the run goes on only where it has nothing else to start.
+func (r *run) addBootEntry(context.Context) error {
 	if r.Firmware == nil {
-		return
+		return nil
 	}
-	loader, err := findLoader(r.written)
-	var entry uefi.Entry
-	var variables uefi.Variables
-	if err == nil {
-		err = bounded(func() (err error) {
-			if variables, err = r.Firmware(); err == nil {
-				entry, err = variables.PutFirst(loader)
-			}
-			return err
-		})
-	}
+	loader, err := findLoader(r.target)
 	if err != nil {
-		r.Logf("warning: no UEFI boot entry for %s: %v", r.written.Name, err)
-		return
+		return fmt.Errorf("cannot read the boot loader back from %s: %w; check that disk", r.target.Name, err)
 	}
-	r.Logf("UEFI boot entry %s is first, and starts %s of %s", entry, loader, r.written.Name)
-	if err := bounded(func() error { return variables.TellIPXE(loader) }); err != nil {
-		r.Logf("warning: %v", err)
-	}
-	r.warnOfTwins(loader)
-}
-
-// warnOfTwins reads all other disks within one time limit.
-func (r *run) warnOfTwins(loader uefi.Loader) {
-	twins, _ := probe("other disks", func() (names []string) { // What cannot be read will not boot.
-		for _, disk := range r.disks {
-			if disk.Unfit != "" || disk.Name == r.written.Name {
-				continue
-			}
-			if other, err := findLoader(disk); err == nil && other.Resembles(loader) {
-				names = append(names, disk.Name)
-			}
+	var entry uefi.Entry
+	err = bounded(func() error {
+		variables, err := r.Firmware()
+		if err != nil {
+			return err
 		}
-		return names
+		if err := variables.TellIPXE(loader); err != nil {
+			r.Logf("warning: %v", err)
+		}
+		entry, err = variables.PutFirst(loader)
+		return err
 	})
-	for _, name := range twins {
-		r.Logf("warning: %s holds a copy of that partition, which the firmware may start instead; wipe %[1]s", name)
+	if err == nil {
+		r.Logf("UEFI boot entry %s is first, and starts %s of %s", entry, loader, r.target.Name)
+		return nil
 	}
+	r.Logf("warning: no UEFI boot entry for %s: %v", r.target.Name, err)
+	if !loader.IsFallback() {
+		return fmt.Errorf("the firmware took no boot entry, without which it will not find %s of %s: %w", loader, r.target.Name, err)
+	}
+	_, foreign := r.server.Others(r.target)
+	for _, disk := range foreign {
+		if disk.Content.Loader {
+			return choice.Collision(disk, "holds an OS that the firmware could start, since it took no boot entry for "+r.target.Name)
+		}
+	}
+	return nil
 }
 
 func findLoader(disk hardware.Disk) (uefi.Loader, error) {

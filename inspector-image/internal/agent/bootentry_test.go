@@ -1,8 +1,8 @@
 package agent_test
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,35 +17,39 @@ import (
 )
 
 func TestBootEntry(t *testing.T) {
-	const added = `UEFI boot entry Boot0000 is first, and starts \EFI\BOOT\BOOTX64.EFI on partition 1 of vda`
-	bootable := uefitest.Image(t, uefitest.Volume(t, 12, uefitest.Fallback))
+	const added = `UEFI boot entry Boot0000 is first, and starts \EFI\BOOT\BOOTX64.EFI on partition 1 of sdb`
+	esp := uefitest.Volume(t, 12, uefitest.Fallback)
+	bootable, locked := uefitest.Image(t, esp), errors.New("no such device")
+	otherOS := disktest.Partitioned(t, 4*mib, "label: gpt", "1MiB,2MiB,U")
+	copy(otherOS[mib:], bytes.ReplaceAll(esp, []byte("ESP        "), []byte("OTHER      ")))
+	otherOS[mib+39]++ // Its serial number.
 	for name, c := range map[string]struct {
-		image, otherDisk []byte
-		firmwareErr      error
-		said, variables  string
+		image, otherDisk       []byte
+		firmwareErr            error
+		said, fails, variables string
 	}{
-		"added": {image: bootable, said: added, variables: "Beskar7Partition Boot0000 BootOrder"},
-		"another disk has the same image": {
-			image: bootable, otherDisk: bootable, variables: "Beskar7Partition Boot0000 BootOrder",
-			said: "warning: vdb holds a copy of that partition, which the firmware may start instead; wipe vdb",
+		"added":                           {image: bootable, said: added, variables: "Beskar7Partition Boot0000 BootOrder"},
+		"added before another OS":         {image: bootable, otherDisk: otherOS, said: added, variables: "Beskar7Partition Boot0000 BootOrder"},
+		"another disk has the same image": {image: bootable, otherDisk: bootable, fails: "sda has the PARTUUID"},
+		"no variables":                    {image: bootable, firmwareErr: locked, said: "warning: no UEFI boot entry for sdb: no such device"},
+		"no variables, and another OS":    {image: bootable, otherDisk: otherOS, firmwareErr: locked, fails: "sda holds an OS that the firmware could start"},
+		"no variables, and no fallback": {
+			image: uefitest.Image(t, uefitest.Volume(t, 12, "/EFI/debian/grubx64.efi")), firmwareErr: locked, fails: "the firmware took no boot entry",
 		},
-		"an image for a BIOS": {
-			image: disktest.GPTImage(t, 512), otherDisk: bootable,
-			said: "warning: no UEFI boot entry for vda: the image has no EFI system partition",
-		},
-		"no variables": {image: bootable, firmwareErr: errors.New("no such device"), said: "warning: no UEFI boot entry for vda: no such device"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, variables := newSiteWith(t, c.image), t.TempDir()
-			require.NoError(t, os.CopyFS(s.root, os.DirFS(disktest.Tree(t, map[string]string{
-				"sys/block/vdb/size":          fmt.Sprint(2 * diskSize / 512),
-				"sys/block/vdb/device/uevent": "",
-				"dev/vdb":                     string(c.otherDisk),
-			}))))
+			s := newSiteWith(t, c.image)
+			s.plug(t, bay{name: "sda", size: 20, holds: c.otherDisk}, bay{name: "sdb"})
+			variables := s.bootByUEFI(t)
 			s.Firmware = func() (uefi.Variables, error) { return uefi.Variables(variables), c.firmwareErr }
 
-			require.NoError(t, s.Provision(t.Context(), links{}), "no outcome fails the run")
-			assert.Contains(t, s.console[len(s.console)-2], c.said, "it comes just before the manager is told")
+			if err := s.Provision(t.Context(), links{}); c.fails == "" {
+				require.NoError(t, err)
+				assert.Contains(t, s.console[len(s.console)-2], c.said, "it comes just before the manager is told")
+			} else {
+				require.ErrorContains(t, err, c.fails)
+				assert.NotContains(t, s.calls, "provisioned")
+			}
 			files, err := filepath.Glob(filepath.Join(variables, "*"))
 			require.NoError(t, err)
 			for i, file := range files {
@@ -58,8 +62,7 @@ func TestBootEntry(t *testing.T) {
 
 func TestAFailedDeployLeavesTheFirmwareAlone(t *testing.T) {
 	s := newSiteWith(t, uefitest.Image(t, uefitest.Volume(t, 12, uefitest.Fallback)))
-	variables := t.TempDir()
-	s.Firmware = func() (uefi.Variables, error) { return uefi.Variables(variables), nil }
+	variables := s.bootByUEFI(t)
 	s.Params.TargetDigest = disktest.Digest(nil)
 	require.ErrorContains(t, s.Provision(t.Context(), links{}), "digest mismatch")
 	files, err := os.ReadDir(variables)

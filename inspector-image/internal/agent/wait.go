@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/choice"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/network"
 )
@@ -64,8 +65,8 @@ func (a Agent) awaitNICs(ctx context.Context) (nics []hardware.NIC, err error) {
 }
 
 // awaitDisks returns the disks once there is one to write and no more are
-// expected, or time is up. It fails if the smallest disk, which is written when
-// none is named, may be yet to come.
+// expected, or time is up. It fails if none is named and more may be yet to come,
+// since the choice depends on all of them.
 func (a Agent) awaitDisks(ctx context.Context) (disks []hardware.Disk, err error) {
 	var changed time.Duration
 	var names []string
@@ -82,26 +83,24 @@ func (a Agent) awaitDisks(ctx context.Context) (disks []hardware.Disk, err error
 		if now := diskNames(disks); !slices.Equal(now, names) || len(controllers.Starting) > 0 {
 			names, changed = now, waited
 		}
-		_, missing := hardware.Candidates(disks, a.Params.Disk)
+		missing := choice.Server{Params: a.Params, Disks: disks}.Awaited()
 		var awaited string
 		switch {
 		case len(controllers.Starting) > 0:
 			awaited = strings.Join(controllers.Starting, ", ") + " to start"
-		case missing != nil && waited < deviceTimeout && a.Params.Disk != "":
-			return "disk " + a.Params.Disk, nil
-		case missing != nil && waited < deviceTimeout:
-			return "a disk", nil
+		case missing != "" && waited < deviceTimeout:
+			return missing, nil
 		case waited-changed < controllers.Lag:
 			awaited = "the disks to settle"
 		}
 		if awaited == "" || waited < settleTimeout {
 			return awaited, nil
 		}
-		if a.Params.Disk != "" {
+		if a.Params.Disk != "" || a.Params.DiskHints != nil {
 			a.Logf("warning: gave up waiting for %s", awaited)
 			return "", nil
 		}
-		return "", fmt.Errorf("waited %s for %s, so the smallest disk is not known; mend the hardware or set targetDisk", settleTimeout, awaited)
+		return "", fmt.Errorf("waited %s for %s, so the smallest disk is not known; mend the hardware or set rootDeviceHints", settleTimeout, awaited)
 	})
 	return disks, err
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 )
 
@@ -46,7 +48,7 @@ func (h *slowHost) present(devices arrivals) (names []string) {
 
 func (h *slowHost) Disks() (disks []hardware.Disk) {
 	for _, name := range h.present(h.disks) {
-		disks = append(disks, hardware.Disk{Name: name})
+		disks = append(disks, hardware.Disk{Name: name, Serial: "S-" + name})
 	}
 	return disks
 }
@@ -78,6 +80,8 @@ func TestAwaitDisks(t *testing.T) {
 	for name, c := range map[string]struct {
 		host                     slowHost
 		target, want, said, fail string
+		last                     string
+		hints                    *wire.DiskHints
 		takes                    time.Duration
 	}{
 		"virtio": {host: slowHost{disks: arrivals{"vda": 0}}, want: "vda"},
@@ -92,6 +96,14 @@ func TestAwaitDisks(t *testing.T) {
 		"the named disk comes last": {
 			host: slowHost{disks: arrivals{"sda": 0, "sdb": 40 * second}}, target: "sdb",
 			want: "sda sdb", said: "waiting for disk sdb", takes: 40 * second,
+		},
+		"the hinted disk comes last": {
+			host: slowHost{disks: arrivals{"sda": 0, "sdb": 40 * second}}, hints: &wire.DiskHints{SerialNumber: "S-sdb"},
+			want: "sda sdb", said: "waiting for a disk that matches", takes: 40 * second,
+		},
+		"the last written disk comes last": {
+			host: slowHost{disks: arrivals{"sda": 0, "sdb": 40 * second}}, last: "S-sdb",
+			want: "sda sdb", said: "waiting for disk S-sdb", takes: 40 * second,
 		},
 		"the named disk never comes": {host: slowHost{disks: arrivals{"sda": 0}}, target: "sdb", want: "sda", takes: time.Minute},
 		"no disk ever":               {takes: time.Minute},
@@ -111,7 +123,7 @@ func TestAwaitDisks(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				a := c.host.agent()
-				a.Params.Disk = c.target
+				a.Params.Disk, a.Params.LastDisk, a.Params.DiskHints = c.target, c.last, c.hints
 				disks, err := a.awaitDisks(t.Context())
 				if c.fail == "" {
 					require.NoError(t, err)
@@ -129,6 +141,28 @@ func TestAwaitDisks(t *testing.T) {
 			})
 		})
 	}
+}
+
+// hungDisk never answers a read of sda.
+type hungDisk struct {
+	Hardware
+	freed chan struct{}
+}
+
+func (h hungDisk) Content(disk hardware.Disk) (content.Disk, error) {
+	if disk.Name == "sda" {
+		<-h.freed
+	}
+	return content.Disk{Readable: true, Blank: true}, nil
+}
+
+func TestADiskThatHangsIsUnreadableAndHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host, disks := hungDisk{freed: make(chan struct{})}, []hardware.Disk{{Name: "sda"}, {Name: "sdb"}}
+		defer close(host.freed)
+		Agent{Host: host, Logf: t.Logf}.readContents(disks)
+		assert.Equal(t, "unreadable blank", fmt.Sprint(disks[0].Content, disks[1].Content))
+	})
 }
 
 func TestAwaitNICs(t *testing.T) {

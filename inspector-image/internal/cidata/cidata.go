@@ -4,8 +4,11 @@ package cidata
 
 import (
 	"fmt"
+	"io"
+	"regexp"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/fat"
 )
 
 const (
@@ -25,4 +28,25 @@ func Volume(host wire.Params, userData []byte, sectorSize int64) ([]byte, error)
 		{name: "meta-data", shortName: "META-D~1", content: metaData},
 		{name: "user-data", shortName: "USER-D~1", content: userData},
 	})
+}
+
+var providerIDLine = regexp.MustCompile(`(?m)^provider_id: "(b7://[!#-~]{1,512})"$`)
+
+// Owner returns the provider ID in a volume that Volume made, and "" for any other.
+func Owner(volume io.ReaderAt) string {
+	system, err := fat.Open(volume)
+	if err != nil {
+		return ""
+	}
+	files, _ := system.List(fat.File{}) // What cannot be read names nobody.
+	for _, file := range files {
+		if file.Name != "meta-data" {
+			continue
+		}
+		metaData, _ := system.Read(file)
+		if match := providerIDLine.FindSubmatch(metaData); match != nil {
+			return string(match[1])
+		}
+	}
+	return ""
 }

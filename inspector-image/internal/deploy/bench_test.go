@@ -22,11 +22,11 @@ func BenchmarkDeploy(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			served := slices.Concat(disktest.Pipe(b, head, c.program), bytes.Repeat(disktest.Pipe(b, piece, c.program), pieces))
 			job := newJob(b, serve(b, file(served)), served)
-			job.Disks[0].Size, job.Logf = gib, func(string, ...any) {}
+			job.Disk.Size, job.Logf = gib, func(string, ...any) {}
 			b.SetBytes(int64(len(head) + pieces*pieceSize))
 			b.ReportAllocs()
 			for b.Loop() {
-				_, err := job.Run(b.Context())
+				err := job.Run(b.Context())
 				require.NoError(b, err)
 			}
 		})

@@ -1,9 +1,15 @@
 package deploy
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"math"
+	"net"
+	"slices"
 
+	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/cidata"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
@@ -11,29 +17,45 @@ import (
 
 var errTooLarge = errors.New("the image is larger")
 
-// choose returns the first disk that is not known to be too small, with the plan
-// for the image's own partitions. It refuses an image that could not work there.
-func (d *deployment) choose(im *image) (disk hardware.Disk, plan partition.Plan, err error) {
-	for i, disk := range d.Disks {
-		plan, err = partition.Reserve(im.head, geometry(disk), cidata.Size)
-		switch {
-		case errors.Is(err, partition.ErrNoTable):
-			return disk, plan, fmt.Errorf("the image cannot be used: %w; %s", err, formatRemedy)
-		case err != nil:
-			err = unsuited(disk, err)
-		case im.atLeast > plan.Start:
-			err = tooLarge(disk, plan.Start)
-		}
-		if tooSmall := errors.Is(err, partition.ErrNoRoom) || errors.Is(err, errTooLarge); !tooSmall || i == len(d.Disks)-1 {
-			return disk, plan, err
-		}
-		d.Logf("skipping %s, which is too small for the image", disk)
+// FirstThatFits reads the start of the image, and returns the first of the disks that
+// is not known to be too small, or else the largest. With an error it returns the
+// first. A deploy then tells what is wrong.
+func FirstThatFits(ctx context.Context, params wire.Params, disks []hardware.Disk, logf func(string, ...any)) (hardware.Disk, error) {
+	largest := slices.MaxFunc(disks, func(a, b hardware.Disk) int { return cmp.Compare(a.Size, b.Size) })
+	if disks[0].Size == largest.Size {
+		return disks[0], nil
 	}
-	return disk, plan, errors.New("no disk to write")
+	source, err := newSource(params.Target, (&net.Dialer{Timeout: connectTimeout}).DialContext, logf)
+	if err != nil {
+		return disks[0], err
+	}
+	chosen := disks[0]
+	err = withImage(ctx, newDownload(source, logf), params.TargetDigest, math.MaxInt64, func(im *image) error {
+		for _, chosen = range disks {
+			if _, err := planFor(im, chosen); !errors.Is(err, partition.ErrNoRoom) && !errors.Is(err, errTooLarge) {
+				return nil
+			}
+			logf("skipping %s, which is too small for the image", chosen)
+		}
+		chosen = largest
+		return nil
+	})
+	return chosen, err
 }
 
-func geometry(disk hardware.Disk) partition.Geometry {
-	return partition.Geometry{Size: disk.Size, SectorSize: disk.SectorSize}
+// planFor returns the plan for the image's own partitions. It refuses an image
+// that could not work on the disk.
+func planFor(im *image, disk hardware.Disk) (partition.Plan, error) {
+	plan, err := partition.Reserve(im.head, disk.Geometry(), cidata.Size)
+	switch {
+	case errors.Is(err, partition.ErrNoTable):
+		err = fmt.Errorf("the image cannot be used: %w; %s", err, formatRemedy)
+	case err != nil:
+		err = unsuited(disk, err)
+	case im.atLeast > plan.Start:
+		err = tooLarge(disk, plan.Start)
+	}
+	return plan, err
 }
 
 func unsuited(disk hardware.Disk, why error) error {

@@ -35,6 +35,13 @@ func touched(t *testing.T, disks []hardware.Disk) (names []string) {
 	return names
 }
 
+func runOnFirstThatFits(t *testing.T, job Job, disks []hardware.Disk) (err error) {
+	t.Helper()
+	job.Disk, err = FirstThatFits(t.Context(), job.Params, disks, t.Logf)
+	require.NoError(t, err)
+	return run(t, job)
+}
+
 func TestDisksKnownToBeTooSmallAreSkipped(t *testing.T) {
 	t.Parallel()
 	// Its table tells of 2 MiB. With cidata and the disk's last MiB, all of it needs 15.
@@ -43,41 +50,42 @@ func TestDisksKnownToBeTooSmallAreSkipped(t *testing.T) {
 	for name, c := range map[string]struct {
 		served      []byte
 		disk, fails string
-		requests    int
 	}{
-		"Content-Length":          {padded, "15", "", 2},
-		"zstd frame":              {sizedZstd, "15", "", 2},
-		"after a skippable frame": {slices.Concat([]byte("\x50\x2a\x4d\x18\x01\x00\x00\x00x"), sizedZstd), "15", "", 2},
-		"MBR":                     {disktest.Pipe(t, fullMBR(t)[:mib], "gzip"), "", "does not suit 15", 1},
-		"GPT":                     {disktest.Pipe(t, disktest.Partitioned(t, 7*mib, "label: gpt", "1MiB,5MiB")[:6*mib], "xz", "-0"), "15", "", 2},
-		"not known":               {disktest.Pipe(t, padded, "gzip"), "14", "larger than the 5 MiB that 14", 2},
-		"none is large enough":    {slices.Concat(padded, padded), "", "larger than the 7 MiB that 16", 1},
+		"Content-Length":          {padded, "15", ""},
+		"zstd frame":              {sizedZstd, "15", ""},
+		"after a skippable frame": {slices.Concat([]byte("\x50\x2a\x4d\x18\x01\x00\x00\x00x"), sizedZstd), "15", ""},
+		"MBR":                     {disktest.Pipe(t, fullMBR(t)[:mib], "gzip"), "", "does not suit 15"},
+		"GPT":                     {disktest.Pipe(t, disktest.Partitioned(t, 7*mib, "label: gpt", "1MiB,5MiB")[:6*mib], "xz", "-0"), "15", ""},
+		"not known":               {disktest.Pipe(t, padded, "gzip"), "14", "larger than the 5 MiB that 14"},
+		"none is large enough":    {slices.Concat(padded, padded), "", "larger than the 7 MiB that 16"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			handler, requests := counted(file(c.served))
 			job := newJob(t, serve(t, handler), c.served)
-			job.Disks = emptyDisks(t, 1, 14, 15, 16)
-			written, err := job.Run(t.Context())
-			if c.fails == "" {
+			disks := emptyDisks(t, 1, 14, 15, 16)
+			if err := runOnFirstThatFits(t, job, disks); c.fails == "" {
 				require.NoError(t, err)
-				assert.Equal(t, c.disk, written.Name)
 			} else {
 				require.ErrorContains(t, err, c.fails)
 			}
-			assert.Equal(t, c.disk, strings.Join(touched(t, job.Disks), " "))
-			assert.EqualValues(t, c.requests, requests.Load())
+			assert.Equal(t, c.disk, strings.Join(touched(t, disks), " "))
+			assert.EqualValues(t, 2, requests.Load())
 		})
 	}
 }
 
-func TestTheWrongFileDoesNotSendTheWriteToALargerDisk(t *testing.T) {
+func TestTheImageIsNotAskedForWhereItCannotChangeTheChoice(t *testing.T) {
 	t.Parallel()
-	meant := disktest.GPTImage(t, 512)
-	larger := slices.Concat(meant, meant)
-	job := newJob(t, serve(t, file(larger)), meant)
-	job.Disks = emptyDisks(t, 14, 16)
-	require.ErrorContains(t, run(t, job), "image digest mismatch")
-	assert.Empty(t, touched(t, job.Disks))
+	handler, requests := counted(http.NotFound)
+	job := newJob(t, serve(t, handler), nil)
+	chosen, err := FirstThatFits(t.Context(), job.Params, emptyDisks(t, 16, 14), t.Logf)
+	require.NoError(t, err)
+	assert.Equal(t, "16", chosen.Name)
+	assert.Zero(t, requests.Load())
+
+	chosen, err = FirstThatFits(t.Context(), job.Params, emptyDisks(t, 14, 16), t.Logf)
+	require.ErrorContains(t, err, "404")
+	assert.Equal(t, "14", chosen.Name)
 }
 
 func TestADiskThatIsUnsuitedIsNotSkipped(t *testing.T) {
@@ -87,10 +95,10 @@ func TestADiskThatIsUnsuitedIsNotSkipped(t *testing.T) {
 		"if the MBR is made for this disk's 4096-byte sectors": disktest.MBRImage(t),
 	} {
 		job := newJob(t, serve(t, file(image)), image)
-		job.Disks = emptyDisks(t, 14, 16)
-		job.Disks[0].SectorSize = 4096
-		assert.ErrorContains(t, run(t, job), want)
-		assert.Empty(t, touched(t, job.Disks))
+		disks := emptyDisks(t, 14, 16)
+		disks[0].SectorSize = 4096
+		assert.ErrorContains(t, runOnFirstThatFits(t, job, disks), want)
+		assert.Empty(t, touched(t, disks))
 	}
 }
 
@@ -98,10 +106,10 @@ func TestASmallDiskIsSkippedWhateverItsSectors(t *testing.T) {
 	t.Parallel()
 	for _, image := range [][]byte{disktest.GPTImage(t, 512), disktest.MBRImage(t)} {
 		job := newJob(t, serve(t, file(image)), image)
-		job.Disks = emptyDisks(t, 11, 16)
-		job.Disks[0].SectorSize = 4096
-		require.NoError(t, run(t, job))
-		assert.Equal(t, []string{"16"}, touched(t, job.Disks))
+		disks := emptyDisks(t, 11, 16)
+		disks[0].SectorSize = 4096
+		require.NoError(t, runOnFirstThatFits(t, job, disks))
+		assert.Equal(t, []string{"16"}, touched(t, disks))
 	}
 }
 
@@ -117,7 +125,8 @@ func TestARestartKeepsToItsDisk(t *testing.T) {
 		}
 	})
 	job := newJob(t, origin, second)
-	job.Disks = emptyDisks(t, 14, 16)
+	disks := emptyDisks(t, 14, 16)
+	job.Disk = disks[0]
 	require.ErrorContains(t, run(t, job), "larger than the 5 MiB")
-	assert.Equal(t, []string{"14"}, touched(t, job.Disks))
+	assert.Equal(t, []string{"14"}, touched(t, disks))
 }

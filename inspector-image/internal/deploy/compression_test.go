@@ -48,7 +48,7 @@ func TestCompressedImagesAreUnpacked(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			job := newJob(t, serve(t, file(served)), served)
 			require.NoError(t, run(t, job))
-			assertWritten(t, image, disktest.Content(t, job.Disks[0].Path))
+			assertWritten(t, image, disktest.Content(t, job.Disk.Path))
 		})
 	}
 }
@@ -77,7 +77,7 @@ func TestABadStreamNeverBoots(t *testing.T) {
 			t.Run(program+" "+name, func(t *testing.T) {
 				job := newJob(t, serve(t, file(c.served)), c.digested)
 				require.ErrorContains(t, run(t, job), c.want)
-				assertBlankEnds(t, disktest.Content(t, job.Disks[0].Path))
+				assertBlankEnds(t, disktest.Content(t, job.Disk.Path))
 			})
 		}
 		t.Run(program+" cut in the head", func(t *testing.T) {

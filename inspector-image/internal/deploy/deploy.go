@@ -2,7 +2,8 @@
 //
 // A bad write must never boot. So whatever can be judged from the start of the
 // image is judged before the disk is touched; the old partition tables go first;
-// and the new ones come last, once the digest has matched.
+// and the new ones come last, once the digest has matched, the image has passed its
+// checks and no older install is left on another disk.
 //
 // Three stages work at once: a feed downloads and hashes, an image unpacks, and
 // a target writes.
@@ -30,9 +31,13 @@ var digestForm = regexp.MustCompile(`^sha256:[0-9a-fA-F]{64}$`)
 // Job is one deploy.
 type Job struct {
 	Params wire.Params
-	// Disks are those that may be written. The first is taken that is not known to
-	// be too small.
-	Disks    []hardware.Disk
+	// Disk is the one to write.
+	Disk hardware.Disk
+	// Old hold earlier installs of this host's, and are disabled. Foreign are all
+	// other disks, which are only compared with the image.
+	Old, Foreign []hardware.Disk
+	// BootMode is hardware.BIOS or hardware.UEFI. The image must be able to boot so.
+	BootMode string
 	UserData []byte
 	// Logf is told the progress, from several goroutines. It never gets a secret.
 	Logf func(format string, args ...any)
@@ -41,47 +46,45 @@ type Job struct {
 // deployment is a Job under way.
 type deployment struct {
 	Job
-	source source
-	// scouted is set once the image has been read ahead and found to suit the disk.
-	scouted bool
+	// vetted counts the checks that the image has passed as it was read ahead, with
+	// scoutRoom chunks at hand.
+	vetted, scoutRoom int
 }
 
-// Run writes one disk, and returns it. Its error suits the reason of a
-// provision-failed call.
-func (j Job) Run(ctx context.Context) (hardware.Disk, error) {
-	return j.run(ctx, (&net.Dialer{Timeout: connectTimeout}).DialContext)
+// Run writes the disk. Its error suits the reason of a provision-failed call.
+func (j Job) Run(ctx context.Context) error {
+	return j.run(ctx, (&net.Dialer{Timeout: connectTimeout}).DialContext, scoutChunks)
 }
 
-func (j Job) run(ctx context.Context, dial dialFunc) (hardware.Disk, error) {
+func (j Job) run(ctx context.Context, dial dialFunc, scoutRoom int) error {
 	if !digestForm.MatchString(j.Params.TargetDigest) {
-		return hardware.Disk{}, errors.New(`beskar7.target-digest must be "sha256:" and 64 hex digits`)
+		return errors.New(`beskar7.target-digest must be "sha256:" and 64 hex digits`)
 	}
 	source, err := newSource(j.Params.Target, dial, j.Logf)
 	if err != nil {
-		return hardware.Disk{}, err
+		return err
 	}
-	d := &deployment{Job: j, source: source}
-	if err = d.download(ctx); errors.Is(err, errScouted) {
-		err = d.download(ctx)
+	d := &deployment{Job: j, scoutRoom: scoutRoom}
+	// Each check asks for at most one more download.
+	for {
+		if err := withImage(ctx, newDownload(source, j.Logf), j.Params.TargetDigest, j.Disk.Size, d.write); !errors.Is(err, errScouted) {
+			return err
+		}
+		j.Logf("the image has been read ahead; asking for it again")
 	}
-	if err != nil {
-		return hardware.Disk{}, err
-	}
-	return d.Disks[0], nil
 }
 
-// download calls write again whenever the download restarts, which it bounds.
-func (d *deployment) download(ctx context.Context) error {
-	var limit int64
-	for _, disk := range d.Disks {
-		limit = max(limit, disk.Size)
-	}
+// withImage calls use again whenever the download restarts, which it bounds.
+func withImage(ctx context.Context, download *download, digest string, limit int64, use func(*image) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	download := newDownload(d.source, d.Logf)
 	for {
-		served := startFeed(ctx, download, d.Params.TargetDigest, limit)
-		if err := d.write(served); !errors.Is(err, errRestarted) {
+		served := startFeed(ctx, download, digest, limit)
+		im, err := openImage(served)
+		if err == nil {
+			err = use(im)
+		}
+		if !errors.Is(err, errRestarted) {
 			cancel()
 			_ = served.drain() // It only waits for the feed to stop.
 			download.hangUp()
@@ -92,16 +95,13 @@ func (d *deployment) download(ctx context.Context) error {
 
 // write takes the image from its first byte. It keeps nothing of an earlier try,
 // which may have been of another file.
-func (d *deployment) write(served *feed) error {
-	im, err := openImage(served)
+func (d *deployment) write(im *image) error {
+	disk, started := d.Disk, time.Now()
+	plan, err := planFor(im, disk)
 	if err != nil {
 		return err
 	}
-	disk, plan, err := d.choose(im)
-	if err != nil {
-		return err
-	}
-	if err := d.vet(im, disk, plan); err != nil {
+	if err := d.vet(im, plan); err != nil {
 		return err
 	}
 	volume, err := cidata.Volume(d.Params, d.UserData, disk.SectorSize)
@@ -110,23 +110,26 @@ func (d *deployment) write(served *feed) error {
 	}
 	defer clear(volume)
 
-	d.Disks = []hardware.Disk{disk} // A restart must not destroy a second one.
 	d.Logf("writing the image to %s", disk)
 	to, err := openTarget(disk)
 	if err != nil {
 		return err
 	}
 	defer to.close()
-	blank := make([]byte, chunkSize)
-	if err := to.commit(partition.Write{Data: blank}, partition.Write{Offset: disk.Size - chunkSize, Data: blank}); err != nil {
+	if err := to.wipeEnds(disk.Size); err != nil {
 		return err
 	}
-	size, err := d.stream(im, to, plan.Start)
+	size, err := d.stream(im, to, plan.Start, started)
 	if err != nil {
 		return err
 	}
 	if size < plan.Used {
 		d.Logf("warning: the image ends %d bytes before its last partition does", plan.Used-size)
+	}
+	for _, check := range d.checks(im, plan) {
+		if err := check.run(written{im.head, io.NewSectionReader(to, 0, size)}, plan); err != nil {
+			return err
+		}
 	}
 	d.Logf("writing the bootstrap data and the partition table")
 	return d.finish(to, im.head, size, plan, volume)
@@ -148,11 +151,14 @@ func (d *deployment) finish(to *target, head []byte, size int64, plan partition.
 		clear(volume) // It now erases an earlier deploy's cidata.
 		err = kairos.Inject(to.File, oem, d.Params.ProviderID, d.UserData)
 	default:
-		if plan, err = partition.AddFAT(head, geometry(d.Disks[0]), cidata.Label, cidata.Size); err != nil {
-			err = unsuited(d.Disks[0], err)
+		if plan, err = partition.AddFAT(head, d.Disk.Geometry(), cidata.Label, cidata.Size); err != nil {
+			err = unsuited(d.Disk, err)
 		}
 	}
 	if err != nil {
+		return err
+	}
+	if err := d.disableOld(); err != nil {
 		return err
 	}
 	// Firmware can boot from a backup table alone, so the data must precede it too.
@@ -165,8 +171,8 @@ func (d *deployment) finish(to *target, head []byte, size int64, plan partition.
 
 // stream writes the image that follows its head, up to limit. If it succeeds,
 // the digest has matched.
-func (d *deployment) stream(im *image, to *target, limit int64) (size int64, err error) {
-	offset, lastLog := int64(len(im.head)), time.Now()
+func (d *deployment) stream(im *image, to *target, limit int64, lastLog time.Time) (size int64, err error) {
+	offset := int64(len(im.head))
 	for {
 		c, err := im.next()
 		if errors.Is(err, io.EOF) {
@@ -176,7 +182,7 @@ func (d *deployment) stream(im *image, to *target, limit int64) (size int64, err
 			return 0, err
 		}
 		if offset+int64(len(c.data)) > limit {
-			return 0, tooLarge(d.Disks[0], limit)
+			return 0, tooLarge(d.Disk, limit)
 		}
 		if err := to.queue(c, offset); err != nil {
 			return 0, err

@@ -35,7 +35,7 @@ func newJob(t testing.TB, origin string, image []byte) Job {
 			Namespace: "ns", Host: "h", ProviderID: "b7://ns/h", TargetDigest: disktest.Digest(image),
 			Target: strings.Replace(origin, "://", "://user:s3cret@", 1) + "/os.raw?signature=s3cret",
 		},
-		Disks:    []hardware.Disk{{Name: "vda", Path: disktest.File(t, oldContent).Name(), Size: diskSize, SectorSize: 512}},
+		Disk:     hardware.Disk{Name: "vda", Path: disktest.File(t, oldContent).Name(), Size: diskSize, SectorSize: 512},
 		UserData: []byte("#cloud-config\r\n"),
 		Logf:     t.Logf,
 	}
@@ -43,8 +43,7 @@ func newJob(t testing.TB, origin string, image []byte) Job {
 
 func run(t *testing.T, job Job) error {
 	t.Helper()
-	_, err := job.Run(t.Context())
-	return err
+	return job.Run(t.Context())
 }
 
 func serve(t testing.TB, handler http.HandlerFunc) (origin string) {
@@ -81,7 +80,7 @@ func TestTheDiskGetsTheImageAndCIData(t *testing.T) {
 			job.Params.TargetDigest = "sha256:" + strings.ToUpper(job.Params.TargetDigest[7:])
 			require.NoError(t, run(t, job))
 
-			image, disk := withGPT, disktest.Content(t, job.Disks[0].Path)
+			image, disk := withGPT, disktest.Content(t, job.Disk.Path)
 			if strings.HasPrefix(name, "MBR") {
 				image = withMBR
 				assert.Zero(t, bytes.Count(disk[diskSize-mib:], []byte("old")), "an old backup GPT would be trusted")
@@ -109,7 +108,7 @@ func assertUntouched(t *testing.T, job Job, want string) {
 	err := run(t, job)
 	require.ErrorContains(t, err, want)
 	assert.NotContains(t, err.Error(), "s3cret")
-	assert.True(t, bytes.Equal(oldContent, disktest.Content(t, job.Disks[0].Path)), "the disk was changed")
+	assert.True(t, bytes.Equal(oldContent, disktest.Content(t, job.Disk.Path)), "the disk was changed")
 }
 
 func TestOtherFormatsAreRefusedByName(t *testing.T) {
@@ -176,7 +175,7 @@ func TestABadWriteLeavesNothingToBoot(t *testing.T) {
 			job := newJob(t, serve(t, c.handler), image)
 			require.ErrorContains(t, run(t, job), c.want)
 
-			disk := disktest.Content(t, job.Disks[0].Path)
+			disk := disktest.Content(t, job.Disk.Path)
 			assertBlankEnds(t, disk)
 			assert.False(t, bytes.Contains(disk, job.UserData), "the user-data were written")
 		})

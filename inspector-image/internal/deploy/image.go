@@ -16,6 +16,8 @@ type image struct {
 	served *feed
 	// head is the first chunk.
 	head []byte
+	// ahead are the chunks that a scout has read and put back.
+	ahead [][]byte
 	// atLeast is what is known of the size in advance.
 	atLeast int64
 
@@ -71,6 +73,11 @@ func otherFormat(head []byte) (name string, found bool) {
 // next returns a chunk, which the caller must release. The error is io.EOF at
 // the end of a sound image whose digest matches.
 func (im *image) next() (chunk, error) {
+	if len(im.ahead) > 0 {
+		c := chunk{data: im.ahead[0]}
+		im.ahead[0], im.ahead = nil, im.ahead[1:]
+		return c, nil
+	}
 	if im.decoder == nil {
 		return im.served.next()
 	}

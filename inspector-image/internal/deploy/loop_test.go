@@ -20,9 +20,9 @@ import (
 )
 
 // onLoopDevice makes a block device of the job's file, and returns the file's path.
-func onLoopDevice(t *testing.T, job Job, sectorSize int64) (backing string) {
+func onLoopDevice(t *testing.T, job *Job, sectorSize int64) (backing string) {
 	t.Helper()
-	disk := &job.Disks[0]
+	disk := &job.Disk
 	file, err := os.OpenFile(disk.Path, os.O_RDWR, 0)
 	require.NoError(t, err)
 	defer file.Close()
@@ -43,10 +43,10 @@ func TestWriterOnALoopDevice(t *testing.T) {
 				copy(image[mib:], system)
 				served := disktest.Pipe(t, image, program)
 				job := newJob(t, serve(t, file(served)), served)
-				backing := onLoopDevice(t, job, sector)
+				backing := onLoopDevice(t, &job, sector)
 				require.NoError(t, run(t, job))
 
-				device, disk := job.Disks[0].Path, disktest.Content(t, backing)
+				device, disk := job.Disk.Path, disktest.Content(t, backing)
 				table := disktest.ReadTable(t, device)
 				require.Len(t, table.Partitions, 2)
 				assert.Equal(t, room/sector, table.Partitions[1].Start)
@@ -63,8 +63,8 @@ func TestWriterOnALoopDevice(t *testing.T) {
 func TestWriterLeavesAClaimedDeviceAlone(t *testing.T) {
 	image := disktest.GPTImage(t, 512)
 	job := newJob(t, serve(t, file(image)), image)
-	onLoopDevice(t, job, 512)
-	claim, err := os.OpenFile(job.Disks[0].Path, os.O_RDONLY|os.O_EXCL, 0)
+	onLoopDevice(t, &job, 512)
+	claim, err := os.OpenFile(job.Disk.Path, os.O_RDONLY|os.O_EXCL, 0)
 	require.NoError(t, err)
 	defer claim.Close()
 	assertUntouched(t, job, "device or resource busy")
@@ -74,7 +74,7 @@ func TestWriterLeavesAClaimedDeviceAlone(t *testing.T) {
 func probed(t *testing.T, job Job) hardware.Disk {
 	t.Helper()
 	disks := hardware.Host("/").Disks()
-	i := slices.IndexFunc(disks, func(d hardware.Disk) bool { return d.Path == job.Disks[0].Path })
+	i := slices.IndexFunc(disks, func(d hardware.Disk) bool { return d.Path == job.Disk.Path })
 	require.GreaterOrEqual(t, i, 0)
 	return disks[i]
 }
@@ -82,38 +82,32 @@ func probed(t *testing.T, job Job) hardware.Disk {
 func TestWriterTakesOnlyTheDiskThatWasProbed(t *testing.T) {
 	image := disktest.GPTImage(t, 512)
 	job, twin := newJob(t, serve(t, file(image)), image), newJob(t, "", nil)
-	onLoopDevice(t, job, 512)
-	onLoopDevice(t, twin, 512)
+	onLoopDevice(t, &job, 512)
+	onLoopDevice(t, &twin, 512)
 	own := probed(t, job)
 	assert.Equal(t, "no physical disk", own.Unfit)
 
 	swapped, resized := own, own
-	swapped.Path = twin.Disks[0].Path // As if the name had passed to a disk of the same size.
+	swapped.Path = twin.Disk.Path // As if the name had passed to a disk of the same size.
 	resized.Size -= mib
-	for _, job.Disks[0] = range []hardware.Disk{swapped, resized} {
+	for _, job.Disk = range []hardware.Disk{swapped, resized} {
 		assertUntouched(t, job, "is no longer the disk that was inspected")
 	}
-	job.Disks[0] = own
+	job.Disk = own
 	require.NoError(t, run(t, job))
 }
 
 func TestWriterReportsAFailedWrite(t *testing.T) {
 	image := disktest.GPTImage(t, 512)
 	job := newJob(t, serve(t, file(image)), image)
-	onLoopDevice(t, job, 512)
-	to, err := openTarget(job.Disks[0])
+	onLoopDevice(t, &job, 512)
+	to, err := openTarget(job.Disk)
 	require.NoError(t, err)
 	defer to.close()
 	require.NotNil(t, to.direct)
 	buffers := newPool()
 	_ = to.queue(chunk{<-buffers, buffers}, diskSize) // It may or may not know yet.
 	require.ErrorContains(t, to.wait(), "disk write failed")
-}
-
-// oemSystem is a COS_OEM file system that holds files.
-func oemSystem(t *testing.T, kind string, files map[string]string) []byte {
-	t.Helper()
-	return disktest.Ext(t, 2*mib, "-t", kind, "-L", "COS_OEM", "-d", disktest.Tree(t, files))
 }
 
 // runKairos also checks that nothing stays mounted.
@@ -129,24 +123,23 @@ func runKairos(t *testing.T, job Job) error {
 
 func TestWriterConfiguresKairos(t *testing.T) {
 	for name, c := range map[string]struct {
-		image    []byte
-		at       int
-		kind     string
-		requests int
+		image []byte
+		at    int
+		kind  string
 	}{
-		"GPT":       {disktest.Partitioned(t, 6*mib, "label: gpt", "1MiB,1MiB,U", "2MiB,2MiB", "4MiB,1MiB"), 2 * mib, "ext4", 1},
-		"logical":   {disktest.Partitioned(t, 7*mib, "label: dos", "1MiB,1MiB", "2MiB,5MiB,E", "3MiB,1MiB", "5MiB,2MiB"), 5 * mib, "ext2", 1},
-		"sector 63": {disktest.Partitioned(t, 6*mib, "label: dos", "grain: 512", "63,4096"), 63 * 512, "ext3", 1},
-		"full MBR":  {fullMBR(t), 3 * mib, "ext4", 2},
+		"GPT":       {disktest.Partitioned(t, 6*mib, "label: gpt", "1MiB,1MiB,U", "2MiB,2MiB", "4MiB,1MiB"), 2 * mib, "ext4"},
+		"logical":   {disktest.Partitioned(t, 7*mib, "label: dos", "1MiB,1MiB", "2MiB,5MiB,E", "3MiB,1MiB", "5MiB,2MiB"), 5 * mib, "ext2"},
+		"sector 63": {disktest.Partitioned(t, 6*mib, "label: dos", "grain: 512", "63,4096"), 63 * 512, "ext3"},
+		"full MBR":  {fullMBR(t), 3 * mib, "ext4"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			copy(c.image[c.at:], oemSystem(t, c.kind, map[string]string{"90_own.yaml": "kept", "99_beskar7.yaml": "stale, and readable by all"}))
+			copy(c.image[c.at:], disktest.OEM(t, c.kind, map[string]string{"90_own.yaml": "kept", "99_beskar7.yaml": "stale, and readable by all"}))
 			served := disktest.Pipe(t, c.image, "zstd")
 			handler, requests := counted(file(served))
 			job := newJob(t, serve(t, handler), served)
-			backing := onLoopDevice(t, job, 512)
+			backing := onLoopDevice(t, &job, 512)
 			require.NoError(t, runKairos(t, job))
-			assert.EqualValues(t, c.requests, requests.Load())
+			assert.EqualValues(t, 1, requests.Load())
 
 			original := disktest.ReadTable(t, disktest.File(t, c.image).Name())
 			assert.Equal(t, original.Partitions, disktest.ReadTable(t, backing).Partitions, "Kairos needs the rest of the disk")
@@ -169,7 +162,7 @@ func TestWriterConfiguresKairos(t *testing.T) {
 
 func TestWriterLeavesNothingOfAFailedInjection(t *testing.T) {
 	outside := t.TempDir()
-	sound := oemSystem(t, "ext4", nil)
+	sound := disktest.OEM(t, "ext4", nil)
 	broken := slices.Clone(sound)
 	clear(broken[2048:])
 	for name, c := range map[string]struct {
@@ -178,8 +171,8 @@ func TestWriterLeavesNothingOfAFailedInjection(t *testing.T) {
 		want     string
 	}{
 		"no room":           {sound, strings.Repeat("x", 3*mib), "no space left on device"},
-		"a file in the way": {oemSystem(t, "ext4", map[string]string{"beskar7": ""}), "secret", "cannot write to COS_OEM"},
-		"a link out":        {oemSystem(t, "ext4", map[string]string{"beskar7": "-> " + outside}), "secret", "cannot write to COS_OEM"},
+		"a file in the way": {disktest.OEM(t, "ext4", map[string]string{"beskar7": ""}), "secret", "cannot write to COS_OEM"},
+		"a link out":        {disktest.OEM(t, "ext4", map[string]string{"beskar7": "-> " + outside}), "secret", "cannot write to COS_OEM"},
 		"damaged":           {broken, "secret", "cannot mount COS_OEM"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -187,7 +180,7 @@ func TestWriterLeavesNothingOfAFailedInjection(t *testing.T) {
 			copy(image[mib:], c.oem)
 			job := newJob(t, serve(t, file(image)), image)
 			job.UserData = []byte(c.userData)
-			backing := onLoopDevice(t, job, 512)
+			backing := onLoopDevice(t, &job, 512)
 			require.ErrorContains(t, runKairos(t, job), c.want)
 
 			disk := disktest.Content(t, backing)
@@ -206,11 +199,27 @@ func TestWriterLeavesNothingOfAFailedInjection(t *testing.T) {
 
 func TestWriterMountsNothingAfterADigestMismatch(t *testing.T) {
 	image := disktest.GPTImage(t, 512)
-	copy(image[mib:], oemSystem(t, "ext4", nil))
+	copy(image[mib:], disktest.OEM(t, "ext4", nil))
 	job := newJob(t, serve(t, file(image)), image[1:])
-	backing := onLoopDevice(t, job, 512)
+	backing := onLoopDevice(t, &job, 512)
 	require.ErrorContains(t, runKairos(t, job), "image digest mismatch")
 	disk := disktest.Content(t, backing)
 	assertBlankEnds(t, disk)
 	assert.True(t, bytes.Equal(image[mib:3*mib], disk[mib:3*mib]), "the file system was changed")
+}
+
+func TestWriterDisablesAKairosInstallThatItMade(t *testing.T) {
+	image := disktest.GPTImage(t, 512)
+	copy(image[mib:], disktest.OEM(t, "ext4", nil))
+	origin := serve(t, file(image))
+	first, second := newJob(t, origin, image), newJob(t, origin, image)
+	backing := onLoopDevice(t, &first, 512)
+	onLoopDevice(t, &second, 512)
+	require.NoError(t, runKairos(t, first))
+
+	second.Old = []hardware.Disk{first.Disk}
+	require.NoError(t, runKairos(t, second))
+	old := disktest.Content(t, backing)
+	assertBlankEnds(t, old)
+	assert.False(t, bytes.Contains(old, first.UserData))
 }

@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 	var job lonelyJob
 	err := json.Unmarshal([]byte(os.Getenv(jobVariable)), &job)
 	if err == nil {
-		_, err = Job{Params: job.Params, Disks: []hardware.Disk{job.Disk}, UserData: []byte("#cloud-config"), Logf: func(string, ...any) {}}.Run(context.Background())
+		err = Job{Params: job.Params, Disk: job.Disk, UserData: []byte("#cloud-config"), Logf: func(string, ...any) {}}.Run(context.Background())
 	}
 	if err != nil {
 		fmt.Println(err)

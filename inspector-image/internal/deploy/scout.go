@@ -2,84 +2,78 @@ package deploy
 
 import (
 	"errors"
-	"fmt"
-	"io"
-
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/cidata"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/kairos"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
+	"slices"
 )
 
-// errScouted says that the image may be written, but must be asked for again.
-var errScouted = errors.New("the image has been read ahead")
+// scoutChunks is how much of an image is kept in memory while it is read ahead.
+const scoutChunks = 64
 
-// vet settles the doubts that an image's head can leave, before the disk is
-// touched. Few images raise any, and only they are downloaded twice.
-func (d *deployment) vet(im *image, disk hardware.Disk, plan partition.Plan) error {
-	// An MBR for 512-byte sectors, read in larger ones, reaches beyond the image.
-	mayMiscount := plan.MBR && disk.SectorSize != 512 && im.atLeast < plan.Used
-	if sizeIsExact := im.decoder == nil && im.atLeast > 0; mayMiscount && sizeIsExact {
-		return miscounted(disk)
-	}
-	// Only Kairos can do without a free entry.
-	_, full := partition.AddFAT(im.head, geometry(disk), cidata.Label, cidata.Size)
-	// The wrong file, if it is larger, would send the write to a disk that was meant to stay.
-	skipped := disk.Path != d.Disks[0].Path
-	if d.scouted || (full == nil && !mayMiscount && !skipped) {
-		return nil
-	}
+// errOutOfSight is the error for a part of the image that a scout cannot show.
+var errOutOfSight = errors.New("that part of the image is not at hand")
 
-	d.Logf("reading the image to see whether it suits %s", disk)
-	ahead := &scout{image: im, current: chunk{data: im.head}}
-	defer func() { ahead.current.release() }()
-	if full != nil {
-		if _, found, err := kairos.Find(ahead, plan); err != nil {
-			return err
-		} else if !found {
-			return unsuited(disk, full)
-		}
-	}
-	if mayMiscount {
-		if _, err := ahead.ReadAt(make([]byte, 1), plan.Used-1); errors.Is(err, io.EOF) {
-			return miscounted(disk)
-		} else if err != nil {
-			return err
-		}
-	}
-	if skipped {
-		if end := im.served.drain(); !errors.Is(end, io.EOF) {
-			return end
-		}
-	}
-	d.scouted, d.Disks = true, []hardware.Disk{disk}
-	return errScouted
-}
-
-func miscounted(disk hardware.Disk) error {
-	return unsuited(disk, fmt.Errorf("its MBR is made for smaller sectors than the disk's %d-byte ones", disk.SectorSize))
-}
-
-// scout reads parts of an image that is not being written. It cannot go back.
+// scout reads parts of an image that is not being written yet. It keeps the last
+// chunks, so an image need not be downloaded again if its start tells enough.
 type scout struct {
 	image *image
-	// current starts at offset.
-	current chunk
-	offset  int64
+	// kept are the chunks from number first on. There are at most room.
+	kept  [][]byte
+	first int64
+	room  int
+	// near keeps the scout from going so far that it loses the image's start.
+	near bool
+	// missed is set once it has been asked for a part that is out of sight.
+	missed bool
+	// end is what followed the last chunk.
+	end error
+}
+
+func newScout(im *image, room int) *scout {
+	return &scout{image: im, kept: [][]byte{im.head}, room: room}
 }
 
 func (s *scout) ReadAt(p []byte, at int64) (n int, err error) {
-	if at < s.offset {
-		return 0, errors.New("the image's partitions overlap or are chained out of order; mend its table with fdisk")
-	}
-	for n < len(p) && err == nil {
-		if skip := at + int64(n) - s.offset; skip < int64(len(s.current.data)) {
-			n += copy(p[n:], s.current.data[skip:])
-			continue
+	for n < len(p) {
+		offset := at + int64(n)
+		data, err := s.chunk(offset / chunkSize)
+		if err == nil && offset%chunkSize >= int64(len(data)) {
+			_, err = s.chunk(offset/chunkSize + 1) // Only the last is short, so this is the end.
 		}
-		s.offset += int64(len(s.current.data))
-		s.current.release()
-		s.current, err = s.image.next()
+		if err != nil {
+			return n, err
+		}
+		n += copy(p[n:], data[offset%chunkSize:])
 	}
-	return n, err
+	return n, nil
+}
+
+func (s *scout) chunk(number int64) ([]byte, error) {
+	if number < s.first || s.near && number >= s.first+int64(s.room) {
+		s.missed = true
+		return nil, errOutOfSight
+	}
+	for s.end == nil && number >= s.first+int64(len(s.kept)) {
+		var c chunk
+		if c, s.end = s.image.next(); s.end != nil {
+			break
+		}
+		var buffer []byte
+		if len(s.kept) == s.room {
+			if s.first > 0 { // The first is the image's head, which is still needed.
+				buffer = s.kept[0][:0]
+			}
+			s.kept, s.first = slices.Delete(s.kept, 0, 1), s.first+1
+		}
+		s.kept = append(s.kept, append(buffer, c.data...))
+		c.release()
+	}
+	if number >= s.first+int64(len(s.kept)) {
+		return nil, s.end
+	}
+	return s.kept[number-s.first], nil
+}
+
+// putBack lets the image go on after its head, unless a part of it has been lost.
+func (s *scout) putBack() bool {
+	s.image.ahead = s.kept[1:]
+	return s.first == 0
 }

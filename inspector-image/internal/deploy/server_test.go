@@ -74,12 +74,12 @@ func play(t *testing.T, image []byte, handlers ...http.HandlerFunc) outcome {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Hour)
 	defer cancel()
 	started := time.Now()
-	_, err := job.run(ctx, dial)
+	err := job.run(ctx, dial, scoutChunks)
 	require.NoError(t, ctx.Err())
 
 	mu.Lock()
 	defer mu.Unlock()
-	o.err, o.took, o.disk = err, time.Since(started), disktest.Content(t, job.Disks[0].Path)
+	o.err, o.took, o.disk = err, time.Since(started), disktest.Content(t, job.Disk.Path)
 	for _, part := range []string{"s3cret", "os.raw"} {
 		assert.NotContains(t, fmt.Sprint(o.err, o.console), part)
 	}

@@ -22,7 +22,7 @@ func TestMemoryDoesNotGrowWithTheImage(t *testing.T) {
 	for _, command := range [][]string{{"cat"}, {"gzip", "-1"}, {"zstd"}, {"xz", "-0"}} {
 		served := slices.Concat(disktest.Pipe(t, head, command...), bytes.Repeat(disktest.Pipe(t, zeros, command...), 12))
 		job := newJob(t, serve(t, cut(20*mib, file(served))), served)
-		job.Disks[0].Size = 128 * mib
+		job.Disk.Size = 128 * mib
 
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -43,12 +43,12 @@ func TestOnlyTheDiskLimitsTheSize(t *testing.T) {
 		sized(17*gib, image)(w, r)
 	}
 	job := newJob(t, serve(t, huge), image)
-	job.Disks[0].Size = 17 * gib
+	job.Disk.Size = 17 * gib
 	require.ErrorContains(t, run(t, job), "larger than the 17399 MiB")
 
-	job.Disks[0].Size = 20 * gib
+	job.Disk.Size = 20 * gib
 	require.ErrorContains(t, run(t, job), "404")
-	disk, err := os.Open(job.Disks[0].Path)
+	disk, err := os.Open(job.Disk.Path)
 	require.NoError(t, err)
 	defer disk.Close()
 	written := make([]byte, 2*mib)

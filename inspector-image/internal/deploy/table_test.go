@@ -52,7 +52,7 @@ func TestTheUsualProgramsAcceptTheDisk(t *testing.T) {
 			require.NoError(t, run(t, job))
 			assert.EqualValues(t, 1, requests.Load())
 
-			path := job.Disks[0].Path
+			path := job.Disk.Path
 			table, disk := disktest.ReadTable(t, path), disktest.Content(t, path)
 			added := slices.IndexFunc(table.Partitions, func(p disktest.Partition) bool { return p.Start == room/512 })
 			require.GreaterOrEqual(t, added, 0, "no cidata in %v", table)
@@ -98,30 +98,29 @@ func TestTheSectorSizeMustMatch(t *testing.T) {
 	large := slices.Concat(small, make([]byte, 3*mib))
 	const miscounted = "its MBR is made for smaller sectors than the disk's 4096-byte ones"
 	for name, c := range map[string]struct {
-		served   []byte
-		sector   int64
-		want     string
-		requests int
+		served []byte
+		sector int64
+		want   string
 	}{
-		"GPT for 512":         {disktest.GPTImage(t, 512), 4096, "made for 512-byte sectors, and the disk has 4096-byte ones", 1},
-		"GPT for 4096":        {disktest.GPTImage(t, 4096), 512, "made for 4096-byte sectors, and the disk has 512-byte ones", 1},
-		"MBR for 512":         {small, 4096, miscounted, 1},
-		"MBR for 512, gzip":   {disktest.Pipe(t, small, "gzip"), 4096, miscounted, 1},
-		"MBR beyond the disk": {disktest.MBRImage(t), 4096, "if the MBR is made for this disk's 4096-byte sectors", 1},
-		"MBR for 4096":        {large, 4096, "", 1},
-		"MBR for 4096, gzip":  {disktest.Pipe(t, large, "gzip"), 4096, "", 2},
+		"GPT for 512":         {disktest.GPTImage(t, 512), 4096, "made for 512-byte sectors, and the disk has 4096-byte ones"},
+		"GPT for 4096":        {disktest.GPTImage(t, 4096), 512, "made for 4096-byte sectors, and the disk has 512-byte ones"},
+		"MBR for 512":         {small, 4096, miscounted},
+		"MBR for 512, gzip":   {disktest.Pipe(t, small, "gzip"), 4096, miscounted},
+		"MBR beyond the disk": {disktest.MBRImage(t), 4096, "if the MBR is made for this disk's 4096-byte sectors"},
+		"MBR for 4096":        {large, 4096, ""},
+		"MBR for 4096, gzip":  {disktest.Pipe(t, large, "gzip"), 4096, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			handler, requests := counted(file(c.served))
 			job := newJob(t, serve(t, handler), c.served)
-			job.Disks[0].SectorSize = c.sector
+			job.Disk.SectorSize = c.sector
 			if c.want != "" {
 				assertUntouched(t, job, c.want)
 			} else {
 				require.NoError(t, run(t, job))
-				assert.Regexp(t, `(?m)disk2 +1792 +3839 `, disktest.Run(t, "fdisk", "-l", "-b", "4096", job.Disks[0].Path))
+				assert.Regexp(t, `(?m)disk2 +1792 +3839 `, disktest.Run(t, "fdisk", "-l", "-b", "4096", job.Disk.Path))
 			}
-			assert.EqualValues(t, c.requests, requests.Load())
+			assert.EqualValues(t, 1, requests.Load())
 		})
 	}
 }
@@ -132,7 +131,7 @@ func TestTheOldDisksOEMPartitionIsNotTheImages(t *testing.T) {
 	job := newJob(t, serve(t, file(image)), image)
 	old := slices.Clone(oldContent)
 	copy(old[4*mib:], disktest.Ext(t, mib, "-L", "COS_OEM"))
-	job.Disks[0].Path = disktest.File(t, old).Name()
+	job.Disk.Path = disktest.File(t, old).Name()
 	require.NoError(t, run(t, job))
-	assert.Equal(t, "cidata", disktest.ReadTable(t, job.Disks[0].Path).Partitions[2].Name)
+	assert.Equal(t, "cidata", disktest.ReadTable(t, job.Disk.Path).Partitions[2].Name)
 }

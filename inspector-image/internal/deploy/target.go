@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 )
@@ -59,7 +60,7 @@ func isStill(device *os.File, disk hardware.Disk) bool {
 // under way. The error is that of an earlier one.
 func (t *target) queue(c chunk, offset int64) error {
 	file := t.File
-	if len(c.data) == chunkSize {
+	if len(c.data) == chunkSize && c.home != nil { // Only a pool's memory is aligned.
 		file = cmp.Or(t.direct, file)
 	}
 	t.queued.Go(func() error {
@@ -88,6 +89,12 @@ func (t *target) commit(writes ...partition.Write) error {
 		return diskError(err)
 	}
 	return nil
+}
+
+// wipeEnds removes the partition tables of a disk of that size, and leaves it blank.
+func (t *target) wipeEnds(size int64) error {
+	blank := make([]byte, content.EndSize)
+	return t.commit(partition.Write{Offset: size - content.EndSize, Data: blank}, partition.Write{Data: blank})
 }
 
 // close has nothing to report: what counts has been committed.

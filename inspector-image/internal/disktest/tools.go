@@ -81,3 +81,9 @@ func ReadTable(t testing.TB, path string) Table {
 	}
 	return dump.PartitionTable
 }
+
+// OEM returns a COS_OEM file system of 2 MiB that holds files. kind is such as "ext4".
+func OEM(t *testing.T, kind string, files map[string]string) []byte {
+	t.Helper()
+	return Ext(t, 2*MiB, "-t", kind, "-L", "COS_OEM", "-d", Tree(t, files))
+}

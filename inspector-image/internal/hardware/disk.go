@@ -2,7 +2,6 @@ package hardware
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -10,6 +9,15 @@ import (
 	"strings"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
+	"github.com/beskar7-lab/beskar7/internal/diskhints"
+)
+
+// The reasons for which a disk is unfit even to be read.
+const (
+	noDevice = "no physical disk"
+	noMedium = "without a medium"
 )
 
 // Disk is a whole block device.
@@ -19,6 +27,12 @@ type Disk struct {
 	// Size and SectorSize are in bytes.
 	Size, SectorSize    int64
 	Model, Serial, Type string
+	// WWN has the vendor's extension, if there is one. HCTL is the SCSI address.
+	Vendor, WWN, HCTL string
+	// Fabric is how a disk outside the server is reached, such as "iSCSI" or "multipath".
+	Fabric string
+	// Controller is equal for disks that the firmware counts in the kernel's order.
+	Controller string
 	// Unfit says why no OS may be written to the disk. It is empty if one may.
 	Unfit string
 	// Links are the names that udev would give it, such as "by-id/wwn-0x5000c5".
@@ -26,6 +40,8 @@ type Disk struct {
 	// Sequence is the number that the kernel gives no other disk in this boot,
 	// unlike the name. It is 0 before Linux 5.15.
 	Sequence int64
+	// Content is for the caller of Disks to fill in, since to read it may take long.
+	Content content.Disk
 }
 
 // Disks returns the host's whole block devices, lowest name first.
@@ -39,12 +55,19 @@ func (h Host) Disks() []Disk {
 			Path:       h.path("dev/" + strings.ReplaceAll(name, "!", "/")),
 			Size:       h.number(dir+"/size") * sysfsSector,
 			SectorSize: cmp.Or(h.number(dir+"/queue/logical_block_size"), sysfsSector),
-			Model:      h.text(dir + "/device/model"),
+			Model:      cmp.Or(h.ataModel(dir+"/device"), h.text(dir+"/device/model")),
+			Vendor:     h.text(dir + "/device/vendor"),
+			HCTL:       h.hctl(name),
+			Fabric:     h.fabric(name),
+			Controller: h.controller(name),
 			Serial:     h.serial(dir),
 			Type:       "SSD",
-			Unfit:      h.unfit(dir),
+			Unfit:      h.unfit(name),
 			Links:      h.links(name),
 			Sequence:   h.number(dir + "/diskseq"),
+		}
+		if disk.HasMedium() {
+			disk.WWN = h.wwn(dir, disk.Links)
 		}
 		if strings.HasPrefix(name, "nvme") {
 			disk.Type = "NVMe"
@@ -52,6 +75,11 @@ func (h Host) Disks() []Disk {
 			disk.Type = "HDD"
 		}
 		disks = append(disks, disk)
+	}
+	for i, disk := range disks {
+		if disk.Fabric == "" && slices.ContainsFunc(disks, func(other Disk) bool { return other.Name != disk.Name && other.Is(disk) }) {
+			disks[i].Fabric = "multipath"
+		}
 	}
 	return disks
 }
@@ -63,47 +91,51 @@ func (h Host) serial(dir string) string {
 	return cmp.Or(h.text(dir+"/serial"), h.text(dir+"/device/serial"), clean(string(page[min(pageHeader, len(page)):])))
 }
 
-func (h Host) unfit(dir string) string {
-	route, _ := os.Readlink(h.path(dir)) // The link leads through every bus on the way.
-	switch {
-	case !h.exists(dir+"/device") || h.number(dir+"/hidden") == 1:
-		return "no physical disk"
-	case h.number(dir+"/size") == 0:
-		return "without a medium"
-	case h.number(dir+"/ro") == 1:
-		return "read-only"
-	case h.number(dir+"/removable") == 1:
-		return "removable"
-	case strings.Contains(route, "/usb"):
-		return "attached by USB"
-	case len(h.list(dir+"/holders")) > 0:
-		return "in use"
+// Content reads what is on a disk.
+func (Host) Content(disk Disk) (content.Disk, error) {
+	device, err := os.Open(disk.Path)
+	if err != nil {
+		return content.Disk{}, err
 	}
-	return ""
+	defer device.Close()
+	return content.Read(device, disk.Geometry())
 }
 
-// Candidates returns the disks that may be written: the one that is named, or
-// else all that are fit, smallest first. A name never falls back on another
-// disk, which might hold data.
-func Candidates(disks []Disk, name string) ([]Disk, error) {
-	if name != "" {
-		disk, err := named(disks, name)
-		if err != nil {
-			return nil, err
-		}
-		return []Disk{disk}, nil
-	}
-	fit := slices.DeleteFunc(slices.Clone(disks), func(d Disk) bool { return d.Unfit != "" })
-	if len(fit) == 0 {
-		return nil, errors.New("no disk to write; check the cabling and that the inspector has the controller's driver" + found(disks, ""))
-	}
-	slices.SortStableFunc(fit, func(a, b Disk) int { return cmp.Compare(a.Size, b.Size) })
-	return fit, nil
+// Geometry returns the disk's sizes.
+func (d Disk) Geometry() partition.Geometry {
+	return partition.Geometry{Size: d.Size, SectorSize: d.SectorSize}
 }
 
-// named takes "sda", "/dev/sda", "/dev/disk/by-id/NAME" and "/dev/disk/by-path/NAME".
-// The folders may be left out.
-func named(disks []Disk, name string) (Disk, error) {
+// HasMedium reports whether there is something that firmware or an OS could read.
+func (d Disk) HasMedium() bool { return d.Unfit != noDevice && d.Unfit != noMedium }
+
+// Is reports whether both are the same disk, if only by different paths.
+func (d Disk) Is(other Disk) bool {
+	return d.Name == other.Name || d.WWN != "" && d.WWN == other.WWN && d.Size == other.Size && d.Serial == other.Serial
+}
+
+// Shared says why other servers may be using the disk too. It is empty if nothing suggests so.
+func (d Disk) Shared() string { return cmp.Or(d.Fabric, d.Content.Clustered()) }
+
+// StableNames returns the paths of its Links.
+func (d Disk) StableNames() (names []string) {
+	for _, link := range d.Links {
+		names = append(names, "/dev/disk/"+link)
+	}
+	return names
+}
+
+// Matches reports whether all hints hold for the disk.
+func (d Disk) Matches(hints wire.DiskHints) bool {
+	return diskhints.Match(hints, diskhints.Disk{
+		Names: append(d.StableNames(), "/dev/"+strings.ReplaceAll(d.Name, "!", "/")),
+		HCTL:  d.HCTL, Model: d.Model, Vendor: d.Vendor, Serial: d.Serial, WWN: d.WWN, Size: d.Size, Rotational: d.Type == "HDD",
+	})
+}
+
+// Named returns the fit disk with a name such as "sda", "/dev/sda", "/dev/disk/by-id/NAME"
+// or "/dev/disk/by-path/NAME". The folders may be left out.
+func Named(disks []Disk, name string) (Disk, error) {
 	short := strings.TrimPrefix(strings.TrimPrefix(path.Clean(name), "/dev/"), "disk/")
 	matches := slices.DeleteFunc(slices.Clone(disks), func(d Disk) bool {
 		return d.Name != strings.ReplaceAll(short, "/", "!") &&
@@ -117,17 +149,17 @@ func named(disks []Disk, name string) (Disk, error) {
 	}
 	switch {
 	case len(matches) == 0:
-		return Disk{}, fmt.Errorf("target disk %s not found; set targetDisk to a whole disk%s", name, found(disks, folder))
-	case len(matches) > 1:
-		return Disk{}, fmt.Errorf("target disk %s is ambiguous; set targetDisk to a name of only one disk%s", name, found(matches, ""))
+		return Disk{}, fmt.Errorf("target disk %s not found; set targetDisk to a whole disk%s", name, Found(disks, folder))
+	case slices.ContainsFunc(matches, func(d Disk) bool { return !d.Is(matches[0]) }):
+		return Disk{}, fmt.Errorf("target disk %s is ambiguous; set targetDisk to a name of only one disk%s", name, Found(matches, ""))
 	case matches[0].Unfit != "":
-		return Disk{}, fmt.Errorf("target disk %s is %s; set targetDisk to another%s", name, matches[0].Unfit, found(disks, folder))
+		return Disk{}, fmt.Errorf("target disk %s is %s; set targetDisk to another%s", name, matches[0].Unfit, Found(disks, folder))
 	}
 	return matches[0], nil
 }
 
-// found lists the disks, the fit ones first and with their links in a folder.
-func found(disks []Disk, folder string) string {
+// Found lists the disks, the fit ones first and with their links in a folder.
+func Found(disks []Disk, folder string) string {
 	if len(disks) == 0 {
 		return ""
 	}
@@ -153,5 +185,8 @@ func (d Disk) String() string {
 }
 
 func (d Disk) report() wire.Disk {
-	return wire.Disk{Name: d.Name, Model: d.Model, SizeGB: int32(d.Size / 1e9), Type: d.Type, SerialNumber: d.Serial}
+	return wire.Disk{
+		Name: d.Name, Model: d.Model, SizeGB: int32(d.Size / 1e9), Type: d.Type, SerialNumber: d.Serial,
+		WWN: d.WWN, StableNames: d.StableNames(), Contents: d.Content.String(), Shared: d.Shared() != "",
+	}
 }

@@ -60,30 +60,47 @@ func (h Host) nvmeIDs(dir string) (ids []string) {
 	return ids
 }
 
-// ataIDs reads the disk's answer to IDENTIFY DEVICE, since the SCSI model is cut
-// to 16 characters.
-func (h Host) ataIDs(device string) []string {
-	const (
-		identifyOffset, identifySize = 60, 512
-		serial, serialEnd            = 2 * 10, 2 * 20
-		model, modelEnd              = 2 * 27, 2 * 47
-		wwn, wwnEnd                  = 2 * 108, 2 * 112
-	)
+// The fields of an ATA disk's answer to IDENTIFY DEVICE.
+const (
+	ataSerial, ataSerialEnd = 2 * 10, 2 * 20
+	ataModel, ataModelEnd   = 2 * 27, 2 * 47
+	ataWWN, ataWWNEnd       = 2 * 108, 2 * 112
+)
+
+// identify returns that answer, or nil.
+func (h Host) identify(device string) []byte {
+	const offset, size = 60, 512
 	page := h.bytes(device + "/vpd_pg89")
-	if len(page) < identifyOffset+identifySize {
-		return h.scsiIDs(device) // As udev does where a controller hides that answer.
+	if len(page) < offset+size {
+		return nil
 	}
-	words := page[identifyOffset:][:identifySize]
+	words := page[offset:][:size]
 	for word := range slices.Chunk(words, 2) {
 		slices.Reverse(word)
 	}
-	id := squeeze(string(words[model:modelEnd]))
-	if number := squeeze(string(words[serial:serialEnd])); number != "" {
+	return words
+}
+
+// ataModel returns the whole name of an ATA disk, whose SCSI model is cut to 16 characters.
+func (h Host) ataModel(device string) string {
+	if words := h.identify(device); words != nil && h.text(device+"/vendor") == "ATA" {
+		return clean(string(words[ataModel:ataModelEnd]))
+	}
+	return ""
+}
+
+func (h Host) ataIDs(device string) []string {
+	words := h.identify(device)
+	if words == nil {
+		return h.scsiIDs(device) // As udev does where a controller hides that answer.
+	}
+	id := squeeze(string(words[ataModel:ataModelEnd]))
+	if number := squeeze(string(words[ataSerial:ataSerialEnd])); number != "" {
 		id += "_" + number
 	}
 	ids := []string{"ata-" + id}
-	if words[wwn]>>4 == 5 {
-		ids = append(ids, fmt.Sprintf("wwn-0x%x", words[wwn:wwnEnd]))
+	if words[ataWWN]>>4 == 5 {
+		ids = append(ids, fmt.Sprintf("wwn-0x%x", words[ataWWN:ataWWNEnd]))
 	}
 	return ids
 }

@@ -8,8 +8,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 )
 
 const pciRoot = "pci0000:00/"
@@ -147,7 +145,7 @@ func TestLinksAreThoseOfUdev(t *testing.T) {
 			for _, link := range c.want {
 				_, bare, _ := strings.Cut(link, "/")
 				for _, name := range []string{"/dev/disk/" + link, bare} {
-					chosen, err := hardware.Candidates(disks, name)
+					chosen, err := candidates(disks, name)
 					require.NoError(t, err)
 					assert.Equal(t, disks[:1], chosen)
 				}
@@ -172,7 +170,7 @@ func TestALinkMustNameOneFitDisk(t *testing.T) {
 		"/dev/disk/by-path/pci-0000:00:09.0":  {"not found", "vda (100.0 GB) = pci-0000:00:01.0"},
 		"/dev/disk/by-label/pci-0000:00:01.0": {"not found"},
 	} {
-		_, err := hardware.Candidates(disks, name)
+		_, err := candidates(disks, name)
 		for _, part := range want {
 			assert.ErrorContains(t, err, part, name)
 		}

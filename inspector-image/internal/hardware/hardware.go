@@ -17,6 +17,12 @@ import (
 // be read is left empty and is no error.
 type Host string
 
+// The ways in which a host boots, as a report names them.
+const (
+	BIOS = "Legacy"
+	UEFI = "UEFI"
+)
+
 // Report describes the host. It lists the given disks and NICs, so that the
 // caller acts on the very devices that it has reported.
 func (h Host) Report(disks []Disk, nics []NIC) wire.Report {
@@ -26,12 +32,16 @@ func (h Host) Report(disks []Disk, nics []NIC) wire.Report {
 		Model:            h.text(dmi + "product_name"),
 		SerialNumber:     h.text(dmi + "product_serial"),
 		FirmwareVersion:  h.text(dmi + "bios_version"),
-		BootModeDetected: "Legacy",
+		BootModeDetected: BIOS,
 		CPUs:             h.cpus(),
 		Memory:           h.memory(),
 	}
+	// Firmware that has no UUID fills the field with zeros or with ones.
+	if uuid := strings.ToLower(h.text(dmi + "product_uuid")); strings.Trim(uuid, "0-") != "" && strings.Trim(uuid, "f-") != "" {
+		report.SystemUUID = uuid
+	}
 	if h.exists("sys/firmware/efi") {
-		report.BootModeDetected = "UEFI"
+		report.BootModeDetected = UEFI
 	}
 	return WithDevices(report, disks, nics)
 }
@@ -85,10 +95,12 @@ func (h Host) list(dir string) []string {
 	return names
 }
 
+// family is how many letters tell sd from vd, or from nvme.
+const family = 2
+
 // compareNames orders device names as the kernel hands them out: eth2 before
 // eth10, and sdz before sdaa.
 func compareNames(a, b string) int {
-	const family = 2 // The letters that tell sd from vd, or from nvme.
 	return cmp.Or(
 		strings.Compare(a[:min(family, len(a))], b[:min(family, len(b))]),
 		cmp.Compare(len(a), len(b)),

@@ -6,7 +6,9 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
 
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/ext"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 )
 
@@ -41,4 +43,12 @@ func Find(image io.ReaderAt, plan partition.Plan) (oem partition.Extent, found b
 		}
 	}
 	return oem, false, nil
+}
+
+var providerIDForm = regexp.MustCompile(`^b7://[!-~]{1,512}$`)
+
+// Owner returns the provider ID that Inject left in a file system, or "".
+func Owner(oem io.ReaderAt) string {
+	id, _ := ext.ReadFile(oem, providerIDFile) // What cannot be read names nobody.
+	return string(providerIDForm.Find(bytes.TrimSpace(id)))
 }

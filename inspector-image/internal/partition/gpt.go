@@ -139,6 +139,10 @@ func (t gpt) survey(plan *Plan) (free []byte, err error) {
 			return nil, errDamagedGPT
 		}
 		plan.note(Extent{Start: start, Size: end - start})
+		plan.Types = append(plan.Types, GUID(entry))
+		if id := entry[entryID:entryFirst]; [16]byte(id) != [16]byte{} {
+			plan.IDs = append(plan.IDs, GUID(id))
+		}
 	}
 	return free, nil
 }

@@ -9,6 +9,7 @@ import (
 )
 
 const (
+	mbrID        = 440
 	mbrTable     = 446
 	mbrEntrySize = 16
 	mbrSignature = 510
@@ -22,10 +23,7 @@ func mbrEntries(head []byte) []mbrEntry {
 	return slices.Collect(slices.Chunk(mbrEntry(head[mbrTable:mbrSignature]), mbrEntrySize))
 }
 
-func hasMBR(head []byte) bool {
-	return len(head) >= mbrSize && string(head[mbrSignature:mbrSize]) == "\x55\xaa"
-}
-
+func (e mbrEntry) isActive() bool     { return e[0] == 0x80 }
 func (e mbrEntry) isFree() bool       { return e[4] == 0 }
 func (e mbrEntry) isExtended() bool   { return e[4] == 0x05 || e[4] == 0x0f || e[4] == 0x85 }
 func (e mbrEntry) isProtective() bool { return e[4] == 0xee }
@@ -51,23 +49,30 @@ func (e mbrEntry) setCount(count int64) {
 	order.PutUint32(e[12:], uint32(min(count, math.MaxUint32)))
 }
 
-func fitMBR(head []byte, disk Geometry, size int64, add bool) (Plan, error) {
-	const fat12 = 0x01
-	plan := Plan{Head: head, MBR: true, sector: disk.SectorSize}
-	entries := mbrEntries(head)
-	for _, entry := range entries {
+func readMBR(head []byte, sectorSize int64) (Plan, error) {
+	plan := Plan{Head: head, MBR: true, sector: sectorSize}
+	for i, entry := range mbrEntries(head) {
 		if !entry.isSound() {
 			return Plan{}, ErrNoTable
 		}
-		if !entry.isFree() {
-			plan.note(entry.extent(0, disk.SectorSize))
+		if entry.isFree() {
+			continue
+		}
+		plan.note(entry.extent(0, sectorSize))
+		if id := order.Uint32(head[mbrID:]); id != 0 {
+			plan.IDs = append(plan.IDs, fmt.Sprintf("%08x-%02d", id, i+1))
 		}
 	}
-	if plan.Used == 0 {
+	return plan, nil
+}
+
+func fitMBR(head []byte, disk Geometry, size int64, add bool) (Plan, error) {
+	const fat12 = 0x01
+	plan, err := readMBR(head, disk.SectorSize)
+	if err != nil || plan.Used == 0 {
 		return Plan{}, ErrNoTable
 	}
 	// The last megabyte stays free, as with a GPT; and an MBR counts in 32 bits.
-	var err error
 	if plan.Start, err = place(min(disk.Size-Alignment, math.MaxUint32*disk.SectorSize), size, plan.Used); err != nil {
 		// The disk is not known to be too small if the table may count in smaller sectors.
 		if _, small := place(disk.Size-Alignment, size, plan.Used/disk.SectorSize*mbrSize); small == nil && disk.SectorSize != mbrSize {
@@ -76,6 +81,7 @@ func fitMBR(head []byte, disk Geometry, size int64, add bool) (Plan, error) {
 		return Plan{}, err
 	}
 	if add {
+		entries := mbrEntries(head)
 		slot := slices.IndexFunc(entries, mbrEntry.isFree)
 		if slot < 0 {
 			return Plan{}, errors.New("all four partitions of its MBR are taken, and one more is needed")
@@ -94,7 +100,7 @@ func logical(image io.ReaderAt, extended Extent, sector int64, yield func(Extent
 		if _, err := image.ReadAt(table, at); err != nil {
 			return yield(Extent{}, err)
 		}
-		if !hasMBR(table) {
+		if !HasBootSector(table) {
 			break
 		}
 		entries := mbrEntries(table)

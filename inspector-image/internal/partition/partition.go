@@ -56,6 +56,8 @@ type Plan struct {
 	// MBR is set if the image has no GPT. Such a table does not tell which size of
 	// sector it counts in, so the plan takes the disk's.
 	MBR bool
+	// IDs are the PARTUUIDs of the image's own partitions, and Types their types in a GPT.
+	IDs, Types []string
 
 	sector int64
 	// own are the image's partitions, in the order of their places.
@@ -74,7 +76,7 @@ func Reserve(head []byte, disk Geometry, size int64) (Plan, error) {
 }
 
 func fit(head []byte, disk Geometry, name string, size int64, add bool) (Plan, error) {
-	if !hasMBR(head) {
+	if !HasBootSector(head) {
 		return Plan{}, ErrNoTable
 	}
 	head = slices.Clone(head)
@@ -89,6 +91,9 @@ func (p *Plan) note(own Extent) {
 	p.own = append(p.own, own)
 	slices.SortFunc(p.own, func(a, b Extent) int { return cmp.Compare(a.Start, b.Start) })
 }
+
+// First returns the partition that starts first. The table must have one.
+func (p Plan) First() Extent { return p.own[0] }
 
 // SplitHead parts Head into the table with its boot code, and the start of a
 // partition that lies within Head.

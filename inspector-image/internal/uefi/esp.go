@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	tables "github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 )
 
 var order = binary.LittleEndian
@@ -33,8 +35,7 @@ func (p partition) guid() string {
 	if p.Table != inGPT {
 		return ""
 	}
-	s := p.Signature[:]
-	return fmt.Sprintf("%08x-%04x-%04x-%x-%x", order.Uint32(s), order.Uint16(s[4:]), order.Uint16(s[6:]), s[8:10], s[10:])
+	return tables.GUID(p.Signature[:])
 }
 
 // systemPartitions lists the EFI system partitions of a disk.

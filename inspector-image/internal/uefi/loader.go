@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/fat"
 )
 
 // maxVendors bounds the folders below \EFI that are searched.
@@ -25,11 +27,8 @@ func (l Loader) String() string {
 	return fmt.Sprintf("%s on partition %d", l.path, l.partition.Number)
 }
 
-// Resembles reports whether the firmware could take the one's partition for the
-// other's, as it would on two disks that were given the same image.
-func (l Loader) Resembles(other Loader) bool {
-	return l.partition.Signature == other.partition.Signature
-}
+// IsFallback reports whether firmware finds the loader without a boot entry.
+func (l Loader) IsFallback() bool { return strings.EqualFold(l.path, `\EFI`+loaders[0]) }
 
 // FindLoader reads a disk for the program that the firmware should start.
 func FindLoader(disk io.ReaderAt, sectorSize int64) (Loader, error) {
@@ -63,29 +62,29 @@ func loaderPath(volume io.ReaderAt) (string, error) {
 
 // vendorFiles returns the paths that match \EFI\*\*.
 func vendorFiles(volume io.ReaderAt) ([]string, error) {
-	system, err := openFAT(volume)
+	system, err := fat.Open(volume)
 	if err != nil {
 		return nil, err
 	}
-	top, err := system.list(fatFile{})
-	i := slices.IndexFunc(top, func(f fatFile) bool { return f.folder && strings.EqualFold(f.name, "EFI") })
+	top, err := system.List(fat.File{})
+	i := slices.IndexFunc(top, func(f fat.File) bool { return f.Folder && strings.EqualFold(f.Name, "EFI") })
 	if i < 0 {
 		return nil, err
 	}
-	vendors, err := system.list(top[i])
+	vendors, err := system.List(top[i])
 	if err != nil {
 		return nil, err
 	}
-	vendors = slices.DeleteFunc(vendors, func(f fatFile) bool { return !f.folder })
+	vendors = slices.DeleteFunc(vendors, func(f fat.File) bool { return !f.Folder })
 	var paths []string
 	for _, vendor := range vendors[:min(len(vendors), maxVendors)] {
-		files, err := system.list(vendor)
+		files, err := system.List(vendor)
 		if err != nil {
 			return nil, err
 		}
 		for _, file := range files {
-			if !file.folder {
-				paths = append(paths, `\EFI\`+vendor.name+`\`+file.name)
+			if !file.Folder {
+				paths = append(paths, `\EFI\`+vendor.Name+`\`+file.Name)
 			}
 		}
 	}

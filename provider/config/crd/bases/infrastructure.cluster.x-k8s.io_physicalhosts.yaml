@@ -397,6 +397,12 @@ spec:
                 description: InspectionReport is the inspector's last report. It outlasts
                   a release.
                 properties:
+                  biosDrive:
+                    description: |-
+                      BIOSDrive counts the drives that a BIOS has before that disk. It is set only if
+                      one of them has a partition table and no OS, so that to start it would hang.
+                    format: int32
+                    type: integer
                   bootModeDetected:
                     description: BootModeDetected is "UEFI" or "Legacy".
                     type: string

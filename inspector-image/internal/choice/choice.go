@@ -1,0 +1,182 @@
+// Package choice decides which disk gets the OS, and what that means for the others.
+package choice
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
+	"github.com/beskar7-lab/beskar7/internal/diskhints"
+)
+
+const hintRemedy = "name a disk in the host's rootDeviceHints"
+
+// Server is a host's disks, with their contents, and the orders that it was given.
+type Server struct {
+	Params wire.Params
+	Disks  []hardware.Disk
+	// BIOS is true unless the server boots by UEFI.
+	BIOS bool
+}
+
+// Candidates returns the disks that may be written, best first. There are several
+// only where all of them are blank or ours, so that the image's size may decide.
+func (s Server) Candidates() ([]hardware.Disk, error) {
+	disks, err := s.permitted()
+	if err != nil {
+		return nil, err
+	}
+	var startable []hardware.Disk
+	for _, disk := range disks {
+		if s.rival(disk) == nil {
+			startable = append(startable, disk)
+		}
+	}
+	if len(startable) == 0 {
+		return nil, s.rival(disks[0])
+	}
+	return startable, nil
+}
+
+// Awaited names the disk that is expected and has not appeared. It needs no contents.
+func (s Server) Awaited() string {
+	switch fit := s.fit(); {
+	case s.Params.DiskHints != nil:
+		if len(s.matches()) == 0 {
+			return "a disk that matches rootDeviceHints"
+		}
+	case s.Params.Disk != "":
+		if _, err := hardware.Named(s.Disks, s.Params.Disk); err != nil {
+			return "disk " + s.Params.Disk
+		}
+	case len(fit) == 0:
+		return "a disk"
+	case s.Params.LastDisk != "" && !slices.ContainsFunc(fit, s.isLast):
+		return "disk " + s.Params.LastDisk + ", which was last written"
+	}
+	return ""
+}
+
+// permitted never falls back from a disk that was asked for to another.
+func (s Server) permitted() ([]hardware.Disk, error) {
+	var disk hardware.Disk
+	var err error
+	switch fit := s.fit(); {
+	case s.Params.DiskHints != nil:
+		disk, err = s.hinted()
+	case s.Params.Disk != "":
+		disk, err = hardware.Named(s.Disks, s.Params.Disk)
+	case len(fit) == 0:
+		err = errors.New("no disk to write; check the cabling and that the inspector has the controller's driver" + hardware.Found(s.Disks, ""))
+	case len(fit) == 1:
+		disk, err = fit[0], s.checkOnly(fit[0])
+	default:
+		return s.ofSeveral(fit)
+	}
+	return []hardware.Disk{disk}, err
+}
+
+// hinted takes the first match, as Metal3 does, but first those that hold nothing to lose.
+func (s Server) hinted() (hardware.Disk, error) {
+	matches := s.matches()
+	for _, acceptable := range []func(hardware.Disk) bool{
+		func(d hardware.Disk) bool { return d.Shared() == "" && s.isFree(d) },
+		func(d hardware.Disk) bool { return d.Shared() == "" },
+		s.isFree,
+		func(hardware.Disk) bool { return diskhints.NameADisk(*s.Params.DiskHints) },
+	} {
+		if i := slices.IndexFunc(matches, acceptable); i >= 0 {
+			return matches[i], nil
+		}
+	}
+	if len(matches) > 0 {
+		return hardware.Disk{}, fmt.Errorf("no disk to write: rootDeviceHints match only shared storage that holds data, such as %s; name a disk by its wwn", matches[0].Name)
+	}
+	return hardware.Disk{}, errors.New("no disk matches the host's rootDeviceHints; correct them")
+}
+
+func (s Server) checkOnly(disk hardware.Disk) error {
+	// An install from before the manager kept a record tells of itself.
+	elsewhere := s.Params.LastDisk != "" && !s.isLast(disk) || slices.ContainsFunc(s.Disks, s.isOurs)
+	switch {
+	case disk.Shared() != "":
+		return fmt.Errorf("no disk to write: the only one, %s, is shared storage (%s); to write it all the same, %s", disk.Name, disk.Shared(), hintRemedy)
+	case elsewhere && !s.isFree(disk):
+		return fmt.Errorf("no disk to write: the one that was last written is missing or unusable, and %s is not blank; mend that disk, or %s", disk.Name, hintRemedy)
+	}
+	return nil
+}
+
+func (s Server) ofSeveral(fit []hardware.Disk) ([]hardware.Disk, error) {
+	free := slices.DeleteFunc(fit, func(d hardware.Disk) bool { return d.Shared() != "" || !s.isFree(d) })
+	if len(free) == 0 {
+		return nil, errors.New("no disk to write: each one holds data that are not this host's OS, is shared storage or cannot be read; " + hintRemedy)
+	}
+	slices.SortStableFunc(free, func(a, b hardware.Disk) int {
+		return cmp.Or(trueFirst(s.isLast(a), s.isLast(b)), trueFirst(s.isOurs(a), s.isOurs(b)), cmp.Compare(a.Size, b.Size))
+	})
+	return free, nil
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+func (s Server) fit() []hardware.Disk {
+	return slices.DeleteFunc(slices.Clone(s.Disks), func(d hardware.Disk) bool { return d.Unfit != "" })
+}
+
+func (s Server) matches() []hardware.Disk {
+	return slices.DeleteFunc(s.fit(), func(d hardware.Disk) bool { return !d.Matches(*s.Params.DiskHints) })
+}
+
+func (s Server) isOurs(disk hardware.Disk) bool {
+	return disk.Content.Owner != "" && disk.Content.Owner == s.Params.ProviderID
+}
+
+// isFree goes by what is on the disk, since the one that was last written may have
+// been put to another use.
+func (s Server) isFree(disk hardware.Disk) bool { return disk.Content.Blank || s.isOurs(disk) }
+
+func (s Server) isLast(disk hardware.Disk) bool {
+	last := s.Params.LastDisk
+	return last != "" && slices.ContainsFunc(append(disk.StableNames(), disk.WWN, disk.Serial), func(id string) bool { return strings.EqualFold(id, last) })
+}
+
+// List says of each disk what it holds, and gives the hint that names it.
+func (s Server) List() (lines []string) {
+	for _, disk := range s.fit() {
+		line := fmt.Sprintf("%s: %s", disk, disk.Content)
+		if disk.Shared() != "" {
+			line += ", shared (" + disk.Shared() + ")"
+		}
+		lines = append(lines, line+", "+s.hint(disk))
+	}
+	return lines
+}
+
+// hint is the first that fits no other disk.
+func (s Server) hint(disk hardware.Disk) string {
+	names := disk.StableNames()
+	path := "/dev/" + disk.Name
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.Contains(name, "/by-path/") }); i >= 0 {
+		path = names[i]
+	}
+	switch twin := func(d hardware.Disk) bool { return d.Serial == disk.Serial && !d.Is(disk) }; {
+	case disk.WWN != "":
+		return fmt.Sprintf("{wwn: %q}", disk.WWN)
+	case disk.Serial != "" && !slices.ContainsFunc(s.Disks, twin):
+		return fmt.Sprintf("{serialNumber: %q}", disk.Serial)
+	}
+	return fmt.Sprintf("{deviceName: %q}", path)
+}

@@ -1,0 +1,215 @@
+// Package content tells what is on a disk, and whose it is. It only reads.
+package content
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/cidata"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/fat"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/kairos"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
+)
+
+// EndSize is how much of each end of a disk must be empty for it to be blank.
+const EndSize = partition.Alignment
+
+// Volume is a file system, or a member of a RAID, a pool or a volume group.
+type Volume struct {
+	partition.Extent
+	Kind, Label, UUID string
+}
+
+// IsCIData reports whether cloud-init would take its data from the volume.
+func (v Volume) IsCIData() bool { return strings.EqualFold(v.Label, cidata.Label) }
+
+// IsOEM reports whether Kairos would.
+func (v Volume) IsOEM() bool { return v.Kind == kindExt && v.Label == kairos.Label }
+
+func (v Volume) String() string {
+	if v.Label == "" {
+		return v.Kind
+	}
+	return fmt.Sprintf("%s %q", v.Kind, v.Label)
+}
+
+// Disk is what a disk holds. The zero value is a disk that could not be read.
+type Disk struct {
+	// Readable is false if any part that was looked at could not be read.
+	Readable bool
+	// Blank is true if it has no table, no signature and no data at either end.
+	Blank bool
+	// Table is "GPT", "MBR" or empty.
+	Table        string
+	PartitionIDs []string
+	Volumes      []Volume
+
+	// Owner is the provider ID for which the inspector installed an OS on it, and
+	// Bootstrap the partition that says so and holds the bootstrap data.
+	Owner     string
+	Bootstrap partition.Extent
+
+	// BootSector is true if a BIOS would run its first sector, and BootCode if that
+	// may start an OS. Loader is true if UEFI may start one.
+	BootSector, BootCode, Loader bool
+}
+
+// Read looks at a disk. What it could learn before an error is returned with it.
+func Read(device io.ReaderAt, geometry partition.Geometry) (Disk, error) {
+	var d Disk
+	size := min(EndSize, geometry.Size)
+	head, tail := make([]byte, size), make([]byte, size)
+	if _, err := device.ReadAt(head, 0); err != nil {
+		return d, err
+	}
+	whole := io.NewSectionReader(device, 0, geometry.Size)
+	if err := d.readVolumes(whole, head, geometry.SectorSize); err != nil {
+		return d, err
+	}
+	if _, err := device.ReadAt(tail, geometry.Size-size); err != nil {
+		return d, err
+	}
+	if d.Table == "" && len(d.Volumes) == 0 {
+		d.readEnds(head, tail)
+	}
+	d.Readable = true
+	return d, nil
+}
+
+func (d *Disk) readVolumes(disk *io.SectionReader, head []byte, sectorSize int64) error {
+	d.BootSector = partition.HasBootSector(head)
+	extents := []partition.Extent{{Size: disk.Size()}}
+	table, err := partition.Read(head, sectorSize)
+	switch {
+	case errors.Is(err, partition.ErrNoTable):
+	case err != nil:
+		d.Table = "GPT"
+	default:
+		d.Table, d.PartitionIDs, d.BootCode = "GPT", table.IDs, table.HasBootCode()
+		if table.MBR {
+			d.Table = "MBR"
+		}
+		if slices.Contains(table.Types, gpfsPartition) {
+			d.Volumes = append(d.Volumes, Volume{Kind: kindGPFS})
+		}
+		_, err := uefi.FindLoader(disk, sectorSize)
+		d.Loader = err == nil
+		for extent, err := range table.Partitions(disk) {
+			if errors.Is(err, io.EOF) {
+				break
+			} else if err != nil {
+				return err
+			}
+			extents = append(extents, extent)
+		}
+	}
+	for _, extent := range extents {
+		volume, err := At(disk, extent)
+		if err != nil {
+			return err
+		}
+		if volume.Kind == "" && isVMFS(disk, extent) {
+			volume.Kind = kindVMFS
+		}
+		if volume.Kind != "" {
+			d.add(disk, volume)
+		}
+	}
+	// The boot sector of a file system on the whole disk looks like an empty MBR.
+	if d.Table == "MBR" && len(extents) == 1 && len(d.Volumes) > 0 {
+		d.Table, d.PartitionIDs, d.BootCode = "", nil, false
+	}
+	return nil
+}
+
+func (d *Disk) add(disk io.ReaderAt, volume Volume) {
+	d.Volumes = append(d.Volumes, volume)
+	if volume.Start == 0 || d.Owner != "" {
+		return
+	}
+	switch files := io.NewSectionReader(disk, volume.Start, volume.Size); {
+	case volume.Kind == kindFAT && volume.IsCIData():
+		d.Owner = cidata.Owner(files)
+	case volume.IsOEM():
+		d.Owner = kairos.Owner(files)
+	}
+	if d.Owner != "" {
+		d.Bootstrap = volume.Extent
+	}
+}
+
+// readEnds judges a disk whose start has no table and no known signature.
+func (d *Disk) readEnds(head, tail []byte) {
+	for _, format := range endFormats {
+		if bytes.Contains(tail, []byte(format.magic)) {
+			d.Volumes = []Volume{{Kind: format.kind}}
+			return
+		}
+	}
+	wiped := partition.IsErasedMBR(head) || slices.ContainsFunc(erased, func(marks []mark) bool {
+		return !slices.ContainsFunc(marks, func(m mark) bool { return !m.in(head) })
+	})
+	d.Blank = wiped || IsEmpty(head) && IsEmpty(tail)
+}
+
+func isVMFS(disk io.ReaderAt, extent partition.Extent) bool {
+	magic := make([]byte, len(vmfsMagic))
+	_, err := disk.ReadAt(magic, extent.Start+vmfsOffset)
+	return err == nil && string(magic) == vmfsMagic
+}
+
+// At identifies the volume in a part of a disk or an image, which may end before
+// that part does. Its Kind is empty if there is none that is known.
+func At(disk io.ReaderAt, extent partition.Extent) (Volume, error) {
+	head := make([]byte, volumeHead)
+	if _, err := disk.ReadAt(head[:min(volumeHead, extent.Size)], extent.Start); err != nil && !errors.Is(err, io.EOF) {
+		return Volume{}, err
+	}
+	volume := identify(head)
+	volume.Extent = extent
+	if volume.Kind == kindFAT {
+		// Windows changes only the label in the root folder, and Linux prefers that.
+		volume.Label = cmp.Or(fat.Label(io.NewSectionReader(disk, extent.Start, extent.Size)), volume.Label)
+	}
+	return volume, nil
+}
+
+// Clustered returns the name of a file system on the disk that several servers use at once.
+func (d Disk) Clustered() string {
+	for _, volume := range d.Volumes {
+		if slices.Contains([]string{kindGFS, kindOCFS, kindVMFS, kindGPFS}, volume.Kind) {
+			return volume.Kind
+		}
+	}
+	return ""
+}
+
+func (d Disk) String() string {
+	const mostListed = 6
+	var names []string
+	for _, volume := range d.Volumes[:min(len(d.Volumes), mostListed)] {
+		names = append(names, volume.String())
+	}
+	if len(d.Volumes) > mostListed {
+		names = append(names, "...")
+	}
+	text := cmp.Or(strings.Join(names, ", "), d.Table, "unknown data")
+	if d.Table != "" && len(names) > 0 {
+		text = d.Table + ": " + text
+	}
+	switch {
+	case !d.Readable:
+		return "unreadable"
+	case d.Blank:
+		return "blank"
+	case d.Owner != "":
+		return fmt.Sprintf("the OS of %s, %s", d.Owner, text)
+	}
+	return text
+}

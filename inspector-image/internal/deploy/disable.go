@@ -1,0 +1,47 @@
+package deploy
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
+)
+
+// maxErased bounds what is erased of an old install's bootstrap partition. Kairos's has this size.
+const maxErased = 64 << 20
+
+// disableOld comes when the new image has proved good, and before it can boot.
+func (d *deployment) disableOld() error {
+	for _, disk := range d.Old {
+		d.Logf("disabling this host's old OS on %s", disk)
+		if err := disable(disk, d.Params.ProviderID); err != nil {
+			return fmt.Errorf("cannot disable the old OS on %s: %w; wipe or remove that disk", disk.Name, err)
+		}
+	}
+	return nil
+}
+
+// disable leaves a disk blank: without a table, neither firmware nor an OS finds its partitions.
+func disable(disk hardware.Disk, owner string) error {
+	to, err := openTarget(disk)
+	if err != nil {
+		return err
+	}
+	defer to.close()
+	// It is read again, since it may be another path to the disk that is being written.
+	now, err := content.Read(to, disk.Geometry())
+	if now.Blank {
+		return nil
+	} else if now.Owner != owner {
+		return cmp.Or(err, fmt.Errorf("it now holds %s", now))
+	}
+	// The table goes before the bootstrap data, without which a disk that a power
+	// cut leaves half done would pass for someone else's.
+	if err := to.wipeEnds(disk.Size); err != nil {
+		return err
+	}
+	size := min(now.Bootstrap.Size, maxErased, disk.Size-now.Bootstrap.Start)
+	return to.commit(partition.Write{Offset: now.Bootstrap.Start, Data: make([]byte, size)})
+}

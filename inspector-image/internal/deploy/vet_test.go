@@ -1,0 +1,112 @@
+package deploy
+
+import (
+	"bytes"
+	"net"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/disktest"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi/uefitest"
+)
+
+func TestAnImageThatTellsLateIsDownloadedAgain(t *testing.T) {
+	t.Parallel()
+	const scoutRoom = 2
+	late := func(root, esp []byte) []byte {
+		image := disktest.Partitioned(t, 7*mib, "label: gpt", "2MiB,1MiB", "4MiB,2MiB,U")
+		copy(image[2*mib:], root)
+		copy(image[4*mib:], esp)
+		return image
+	}
+	root, esp := disktest.Ext(t, mib, "-L", "root"), uefitest.Volume(t, 12, uefitest.Fallback)
+	for name, c := range map[string]struct {
+		image                  []byte
+		bootMode, label, fails string
+		requests               int
+		touched                bool
+	}{
+		"nothing to doubt": {image: late(root, esp), requests: 1, touched: true},
+		"a loader":         {image: late(root, esp), bootMode: hardware.UEFI, requests: 2, touched: true},
+		"no loader":        {image: late(root, nil), bootMode: hardware.UEFI, fails: "the image cannot boot", requests: 1},
+		"another label":    {image: late(root, esp), bootMode: hardware.UEFI, label: "data", requests: 3, touched: true},
+		"the same label":   {image: late(root, esp), bootMode: hardware.UEFI, label: "root", fails: `vdb has the label "root"`, requests: 2},
+		"a cidata that shows only once it is written": {
+			image: late(disktest.Ext(t, mib, "-L", "cidata"), esp), fails: "cidata volume of its own", requests: 1, touched: true,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			handler, requests := counted(file(c.image))
+			job := newJob(t, serve(t, handler), c.image)
+			if job.BootMode = c.bootMode; c.label != "" {
+				job.Foreign = []hardware.Disk{{Name: "vdb", Content: content.Disk{Volumes: []content.Volume{{Label: c.label}}}}}
+			}
+			err := job.run(t.Context(), new(net.Dialer).DialContext, scoutRoom)
+			disk := disktest.Content(t, job.Disk.Path)
+			assert.EqualValues(t, c.requests, requests.Load())
+			assert.Equal(t, c.touched, !bytes.Equal(oldContent, disk))
+			if c.fails == "" {
+				require.NoError(t, err)
+				assert.True(t, bytes.Equal(c.image[mib:6*mib], disk[mib:6*mib]), "the partitions differ")
+				return
+			}
+			require.ErrorContains(t, err, c.fails)
+			if c.touched {
+				assertBlankEnds(t, disk)
+			}
+		})
+	}
+}
+
+func TestAnMBRsSectorsAreToldByWhereItsPartitionStarts(t *testing.T) {
+	t.Parallel()
+	// The partition starts at 256 KiB in small sectors, and at 2 MiB in large ones.
+	table := slices.Concat(disktest.Partitioned(t, mib, "label: dos", "grain: 512", "512,512"), make([]byte, 3*mib))
+	const small, large = 256 << 10, 2 * mib
+	system, noise := disktest.Ext(t, small), []byte("no known signature")
+	for name, c := range map[string]struct {
+		starts map[int][]byte
+		sector int64
+		fails  string
+	}{
+		"padded, for 512":     {map[int][]byte{small: system}, 4096, "made for smaller sectors"},
+		"for 4096":            {map[int][]byte{large: system}, 512, "made for larger sectors"},
+		"unknown, for 4096":   {map[int][]byte{large: noise}, 512, "made for larger sectors"},
+		"right for 4096":      {map[int][]byte{small: noise, large: system}, 4096, ""},
+		"right for 512":       {map[int][]byte{small: system, large: system}, 512, ""},
+		"nothing tells which": {map[int][]byte{small: noise, large: noise}, 512, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			image := slices.Clone(table)
+			for offset, data := range c.starts {
+				copy(image[offset:], data)
+			}
+			job := newJob(t, serve(t, file(image)), image)
+			if job.Disk.SectorSize = c.sector; c.fails == "" {
+				require.NoError(t, run(t, job))
+			} else {
+				assertUntouched(t, job, c.fails)
+			}
+		})
+	}
+}
+
+func TestAnOldDiskIsReadAgainBeforeItIsDisabled(t *testing.T) {
+	t.Parallel()
+	image := disktest.GPTImage(t, 512)
+	job, reused := newJob(t, serve(t, file(image)), image), newJob(t, "", nil).Disk
+	job.Old = []hardware.Disk{reused}
+	require.ErrorContains(t, run(t, job), "cannot disable the old OS on vda: it now holds unknown data")
+	assert.True(t, bytes.Equal(oldContent, disktest.Content(t, reused.Path)))
+	assertBlankEnds(t, disktest.Content(t, job.Disk.Path))
+
+	// As when nothing tells that two paths lead to one disk.
+	job.Old = []hardware.Disk{job.Disk}
+	require.NoError(t, run(t, job))
+	assert.True(t, bytes.Equal(image[mib:3*mib], disktest.Content(t, job.Disk.Path)[mib:3*mib]))
+}

@@ -1,0 +1,146 @@
+// Package ext reads a small file of an ext2, ext3 or ext4 file system. A mount
+// could change the file system, which may be someone else's.
+package ext
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"io/fs"
+	"strings"
+)
+
+const (
+	rootInode = 2
+	// maxBlocks is how much of a file or a folder is read. An inode names so many itself.
+	maxBlocks = 12
+
+	feature64Bit = 0x80
+	flagExtents  = 0x80000
+	flagInline   = 0x10000000
+)
+
+var (
+	order      = binary.LittleEndian
+	errDamaged = errors.New("the ext file system is damaged")
+)
+
+type system struct {
+	volume io.ReaderAt
+	// groups is the offset of the descriptors of the block groups.
+	blockSize, groups, descriptorSize, inodesInGroup, inodeSize int64
+}
+
+// ReadFile returns the start of the file with a path such as "folder/name".
+func ReadFile(volume io.ReaderAt, path string) ([]byte, error) {
+	s, err := open(volume)
+	if err != nil {
+		return nil, err
+	}
+	content, err := s.content(rootInode)
+	for name := range strings.SplitSeq(path, "/") {
+		if err != nil {
+			break
+		}
+		inode := lookUp(content, name)
+		if inode == 0 {
+			return nil, fs.ErrNotExist
+		}
+		content, err = s.content(inode)
+	}
+	return content, err
+}
+
+func open(volume io.ReaderAt) (system, error) {
+	s := system{volume: volume, descriptorSize: 32, inodeSize: 128}
+	super, err := s.read(1024, 256)
+	if err != nil {
+		return s, err
+	}
+	s.blockSize, s.inodesInGroup = 1024<<min(long(super, 24), 6), long(super, 40)
+	s.groups = (long(super, 20) + 1) * s.blockSize
+	if revision := long(super, 76); revision > 0 {
+		s.inodeSize = short(super, 88)
+	}
+	if long(super, 96)&feature64Bit != 0 {
+		s.descriptorSize = short(super, 254)
+	}
+	if short(super, 56) != 0xef53 || s.inodesInGroup == 0 {
+		return s, errDamaged
+	}
+	return s, nil
+}
+
+func (s system) content(number int64) ([]byte, error) {
+	const isFolder, parentSize = 0x4000, 4
+	descriptor, err := s.read(s.groups+(number-1)/s.inodesInGroup*s.descriptorSize, 32)
+	if err != nil {
+		return nil, err
+	}
+	inode, err := s.read(long(descriptor, 8)*s.blockSize+(number-1)%s.inodesInGroup*s.inodeSize, 128)
+	if err != nil {
+		return nil, err
+	}
+	size, flags, places := long(inode, 4), long(inode, 32), inode[40:100]
+	switch {
+	case flags&flagInline != 0 && short(inode, 0)&isFolder != 0:
+		return places[parentSize:], nil
+	case flags&flagInline != 0:
+		return places[:min(size, int64(len(places)))], nil
+	}
+	var content []byte
+	for _, block := range blocks(places, flags&flagExtents != 0) {
+		data, err := s.read(block*s.blockSize, s.blockSize)
+		if err != nil {
+			return nil, err
+		}
+		content = append(content, data...)
+	}
+	return content[:min(size, int64(len(content)))], nil
+}
+
+// blocks lists the first blocks of a file. A small file needs no tree of extents.
+func blocks(places []byte, extents bool) (list []int64) {
+	const extentSize, extentsInInode = 12, 4
+	if !extents {
+		for i := 0; i < maxBlocks && long(places, 4*i) != 0; i++ {
+			list = append(list, long(places, 4*i))
+		}
+		return list
+	}
+	if depth := short(places, 6); depth != 0 {
+		return nil
+	}
+	for i := range min(short(places, 2), extentsInInode) {
+		extent := places[(i+1)*extentSize:]
+		for n := int64(0); n < short(extent, 4) && len(list) < maxBlocks; n++ {
+			list = append(list, long(extent, 8)+n)
+		}
+	}
+	return list
+}
+
+// lookUp returns the inode of a name in a folder, or 0.
+func lookUp(folder []byte, name string) int64 {
+	const header = 8
+	for len(folder) >= header {
+		size, nameEnd := short(folder, 4), header+int64(folder[6])
+		if size < nameEnd || size > int64(len(folder)) {
+			break
+		}
+		if inode := long(folder, 0); inode != 0 && string(folder[header:nameEnd]) == name {
+			return inode
+		}
+		folder = folder[size:]
+	}
+	return 0
+}
+
+func (s system) read(offset, size int64) ([]byte, error) {
+	data := make([]byte, size)
+	_, err := io.ReadFull(io.NewSectionReader(s.volume, offset, size), data)
+	return data, err
+}
+
+func short(data []byte, at int) int64 { return int64(order.Uint16(data[at:])) }
+func long(data []byte, at int) int64  { return int64(order.Uint32(data[at:])) }

@@ -1,0 +1,171 @@
+// Package fat reads a FAT12, FAT16 or FAT32 file system.
+package fat
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf16"
+)
+
+const (
+	entrySize = 32
+	// maxFolderSize is FAT's own limit. It also ends a chain that loops.
+	maxFolderSize = 1 << 16 * entrySize
+	firstCluster  = 2
+)
+
+var order = binary.LittleEndian
+
+// System is an open file system.
+type System struct {
+	volume io.ReaderAt
+	// The offsets of the table, the root folder of FAT12 and FAT16, and the clusters.
+	table, root, data     int64
+	clusterSize, clusters int64
+	// rootCluster is 0 unless it is FAT32.
+	rootCluster int64
+}
+
+// File is an entry of a folder. The zero value stands for the root.
+type File struct {
+	Name          string
+	Folder        bool
+	isLabel       bool
+	cluster, size int64
+}
+
+// Open reads the boot sector.
+func Open(volume io.ReaderAt) (System, error) {
+	boot, err := read(volume, 0, 512)
+	if err != nil {
+		return System{}, err
+	}
+	short := func(at int) int64 { return int64(order.Uint16(boot[at:])) }
+	long := func(at int) int64 { return int64(order.Uint32(boot[at:])) }
+	sector := short(11)
+	f := System{volume: volume, table: short(14) * sector, clusterSize: int64(boot[13]) * sector}
+	if short(510) != 0xaa55 || sector < 512 || sector > 4096 || f.clusterSize == 0 {
+		return System{}, errors.New("it holds no FAT file system")
+	}
+	f.root = f.table + int64(boot[16])*cmp.Or(short(22), long(36))*sector
+	f.data = f.root + (short(17)*entrySize+sector-1)/sector*sector
+	f.clusters = (cmp.Or(short(19), long(32))*sector - f.data) / f.clusterSize
+	if short(22) == 0 {
+		f.rootCluster = long(44)
+	}
+	return f, nil
+}
+
+// Label returns the label in the root folder, or "" if none can be read.
+func Label(volume io.ReaderAt) string {
+	system, err := Open(volume)
+	if err != nil {
+		return ""
+	}
+	entries, _ := system.entries(File{})
+	if i := slices.IndexFunc(entries, func(f File) bool { return f.isLabel }); i >= 0 {
+		return entries[i].Name
+	}
+	return ""
+}
+
+// List returns what is in a folder.
+func (f System) List(folder File) ([]File, error) {
+	entries, err := f.entries(folder)
+	return slices.DeleteFunc(entries, func(f File) bool { return f.isLabel }), err
+}
+
+// Read returns a file, or about the first 2 MiB of a larger one.
+func (f System) Read(file File) ([]byte, error) {
+	if file.cluster == 0 {
+		return nil, nil
+	}
+	content, err := f.content(file.cluster)
+	return content[:min(int64(len(content)), file.size)], err
+}
+
+func (f System) entries(folder File) ([]File, error) {
+	const deleted, longName, label, isFolder = 0xe5, 0x0f, 0x08, 0x10
+	content, err := f.content(cmp.Or(folder.cluster, f.rootCluster))
+	if err != nil {
+		return nil, err
+	}
+	var files []File
+	var name []byte // A long name comes before its file, with its end first.
+	for ; len(content) >= entrySize && content[0] != 0; content = content[entrySize:] {
+		switch entry, attributes := content, content[11]; {
+		case entry[0] == deleted:
+		case attributes == longName:
+			name = slices.Concat(entry[1:11], entry[14:26], entry[28:32], name[:min(len(name), 512)])
+			continue
+		case attributes&label != 0:
+			files = append(files, File{Name: strings.TrimRight(string(entry[:11]), " \x00"), isLabel: true})
+		case entry[0] != '.':
+			short := strings.TrimRight(string(entry[:8]), " ") + strings.TrimRight("."+string(entry[8:11]), ". ")
+			file := File{
+				Name: cmp.Or(decodeName(name), short), Folder: attributes&isFolder != 0,
+				cluster: int64(order.Uint16(entry[26:])), size: int64(order.Uint32(entry[28:])),
+			}
+			if f.rootCluster != 0 {
+				file.cluster |= int64(order.Uint16(entry[20:])) << 16
+			}
+			files = append(files, file)
+		}
+		name = nil
+	}
+	return files, nil
+}
+
+func (f System) content(cluster int64) ([]byte, error) {
+	if cluster == 0 {
+		return read(f.volume, f.root, f.data-f.root)
+	}
+	var content []byte
+	for cluster >= firstCluster && cluster < firstCluster+f.clusters && len(content) < maxFolderSize {
+		part, err := read(f.volume, f.data+(cluster-firstCluster)*f.clusterSize, f.clusterSize)
+		if err != nil {
+			return nil, err
+		}
+		content = append(content, part...)
+		if cluster, err = f.next(cluster); err != nil {
+			return nil, err
+		}
+	}
+	return content, nil
+}
+
+func (f System) next(cluster int64) (int64, error) {
+	const fewestInFAT16 = 4085
+	bits, mask := int64(16), uint32(0xffff)
+	if f.rootCluster != 0 {
+		bits, mask = 32, 0x0fffffff
+	} else if f.clusters < fewestInFAT16 {
+		bits, mask = 12, 0xfff
+	}
+	entry, err := read(f.volume, f.table+cluster*bits/8, 4)
+	if err != nil {
+		return 0, err
+	}
+	return int64(order.Uint32(entry) >> (cluster * bits % 8) & mask), nil
+}
+
+func decodeName(data []byte) string {
+	var units []uint16
+	for ; len(data) >= 2 && order.Uint16(data) != 0; data = data[2:] {
+		units = append(units, order.Uint16(data))
+	}
+	return string(utf16.Decode(units))
+}
+
+func read(from io.ReaderAt, offset, size int64) ([]byte, error) {
+	data := make([]byte, size)
+	if _, err := io.ReadFull(io.NewSectionReader(from, offset, size), data); err != nil {
+		return nil, fmt.Errorf("cannot read byte %d: %w", offset, err)
+	}
+	return data, nil
+}

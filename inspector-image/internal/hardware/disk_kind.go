@@ -1,0 +1,96 @@
+package hardware
+
+import (
+	"regexp"
+	"strings"
+)
+
+var (
+	// mediaName matches the vendors and models of a BMC's media and of cartridges.
+	mediaName    = regexp.MustCompile(`(?i)virtual|floppy|\bRDX\b|card ?reader`)
+	iscsiSession = regexp.MustCompile(`/session\d+/`)
+)
+
+func (h Host) unfit(name string) string {
+	dir := "sys/block/" + name
+	switch {
+	case !h.exists(dir+"/device") || h.number(dir+"/hidden") == 1:
+		return noDevice
+	case h.number(dir+"/size") == 0:
+		return noMedium
+	case h.number(dir+"/ro") == 1:
+		return "read-only"
+	case strings.Contains(h.place(dir), "/usb"):
+		return "attached by USB"
+	case h.number(dir+"/removable") == 1 && !h.inHotSwapBay(name):
+		return "removable"
+	case len(h.list(dir+"/holders")) > 0:
+		return "in use"
+	}
+	return ""
+}
+
+// inHotSwapBay tells an ordinary disk, which the kernel calls removable on a port
+// that can be hot-plugged, from a CD, a card and a BMC's media.
+func (h Host) inHotSwapBay(name string) bool {
+	const scsiDisk = 0
+	device := "sys/block/" + name + "/device/"
+	ordinary := strings.HasPrefix(name, "sd") || strings.HasPrefix(name, "nvme") || strings.HasPrefix(name, "vd")
+	return ordinary && h.number(device+"type") == scsiDisk && !mediaName.MatchString(h.text(device+"vendor")+" "+h.text(device+"model"))
+}
+
+// fabric names the network by which a disk is reached, if it is not the server's own.
+func (h Host) fabric(name string) string {
+	dir := "sys/block/" + name
+	place, host := h.place(dir), "host"+strings.Split(h.hctl(name), ":")[0]
+	switch {
+	case strings.Contains(place, "/rport-") || h.exists("sys/class/fc_host/"+host):
+		return "Fibre Channel"
+	case iscsiSession.MatchString(place) || h.exists("sys/class/iscsi_host/"+host):
+		return "iSCSI"
+	case h.exists("sys/class/srp_host/" + host):
+		return "SRP"
+	case !strings.HasPrefix(name, "nvme"):
+		return ""
+	}
+	// The device is a controller, or a subsystem that lists its controllers.
+	for _, controller := range append(h.list(dir+"/device"), "") {
+		if transport := h.text(dir + "/device/" + controller + "/transport"); transport != "" && transport != "pcie" {
+			return "NVMe over " + transport
+		}
+	}
+	return ""
+}
+
+func (h Host) hctl(name string) string {
+	if address := scsiAddress.FindStringSubmatch(h.place("sys/block/" + name)); address != nil {
+		return strings.Join(address[2:], ":")
+	}
+	return ""
+}
+
+// controller is equal for disks that the firmware counts in the kernel's order:
+// those of one SCSI or SATA controller, or those of one other kind.
+func (h Host) controller(name string) string {
+	if strings.HasPrefix(name, "sd") {
+		return "sd" + strings.Join(pciChain.FindAllString(h.place("sys/block/"+name), -1), "")
+	}
+	return name[:min(family, len(name))]
+}
+
+// wwn is whole: with the vendor's extension, if there is one.
+func (h Host) wwn(dir string, links []string) string {
+	for _, link := range links {
+		if wwn, ok := strings.CutPrefix(link, byID+"wwn-"); ok {
+			return wwn
+		}
+	}
+	if number, ok := strings.CutPrefix(h.text(dir+"/device/wwid"), "naa."); ok {
+		return "0x" + number
+	}
+	// For an NVMe disk that has none, the kernel makes one up of its serial number.
+	if wwid := h.text(dir + "/wwid"); !strings.HasPrefix(wwid, "nvme.") {
+		return wwid
+	}
+	return ""
+}
