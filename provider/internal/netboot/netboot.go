@@ -27,24 +27,6 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
-// localDisk starts the installed OS. Some BIOSes halt when iPXE exits, so there
-// it boots the disk itself. UEFI may first spend minutes on other kinds of network
-// boot, so there it starts the partition that the inspector named, and no other:
-// a second disk may hold an older OS. Failing that it exits with an error, without
-// which UEFI would open its menu and not try its next boot option.
-const localDisk = `#!ipxe
-echo Beskar7: nothing to install, starting the local disk
-iseq ${platform} efi && goto uefi ||
-sanboot --no-describe --drive 0x80 ||
-exit
-:uefi
-isset ` + bootPartition + ` && sanboot --no-describe --drive 0 --uuid ` + bootPartition + ` ||
-echo Beskar7: leaving the choice of disk to the firmware
-exit 1
-`
-
-const bootPartition = "${efi/" + wire.BootPartitionVariable + ":string}"
-
 // chainScript tries three times, so that a manager's restart does not cost a
 // run. A chain that succeeds never returns.
 func chainScript(url string) string {
@@ -123,7 +105,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
 		httpserver.WriteSecret(w, "text/plain", []byte(chainScript(url)))
 	case token.IsRefusal(err):
 		log.Info("Sent a client to its disk", "cause", err.Error())
-		httpserver.WriteSecret(w, "text/plain", []byte(localDisk))
+		httpserver.WriteSecret(w, "text/plain", []byte(h.localDisk(r.Context(), mac)))
 	default:
 		log.Error(err, "Cannot tell what a client should boot")
 		http.Error(w, "service unavailable", http.StatusServiceUnavailable)
