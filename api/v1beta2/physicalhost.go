@@ -148,8 +148,8 @@ type PhysicalHostStatus struct {
 	// +optional
 	HardwareDetails HardwareDetails `json:"hardwareDetails,omitempty,omitzero"`
 
-	// Addresses are the server's IP addresses, from the BMC or else from the
-	// inspection report.
+	// Addresses are the server's IP addresses, from the BMC or, if that lists no
+	// usable one, from the inspection report.
 	// +optional
 	Addresses []clusterv1.MachineAddress `json:"addresses,omitempty"`
 
@@ -206,6 +206,10 @@ type HardwareDetails struct {
 	// with colons.
 	// +optional
 	MACAddresses []string `json:"macAddresses,omitempty"`
+	// IPAddresses are those that the BMC lists for these interfaces. A client at
+	// one of them is given no other host's boot script.
+	// +optional
+	IPAddresses []string `json:"ipAddresses,omitempty"`
 
 	// +optional
 	Status HardwareStatus `json:"status,omitempty,omitzero"`

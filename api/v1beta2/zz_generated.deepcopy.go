@@ -471,6 +471,11 @@ func (in *HardwareDetails) DeepCopyInto(out *HardwareDetails) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.IPAddresses != nil {
+		in, out := &in.IPAddresses, &out.IPAddresses
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	out.Status = in.Status
 }
 

@@ -3,6 +3,7 @@ package bmc
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 
 	"github.com/stmcginnis/gofish/redfish"
@@ -49,6 +50,17 @@ type bootProperty struct {
 	bootOverride
 	AllowedEnabled []redfish.BootSourceOverrideEnabled `json:"BootSourceOverrideEnabled@Redfish.AllowableValues"`
 	AllowedTargets []redfish.BootSourceOverrideTarget  `json:"BootSourceOverrideTarget@Redfish.AllowableValues"`
+	// hasOverride is true if there is any property of an override, even a null one.
+	hasOverride bool
+}
+
+var overrideProperty = regexp.MustCompile(`(?i)"BootSourceOverride(Target|Enabled)`)
+
+func (b *bootProperty) UnmarshalJSON(data []byte) error {
+	type fields bootProperty
+	decode(data, (*fields)(b))
+	b.hasOverride = overrideProperty.Match(data)
+	return nil
 }
 
 // offers reports whether a list of allowable values has value, or is empty.
@@ -60,14 +72,7 @@ func offers[T ~string](allowed []T, value T) bool {
 // shows one already, since some go on showing an override that has expired.
 // Others never show one, so in the end it is enough that the BMC has accepted it.
 func (c *Client) SetNetworkBoot(ctx context.Context) error {
-	return c.changeBoot(ctx, func(now *bootState) error {
-		err := c.setNetworkBoot(ctx, now)
-		// Lists of allowable values are often wrong, so only now is this one believed.
-		if (refusedForm(err) || isIneffective(err)) && !offers(now.system.Boot.AllowedTargets, network) {
-			return ineffective("The BMC at %s does not offer the boot target Pxe. Enable network boot in the server's firmware", c.transport.origin)
-		}
-		return err
-	})
+	return c.changeBoot(ctx, func(now *bootState) error { return c.setNetworkBoot(ctx, now) })
 }
 
 // setNetworkBoot gives a lasting override to a BMC that has no one-time one.

@@ -56,7 +56,6 @@ func TestSetNetworkBoot(t *testing.T) {
 		"a BMC that shows no Boot":   {quirky(), editing(`"Boot"`, `"Other"`), "Once", ""},
 		"no Once, and no list":       {quirky(fakebmc.NoOnce), unlisted, "Continuous", ""},
 		"a list that wrongly omits":  {quirky(), editing(`"None","Pxe",`, ""), "Once", ""},
-		"no Pxe":                     {quirky(), both(editing(`"Pxe",`, ""), always(http.StatusBadRequest)), "Disabled", "does not offer"},
 		"an ETag that is no header":  {quirky(), editing(`"Model"`, `"@odata.etag":"a\nb","Model"`), "Once", ""},
 		"a fault, not the wrong URI": {quirky(fakebmc.SettingsOnly), failingOnce(http.StatusInternalServerError), "Disabled", "HTTP 500"},
 		"a task that fails":          {quirky(), asTask(`{"TaskState":"Exception"}`), "Disabled", "its task failed"},

@@ -205,7 +205,8 @@ func TestADraftOfRedfishWithUnescapedText(t *testing.T) {
 	}))
 	system, err := r.client().probe(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, System{PowerState: "Off", Details: infrav1.HardwareDetails{SerialNumber: "SN1", MACAddresses: []string{mac}}}, system)
+	assert.Equal(t, "Off", system.PowerState)
+	assert.Equal(t, infrav1.HardwareDetails{SerialNumber: "SN1", MACAddresses: []string{mac}}, system.Details)
 }
 
 func TestAnEndlessCollectionIsCutOff(t *testing.T) {

@@ -22,9 +22,19 @@ const (
 )
 
 type resetAction struct {
-	Target  link                `json:"target"`
-	Allowed []redfish.ResetType `json:"ResetType@Redfish.AllowableValues"`
-	Info    link                `json:"@Redfish.ActionInfo"`
+	Target  link      `json:"target"`
+	Allowed resetList `json:"ResetType@Redfish.AllowableValues"`
+	Info    link      `json:"@Redfish.ActionInfo"`
+}
+
+// resetList has the reset types that a BMC lists.
+type resetList []redfish.ResetType
+
+// has looks only at the start of each value, since one firmware runs two together.
+func (r resetList) has(resetType redfish.ResetType) bool {
+	return slices.ContainsFunc(r, func(value redfish.ResetType) bool {
+		return strings.HasPrefix(strings.ToLower(string(value)), strings.ToLower(string(resetType)))
+	})
 }
 
 // powerChange is a purpose for which a server is reset.
@@ -100,32 +110,15 @@ func (c *Client) reset(ctx context.Context, change powerChange) error {
 // that the BMC shows is wrong. Lists are often incomplete, so the usual type is
 // tried even if nothing is listed.
 func (c *Client) resetTypes(ctx context.Context, action resetAction, change powerChange) ([]redfish.ResetType, error) {
-	allowed := action.Allowed
-	listed := func(resetType redfish.ResetType) bool {
-		// One firmware runs two values together.
-		return slices.ContainsFunc(allowed, func(value redfish.ResetType) bool { return strings.HasPrefix(string(value), string(resetType)) })
+	allowed, err := c.allowedResets(ctx, action, change.types[0])
+	if err != nil {
+		return nil, err
 	}
-	if !listed(change.types[0]) && action.Info != "" {
-		var info struct {
-			Parameters []struct {
-				Name            string
-				AllowableValues []redfish.ResetType
-			}
-		}
-		if _, err := c.get(ctx, string(action.Info), &info); err != nil && !dispensable(err) {
-			return nil, err
-		}
-		for _, parameter := range info.Parameters {
-			if parameter.Name == "ResetType" {
-				allowed = append(allowed, parameter.AllowableValues...)
-			}
-		}
-	}
-	types := slices.DeleteFunc(slices.Clone(change.types), func(t redfish.ResetType) bool { return !listed(t) })
+	types := slices.DeleteFunc(slices.Clone(change.types), func(t redfish.ResetType) bool { return !allowed.has(t) })
 	switch {
 	case len(types) > 0:
 		return types, nil
-	case listed(button):
+	case allowed.has(button):
 		return []redfish.ResetType{button}, nil
 	case len(allowed) > 0 && change.types[0] == redfish.GracefulShutdownResetType:
 		failure := queryFailed("The BMC at %s has no graceful shutdown", c.transport.origin)
@@ -133,6 +126,30 @@ func (c *Client) resetTypes(ctx context.Context, action resetAction, change powe
 		return nil, failure
 	}
 	return change.types, nil
+}
+
+// allowedResets returns the types that the BMC lists. It reads ActionInfo only
+// if the action itself lacks one of those that are wanted.
+func (c *Client) allowedResets(ctx context.Context, action resetAction, wanted ...redfish.ResetType) (resetList, error) {
+	allowed := action.Allowed
+	if action.Info == "" || !slices.ContainsFunc(wanted, func(t redfish.ResetType) bool { return !allowed.has(t) }) {
+		return allowed, nil
+	}
+	var info struct {
+		Parameters []struct {
+			Name            string
+			AllowableValues resetList
+		}
+	}
+	if _, err := c.get(ctx, string(action.Info), &info); err != nil && !dispensable(err) {
+		return nil, err
+	}
+	for _, parameter := range info.Parameters {
+		if parameter.Name == "ResetType" {
+			allowed = slices.Concat(allowed, parameter.AllowableValues)
+		}
+	}
+	return allowed, nil
 }
 
 // awaitReadiness returns the system in a state in which the reset does what it

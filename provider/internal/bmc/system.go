@@ -19,6 +19,12 @@ type System struct {
 	// NICsUnknown means that the BMC would not list the interfaces this time,
 	// so that Details.MACAddresses and IPs say nothing.
 	NICsUnknown bool
+	// Unbootable says what the BMC lacks for a network boot, if anything.
+	Unbootable string
+}
+
+var powerStates = []redfish.PowerState{
+	redfish.OnPowerState, redfish.OffPowerState, redfish.PoweringOnPowerState, redfish.PoweringOffPowerState, redfish.PausedPowerState,
 }
 
 // computerSystem is the part of the Redfish resource that the provider uses.
@@ -64,8 +70,7 @@ func (c *Client) readSystem(ctx context.Context, path string) (*computerSystem, 
 	if system.version, err = c.get(ctx, path, system); err != nil {
 		return nil, err
 	}
-	system.PowerState = spelled(cmp.Or(system.PowerState, system.Power), redfish.OnPowerState, redfish.OffPowerState,
-		redfish.PoweringOnPowerState, redfish.PoweringOffPowerState, redfish.PausedPowerState)
+	system.PowerState = spelled(cmp.Or(system.PowerState, system.Power), powerStates...)
 	if system.PowerState == "" && system.Actions.Reset.Target == "" {
 		return nil, queryFailed("%s on the BMC at %s has neither a power state nor a reset action. Point the address at a ComputerSystem",
 			c.transport.shownPath(path), c.transport.origin)
@@ -97,6 +102,9 @@ func (c *Client) probe(ctx context.Context) (System, error) {
 	}
 	if c.memory.serialNumber != found.Details.SerialNumber {
 		c.memory.nics, c.memory.serialNumber = nil, found.Details.SerialNumber
+	}
+	if found.Unbootable, err = c.unbootable(ctx, system); err != nil {
+		return System{}, err
 	}
 	err = c.addInterfaces(ctx, cmp.Or(system.EthernetInterfaces, system.Links.EthernetInterfaces), &found)
 	return found, err

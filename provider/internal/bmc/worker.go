@@ -45,7 +45,9 @@ type worker struct {
 	observation *Observation
 	// observedAt is zero when a probe is due at once.
 	observedAt time.Time
-	jitter     float64
+	// changedAt is when the observation last differed from the one before.
+	changedAt time.Time
+	jitter    float64
 	// failures counts recent failed contacts.
 	failures int
 
@@ -107,6 +109,10 @@ func (w *worker) lockedOut() bool {
 
 // probeDelay is the time from the last contact to the next probe.
 func (w *worker) probeDelay() time.Duration {
+	if w.observation != nil && w.observation.System.Unbootable != "" {
+		// This doubles. What is lacking may be back soon, as a power state is after POST.
+		return min(max(w.observedAt.Sub(w.changedAt), firstBackoff), w.interval)
+	}
 	if !w.failing() {
 		return w.interval - time.Duration(w.jitter*float64(w.interval))
 	}
@@ -224,6 +230,7 @@ func (w *worker) record(now *Observation) {
 	if before != nil && before.equal(now) {
 		return
 	}
+	w.changedAt = w.observedAt
 	if now.Err != nil {
 		w.pool.log.Info("BMC is not usable", "PhysicalHost", w.host,
 			"reason", now.Err.Reason, "message", now.Err.Message, "cause", now.Err.cause)

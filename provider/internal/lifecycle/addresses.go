@@ -13,6 +13,70 @@ import (
 // maxAddresses keeps a host's list within what a Cluster API Machine takes.
 const maxAddresses = 64
 
+// reach ranks addresses by how useful they are for getting to a server.
+type reach int
+
+const (
+	noAddress reach = iota
+	// unusable are link-local addresses above all, such as that of the USB
+	// interface between a server and its BMC.
+	unusable
+	loopback
+	routable
+)
+
+func reachOf(ip netip.Addr) reach {
+	switch {
+	case ip.IsGlobalUnicast():
+		return routable
+	case ip.IsLoopback():
+		return loopback
+	}
+	return unusable
+}
+
+// listAddresses takes the addresses that the BMC lists.
+func (h host) listAddresses(ips []netip.Addr) {
+	s := h.status
+	s.Addresses, s.HardwareDetails.IPAddresses = machineAddresses(ips), nil
+	for _, address := range s.Addresses {
+		s.HardwareDetails.IPAddresses = append(s.HardwareDetails.IPAddresses, address.Address)
+	}
+}
+
+// keepListedAddresses is for a BMC that does not say what it lists now. Only a
+// claimed server is taken to have its addresses still: those of a free one may
+// have been leased to another.
+func (h host) keepListedAddresses(last []string) {
+	if !h.in.Claimed {
+		last = nil
+	}
+	h.status.HardwareDetails.IPAddresses = last
+}
+
+// dropReportedAddresses goes back to the BMC's addresses, if the host has those of its report.
+func (h host) dropReportedAddresses() {
+	s := h.status
+	reported := machineAddresses(reportedIPs(s.InspectionReport))
+	if !slices.ContainsFunc(s.Addresses, func(a clusterv1.MachineAddress) bool { return !slices.Contains(reported, a) }) {
+		s.Addresses = machineAddresses(parseIPs(s.HardwareDetails.IPAddresses...))
+	}
+}
+
+// preferReportedAddresses takes those of the report that are of more use than any that the host has.
+func (h host) preferReportedAddresses() {
+	s, best := h.status, noAddress
+	for _, address := range s.Addresses {
+		for _, ip := range parseIPs(address.Address) {
+			best = max(best, reachOf(ip))
+		}
+	}
+	better := slices.DeleteFunc(reportedIPs(s.InspectionReport), func(ip netip.Addr) bool { return reachOf(ip) <= best })
+	if addresses := machineAddresses(better); len(addresses) > 0 {
+		s.Addresses = addresses
+	}
+}
+
 func machineAddresses(ips []netip.Addr) []clusterv1.MachineAddress {
 	var addresses []clusterv1.MachineAddress
 	for _, ip := range ips {
@@ -28,19 +92,25 @@ func machineAddresses(ips []netip.Addr) []clusterv1.MachineAddress {
 	return addresses
 }
 
-// reportedAddresses are those of the report, which may carry a prefix length.
-func reportedAddresses(report *infrav1.InspectionReport) []clusterv1.MachineAddress {
+func reportedIPs(report *infrav1.InspectionReport) []netip.Addr {
 	if report == nil {
 		return nil
 	}
 	var ips []netip.Addr
 	for _, nic := range report.NICs {
-		for _, text := range nic.IPAddresses {
-			text, _, _ = strings.Cut(text, "/")
-			if ip, err := netip.ParseAddr(strings.TrimSpace(text)); err == nil {
-				ips = append(ips, ip)
-			}
+		ips = append(ips, parseIPs(nic.IPAddresses...)...)
+	}
+	return ips
+}
+
+// parseIPs reads addresses that may carry a prefix length, and skips other text.
+func parseIPs(texts ...string) []netip.Addr {
+	var ips []netip.Addr
+	for _, text := range texts {
+		text, _, _ = strings.Cut(text, "/")
+		if ip, err := netip.ParseAddr(strings.TrimSpace(text)); err == nil {
+			ips = append(ips, ip)
 		}
 	}
-	return machineAddresses(ips)
+	return ips
 }

@@ -4,7 +4,6 @@ package lifecycle
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -137,17 +136,23 @@ func (h host) observeBMC() {
 	}
 	if seen.Err != nil {
 		h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionFalse, seen.Err.Reason, seen.Err.Message)
+		h.keepListedAddresses(s.HardwareDetails.IPAddresses)
 		return
 	}
-	h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionTrue, infrav1.RedfishConnectedReason, "")
+	if why := seen.System.Unbootable; why != "" {
+		h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionFalse, infrav1.RedfishQueryFailedReason, why)
+	} else {
+		h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionTrue, infrav1.RedfishConnectedReason, "")
+	}
 	known := s.HardwareDetails
 	s.ObservedPowerState, s.HardwareDetails = seen.System.PowerState, *seen.System.Details.DeepCopy()
 	// After a change of address the known MACs may be another server's, which
 	// would then be given this host's installer.
 	if seen.System.NICsUnknown && s.HardwareDetails.SerialNumber == known.SerialNumber {
 		s.HardwareDetails.MACAddresses = known.MACAddresses
+		h.keepListedAddresses(known.IPAddresses)
 	} else {
-		s.Addresses = machineAddresses(seen.System.IPs)
+		h.listAddresses(seen.System.IPs)
 	}
 }
 
@@ -156,18 +161,14 @@ func (h host) acceptReport() {
 	// A restored report is history: it completes no inspection.
 	s.InspectionReport = cmp.Or(s.InspectionReport, h.in.KeptReport)
 	if report := h.in.Signals.Report; report != nil {
-		if slices.Equal(s.Addresses, reportedAddresses(s.InspectionReport)) {
-			s.Addresses = nil
-		}
+		h.dropReportedAddresses()
 		s.InspectionReport = report
 		if s.InspectionPhase != infrav1.InspectionPhaseTimeout {
 			s.InspectionPhase = infrav1.InspectionPhaseComplete
 		}
 		h.markInspected()
 	}
-	if len(s.Addresses) == 0 {
-		s.Addresses = reportedAddresses(s.InspectionReport)
-	}
+	h.preferReportedAddresses()
 }
 
 // observeClaim keeps up what follows from the claim alone, whatever the BMC does.

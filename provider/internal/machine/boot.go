@@ -119,6 +119,9 @@ func (c command) boot(ctx context.Context, server *bmc.Client) error {
 // set. So a server that is on, and whose credentials name this machine, has been
 // started by it and is left running.
 func (c command) start(ctx context.Context, server *bmc.Client) error {
+	if err := server.CheckBootable(ctx); err != nil {
+		return err
+	}
 	host, machine, err := c.presume(ctx)
 	if err != nil {
 		return err

@@ -202,8 +202,8 @@ spec:
             properties:
               addresses:
                 description: |-
-                  Addresses are the server's IP addresses, from the BMC or else from the
-                  inspection report.
+                  Addresses are the server's IP addresses, from the BMC or, if that lists no
+                  usable one, from the inspection report.
                 items:
                   description: MachineAddress contains information for the node's
                     address.
@@ -349,6 +349,13 @@ spec:
               hardwareDetails:
                 description: HardwareDetails is what the BMC says about the server.
                 properties:
+                  ipAddresses:
+                    description: |-
+                      IPAddresses are those that the BMC lists for these interfaces. A client at
+                      one of them is given no other host's boot script.
+                    items:
+                      type: string
+                    type: array
                   macAddresses:
                     description: |-
                       MACAddresses are those of the system's Ethernet interfaces, in lower case
