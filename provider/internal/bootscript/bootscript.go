@@ -14,6 +14,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/staticip"
+	"github.com/beskar7-lab/beskar7/provider/internal/osdisk"
 )
 
 // The CRDs check the same. They are checked again because an object may have
@@ -58,6 +59,7 @@ func (in Input) Check() error {
 // bootMAC may be nil.
 func (in Input) Render(token string, bootMAC net.HardwareAddr) (string, error) {
 	spec := in.Machine.Spec
+	disk := osdisk.For(in.Host, spec.TargetDisk)
 	params := wire.Params{
 		API:          strings.TrimRight(in.API, "/"), // An inspector may append the route as it is.
 		Namespace:    in.Host.Namespace,
@@ -67,9 +69,14 @@ func (in Input) Render(token string, bootMAC net.HardwareAddr) (string, error) {
 		TargetDigest: cmp.Or(spec.TargetImageDigest, in.Machine.Status.TargetImageDigest),
 		ProviderID:   wire.ProviderID(in.Host.Namespace, in.Host.Name),
 		CA:           in.CA,
-		Disk:         spec.TargetDisk,
+		Disk:         disk.Name,
+		DiskHints:    disk.Hints,
 		StaticIP:     spec.StaticIP,
 		BootMAC:      bootMAC,
+	}
+	// It matters only where the inspector has to choose, and room on the line is short.
+	if disk.Last != nil && disk.Hints == nil && disk.Name == "" {
+		params.LastDisk = disk.Last.ID()
 	}
 	if err := cmp.Or(
 		checkURL("--bootstrap-url-base", params.API),

@@ -3,6 +3,7 @@ package callback
 import (
 	"cmp"
 	"net/http"
+	"strings"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
@@ -55,10 +56,18 @@ func (h *handler) spendNonce(r *http.Request, peer string) (string, error) {
 	if err := bootscript.CheckDue(ctx, h.Client, c.host, machine, c.credentials); err != nil {
 		return "", err
 	}
+	if changed := bootscript.Changed(c.credentials, c.host, machine); len(changed) > 0 {
+		// The server may be running the script that it got first.
+		return "", token.Refusal(specChanged(changed))
+	}
 	input := bootscript.Input{API: h.API, CA: h.CA(), KernelArgs: h.KernelArgs, Host: c.host, Machine: machine}
 	script, err := input.Render(c.credentials.Token(), bootscript.ParseMAC(r.URL.Query().Get("mac")))
 	if err != nil {
 		return "", token.Refusal(err.Error())
 	}
-	return script, h.tokens.Consume(ctx, c.credentials, peer, now)
+	return script, h.tokens.Consume(ctx, c.credentials, peer, bootscript.Settings(c.host, machine), now)
+}
+
+func specChanged(fields []string) string {
+	return "this has changed since the boot script was served: " + strings.Join(fields, ", ")
 }

@@ -13,13 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
+	"github.com/beskar7-lab/beskar7/provider/internal/bootstrapdata"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
-
-// bootstrapDataKey is where Cluster API's bootstrap providers put the data.
-const bootstrapDataKey = "value"
 
 var (
 	errNotYet   = notFound("the host's hardware has not been validated yet")
@@ -33,6 +31,7 @@ func notFound(cause string) error { return statusError{http.StatusNotFound, caus
 // The inspector asks as soon as it has reported, so the request is held while
 // the report is judged, which saves it a polling interval.
 func (h *handler) bootstrap(w http.ResponseWriter, r *http.Request, c claim) error {
+	h.noteIfEarly(r, c, "only to ask for bootstrap data")
 	hold, cancel := context.WithTimeout(r.Context(), h.Hold)
 	defer cancel()
 	changed, unsubscribe := h.Changes.subscribe(hostKey(r))
@@ -76,6 +75,9 @@ func (h *handler) bootstrapData(ctx context.Context, c claim) ([]byte, error) {
 	if err := mayDeploy(c, machine); err != nil {
 		return nil, err
 	}
+	if changed := bootscript.Changed(c.credentials, c.host, machine); len(changed) > 0 {
+		return nil, notFound(specChanged(changed))
+	}
 	return h.readBootstrapSecret(ctx, machine)
 }
 
@@ -105,15 +107,17 @@ func (h *handler) readBootstrapSecret(ctx context.Context, machine *infrav1.Besk
 	}
 	secret := &corev1.Secret{}
 	key := client.ObjectKey{Namespace: machine.Namespace, Name: *owner.Spec.Bootstrap.DataSecretName}
-	if err := h.Client.Get(ctx, key, secret); err != nil && !apierrors.IsNotFound(err) {
+	if err := h.Client.Get(ctx, key, secret); apierrors.IsNotFound(err) {
+		return nil, notFound(fmt.Sprintf("Secret %s does not exist", key))
+	} else if err != nil {
 		return nil, fmt.Errorf("reading the bootstrap Secret: %w", err)
 	}
-	data, found := secret.Data[bootstrapDataKey]
+	data, err := bootstrapdata.From(secret)
 	switch {
-	case !found:
-		return nil, notFound(fmt.Sprintf("Secret %s is missing or has no key %q", key, bootstrapDataKey))
-	case len(data) > wire.MaxBootstrapSize:
-		return nil, statusError{http.StatusInternalServerError, fmt.Sprintf("the data in Secret %s exceed 1 MiB", key)}
+	case errors.Is(err, bootstrapdata.ErrTooLarge):
+		return nil, statusError{http.StatusInternalServerError, fmt.Sprintf("Secret %s %v", key, err)}
+	case err != nil:
+		return nil, notFound(fmt.Sprintf("Secret %s %v", key, err))
 	}
 	return data, nil
 }

@@ -51,6 +51,8 @@ func TestWhatKeepsBootstrapDataFromADeployingHost(t *testing.T) {
 			"no Secret named":     func(s *server) { s.Edit(s.Owner, func() { s.Owner.Spec.Bootstrap.DataSecretName = nil }) },
 			"Secret gone":         func(s *server) { s.Delete(s.Data) },
 			"no value":            func(s *server) { s.Edit(s.Data, func() { s.Data.Data = nil }) },
+			"an empty value":      func(s *server) { s.Edit(s.Data, func() { s.Data.Data["value"] = nil }) },
+			"Ignition":            func(s *server) { s.Edit(s.Data, func() { s.Data.Data["format"] = []byte("ignition") }) },
 		},
 		http.StatusInternalServerError: {
 			"too large": func(s *server) {

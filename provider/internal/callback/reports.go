@@ -26,19 +26,27 @@ const maxReasonSize = 256
 
 var errReportTooLarge = statusError{http.StatusRequestEntityTooLarge, "the report exceeds 1 MiB"}
 
-func (h *handler) inspection(w http.ResponseWriter, r *http.Request, c claim) error {
+func readReport(w http.ResponseWriter, r *http.Request) (report wire.Report, whole bool, err error) {
 	if r.ContentLength > wire.MaxReportSize {
-		return errReportTooLarge
+		return report, false, errReportTooLarge
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxReportSize))
 	if errors.As(err, new(*http.MaxBytesError)) {
-		return errReportTooLarge
+		return report, false, errReportTooLarge
 	} else if err != nil {
-		return statusError{http.StatusRequestTimeout, "the report did not arrive whole"}
+		return report, false, statusError{http.StatusRequestTimeout, "the report did not arrive whole"}
 	}
-	report, whole, err := wire.ParseReport(body)
+	if report, whole, err = wire.ParseReport(body); err != nil {
+		err = statusError{http.StatusBadRequest, err.Error()}
+	}
+	return report, whole, err
+}
+
+func (h *handler) inspection(w http.ResponseWriter, r *http.Request, c claim) error {
+	report, whole, err := readReport(w, r)
 	if err != nil {
-		return statusError{http.StatusBadRequest, err.Error()}
+		h.noteIfEarly(r, c, err.Error())
+		return err
 	}
 	if !whole {
 		h.logger(r).Info("The report lists more than a host's status can hold; the last entries are left out",
@@ -75,7 +83,7 @@ func dropEarlierOutcomes(host *infrav1.PhysicalHost) {
 	if s := host.Status; s.InspectionPhase == infrav1.InspectionPhaseComplete || s.State == infrav1.StateDeploying || s.DeployingTimestamp != nil {
 		return
 	}
-	for _, key := range []string{infrav1.ProvisionedRequestAnnotation, infrav1.ProvisionFailedRequestAnnotation} {
+	for _, key := range []string{infrav1.ProvisionedRequestAnnotation, infrav1.ProvisionFailedRequestAnnotation, infrav1.FailureCauseAnnotation} {
 		delete(host.Annotations, key)
 		delete(host.Annotations, key+infrav1.BindingSuffix)
 	}
@@ -88,7 +96,12 @@ func sameHardware(stored []byte, report wire.Report) bool {
 
 func (h *handler) provisioned(w http.ResponseWriter, r *http.Request, c claim) error {
 	_, _ = io.CopyN(io.Discard, r.Body, wire.MaxOutcomeSize) // The call says all; its body adds nothing.
-	return h.outcome(w, r, c, infrav1.ProvisionedRequestAnnotation, infrav1.RequestProvisioned)
+	h.noteIfEarly(r, c, "only to say that it was done")
+	return h.signal(w, r, c, func(c claim) error {
+		return h.annotate(r.Context(), c.host, func(host *infrav1.PhysicalHost) {
+			c.credentials.Sign(host, infrav1.ProvisionedRequestAnnotation, infrav1.RequestProvisioned, nil)
+		})
+	})
 }
 
 func (h *handler) provisionFailed(w http.ResponseWriter, r *http.Request, c claim) error {
@@ -96,17 +109,19 @@ func (h *handler) provisionFailed(w http.ResponseWriter, r *http.Request, c clai
 	// A failure must be recorded even if its reason cannot be read.
 	body, _ := io.ReadAll(io.LimitReader(r.Body, wire.MaxOutcomeSize))
 	_ = json.NewDecoder(bytes.NewReader(body)).Decode(&failure)
-	return h.outcome(w, r, c, infrav1.ProvisionFailedRequestAnnotation, failureMessage(failure.Reason))
-}
-
-func (h *handler) outcome(w http.ResponseWriter, r *http.Request, c claim, key, value string) error {
+	reason := printable(failure.Reason)
+	h.noteIfEarly(r, c, "only with this failure: "+reason)
+	message, cause := infrav1.DeployFailurePrefix+reason, causeOf(reason)
 	return h.signal(w, r, c, func(c claim) error {
-		return h.annotate(r.Context(), c.host, func(host *infrav1.PhysicalHost) { c.credentials.Sign(host, key, value, nil) })
+		return h.annotate(r.Context(), c.host, func(host *infrav1.PhysicalHost) {
+			c.credentials.Sign(host, infrav1.ProvisionFailedRequestAnnotation, message, nil)
+			c.credentials.Sign(host, infrav1.FailureCauseAnnotation, string(cause), []byte(message))
+		})
 	})
 }
 
-// failureMessage makes a server's text safe to show in a terminal.
-func failureMessage(reason string) string {
+// printable makes a server's text safe to show in a terminal.
+func printable(reason string) string {
 	reason = strings.TrimSpace(strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {
 			return -1
@@ -114,7 +129,7 @@ func failureMessage(reason string) string {
 		return r
 	}, reason))
 	reason = strings.ToValidUTF8(reason[:min(len(reason), maxReasonSize)], "")
-	return infrav1.DeployFailurePrefix + cmp.Or(reason, "no details provided")
+	return cmp.Or(reason, "no details provided")
 }
 
 // signal answers 202 only once store has succeeded. After a conflict it starts

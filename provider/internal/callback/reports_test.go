@@ -34,7 +34,7 @@ func (s *server) signedReport() string {
 	assert.True(s.t, s.Credentials().Verify(s.Host, infrav1.InspectionResultRefAnnotation, []byte(report)))
 	assert.Equal(s.t, result.Name, s.Host.Annotations[infrav1.InspectionResultRefAnnotation])
 	assert.True(s.t, metav1.IsControlledBy(result, s.Host))
-	assert.Equal(s.t, map[string]string{infrav1.OwnedByLabel: infrav1.OwnedByManager, infrav1.HostLabel: "h"}, result.Labels)
+	assert.Equal(s.t, map[string]string{infrav1.OwnedByLabel: infrav1.OwnedByManager, infrav1.HostLabel: "h", "velero.io/exclude-from-backup": "true"}, result.Labels)
 	assert.True(s.t, result.DeletionTimestamp.IsZero())
 	return report
 }

@@ -104,6 +104,7 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 	if next.Status.State == infrav1.StateReady && mail.credentials.Current() {
 		cutErr = r.tokens.CutExpiry(ctx, mail.credentials, time.Now())
 	}
+	r.describeOutcome(ctx, host, mail.credentials, &next)
 	next.Status.Bootstrap = mirror(host, mail.credentials)
 	before := host.Status.DeepCopy()
 	if onlyMirrorsBoot(before, next.Status) {
@@ -118,7 +119,10 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 	if err := errors.Join(mailErr, cutErr, r.clearMail(ctx, host, mail, next.HoldOutcome)); err != nil || mail.credentials == nil {
 		return err
 	}
-	return r.tokens.KeepReport(ctx, mail.credentials, host.Status.InspectionReport)
+	if err := r.tokens.KeepReport(ctx, mail.credentials, host.Status.InspectionReport); err != nil {
+		return err
+	}
+	return r.tokens.ExcludeFromBackup(ctx, mail.credentials)
 }
 
 // observe tells the pool how to probe the host, and returns what it last saw.

@@ -264,7 +264,7 @@ func TestAPassSparesTheAPIServer(t *testing.T) {
 		assert.ErrorIs(t, b.pass(), memory.ErrOutage)
 	})
 	onBench(t, "the mirror of a booting host goes with its next state", inUse, func(t *testing.T, b *bench) {
-		require.NoError(t, b.tokens().Consume(b.ctx, b.credentials(), "server", time.Now()))
+		require.NoError(t, b.tokens().Consume(b.ctx, b.credentials(), "server", nil, time.Now()))
 		b.settle()
 		assert.Empty(t, b.writes)
 		b.request(infrav1.RequestInspect)

@@ -65,7 +65,7 @@ func (w *world) bootAgain(name string) {
 	credentials, _ := w.tokens().Get(w.ctx, h)
 	if at := stageOf(h); m != nil && credentials.IssuedTo(m) && (at == inUse || at == inspecting) {
 		w.logf("%s boots again", name)
-		require.NoError(w.t, w.tokens().Consume(w.ctx, credentials, "server", time.Now()))
+		require.NoError(w.t, w.tokens().Consume(w.ctx, credentials, "server", nil, time.Now()))
 		require.NoError(w.t, w.issue(h, m))
 	}
 }

@@ -130,5 +130,6 @@ func (r *reconciler) clearMail(ctx context.Context, host *infrav1.PhysicalHost, 
 				delete(host.Annotations, key+infrav1.BindingSuffix)
 			}
 		}
+		settleOutcome(host)
 	})
 }

@@ -215,7 +215,7 @@ func TestTheStatusMirrorsTheSecretAndRevealsNothing(t *testing.T) {
 	onBench(t, "own", inspecting, func(t *testing.T, b *bench) {
 		credentials := b.credentials()
 		time.Sleep(time.Minute)
-		require.NoError(t, b.tokens().Consume(b.ctx, credentials, "server", time.Now()))
+		require.NoError(t, b.tokens().Consume(b.ctx, credentials, "server", nil, time.Now()))
 		b.settle()
 
 		mirror := b.h().Status.Bootstrap

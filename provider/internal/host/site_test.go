@@ -170,7 +170,7 @@ func (s *site) post(route wire.Route, host, body string) int {
 func (s *site) addCluster() {
 	named := metav1.ObjectMeta{Namespace: ns, Name: "c"}
 	s.create(&clusterv1.Cluster{ObjectMeta: named})
-	s.create(&corev1.Secret{ObjectMeta: named})
+	s.create(&corev1.Secret{ObjectMeta: named, Data: map[string][]byte{"value": []byte(fixture.BootstrapData)}})
 	s.create(&clusterv1.Machine{ObjectMeta: named, Spec: clusterv1.MachineSpec{
 		ClusterName: named.Name, Bootstrap: clusterv1.Bootstrap{DataSecretName: &named.Name},
 	}})

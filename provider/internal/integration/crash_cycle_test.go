@@ -61,7 +61,7 @@ func (c *crashCycle) host() *infrav1.PhysicalHost { return c.latest[c.server.hos
 
 // reached reports whether host and machine have come to a stage, with no signal left.
 func (c *crashCycle) reached(state infrav1.HostState, phase infrav1.MachinePhase) bool {
-	return c.host().Status.State == state && len(c.host().Annotations) == 0 && c.machine != nil && c.machine.Status.Phase == phase
+	return c.host().Status.State == state && len(signals(c.host())) == 0 && c.machine != nil && c.machine.Status.Phase == phase
 }
 
 // enrol registers a server that is running, so that it has to be powered off first.
@@ -182,7 +182,7 @@ func (c *crashCycle) checkReleased() {
 	require.NoError(t, env.Client.List(t.Context(), &hosts, client.InNamespace(c.namespace)))
 	for _, host := range hosts.Items {
 		assert.Nil(t, host.Spec.ConsumerRef, "a claim is left on %s", host.Name)
-		assert.Empty(t, host.Annotations, "a signal is left on %s", host.Name)
+		assert.Empty(t, signals(&host), "a signal is left on %s", host.Name)
 	}
 	var reports corev1.ConfigMapList
 	require.NoError(t, env.Client.List(t.Context(), &reports, client.InNamespace(c.namespace)))

@@ -58,7 +58,7 @@ func TestFullCycleThenReuse(t *testing.T) {
 	assert.Equal(t, fakebmc.BootDisk, v.bmc.NextBoot())
 	assert.Len(t, v.bmc.Writes(), 3, "off, override and on; the boot has used up the override")
 
-	v.await(v.host, func(c *assert.CollectT) { assert.Empty(c, v.host.Annotations) })
+	v.await(v.host, func(c *assert.CollectT) { assert.Empty(c, signals(v.host)) })
 	assert.Equal(t, v.report, v.host.Status.InspectionReport.Report)
 	assert.True(t, strings.HasSuffix(v.host.Status.Bootstrap.URL, "/api/v1/bootstrap/"+s.namespace+"/host-0"))
 	assert.NotNil(t, v.host.Status.Bootstrap.BootNonceConsumedAt)

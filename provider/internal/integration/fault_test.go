@@ -152,7 +152,7 @@ func TestRestartsAtEveryStageGiveOneBoot(t *testing.T) {
 
 	// A settled host and its machine are written no more.
 	v.await(v.host, func(c *assert.CollectT) {
-		assert.Empty(c, v.host.Annotations)
+		assert.Empty(c, signals(v.host))
 		assert.Equal(c, "On", v.host.Status.ObservedPowerState)
 	})
 	hostVersion, machineVersion, writes := v.host.ResourceVersion, n.machine.ResourceVersion, v.bmc.Writes()

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -92,6 +95,11 @@ func (s *site) register(name string, configure ...func(*server)) *server {
 func (v *server) awaitState(state infrav1.HostState) {
 	v.t.Helper()
 	v.await(v.host, func(c *assert.CollectT) { assert.Equal(c, state, v.host.Status.State, v.host.Status.ErrorMessage) })
+}
+
+// signals returns the keys of the host's annotations, but for those that are meant to last.
+func signals(host *infrav1.PhysicalHost) []string {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(host.Annotations)), func(key string) bool { return strings.HasPrefix(key, "beskar7.") })
 }
 
 // awaitHistory waits until the host has been in exactly these states.

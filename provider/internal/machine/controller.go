@@ -77,6 +77,7 @@ type reconciler struct {
 	queue         workqueue.TypedRateLimitingInterface[ctrl.Request]
 	setbacks      workqueue.TypedRateLimiter[client.ObjectKey]
 
+	secretChecks
 	claiming turns
 	// fresh maps a machine's key to its freshClaim.
 	fresh sync.Map
@@ -119,6 +120,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.successors), onlyClaimable).
 		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(r.successors), onlyDeletions).
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machineOfTokenSecret), onlyDeletions).
+		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfSecret(ownerToMachine))).
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(ownerToMachine), specChanged).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster(ownerToMachine)), specChanged).
 		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
@@ -156,6 +158,7 @@ var indexes = []index{
 	indexBy(&infrav1.Beskar7Machine{}, machinesWaiting, func(m *infrav1.Beskar7Machine) []string {
 		return flag(!meta.IsStatusConditionTrue(m.Status.Conditions, infrav1.PhysicalHostAssociatedCondition))
 	}),
+	indexBy(&clusterv1.Machine{}, ownersByBootstrapSecret, func(m *clusterv1.Machine) []string { return []string{bootstrapSecret(m)} }),
 	indexBy(&clusterv1.Machine{}, ownersByCluster, func(m *clusterv1.Machine) []string { return []string{m.Spec.ClusterName} }),
 }
 

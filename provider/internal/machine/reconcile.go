@@ -68,6 +68,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.machines.Forget(req.NamespacedName)
 		r.releasing.Delete(req.NamespacedName)
 		r.setbacks.Forget(req.NamespacedName)
+		r.forgetSecrets(req.NamespacedName)
 		if apierrors.IsNotFound(err) {
 			err = r.freeHostOfVanished(ctx, req.NamespacedName)
 		}
@@ -188,7 +189,7 @@ func (p *pass) restIfFailed(ctx context.Context) error {
 	}
 	credentials, err := p.tokens.Get(ctx, p.host)
 	if err == nil && credentials.Current() {
-		err = p.tokens.CutExpiry(ctx, credentials, time.Now())
+		err = errors.Join(p.tokens.CutExpiry(ctx, credentials, time.Now()), p.passOnFailure(ctx, credentials))
 	}
 	if err != nil && !token.IsAbsent(err) {
 		return err

@@ -2,11 +2,11 @@ package machine
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
@@ -24,7 +24,7 @@ func (p *pass) followHost(ctx context.Context) error {
 	case state == infrav1.StateReady:
 		return p.finish(ctx)
 	case state == infrav1.StateError && !lifecycle.InBMCError(&host.Status):
-		return p.failWithHost()
+		return p.failWithHost(ctx)
 	case p.untended(host) != "":
 		// No timeout could be trusted.
 		p.notReady(infrav1.PhysicalHostNotReadyReason, "%s to go on", p.untended(host))
@@ -50,17 +50,34 @@ func (p *pass) waitForBMC(problem string) error {
 	return halt(poll)
 }
 
-func (p *pass) failWithHost() error {
-	if message := p.host.Status.ErrorMessage; message != infrav1.InspectionTimedOutMessage {
-		return p.fail(infrav1.DeploymentFailedReason, "Host %s: %s. Check the image, its digest and the disk", p.host.Name, message)
+func (p *pass) failWithHost(ctx context.Context) error {
+	status := p.host.Status
+	if status.ErrorMessage != infrav1.InspectionTimedOutMessage {
+		return p.failBy(status.FailureCause, infrav1.DeploymentFailedReason, "Host %s: %s. %s", p.host.Name, status.ErrorMessage, remedy(status.FailureCause))
 	}
-	return p.failInspectionTimeout()
+	credentials, err := p.tokens.Get(ctx, p.host)
+	if err != nil && !token.IsAbsent(err) {
+		return err
+	}
+	return p.failInspectionTimeout(credentials)
 }
 
-func (p *pass) failInspectionTimeout() error {
-	return p.fail(infrav1.InspectionTimedOutReason,
-		"Host %s sent no inspection report within %s. Check its console, DHCP, and that it can reach the manager",
-		p.host.Name, p.Timeouts.Inspection)
+// failInspectionTimeout says how far the server got, by what the callback server has recorded.
+func (p *pass) failInspectionTimeout(credentials *token.Credentials) error {
+	var progress string
+	switch {
+	case !credentials.Current():
+		progress = "Check its console"
+	case credentials.EarlyCall() != "":
+		progress = fmt.Sprintf("Its inspector called back, but %s. Check its console, and which inspector spec.inspectionImageURL holds", credentials.EarlyCall())
+	case credentials.Fetched():
+		progress = "It fetched its boot script, and was not heard from again. " +
+			"Check its console, spec.inspectionImageURL, and that the inspector gets an address and can reach the manager"
+	default:
+		progress = "It never asked for its boot script. Check its console, DHCP, its boot MAC, and that it can reach the manager"
+	}
+	return p.failBy(infrav1.CauseHost, infrav1.InspectionTimedOutReason,
+		"Host %s sent no inspection report within %s. %s", p.host.Name, p.Timeouts.Inspection, progress)
 }
 
 func (p *pass) followInspection(ctx context.Context) error {
@@ -77,12 +94,20 @@ func (p *pass) followInspection(ctx context.Context) error {
 	case host.Status.InspectionPhase == infrav1.InspectionPhaseFailed:
 		return p.fail(infrav1.InspectionFailedReason, "The inspection of host %s failed. Check its console", host.Name)
 	case elapsed >= p.Timeouts.Inspection:
-		// The request is locked, so a report that has just come in wins.
-		if _, err := p.request(ctx, infrav1.RequestTimeout); err != nil {
+		credentials, err := p.runCredentials(ctx)
+		if err != nil {
 			return err
 		}
-		return p.failInspectionTimeout()
-	case elapsed > restartAfter && host.Status.ObservedPowerState == "Off":
+		// The request is locked, so a report that has just come in wins.
+		if err := p.request(ctx, credentials, infrav1.RequestTimeout); err != nil {
+			return err
+		}
+		return p.failInspectionTimeout(credentials)
+	}
+	if err := p.checkRun(ctx); err != nil {
+		return err
+	}
+	if elapsed > restartAfter && host.Status.ObservedPowerState == "Off" {
 		if err := p.restart(ctx); err != nil {
 			return err
 		}
@@ -90,10 +115,14 @@ func (p *pass) followInspection(ctx context.Context) error {
 	return halt(min(poll, p.Timeouts.Inspection-elapsed))
 }
 
-// validate lets the deployment begin if the report is from the right server and
-// that server is big enough. Until then its disk is safe, and it gets no data.
+// validate lets the deployment begin if the report is from the right server, that
+// server is big enough and it will write the right disk. Until then it gets no data.
 func (p *pass) validate(ctx context.Context) error {
 	host, report := p.host, p.host.Status.InspectionReport.Report
+	credentials, err := p.runCredentials(ctx)
+	if err != nil {
+		return err
+	}
 	if err := p.checkReporter(ctx, report); err != nil {
 		return err
 	}
@@ -101,49 +130,37 @@ func (p *pass) validate(ctx context.Context) error {
 		return p.fail(infrav1.HardwareRequirementsNotMetReason,
 			"Host %s has %s. Lower spec.hardwareRequirements or select other hosts", host.Name, strings.Join(missing, "; "))
 	}
-
-	signed, err := p.request(ctx, infrav1.RequestInspectComplete)
-	if err != nil {
+	if err := p.checkDisk(report); err != nil {
 		return err
 	}
-	if !signed {
-		return p.fail(infrav1.InspectionFailedReason,
-			"Secret %s was removed or replaced during the run, which locks the inspector out. Find out what did that",
-			host.Name+token.SecretSuffix)
+
+	// Data must never be served to a machine whose status does not show its run. As a
+	// rule it does by now, and if not, this pass would end with the same write.
+	if err := p.save(ctx); err != nil {
+		return err
+	}
+	if err := p.request(ctx, credentials, infrav1.RequestInspectComplete); err != nil {
+		return err
 	}
 	return halt(poll)
 }
 
-// request asks the host controller for a change. It cannot without credentials.
-func (p *pass) request(ctx context.Context, value string) (signed bool, err error) {
-	credentials, err := p.tokens.Get(ctx, p.host)
-	if err != nil && !token.IsAbsent(err) {
-		return false, err
-	}
-	if !credentials.Current() {
-		return false, nil
-	}
-	return true, p.Hosts.Edit(ctx, p.host, func() { credentials.Sign(p.host, infrav1.InspectionRequestAnnotation, value, nil) })
+// request asks the host controller for a change.
+func (p *pass) request(ctx context.Context, credentials *token.Credentials, value string) error {
+	return p.Hosts.Edit(ctx, p.host, func() { credentials.Sign(p.host, infrav1.InspectionRequestAnnotation, value, nil) })
 }
 
 func (p *pass) followDeployment(ctx context.Context) error {
 	host := p.host
 	p.status.Phase = infrav1.PhaseProvisioning
 	p.notReady(infrav1.PhysicalHostNotReadyReason, "Waiting for host %s to write the image. Its console shows the progress", host.Name)
+	if err := p.checkRun(ctx); err != nil {
+		return err
+	}
 	if left := p.Timeouts.Deployment - since(host.Status.DeployingTimestamp); left > 0 {
 		return halt(min(poll, left))
 	}
-
-	// An outcome that came in time must not lose to a lagging cache.
-	latest := &infrav1.PhysicalHost{}
-	if err := p.live.Get(ctx, client.ObjectKeyFromObject(host), latest); err != nil {
-		return err
-	}
-	if latest.Status.State != infrav1.StateDeploying ||
-		pending(latest, infrav1.ProvisionedRequestAnnotation, infrav1.ProvisionFailedRequestAnnotation) {
-		return halt(poll)
-	}
-	return p.fail(infrav1.DeploymentTimedOutReason,
+	return p.failMidRun(ctx, infrav1.CauseHost, infrav1.DeploymentTimedOutReason,
 		"Host %s did not finish writing the image within %s. Check its console and the image server, or raise --deployment-timeout",
 		host.Name, p.Timeouts.Deployment)
 }

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -16,13 +17,16 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 )
 
-// The API server refuses a longer note in an event. Conditions are cut too,
-// since they quote reports.
-const maxMessageSize = 1000
+const (
+	// The API server refuses a longer note in an event.
+	maxNoteSize = 1000
+	// Conditions are cut too, since they quote reports. One may list a server's disks.
+	maxMessageSize = 8 << 10
+)
 
 func (p *pass) set(conditionType string, status metav1.ConditionStatus, reason, message string) {
 	meta.SetStatusCondition(&p.status.Conditions, metav1.Condition{
-		Type: conditionType, Status: status, Reason: reason, Message: shorten(message),
+		Type: conditionType, Status: status, Reason: reason, Message: cut(message, maxMessageSize),
 		ObservedGeneration: p.machine.Generation,
 	})
 }
@@ -48,6 +52,7 @@ func (p *pass) save(ctx context.Context) error {
 	if err := p.ensureFinalizer(ctx); err != nil {
 		return err
 	}
+	p.describeHost()
 	if ready, ok := summarize(p.status); ok {
 		p.set(clusterv1.ReadyCondition, ready.Status, ready.Reason, ready.Message)
 	}
@@ -67,6 +72,21 @@ func (p *pass) save(ctx context.Context) error {
 	return nil
 }
 
+// describeHost names the machine's host, and the disk that holds its OS. Once the machine
+// has been provisioned or has failed, it keeps both even if its host is gone.
+func (p *pass) describeHost() {
+	s := p.status
+	switch {
+	case p.host != nil && !meta.IsStatusConditionFalse(s.Conditions, infrav1.PhysicalHostAssociatedCondition):
+		s.Host = p.host.Name
+		if s.Phase == infrav1.PhaseProvisioned {
+			s.OSDisk = cmp.Or(p.host.Status.OSDisk, s.OSDisk)
+		}
+	case s.Phase == infrav1.PhasePending && !meta.IsStatusConditionTrue(s.Conditions, infrav1.PhysicalHostAssociatedCondition):
+		s.Host = ""
+	}
+}
+
 func (p *pass) announce(ctx context.Context, from infrav1.MachinePhase) {
 	// A machine that was moved here becomes Provisioned without a run.
 	provisioned := p.status.Phase == infrav1.PhaseProvisioned && (from == infrav1.PhaseInspecting || from == infrav1.PhaseProvisioning)
@@ -82,7 +102,7 @@ func (p *pass) announce(ctx context.Context, from infrav1.MachinePhase) {
 		eventType, reason, note = corev1.EventTypeWarning, failure.Reason, failure.Message
 	}
 	ctrl.LoggerFrom(ctx).Info("Machine changed phase", "phase", p.status.Phase, "detail", note)
-	p.events.Eventf(p.machine, nil, eventType, reason, "ChangePhase", "%s", note)
+	p.events.Eventf(p.machine, nil, eventType, reason, "ChangePhase", "%s", shorten(note))
 }
 
 // summarize derives Ready, which Cluster API shows on the Machine. Of several
@@ -107,9 +127,12 @@ func summarize(status *infrav1.Beskar7MachineStatus) (ready metav1.Condition, ok
 	return ready, ok
 }
 
-func shorten(message string) string {
-	if len(message) <= maxMessageSize {
+// shorten makes a message fit into an event.
+func shorten(message string) string { return cut(message, maxNoteSize) }
+
+func cut(message string, size int) string {
+	if len(message) <= size {
 		return message
 	}
-	return strings.ToValidUTF8(message[:maxMessageSize], "") + "..."
+	return strings.ToValidUTF8(message[:size], "") + "..."
 }

@@ -87,7 +87,7 @@ func TestAForgedReportDoesNotKeepTheInspectorAway(t *testing.T) {
 
 func TestAClientBehindATrustedProxyIsKnownByItsOwnAddress(t *testing.T) {
 	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
-	require.NoError(t, token.Store{Client: run.Client}.Consume(t.Context(), run.Credentials(), peer, time.Now()))
+	require.NoError(t, token.Store{Client: run.Client}.Consume(t.Context(), run.Credentials(), peer, nil, time.Now()))
 	assert.Contains(t, ask(t, stage(run.Client, run.Host), proxy, fixture.MAC).Body.String(), "chain")
 }
 
@@ -129,7 +129,7 @@ func TestAnyOtherHostStartsItsDisk(t *testing.T) {
 			r.Delete(&corev1.Secret{ObjectMeta: token.OwnedMeta(r.Host, token.SecretSuffix)})
 		},
 		"nonce used by another": func(r *fixture.Run) {
-			require.NoError(t, token.Store{Client: r.Client}.Consume(t.Context(), r.Credentials(), "127.0.0.3", time.Now()))
+			require.NoError(t, token.Store{Client: r.Client}.Consume(t.Context(), r.Credentials(), "127.0.0.3", nil, time.Now()))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

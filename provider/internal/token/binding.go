@@ -10,7 +10,8 @@ import (
 
 // Sign puts a signal and its binding among the annotations of host, which the
 // caller then writes in one patch. report is the content of report.json for
-// InspectionResultRefAnnotation, and nil for the other signals.
+// InspectionResultRefAnnotation, the failure's message for FailureCauseAnnotation,
+// and nil for the other signals.
 func (c *Credentials) Sign(host *infrav1.PhysicalHost, key, value string, report []byte) {
 	metav1.SetMetaDataAnnotation(&host.ObjectMeta, key, value)
 	metav1.SetMetaDataAnnotation(&host.ObjectMeta, key+infrav1.BindingSuffix, c.binding(host, key, value, report))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -105,13 +106,15 @@ func (s Store) Issue(ctx context.Context, host *infrav1.PhysicalHost, machine *i
 		return nil, err
 	}
 
-	keepToken := c.IssuedTo(machine) && c.time(keyExpiresAt).Sub(now) > timeouts.tokenNeed()
+	keepToken := c.IssuedTo(machine) && c.Intact() && c.time(keyExpiresAt).Sub(now) > timeouts.tokenNeed()
 	if keepToken && c.Nonce() != "" && !c.Consumed() && c.time(keyNonceExpiresAt).Sub(now) >= timeouts.nonceNeed() {
 		return c, nil
 	}
 	values := map[string]string{keyNonce: random(), keyNonceExpiresAt: stamp(now.Add(timeouts.nonceLife()))}
 	if !keepToken {
 		values[keyToken] = random()
+		values[keyTokenHash] = digest([]byte(values[keyToken]))
+		values[keyServed], values[keyEarlyCall] = "", ""
 		values[keyIssuedAt] = stamp(now)
 		values[keyExpiresAt] = stamp(now.Add(timeouts.tokenLife()))
 		values[keyConsumer] = machine.Name
@@ -134,27 +137,43 @@ func (s Store) CutExpiry(ctx context.Context, c *Credentials, now time.Time) err
 	return s.write(ctx, c, map[string]string{keyExpiresAt: stamp(limit)})
 }
 
-// Consume records that the client at an address has used the nonce, unless
-// that is recorded already. Of several clients that race, one succeeds.
-func (s Store) Consume(ctx context.Context, c *Credentials, client string, now time.Time) error {
+// Consume records that the client at an address has used the nonce, and the settings
+// of the script that it got, unless that is recorded already. Of several clients that
+// race, one succeeds.
+func (s Store) Consume(ctx context.Context, c *Credentials, client string, settings map[string]string, now time.Time) error {
 	if c.Consumed() {
 		return nil
 	}
+	served, _ := json.Marshal(settings) // It holds only texts.
 	return s.write(ctx, c, map[string]string{
+		keyServed:         string(served),
 		keyConsumedAt:     stamp(now),
 		keyConsumedHash:   digest([]byte(c.Nonce())),
 		keyConsumedClient: mac(c.Nonce(), client),
 	})
 }
 
-// write changes c only if the write succeeds.
+// ExcludeFromBackup labels a Secret that was stored without ExcludeFromBackupLabel.
+func (s Store) ExcludeFromBackup(ctx context.Context, c *Credentials) error {
+	if metav1.HasLabel(c.secret.ObjectMeta, infrav1.ExcludeFromBackupLabel) {
+		return nil
+	}
+	return s.write(ctx, c, nil)
+}
+
+// write changes c only if the write succeeds. An empty value removes its key.
 func (s Store) write(ctx context.Context, c *Credentials, values map[string]string) error {
 	secret := c.secret.DeepCopy()
 	if secret.Data == nil {
 		secret.Data = map[string][]byte{}
 	}
 	for key, value := range values {
-		secret.Data[key] = []byte(value)
+		if secret.Data[key] = []byte(value); value == "" {
+			delete(secret.Data, key)
+		}
+	}
+	if !metav1.HasLabel(secret.ObjectMeta, infrav1.ExcludeFromBackupLabel) {
+		metav1.SetMetaDataLabel(&secret.ObjectMeta, infrav1.ExcludeFromBackupLabel, "true")
 	}
 	var err error
 	if secret.ResourceVersion == "" {
@@ -176,7 +195,8 @@ func OwnedMeta(host *infrav1.PhysicalHost, suffix string) metav1.ObjectMeta {
 		Namespace: host.Namespace,
 		Name:      host.Name + suffix,
 		Labels: map[string]string{
-			infrav1.OwnedByLabel: infrav1.OwnedByManager,
+			infrav1.OwnedByLabel:           infrav1.OwnedByManager,
+			infrav1.ExcludeFromBackupLabel: "true",
 			// A name may be longer than a label can hold; then this hashes it.
 			infrav1.HostLabel: format.MustFormatValue(host.Name),
 		},

@@ -56,7 +56,7 @@ func TestTheSecretIsAPublicInterface(t *testing.T) {
 	i := newIssued(t)
 	secret := i.secret()
 	assert.True(t, metav1.IsControlledBy(secret, i.Host))
-	assert.Equal(t, map[string]string{infrav1.OwnedByLabel: "beskar7-controller-manager", infrav1.HostLabel: "h"}, secret.Labels)
+	assert.Equal(t, map[string]string{infrav1.OwnedByLabel: "beskar7-controller-manager", infrav1.HostLabel: "h", "velero.io/exclude-from-backup": "true"}, secret.Labels)
 
 	stamp := func(d time.Duration) string { return i.start.Add(d).UTC().Format(time.RFC3339) }
 	for key, want := range map[string]string{
@@ -86,7 +86,7 @@ func TestIssueKeepsWhatLastsForAWholeRun(t *testing.T) {
 		"the nonce is too short": {after: time.Minute + time.Second, newNonce: true},
 		"the token is too short": {after: 20 * time.Minute, newToken: true, newNonce: true},
 		"the nonce was used": {newNonce: true, prepare: func(i issued) {
-			require.NoError(t, i.store.Consume(t.Context(), i.Credentials(), peer, i.start))
+			require.NoError(t, i.store.Consume(t.Context(), i.Credentials(), peer, nil, i.start))
 		}},
 		"another machine has the name": {newToken: true, newNonce: true, prepare: func(i issued) { i.Machine.UID = "other" }},
 	} {
@@ -188,13 +188,13 @@ func TestCutExpiryOnlyShortensAndWritesOnce(t *testing.T) {
 func TestANonceServesOneClientBriefly(t *testing.T) {
 	i := newIssued(t)
 	nonce, racer := i.first.Nonce(), i.Credentials()
-	require.NoError(t, i.store.Consume(t.Context(), i.first, peer, i.start))
-	assert.True(t, apierrors.IsConflict(i.store.Consume(t.Context(), racer, "127.0.0.3", i.start)))
+	require.NoError(t, i.store.Consume(t.Context(), i.first, peer, nil, i.start))
+	assert.True(t, apierrors.IsConflict(i.store.Consume(t.Context(), racer, "127.0.0.3", nil, i.start)))
 	assert.False(t, racer.Consumed(), "a failed write changes nothing")
 
 	c := i.Credentials()
 	require.NoError(t, c.CheckNonce(nonce, peer, i.start.Add(2*time.Minute)))
-	require.NoError(t, i.store.Consume(t.Context(), c, peer, i.start.Add(2*time.Minute)))
+	require.NoError(t, i.store.Consume(t.Context(), c, peer, nil, i.start.Add(2*time.Minute)))
 	require.ErrorIs(t, c.CheckNonce(nonce, peer, i.start.Add(2*time.Minute+time.Second)), token.ErrSpent)
 	require.ErrorIs(t, c.CheckNonce(nonce, "127.0.0.3", i.start), token.ErrSpent)
 

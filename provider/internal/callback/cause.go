@@ -1,0 +1,34 @@
+package callback
+
+import (
+	"regexp"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+)
+
+// signs are the phrases by which inspectors, ours and the original's, give a failure's
+// cause away. A reason leads with its cause and goes on to URLs, quoted errors and
+// remedies, so the phrase that comes first decides; of two, the one listed first.
+var signs = []struct {
+	cause  infrav1.FailureCause
+	phrase *regexp.Regexp
+}{
+	{infrav1.CauseHost, regexp.MustCompile(`(?i)(image |disk )?write (failed|error)|(failed|unable) to write|writing (the )?image|` +
+		`i/o error|input/output error|\bno (\w+ )*disks?\b|no longer the disk|cannot probe|inspector crashed|rootDeviceHints`)},
+	{infrav1.CauseConfiguration, regexp.MustCompile(`(?i)(target|requested|named|pinned) disk.* (not found|not eligible|is )|beskar7\.[a-z]|kernel (command )?line`)},
+	{infrav1.CauseBootstrapData, regexp.MustCompile(`(?i)bootstrap|user-?data|cloud-config|network[- ]data`)},
+	{infrav1.CauseImage, regexp.MustCompile(`(?i)\bimage\b|digest|checksum|sha-?256|download|COS_OEM|\bESP\b|EFI system partition|boot ?loader`)},
+}
+
+// causeOf classifies the reason of a provision-failed call, which is all that an
+// inspector tells. One that shows no other cause counts as the host's, or else a
+// broken host would be the first choice of every replacement.
+func causeOf(reason string) infrav1.FailureCause {
+	cause, first := infrav1.CauseHost, len(reason)
+	for _, sign := range signs {
+		if at := sign.phrase.FindStringIndex(reason); at != nil && at[0] < first {
+			cause, first = sign.cause, at[0]
+		}
+	}
+	return cause
+}

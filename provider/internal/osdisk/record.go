@@ -1,0 +1,33 @@
+package osdisk
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+)
+
+// Last returns the disk on which an OS was last installed, or nil if none is known.
+func Last(host *infrav1.PhysicalHost) *wire.Disk {
+	var disk wire.Disk
+	if json.Unmarshal([]byte(host.Annotations[infrav1.OSDiskAnnotation]), &disk) != nil || disk.Name == "" && disk.ID() == "" {
+		return nil
+	}
+	return &disk
+}
+
+// Remember copies the OS disk of a Ready host from its status to its annotations,
+// in memory. The caller is writing the host anyway.
+func Remember(host *infrav1.PhysicalHost) {
+	switch {
+	case host.Status.State != infrav1.StateReady:
+	case host.Status.OSDisk == nil:
+		// An earlier run's disk must not be taken for this one's after a move.
+		delete(host.Annotations, infrav1.OSDiskAnnotation)
+	default:
+		text, _ := json.Marshal(host.Status.OSDisk) // It holds only texts, numbers and booleans.
+		metav1.SetMetaDataAnnotation(&host.ObjectMeta, infrav1.OSDiskAnnotation, string(text))
+	}
+}
