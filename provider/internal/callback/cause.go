@@ -14,7 +14,7 @@ var signs = []struct {
 	phrase *regexp.Regexp
 }{
 	{infrav1.CauseHost, regexp.MustCompile(`(?i)(image |disk )?write (failed|error)|(failed|unable) to write|writing (the )?image|` +
-		`i/o error|input/output error|\bno (\w+ )*disks?\b|no longer the disk|cannot probe|inspector crashed|rootDeviceHints`)},
+		`i/o error|input/output error|\bno (\w+ )*disks?\b|no longer the disk|another disk|cannot (probe|read|disable)|the firmware|inspector crashed|rootDeviceHints`)},
 	{infrav1.CauseConfiguration, regexp.MustCompile(`(?i)(target|requested|named|pinned) disk.* (not found|not eligible|is )|beskar7\.[a-z]|kernel (command )?line`)},
 	{infrav1.CauseBootstrapData, regexp.MustCompile(`(?i)bootstrap|user-?data|cloud-config|network[- ]data`)},
 	{infrav1.CauseImage, regexp.MustCompile(`(?i)\bimage\b|digest|checksum|sha-?256|download|COS_OEM|\bESP\b|EFI system partition|boot ?loader`)},

@@ -115,6 +115,9 @@ func TestAFailureIsSignedWithItsCause(t *testing.T) {
 			"sda (9.0 GB) is no longer the disk that was inspected; check the server's disks and cabling, and replace the machine",
 			"no disk matches the host's rootDeviceHints; correct them",
 			"cannot probe the disks: no answer within 1m0s",
+			"another disk collides: sdb has the image's file system UUID; wipe or remove sdb",
+			"cannot read the boot loader back from sda: EOF; check that disk",
+			`the firmware took no boot entry, without which it will not find \EFI\image\grubx64.efi of sda: no such device`,
 		},
 	} {
 		for _, reason := range reasons {

@@ -20,6 +20,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/crashtest"
 	"github.com/beskar7-lab/beskar7/provider/internal/manager/managertest"
+	"github.com/beskar7-lab/beskar7/provider/internal/osdisk"
 )
 
 // crashCycle takes one server from its registration to its release.
@@ -151,6 +152,8 @@ func (c *crashCycle) checkProvisioned() {
 	t, bmc := c.t, c.server.bmc
 	assert.Equal(t, wire.ProviderID(c.namespace, host.Name), machine.Spec.ProviderID)
 	assert.True(t, machine.Status.Ready)
+	assert.Equal(t, &c.server.report.Disks[0], machine.Status.OSDisk)
+	assert.Equal(t, machine.Status.OSDisk, osdisk.Last(host), "the written disk is remembered")
 	require.NotNil(t, host.Status.InspectionReport)
 	assert.Equal(t, c.server.report, host.Status.InspectionReport.Report)
 	assert.WithinDuration(t, time.Now(), host.Status.Bootstrap.ExpiresAt.Time, 6*time.Minute, "the token's life is cut")
