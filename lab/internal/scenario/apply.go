@@ -11,6 +11,12 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/yamlfile"
 )
 
+const (
+	// maxObjectSize bounds the memory to convert one object, which is over a kilobyte for each value.
+	maxObjectSize = 100_000
+	maxObjectName = 4096
+)
+
 // A manifest may hold secrets, so no problem in this file quotes one of its values.
 
 func (p *parser) apply(body yamlfile.Node) any {
@@ -88,6 +94,10 @@ func decode(node yamlfile.Node) *unstructured.Unstructured {
 		node.Errorf("this is not a Kubernetes object; write a map with apiVersion, kind and metadata, or name a path with file")
 		return nil
 	}
+	if node.Size() > maxObjectSize {
+		node.Errorf("the object has more than %d keys and values; split it", maxObjectSize)
+		return nil
+	}
 	var decoded []*unstructured.Unstructured
 	text, err := node.YAML()
 	if err == nil {
@@ -106,6 +116,8 @@ func decode(node yamlfile.Node) *unstructured.Unstructured {
 			node.Errorf("the object's %s is not text; write it in quotes", strings.Join(path, "."))
 		} else if value == "" {
 			node.Errorf("the object has no %s; add it", strings.Join(path, "."))
+		} else if len(value) > maxObjectName {
+			node.Errorf("the object's %s is %d bytes long; use at most %d", strings.Join(path, "."), len(value), maxObjectName)
 		}
 	}
 	return object

@@ -67,10 +67,12 @@ func TestWhatIsPastALimitIsOneProblem(t *testing.T) {
 		"merges in merges": {
 			text: steps(applying(nested(90, "{<<: ", "{"+numbered(4000, "k#: v,")+"}", "}"))), want: "2: this makes more than 300000 keys and values",
 		},
-		"a name":        {text: "name: " + long + "\n" + steps(m1), want: "1: name is 1000000 bytes long; use at most 4096"},
-		"a host":        {text: steps("netboot: {host: " + long[:64] + "}"), want: "a host's name has at most 63 characters"},
-		"a path":        {text: steps("apply: {file: " + long + "}"), want: "2: file is 1000000 bytes long"},
-		"tag directive": {text: "\n%TAG ! " + long + "\n---\n" + steps(m1), want: "2: %TAG directives are not supported"},
+		"an object":        {text: steps(applying("[&a [" + numbered(1000, "a,") + "]" + numbered(100, ", *a") + "]")), want: "2: the object has more than 100000 keys"},
+		"an object's name": {text: steps("apply: {manifest: {apiVersion: v1, kind: A, metadata: {name: " + long[:5000] + "}}}"), want: "2: the object's metadata.name is 5000 bytes long"},
+		"a name":           {text: "name: " + long + "\n" + steps(m1), want: "1: name is 1000000 bytes long; use at most 4096"},
+		"a host":           {text: steps("netboot: {host: " + long[:64] + "}"), want: "a host's name has at most 63 characters"},
+		"a path":           {text: steps("apply: {file: " + long + "}"), want: "2: file is 1000000 bytes long"},
+		"tag directive":    {text: "\n%TAG ! " + long + "\n---\n" + steps(m1), want: "2: %TAG directives are not supported"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := parseWith(c.text, c.manifest)
@@ -91,6 +93,12 @@ func TestWhatIsAtALimitIsRead(t *testing.T) {
 		_, err := parseWith(text, objectWith(strings.Repeat("x", 100_000)))
 		assert.NoError(t, err, name)
 	}
+}
+
+func TestALongDescriptionIsShownShortened(t *testing.T) {
+	scenario, err := parseText("description: " + strings.Repeat("x", 5000) + "\n" + steps(m1))
+	require.NoError(t, err)
+	assert.Len(t, []rune(scenario.Description), maxDescription)
 }
 
 // Each word of each sound or mistaken step is replaced by a long one, in turn.
@@ -129,8 +137,8 @@ var shapes = map[string]struct {
 	}},
 	"aliases":       {true, func(n int) string { return steps("&a {netboot: {host: h}}") + numbered(n, "- *a\n") }},
 	"merges":        {true, func(n int) string { return steps("netboot: &a {host: h}") + numbered(n, "- netboot: {<<: *a}\n") }},
-	"deep and wide": {true, func(n int) string { return steps(applying(nested(n/110, "{a: ", "["+numbered(10*n, "a,")+"]", "}"))) }},
-	"keys":          {true, func(n int) string { return steps(applying("{" + numbered(5*n, "k#: v,") + "}")) }},
+	"deep and wide": {true, func(n int) string { return steps(applying(nested(n/110, "{a: ", "["+numbered(5*n, "a,")+"]", "}"))) }},
+	"keys":          {true, func(n int) string { return steps(applying("{" + numbered(4*n, "k#: v,") + "}")) }},
 	"documents": {true, func(n int) string {
 		return steps("apply: {manifest: " + strconv.Quote(numbered(n, objectWith("a")+"\n---\n")) + "}")
 	}},

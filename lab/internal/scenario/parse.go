@@ -10,12 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/beskar7-lab/beskar7/lab/internal/printable"
 	"github.com/beskar7-lab/beskar7/lab/internal/yamlfile"
 )
 
 const (
 	// maxText is the length of a Step's Text.
 	maxText = 120
+	// maxDescription is how much of a description is shown.
+	maxDescription = 1000
 	// maxSteps has room for the longest round of chaos.
 	maxSteps = 20_000
 )
@@ -77,7 +80,7 @@ func parse(data []byte, from origin) (Scenario, error) {
 		Dir:    from.dir,
 	}
 	if description := top.Get("description"); !description.IsNull() {
-		scenario.Description = strings.TrimSpace(description.Raw())
+		scenario.Description = printable.Shorten(strings.TrimSpace(description.Raw()), maxDescription)
 	}
 	p := &parser{origin: from}
 	items := top.Need("steps").List("a step")

@@ -44,7 +44,7 @@ var tooDeep = fmt.Sprintf("lists, maps and merge keys are nested more than %d de
 type usage struct {
 	values, aliased, textBytes     int
 	reports, comparisons, reparsed int
-	// refused is set once the content is past a limit.
+	// refused is set once the content is past a limit, or too costly to go on with.
 	refused bool
 }
 

@@ -209,6 +209,17 @@ func (m Map) Need(key string) Node {
 	return value
 }
 
+// Size counts the keys and values of the node, and itself.
+func (n Node) Size() int { return size(n.node) }
+
+func size(node *yaml.Node) int {
+	total := 1
+	for _, child := range node.Content {
+		total += size(child)
+	}
+	return total
+}
+
 // Flow returns the node as YAML on one line, to show. Of a large one it has only the start.
 func (n Node) Flow() (string, error) {
 	room := maxFlowValues

@@ -44,6 +44,10 @@ func (f *File) syntaxError(text []byte, err error) {
 	default:
 		f.errorf(i+1, "this is not valid YAML (%s); check the indentation, brackets and quotes, and quote text that holds a colon", cause)
 	}
+	// No other limit counts what could not be parsed, so several such manifests end the check.
+	if f.used.reparsed >= maxReparsed {
+		f.used.refused = true
+	}
 }
 
 // failingLine returns the index of the line to mend. The parser names no line, or one

@@ -89,6 +89,17 @@ func TestASyntaxErrorInALargeFileIsFoundWithFewParses(t *testing.T) {
 	}
 }
 
+func TestTheCheckEndsAfterMuchThatCannotBeParsed(t *testing.T) {
+	file := New("f")
+	node := file.Document([]byte("a"))
+	broken := []byte("a: " + strings.Repeat("x", maxBytes-100) + "\n- b\n")
+	for i := range 6 {
+		node.Include(fmt.Sprint(i), broken, func([]Node) {})
+	}
+	assert.True(t, node.Stopped())
+	assert.Len(t, file.Problems(), 4)
+}
+
 func TestTheCheckEndsAfterManyProblems(t *testing.T) {
 	file := New("f")
 	for _, item := range file.Document([]byte(strings.Repeat("- x\n", 2*maxReports))).List("an item") {
