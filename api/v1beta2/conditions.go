@@ -28,7 +28,7 @@ const (
 )
 
 // ServerIdentifiedCondition is on a PhysicalHost only while it is False: the host
-// does not stand for one server of its own, and nothing is written to its BMC.
+// cannot be told from another, and is neither claimed nor booted.
 const ServerIdentifiedCondition = "ServerIdentified"
 
 // The reasons of ServerIdentified. A machine that they hold up has them on InfrastructureReady.
@@ -85,7 +85,8 @@ const (
 	WaitingForPhysicalHostReason        = "WaitingForPhysicalHost"
 	NoMatchingPhysicalHostReason        = "NoMatchingPhysicalHost"
 	PhysicalHostAssociationFailedReason = "PhysicalHostAssociationFailed"
-	// PhysicalHostNotFoundReason means that the host in spec.providerID is gone.
+	// PhysicalHostNotFoundReason means that the host is gone. It fails a machine
+	// in the middle of its run, and never a provisioned one.
 	PhysicalHostNotFoundReason = "PhysicalHostNotFound"
 )
 
@@ -113,6 +114,8 @@ const (
 const (
 	AdoptedProvisionedClaimEvent = "AdoptedProvisionedClaim"
 	DeletingClaimedHostEvent     = "DeletingClaimedHost"
+	RepinnedEvent                = "Repinned"
+	OwedPowerOffPaidEvent        = "OwedPowerOffPaid"
 )
 
 // ReleaseIncompleteEvent is the reason of the warning, on machine and host, that

@@ -176,7 +176,8 @@ type PhysicalHostStatus struct {
 	// +optional
 	Bootstrap *BootstrapStatus `json:"bootstrap,omitempty"`
 
-	// Conditions are RedfishConnectionReady, HostAvailable and HostInspected.
+	// Conditions are RedfishConnectionReady, HostAvailable and HostInspected, and
+	// ServerIdentified while that is False.
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=32
@@ -289,7 +290,7 @@ func (h *PhysicalHost) SetConditions(c []metav1.Condition) { h.Status.Conditions
 
 // ConsumerName returns the name of the Beskar7Machine that has claimed the
 // host. It is empty if there is no claim, or if the claim names an object of
-// another kind or namespace. UIDs are ignored, because a move changes them.
+// another kind or namespace. It does not look at the UID, which a move changes.
 func (h *PhysicalHost) ConsumerName() string {
 	ref := h.Spec.ConsumerRef
 	if ref == nil || ref.Kind != Beskar7MachineKind || ref.APIVersion != GroupVersion.String() {

@@ -31,6 +31,8 @@ type Client struct {
 	api       *gofish.APIClient
 	transport *transport
 	memory    *memory
+	// guard is asked before each write.
+	guard Guard
 	// sentReset is told of each reset that was sent, and of the BMC's answer.
 	sentReset func(resetType string, err error)
 	// prefix is what the address has before the service root, for a BMC behind
@@ -47,9 +49,9 @@ type memory struct {
 	expected expectation
 	// unseen is the last override that the BMC accepted, if it did not show it.
 	unseen bootOverride
-	// nics holds the last answer of each interface, for the server with this serial number.
-	nics         map[string]nic
-	serialNumber string
+	// nics holds the last answer of each interface, for the server with this serial number and UUID.
+	nics   map[string]nic
+	server [2]string
 }
 
 // newClient sends nothing. ctx ends all requests of the client.
@@ -119,6 +121,11 @@ func (c *Client) request(ctx context.Context, method, uri string, payload any, h
 	}
 	var pace pacer
 	for attempt := 1; ; attempt++ {
+		if method != http.MethodGet {
+			if err := c.vet(ctx); err != nil {
+				return reply{}, err
+			}
+		}
 		answer, err := c.requestOnce(method, path, payload, headers)
 		failure, failed := errors.AsType[*Error](err)
 		switch {

@@ -18,7 +18,8 @@ const (
 
 // contact runs cmd, or a probe if cmd is nil. The credential policy is applied
 // anew each time. Every error of a probe is an *Error, unless ctx has ended.
-// outdated calls for a new probe: after a reset, and after a command that stopped halfway.
+// outdated calls for a new probe: after a reset, after a command that stopped halfway,
+// and after one whose guard has seen what the last probe did not.
 func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, remembered *memory, cmd *Command) (system System, outdated bool, err error) {
 	limit := probeTimeout
 	if cmd != nil {
@@ -60,7 +61,16 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, re
 	}
 
 	if cmd != nil {
-		err = cmd.Run(ctx, c)
+		c.guard = func(ctx context.Context, server *Client, writing bool) error {
+			err := cmd.Guard(ctx, server, writing)
+			if _, fault := errors.AsType[*Error](err); err != nil && !fault {
+				outdated = true
+			}
+			return err
+		}
+		if err = c.guard(ctx, c, false); err == nil {
+			err = cmd.Run(ctx, c)
+		}
 	} else {
 		system, err = c.probe(ctx)
 	}

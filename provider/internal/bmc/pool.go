@@ -31,6 +31,8 @@ type Observation struct {
 type Command struct {
 	// ID tells the command from others for the same host.
 	ID string
+	// Guard is asked whether this is the right server.
+	Guard Guard
 	// Allowed is asked just before each write to the BMC. An error stops the command.
 	Allowed func(context.Context) error
 	Run     func(context.Context, *Client) error

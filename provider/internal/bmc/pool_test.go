@@ -76,6 +76,7 @@ func (p pooled) awaitOutcome(cmd Command) (err error) {
 func command(id string, run func(*Client, context.Context) error) Command {
 	return Command{
 		ID:       id,
+		Guard:    anyServer,
 		Allowed:  func(context.Context) error { return nil },
 		Run:      func(ctx context.Context, c *Client) error { return run(c, ctx) },
 		Finished: func() {},

@@ -3,10 +3,18 @@ package bmc
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/stmcginnis/gofish/redfish"
 )
+
+// GracePeriod is how long an OS has to shut down before its power is cut.
+const GracePeriod = 90 * time.Second
+
+// ErrOverrideKept is a PowerDown in which the server did power off.
+var ErrOverrideKept = errors.New("its boot override could not be cleared")
 
 // powerLag is how long a BMC may take to show that the power has changed.
 const powerLag = time.Minute
@@ -88,4 +96,23 @@ func (c *Client) Shutdown(ctx context.Context, forceAt time.Time) error {
 		}
 	}
 	return c.ForceOff(ctx)
+}
+
+// PowerDown leaves a server as a release should: with no boot override, and off.
+// Its OS has until forceAt to shut down.
+func (c *Client) PowerDown(ctx context.Context, forceAt time.Time) error {
+	turnedDown := func(err error) bool { return Declined(err) || Denied(err) }
+	clearErr := c.ClearBootOverride(ctx)
+	if clearErr != nil && !turnedDown(clearErr) {
+		return clearErr
+	}
+	err := c.Shutdown(ctx, forceAt)
+	if err != nil || clearErr == nil {
+		return err
+	}
+	// Some BMCs lock the boot settings while the server starts.
+	if err = c.ClearBootOverride(ctx); turnedDown(err) {
+		return fmt.Errorf("%w. %s", ErrOverrideKept, err.Error())
+	}
+	return err
 }

@@ -141,6 +141,7 @@ func (r *rig) client() *Client {
 		return ctx, func() {}, nil
 	})
 	require.NoError(r.t, err)
+	c.guard = anyServer
 	r.t.Cleanup(c.close)
 	return c
 }
@@ -210,3 +211,5 @@ func raw(answer string) fakebmc.Fault {
 		}
 	}
 }
+
+func anyServer(context.Context, *Client, bool) error { return nil }

@@ -31,7 +31,7 @@ var powerStates = []redfish.PowerState{
 // Drafts of Redfish, which some BMCs still follow, had Power for PowerState and
 // the interfaces under Links.
 type computerSystem struct {
-	Manufacturer, Model, SerialNumber string
+	Manufacturer, Model, SerialNumber, SKU, UUID string
 
 	PowerState, Power  redfish.PowerState
 	Status             struct{ Health, HealthRollup, State string }
@@ -86,13 +86,32 @@ func (c *Client) probe(ctx context.Context) (System, error) {
 	if err != nil {
 		return System{}, err
 	}
+	found := c.describe(system)
+	if server := [2]string{found.Details.SerialNumber, found.Details.UUID}; c.memory.server != server {
+		c.memory.nics, c.memory.server = nil, server
+	}
+	if found.Unbootable, err = c.unbootable(ctx, system); err != nil {
+		return System{}, err
+	}
+	err = c.addInterfaces(ctx, system.interfaces(), &found)
+	return found, err
+}
+
+func (s *computerSystem) interfaces() link {
+	return cmp.Or(s.EthernetInterfaces, s.Links.EthernetInterfaces)
+}
+
+// describe returns what the system says of itself, without its interfaces.
+func (c *Client) describe(system *computerSystem) System {
 	shown := c.transport.shown
-	found := System{
+	return System{
 		PowerState: shown(string(system.PowerState)),
 		Details: infrav1.HardwareDetails{
 			Manufacturer: shown(system.Manufacturer),
 			Model:        shown(system.Model),
 			SerialNumber: shown(system.SerialNumber),
+			UUID:         shown(system.UUID),
+			SKU:          shown(system.SKU),
 			Status: infrav1.HardwareStatus{
 				Health:       shown(system.Status.Health),
 				HealthRollup: shown(system.Status.HealthRollup),
@@ -100,12 +119,4 @@ func (c *Client) probe(ctx context.Context) (System, error) {
 			},
 		},
 	}
-	if c.memory.serialNumber != found.Details.SerialNumber {
-		c.memory.nics, c.memory.serialNumber = nil, found.Details.SerialNumber
-	}
-	if found.Unbootable, err = c.unbootable(ctx, system); err != nil {
-		return System{}, err
-	}
-	err = c.addInterfaces(ctx, cmp.Or(system.EthernetInterfaces, system.Links.EthernetInterfaces), &found)
-	return found, err
 }

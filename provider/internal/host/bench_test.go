@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"maps"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -86,6 +87,13 @@ func (b *bench) bringTo(at stage) {
 }
 
 func (b *bench) h() *infrav1.PhysicalHost { return b.host("h") }
+
+// annotations returns the host's, but for its pin.
+func (b *bench) annotations() map[string]string {
+	all := maps.Clone(b.h().Annotations)
+	delete(all, infrav1.PinnedIdentityAnnotation)
+	return all
+}
 
 func (b *bench) pass() error { return b.reconcile(b.hosts, "h") }
 

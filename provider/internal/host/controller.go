@@ -5,7 +5,6 @@ package host
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,12 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/shard"
@@ -37,15 +35,16 @@ import (
 // bySecret indexes hosts by the Secrets that their connection names.
 const bySecret = "connectionSecrets"
 
-// Prober is the part of a bmc.Pool that keeps an eye on BMCs.
-type Prober interface {
+// Pool is the part of a bmc.Pool that keeps an eye on BMCs, and sends an owed power-off.
+type Pool interface {
+	Do(host client.ObjectKey, cmd bmc.Command) (done bool, err error)
 	Observe(host client.ObjectKey, target bmc.Target, interval time.Duration, changed func()) *bmc.Observation
 	Forget(host client.ObjectKey)
 }
 
 // Config is what the host controller is given.
 type Config struct {
-	BMCs Prober
+	BMCs Pool
 	// Hosts is shared with the machine controller, which writes hosts too.
 	Hosts *patcher.Patcher
 	Shard shard.Filter
@@ -58,19 +57,21 @@ type reconciler struct {
 	client client.Client
 	// cache holds Secrets as bare metadata. live reads from the API server.
 	cache, live client.Reader
+	fleet       custody.Fleet
 	tokens      token.Store
 	recent      token.Recent
 	events      events.EventRecorder
 	queue       workqueue.TypedRateLimitingInterface[ctrl.Request]
 }
 
-// Setup adds the host controller to mgr.
+// Setup adds the host controller to mgr, whose cache must have custody.Indexes.
 func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 	r := &reconciler{
 		Config: config,
 		client: mgr.GetClient(),
 		cache:  mgr.GetCache(),
 		live:   mgr.GetAPIReader(),
+		fleet:  custody.Fleet{Cache: mgr.GetCache(), Live: mgr.GetAPIReader()},
 		tokens: token.Store{Client: mgr.GetClient()},
 		events: mgr.GetEventRecorder("physicalhost-controller"),
 	}
@@ -82,8 +83,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&infrav1.PhysicalHost{}).
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.hostsOfSecret)).
-		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(provisionedHost),
-			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(r.hostsOfMachine), builder.WithPredicates(holdChanged)).
+		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.hostsOfServer), builder.WithPredicates(standingChanged)).
 		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
 			r.queue = queue
 			return nil
@@ -97,31 +98,6 @@ func connectionSecrets(host *infrav1.PhysicalHost) []string {
 		return []string{conn.CredentialsSecretRef}
 	}
 	return []string{conn.CredentialsSecretRef, conn.CABundleSecretRef}
-}
-
-func (r *reconciler) hostsOfSecret(ctx context.Context, secret client.Object) []ctrl.Request {
-	var requests []ctrl.Request
-	if name, ok := strings.CutSuffix(secret.GetName(), token.SecretSuffix); ok {
-		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: secret.GetNamespace(), Name: name}})
-	}
-	var hosts infrav1.PhysicalHostList
-	if err := r.cache.List(ctx, &hosts, client.InNamespace(secret.GetNamespace()),
-		client.MatchingFields{bySecret: secret.GetName()}, client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the hosts that use a Secret")
-	}
-	for i := range hosts.Items {
-		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&hosts.Items[i])})
-	}
-	return requests
-}
-
-// provisionedHost wakes a host when its machine arrives, as it does after a move.
-func provisionedHost(_ context.Context, obj client.Object) []ctrl.Request {
-	name, ok := strings.CutPrefix(obj.(*infrav1.Beskar7Machine).Spec.ProviderID, wire.ProviderID(obj.GetNamespace(), ""))
-	if !ok {
-		return nil
-	}
-	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: obj.GetNamespace(), Name: name}}}
 }
 
 // secretVersion returns the cached version of a Secret, or "" if there is none.

@@ -259,7 +259,8 @@ func (w *world) judgeStatus(old, now *infrav1.PhysicalHost) {
 	w.must(!claimed || w.reported[now.UID] || s.InspectionPhase != "Complete", "the inspection is complete without a report")
 
 	for _, c := range s.Conditions {
-		w.must(slices.Contains([]string{"RedfishConnectionReady", "HostAvailable", "HostInspected"}, c.Type), "there is a condition %s", c.Type)
+		inPlay := c.Type == "ServerIdentified" && c.Status == "False"
+		w.must(inPlay || slices.Contains([]string{"RedfishConnectionReady", "HostAvailable", "HostInspected"}, c.Type), "there is a condition %s", c.Type)
 		w.must(c.Reason != "" && (c.Status == "True" || c.Message != ""), "%s lacks a reason or a message", c.Type)
 	}
 	expect := func(conditionType, want string) {

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
@@ -24,8 +24,9 @@ import (
 // runPollInterval makes an outage show while somebody is waiting for the host.
 const runPollInterval = 10 * time.Second
 
-// Reconcile needs no timer: watches and the BMC pool bring every change.
+// Reconcile needs no timer for the lifecycle: watches and the BMC pool bring every change.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	var result ctrl.Result
 	host := &infrav1.PhysicalHost{}
 	err := r.cache.Get(ctx, req.NamespacedName, host)
 	switch {
@@ -43,14 +44,16 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.BMCs.Forget(req.NamespacedName)
 		err = r.finalize(ctx, host)
 	default:
-		err = r.advance(ctx, host)
+		if err = r.advance(ctx, host); err == nil {
+			result.RequeueAfter, err = r.payDebt(ctx, host)
+		}
 	}
 	// The write that won a conflict is to the host or its token Secret. Both are
 	// watched, so it brings the next pass.
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		err = nil
 	}
-	return ctrl.Result{}, err
+	return result, err
 }
 
 // finalize leaves the server as it is: cleaning up is its machine's business.
@@ -76,7 +79,15 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 	if err != nil {
 		return err
 	}
-	provisioned, err := r.consumerProvisioned(ctx, host)
+	holder, err := custody.Holder(ctx, r.cache, host)
+	if err != nil {
+		return err
+	}
+	found, err := r.identify(ctx, host, holder, observation)
+	if err != nil {
+		return err
+	}
+	provisioned, err := r.consumerProvisioned(ctx, host, holder)
 	if err != nil {
 		return err
 	}
@@ -87,6 +98,10 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 		defer r.recent.Put(mail.credentials, mail.watched)
 	}
 
+	missing := ""
+	if holder == nil {
+		missing = host.ConsumerName()
+	}
 	next := lifecycle.Next(lifecycle.Input{
 		Status:              host.Status,
 		Generation:          host.Generation,
@@ -95,8 +110,14 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 		Signals:             mail.signals,
 		KeptReport:          mail.credentials.KeptReport(),
 		BMC:                 observation,
+		OtherServer:         found.mismatch != nil,
+		MissingConsumer:     missing,
 		Now:                 time.Now(),
 	})
+	takenOver, err := r.survey(ctx, host, &next.Status, found)
+	if err != nil {
+		return err
+	}
 
 	// If the cache lags, the Secret may be the next claim's. And one that cannot be
 	// written must not keep a host from Ready.
@@ -116,7 +137,8 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 	if next.Cause != "" {
 		r.announce(ctx, host, before, next.Cause)
 	}
-	if err := errors.Join(mailErr, cutErr, r.clearMail(ctx, host, mail, next.HoldOutcome)); err != nil || mail.credentials == nil {
+	tidy := func() { dropSpentRecords(host, mail.signals.Request == infrav1.RequestInspect, takenOver) }
+	if err := errors.Join(mailErr, cutErr, r.clearMail(ctx, host, mail, next.HoldOutcome, tidy)); err != nil || mail.credentials == nil {
 		return err
 	}
 	if err := r.tokens.KeepReport(ctx, mail.credentials, host.Status.InspectionReport); err != nil {
@@ -135,6 +157,10 @@ func (r *reconciler) observe(ctx context.Context, host *infrav1.PhysicalHost) (*
 		}
 		target.Revision += "/" + version
 	}
+	// What an operator vouches for is the server that is there now, not at the last probe.
+	if custody.RepinAsked(host) {
+		target.Revision += "/repin"
+	}
 	interval := r.PollInterval
 	if state := host.Status.State; state == infrav1.StateInspecting || state == infrav1.StateDeploying {
 		interval = min(interval, runPollInterval)
@@ -146,18 +172,12 @@ func (r *reconciler) observe(ctx context.Context, host *infrav1.PhysicalHost) (*
 // consumerProvisioned reports whether the host's machine says that it runs on
 // it. The cache can still hold an earlier machine of that name, so a yes is
 // confirmed with the API server.
-func (r *reconciler) consumerProvisioned(ctx context.Context, host *infrav1.PhysicalHost) (bool, error) {
-	if host.ConsumerName() == "" || !lifecycle.Adoptable(&host.Status) {
+func (r *reconciler) consumerProvisioned(ctx context.Context, host *infrav1.PhysicalHost, cached *infrav1.Beskar7Machine) (bool, error) {
+	if cached == nil || !custody.RunsOn(cached, host) || !lifecycle.Adoptable(&host.Status) {
 		return false, nil
 	}
-	for _, reader := range []client.Reader{r.cache, r.live} {
-		machine := &infrav1.Beskar7Machine{}
-		err := reader.Get(ctx, client.ObjectKey{Namespace: host.Namespace, Name: host.ConsumerName()}, machine)
-		if err != nil || machine.Spec.ProviderID != wire.ProviderID(host.Namespace, host.Name) {
-			return false, client.IgnoreNotFound(err)
-		}
-	}
-	return true, nil
+	machine, err := custody.Holder(ctx, r.live, host)
+	return machine != nil && custody.RunsOn(machine, host), err
 }
 
 // onlyMirrorsBoot reports whether next has no news but the credentials of a host that is

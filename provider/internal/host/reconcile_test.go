@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -179,7 +180,9 @@ func TestAHostStaysClaimedWhenItsMachineIsGone(t *testing.T) {
 	onBench(t, "", ready, func(t *testing.T, b *bench) {
 		b.delete(b.machine("m"))
 		b.settle()
-		assert.Empty(t, b.writes)
+		assert.Equal(t, []string{"status " + hostKind}, b.writes)
+		assert.Equal(t, ready, stageOf(b.h()))
+		assert.Contains(t, conditions.GetMessage(b.h(), infrav1.HostAvailableCondition), "machine m that no longer exists")
 	})
 }
 

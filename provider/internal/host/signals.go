@@ -110,7 +110,8 @@ func (r *reconciler) readReport(ctx context.Context, host *infrav1.PhysicalHost,
 
 // clearMail removes what the status now reflects, and what was forged. The
 // patch is locked, so a signal that has come in since is not removed with it.
-func (r *reconciler) clearMail(ctx context.Context, host *infrav1.PhysicalHost, m mail, holdOutcome bool) error {
+// What also changes on the host goes in the same patch.
+func (r *reconciler) clearMail(ctx context.Context, host *infrav1.PhysicalHost, m mail, holdOutcome bool, also func()) error {
 	if m.carrier != nil {
 		// On a conflict the ConfigMap already carries a newer report.
 		err := r.client.Delete(ctx, m.carrier, client.Preconditions{UID: &m.carrier.UID, ResourceVersion: &m.carrier.ResourceVersion})
@@ -119,6 +120,7 @@ func (r *reconciler) clearMail(ctx context.Context, host *infrav1.PhysicalHost, 
 		}
 	}
 	return r.Hosts.Edit(ctx, host, func() {
+		also()
 		for _, key := range unsignedKeys {
 			delete(host.Annotations, key)
 		}

@@ -30,7 +30,7 @@ func TestARequestOutOfPlaceIsRemovedWithoutEffect(t *testing.T) {
 				require.NoError(t, b.pass())
 				assert.Equal(t, before.State, b.h().Status.State, value)
 				assert.NotContains(t, b.writes, "status PhysicalHost", value)
-				assert.Empty(t, b.h().Annotations, value)
+				assert.Empty(t, b.annotations(), value)
 			}
 		})
 	}
@@ -48,7 +48,7 @@ func TestAReportIsStoredBeforeItsCarriersAreRemoved(t *testing.T) {
 		assert.Equal(t, infrav1.InspectionPhaseComplete, b.h().Status.InspectionPhase)
 		assert.Equal(t, "True/HostInspected", condition(b.h(), infrav1.HostInspectedCondition))
 		assert.Nil(t, b.configMap("h"))
-		assert.Equal(t, map[string]string{"rack": "7"}, b.h().Annotations)
+		assert.Equal(t, map[string]string{"rack": "7"}, b.annotations())
 	})
 }
 
@@ -71,12 +71,12 @@ func TestASignalThatCannotBeCheckedWaits(t *testing.T) {
 	for _, kind := range []string{"Secret", "ConfigMap"} {
 		onBench(t, kind, inspecting, func(t *testing.T, b *bench) {
 			b.call(wire.RouteInspection, `{"model":"R1"}`)
-			pending := b.h().Annotations
+			pending := b.annotations()
 			b.refuse = func(r memory.Request) bool { return r.Kind == kind }
 			b.probe(fault(infrav1.BMCUnreachableReason))
 
 			require.ErrorIs(t, b.pass(), memory.ErrOutage, "nothing else would bring another pass")
-			assert.Equal(t, pending, b.h().Annotations)
+			assert.Equal(t, pending, b.annotations())
 			assert.Empty(t, modelOf(b.h()))
 			assert.Equal(t, "False/BMCUnreachable", condition(b.h(), infrav1.RedfishConnectionReadyCondition), "the rest goes on")
 
@@ -107,7 +107,7 @@ func TestASignalCountsByTheSecretAsItIsNow(t *testing.T) {
 			tc.change(b)
 			b.settle()
 			assert.Equal(t, tc.want, stageOf(b.h()))
-			assert.Empty(t, b.h().Annotations)
+			assert.Empty(t, b.annotations())
 		})
 	}
 	onBench(t, "not in the cache yet", available, func(t *testing.T, b *bench) {
@@ -125,7 +125,7 @@ func TestOnlyTheRightWordSaysProvisioned(t *testing.T) {
 		edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { b.credentials().Sign(h, provisionedKey, "false", nil) })
 		b.settle()
 		assert.Equal(t, deploying, stageOf(b.h()))
-		assert.Empty(t, b.h().Annotations)
+		assert.Empty(t, b.annotations())
 	})
 }
 
@@ -134,7 +134,7 @@ func TestAFailureAfterSuccessIsIgnored(t *testing.T) {
 		b.call(wire.RouteProvisionFailed, "{}")
 		b.settle()
 		assert.Equal(t, []string{"patch PhysicalHost"}, b.writes)
-		assert.Empty(t, b.h().Annotations)
+		assert.Empty(t, b.annotations())
 	})
 }
 
@@ -148,7 +148,7 @@ func TestAHeldOutcomeIsDroppedWithItsRun(t *testing.T) {
 		b.request(infrav1.RequestTimeout)
 		b.settle()
 		assert.Equal(t, "Inspection timed out", b.h().Status.ErrorMessage)
-		assert.Empty(t, b.h().Annotations)
+		assert.Empty(t, b.annotations())
 	})
 }
 
@@ -197,14 +197,14 @@ func TestUnsignedAnnotations(t *testing.T) {
 			b.annotate("h", requestKey+infrav1.BindingSuffix, "without its request")
 			b.settle()
 			assert.Equal(t, []string{"patch PhysicalHost"}, b.writes, "they are removed unread")
-			assert.Empty(t, b.h().Annotations)
+			assert.Empty(t, b.annotations())
 
 			for _, url := range []string{baseURL + "/first", baseURL + "/second"} {
 				b.annotate("h", infrav1.BootstrapURLAnnotation, url)
 				b.settle()
 				require.NotNil(t, b.h().Status.Bootstrap)
 				assert.Equal(t, url, b.h().Status.Bootstrap.URL)
-				assert.Empty(t, b.h().Annotations)
+				assert.Empty(t, b.annotations())
 			}
 		})
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/callback"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture/memory"
 	"github.com/beskar7-lab/beskar7/provider/internal/host"
@@ -77,6 +78,9 @@ func newSite(t *testing.T, api *memory.API) *site {
 func (s *site) restart() {
 	s.hosts, s.machines, s.rival = s.api.Manager(hostController), s.api.Manager(machineController), s.api.Manager(machineController)
 	s.pool = &pool{watched: map[string]*watch{}, commands: map[string]*command{}}
+	for _, m := range []*memory.Manager{s.hosts, s.machines, s.rival} {
+		require.NoError(s.t, custody.AddIndexes(s.ctx, m.GetFieldIndexer(), custody.Indexes))
+	}
 	// The product's controllers share a patcher. With one each, their writes can be
 	// told apart, and only the locks protect them from each other.
 	require.NoError(s.t, host.Setup(s.ctx, s.hosts, host.Config{
@@ -238,7 +242,7 @@ func (p *pool) Do(host client.ObjectKey, cmd bmc.Command) (done bool, err error)
 
 func (p *pool) Abandon(host client.ObjectKey) { delete(p.commands, host.Name) }
 
-func healthy() *bmc.Observation { return &bmc.Observation{System: bmc.System{PowerState: "On"}} }
+func healthy() *bmc.Observation { return &bmc.Observation{System: bmc.System{PowerState: "Off"}} }
 
 func fault(reason string) *bmc.Observation {
 	return &bmc.Observation{Err: &bmc.Error{Reason: reason, Message: "The BMC has the fault " + reason}}

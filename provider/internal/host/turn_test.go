@@ -164,7 +164,8 @@ func (w *world) hostPass(name string) {
 		return
 	}
 	require.NoError(w.t, err)
-	w.must(len(controller.Events)-announced == map[bool]int{true: 1}[p.moved], "there must be one event for each change of state")
+	changes := slices.DeleteFunc(slices.Clone(controller.Events[announced:]), func(e memory.Event) bool { return !strings.Contains(e.Note, " -> ") })
+	w.must(len(changes) == map[bool]int{true: 1}[p.moved], "there must be one event for each change of state")
 	if stale {
 		w.reach(staleRead)
 		return

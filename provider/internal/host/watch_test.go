@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture/memory"
 )
@@ -35,10 +36,13 @@ func TestASecretWakesTheHostsThatDependOnIt(t *testing.T) {
 	}
 }
 
-func TestAMachineWakesTheHostThatItRunsOn(t *testing.T) {
-	for id, want := range map[string]string{"b7://ns/h": "ns/h", "b7://elsewhere/h": "", "": ""} {
-		machine := fixture.Machine("ns", "m")
-		machine.Spec.ProviderID = id
-		assert.Equal(t, want, named(provisionedHost(t.Context(), machine)), id)
+func TestAMachineWakesTheHostThatNamesIt(t *testing.T) {
+	mgr, host := memory.New().Manager(""), fixture.Host("ns", "h")
+	require.NoError(t, custody.AddIndexes(t.Context(), mgr.GetFieldIndexer(), custody.Indexes))
+	fixture.Claim(host, fixture.Machine("ns", "m"))
+	require.NoError(t, mgr.GetClient().Create(t.Context(), host))
+	r := &reconciler{cache: mgr.GetCache()}
+	for key, want := range map[[2]string]string{{"ns", "m"}: "ns/h", {"elsewhere", "m"}: "", {"ns", "other"}: ""} {
+		assert.Equal(t, want, named(r.hostsOfMachine(t.Context(), fixture.Machine(key[0], key[1]))), key)
 	}
 }

@@ -97,7 +97,10 @@ func TestAHostThatIsAppliedAgainStillBelongsToItsNode(t *testing.T) {
 	assert.Equal(t, writes, v.bmc.Writes())
 	live.awaitPhase(infrav1.PhaseProvisioned)
 
+	// With no host to release, the deletion has not powered the server off.
 	live.remove()
+	other.awaitConsentAsked("host-0")
+	s.annotate(v.host, infrav1.AllowPowerOffAnnotation, "true")
 	assert.Same(t, v, other.claimed())
 }
 

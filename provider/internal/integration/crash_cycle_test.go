@@ -67,7 +67,7 @@ func (c *crashCycle) reached(state infrav1.HostState, phase infrav1.MachinePhase
 
 // enrol registers a server that is running, so that it has to be powered off first.
 func (c *crashCycle) enrol(name string) *server {
-	v := c.register(name, keepsItsOverride, func(v *server) { v.config.PoweredOn, v.fault = true, c.fuse.BMC })
+	v := c.register(name, keepsItsOverride, running, allowPowerOff, func(v *server) { v.fault = c.fuse.BMC })
 	c.untrack(v.host)
 	c.settle(name+" was Available", func() bool { return c.latest[name] != nil && c.latest[name].Status.State == available })
 	return v

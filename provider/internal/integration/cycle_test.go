@@ -34,7 +34,7 @@ const (
 
 func TestFullCycleThenReuse(t *testing.T) {
 	s := newSite(t)
-	v := s.addServer("host-0", func(v *server) { v.config.PoweredOn = true })
+	v := s.addServer("host-0", running, allowPowerOff)
 	assert.Equal(t, "SN-host-0", v.host.Status.HardwareDetails.SerialNumber)
 	assert.Empty(t, v.bmc.Writes(), "registering a host changes nothing on it")
 
@@ -200,7 +200,7 @@ func TestARejectedServerGetsNoBootstrapData(t *testing.T) {
 		},
 		"another server": {
 			func(v *server) { v.report.SerialNumber, v.report.NICs[0].MACAddress = "SN-other", "52:54:00:00:00:ff" },
-			infrav1.InspectionFailedReason, "SN-host-0 and MAC 52:54:00:00:00:01, the report has serial number SN-other",
+			infrav1.InspectionFailedReason, "SN-host-0, MAC 52:54:00:00:00:01; the report has serial number SN-other",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -262,9 +262,9 @@ func TestForgedSignalsChangeNothing(t *testing.T) {
 	i := v.netboot()
 	forge := func(annotations map[string]string) {
 		t.Helper()
-		v.await(v.host, func(c *assert.CollectT) { assert.Empty(c, v.host.Annotations) })
+		v.await(v.host, func(c *assert.CollectT) { assert.Empty(c, signals(v.host)) })
 		s.edit(v.host, func() { v.host.Annotations = annotations })
-		v.await(v.host, func(c *assert.CollectT) { assert.Empty(c, v.host.Annotations) })
+		v.await(v.host, func(c *assert.CollectT) { assert.Empty(c, signals(v.host)) })
 	}
 	// signed returns a genuine signal.
 	signed := func(key, value string, report []byte) map[string]string {

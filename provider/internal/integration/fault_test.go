@@ -128,7 +128,7 @@ func (v *server) awaitWrites(count int) {
 
 func TestRestartsAtEveryStageGiveOneBoot(t *testing.T) {
 	s := newSite(t)
-	v := s.addServer("host-0", func(v *server) { v.config.PoweredOn = true })
+	v := s.addServer("host-0", running, allowPowerOff)
 
 	// The manager dies without hearing the answer to power-off, override and power-on.
 	// The third write repeats the override.

@@ -20,7 +20,7 @@ func TestDeletingAForeignTokenSecretWakesTheMachine(t *testing.T) {
 	n := s.addNode("m")
 	n.awaitReady(infrav1.BootstrapCredentialsConflictReason)
 	// After this the host changes no more, so nothing else wakes the machine.
-	v.await(v.host, func(c *assert.CollectT) { assert.Empty(c, v.host.Annotations) })
+	v.await(v.host, func(c *assert.CollectT) { assert.Empty(c, signals(v.host)) })
 	s.addServer("host-1")
 	s.delete(foreign)
 	n.provision()

@@ -64,13 +64,29 @@ func (s *site) register(name string, configure ...func(*server)) *server {
 		}},
 		host: &infrav1.PhysicalHost{ObjectMeta: s.named(name)},
 	}
+	v.host.Labels = map[string]string{"name": name}
 	v.secret.Annotations = map[string]string{infrav1.BMCAddressesAnnotation: "127.0.0.1", infrav1.BMCCASecretAnnotation: v.secret.Name}
 	for _, change := range configure {
 		change(v)
 	}
-	v.bmc = fakebmc.New(v.config)
-	v.bmc.SetFault(v.fault)
-	listener := httptest.NewUnstartedServer(v.bmc)
+	if v.bmc == nil {
+		v.bmc = fakebmc.New(v.config)
+		v.bmc.SetFault(v.fault)
+	}
+	address, ca := s.listen(v.bmc)
+	v.secret.Data["ca.crt"] = ca
+	v.host.Spec.RedfishConnection = infrav1.RedfishConnection{
+		Address: address, CredentialsSecretRef: v.secret.Name, CABundleSecretRef: v.secret.Name,
+	}
+	s.create(v.secret)
+	s.create(v.host)
+	s.servers[name] = v
+	return v
+}
+
+// listen serves a BMC at a new address.
+func (s *site) listen(bmc *fakebmc.BMC) (address string, ca []byte) {
+	listener := httptest.NewUnstartedServer(bmc)
 	certificate, ca := managertest.Certificate(s.t, listener.Listener.Addr().String())
 	listener.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
 	// A manager that stops hangs up in the middle of a handshake.
@@ -81,15 +97,7 @@ func (s *site) register(name string, configure ...func(*server)) *server {
 		s.manager.Stop()
 		listener.Close()
 	})
-
-	v.secret.Data["ca.crt"] = ca
-	v.host.Spec.RedfishConnection = infrav1.RedfishConnection{
-		Address: listener.URL, CredentialsSecretRef: v.secret.Name, CABundleSecretRef: v.secret.Name,
-	}
-	s.create(v.secret)
-	s.create(v.host)
-	s.servers[name] = v
-	return v
+	return listener.URL, ca
 }
 
 func (v *server) awaitState(state infrav1.HostState) {
@@ -147,7 +155,11 @@ func (v *server) netboot() inspector {
 	boots := v.bmc.Boots()
 	require.Equal(v.t, fakebmc.BootNetwork, boots[len(boots)-1])
 
-	_, first := v.get("https://"+v.opts.NetbootBindAddress+wire.NetbootPath+"?mac="+v.config.NICs[0].MAC, "")
+	mac := v.host.Spec.BootMACAddress
+	if mac == "" {
+		mac = v.config.NICs[0].MAC
+	}
+	_, first := v.get("https://"+v.opts.NetbootBindAddress+wire.NetbootPath+"?mac="+mac, "")
 	require.Regexp(v.t, chainTarget, first)
 	status, script := v.get(chainTarget.FindString(first), "")
 	require.Equal(v.t, http.StatusOK, status)

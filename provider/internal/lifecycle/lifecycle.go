@@ -4,6 +4,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"time"
 
@@ -21,12 +22,16 @@ type Input struct {
 	Claimed    bool
 	// ConsumerProvisioned is true if the claiming machine's provider ID names the host.
 	ConsumerProvisioned bool
-	Signals             Signals
+	// MissingConsumer is the name of the claiming machine, if that does not exist.
+	MissingConsumer string
+	Signals         Signals
 	// KeptReport is the copy of the last report that outlives a lost status.
 	KeptReport *infrav1.InspectionReport
 	// BMC is nil before the first probe, when the stored status stands in for it.
 	BMC *bmc.Observation
-	Now time.Time
+	// OtherServer means that the probe found another server than the host's own.
+	OtherServer bool
+	Now         time.Time
 }
 
 // Signals are the pending signals whose bindings have been verified.
@@ -144,11 +149,14 @@ func (h host) observeBMC() {
 	} else {
 		h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionTrue, infrav1.RedfishConnectedReason, "")
 	}
+	if h.in.OtherServer {
+		return
+	}
 	known := s.HardwareDetails
 	s.ObservedPowerState, s.HardwareDetails = seen.System.PowerState, *seen.System.Details.DeepCopy()
 	// After a change of address the known MACs may be another server's, which
 	// would then be given this host's installer.
-	if seen.System.NICsUnknown && s.HardwareDetails.SerialNumber == known.SerialNumber {
+	if seen.System.NICsUnknown && s.HardwareDetails.SerialNumber == known.SerialNumber && (known.UUID == "" || s.HardwareDetails.UUID == known.UUID) {
 		s.HardwareDetails.MACAddresses = known.MACAddresses
 		h.keepListedAddresses(known.IPAddresses)
 	} else {
@@ -179,8 +187,11 @@ func (h host) observeClaim(from stage) {
 		if restored && s.State == infrav1.StateReady {
 			h.markInspected()
 		}
-		h.set(infrav1.HostAvailableCondition, metav1.ConditionFalse, infrav1.HostClaimedReason,
-			"The host is claimed. Delete the machine in spec.consumerRef to release it")
+		message := "The host is claimed. Delete the machine in spec.consumerRef to release it"
+		if h.in.MissingConsumer != "" {
+			message = "The host " + Orphaned(h.in.MissingConsumer)
+		}
+		h.set(infrav1.HostAvailableCondition, metav1.ConditionFalse, infrav1.HostClaimedReason, message)
 		return
 	}
 	if restored || from&underClaim != 0 || h.condition(infrav1.HostAvailableCondition).Status == metav1.ConditionFalse {
@@ -189,6 +200,13 @@ func (h host) observeClaim(from stage) {
 	}
 	h.set(infrav1.HostAvailableCondition, metav1.ConditionTrue, infrav1.HostAvailableReason, "")
 	s.InspectionPhase, s.InspectionTimestamp, s.DeployingTimestamp = "", nil, nil
+}
+
+// Orphaned describes a claim whose machine is missing. The text follows the host's name.
+// Such a claim is kept, since the machine may be on its way in a move or a restore.
+func Orphaned(machine string) string {
+	return fmt.Sprintf("was claimed by a machine %.253s that no longer exists, and its server may still run that node. "+
+		"Restore that machine, or remove spec.consumerRef to free the host", machine)
 }
 
 func (h host) markInspected() {

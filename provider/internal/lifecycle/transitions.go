@@ -124,3 +124,8 @@ func Adoptable(status *infrav1.PhysicalHostStatus) bool {
 	t, _ := match(stageOf(status), claimed|consumerProvisioned)
 	return t.to == ready
 }
+
+// HasBooted reports whether the host's claim has started its server.
+func HasBooted(status *infrav1.PhysicalHostStatus) bool {
+	return stageOf(status)&(inspecting|deploying|ready|runFailure) != 0 || status.DeployingTimestamp != nil
+}

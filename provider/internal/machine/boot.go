@@ -5,12 +5,14 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
@@ -25,11 +27,14 @@ func (p *pass) boot(ctx context.Context) error {
 		p.notReady(infrav1.BootScriptInvalidReason, "Host %s is not booted: %v", host.Name, err)
 		return halt(poll)
 	}
-	if duplicate, err := p.duplicatesLiveHost(ctx, host); err != nil {
+	survey, err := p.fleet().Survey(ctx, host)
+	if err != nil {
 		return err
-	} else if duplicate != "" {
-		p.notReady(infrav1.DuplicateHostReason, "%s", duplicate)
-		return halt(poll)
+	}
+	if objection, err := p.objectionTo(ctx, survey); err != nil {
+		return err
+	} else if objection != nil {
+		return p.holdBack(objection)
 	}
 	if foreign, err := p.hasForeignSecret(ctx); err != nil {
 		return err
@@ -43,6 +48,9 @@ func (p *pass) boot(ctx context.Context) error {
 	if failure, ok := errors.AsType[*bmc.Error](err); ok {
 		return p.waitForBMC(failure.Message)
 	}
+	if objection, ok := errors.AsType[*custody.Objection](err); ok {
+		return p.holdBack(objection)
+	}
 	if err != nil {
 		return err
 	}
@@ -50,6 +58,16 @@ func (p *pass) boot(ctx context.Context) error {
 		// The cache has yet to show the request.
 		return halt(racePoll)
 	}
+	// An objection stands while the boot is tried again. Otherwise each try would
+	// write the status twice, and each write would bring the next try.
+	if last := meta.FindStatusCondition(p.machine.Status.Conditions, infrav1.InfrastructureReadyCondition); last != nil && custody.IsObjection(last.Reason) {
+		meta.SetStatusCondition(&p.status.Conditions, *last)
+	}
+	return halt(poll)
+}
+
+func (p *pass) holdBack(objection *custody.Objection) error {
+	p.notReady(objection.Reason, "%s", objection.Error())
 	return halt(poll)
 }
 
@@ -71,7 +89,7 @@ func (p *pass) hasForeignSecret(ctx context.Context) (bool, error) {
 // fault shows on the host, and the inspection timeout keeps running.
 func (p *pass) restart(ctx context.Context) error {
 	_, err := p.do(ctx, "restart", awaitsReport, command.start)
-	if _, ok := errors.AsType[*bmc.Error](err); ok {
+	if aboutServer(err) {
 		return nil
 	}
 	return err

@@ -5,80 +5,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
-	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
-
-// findHost sets p.host to the host that the machine holds, if it holds one.
-func (p *pass) findHost(ctx context.Context) error {
-	names, err := p.possibleHosts(ctx)
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		host, err := p.heldHost(ctx, p.cache, name)
-		// The cache may lack a new claim, or still show that of an earlier machine
-		// of this name.
-		if err == nil && (host == nil || host.Spec.ConsumerRef.UID != p.machine.UID) {
-			host, err = p.heldHost(ctx, p.live, name)
-		}
-		if err != nil {
-			return err
-		}
-		if host == nil {
-			continue
-		}
-		if p.Hosts.Stale(host) {
-			return halt(racePoll)
-		}
-		p.host = host
-		return p.ensureFinalizer(ctx)
-	}
-	return nil
-}
-
-// possibleHosts names the hosts that the machine may hold, the likeliest first.
-func (p *pass) possibleHosts(ctx context.Context) ([]string, error) {
-	var claimed infrav1.PhysicalHostList
-	if err := p.lookUp(ctx, &claimed, p.machine.Namespace, hostsByConsumer, p.machine.Name); err != nil {
-		return nil, err
-	}
-	var names []string
-	add := func(name string) {
-		if name != "" && !strings.ContainsAny(name, "/%") && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	add(strings.TrimPrefix(p.machine.Spec.ProviderID, wire.ProviderID(p.machine.Namespace, "")))
-	add(p.machine.Annotations[infrav1.ClaimedHostAnnotation])
-	for i := range claimed.Items {
-		add(claimed.Items[i].Name)
-	}
-	return names, nil
-}
-
-// heldHost returns the named host if its consumerRef names the machine, or nil.
-func (p *pass) heldHost(ctx context.Context, reader client.Reader, name string) (*infrav1.PhysicalHost, error) {
-	host := &infrav1.PhysicalHost{}
-	err := reader.Get(ctx, client.ObjectKey{Namespace: p.machine.Namespace, Name: name}, host)
-	if err != nil || host.ConsumerName() != p.machine.Name {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return host, nil
-}
 
 // claimHost claims the likeliest host, unless the machine has one.
 func (p *pass) claimHost(ctx context.Context) error {
@@ -94,27 +32,6 @@ func (p *pass) claimHost(ctx context.Context) error {
 	}
 	p.markAssociated()
 	return nil
-}
-
-// checkClaim halts at a claim that claimNew would not have made: one that was
-// written by hand, restored from a backup, or made before the host's own machine was.
-func (p *pass) checkClaim(ctx context.Context) error {
-	resident, err := p.hasResident(ctx, p.host)
-	objection := cmp.Or(resident, nameTooLong(p.host))
-	if objection == "" || err != nil {
-		return err
-	}
-	p.notAssociated(infrav1.PhysicalHostAssociationFailedReason, objection+". Correct or remove the host's spec.consumerRef")
-	return halt(poll)
-}
-
-// nameTooLong says so if the objects that are named for a host could not be stored.
-func nameTooLong(host *infrav1.PhysicalHost) string {
-	const longest = validation.DNS1123SubdomainMaxLength - max(len(token.SecretSuffix), len(infrav1.InspectionResultSuffix))
-	if len(host.Name) <= longest {
-		return ""
-	}
-	return fmt.Sprintf("Host %s needs a name of at most %d characters", host.Name, longest)
 }
 
 func (p *pass) markAssociated() {
@@ -142,13 +59,9 @@ func (p *pass) claimNew(ctx context.Context) error {
 		ending = metrics.Failure
 		return err
 	}
-	wait, passedOver := halt(hostPoll), ""
+	wait, passedOver := halt(hostPoll), map[string]string{}
 	for _, candidate := range rank(free.Items, selector, p.machine.Spec.HardwareRequirements) {
-		contested := false
-		objection, err := p.runsLiveNode(ctx, candidate)
-		if objection = cmp.Or(objection, nameTooLong(candidate)); objection == "" && err == nil {
-			contested, err = p.tryClaim(ctx, candidate)
-		}
+		why, contested, err := p.tryCandidate(ctx, candidate)
 		switch {
 		case err != nil:
 			ending = metrics.Failure
@@ -161,20 +74,32 @@ func (p *pass) claimNew(ctx context.Context) error {
 		case contested:
 			ending, wait = metrics.Conflict, halt(racePoll)
 		default:
-			passedOver = ". " + objection
+			passedOver[candidate.Name] = why
 		}
 	}
+	return cmp.Or(p.explainWait(ctx, selector, passedOver), error(wait))
+}
 
-	reason, message := infrav1.WaitingForPhysicalHostReason, "No PhysicalHost in this namespace is Available. Add one, or release one"
-	if !selector.Empty() {
-		reason = infrav1.NoMatchingPhysicalHostReason
-		message = fmt.Sprintf("No Available PhysicalHost has the labels %s. Add or label one, or release one", selector)
+// tryCandidate is tryClaim, unless another host or machine is a reason not to.
+func (p *pass) tryCandidate(ctx context.Context, candidate *infrav1.PhysicalHost) (whyNot string, contested bool, err error) {
+	if whyNot, err = p.hasResident(ctx, candidate); whyNot != "" || err != nil {
+		return whyNot, false, err
 	}
-	if p.Shard != "" {
-		message += fmt.Sprintf(". This manager takes only hosts with the label %s=%s", clusterv1.WatchLabel, p.Shard)
+	survey, err := p.fleet().Survey(ctx, candidate)
+	if err != nil {
+		return "", false, err
 	}
-	p.notAssociated(reason, message+passedOver)
-	return wait
+	if survey.HasTwins() {
+		p.claimingTwin.Lock()
+		defer p.claimingTwin.Unlock()
+	}
+	if objection, err := p.objectionTo(ctx, survey); err != nil {
+		return "", false, err
+	} else if objection != nil {
+		return objection.Why, false, nil
+	}
+	contested, err = p.tryClaim(ctx, candidate)
+	return "", contested, err
 }
 
 // placement returns the labels that a host needs: the machine's, and its owner's zone.
@@ -200,7 +125,8 @@ func (p *pass) tryClaim(ctx context.Context, candidate *infrav1.PhysicalHost) (c
 	}
 	// The machine notes the host first. Whoever reconciles it next then finds the
 	// claim however far the cache lags, and neither claims twice nor leaks a host.
-	if err := p.edit(ctx, func() { p.annotate(infrav1.ClaimedHostAnnotation, key.Name) }); err != nil {
+	pin := custody.Pin{Identity: custody.Observed(candidate), Machine: p.machine.UID}
+	if err := p.edit(ctx, func() { p.note(key.Name, pin) }); err != nil {
 		return false, err
 	}
 	hasData, err := p.hasBootstrapData(ctx)
@@ -214,6 +140,7 @@ func (p *pass) tryClaim(ctx context.Context, candidate *infrav1.PhysicalHost) (c
 			APIVersion: infrav1.GroupVersion.String(), Kind: infrav1.Beskar7MachineKind,
 			Namespace: p.machine.Namespace, Name: p.machine.Name, UID: p.machine.UID,
 		}
+		pin.Store(&host.ObjectMeta)
 		if hasData {
 			p.signalBootstrapURL(host)
 		}
@@ -256,8 +183,5 @@ func rank(hosts []infrav1.PhysicalHost, selector labels.Selector, minimum *infra
 			proven = append(proven, host)
 		}
 	}
-	for _, group := range [][]*infrav1.PhysicalHost{proven, unknown, doubtful} {
-		slices.SortFunc(group, func(a, b *infrav1.PhysicalHost) int { return cmp.Compare(a.Name, b.Name) })
-	}
-	return slices.Concat(proven, unknown, doubtful)
+	return slices.Concat(byName(proven), byName(unknown), byName(doubtful))
 }

@@ -137,7 +137,14 @@ func TestHostsThatAreNotClaimed(t *testing.T) {
 	require.NoError(t, g.Client.Create(t.Context(), resident))
 
 	assert.Equal(t, time.Minute, g.pass())
-	assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.WaitingForPhysicalHostReason), "Host resident still runs the node of machine live")
+	message := g.expect(infrav1.PhasePending, infrav1.WaitingForPhysicalHostReason)
+	for _, said := range []string{
+		"Host resident still runs the node of machine live", "Host paused is paused", "Host deleting is being deleted",
+		"Host no-bmc has the BMC fault", "Host of-a-kind is claimed by Pod m", "Host in-state is not Available yet; likewise in-stateError",
+	} {
+		assert.Contains(t, message, said)
+	}
+	assert.NotContains(t, message, "elsewhere")
 	for name, consumer := range g.consumers() {
 		assert.Empty(t, consumer, name)
 	}
@@ -183,10 +190,10 @@ func TestAClaimThatKubernetesRefusesIsReportedAndTriedAgain(t *testing.T) {
 	assert.Equal(t, "m", g.Host.ConsumerName())
 }
 
-func TestAHeldHostIsKeptWhateverTheSelectorAndTheUID(t *testing.T) {
+func TestAHeldHostIsKeptWhateverTheSelector(t *testing.T) {
 	g := newRig(t)
 	g.addHost("a-match", infrav1.StateAvailable, func(h *infrav1.PhysicalHost) { h.Labels = map[string]string{infrav1.ZoneLabel: "rack-1"} })
-	g.Edit(g.Host, func() { g.Host.Spec.ConsumerRef.UID, g.Host.Spec.ConsumerRef.Namespace = "before-a-move", "" })
+	g.Edit(g.Host, func() { g.Host.Spec.ConsumerRef.UID, g.Host.Spec.ConsumerRef.Namespace = "", "" })
 	g.Edit(g.Owner, func() { g.Owner.Spec.FailureDomain = "rack-1" })
 	g.Edit(g.Machine, func() { g.Machine.Spec.HostSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"!": "!"}} })
 	g.pass()
@@ -215,12 +222,12 @@ func TestASecondHostForALiveServerIsNeitherClaimedNorBootedNorPoweredOff(t *test
 			assert.Equal(t, "boot", g.asked(), addresses)
 			continue
 		}
-		assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.DuplicateHostReason), "BMC address of host live")
+		assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.DuplicateHostReason), "as host live, which is in use")
 		assert.Empty(t, g.asked(), addresses)
 
 		g.free()
 		g.pass()
-		assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.WaitingForPhysicalHostReason), "BMC address of host live")
+		assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.WaitingForPhysicalHostReason), "as host live, which is in use")
 
 		g.Edit(g.Host, func() { fixture.Claim(g.Host, g.Machine) })
 		g.Delete(g.Machine)

@@ -16,6 +16,9 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
 // errOvertaken stops a command whose grounds have gone since it was started.
@@ -44,8 +47,17 @@ func (p *pass) do(ctx context.Context, name string, wanted precondition, run fun
 		cluster: p.clusterName(),
 		wanted:  wanted,
 	}
+	pinned, pin := p.host.DeepCopy(), custody.PinOf(p.host, p.machine)
+	pin.Store(&pinned.ObjectMeta)
 	done, err = p.BMCs.Do(c.hostKey, bmc.Command{
 		ID: name + "/" + string(c.machineUID),
+		Guard: p.fleet().Guard(pinned, pin.Identity, func(ctx context.Context) (bool, error) {
+			host, machine, err := c.presume(ctx)
+			if err != nil {
+				return false, err
+			}
+			return c.hasStarted(ctx, host, machine)
+		}),
 		Allowed: func(ctx context.Context) error {
 			_, _, err := c.confirm(ctx)
 			return err
@@ -53,11 +65,10 @@ func (p *pass) do(ctx context.Context, name string, wanted precondition, run fun
 		Run:      func(ctx context.Context, server *bmc.Client) error { return run(c, ctx, server) },
 		Finished: func() { c.queue.Add(ctrl.Request{NamespacedName: c.machineKey}) },
 	})
-	_, bmcFault := errors.AsType[*bmc.Error](err)
 	switch {
 	case errors.Is(err, errOvertaken), apierrors.IsConflict(err):
 		return false, halt(racePoll)
-	case err != nil && !bmcFault && !errors.Is(err, errOverrideKept):
+	case err != nil && !aboutServer(err):
 		ctrl.LoggerFrom(ctx).Error(err, "Kubernetes stopped a BMC command", "command", name, "host", p.host.Name)
 		p.events.Eventf(p.machine, nil, corev1.EventTypeWarning, infrav1.CommandStoppedEvent, "Command", "%s", shorten(fmt.Sprintf(
 			"Work on the BMC stopped, and will be tried again. Check quotas, RBAC and admission policies: %v", err)))
@@ -66,6 +77,24 @@ func (p *pass) do(ctx context.Context, name string, wanted precondition, run fun
 		p.setbacks.Forget(c.machineKey)
 	}
 	return done, err
+}
+
+// aboutServer tells a command that the BMC or the guard has stopped from one that Kubernetes has.
+func aboutServer(err error) bool {
+	return errors.As(err, new(*bmc.Error)) || errors.As(err, new(*custody.Objection)) || errors.Is(err, bmc.ErrOverrideKept)
+}
+
+// hasStarted reports whether the machine has started the host's server, so that
+// whatever runs there is its own.
+func (r *reconciler) hasStarted(ctx context.Context, host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) (bool, error) {
+	if custody.RunsOn(machine, host) || lifecycle.HasBooted(&host.Status) {
+		return true, nil
+	}
+	credentials, err := r.tokens.Get(ctx, host)
+	if token.IsAbsent(err) {
+		err = nil
+	}
+	return credentials.IssuedTo(machine), err
 }
 
 // newSetbacks paces commands that Kubernetes stops; the pool paces those that a
@@ -117,7 +146,7 @@ func (c command) check(ctx context.Context, reader client.Reader) (*infrav1.Phys
 	if err != nil {
 		return nil, nil, err
 	}
-	claimStands := host.UID == c.hostUID && machine.UID == c.machineUID && host.ConsumerName() == machine.Name
+	claimStands := host.UID == c.hostUID && machine.UID == c.machineUID && (custody.Holds(machine, host) || custody.Resumes(machine, host))
 	tended := c.untended(host) == "" && c.Shard.Serves(machine) && !paused(cluster, machine)
 	if !claimStands || !tended || !host.DeletionTimestamp.IsZero() || !c.wanted(host, machine) {
 		return nil, nil, errOvertaken

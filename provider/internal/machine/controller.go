@@ -8,7 +8,6 @@ package machine
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -33,6 +32,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/checksum"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/shard"
@@ -79,13 +79,15 @@ type reconciler struct {
 
 	secretChecks
 	claiming turns
+	// claimingTwin is held while a server that is registered twice is claimed, from whichever namespace.
+	claimingTwin sync.Mutex
 	// fresh maps a machine's key to its freshClaim.
 	fresh sync.Map
 	// releasing maps a machine's key to when this process began on its release.
 	releasing sync.Map
 }
 
-// Setup adds the machine controller to mgr.
+// Setup adds the machine controller to mgr, whose cache must have custody.Indexes.
 func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 	r := &reconciler{
 		Config:        config,
@@ -98,10 +100,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		events:        mgr.GetEventRecorder("beskar7machine-controller"),
 		setbacks:      newSetbacks(),
 	}
-	for _, i := range indexes {
-		if err := mgr.GetFieldIndexer().IndexField(ctx, i.object, i.name, i.values); err != nil {
-			return fmt.Errorf("adding the index %s: %w", i.name, err)
-		}
+	if err := custody.AddIndexes(ctx, mgr.GetFieldIndexer(), indexes); err != nil {
+		return err
 	}
 
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
@@ -110,14 +110,16 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		UpdateFunc: func(event.UpdateEvent) bool { return false },
 	})
 	// It looks at the new version alone, or each claim would wake every waiting machine.
-	onlyClaimable := builder.WithPredicates(predicate.NewPredicateFuncs(func(host client.Object) bool {
-		return claimable(host.(*infrav1.PhysicalHost))
+	// A free host that cannot be claimed changes what they have to say.
+	onlyFree := builder.WithPredicates(predicate.NewPredicateFuncs(func(obj client.Object) bool {
+		host := obj.(*infrav1.PhysicalHost)
+		return host.Spec.ConsumerRef == nil && (host.Status.State != infrav1.StateNone || annotations.HasPaused(host))
 	}))
 	ownerToMachine := util.MachineToInfrastructureMapFunc(infrav1.GroupVersion.WithKind(infrav1.Beskar7MachineKind))
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&infrav1.Beskar7Machine{}).
 		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfHost)).
-		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.successors), onlyClaimable).
+		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.successors), onlyFree).
 		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(r.successors), onlyDeletions).
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machineOfTokenSecret), onlyDeletions).
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfSecret(ownerToMachine))).
@@ -132,9 +134,6 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 
 // The names of the cache indexes. Those that are flags have the one value yes.
 const (
-	hostsByConsumer      = "consumer"
-	hostsByIdentifier    = "identifier"
-	hostsReadyByBMC      = "readyByBMC"
 	hostsClaimable       = "claimable"
 	machinesByProviderID = "providerID"
 	machinesWaiting      = "waitingForHost"
@@ -143,16 +142,7 @@ const (
 	yes = "true"
 )
 
-type index struct {
-	object client.Object
-	name   string
-	values client.IndexerFunc
-}
-
-var indexes = []index{
-	indexBy(&infrav1.PhysicalHost{}, hostsByConsumer, func(h *infrav1.PhysicalHost) []string { return []string{h.ConsumerName()} }),
-	indexBy(&infrav1.PhysicalHost{}, hostsByIdentifier, func(h *infrav1.PhysicalHost) []string { return identityByBMC(h).all() }),
-	indexBy(&infrav1.PhysicalHost{}, hostsReadyByBMC, bmcIfReady),
+var indexes = []custody.Index{
 	indexBy(&infrav1.PhysicalHost{}, hostsClaimable, func(h *infrav1.PhysicalHost) []string { return flag(claimable(h)) }),
 	indexBy(&infrav1.Beskar7Machine{}, machinesByProviderID, func(m *infrav1.Beskar7Machine) []string { return []string{m.Spec.ProviderID} }),
 	indexBy(&infrav1.Beskar7Machine{}, machinesWaiting, func(m *infrav1.Beskar7Machine) []string {
@@ -162,8 +152,8 @@ var indexes = []index{
 	indexBy(&clusterv1.Machine{}, ownersByCluster, func(m *clusterv1.Machine) []string { return []string{m.Spec.ClusterName} }),
 }
 
-func indexBy[T client.Object](object T, name string, values func(T) []string) index {
-	return index{object, name, func(obj client.Object) []string { return values(obj.(T)) }}
+func indexBy[T client.Object](object T, name string, values func(T) []string) custody.Index {
+	return custody.Index{Object: object, Name: name, Values: func(obj client.Object) []string { return values(obj.(T)) }}
 }
 
 func flag(set bool) []string {
@@ -171,14 +161,6 @@ func flag(set bool) []string {
 		return []string{yes}
 	}
 	return nil
-}
-
-// claimable looks at the BMC too: a host that is released while that is down is
-// Available for a moment, on its way to Error.
-func claimable(host *infrav1.PhysicalHost) bool {
-	return host.Status.State == infrav1.StateAvailable && host.Spec.ConsumerRef == nil &&
-		!meta.IsStatusConditionFalse(host.Status.Conditions, infrav1.RedfishConnectionReadyCondition) &&
-		host.DeletionTimestamp.IsZero() && !annotations.HasPaused(host)
 }
 
 // lookUp fills list from a cache index. The items share memory with the cache,

@@ -47,29 +47,6 @@ func TestShortfalls(t *testing.T) {
 	}
 }
 
-func TestContradicts(t *testing.T) {
-	const a, b, c = "52:54:00:00:00:0a", "52:54:00:00:00:0b", "52:54:00:00:00:0c"
-	id := func(serial string, macs ...string) identity { return newIdentity(serial, macs) }
-	for name, tc := range map[string]struct {
-		bmc, report identity
-		shared      []string
-		want        bool
-	}{
-		"nothing to compare":            {id("S1"), id("", a), nil, false},
-		"serials agree":                 {id("ab-12", a), id(" AB12 ", b), nil, false},
-		"one MAC agrees":                {id("S1", a, b), id("S2", "52-54-00-00-00-0B", c), nil, false},
-		"serials differ":                {id("S1"), id("S2", a), nil, true},
-		"MACs differ":                   {id("", a), id("S2", b), nil, true},
-		"a placeholder accuses nobody":  {id("To Be Filled By O.E.M."), id("S2"), nil, false},
-		"a placeholder excuses nobody":  {id("0000000", a), id("0000000", b), nil, true},
-		"nor does a blank or group MAC": {id("S1", "00:00:00:00:00:00", "ff:ff:ff:ff:ff:ff"), id("S2", "00:00:00:00:00:00", "ff:ff:ff:ff:ff:ff"), nil, true},
-		"nor does a chassis's serial":   {id("CH-1", a), id("CH-1", b), []string{"ch1"}, true},
-		"which alone accuses nobody":    {id("CH-1"), id("CH-1", b), []string{"ch1"}, false},
-	} {
-		assert.Equal(t, tc.want, tc.bmc.contradicts(tc.report, tc.shared), name)
-	}
-}
-
 func TestRank(t *testing.T) {
 	host := func(name, memory string, annotations map[string]string) infrav1.PhysicalHost {
 		h := infrav1.PhysicalHost{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: annotations}}

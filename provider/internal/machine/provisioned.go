@@ -2,7 +2,6 @@ package machine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -76,7 +75,7 @@ func (p *pass) restIfProvisioned(ctx context.Context) error {
 	}
 	if p.untended(host) == "" {
 		_, err := p.do(ctx, "clear-override", owesOverride, command.clearOverride)
-		if _, bmcFault := errors.AsType[*bmc.Error](err); err != nil && !bmcFault {
+		if err != nil && !aboutServer(err) {
 			return err
 		}
 	}

@@ -106,6 +106,7 @@ func (p *pass) run(ctx context.Context) error {
 		p.findHost,
 		p.restoreProviderID,
 		p.restIfProvisioned,
+		p.failIfHostLost,
 		p.pinDigest,
 		p.claimHost,
 		p.offerBootstrapData,

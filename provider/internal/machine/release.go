@@ -14,23 +14,24 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
-	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
-const (
-	// gracePeriod is how long an OS has to shut down before its power is cut.
-	gracePeriod = 90 * time.Second
-	// forcePeriod is how long the BMC then has before the host is released anyway.
-	forcePeriod = 30 * time.Second
-)
+// forcePeriod is how long a BMC has, after the OS's grace period, before the host is released anyway.
+const forcePeriod = 30 * time.Second
 
-// errOverrideKept is a release in which the server did power off.
-var errOverrideKept = errors.New("its boot override could not be cleared")
+// ending is how a release leaves a server.
+type ending struct {
+	// skipped says what was left undone, if anything.
+	skipped string
+	// givenUp means that the next claim may power the server off.
+	givenUp bool
+	owes    custody.Debt
+}
 
 // releaseIfDeleted frees the host of a deleted machine, and then the machine.
 func (p *pass) releaseIfDeleted(ctx context.Context) error {
@@ -65,12 +66,11 @@ func (p *pass) release(ctx context.Context, name string) error {
 	if p.host, err = p.heldHost(ctx, p.live, name); p.host == nil {
 		return err
 	}
-	skipped := "the BMC was not contacted, because of " + infrav1.ForceReleaseAnnotation
-	if strings.TrimSpace(p.machine.Annotations[infrav1.ForceReleaseAnnotation]) != "true" {
-		if skipped, err = p.powerDown(ctx); err != nil {
-			return err
-		}
+	end, err := p.endClaim(ctx)
+	if err != nil {
+		return err
 	}
+	skipped, server := end.skipped, custody.PinOf(p.host, p.machine).Identity
 	p.BMCs.Abandon(client.ObjectKeyFromObject(p.host))
 
 	// The probe that follows a power-off writes the host at about this time.
@@ -81,6 +81,10 @@ func (p *pass) release(ctx context.Context, name string) error {
 		}
 		return p.Hosts.Edit(ctx, host, func() {
 			host.Spec.ConsumerRef = nil
+			delete(host.Annotations, infrav1.PinnedIdentityAnnotation)
+			if end.givenUp {
+				custody.RecordRelease(host, server, end.owes)
+			}
 			p.recordRun(host)
 		})
 	}); err != nil {
@@ -98,24 +102,84 @@ func (p *pass) release(ctx context.Context, name string) error {
 	return nil
 }
 
-// powerDown halts the pass until the server is off, or until waiting is no use.
-// Then it says what was left undone, if anything.
-func (p *pass) powerDown(ctx context.Context) (skipped string, err error) {
-	key := client.ObjectKeyFromObject(p.machine)
+// endClaim halts the pass until the server is off, or until waiting is no use.
+//
+// A claim that never started its server has no say over what runs there. So it
+// owes nothing, and gives nothing up that was not given up before.
+func (p *pass) endClaim(ctx context.Context) (ending, error) {
+	started, err := p.hasStarted(ctx, p.host, p.machine)
+	if err != nil {
+		return ending{}, err
+	}
+	if strings.TrimSpace(p.machine.Annotations[infrav1.ForceReleaseAnnotation]) == "true" {
+		return ending{skipped: "the BMC was not contacted, because of " + infrav1.ForceReleaseAnnotation, givenUp: started}, nil
+	}
 	if why := p.untended(p.host); why != "" {
-		p.releasing.Delete(key)
-		return "", p.waitForRelease(poll, "%s, or annotate the machine with %s=true", why, infrav1.ForceReleaseAnnotation)
+		p.releasing.Delete(client.ObjectKeyFromObject(p.machine))
+		return ending{}, p.waitForRelease(poll, "%s, or annotate the machine with %s=true", why, infrav1.ForceReleaseAnnotation)
 	}
-	if p.machine.Spec.ProviderID != wire.ProviderID(p.host.Namespace, p.host.Name) {
-		if live, err := p.runsLiveNode(ctx, p.host); live != "" || err != nil {
-			return "the BMC was not contacted. " + live, err
-		}
+	if other, err := p.inOtherUse(ctx); other != "" || err != nil {
+		return ending{skipped: "the BMC was not contacted. It " + other}, err
 	}
-	requestedAt, err := p.powerOffRequestedAt(ctx)
+
+	atOnce := started && midRun(p.host, p.machine)
+	err = p.powerDown(ctx, atOnce)
+	objection, _ := errors.AsType[*custody.Objection](err)
+	switch {
+	case err == nil:
+		return ending{givenUp: started}, nil
+	case errors.Is(err, bmc.ErrOverrideKept):
+		return ending{skipped: err.Error(), givenUp: started}, nil
+	case objection != nil && objection.Reason == infrav1.PowerOffNotAllowedReason:
+		return ending{skipped: "its server is left running, since the machine never started it"}, nil
+	case objection != nil && objection.Reason == infrav1.DuplicateHostReason:
+		return ending{skipped: "its server is left alone. " + err.Error()}, nil
+	case !aboutServer(err) && !errors.Is(err, errUnconfirmed):
+		return ending{}, err
+	case !started:
+		return ending{skipped: "it may be set to boot from the network. " + err.Error()}, nil
+	}
+	end := ending{skipped: "it may still be running. It is powered off once its BMC can be used. " + err.Error(), givenUp: true, owes: custody.OwesShutdown}
+	if atOnce {
+		end.owes = custody.OwesForceOff
+	}
+	return end, nil
+}
+
+// midRun reports whether a server that the machine has started runs firmware or the
+// inspector. Those have nothing to save, and may ignore the power button.
+func midRun(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) bool {
+	return machine.Spec.ProviderID == "" && host.Status.State != infrav1.StateReady
+}
+
+// inOtherUse says so if the host's server runs the node of another machine.
+func (p *pass) inOtherUse(ctx context.Context) (string, error) {
+	if custody.RunsOn(p.machine, p.host) {
+		return "", nil
+	}
+	if resident, err := p.hasResident(ctx, p.host); resident != "" || err != nil {
+		return resident, err
+	}
+	survey, err := p.fleet().Survey(ctx, p.host)
 	if err != nil {
 		return "", err
 	}
-	forceAt := requestedAt.Add(gracePeriod)
+	if rival := survey.Rival(); rival != nil {
+		return rival.Why, nil
+	}
+	return "", nil
+}
+
+var errUnconfirmed = errors.New("no power-off was confirmed in time")
+
+// powerDown returns nil once the server is off, and a halt while it waits.
+func (p *pass) powerDown(ctx context.Context, atOnce bool) error {
+	key := client.ObjectKeyFromObject(p.machine)
+	requestedAt, err := p.powerOffRequestedAt(ctx)
+	if err != nil {
+		return err
+	}
+	forceAt := requestedAt.Add(bmc.GracePeriod)
 	// If the time ran out during a pause or with no manager, the BMC still gets its turn.
 	began, _ := p.releasing.LoadOrStore(key, time.Now())
 	left := max(time.Until(forceAt), time.Until(began.(time.Time))) + forcePeriod
@@ -126,25 +190,25 @@ func (p *pass) powerDown(ctx context.Context) (skipped string, err error) {
 	if grace := time.Until(forceAt); grace > 0 {
 		step, wait = "shut-down", grace
 	}
-	done, err := p.do(ctx, step+"@"+requestedAt.String(), isDeleted, func(c command, ctx context.Context, server *bmc.Client) error {
-		return c.powerDown(ctx, server, forceAt)
+	done, err := p.do(ctx, step+"@"+requestedAt.String(), isDeleted, func(_ command, ctx context.Context, server *bmc.Client) error {
+		if atOnce {
+			return server.PowerDown(ctx, time.Time{})
+		}
+		return server.PowerDown(ctx, forceAt)
 	})
 	failure, bmcFault := errors.AsType[*bmc.Error](err)
-	const unconfirmed = "it may still be running and set to boot from the network. "
 	switch {
-	case done && err == nil:
-		return "", nil
-	case errors.Is(err, errOverrideKept):
-		return err.Error(), nil
+	case done && !bmcFault:
+		return err
 	// An outage is sat out only for a server that may be running a node or an installer.
-	case bmcFault && (failure.NeedsOperator() || !hasBooted(p.host) || time.Since(forceAt) >= forcePeriod):
-		return unconfirmed + failure.Message, nil
+	case bmcFault && (failure.NeedsOperator() || !lifecycle.HasBooted(&p.host.Status) || time.Since(forceAt) >= forcePeriod):
+		return err
 	case left <= 0:
-		return unconfirmed + "The BMC did not confirm a power-off in time", nil
+		return errUnconfirmed
 	case err != nil && !bmcFault:
-		return "", err
+		return err
 	}
-	return "", p.waitForRelease(min(wait, poll), "Waiting for host %s to power off. It is released by %s at the latest",
+	return p.waitForRelease(min(wait, poll), "Waiting for host %s to power off. It is released by %s at the latest",
 		p.host.Name, forceAt.Add(forcePeriod).Format(time.RFC3339))
 }
 
@@ -166,60 +230,6 @@ func (p *pass) powerOffRequestedAt(ctx context.Context) (time.Time, error) {
 	return now, p.edit(ctx, func() { p.annotate(infrav1.ReleasePowerOffRequestedAtAnnotation, now.Format(time.RFC3339)) })
 }
 
-func hasBooted(host *infrav1.PhysicalHost) bool {
-	switch host.Status.State {
-	case infrav1.StateInspecting, infrav1.StateDeploying, infrav1.StateReady:
-		return true
-	}
-	return host.Status.State == infrav1.StateError && !lifecycle.InBMCError(&host.Status)
-}
-
 func isDeleted(_ *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) bool {
 	return !machine.DeletionTimestamp.IsZero() && !metav1.HasAnnotation(machine.ObjectMeta, infrav1.DeleteForMoveAnnotation)
-}
-
-// powerDown clears the boot override and sees the server off.
-func (c command) powerDown(ctx context.Context, server *bmc.Client, forceAt time.Time) error {
-	force, err := c.midRun(ctx)
-	if err != nil {
-		return err
-	}
-	turnedDown := func(err error) bool { return bmc.Declined(err) || bmc.Denied(err) }
-	clearErr := server.ClearBootOverride(ctx)
-	if clearErr != nil && !turnedDown(clearErr) {
-		return clearErr
-	}
-	if force {
-		err = server.ForceOff(ctx)
-	} else {
-		err = server.Shutdown(ctx, forceAt)
-	}
-	if err != nil || clearErr == nil {
-		return err
-	}
-	// Some BMCs lock the boot settings while the server starts.
-	if err = server.ClearBootOverride(ctx); turnedDown(err) {
-		return fmt.Errorf("%w. %s", errOverrideKept, err.Error())
-	}
-	return err
-}
-
-// midRun reports whether the server runs firmware or the inspector, if anything.
-// Those have nothing to save, and may ignore the power button.
-func (c command) midRun(ctx context.Context) (bool, error) {
-	host, machine, err := c.confirm(ctx)
-	if err != nil || machine.Spec.ProviderID != "" {
-		return false, err
-	}
-	switch host.Status.State {
-	case infrav1.StateInspecting, infrav1.StateDeploying, infrav1.StateError:
-		return true, nil
-	case infrav1.StateInUse:
-		credentials, err := c.tokens.Get(ctx, host)
-		if token.IsAbsent(err) {
-			err = nil
-		}
-		return credentials.IssuedTo(machine), err
-	}
-	return false, nil
 }

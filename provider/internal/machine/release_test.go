@@ -131,16 +131,11 @@ func TestAPausedHostHoldsUpItsRelease(t *testing.T) {
 
 func TestThePowerIsCutAtOnceOnlyMidRun(t *testing.T) {
 	g := newRig(t)
-	c := command{
-		reconciler: g.r, wanted: func(*infrav1.PhysicalHost, *infrav1.Beskar7Machine) bool { return true },
-		hostKey: client.ObjectKeyFromObject(g.Host), hostUID: g.Host.UID,
-		machineKey: client.ObjectKeyFromObject(g.Machine), machineUID: g.Machine.UID,
-	}
 	forced := func(state infrav1.HostState) bool {
 		g.SetState(state)
-		force, err := c.midRun(t.Context())
+		started, err := g.r.hasStarted(t.Context(), g.Host, g.Machine)
 		require.NoError(t, err)
-		return force
+		return started && midRun(g.Host, g.Machine)
 	}
 	assert.True(t, forced(infrav1.StateInspecting))
 	assert.True(t, forced(infrav1.StateDeploying))

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +20,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
 	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
@@ -73,8 +75,8 @@ func (g *rig) try() (ctrl.Result, error) {
 	for _, list := range lists {
 		require.NoError(g.t, g.Client.List(ctx, list))
 	}
-	for _, i := range indexes {
-		cache.WithIndex(i.object, i.name, i.values)
+	for _, i := range slices.Concat(indexes, custody.Indexes) {
+		cache.WithIndex(i.Object, i.Name, i.Values)
 	}
 	g.r.cache, g.commands = cache.WithLists(lists...).Build(), nil
 	g.r.Hosts, g.r.machines = patcher.New(g.r.client), patcher.New(g.r.client)

@@ -4,11 +4,13 @@ import (
 	"context"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
 )
 
@@ -32,7 +34,7 @@ type freshClaim struct {
 }
 
 // freeHostOfVanished takes back the fresh claim of a machine that no longer exists.
-// A server that was started by then is left on, as after a forced release.
+// A server that was started by then is owed a power-off.
 func (r *reconciler) freeHostOfVanished(ctx context.Context, machine client.ObjectKey) error {
 	noted, ok := r.fresh.LoadAndDelete(machine)
 	claim, _ := noted.(freshClaim)
@@ -48,9 +50,18 @@ func (r *reconciler) freeHostOfVanished(ctx context.Context, machine client.Obje
 		if ref := host.Spec.ConsumerRef; ref == nil || ref.UID != claim.machine || written {
 			return nil
 		}
+		started, err := r.hasStarted(ctx, host, &infrav1.Beskar7Machine{ObjectMeta: metav1.ObjectMeta{Name: machine.Name, UID: claim.machine}})
+		if err != nil {
+			return err
+		}
 		ctrl.LoggerFrom(ctx).Info("Releasing the host of a machine that was deleted as it claimed it", "host", host.Name)
 		r.BMCs.Abandon(client.ObjectKeyFromObject(host))
-		return r.Hosts.Edit(ctx, host, func() { host.Spec.ConsumerRef = nil })
+		return r.Hosts.Edit(ctx, host, func() {
+			if started {
+				custody.RecordRelease(host, custody.PinOf(host, nil).Identity, custody.OwesForceOff)
+			}
+			host.Spec.ConsumerRef = nil
+		})
 	})
 	if err != nil {
 		claim.made = time.Time{}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/cluster"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/host"
 	"github.com/beskar7-lab/beskar7/provider/internal/machine"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
@@ -20,6 +21,7 @@ func setupControllers(ctx context.Context, mgr ctrl.Manager, opts Options, ca fu
 	bmcs := bmc.NewPool(mgr.GetAPIReader(), opts.BMCProxy, mgr.GetLogger().WithName("bmc"))
 	hosts := patcher.New(mgr.GetClient())
 	return errors.Join(
+		custody.AddIndexes(ctx, mgr.GetFieldIndexer(), custody.Indexes),
 		mgr.Add(bmcs),
 		mgr.Add(&metrics.Census{Cache: mgr.GetCache(), Shard: opts.WatchFilter}),
 		host.Setup(ctx, mgr, host.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, PollInterval: opts.BMCPollInterval}),

@@ -22,6 +22,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
 	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
@@ -125,11 +126,13 @@ func (h *handler) bootURL(ctx context.Context, mac net.HardwareAddr, peer string
 		return "", token.Refusal("no host has this MAC address; if one should, set its spec.bootMACAddress")
 	}
 	cached := &hosts.Items[0]
-	key := client.ObjectKeyFromObject(cached)
 	if len(hosts.Items) > 1 {
-		return "", token.Refusal(fmt.Sprintf("hosts %s and %s share this MAC address; correct or delete one",
-			key, client.ObjectKeyFromObject(&hosts.Items[1])))
+		if cached = custody.HostInUse(hosts.Items); cached == nil {
+			return "", token.Refusal(fmt.Sprintf("hosts %s and %s share this MAC address; correct or delete one",
+				client.ObjectKeyFromObject(&hosts.Items[0]), client.ObjectKeyFromObject(&hosts.Items[1])))
+		}
 	}
+	key := client.ObjectKeyFromObject(cached)
 
 	var url string
 	err := patcher.Retry(func() (err error) {

@@ -272,8 +272,9 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               conditions:
-                description: Conditions are RedfishConnectionReady, HostAvailable
-                  and HostInspected.
+                description: |-
+                  Conditions are RedfishConnectionReady, HostAvailable and HostInspected, and
+                  ServerIdentified while that is False.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -1,0 +1,60 @@
+package custody
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/identity"
+)
+
+// Guard returns the check of a command that is meant for one server. It stops the
+// command with an *Objection if the BMC is another server's or a rival has the
+// server. It also stops a write to a running server, unless that has been given up
+// or started says that the claim itself has started it.
+func (f Fleet) Guard(host *infrav1.PhysicalHost, meant identity.Identity, started func(context.Context) (bool, error)) bmc.Guard {
+	host = host.DeepCopy()
+	return func(ctx context.Context, server *bmc.Client, writing bool) error {
+		s, seen, running, err := f.look(ctx, host, server, false)
+		// Interfaces take a request each, so they are read only if they can matter.
+		if err == nil && !identity.SameUUID(meant, seen, s.Shared) {
+			s, seen, running, err = f.look(ctx, host, server, true)
+		}
+		if err != nil {
+			return err
+		}
+		if objection := s.Mismatch(meant, seen, running); objection != nil {
+			return objection
+		}
+		if err := f.Confirm(ctx, s); err != nil {
+			return err
+		}
+		if objection := s.Rival(); objection != nil {
+			return objection
+		}
+		if !writing || !running {
+			return nil
+		}
+		if ours, err := started(ctx); ours || err != nil {
+			return err
+		}
+		// Consent can be withdrawn, so it is read afresh.
+		latest := &infrav1.PhysicalHost{}
+		if err := f.Live.Get(ctx, client.ObjectKeyFromObject(host), latest); err != nil || GivenUp(latest, seen, s.Shared) {
+			return err
+		}
+		return &Objection{infrav1.PowerOffNotAllowedReason, host.Name, NotGivenUp}
+	}
+}
+
+func (f Fleet) look(ctx context.Context, host *infrav1.PhysicalHost, server *bmc.Client, withNICs bool) (s *Survey, seen identity.Identity, running bool, err error) {
+	system, err := server.Identify(ctx, withNICs)
+	if err != nil {
+		return nil, seen, false, err
+	}
+	seen = identity.FromBMC(server.Address(), system.Details)
+	s, err = f.Survey(ctx, host, seen)
+	return s, seen, !system.IsOff(), err
+}
