@@ -139,6 +139,7 @@ func (w *world) judge(r memory.Request, old, now client.Object) {
 
 func (w *world) judgeHost(r memory.Request, old, now *infrav1.PhysicalHost) {
 	w.judgeClaim(r, old, now)
+	w.judgeOutcome(old, now)
 	if r.Actor != hostController {
 		w.must(r.Verb != "status", "%s wrote a host's status", r.Actor)
 		_, reporting := signalOn(now, reportKey)

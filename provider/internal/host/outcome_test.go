@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -16,6 +17,23 @@ import (
 )
 
 const twoDisks = `"disks":[{"name":"sda","serialNumber":"S1"},{"name":"sdb","serialNumber":"S2"}]`
+
+// judgeOutcome is the oracle's rule that no disk is named but the one that a run has
+// written. In a walk, a report has one disk, whose name is the report's model.
+func (w *world) judgeOutcome(old, now *infrav1.PhysicalHost) {
+	name := func(disk *wire.Disk) string { return cmp.Or(disk, &wire.Disk{}).Name }
+	disk, last := name(now.Status.OSDisk), name(osdisk.Last(now))
+	switch from, to := stageOf(old), stageOf(now); {
+	case to != ready:
+		w.must(disk == "", "a host in %s says that %q holds the OS", to, disk)
+	case from == deploying:
+		w.must(disk == modelOf(old), "the OS is said to be on %q, but went to %q", disk, modelOf(old))
+	case from == ready:
+		w.must(disk == name(old.Status.OSDisk), "the OS moved to %q", disk)
+	}
+	w.must(last == name(osdisk.Last(old)) || last == disk && stageOf(now) == ready, "%q is remembered, and was not written", last)
+	w.must(now.Status.FailureCause == "" || stageOf(now) == runFailure, "a failure's cause outlasts it")
+}
 
 // deployWith takes a host that is Inspecting to Deploying.
 func (b *bench) deployWith(report string) {

@@ -79,6 +79,6 @@ func (w *world) callBack(name string) {
 	w.play("inspector of "+name, func() {
 		model := fmt.Sprint("report ", len(w.log))
 		w.logf("%s posts to %s, as %s", name, route, model)
-		w.logf("  and gets %d", w.post(route, name, fmt.Sprintf(`{"model":%q,"reason":%q}`, model, model)))
+		w.logf("  and gets %d", w.post(route, name, fmt.Sprintf(`{"model":%[1]q,"reason":%[1]q,"disks":[{"name":%[1]q}]}`, model)))
 	})
 }
