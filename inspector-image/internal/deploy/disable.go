@@ -43,5 +43,10 @@ func disable(disk hardware.Disk, owner string) error {
 		return err
 	}
 	size := min(now.Bootstrap.Size, maxErased, disk.Size-now.Bootstrap.Start)
-	return to.commit(partition.Write{Offset: now.Bootstrap.Start, Data: make([]byte, size)})
+	var erase []partition.Write
+	zeros := make([]byte, chunkSize)
+	for done := int64(0); done < size; done += chunkSize {
+		erase = append(erase, partition.Write{Offset: now.Bootstrap.Start + done, Data: zeros[:min(chunkSize, size-done)]})
+	}
+	return to.commit(erase...)
 }

@@ -201,9 +201,9 @@ func TestWriterMountsNothingAfterADigestMismatch(t *testing.T) {
 	image := disktest.GPTImage(t, 512)
 	copy(image[mib:], disktest.OEM(t, "ext4", nil))
 	job := newJob(t, serve(t, file(image)), image[1:])
-	backing := onLoopDevice(t, &job, 512)
+	onLoopDevice(t, &job, 512)
 	require.ErrorContains(t, runKairos(t, job), "image digest mismatch")
-	disk := disktest.Content(t, backing)
+	disk := disktest.Content(t, job.Disk.Path) // What was written before the failure need not be in the file yet.
 	assertBlankEnds(t, disk)
 	assert.True(t, bytes.Equal(image[mib:3*mib], disk[mib:3*mib]), "the file system was changed")
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // scoutChunks is how much of an image is kept in memory while it is read ahead.
-const scoutChunks = 64
+const scoutChunks = 32
 
 // errOutOfSight is the error for a part of the image that a scout cannot show.
 var errOutOfSight = errors.New("that part of the image is not at hand")
