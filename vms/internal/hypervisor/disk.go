@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 )
 
@@ -68,6 +69,30 @@ func (d Disk) definition(machine string, index uint) libvirtxml.DomainDisk {
 		Boot:    &libvirtxml.DomainDeviceBoot{Order: index + 1},
 		Address: rootBusSlot(firstDiskSlot + index),
 	}
+}
+
+// AttachDisk adds a virtio disk, whose file exists, at a free index. The domain has it
+// from its next power-on.
+func (d *Domain) AttachDisk(ctx context.Context, disk Disk, index int) error {
+	return d.changeDisk(ctx, "attaching a disk to ", disk, index, d.hypervisor.client.DomainAttachDeviceFlags)
+}
+
+// DetachDisk undoes AttachDisk, also from the next power-on.
+func (d *Domain) DetachDisk(ctx context.Context, disk Disk, index int) error {
+	return d.changeDisk(ctx, "detaching a disk from ", disk, index, d.hypervisor.client.DomainDetachDeviceFlags)
+}
+
+func (d *Domain) changeDisk(ctx context.Context, what string, disk Disk, index int, change func(libvirt.Domain, string, uint32) error) error {
+	device := disk.definition(d.handle.Name, uint(index))
+	// sushy-emulator may have given its place in the boot order to a NIC.
+	device.Boot = nil
+	definition, err := device.Marshal()
+	if err != nil {
+		return err
+	}
+	return d.hypervisor.call(ctx, what+d.handle.Name, func() error {
+		return change(d.handle, definition, uint32(libvirt.DomainDeviceModifyConfig))
+	})
 }
 
 // checkOverrides fails on a libvirt that would drop them without a word.
