@@ -14,7 +14,7 @@ import (
 // Fault is a way to break a lab, from outside the provider.
 type Fault string
 
-// The faults of a host. All but PowerCut last until they are healed.
+// The faults of a host. All but PowerCut and HostRestored last until they are healed.
 const (
 	// BMCKill kills the BMC's process.
 	BMCKill Fault = fault.BMCKill
@@ -30,6 +30,18 @@ const (
 	BMCCert Fault = fault.BMCCert
 	// BMCRedirect redirects each request to the lab's decoy.
 	BMCRedirect Fault = fault.BMCRedirect
+	// BMCSwapped makes the BMCs of two hosts answer at each other's address. It needs FaultWith.
+	BMCSwapped Fault = fault.BMCSwapped
+	// WrongAddress gives a PhysicalHost another's BMC address and credentials. It needs FaultWith.
+	WrongAddress Fault = fault.WrongAddress
+	// HostTwin registers the BMC a second time, as HOST-twin, at another address.
+	HostTwin Fault = fault.HostTwin
+	// HostDeleted deletes the PhysicalHost. Healing registers it anew, with no claim.
+	HostDeleted Fault = fault.HostDeleted
+	// HostRestored replaces the PhysicalHost by a copy with a new UID and no status.
+	HostRestored Fault = fault.HostRestored
+	// DataDisk gives the server, from its next power-on, a smaller disk that holds somebody's files.
+	DataDisk Fault = fault.DataDisk
 	// PowerCut switches the server off without warning.
 	PowerCut Fault = fault.PowerCut
 	// LinkDown pulls a host's network cable. Its BMC stays reachable.
@@ -52,7 +64,12 @@ const (
 
 // Fault breaks a host, or with "" the whole lab. It returns when the fault is in force.
 func (l *Lab) Fault(ctx context.Context, fault Fault, host string) error {
-	return l.ask(ctx, control.Request{Op: control.Fault, Fault: string(fault), Host: host}, nil)
+	return l.FaultWith(ctx, fault, host, "")
+}
+
+// FaultWith is Fault for those that take a second host.
+func (l *Lab) FaultWith(ctx context.Context, fault Fault, host, other string) error {
+	return l.ask(ctx, control.Request{Op: control.Fault, Fault: string(fault), Host: host, With: other}, nil)
 }
 
 // Heal ends a host's faults and its hold. With "" it ends every fault and hold

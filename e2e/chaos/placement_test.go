@@ -26,6 +26,7 @@ var placements = map[string]placement{
 	"bmc-down-before-boot":      simulated,
 	"bmc-hung":                  simulated,
 	"bmc-password-rotated":      simulated,
+	"bmc-swapped":               simulated,
 	"manager-killed-mid-deploy": simulated,
 
 	"image-cut": onVM(1),

@@ -33,6 +33,9 @@ func (h *Host) inspect(ctx context.Context, params wire.Params) {
 func (h *Host) provision(ctx context.Context, manager *callbackclient.Client, params wire.Params, logf func(string, ...any)) error {
 	logf("reporting the hardware of %s/%s", params.Namespace, params.Host)
 	report := h.config.Report
+	if h.config.Amend != nil {
+		h.config.Amend(&report, params)
+	}
 	report.Features = []string{wire.FeatureDiskChoice}
 	chooseDisk(&report, params.DiskHints)
 	if err := manager.Report(ctx, report); err != nil {

@@ -18,6 +18,8 @@ type Config struct {
 	// BMC's OnPower must not call the Host. Its first NIC is the one that boots.
 	BMC    fakebmc.Config
 	Report wire.Report
+	// Amend, if set, may change a copy of Report at each inspection.
+	Amend func(report *wire.Report, params wire.Params)
 
 	// Dial makes every connection, from the server's own address.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)

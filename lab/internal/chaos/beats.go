@@ -78,12 +78,17 @@ func (s *story) awaitFree(after int, machine string) {
 	s.wait(s.soon(), "host: %s, state: Available", s.name)
 }
 
+// awaitOff allows for a power-off that the release has left owed.
+func (s *story) awaitOff() { s.wait(s.soon(), "host: %s, power: Off", s.name) }
+
 func (s *story) awaitBMC(after int, status string) {
 	s.wait(after, "host: %s, condition: RedfishConnectionReady, status: %s", s.name, status)
 }
 
-func (s *story) settled() {
-	if s.awaitBMC(0, "True"); s.machine == "" {
+func (s *story) settled(after int) {
+	s.awaitBMC(after, "True")
+	s.wait(0, "host: %s, condition: ServerIdentified, status: True", s.name)
+	if s.machine == "" {
 		s.wait(0, "host: %s, state: Available, condition: HostAvailable, status: True", s.name)
 	} else {
 		s.awaitRunning(0)

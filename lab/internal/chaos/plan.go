@@ -51,8 +51,10 @@ type host struct {
 // story is what is yet to happen to a host.
 type story struct {
 	*host
-	random *rand.Rand
-	beats  []beat
+	// neighbour, if set, is a second host that has no other story meanwhile.
+	neighbour *host
+	random    *rand.Rand
+	beats     []beat
 	// due is when the first of them is.
 	due int
 }
@@ -78,13 +80,19 @@ func New(seed uint64, round int, fleet Fleet) *Plan {
 func (p *Plan) Next() string {
 	room := len(p.idle) > 0 && (p.fleet.Simulated || len(p.running) == 0)
 	if room && (len(p.running) == 0 || p.running[0].due > p.now) {
-		i := p.random.IntN(len(p.idle))
-		s := &story{host: p.idle[i], random: p.random}
-		p.idle, s.used = slices.Delete(p.idle, i, i+1), true
+		s := &story{host: p.take(), random: p.random}
 		p.tell(s)
 		p.running = slices.Insert(p.running, 0, s)
 	}
 	return p.advance()
+}
+
+// take returns one of the idle hosts, which then is idle no longer.
+func (p *Plan) take() *host {
+	i := p.random.IntN(len(p.idle))
+	h := p.idle[i]
+	p.idle, h.used = slices.Delete(p.idle, i, i+1), true
+	return h
 }
 
 // advance takes the step that is due first.
@@ -104,6 +112,9 @@ func (p *Plan) advance() string {
 	switch s.beats = s.beats[1:]; {
 	case len(s.beats) == 0:
 		p.running, p.idle = p.running[1:], append(p.idle, s.host)
+		if s.neighbour != nil {
+			p.idle = append(p.idle, s.neighbour)
+		}
 	case s.beats[0].after == 0:
 		s.due = 0
 	default:
@@ -128,7 +139,7 @@ func (p *Plan) Ending() (lines []string) {
 	}
 	for _, h := range p.hosts {
 		if s := (&story{host: h, random: p.random}); h.used {
-			s.settled()
+			s.settled(0)
 			for _, b := range s.beats {
 				lines = append(lines, b.line)
 			}

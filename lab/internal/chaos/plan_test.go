@@ -70,10 +70,10 @@ func TestWhereverItEndsAllIsHealedAndNoMachineIsMadeTwice(t *testing.T) {
 			switch action := step.Action.(type) {
 			case scenario.Fault:
 				if kind, _ := fault.Find(action.Kind); !kind.Once {
-					begin(action)
+					begin(scenario.Fault{Kind: action.Kind, Host: action.Host})
 				}
 			case scenario.Heal:
-				end(scenario.Fault(action))
+				end(scenario.Fault{Kind: action.Kind, Host: action.Host})
 			case scenario.Hold:
 				begin(scenario.Resume{Host: action.Host})
 			case scenario.Resume:

@@ -30,14 +30,22 @@ var (
 
 // tell gives a story its beats.
 func (p *Plan) tell(s *story) {
-	switch {
-	case s.machine != "":
-		pick(s.random, ofLiveHost)(s)
-	case p.now < p.labFaultAt:
-		pick(s.random, ofFreeHost)(s)
-	default:
+	plain, mistakes, ofPair := ofFreeHost, mistakesWithFreeHost, mistakesWithFreePair
+	if s.machine != "" {
+		plain, mistakes, ofPair = ofLiveHost, mistakesWithLiveHost, mistakesWithLivePair
+	}
+	// About one story in three is of a mistake.
+	switch lot := s.random.IntN(6); {
+	case s.machine == "" && p.now >= p.labFaultAt:
 		s.labFaultMidDeploy(p.nextLabFault(), p.labFaults)
 		p.labFaultAt = p.now + p.labFaultGap()
+	case lot == 0 && len(p.idle) > 0:
+		s.neighbour = p.take()
+		pick(s.random, ofPair)(s)
+	case lot <= 1:
+		pick(s.random, mistakes)(s)
+	default:
+		pick(s.random, plain)(s)
 	}
 }
 
@@ -186,6 +194,7 @@ func (s *story) bmcFaultAtRelease() {
 	}
 	s.heal(s.later(), kind)
 	s.awaitFree(s.muchLater(), machine)
+	s.awaitOff()
 }
 
 func (s *story) forcedRelease() {

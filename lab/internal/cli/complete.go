@@ -64,15 +64,15 @@ func (a *app) completeArgument(cmd *cobra.Command, args []string, typed string) 
 		for _, kind := range fault.Kinds {
 			choices = append(choices, cobra.CompletionWithDesc(kind.Name, kind.Effect))
 		}
-	case word == "HOST" && (words[0] != "KIND" || !isOfWholeLab(args[0])):
+	case word == "HOST" && (words[0] != "KIND" || !kindOf(args[0]).WholeLab), word == "OTHER" && kindOf(args[0]).Pair:
 		choices = a.hostNames()
 	}
 	return slices.DeleteFunc(choices, func(choice string) bool { return !strings.HasPrefix(choice, typed) }), directive
 }
 
-func isOfWholeLab(name string) bool {
+func kindOf(name string) fault.Kind {
 	kind, _ := fault.Find(name)
-	return kind.WholeLab
+	return kind
 }
 
 // hostNames opens the lab itself, since the flags are read late when a line is completed.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -43,6 +44,9 @@ func (a *app) fault() *cobra.Command {
 		if kind.WholeLab {
 			use = kind.Name
 		}
+		if kind.Pair {
+			use += " OTHER"
+		}
 		if kind.Once {
 			effect += " (once; nothing to heal)"
 		}
@@ -50,17 +54,19 @@ func (a *app) fault() *cobra.Command {
 	}
 	_ = table.Flush() // It writes to memory.
 	return &cobra.Command{
-		Use:     "fault KIND [HOST]",
+		Use:     "fault KIND [HOST] [OTHER]",
 		Short:   "Break a BMC, a server, the network, the manager or the API server",
 		Long:    help.String(),
-		Example: "  b7lab fault bmc-kill host-0\n  b7lab fault apiserver-down\n  b7lab heal",
-		Args:    arguments(1, 2, "bmc-kill host-0"),
+		Example: "  b7lab fault bmc-kill host-0\n  b7lab fault bmc-swapped host-0 host-1\n  b7lab fault apiserver-down\n  b7lab heal",
+		Args:    arguments(1, 3, "bmc-kill host-0"),
 		RunE: interruptible(func(ctx context.Context, args []string) error {
-			f := fault.Fault{Kind: args[0], Host: strings.Join(args[1:], "")}
+			words := slices.Concat(args, []string{"", ""})
+			f := fault.Fault{Kind: words[0], Host: words[1], With: words[2]}
 			if err := f.Check(); err != nil {
 				return usageError{err}
 			}
-			return a.step(ctx, "Fault "+strings.Join(args, " on "), func() error { return a.lab.Fault(ctx, lab.Fault(f.Kind), f.Host) })
+			text := strings.TrimSuffix("Fault "+f.Kind+" on "+strings.Join(args[1:], " with "), " on ")
+			return a.step(ctx, text, func() error { return a.lab.FaultWith(ctx, lab.Fault(f.Kind), f.Host, f.With) })
 		}),
 	}
 }

@@ -37,8 +37,9 @@ const (
 	Type Op = "type"
 	// Exec runs Request.Command with the three files that came with the request.
 	Exec Op = "exec"
-	// Fault gives Request.Host, or the whole lab, the fault Request.Fault. Heal ends
-	// those that fit the two fields, of which an empty one fits all.
+	// Fault gives Request.Host, or the whole lab, the fault Request.Fault, with
+	// Request.With if it takes a second host. Heal ends those that fit the first two fields,
+	// of which an empty one fits all.
 	Fault Op = "fault"
 	Heal  Op = "heal"
 	// Hold stops a host's downloads at Request.Percent, until Resume.
@@ -84,6 +85,7 @@ const EventPage = 2000
 type Request struct {
 	Op      Op
 	Host    string   `json:",omitempty"`
+	With    string   `json:",omitempty"`
 	Fault   string   `json:",omitempty"`
 	Percent int      `json:",omitempty"`
 	Flags   []string `json:",omitempty"`

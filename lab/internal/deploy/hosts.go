@@ -28,6 +28,9 @@ const SimLabel = "b7lab/simulated"
 // caSecret holds the authority of every BMC's certificate.
 const caSecret = "bmc-ca"
 
+// credentialsSuffix follows a host's name in that of its Secret.
+const credentialsSuffix = "-bmc"
+
 // Host is a server, as an operator would register it.
 type Host struct {
 	Name, Zone         string
@@ -134,7 +137,7 @@ func (t Target) SetPassword(ctx context.Context, host Host) error {
 // Credentials returns the host's Secret.
 func (h Host) Credentials() *corev1.Secret {
 	credentials := &corev1.Secret{
-		ObjectMeta: movable(h.Name + "-bmc"),
+		ObjectMeta: movable(h.Name + credentialsSuffix),
 		Data:       map[string][]byte{"username": []byte(h.Username), "password": []byte(h.Password)},
 	}
 	credentials.Annotations = map[string]string{
@@ -144,14 +147,16 @@ func (h Host) Credentials() *corev1.Secret {
 	return credentials
 }
 
-func (h Host) objects() []client.Object {
-	credentials := h.Credentials()
-	host := &infrav1.PhysicalHost{ObjectMeta: named(h.Name)}
+func (h Host) objects() []client.Object { return []client.Object{h.Credentials(), h.object(h.Name)} }
+
+// object returns a PhysicalHost for the server.
+func (h Host) object(name string) *infrav1.PhysicalHost {
+	host := &infrav1.PhysicalHost{ObjectMeta: named(name)}
 	host.Labels = labels.Merge(h.Labels, labels.Set{HostLabel: h.Name, infrav1.ZoneLabel: h.Zone})
 	host.Spec.RedfishConnection = infrav1.RedfishConnection{
-		Address: h.URL, CredentialsSecretRef: credentials.Name, CABundleSecretRef: caSecret,
+		Address: h.URL, CredentialsSecretRef: h.Name + credentialsSuffix, CABundleSecretRef: caSecret,
 	}
-	return []client.Object{credentials, host}
+	return host
 }
 
 // movable is for Secrets, which no host owns.

@@ -12,8 +12,9 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/suggest"
 )
 
-// Fault is one kind of fault, on a host or on the whole lab.
-type Fault struct{ Kind, Host string }
+// Fault is one kind of fault, on a host or on the whole lab. With is the second
+// host of a kind that takes a pair.
+type Fault struct{ Kind, Host, With string }
 
 // Check refuses an unknown kind, and a host that is missing or out of place.
 func (f Fault) Check() error {
@@ -24,14 +25,28 @@ func (f Fault) Check() error {
 		return fmt.Errorf("%s is a fault of the whole lab; leave out the host", f.Kind)
 	case !kind.WholeLab && f.Host == "":
 		return fmt.Errorf("%s needs a host, such as host-0", f.Kind)
+	case kind.Pair && (f.With == "" || f.With == f.Host):
+		return fmt.Errorf("%s needs two different hosts, such as host-0 and host-1", f.Kind)
+	case !kind.Pair && f.With != "":
+		return fmt.Errorf("%s takes no second host; leave out %s", f.Kind, f.With)
 	}
 	return nil
+}
+
+// Hosts returns those that have the fault. For the whole lab that is "".
+func (f Fault) Hosts() []string {
+	if f.With != "" {
+		if kind, _ := Find(f.Kind); kind.Mutual {
+			return []string{f.Host, f.With}
+		}
+	}
+	return []string{f.Host}
 }
 
 // Fits reports whether f is among the faults that pattern means. An empty field
 // of pattern fits all.
 func (f Fault) Fits(pattern Fault) bool {
-	return (pattern.Kind == "" || pattern.Kind == f.Kind) && (pattern.Host == "" || pattern.Host == f.Host)
+	return (pattern.Kind == "" || pattern.Kind == f.Kind) && (pattern.Host == "" || slices.Contains(f.Hosts(), pattern.Host))
 }
 
 // Board knows which faults are in force, and makes one change at a time.
@@ -55,6 +70,11 @@ func (b *Board) Inject(ctx context.Context, fault Fault) error {
 	if b.Has(fault) {
 		return nil
 	}
+	for _, host := range fault.Hosts() {
+		if other := b.Partner(fault.Kind, host); other != "" {
+			return fmt.Errorf("%s has %s with %s already; heal that first", host, fault.Kind, other)
+		}
+	}
 	kind, _ := Find(fault.Kind)
 	began := time.Now()
 	b.mark(fault, !kind.Once)
@@ -64,7 +84,7 @@ func (b *Board) Inject(ctx context.Context, fault Fault) error {
 		err = errors.Join(err, b.end(ctx, fault))
 	}
 	if err == nil || b.Has(fault) {
-		b.Record(journal.Event{Time: began, Kind: journal.Fault, Host: fault.Host, Value: fault.Kind, Text: "fault " + fault.Kind})
+		b.record(fault, journal.Event{Time: began, Kind: journal.Fault, Text: "fault "})
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", fault.Kind, err)
@@ -90,10 +110,21 @@ func (b *Board) Heal(ctx context.Context, pattern Fault) error {
 				errs = append(errs, fmt.Errorf("healing %s: %w", fault.Kind, err))
 				continue
 			}
-			b.Record(journal.Event{Kind: journal.Heal, Host: fault.Host, Value: fault.Kind, Text: "healed " + fault.Kind})
+			b.record(fault, journal.Event{Kind: journal.Heal, Text: "healed "})
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// record completes an event for each host that has the fault.
+func (b *Board) record(fault Fault, event journal.Event) {
+	event.Value, event.Text = fault.Kind, event.Text+fault.Kind
+	if fault.With != "" {
+		event.Text += " of " + fault.Host + " with " + fault.With
+	}
+	for _, event.Host = range fault.Hosts() {
+		b.Record(event)
+	}
 }
 
 func (b *Board) end(ctx context.Context, fault Fault) error {
@@ -121,11 +152,25 @@ func (b *Board) Active() []Fault {
 // Has reports whether a fault is in force.
 func (b *Board) Has(fault Fault) bool { return slices.Contains(b.Active(), fault) }
 
+// Partner returns the other host of a fault that a host has, or "".
+func (b *Board) Partner(kind, host string) string {
+	for _, fault := range b.Active() {
+		switch {
+		case !fault.Fits(Fault{Kind: kind, Host: host}):
+		case fault.Host == host:
+			return fault.With
+		default:
+			return fault.Host
+		}
+	}
+	return ""
+}
+
 // On returns the kinds that are in force on a host, or with "" on the whole lab.
 func (b *Board) On(host string) []string {
 	kinds := []string{}
 	for _, fault := range b.Active() {
-		if fault.Host == host {
+		if slices.Contains(fault.Hosts(), host) {
 			kinds = append(kinds, fault.Kind)
 		}
 	}

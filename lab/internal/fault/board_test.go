@@ -45,16 +45,16 @@ func newBench(t *testing.T, faults ...Fault) *bench {
 
 func TestAMistakeSwitchesNothing(t *testing.T) {
 	b := newBench(t)
-	require.ErrorContains(t, b.Inject(t.Context(), Fault{"bmc-kil", "a"}), BMCKill)
-	require.ErrorContains(t, b.Inject(t.Context(), Fault{BMCKill, ""}), "needs a host")
-	require.ErrorContains(t, b.Inject(t.Context(), Fault{DHCPDown, "a"}), "leave out the host")
+	require.ErrorContains(t, b.Inject(t.Context(), Fault{Kind: "bmc-kil", Host: "a"}), BMCKill)
+	require.ErrorContains(t, b.Inject(t.Context(), Fault{Kind: BMCKill, Host: ""}), "needs a host")
+	require.ErrorContains(t, b.Inject(t.Context(), Fault{Kind: DHCPDown, Host: "a"}), "leave out the host")
 	require.ErrorContains(t, b.Heal(t.Context(), Fault{Kind: "bmc-kil"}), BMCKill)
 	assert.Empty(t, b.switched)
 }
 
 func TestOnlyAFaultThatHappensOnceIsRepeated(t *testing.T) {
 	b := newBench(t)
-	for _, f := range []Fault{{BMCKill, "a"}, {PowerCut, "a"}} {
+	for _, f := range []Fault{{Kind: BMCKill, Host: "a"}, {Kind: PowerCut, Host: "a"}} {
 		var clients sync.WaitGroup
 		for range 2 {
 			clients.Go(func() { assert.NoError(t, b.Inject(t.Context(), f)) })
@@ -80,7 +80,7 @@ func TestAFaultThatFails(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t)
 			b.stuck = test.stuck
-			require.ErrorIs(t, b.Inject(t.Context(), Fault{test.kind, "a"}), errStuck)
+			require.ErrorIs(t, b.Inject(t.Context(), Fault{Kind: test.kind, Host: "a"}), errStuck)
 			assert.Len(t, b.switched, test.switches)
 			assert.Equal(t, test.active, b.On("a"))
 			assert.Equal(t, test.recorded, b.recorded)
@@ -90,13 +90,13 @@ func TestAFaultThatFails(t *testing.T) {
 
 func TestHealEndsWhatFits(t *testing.T) {
 	for pattern, want := range map[Fault][]string{
-		{}:              {"heal apiserver-down ", "heal bmc-kill a", "heal link-down a", "heal bmc-kill b"},
-		{Host: "a"}:     {"heal bmc-kill a", "heal link-down a"},
-		{Kind: BMCKill}: {"heal bmc-kill a", "heal bmc-kill b"},
-		{BMCKill, "b"}:  {"heal bmc-kill b"},
-		{LinkDown, "b"}: nil,
+		{}:                          {"heal apiserver-down ", "heal bmc-kill a", "heal link-down a", "heal bmc-kill b"},
+		{Host: "a"}:                 {"heal bmc-kill a", "heal link-down a"},
+		{Kind: BMCKill}:             {"heal bmc-kill a", "heal bmc-kill b"},
+		{Kind: BMCKill, Host: "b"}:  {"heal bmc-kill b"},
+		{Kind: LinkDown, Host: "b"}: nil,
 	} {
-		b := newBench(t, Fault{BMCKill, "a"}, Fault{LinkDown, "a"}, Fault{BMCKill, "b"}, Fault{Kind: APIServerDown})
+		b := newBench(t, Fault{Kind: BMCKill, Host: "a"}, Fault{Kind: LinkDown, Host: "a"}, Fault{Kind: BMCKill, Host: "b"}, Fault{Kind: APIServerDown})
 		require.NoError(t, b.Heal(t.Context(), pattern))
 		assert.Equal(t, want, b.recorded, pattern)
 		assert.Len(t, b.switched, len(want), pattern)
@@ -105,9 +105,23 @@ func TestHealEndsWhatFits(t *testing.T) {
 }
 
 func TestHealGoesOnAfterAFailure(t *testing.T) {
-	b := newBench(t, Fault{BMCKill, "a"}, Fault{LinkDown, "a"})
+	b := newBench(t, Fault{Kind: BMCKill, Host: "a"}, Fault{Kind: LinkDown, Host: "a"})
 	b.stuck = []string{"bmc-kill a false"}
 	require.EqualError(t, b.Heal(t.Context(), Fault{}), "healing bmc-kill: stuck")
-	assert.Equal(t, []Fault{{BMCKill, "a"}}, b.Active())
+	assert.Equal(t, []Fault{{Kind: BMCKill, Host: "a"}}, b.Active())
 	assert.Equal(t, []string{"heal link-down a"}, b.recorded)
+}
+
+func TestAFaultOfTwoHosts(t *testing.T) {
+	b := newBench(t, Fault{WrongAddress, "c", "a"})
+	require.ErrorContains(t, b.Inject(t.Context(), Fault{Kind: BMCSwapped, Host: "a"}), "two different hosts")
+	require.ErrorContains(t, b.Inject(t.Context(), Fault{BMCSwapped, "a", "a"}), "two different hosts")
+	require.ErrorContains(t, b.Inject(t.Context(), Fault{BMCKill, "a", "b"}), "leave out b")
+	require.NoError(t, b.Inject(t.Context(), Fault{BMCSwapped, "a", "b"}))
+	require.EqualError(t, b.Inject(t.Context(), Fault{BMCSwapped, "c", "b"}), "b has bmc-swapped with a already; heal that first")
+	assert.Equal(t, [][]string{{BMCSwapped}, {BMCSwapped}, {WrongAddress}}, [][]string{b.On("a"), b.On("b"), b.On("c")})
+
+	require.NoError(t, b.Heal(t.Context(), Fault{Host: "b"}))
+	assert.Equal(t, []Fault{{WrongAddress, "c", "a"}}, b.Active())
+	assert.Equal(t, []string{"fault bmc-swapped a", "fault bmc-swapped b", "heal bmc-swapped a", "heal bmc-swapped b"}, b.recorded)
 }

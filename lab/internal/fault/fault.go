@@ -12,6 +12,12 @@ const (
 	BMCPassword   = "bmc-password"
 	BMCCert       = "bmc-cert"
 	BMCRedirect   = "bmc-redirect"
+	BMCSwapped    = "bmc-swapped"
+	WrongAddress  = "wrong-address"
+	HostTwin      = "host-twin"
+	HostDeleted   = "host-deleted"
+	HostRestored  = "host-restored"
+	DataDisk      = "data-disk"
 	PowerCut      = "power-cut"
 	LinkDown      = "link-down"
 	ImageCorrupt  = "image-corrupt"
@@ -21,11 +27,16 @@ const (
 	APIServerDown = "apiserver-down"
 )
 
+// TwinSuffix follows a host's name in that of its twin.
+const TwinSuffix = "-twin"
+
 // Kind describes a fault.
 type Kind struct {
 	Name string
 	// WholeLab is set for a fault that takes no host.
 	WholeLab bool
+	// Pair is set for a fault that takes a second host, and Mutual if that one has it too.
+	Pair, Mutual bool
 	// Once is set for a fault that leaves nothing to heal.
 	Once   bool
 	Effect string
@@ -40,6 +51,12 @@ var Kinds = []Kind{
 	{Name: BMCPassword, Effect: "The BMC gets a new password; healing writes it into the host's Secret"},
 	{Name: BMCCert, Effect: "The BMC shows a certificate from an unknown authority"},
 	{Name: BMCRedirect, Effect: "The BMC redirects every request to the lab's decoy"},
+	{Name: BMCSwapped, Pair: true, Mutual: true, Effect: "The two BMCs answer at each other's address, and no object changes"},
+	{Name: WrongAddress, Pair: true, Effect: "Its PhysicalHost gets the BMC address and credentials of the other host"},
+	{Name: HostTwin, Effect: "Its BMC is registered a second time, as HOST-twin, at another address"},
+	{Name: HostDeleted, Effect: "Its PhysicalHost is deleted; healing registers it anew, with no claim"},
+	{Name: HostRestored, Once: true, Effect: "Its PhysicalHost is replaced by a copy, as from a backup"},
+	{Name: DataDisk, Effect: "From its next power-on, the server has a smaller disk that holds somebody's files"},
 	{Name: PowerCut, Once: true, Effect: "The server loses power, and stays off"},
 	{Name: LinkDown, Effect: "The server's network passes no packet; its BMC stays reachable"},
 	{Name: ImageCorrupt, Effect: "The server gets its OS image with one byte changed"},

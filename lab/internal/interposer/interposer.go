@@ -1,5 +1,5 @@
 // Package interposer answers in a BMC's place while it has a fault that
-// sushy-emulator cannot show by itself. Without such a fault no packet comes here.
+// sushy-emulator cannot show by itself. Without such a fault, only a twin's packets come here.
 package interposer
 
 import (
@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/netip"
-	"net/url"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
@@ -21,7 +20,7 @@ import (
 )
 
 // Faults are those that need an interposer.
-var Faults = []string{fault.BMCSlow, fault.BMCErrors, fault.BMCCert, fault.BMCRedirect}
+var Faults = []string{fault.BMCSlow, fault.BMCErrors, fault.BMCCert, fault.BMCRedirect, fault.BMCSwapped}
 
 // Slowness is what a slow BMC adds to each request.
 const Slowness = 5 * time.Second
@@ -41,6 +40,8 @@ var source = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}
 type Interposer struct {
 	// Has reports whether the BMC has a kind of fault.
 	Has func(kind string) bool
+	// Swapped, if set, returns the BMC that has taken the real one's address, if one has.
+	Swapped func() *Swap
 	// BMC is the real one, and Roots sign its certificate.
 	BMC   netip.AddrPort
 	Roots *x509.CertPool
@@ -52,9 +53,32 @@ type Interposer struct {
 	Log io.Writer
 }
 
+// Swap is another BMC at this one's address. It takes this one's password, as in a rack
+// whose BMCs all have the same.
+type Swap struct {
+	BMC netip.AddrPort
+	// Password is the one that clients know for the address, and ItsPassword the BMC's own.
+	Password, ItsPassword string
+}
+
+func (i *Interposer) rerouteIfSwapped(r *http.Request) {
+	if i.Swapped == nil {
+		return
+	}
+	if swap := i.Swapped(); swap != nil {
+		r.URL.Host = swap.BMC.String()
+		if user, password, _ := r.BasicAuth(); password == swap.Password {
+			r.SetBasicAuth(user, swap.ItsPassword)
+		}
+	}
+}
+
 // Serve answers on listener until that is closed.
 func (i *Interposer) Serve(listener net.Listener) error {
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: i.BMC.String()})
+	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL.Scheme, r.Out.URL.Host = "https", i.BMC.String()
+		i.rerouteIfSwapped(r.Out)
+	}}
 	proxy.Transport = &http.Transport{
 		DialContext:           (&net.Dialer{LocalAddr: source, Timeout: time.Minute}).DialContext,
 		TLSClientConfig:       &tls.Config{RootCAs: i.Roots, MinVersion: tls.VersionTLS12},

@@ -38,6 +38,8 @@ func (l lines) Write(line []byte) (int, error) {
 // bench is an interposer before a BMC that echoes each request.
 type bench struct {
 	faults     atomic.Pointer[[]string]
+	swap       atomic.Pointer[Swap]
+	trusted    tls.Certificate
 	asked      chan string
 	bmc, front net.Listener
 	decoy      netip.AddrPort
@@ -71,6 +73,7 @@ func newBench(t *testing.T, delay time.Duration, faults ...string) *bench {
 		b.asked <- kind
 		return slices.Contains(*b.faults.Load(), kind)
 	}
+	i.Swapped, b.trusted = b.swap.Load, i.Trusted
 	i.Roots.AddCert(i.Trusted.Leaf)
 	b.bmc, i.BMC = listen(t)
 	b.front, _ = listen(t)
@@ -154,6 +157,24 @@ func TestTheNextRequestFeelsAChange(t *testing.T) {
 		b.faults.Store(&[]string{step[0]})
 		assert.Contains(t, b.post(t.Context()), step[1])
 	}
+}
+
+func TestASwappedBMCAnswersAndTakesOnlyThePasswordOfItsAddress(t *testing.T) {
+	b := newBench(t, delay)
+	listener, other := listen(t)
+	go func() {
+		_ = ServeTLS(listener, func() *tls.Certificate { return &b.trusted }, func(w http.ResponseWriter, r *http.Request) {
+			_, password, _ := r.BasicAuth()
+			fmt.Fprint(w, "the other got ", password)
+		})
+	}()
+	b.swap.Store(&Swap{BMC: other, Password: "sesame", ItsPassword: "its own"})
+	assert.Equal(t, "200 the other got its own", b.post(t.Context()))
+	b.swap.Store(&Swap{BMC: other, Password: "rotated", ItsPassword: "its own"})
+	assert.Equal(t, "200 the other got sesame", b.post(t.Context()))
+	assert.Empty(t, b.atBMC)
+	b.swap.Store(nil)
+	assert.Contains(t, b.post(t.Context()), passed)
 }
 
 func TestADeadBMCGivesNoAnswer(t *testing.T) {

@@ -2,7 +2,6 @@ package invariant
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -82,6 +81,7 @@ type adoption struct {
 func (c *Checker) Host(object *infrav1.PhysicalHost, afterGap bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.trackHost(object)
 	name, now := object.Name, host{stage: stageOf(object.Status), deployBegan: object.Status.DeployingTimestamp != nil}
 	if object.Spec.ConsumerRef != nil {
 		now.consumer = object.Spec.ConsumerRef.Name
@@ -135,6 +135,8 @@ func (c *Checker) HostGone(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.hosts, name)
+	c.beforeChange(c.claims.hosts[name])
+	delete(c.claims.hosts, name)
 }
 
 // Releasing reports whether a machine may switch its host off. In a move it may
@@ -147,6 +149,7 @@ func Releasing(object *infrav1.Beskar7Machine) bool {
 func (c *Checker) Machine(object *infrav1.Beskar7Machine, gone bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.trackMachine(object, gone)
 	if gone {
 		delete(c.machines, object.Name)
 		return
@@ -181,7 +184,10 @@ func StartsInspector(event journal.Event) bool {
 func (c *Checker) Event(event journal.Event) {
 	var harm string
 	switch {
-	case event.Kind == journal.BMC && event.Value == http.MethodPost && strings.Contains(event.Text, "/ComputerSystem.Reset"):
+	case event.Kind == journal.Power:
+		c.trackPower(event)
+		return
+	case isReset(event):
 		harm = "its BMC was asked for a reset"
 	case event.Kind == journal.Download && (event.Value == journal.Started || event.Value == journal.Resumed):
 		harm = "it downloaded an OS image"

@@ -29,9 +29,9 @@ func (p *play) do(ctx context.Context, action any) error {
 		return p.exec(ctx, a)
 	case scenario.Fault:
 		p.faults = append(p.faults, fault.Fault(a))
-		return p.lab.ask(ctx, control.Request{Op: control.Fault, Fault: a.Kind, Host: a.Host}, nil)
+		return p.lab.ask(ctx, control.Request{Op: control.Fault, Fault: a.Kind, Host: a.Host, With: a.With}, nil)
 	case scenario.Heal:
-		return p.heal(ctx, fault.Fault(a))
+		return p.heal(ctx, fault.Fault{Kind: a.Kind, Host: a.Host})
 	case scenario.Hold:
 		p.holds = append(p.holds, a.Host)
 		return p.lab.ask(ctx, control.Request{Op: control.Hold, Host: a.Host, Percent: a.Percent}, nil)

@@ -157,7 +157,12 @@ func (l *look) sightFact(sight control.Sight, want scenario.Want) string {
 func (l *look) objectFact(object object, key string) string {
 	condition := metav1.Condition{Message: object.message}
 	if name := l.want(scenario.Condition); name != "" {
-		condition = *cmp.Or(meta.FindStatusCondition(object.conditions, name), &metav1.Condition{})
+		absent := &metav1.Condition{}
+		// A host has this one only while it is False.
+		if name == infrav1.ServerIdentifiedCondition {
+			absent = &metav1.Condition{Type: name, Status: metav1.ConditionTrue}
+		}
+		condition = *cmp.Or(meta.FindStatusCondition(object.conditions, name), absent)
 	}
 	return map[string]string{
 		scenario.State: object.state, scenario.Phase: object.phase, scenario.Condition: condition.Type,

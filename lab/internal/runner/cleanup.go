@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -134,6 +135,7 @@ func (p *play) powerOff(ctx context.Context) (own []lab.Host, err error) {
 func (p *play) awaitAvailable(ctx context.Context) error {
 	var left []string
 	defer func() { p.suspects = append(p.suspects, left...) }()
+	probed := map[string]time.Time{}
 	return await(ctx, clusterTimeout, func() error {
 		// A server may have been about to start.
 		own, err := p.powerOff(ctx)
@@ -146,6 +148,10 @@ func (p *play) awaitAvailable(ctx context.Context) error {
 				return fmt.Errorf("%s is left %s, not Available; see: %s", host.Name, host.State, p.lab.kubectl("describe physicalhost", host.Name))
 			}
 		}
-		return nil
+		name, err := p.checkClaimable(ctx, own, probed)
+		if name != "" {
+			left = []string{name}
+		}
+		return err
 	})
 }

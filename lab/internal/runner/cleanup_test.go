@@ -11,6 +11,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 	"github.com/beskar7-lab/beskar7/lab/internal/journal"
 )
@@ -111,6 +112,26 @@ func TestTroubleInTheCleanUp(t *testing.T) {
 				requireFailed(t, result, "host-0 is left Error, not Available")
 			} else {
 				requirePassed(t, result)
+			}
+		})
+	}
+}
+
+func TestTheCleanUpHasTheProviderSeeAPowerCut(t *testing.T) {
+	for name, looks := range map[string]bool{"it looks": true, "it does not": false} {
+		simulate(t, name, func(t *testing.T, f *fakeLab) {
+			host := &infrav1.PhysicalHost{ObjectMeta: named("host-0"), Status: infrav1.PhysicalHostStatus{ObservedPowerState: journal.On}}
+			f.create(host)
+			f.intercept.Patch = func(ctx context.Context, c client.WithWatch, object client.Object, _ client.Patch, _ ...client.PatchOption) error {
+				if looks && object.GetName() == "host-0-bmc" {
+					host.Status.ObservedPowerState = f.hosts["host-0"].Power
+				}
+				return c.Update(ctx, host)
+			}
+			if result := f.run("netboot: {host: host-0}"); looks {
+				requirePassed(t, result)
+			} else {
+				requireFailed(t, result, "host-0 cannot be claimed: the provider has not seen that it is off")
 			}
 		})
 	}

@@ -36,8 +36,10 @@ func (s *faultSet) add(f fault.Fault) {
 	if s.patterns == nil {
 		s.patterns = map[fault.Fault]bool{}
 	}
-	for _, pattern := range []fault.Fault{f, {Kind: f.Kind}, {Host: f.Host}} {
-		s.patterns[pattern] = true
+	for _, host := range f.Hosts() {
+		for _, pattern := range []fault.Fault{{Kind: f.Kind, Host: host}, {Kind: f.Kind}, {Host: host}} {
+			s.patterns[pattern] = true
+		}
 	}
 	s.unreadable = s.unreadable || f.Check() != nil
 }

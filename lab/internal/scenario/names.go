@@ -14,7 +14,7 @@ func (s Scenario) Hosts() []string {
 		case Resume:
 			names = append(names, action.Host)
 		case Fault:
-			names = append(names, action.Host)
+			names = append(names, action.Host, action.With)
 		case Heal:
 			names = append(names, action.Host)
 		case Netboot:

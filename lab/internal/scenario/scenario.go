@@ -61,8 +61,9 @@ type Hold struct {
 // Resume ends a Hold.
 type Resume struct{ Host string }
 
-// Fault breaks something. Host is empty for a fault of the whole lab.
-type Fault struct{ Kind, Host string }
+// Fault breaks something. Host is empty for a fault of the whole lab, and With
+// is the second host of a kind that takes one.
+type Fault struct{ Kind, Host, With string }
 
 // Heal ends those of the scenario's faults that fit. An empty field fits all.
 type Heal struct{ Kind, Host string }

@@ -59,12 +59,19 @@ func (p *parser) checksum(body yamlfile.Node) any {
 func (p *parser) onlyHost(body yamlfile.Node) string { return p.host(body.Map("host").Need("host")) }
 
 func (p *parser) fault(body yamlfile.Node) any {
-	m := body.Map("kind", "host")
+	m := body.Map("kind", "host", "with")
 	kind := faultKind(m.Need("kind"), m.Get("host"))
 	if kind.Name != "" && !kind.WholeLab {
 		m.Need("host")
 	}
 	step := Fault{Kind: kind.Name, Host: p.host(m.Get("host"))}
+	if kind.Pair {
+		if step.With = p.host(m.Need("with")); step.With != "" && step.With == step.Host {
+			m.Get("with").Errorf("%s needs two different hosts; name another than %s", kind.Name, step.Host)
+		}
+	} else if kind.Name != "" {
+		m.Get("with").Errorf("%s takes no second host; remove with", kind.Name)
+	}
 	p.faults.add(fault.Fault(step))
 	return step
 }
@@ -78,7 +85,7 @@ func (p *parser) heal(body yamlfile.Node) any {
 	} else if step != (fault.Fault{}) && !p.faults.mayFit(step) {
 		body.Errorf("no earlier fault step fits this heal; it ends only what the scenario began, and a hold ends with resume")
 	}
-	return Heal(step)
+	return Heal{step.Kind, step.Host}
 }
 
 func faultKind(name, host yamlfile.Node) fault.Kind {

@@ -22,7 +22,9 @@ var words = map[string][]string{
 	Reason: reasons,
 }
 
-var hostConditions = []string{infrav1.RedfishConnectionReadyCondition, infrav1.HostAvailableCondition, infrav1.HostInspectedCondition}
+var hostConditions = []string{
+	infrav1.RedfishConnectionReadyCondition, infrav1.HostAvailableCondition, infrav1.HostInspectedCondition, infrav1.ServerIdentifiedCondition,
+}
 
 var machineConditions = []string{
 	clusterv1.ReadyCondition, clusterv1.PausedCondition,
@@ -49,7 +51,10 @@ var reasons = []string{
 	infrav1.WaitingForHostAdoptionReason,
 	infrav1.BootstrapCredentialsConflictReason,
 	infrav1.BootScriptInvalidReason,
+	infrav1.IdentityMismatchReason,
 	infrav1.DuplicateHostReason,
+	infrav1.DuplicateBootMACReason,
+	infrav1.PowerOffNotAllowedReason,
 	infrav1.HardwareRequirementsNotMetReason,
 	infrav1.InspectionFailedReason,
 	infrav1.InspectionTimedOutReason,

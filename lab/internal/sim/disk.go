@@ -38,6 +38,11 @@ func (s *Server) ReadDisk(context.Context) (vms.DiskContent, error) {
 
 // write downloads the whole image and checks it, and throws it away.
 func (s *Server) write(ctx context.Context, params wire.Params, userData []byte) error {
+	if data := s.namedDataDisk(params); data != nil {
+		// The server does not start from that disk.
+		data.written.Store(true)
+		return nil
+	}
 	wiped := &disk{writes: s.disk.Load().writes + 1}
 	s.disk.Store(wiped)
 	digest, err := s.download(ctx, params.Target)

@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/internal/simhost"
@@ -50,6 +52,7 @@ type Server struct {
 	on     atomic.Bool
 	boots  atomic.Int64
 	disk   atomic.Pointer[disk]
+	data   atomic.Pointer[DataDisk]
 
 	mu sync.Mutex
 	// listener is nil while the BMC is dead.
@@ -61,19 +64,22 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config, dialer: net.Dialer{LocalAddr: &net.TCPAddr{IP: config.Address.AsSlice()}, Timeout: 30 * time.Second}}
 	s.disk.Store(&disk{})
 	serial, mac := strings.ToUpper(config.Name), config.NICs[0].MAC.String()
+	id := uuid.NewSHA1(uuid.NameSpaceURL, []byte("b7lab:"+config.Name)).String()
 	s.host = simhost.New(ctx, simhost.Config{
 		BMC: fakebmc.Config{
-			Username: config.BMC.Username, Password: config.BMC.Password, SerialNumber: serial, NICs: []fakebmc.NIC{{MAC: mac}},
+			Username: config.BMC.Username, Password: config.BMC.Password, UUID: id, SerialNumber: serial, NICs: []fakebmc.NIC{{MAC: mac}},
 			Quirks: config.Quirks, Lag: lag, OnPower: s.onPower, Forgetful: true,
 		},
 		Report: wire.Report{
 			SerialNumber: serial,
+			SystemUUID:   id,
 			CPUs:         []wire.CPU{{Cores: int32(config.Cores)}},
 			Memory:       []wire.Memory{{Capacity: fmt.Sprint(config.MemoryMiB, "MiB")}},
 			Disks:        []wire.Disk{{Name: "vda", SizeGB: int32(int64(config.Disks[0].SizeGiB) << 30 / 1e9)}},
 			NICs:         []wire.NIC{{MACAddress: mac, IPAddresses: []string{config.Address.String()}}},
 		},
-		Dial: s.dialer.DialContext, Lease: config.Lease, Write: s.write, Disk: s.startDisk, Console: config.Console.Println,
+		Amend: s.addDataDiskTo,
+		Dial:  s.dialer.DialContext, Lease: config.Lease, Write: s.write, Disk: s.startDisk, Console: config.Console.Println,
 	})
 	context.AfterFunc(ctx, s.KillBMC)
 	return s, s.ReviveBMC(ctx)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -67,4 +68,27 @@ func TestADiskBootsOnlyWithTheWholeAndRightImage(t *testing.T) {
 	assert.ErrorContains(t, write("/os", "sha256:00"), "digest mismatch")
 	assert.Equal(t, []string{"sim: no bootable disk"}, s.startDisk())
 	assert.ErrorContains(t, write("/missing", digest), "404")
+}
+
+func TestADataDiskIsWrittenOnlyIfTheProviderNamesIt(t *testing.T) {
+	for want, params := range map[string][]wire.Params{
+		"":    {{}, {Disk: "/dev/vda"}, {Disk: "/dev/vdb", DiskHints: &wire.DiskHints{DeviceName: "/dev/vda"}}},
+		"vdb": {{Disk: "/dev/vdb"}, {DiskHints: &wire.DiskHints{DeviceName: "/dev/vdb"}}},
+	} {
+		for _, params := range params {
+			console := Log{Path: filepath.Join(t.TempDir(), "console"), Take: func(string) {}}
+			s, report := &Server{config: Config{Console: console}}, wire.Report{Disks: []wire.Disk{{Name: "vda", SizeGB: 8}}}
+			s.disk.Store(&disk{})
+			data := s.AddDataDisk()
+			s.addDataDiskTo(&report, params)
+			assert.Equal(t, wire.Disk{Name: "vdb", SizeGB: 4, Contents: "vfat DATA"}, report.Disks[1])
+			assert.Equal(t, want, report.TargetDisk)
+
+			params.Target = "%"
+			_ = s.write(t.Context(), params, nil) // It wipes its disk before it finds that there is no image.
+			intact, err := data.Intact(t.Context())
+			require.NoError(t, err)
+			assert.Equal(t, want == "", intact, "%+v", params)
+		}
+	}
 }

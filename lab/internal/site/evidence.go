@@ -35,6 +35,7 @@ import (
 // startWitness points the witness at every source of evidence.
 func (s *site) startWitness(context.Context) error {
 	s.witness.AskBeforeBlaming(s.letGo)
+	s.witness.SetRack(s.wiring())
 	leases := map[netip.Addr]string{}
 	for _, host := range s.hosts {
 		leases[host.address] = host.Name
@@ -76,6 +77,7 @@ func (s *site) watchHost(host *host) {
 
 func (s *site) notePower(host *host, power vms.Power, rebooted bool) {
 	host.downloads.Forget()
+	s.checkDataDiskSoon(host)
 	if rebooted {
 		power = journal.Reboot
 	}
@@ -118,6 +120,14 @@ func (s *site) startInterposer(rack *vms.Rack, host *host) error {
 		Has: func(kind string) bool { return s.faults.Has(fault.Fault{Kind: kind, Host: host.Name}) },
 		BMC: host.BMC.Address, Roots: x509.NewCertPool(), Decoy: network.Decoy, Delay: interposer.Slowness,
 	}
+	i.Swapped = func() *interposer.Swap {
+		name := s.faults.Partner(fault.BMCSwapped, host.Name)
+		if name == "" {
+			return nil
+		}
+		other, _ := s.host(name) // The request was checked.
+		return &interposer.Swap{BMC: other.BMC.Address, Password: host.server.BMCPassword(), ItsPassword: other.server.BMCPassword()}
+	}
 	i.Roots.AppendCertsFromPEM(rack.CA())
 	var errs [3]error
 	i.Trusted, errs[0] = rack.Certificate(address)
@@ -152,6 +162,7 @@ func (s *site) look(ctx context.Context, request control.Request) (sight control
 		var disk vms.DiskContent
 		disk, err = host.server.ReadDisk(ctx)
 		sight.Checksum, sight.Bootable = disk.Checksum, disk.Bootable
+		err = errors.Join(err, s.checkDataDisk(ctx, host))
 	}
 	return sight, err
 }

@@ -22,9 +22,12 @@ import (
 func (s *site) change(request control.Request) error {
 	ctx, cancel := context.WithTimeout(s.life, control.ChangeTimeout)
 	defer cancel()
-	target := fault.Fault{Kind: request.Fault, Host: request.Host}
+	target := fault.Fault{Kind: request.Fault, Host: request.Host, With: request.With}
 	if request.Op == control.Fault {
 		if err := target.Check(); err != nil {
+			return err
+		}
+		if _, err := s.host(target.With); err != nil && target.With != "" {
 			return err
 		}
 	}
@@ -120,6 +123,12 @@ func (s *site) switchFault(ctx context.Context, f fault.Fault, on bool) error {
 		host.server.KillBMC()
 	case fault.BMCPassword:
 		return s.switchPassword(ctx, host, on)
+	case fault.BMCSwapped:
+		return s.switchSwap(ctx, f, on)
+	case fault.WrongAddress, fault.HostTwin, fault.HostDeleted, fault.HostRestored:
+		return s.switchMistake(ctx, f, host, on)
+	case fault.DataDisk:
+		return s.switchDataDisk(ctx, host, on)
 	case fault.PowerCut:
 		return host.server.CutPower(ctx)
 	case fault.LinkDown:
@@ -160,7 +169,7 @@ func (s *site) switchPassword(ctx context.Context, host *host, on bool) error {
 		s.witness.Secret(host.registration().Credentials())
 		return nil
 	}
-	if s.holder(host) == s.mgmt && s.faults.Has(fault.Fault{Kind: fault.APIServerDown}) {
+	if s.apiIsDown(host) {
 		return errors.New("its Secret cannot be written while the API server is down; heal the whole lab")
 	}
 	return s.holder(host).target.SetPassword(ctx, host.registration())

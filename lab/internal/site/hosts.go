@@ -18,6 +18,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/imageserver"
 	"github.com/beskar7-lab/beskar7/lab/internal/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/sim"
 	"github.com/beskar7-lab/beskar7/lab/internal/state"
 	"github.com/beskar7-lab/beskar7/lab/internal/tools"
 	"github.com/beskar7-lab/beskar7/vms"
@@ -48,8 +49,10 @@ type host struct {
 	labels    map[string]string
 	address   netip.Addr
 	server    server
-	// vm is the server, unless that is simulated.
-	vm *vms.Server
+	// One of vm and sim is the server.
+	vm   *vms.Server
+	sim  *sim.Server
+	data dataBay
 	// interpose starts its interposer, once.
 	interpose func() error
 	downloads *imageserver.Client

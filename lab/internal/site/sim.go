@@ -49,12 +49,13 @@ func (s *site) startSim(rack *vms.Rack, host *host) error {
 	if err := errors.Join(os.WriteFile(console.Path, nil, 0o600), os.WriteFile(bmc.Path, nil, 0o600)); err != nil {
 		return err
 	}
-	host.server, err = sim.Start(s.life, sim.Config{
+	host.sim, err = sim.Start(s.life, sim.Config{
 		Spec: host.Spec, Address: host.address, Quirks: host.quirks, Certificate: certificate, Console: console, BMCLog: bmc,
 		IsTiny:  func(digest string) bool { return digest == s.osImages[control.TinyOS].Digest },
 		Lease:   func(ctx context.Context) (simhost.Lease, error) { return s.leaseSim(ctx, host) },
 		OnPower: func(power vms.Power, rebooted bool) { s.notePower(host, power, rebooted) },
 	})
+	host.server = host.sim
 	return err
 }
 

@@ -37,6 +37,8 @@ func (h Host) Why() string {
 		return "the API server is down; b7lab heal starts it"
 	case h.Unanswered:
 		return "the cluster does not answer"
+	case h.Object == nil && h.has(fault.HostDeleted):
+		return "its PhysicalHost is deleted; b7lab heal " + h.Name + " registers it anew"
 	case h.Object == nil:
 		return "no cluster holds it; b7lab up registers it"
 	case metav1.HasAnnotation(h.Object.ObjectMeta, clusterv1.PausedAnnotation):
@@ -44,9 +46,31 @@ func (h Host) Why() string {
 	case h.Object.Status.State == "":
 		return unseen
 	case h.Machine != nil && (h.Machine.Status.Phase == infrav1.PhaseFailed || h.Machine.DeletionTimestamp != nil):
-		return cmp.Or(h.machine(), h.bmc())
+		return cmp.Or(h.machine(), h.bmc(), h.identity())
 	}
-	return cmp.Or(h.obstacle(), h.bmc(), h.machine())
+	return cmp.Or(h.obstacle(), h.bmc(), h.identity(), h.machine(), h.custody())
+}
+
+func (h Host) identity() string {
+	why := complaint(h.Object.Status.Conditions, infrav1.ServerIdentifiedCondition)
+	if why != "" && (h.has(fault.WrongAddress) || h.has(fault.BMCSwapped)) {
+		return "its address leads to another host's BMC; b7lab heal " + h.Name + " puts that right"
+	}
+	return why
+}
+
+// custody is what keeps a host that has no machine from being claimed.
+func (h Host) custody() string {
+	switch object := h.Object.ObjectMeta; {
+	case h.Machine != nil:
+		return ""
+	case h.Object.Spec.ConsumerRef != nil:
+		return "its machine " + h.Object.Spec.ConsumerRef.Name + " is gone; restore that, or remove the host's spec.consumerRef"
+	case h.Object.Status.ObservedPowerState != "On" ||
+		metav1.HasAnnotation(object, infrav1.ReleasedAnnotation) || metav1.HasAnnotation(object, infrav1.AllowPowerOffAnnotation):
+		return ""
+	}
+	return "the provider last saw it running, and has not released it; to have it claimed, annotate it with " + infrav1.AllowPowerOffAnnotation + "=true"
 }
 
 func (h Host) has(kind string) bool { return slices.Contains(h.Faults, kind) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/lab/internal/invariant"
 	"github.com/beskar7-lab/beskar7/lab/internal/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/network"
 )
 
 // readInterval is how late the time of a console line can be.
@@ -49,7 +50,12 @@ func (w *Witness) FollowBMC(host, path string) {
 func (w *Witness) BMCLine(host, line string) {
 	if found := bmcRequest.FindStringSubmatch(line); found != nil && found[2] != labsOwn {
 		at, _ := time.Parse(journal.TimeLayout, found[1]) // Without a time of its own it gets the present.
-		w.Record(journal.Event{Time: at, Kind: journal.BMC, Host: host, Value: found[3], Text: found[3] + " " + found[4] + " " + found[5]})
+		event := journal.Event{Time: at, Kind: journal.BMC, Host: host, Value: found[3], Text: found[3] + " " + found[4] + " " + found[5]}
+		w.Record(event)
+		// A command that runs in the lab reaches a BMC from that network, and the manager from another.
+		if client, _ := netip.ParseAddr(found[2]); !network.BMCSubnet.Contains(client) {
+			w.checker.Write(event)
+		}
 	}
 	w.checker.Text(invariant.Text{Source: "the log of the BMC of " + host, Host: host, Content: line})
 }

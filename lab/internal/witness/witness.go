@@ -108,6 +108,18 @@ func (w *Witness) AskBeforeBlaming(letGo func(machine string, uid types.UID) boo
 	w.checker.LetGo = letGo
 }
 
+// SetRack sets the invariant.Checker's Rack. It must come before any event.
+func (w *Witness) SetRack(rack invariant.Rack) { w.checker.Rack = rack }
+
+// Swap says that two BMCs answer at each other's address from now on, or no longer do.
+func (w *Witness) Swap(a, b string, swapped bool) {
+	w.CatchUp()
+	w.checker.Swap(a, b, swapped)
+}
+
+// Overwritten says that a host's data disk has changed.
+func (w *Witness) Overwritten(host string) { w.checker.Overwritten(host) }
+
 // Secret learns of secrets that are not in the cluster yet.
 func (w *Witness) Secret(secret *corev1.Secret) { w.checker.Secret(secret) }
 

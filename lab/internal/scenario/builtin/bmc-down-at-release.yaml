@@ -1,5 +1,5 @@
 name: bmc-down-at-release
-description: Deleting a machine finishes although its BMC is down, at once with force-release and else after two minutes.
+description: Deleting a machine finishes although its BMC is down, at once with force-release, and else after two minutes with the power-off owed.
 steps:
   - provision: {machine: forced, host: host-2}
   - wait: {host: host-2, state: Ready, os: forced}
@@ -17,4 +17,4 @@ steps:
   - wait: {machine: unforced, gone: true, within: 3m}
   - wait: {host: host-2, state: Error, condition: HostAvailable, status: True, power: On}
   - heal: {host: host-2}
-  - wait: {host: host-2, state: Available}
+  - wait: {host: host-2, state: Available, power: Off}   # the debt is paid
