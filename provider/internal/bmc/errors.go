@@ -12,14 +12,17 @@ import (
 )
 
 // Error is a fault of a BMC, or of the way to it. Its message is fit for a
-// condition: it is the same each time that the fault recurs, and it quotes no
-// response body, which could repeat the credentials.
+// condition: what it quotes of the BMC's answer is short, and has no credentials.
 type Error struct {
 	// Reason is a reason of the RedfishConnectionReady condition.
 	Reason  string
 	Message string
 
 	refusal
+	// quote is the end of Message that has the BMC's own text.
+	quote string
+	// rewordings counts how often that text has changed while the fault lasted.
+	rewordings int
 	// secretUnreadable marks a fault of Kubernetes, not of the BMC or its credentials.
 	secretUnreadable bool
 	// cause is for the log alone.

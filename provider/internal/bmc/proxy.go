@@ -57,6 +57,14 @@ func ParseProxy(text string) (Proxy, error) {
 // IsSet reports whether there is a proxy.
 func (p Proxy) IsSet() bool { return p.address != "" }
 
+// user is nil if there is no proxy, or it needs no login.
+func (p Proxy) user() *url.Userinfo {
+	if !p.IsSet() {
+		return nil
+	}
+	return p.login()
+}
+
 // String leaves out the user and the password.
 func (p Proxy) String() string {
 	if !p.IsSet() {

@@ -34,6 +34,7 @@ type writeGate func(ctx context.Context) (context.Context, func(), error)
 type transport struct {
 	grant   *credentials.Grant
 	origin  string
+	proxy   Proxy
 	network *http.Transport
 	gate    writeGate
 	timeout time.Duration
@@ -45,6 +46,7 @@ func newTransport(grant *credentials.Grant, via route, gate writeGate) *transpor
 	t := &transport{
 		grant:   grant,
 		origin:  credentials.Origin(&address),
+		proxy:   via.proxy,
 		gate:    gate,
 		timeout: requestTimeout,
 		// Proxy is left nil: a proxy from the environment would see the credentials.
@@ -94,7 +96,11 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			return resp, nil
 		}
 		if target, err = resp.Location(); err != nil || resp.StatusCode >= http.StatusBadRequest {
-			return nil, classifyStatus(t.origin, req.Method+" "+t.shownPath(req.URL.EscapedPath()), readRefusal(resp, body))
+			failure := classifyStatus(t.origin, req.Method+" "+t.shownPath(req.URL.EscapedPath()), readRefusal(resp, body))
+			if resp.StatusCode != http.StatusProxyAuthRequired {
+				failure.quoting(t.errorText(req.Method, body))
+			}
+			return nil, failure
 		}
 	}
 	return nil, queryFailed("The BMC at %s redirects in circles. Check the address", t.origin)
@@ -124,6 +130,10 @@ func (t *transport) send(req *http.Request) (*http.Response, []byte, error) {
 	// The status of a refusal stands whatever becomes of its body. A 401 that was
 	// taken for an outage would be repeated until the account is locked.
 	if resp.StatusCode >= http.StatusMultipleChoices {
+		if cmp.Or(err, req.Context().Err()) != nil {
+			// It may break off in the middle of a password.
+			body = nil
+		}
 		return new(*resp), body, nil
 	}
 	if errors.Is(err, errTooLarge) {

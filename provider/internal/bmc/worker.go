@@ -207,6 +207,7 @@ func (w *worker) finish(err error) {
 
 func (w *worker) record(now *Observation) {
 	before := w.observation
+	now = now.steadied(before)
 	switch {
 	case now.Err != nil:
 		w.failures++
@@ -221,7 +222,7 @@ func (w *worker) record(now *Observation) {
 	if w.lockedOut() {
 		// The hosts of one BMC wait together. In turns they would keep a shared account locked.
 		for _, other := range w.pool.workers {
-			if other.lockedOut() && other.observation.equal(now) {
+			if other.lockedOut() && other.observation.Err.sameFault(now.Err) {
 				other.observedAt = w.observedAt
 			}
 		}

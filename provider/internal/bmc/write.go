@@ -3,6 +3,7 @@ package bmc
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -119,18 +120,21 @@ func (c *Client) taskEnded(ctx context.Context, t task) (bool, error) {
 	// The monitor of a task that has failed gives the answer that the write would have had.
 	// Its path differs with each try, so the message leaves it out.
 	failure := ineffective("The BMC at %s accepted a request, but its task failed. Check the BMC's log", c.transport.origin)
-	if hasStatus(err, http.StatusBadRequest, http.StatusConflict) {
-		failure.refusal = refusalOf(err)
+	if refused, ok := errors.AsType[*Error](err); ok && hasStatus(err, http.StatusBadRequest, http.StatusConflict) {
+		failure.refusal, failure.quote, failure.Message = refused.refusal, refused.quote, failure.Message+refused.quote
 		return true, failure
 	}
 	if err != nil && !dispensable(err) {
 		return true, err
 	}
-	var resource struct{ TaskState string }
+	var resource struct {
+		TaskState string
+		Messages  any
+	}
 	decode(answer.body, &resource)
 	switch strings.ToLower(resource.TaskState) {
 	case "exception", "killed", "cancelled":
-		return true, failure
+		return true, failure.quoting(c.transport.taskText(resource.Messages))
 	case "completed":
 		return true, nil
 	case "":

@@ -86,3 +86,14 @@ func TestAServerThatCannotBeBootedIsNotAvailable(t *testing.T) {
 	assert.Equal(t, infrav1.StateAvailable, after(t, unbootable, up).State)
 	assert.Equal(t, infrav1.StateReady, after(t, together(moved, unbootable)).State)
 }
+
+func TestAnOutageKeepsItsFirstMessage(t *testing.T) {
+	const stored = `no answer. The BMC said: "Busy at 12:00"`
+	failing := func(reason, message string) event {
+		return func(in *Input) { in.BMC = &bmc.Observation{Err: &bmc.Error{Reason: reason, Message: message}} }
+	}
+	outage := failing(infrav1.BMCUnreachableReason, stored)
+	assert.Equal(t, stored, after(t, outage, unprobed, down).ErrorMessage)
+	assert.Equal(t, "no answer", after(t, outage, up, down).ErrorMessage)
+	assert.Equal(t, "elsewhere", after(t, outage, failing(infrav1.BMCUnreachableReason, "elsewhere")).ErrorMessage)
+}

@@ -140,7 +140,7 @@ func (h host) observeBMC() {
 		return
 	}
 	if seen.Err != nil {
-		h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionFalse, seen.Err.Reason, seen.Err.Message)
+		h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionFalse, seen.Err.Reason, h.messageOf(seen.Err))
 		h.keepListedAddresses(s.HardwareDetails.IPAddresses)
 		return
 	}
@@ -162,6 +162,16 @@ func (h host) observeBMC() {
 	} else {
 		h.listAddresses(seen.System.IPs)
 	}
+}
+
+// messageOf keeps the first message of an outage, whatever the BMC says later,
+// also through a restart of the manager.
+func (h host) messageOf(failure *bmc.Error) string {
+	last := h.condition(infrav1.RedfishConnectionReadyCondition)
+	if failure.Reason == infrav1.BMCUnreachableReason && last.Reason == failure.Reason && strings.HasPrefix(last.Message, failure.Fault()) {
+		return last.Message
+	}
+	return failure.Message
 }
 
 func (h host) acceptReport() {
