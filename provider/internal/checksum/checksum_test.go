@@ -67,7 +67,7 @@ func testResolver(t *testing.T, serverTLS *tls.Config) (*Resolver, *httptest.Ser
 	server.StartTLS()
 	t.Cleanup(server.Close)
 
-	r, dials := NewResolver(), new(atomic.Int32)
+	r, dials := NewResolver(t.Context()), new(atomic.Int32)
 	transport := r.client.Transport.(*http.Transport)
 	transport.TLSClientConfig.RootCAs = x509.NewCertPool()
 	transport.TLSClientConfig.RootCAs.AddCert(server.Certificate())
@@ -97,7 +97,7 @@ func TestResolve(t *testing.T) {
 	setProxy(t, "", "")
 	r, _, _ := testResolver(t, nil)
 	for _, path := range []string{"/sums", "/size?65536", "/hops?3", "/to?https://EXAMPLE.com:443/sums", ":443/to?https://example.com/sums"} {
-		digest, _, err := r.Resolve(t.Context(), site+path, image)
+		digest, _, err := r.await(t, site+path, image)
 		assert.NoError(t, err, path)
 		assert.Equal(t, "sha256:"+right, digest, path)
 	}
@@ -116,7 +116,7 @@ func TestResolve(t *testing.T) {
 		"https://me:private@example.com/sums":         "no user",
 		"http://example.com/sums":                     "must be an https URL",
 	} {
-		_, _, err := r.Resolve(t.Context(), url, image)
+		_, _, err := r.await(t, url, image)
 		require.ErrorContains(t, err, want, url)
 		assert.NotContains(t, strings.ToLower(err.Error()), "private")
 	}
@@ -125,11 +125,11 @@ func TestResolve(t *testing.T) {
 func TestTheServerMustBeTrustedAndModern(t *testing.T) {
 	setProxy(t, "", "")
 	r, server, _ := testResolver(t, &tls.Config{MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS11})
-	_, _, err := r.Resolve(t.Context(), server.URL+"/sums", image)
+	_, _, err := r.await(t, server.URL+"/sums", image)
 	require.ErrorContains(t, err, "TLS 1.2")
 
 	_, server, _ = testResolver(t, nil)
-	_, _, err = NewResolver().Resolve(t.Context(), server.URL+"/sums", image)
+	_, _, err = NewResolver(t.Context()).await(t, server.URL+"/sums", image)
 	assert.ErrorContains(t, err, "not trusted")
 }
 
@@ -138,7 +138,7 @@ func TestAStalledDownloadIsGivenUp(t *testing.T) {
 	r, _, _ := testResolver(t, nil)
 	require.Equal(t, 10*time.Second, r.client.Timeout)
 	r.client.Timeout = 50 * time.Millisecond
-	_, _, err := r.Resolve(t.Context(), site+"/stall", image)
+	_, _, err := r.await(t, site+"/stall", image)
 	assert.ErrorContains(t, err, "did not send the file within 50ms")
 }
 
@@ -147,9 +147,9 @@ func TestAFailingServerIsSparedLongerEachTime(t *testing.T) {
 	r, _, dials := testResolver(t, nil)
 	key := [2]string{site + "/status?404", image}
 	for i, seconds := range []float64{30, 60, 120, 240, 300, 300} {
-		_, retryAfter, _ := r.Resolve(t.Context(), key[0], image)
+		_, retryAfter, _ := r.await(t, key[0], image)
 		assert.Equal(t, seconds, retryAfter.Seconds())
-		_, _, err := r.Resolve(t.Context(), key[0], image)
+		_, _, err := r.await(t, key[0], image)
 		require.ErrorContains(t, err, "HTTP 404")
 		require.EqualValues(t, i+1, dials.Load())
 
@@ -182,7 +182,7 @@ func TestProxyVariablesApply(t *testing.T) {
 		setProxy(t, proxy.URL, except)
 		r, server, _ := testResolver(t, nil)
 		target.Store(server)
-		_, _, err := r.Resolve(t.Context(), site+"/sums", image)
+		_, _, err := r.await(t, site+"/sums", image)
 		require.NoError(t, err)
 		assert.Equal(t, want, tunnels.Swap(0), "NO_PROXY=%s", except)
 	}

@@ -10,7 +10,6 @@ import (
 	"context"
 	"strings"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -72,7 +71,7 @@ type reconciler struct {
 	cache, live   client.Reader
 	machines      *patcher.Patcher
 	tokens        token.Store
-	resolveDigest func(ctx context.Context, fileURL, imageURL string) (digest string, retryAfter time.Duration, err error)
+	resolveDigest func(checksum.Request) (answer checksum.Answer, done bool)
 	events        events.EventRecorder
 	queue         workqueue.TypedRateLimitingInterface[ctrl.Request]
 	setbacks      workqueue.TypedRateLimiter[client.ObjectKey]
@@ -96,7 +95,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		live:          mgr.GetAPIReader(),
 		machines:      patcher.New(mgr.GetClient()),
 		tokens:        token.Store{Client: mgr.GetClient()},
-		resolveDigest: checksum.NewResolver().Resolve,
+		resolveDigest: checksum.NewResolver(ctx).Resolve,
 		events:        mgr.GetEventRecorder("beskar7machine-controller"),
 		setbacks:      newSetbacks(),
 	}

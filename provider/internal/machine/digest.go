@@ -3,15 +3,22 @@ package machine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/checksum"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 )
+
+// errFetching ends a pass, without the usual write of its status, until the
+// checksum file has come. That takes seconds at most, and is not worth a write.
+var errFetching = errors.New("the checksum file is being fetched")
 
 // pinDigest reads the image's digest from its checksum file, once. The pin is
 // stored before a host is claimed, and does not change while one is held.
@@ -28,18 +35,24 @@ func (p *pass) pinDigest(ctx context.Context) error {
 
 	status.TargetImageDigest, status.TargetImageDigestURL, status.TargetImageName = "", "", ""
 	if spec.TargetImageDigest == "" {
-		start := time.Now()
-		digest, retryAfter, err := p.resolveDigest(ctx, spec.TargetImageDigestURL, spec.TargetImageURL)
-		metrics.DigestResolution(p.machine.Namespace, err, start)
-		if err != nil {
+		r, key := p.reconciler, client.ObjectKeyFromObject(p.machine)
+		answer, done := r.resolveDigest(checksum.Request{
+			Asker: string(p.machine.UID), FileURL: spec.TargetImageDigestURL, ImageURL: spec.TargetImageURL,
+			Wake: func() { r.queue.Add(ctrl.Request{NamespacedName: key}) },
+		})
+		if !done {
+			return errFetching
+		}
+		metrics.DigestResolution(p.machine.Namespace, answer.Err, answer.Started)
+		if answer.Err != nil {
 			if status.Phase == "" {
 				status.Phase = infrav1.PhasePending
 			}
 			p.notReady(infrav1.WaitingForTargetImageDigestReason,
-				"No digest from spec.targetImageDigestURL: %v. Correct the URL or the file, or set spec.targetImageDigest instead", err)
-			return halt(retryAfter)
+				"No digest from spec.targetImageDigestURL: %v. Correct the URL or the file, or set spec.targetImageDigest instead", answer.Err)
+			return halt(answer.RetryAfter)
 		}
-		status.TargetImageDigest, status.TargetImageDigestURL, status.TargetImageName = digest, spec.TargetImageDigestURL, image
+		status.TargetImageDigest, status.TargetImageDigestURL, status.TargetImageName = answer.Digest, spec.TargetImageDigestURL, image
 	}
 	if c := meta.FindStatusCondition(status.Conditions, infrav1.InfrastructureReadyCondition); c != nil && c.Reason == infrav1.WaitingForTargetImageDigestReason {
 		meta.RemoveStatusCondition(&status.Conditions, infrav1.InfrastructureReadyCondition)

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/checksum"
 )
 
 func TestAMachineWaitsForItsOwnerAndItsCluster(t *testing.T) {
@@ -67,9 +68,9 @@ func TestAPauseHaltsEverything(t *testing.T) {
 // another, and returns the count of fetches.
 func (g *rig) byURL() *int {
 	fetches := 0
-	g.r.resolveDigest = func(context.Context, string, string) (string, time.Duration, error) {
+	g.r.resolveDigest = func(checksum.Request) (checksum.Answer, bool) {
 		fetches++
-		return nthDigest(fetches), 0, nil
+		return checksum.Answer{Digest: nthDigest(fetches)}, true
 	}
 	g.Edit(g.Machine, func() {
 		g.Machine.Spec.TargetImageDigest, g.Machine.Spec.TargetImageDigestURL = "", "https://localhost/a"
@@ -151,8 +152,8 @@ func TestAFailedFetchWaitsAsLongAsTheResolverSays(t *testing.T) {
 	g.Release()
 	g.byURL()
 	working := g.r.resolveDigest
-	g.r.resolveDigest = func(context.Context, string, string) (string, time.Duration, error) {
-		return "", 4 * time.Minute, errors.New("the server answered HTTP 404")
+	g.r.resolveDigest = func(checksum.Request) (checksum.Answer, bool) {
+		return checksum.Answer{Err: errors.New("the server answered HTTP 404"), RetryAfter: 4 * time.Minute}, true
 	}
 	assert.Equal(t, 4*time.Minute, g.pass())
 	assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.WaitingForTargetImageDigestReason), "HTTP 404")

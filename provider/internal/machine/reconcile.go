@@ -83,6 +83,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if queued = errors.Is(err, errQueued); queued {
 		return ctrl.Result{}, nil
 	}
+	if errors.Is(err, errFetching) {
+		return ctrl.Result{RequeueAfter: poll}, nil
+	}
 	if !apierrors.IsConflict(err) {
 		if saveErr := p.save(ctx); saveErr != nil {
 			err = saveErr
