@@ -20,7 +20,7 @@ const (
 )
 
 // crowd is how many hosts must have a value for it to count as shared unseen.
-// Comparing them all would take a fleet's square.
+// Comparing them all would take a fleet's square. One BMC may be shared too, but one system never.
 const crowd = 16
 
 // Index is a cache index that a Fleet needs.
@@ -54,7 +54,7 @@ func Keys(obj client.Object) []string {
 		return keysOf(obj, accountsOf(obj))
 	case *infrav1.Beskar7Machine:
 		if pin := StoredPin(obj); pin != nil && occupies(obj) {
-			return append(pin.Values(), pin.Service())
+			return append(pin.Values(), pin.Places()...)
 		}
 	}
 	return nil
@@ -66,7 +66,7 @@ func keysOf(host *infrav1.PhysicalHost, accounts []identity.Identity) []string {
 		keys = append(keys, mac)
 	}
 	for _, account := range accounts {
-		keys = append(append(keys, account.Values()...), account.Service())
+		keys = slices.Concat(keys, account.Values(), account.Places())
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)
@@ -111,13 +111,13 @@ func (f Fleet) HostsWith(ctx context.Context, keys []string) ([]*infrav1.Physica
 	for _, key := range keys {
 		var hosts infrav1.PhysicalHostList
 		options := []client.ListOption{client.MatchingFields{byServer: key}, client.UnsafeDisableDeepCopy}
-		if !identity.IsService(key) {
+		if !identity.IsSystem(key) {
 			options = append(options, client.Limit(crowd))
 		}
 		if err := f.Cache.List(ctx, &hosts, options...); err != nil {
 			return nil, nil, err
 		}
-		if len(hosts.Items) >= crowd && !identity.IsService(key) {
+		if len(hosts.Items) >= crowd && !identity.IsSystem(key) {
 			crowded[key] = true
 			continue
 		}

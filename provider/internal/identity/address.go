@@ -8,14 +8,17 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/credentials"
 )
 
-// Service returns the BMC that gave the account, in a form that can be compared.
-func (id Identity) Service() string {
-	service, _ := splitAddress(id.Address)
-	return service
+// Places returns the BMC that gave the account, and its system, in a form that can
+// be compared. Two accounts from the same address have the first in common.
+func (id Identity) Places() []string {
+	service, system := splitAddress(id.Address)
+	return []string{service, service + systemMark + system}
 }
 
-// IsService tells what Service returns from what Values does.
-func IsService(key string) bool { return strings.HasPrefix(key, "://") }
+const systemMark = " system "
+
+// IsSystem reports whether key is the second of Places.
+func IsSystem(key string) bool { return strings.Contains(key, systemMark) }
 
 // Location returns the address without what could be a login, for a message.
 func (id Identity) Location() string {
@@ -31,7 +34,7 @@ func splitAddress(address string) (service, system string) {
 	address = strings.ToLower(strings.TrimSpace(address))
 	u, err := url.Parse(address)
 	if err != nil {
-		return "://" + address, ""
+		return address, ""
 	}
 	prefix, rest, _ := strings.Cut(strings.TrimRight(u.Path, "/"), "/redfish/v1")
 	_, system, _ = strings.Cut(rest, "/systems/")
@@ -40,7 +43,7 @@ func splitAddress(address string) (service, system string) {
 
 // SameAddress reports whether two accounts came from one place. It cannot tell
 // that a name and an IP address lead to one BMC.
-func SameAddress(a, b Identity) bool { return a.Service() == b.Service() && !otherSystem(a, b) }
+func SameAddress(a, b Identity) bool { return a.Places()[0] == b.Places()[0] && !otherSystem(a, b) }
 
 // otherSystem reports whether both addresses pick a system, and not the same one.
 func otherSystem(a, b Identity) bool {

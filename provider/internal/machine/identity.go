@@ -34,7 +34,8 @@ func (p *pass) note(host string, pin custody.Pin) {
 	pin.Store(&p.machine.ObjectMeta)
 }
 
-// checkReporter fails the machine if the report is from another server than its own.
+// checkReporter fails the machine if the report is from another server than its own,
+// or shows that server to be in use elsewhere.
 func (p *pass) checkReporter(ctx context.Context, report wire.Report) error {
 	survey, err := p.fleet().Survey(ctx, p.host)
 	if err != nil {
@@ -49,6 +50,16 @@ func (p *pass) checkReporter(ctx context.Context, report wire.Report) error {
 		return p.fail(infrav1.InspectionFailedReason,
 			"The report for host %s came from another server: the BMC has %s; the report has %s. Check the host's BMC address and boot MAC",
 			p.host.Name, expected, reported)
+	}
+
+	// A BMC that says little of a server that is off may have hidden a twin until now.
+	known := p.host.DeepCopy()
+	custody.Pin{Identity: expected.Complete(reported), Machine: p.machine.UID}.Store(&known.ObjectMeta)
+	if survey, err = p.fleet().Survey(ctx, known); err != nil {
+		return err
+	}
+	if rival := survey.Rival(); rival != nil {
+		return p.fail(rival.Reason, "%s", rival.Error())
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
 )
 
@@ -17,6 +18,16 @@ func reported(report wire.Report) hostStatus {
 		State: infrav1.StateInspecting, InspectionPhase: infrav1.InspectionPhaseComplete,
 		InspectionReport: &infrav1.InspectionReport{Timestamp: metav1.Now(), Report: report},
 	}
+}
+
+func TestAReportThatShowsATwinOfALiveNodeIsRejected(t *testing.T) {
+	g := newRig(t)
+	live := g.addHost("live", infrav1.StateReady, func(h *infrav1.PhysicalHost) { fixture.Claim(h, fixture.Machine("ns", "node")) })
+	g.EditStatus(live, func() { live.Status.HardwareDetails.SerialNumber = "S1" })
+	g.setHost(reported(wire.Report{SerialNumber: "S1"}))
+	g.pass()
+	assert.Contains(t, g.expect(infrav1.PhaseFailed, infrav1.DuplicateHostReason), "as host live")
+	assert.Empty(t, g.request())
 }
 
 func TestAReportFromTheNextBladeInTheChassisIsRejected(t *testing.T) {
