@@ -95,8 +95,12 @@ func Withholds(now, earlier Identity) bool {
 // Distinct reports whether the accounts of two hosts show two servers, so that
 // the values which they have in common are shared. That is so if more kinds of
 // value differ than agree. A tie goes to the UUID, which is made to be unique.
+// A MAC in common does not make one server of two that have MACs of their own.
 func Distinct(a, b Identity) bool {
 	c := compare(a, b, nil)
+	if !SameBoard(a, b) && hasOwn(a.MACs, b.MACs) && hasOwn(b.MACs, a.MACs) {
+		return true
+	}
 	lead := count(c.differs) - count(c.agrees)
 	return lead > 0 || lead == 0 && !c.agrees[uuids] && (count(c.differs) > 0 || otherSystem(a, b))
 }

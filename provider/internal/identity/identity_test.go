@@ -68,6 +68,7 @@ func TestValuesThatTwoServersHaveProveNothing(t *testing.T) {
 		"a chassis's serial number": {at(here, "", "S1", a), at(there, "", "S1", b), false},
 		"a cloned UUID":             {at(here, u1, "S1", a), at(there, u1, "S2", b), false},
 		"a cloned MAC":              {at(here, "", "S1", a), at(there, "", "S2", a), false},
+		"the link to the BMC":       {at(here, "", "", a, c), at(there, "", "", b, c), false},
 		"one server":                {at(here, u1, "S1", a), at(there, u1, "S1", a), true},
 		"before and after a repair": {at(here, u1, "", a), at(there, u1, "", b), true},
 		"with its NICs unlisted":    {at(here, "", "S1", a), at(there, "", "S1"), true},
