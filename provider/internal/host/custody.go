@@ -128,7 +128,12 @@ func dropSpentRecords(host *infrav1.PhysicalHost, began, takenOver bool) {
 	if began {
 		delete(host.Annotations, infrav1.AllowPowerOffAnnotation)
 	}
-	if claimed && lifecycle.HasBooted(&host.Status) || takenOver || custody.ReleaseOf(host) == nil {
+	release := custody.ReleaseOf(host)
+	// While its address is wrong, a free host stands for another server than the one it released.
+	if release != nil && release.Owes == "" && identity.Distinct(release.Identity, custody.Observed(host)) {
+		takenOver = false
+	}
+	if claimed && lifecycle.HasBooted(&host.Status) || takenOver || release == nil {
 		delete(host.Annotations, infrav1.ReleasedAnnotation)
 	}
 }
