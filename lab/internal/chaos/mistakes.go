@@ -73,8 +73,8 @@ func (s *story) coveted() {
 	rival := s.newMachine()
 	s.machine = holder
 	s.fault(s.soon(), fault.HostTwin)
-	s.provision(s.soon(), rival)
-	s.wait(s.later(), "machine: %s, condition: PhysicalHostAssociated, status: False, message: %q", rival, s.name+fault.TwinSuffix+" is the same server")
+	s.provision(s.random.IntN(40), rival)
+	s.wait(s.later(), "machine: %s, condition: PhysicalHostAssociated, status: False, message: DuplicateHost", rival)
 	s.release(s.soon(), rival, false)
 	s.wait(s.later(), "machine: %s, gone: true", rival)
 	s.heal(s.soon(), fault.HostTwin)
