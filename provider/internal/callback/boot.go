@@ -3,9 +3,11 @@ package callback
 import (
 	"cmp"
 	"net/http"
+	"net/netip"
 	"strings"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/bootclient"
 	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
 	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
@@ -22,7 +24,7 @@ func (h *handler) boot(w http.ResponseWriter, r *http.Request) {
 	}
 	var script string
 	err := patcher.Retry(func() (err error) {
-		script, err = h.spendNonce(r, peer.String())
+		script, err = h.spendNonce(r, peer)
 		return err
 	})
 	switch {
@@ -39,14 +41,14 @@ func (h *handler) boot(w http.ResponseWriter, r *http.Request) {
 }
 
 // spendNonce records the use last, so that a request that fails costs no nonce.
-func (h *handler) spendNonce(r *http.Request, peer string) (string, error) {
+func (h *handler) spendNonce(r *http.Request, peer netip.Addr) (string, error) {
 	ctx, now := r.Context(), h.Now()
 	c, err := h.lookUp(r)
 	if err != nil {
 		return "", err
 	}
 	nonce := cmp.Or(r.URL.Query().Get(wire.NonceParameter), r.PathValue("nonce"))
-	if err := c.credentials.CheckNonce(nonce, peer, now); err != nil {
+	if err := c.credentials.CheckNonce(nonce, peer.String(), now); err != nil {
 		return "", err
 	}
 	machine, err := h.tokens.Machine(ctx, c.credentials)
@@ -54,6 +56,9 @@ func (h *handler) spendNonce(r *http.Request, peer string) (string, error) {
 		return "", err
 	}
 	if err := bootscript.CheckDue(ctx, h.Client, c.host, machine, c.credentials); err != nil {
+		return "", err
+	}
+	if err := bootclient.Check(ctx, h.Cache, peer, c.host, machine); err != nil {
 		return "", err
 	}
 	if changed := bootscript.Changed(c.credentials, c.host, machine); len(changed) > 0 {
@@ -65,7 +70,7 @@ func (h *handler) spendNonce(r *http.Request, peer string) (string, error) {
 	if err != nil {
 		return "", token.Refusal(err.Error())
 	}
-	return script, h.tokens.Consume(ctx, c.credentials, peer, bootscript.Settings(c.host, machine), now)
+	return script, h.tokens.Consume(ctx, c.credentials, peer.String(), bootscript.Settings(c.host, machine), now)
 }
 
 func specChanged(fields []string) string {

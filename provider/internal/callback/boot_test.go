@@ -169,3 +169,14 @@ func TestTheBootRouteIsRateLimited(t *testing.T) {
 		assert.Equal(t, http.StatusAccepted, s.call(wire.RouteProvisioned, "").Code, "the other routes are not")
 	}
 }
+
+// An operator's own first boot stage gives the nonce to whoever has the MAC.
+func TestAnotherServersAddressCannotSpendTheNonce(t *testing.T) {
+	s := newServer(t)
+	neighbour := fixture.Host("ns", "neighbour")
+	neighbour.Status.HardwareDetails.IPAddresses = []string{"127.0.0.3"}
+	s.config.Cache = cacheOf(neighbour)
+	assert.Equal(t, http.StatusNotFound, s.boot("127.0.0.3").Code)
+	assert.Contains(t, s.log.String(), "ns/neighbour")
+	assert.Equal(t, http.StatusOK, s.boot(peer).Code)
+}

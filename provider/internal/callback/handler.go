@@ -30,6 +30,8 @@ type Config struct {
 	// Client must read from the API server. A cache could still show a claim
 	// that has ended, or not yet show one that has begun.
 	Client client.Client
+	// Cache finds hosts and machines by bootclient.AddressIndex, for the boot route.
+	Cache client.Reader
 	// Namespaces are those whose hosts are served. Empty means all.
 	Namespaces []string
 	// API is the manager's --bootstrap-url-base.

@@ -17,10 +17,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/bootclient"
 	"github.com/beskar7-lab/beskar7/provider/internal/callback"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
 	"github.com/beskar7-lab/beskar7/provider/internal/token"
@@ -49,7 +51,7 @@ func newServer(t *testing.T) *server {
 	s := &server{t: t, Run: fixture.NewRun(t, fixture.FakeClient(), "ns"), now: time.Now()}
 	s.token, s.nonce = s.Credentials().Token(), s.Credentials().Nonce()
 	s.config = callback.Config{
-		Client: s.Client, API: "https://127.0.0.1:8082", CA: func() []byte { return []byte("CA") },
+		Client: s.Client, Cache: cacheOf(), API: "https://127.0.0.1:8082", CA: func() []byte { return []byte("CA") },
 		Changes: callback.NewChanges(t.Context()), Now: func() time.Time { return s.now },
 		Log: funcr.New(func(_, line string) {
 			s.logMu.Lock()
@@ -65,6 +67,12 @@ func newServer(t *testing.T) *server {
 		}
 	})
 	return s
+}
+
+func cacheOf(objects ...client.Object) client.Reader {
+	return fake.NewClientBuilder().WithScheme(fixture.FakeClient().Scheme()).WithObjects(objects...).
+		WithIndex(&infrav1.PhysicalHost{}, bootclient.AddressIndex, bootclient.Addresses).
+		WithIndex(&infrav1.Beskar7Machine{}, bootclient.AddressIndex, bootclient.Addresses).Build()
 }
 
 func (s *server) request(method, path, from, authorization, body string) *httptest.ResponseRecorder {

@@ -25,6 +25,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/bootclient"
 	"github.com/beskar7-lab/beskar7/provider/internal/callback"
 	"github.com/beskar7-lab/beskar7/provider/internal/certs"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
@@ -139,7 +140,7 @@ func openCertificates(ctx context.Context, live client.Client, opts Options) (ce
 }
 
 // setupListeners adds the callback server and the first boot stage. The manager
-// starts them once the cache of hosts is full, and only then reports ready.
+// starts them once the cache is full, and only then reports ready.
 func setupListeners(ctx context.Context, mgr ctrl.Manager, live client.Client, certificates certs.Source, opts Options) error {
 	listen := func(name, address string, handler http.Handler) error {
 		server := &httpserver.Server{Address: address, Handler: handler, GetCertificate: certificates.GetCertificate, Log: opts.Log.WithName(name)}
@@ -155,8 +156,10 @@ func setupListeners(ctx context.Context, mgr ctrl.Manager, live client.Client, c
 	}
 	err = errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.GetFieldIndexer().IndexField(ctx, &infrav1.PhysicalHost{}, bootclient.AddressIndex, bootclient.Addresses),
+		mgr.GetFieldIndexer().IndexField(ctx, &infrav1.Beskar7Machine{}, bootclient.AddressIndex, bootclient.Addresses),
 		listen("callback", opts.CallbackBindAddress, callback.NewHandler(callback.Config{
-			Client: live, Namespaces: opts.WatchNamespaces,
+			Client: live, Cache: mgr.GetCache(), Namespaces: opts.WatchNamespaces,
 			API: opts.BootstrapURLBase, CA: certificates.InspectorCA, KernelArgs: opts.InspectorKernelArgs, TrustedProxies: opts.TrustedProxies,
 			Changes: changes, Hold: opts.BootstrapHold, Log: opts.Log.WithName("callback"),
 		})),

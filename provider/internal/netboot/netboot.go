@@ -2,7 +2,8 @@
 // by its MAC address, either to fetch its boot script or to start its own disk.
 //
 // A MAC can be spoofed. The damage is limited by the allowed networks, by the
-// short time in which a host is due, and by the nonce serving one address only.
+// short time in which a host is due, by the nonce serving one address only, and
+// by the refusal of other servers' addresses.
 package netboot
 
 import (
@@ -11,6 +12,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +23,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/bootclient"
 	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
@@ -55,8 +58,8 @@ func MACs(obj client.Object) []string {
 
 // Config is what the first boot stage needs.
 type Config struct {
-	// Cache finds hosts by MACIndex. It may lag, so it decides nothing else
-	// while the API server answers.
+	// Cache finds hosts by MACIndex, and by bootclient.AddressIndex. It may lag,
+	// so it decides nothing else while the API server answers.
 	Cache client.Reader
 	// Client must read from the API server.
 	Client client.Client
@@ -99,7 +102,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
 
 	mac := bootscript.ParseMAC(r.URL.Query().Get("mac"))
 	log = log.WithValues("mac", mac.String())
-	url, err := h.bootURL(r.Context(), mac, peer.String())
+	url, err := h.bootURL(r.Context(), mac, peer)
 	switch {
 	case err == nil:
 		log.Info("Sent a client to the inspector")
@@ -114,7 +117,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 // bootURL returns a token.Refusal for a client that should start its disk.
-func (h *handler) bootURL(ctx context.Context, mac net.HardwareAddr, peer string) (string, error) {
+func (h *handler) bootURL(ctx context.Context, mac net.HardwareAddr, peer netip.Addr) (string, error) {
 	if mac == nil {
 		return "", token.Refusal("the request names no MAC address; chain to " + wire.NetbootPath + "?mac=${netX/mac}")
 	}
@@ -149,7 +152,7 @@ func (h *handler) bootURL(ctx context.Context, mac net.HardwareAddr, peer string
 	return url, nil
 }
 
-func (h *handler) hostBootURL(ctx context.Context, key client.ObjectKey, mac net.HardwareAddr, peer string) (string, error) {
+func (h *handler) hostBootURL(ctx context.Context, key client.ObjectKey, mac net.HardwareAddr, peer netip.Addr) (string, error) {
 	host := &infrav1.PhysicalHost{}
 	if err := h.Client.Get(ctx, key, host); err != nil && !apierrors.IsNotFound(err) {
 		return "", err
@@ -169,7 +172,10 @@ func (h *handler) hostBootURL(ctx context.Context, key client.ObjectKey, mac net
 	if err := bootscript.CheckDue(ctx, h.Client, host, machine, credentials); err != nil {
 		return "", err
 	}
-	if err := credentials.CheckNonce(credentials.Nonce(), peer, time.Now()); err != nil {
+	if err := bootclient.Check(ctx, h.Cache, peer, host, machine); err != nil {
+		return "", err
+	}
+	if err := credentials.CheckNonce(credentials.Nonce(), peer.String(), time.Now()); err != nil {
 		return "", fmt.Errorf("its nonce is refused: %w", err)
 	}
 	query := fmt.Sprintf("?mac=%s&%s=%s", mac, wire.NonceParameter, credentials.Nonce())

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/bootclient"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
 	"github.com/beskar7-lab/beskar7/provider/internal/handoff"
 	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
@@ -35,7 +36,9 @@ func stage(live client.Client, cached ...client.Object) http.Handler {
 func loggingStage(log logr.Logger, live client.Client, cached ...client.Object) http.Handler {
 	return netboot.NewHandler(netboot.Config{
 		Cache: fake.NewClientBuilder().WithScheme(fixture.Scheme()).WithObjects(cached...).
-			WithIndex(&infrav1.PhysicalHost{}, netboot.MACIndex, netboot.MACs).Build(),
+			WithIndex(&infrav1.PhysicalHost{}, netboot.MACIndex, netboot.MACs).
+			WithIndex(&infrav1.PhysicalHost{}, bootclient.AddressIndex, bootclient.Addresses).
+			WithIndex(&infrav1.Beskar7Machine{}, bootclient.AddressIndex, bootclient.Addresses).Build(),
 		Client:         live,
 		API:            "https://127.0.0.1:8082",
 		Allowed:        httpserver.Networks{netip.MustParsePrefix("127.0.0.0/24")},
