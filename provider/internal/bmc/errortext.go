@@ -30,7 +30,12 @@ func (t *transport) errorText(method string, body []byte) string {
 	case bytes.IndexAny(start, `{["`) == 0 && decode(body, &tree) && isJSONText(tree, start):
 		text = cmp.Or(join(messagesIn(tree, "", 0)), join(stringsIn(tree, 0)))
 	}
-	return t.quotable(method, text, isMarkup)
+	text = t.quotable(method, text, isMarkup)
+	// A body that is too large was cut, perhaps in a password, so its end must not show.
+	if len(body) > maxResponseSize && len(text) < 2*maxErrorTextSize {
+		return ""
+	}
+	return excerpt(text)
 }
 
 // isJSONText is false for plain text that merely begins like JSON, as "[401] Denied" does.
@@ -41,9 +46,10 @@ func isJSONText(tree any, body []byte) bool {
 
 // taskText is errorText for the messages of a task.
 func (t *transport) taskText(messages any) string {
-	return t.quotable(http.MethodPost, join(messagesIn(messages, "messages", 0)), false)
+	return excerpt(t.quotable(http.MethodPost, join(messagesIn(messages, "messages", 0)), false))
 }
 
+// quotable returns text as one printable line, with no credentials.
 func (t *transport) quotable(method, text string, isMarkup bool) string {
 	plain := func(text string) string {
 		if isMarkup {
@@ -60,7 +66,10 @@ func (t *transport) quotable(method, text string, isMarkup bool) string {
 	if method == http.MethodGet && t.grant.EchoesAddress(plain(text)) {
 		return ""
 	}
-	text = t.grant.Redact(text, plain, t.proxy.user())
+	return t.grant.Redact(text, plain, t.proxy.user())
+}
+
+func excerpt(text string) string {
 	if len(text) > maxErrorTextSize {
 		return strings.ToValidUTF8(text[:maxErrorTextSize], "") + "..."
 	}

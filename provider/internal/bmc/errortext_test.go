@@ -64,6 +64,8 @@ func TestTheBMCsOwnTextIsShownInAnyShape(t *testing.T) {
 			{"<!DOCTYPE html><style>b{}</style><script>go()</script><h1>Bad</h1><p>A &amp; B<br/>C", "Bad A & B C"},
 			{gzipped("Packed"), "Packed"},
 			{strings.Repeat("é", 100_000), strings.Repeat("é", maxErrorTextSize/2) + "..."},
+			{strings.Repeat("x", 2*maxResponseSize), strings.Repeat("x", maxErrorTextSize) + "..."},
+			{strings.Repeat(" ", maxResponseSize-4) + password, ""},
 			{`{"error":{}}`, ""},
 			{"", ""},
 		} {

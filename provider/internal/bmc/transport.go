@@ -98,7 +98,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if target, err = resp.Location(); err != nil || resp.StatusCode >= http.StatusBadRequest {
 			failure := classifyStatus(t.origin, req.Method+" "+t.shownPath(req.URL.EscapedPath()), readRefusal(resp, body))
 			if resp.StatusCode != http.StatusProxyAuthRequired {
-				failure.quoting(t.errorText(req.Method, body))
+				failure = failure.quoting(t.errorText(req.Method, body))
 			}
 			return nil, failure
 		}
@@ -130,7 +130,7 @@ func (t *transport) send(req *http.Request) (*http.Response, []byte, error) {
 	// The status of a refusal stands whatever becomes of its body. A 401 that was
 	// taken for an outage would be repeated until the account is locked.
 	if resp.StatusCode >= http.StatusMultipleChoices {
-		if cmp.Or(err, req.Context().Err()) != nil {
+		if !errors.Is(err, errTooLarge) && cmp.Or(err, req.Context().Err()) != nil {
 			// It may break off in the middle of a password.
 			body = nil
 		}
@@ -167,23 +167,27 @@ var errTooLarge = errors.New("the reply is too large")
 // readBody unpacks a body that is compressed, whatever its header says.
 func readBody(body io.Reader) ([]byte, error) {
 	data, err := readBounded(body)
-	if err != nil || !bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
+	if !bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
 		return data, err
+	}
+	if err != nil {
+		return nil, err
 	}
 	unpacker, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return data, nil // It is no JSON either, which the caller reports.
 	}
 	if data, err = readBounded(unpacker); errors.Is(err, errTooLarge) {
-		return nil, err
+		return data, err
 	}
 	return data, nil
 }
 
+// readBounded returns the beginning of a reply that is too large, with errTooLarge.
 func readBounded(r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxResponseSize+1))
 	if len(data) > maxResponseSize {
-		return nil, errTooLarge
+		return data, errTooLarge
 	}
 	return data, err
 }
