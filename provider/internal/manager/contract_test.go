@@ -35,7 +35,7 @@ func TestWhatKubectlAndClusterctlSeeOfEachKind(t *testing.T) {
 	const contractLabel, moveLabel = "cluster.x-k8s.io/v1beta2", "clusterctl.cluster.x-k8s.io/move-hierarchy"
 	for kind, want := range map[string]struct{ short, label, columns, wide string }{
 		"PhysicalHost":           {"ph", moveLabel, "State Ready Age", "Consumer Power BMC"},
-		"Beskar7Machine":         {"", contractLabel, "Cluster Machine Phase Age", "ProviderID Reason"},
+		"Beskar7Machine":         {"b7m", contractLabel, "Cluster Machine Phase Host Reason Age", "ProviderID"},
 		"Beskar7Cluster":         {"", contractLabel, "Cluster Ready Endpoint Age", ""},
 		"Beskar7MachineTemplate": {"b7mt", contractLabel, "", ""},
 		"Beskar7ClusterTemplate": {"b7ct", contractLabel, "", ""},
