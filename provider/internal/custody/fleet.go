@@ -80,7 +80,7 @@ func occupies(machine *infrav1.Beskar7Machine) bool {
 }
 
 // accountsOf returns what is known of the server that a host stands for. The
-// status never describes another than the pinned one, wherever the address leads.
+// status may have its new parts, or still describe another server from before the pin.
 func accountsOf(host *infrav1.PhysicalHost) []identity.Identity {
 	observed := Observed(host)
 	var fixed identity.Identity
@@ -91,7 +91,7 @@ func accountsOf(host *infrav1.PhysicalHost) []identity.Identity {
 	} else {
 		return []identity.Identity{observed}
 	}
-	if observed.Address = fixed.Address; observed.Equal(fixed) || len(observed.Values()) == 0 {
+	if observed.Address = fixed.Address; observed.Equal(fixed) || len(observed.Values()) == 0 || !identity.Same(fixed, observed, nil) {
 		return []identity.Identity{fixed}
 	}
 	return []identity.Identity{fixed, observed}

@@ -82,7 +82,22 @@ func PinOf(host *infrav1.PhysicalHost, holder *infrav1.Beskar7Machine) Pin {
 	case own != nil:
 		return *own
 	}
-	return Pin{Identity: Observed(host), Machine: host.Spec.ConsumerRef.UID}
+	return Pin{Identity: claimedByStatus(host), Machine: host.Spec.ConsumerRef.UID}
+}
+
+// claimedByStatus returns the server of a claim that has no pin. Until then the status has
+// followed the address, also to another server. A report that was accepted has not.
+func claimedByStatus(host *infrav1.PhysicalHost) identity.Identity {
+	observed, status := Observed(host), host.Status
+	if status.InspectionReport == nil || status.DeployingTimestamp == nil && status.State != infrav1.StateReady {
+		return observed
+	}
+	reported := identity.FromReport(status.InspectionReport.Report)
+	if !identity.Disowns(observed, reported, identity.MAC(host.Spec.BootMACAddress), nil) {
+		return observed
+	}
+	reported.Address = observed.Address
+	return reported
 }
 
 // CanPin reports whether PinOf has anything to go by. An address whose BMC has
