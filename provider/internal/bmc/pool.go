@@ -76,6 +76,11 @@ func NewPool(secrets client.Reader, proxy Proxy, log logr.Logger) *Pool {
 	}
 }
 
+// DialWith replaces the network. It must be called before any host is observed.
+func (p *Pool) DialWith(dial func(ctx context.Context, network, address string) (net.Conn, error)) {
+	p.route.dial = dial
+}
+
 // Start blocks until ctx ends, and then stops every worker. The manager runs it
 // on the leader only, and gives up its lease after it has returned.
 func (p *Pool) Start(ctx context.Context) error {

@@ -1,26 +1,15 @@
 package host_test
 
 import (
-	"flag"
-	"fmt"
-	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"k8s.io/apimachinery/pkg/types"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/fixture/memory"
-)
-
-var (
-	firstSeed = flag.Uint64("seed", 1, "the seed of the first random walk; each further walk takes the next")
-	walks     = flag.Uint64("walks", 0, "how many random walks to take; 0 means enough to reach every goal")
 )
 
 const (
@@ -39,28 +28,7 @@ var (
 // forger and failing BMCs take turns at random, over an API that loses writes and
 // a cache that lags. The oracle checks each write: only the rules move a host, no
 // host has two consumers, no genuine signal is lost, a forged one changes nothing.
-func TestLifecycleProperties(t *testing.T) {
-	reached, taken := map[string]int{}, uint64(0)
-	missing := func() []string {
-		return slices.DeleteFunc(goals(), func(goal string) bool { return reached[goal] > 0 })
-	}
-	more := func() bool {
-		if *walks > 0 {
-			return taken < *walks
-		}
-		return taken < minWalks || taken < maxWalks && len(missing()) > 0
-	}
-	for ; more(); taken++ {
-		// In a bubble, the clock starts at the same time for each walk and waits for nobody.
-		synctest.Test(t, func(t *testing.T) { walk(t, *firstSeed+taken, reached) })
-	}
-	if *walks == 0 {
-		assert.Empty(t, missing(), "%d walks never got here, and so prove nothing about it", taken)
-	}
-	for _, goal := range goals() {
-		t.Logf("%7d in %d walks: %s", reached[goal], taken, goal)
-	}
-}
+func TestLifecycleProperties(t *testing.T) { takeWalks(t, minWalks, maxWalks, goals(), walk) }
 
 func outlasting(at stage) string { return string(at) + " outlasts a change of the BMC's health" }
 func held(to stage) string       { return "an early outcome is held, and leads to " + string(to) }
@@ -85,10 +53,8 @@ func goals() []string {
 // world is a site on one random walk, with what the oracle has seen of it.
 type world struct {
 	*site
-	rand    *rand.Rand
-	deck    []step
-	log     []string
-	reached map[string]int
+	trail
+	deck []step
 
 	// bmcs is what a probe of each host would find.
 	bmcs map[string]*bmc.Observation
@@ -121,7 +87,7 @@ type world struct {
 
 func walk(t *testing.T, seed uint64, reached map[string]int) {
 	w := &world{
-		site: newSite(t, memory.New()), rand: rand.New(rand.NewPCG(seed, 0)), reached: reached,
+		site: newSite(t, memory.New()), trail: newTrail(seed, reached),
 		bmcs: map[string]*bmc.Observation{}, inTransit: map[string]*infrav1.Beskar7Machine{}, forged: map[signal]string{},
 		busy: map[string]bool{}, passes: map[string]*pass{}, settled: map[string]inputs{},
 		origins: map[signal]origin{}, lastUsed: map[[2]string]origin{}, accepted: map[[2]string]bool{},
@@ -130,8 +96,7 @@ func walk(t *testing.T, seed uint64, reached map[string]int) {
 	finished := false
 	defer func() {
 		if !finished {
-			t.Logf("The steps were:\n%s\nRepeat them with: go test ./provider/internal/host -run Properties -seed %d -walks 1",
-				strings.Join(w.log, "\n"), seed)
+			w.show(t, seed)
 		}
 	}()
 	w.addCluster()
@@ -189,16 +154,8 @@ func (w *world) windDown() {
 	}
 }
 
-func (w *world) logf(format string, args ...any) { w.log = append(w.log, fmt.Sprintf(format, args...)) }
-
-func (w *world) reach(goal string) { w.reached[goal]++ }
-
 func (w *world) must(holds bool, format string, args ...any) {
 	if !holds {
 		w.t.Fatalf(format, args...)
 	}
 }
-
-func (w *world) chance(p float64) bool { return w.rand.Float64() < p }
-
-func pick[T any](w *world, options ...T) T { return options[w.rand.IntN(len(options))] }
