@@ -34,15 +34,20 @@ type crashCycle struct {
 	machine *infrav1.Beskar7Machine
 }
 
-// runCrashCycle fails the test unless the cycle goes as if there had been no
-// crash. It returns the fuse, which knows whether there was one.
-func runCrashCycle(t *testing.T, lagOrder []string, point crashtest.Point) *crashtest.Fuse {
+func newCrashCycle(t *testing.T, lagOrder []string) *crashCycle {
 	c := &crashCycle{crashRig: newCrashRig(t, lagOrder)}
 	c.follow(&infrav1.Beskar7MachineList{}, func(event watch.Event) {
 		if c.machine, _ = event.Object.(*infrav1.Beskar7Machine); event.Type == watch.Deleted {
 			c.machine = nil
 		}
 	})
+	return c
+}
+
+// runCrashCycle fails the test unless the cycle goes as if there had been no
+// crash. It returns the fuse, which knows whether there was one.
+func runCrashCycle(t *testing.T, lagOrder []string, point crashtest.Point) *crashtest.Fuse {
+	c := newCrashCycle(t, lagOrder)
 	// A name with a digit is left out of an effect, so either host makes the same ones.
 	if lagOrder != nil {
 		c.spare = c.enrol("host-1")
@@ -152,6 +157,9 @@ func (c *crashCycle) checkProvisioned() {
 	t, bmc := c.t, c.server.bmc
 	assert.Equal(t, wire.ProviderID(c.namespace, host.Name), machine.Spec.ProviderID)
 	assert.True(t, machine.Status.Ready)
+	assert.NotContains(t, host.Annotations, infrav1.AllowPowerOffAnnotation, "consent is spent")
+	assert.Contains(t, host.Annotations[infrav1.PinnedIdentityAnnotation], c.server.config.SerialNumber)
+	assert.Equal(t, host.Annotations[infrav1.PinnedIdentityAnnotation], machine.Annotations[infrav1.PinnedIdentityAnnotation])
 	assert.Equal(t, &c.server.report.Disks[0], machine.Status.OSDisk)
 	assert.Equal(t, machine.Status.OSDisk, osdisk.Last(host), "the written disk is remembered")
 	require.NotNil(t, host.Status.InspectionReport)

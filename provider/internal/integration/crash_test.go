@@ -34,14 +34,27 @@ var crashModes = []crashMode{
 	{"machines lag", []string{"physicalhosts", "secrets", "beskar7machines"}, []bool{false}},
 }
 
-// TestCrashAtEveryWrite learns the writes of a cycle from a run with no crash,
-// and then kills the manager at each in turn, in a cycle of its own.
 func TestCrashAtEveryWrite(t *testing.T) {
+	t.Run("a whole cycle", func(t *testing.T) {
+		sweep(t, runCrashCycle, crashModes, "bmc:", "physicalhosts:status.", "physicalhosts:spec.", "beskar7machines:", "secrets:", "configmaps:")
+	})
+	afterEach := []crashMode{{"fresh caches", nil, []bool{true}}}
+	t.Run("an owed power-off", func(t *testing.T) {
+		sweep(t, runOwedPowerOff, afterEach, "physicalhosts:spec.consumerRef", "physicalhosts:metadata.annotations.released", "bmc:")
+	})
+	t.Run("a new pin", func(t *testing.T) {
+		sweep(t, runNewPin, afterEach, "physicalhosts:metadata.annotations.pinned-identity", "beskar7machines:metadata.annotations.pinned-identity")
+	})
+}
+
+// sweep learns the writes of a cycle from a run with no crash, which must have these
+// kinds of effect, and then kills the manager at each in turn, in a cycle of its own.
+func sweep(t *testing.T, cycle func(*testing.T, []string, crashtest.Point) *crashtest.Fuse, modes []crashMode, kinds ...string) {
 	// These are no subtests, so that -run can pick out a single crash.
-	clean := make([][]crashtest.Write, len(crashModes))
-	for i, mode := range crashModes {
-		clean[i] = runCrashCycle(t, mode.lag, crashtest.Point{}).Writes()
-		for _, kind := range []string{"bmc:", "physicalhosts:status.", "physicalhosts:spec.", "beskar7machines:", "secrets:", "configmaps:"} {
+	clean := make([][]crashtest.Write, len(modes))
+	for i, mode := range modes {
+		clean[i] = cycle(t, mode.lag, crashtest.Point{}).Writes()
+		for _, kind := range kinds {
 			require.True(t, hasEffect(clean[i], func(effect string) bool { return strings.HasPrefix(effect, kind) }), "no write to %s was seen", kind)
 		}
 	}
@@ -49,13 +62,13 @@ func TestCrashAtEveryWrite(t *testing.T) {
 
 	var cases []func()
 	var crashes, avoided atomic.Int64
-	for i, mode := range crashModes {
+	for i, mode := range modes {
 		for _, write := range clean[i] {
 			for _, applied := range mode.applied {
 				point := crashtest.Point{Effect: write.Effects[0], Applied: applied}
 				cases = append(cases, func() {
 					t.Run(fmt.Sprint(mode.name, ", ", point), func(t *testing.T) {
-						if runCrashCycle(t, mode.lag, point).Blown() {
+						if cycle(t, mode.lag, point).Blown() {
 							crashes.Add(1)
 							return
 						}
