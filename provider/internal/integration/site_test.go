@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -49,6 +50,8 @@ type site struct {
 	api       *rest.Config
 	manager   *managertest.Manager
 	servers   map[string]*server
+	// source is where the servers' requests come from, if that is set. The manager limits their rate by address.
+	source net.IP
 
 	mu sync.Mutex
 	// history holds the states that each host has been in.
