@@ -20,10 +20,16 @@ var signs = []struct {
 	{infrav1.CauseImage, regexp.MustCompile(`(?i)\bimage\b|digest|checksum|sha-?256|download|COS_OEM|\bESP\b|EFI system partition|boot ?loader`)},
 }
 
+// wrongDigest decides wherever it stands, since a digest is checked as part of the write.
+var wrongDigest = regexp.MustCompile(`(?i)(digest|checksum|sha-?256).{0,20}(mismatch|not match)`)
+
 // causeOf classifies the reason of a provision-failed call, which is all that an
 // inspector tells. One that shows no other cause counts as the host's, or else a
 // broken host would be the first choice of every replacement.
 func causeOf(reason string) infrav1.FailureCause {
+	if wrongDigest.MatchString(reason) {
+		return infrav1.CauseImage
+	}
 	cause, first := infrav1.CauseHost, len(reason)
 	for _, sign := range signs {
 		if at := sign.phrase.FindStringIndex(reason); at != nil && at[0] < first {

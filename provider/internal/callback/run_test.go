@@ -92,7 +92,7 @@ func TestAFailureIsSignedWithItsCause(t *testing.T) {
 	s.SetState(infrav1.StateDeploying)
 	for cause, reasons := range map[infrav1.FailureCause][]string{
 		infrav1.CauseImage: {
-			"image digest mismatch", "image fetch failed", "COS_OEM partition not found",
+			"image digest mismatch", "failed to write image: digest mismatch", "image fetch failed", "COS_OEM partition not found",
 			"image digest mismatch: the 9 bytes served have sha256:00; correct the image or targetImageDigest",
 			"image fetch failed: bootstrap.example.com answered 404 Not Found; check targetImageURL",
 			"the image is an ISO; use a raw or qcow2 image of a whole disk",

@@ -68,6 +68,10 @@ func count(flags [kinds]bool) (n int) {
 // value agrees, or nothing differs and the address is the same.
 func Same(a, b Identity, shared Shared) bool {
 	c := compare(a, b, shared)
+	// A chassis has one serial number for all its nodes, which need not all be registered.
+	if c.differs[uuids] && c.differs[macs] && !SameAddress(a, b) {
+		return false
+	}
 	otherProduct := a.SKU != "" && b.SKU != "" && bare(a.SKU) != bare(b.SKU)
 	return count(c.agrees) > 0 || count(c.differs) == 0 && !otherProduct && SameAddress(a, b)
 }

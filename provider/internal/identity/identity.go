@@ -30,7 +30,7 @@ var placeholders = []string{
 	"03000200040005000006000700080009", "123456781234567890abcddeefaabbcc", "4c4c454400002010802080c04f202020",
 }
 
-var serviceTagForm = regexp.MustCompile(`^[0-9A-Z]{7}$`)
+var serviceTagForm = regexp.MustCompile(`^[0-9A-Za-z]{7}$`)
 
 // Identity is one account of a server. Values that any server could have are
 // left out. Its JSON form is stored in annotations.
@@ -51,8 +51,8 @@ func FromBMC(address string, details infrav1.HardwareDetails) Identity {
 		UUID: unlessPlaceholder(details.UUID), SerialNumber: unlessPlaceholder(details.SerialNumber), SKU: unlessPlaceholder(details.SKU),
 		MACs: ownMACs(details.MACAddresses), Address: address,
 	}
-	// Another maker's SKU is believed only if it has the form, and nothing else could gainsay it.
-	if strings.HasPrefix(bare(details.Manufacturer), "dell") || serviceTagForm.MatchString(id.SKU) && len(id.Values()) == 0 {
+	// Another maker's SKU is believed only if nothing else could gainsay it.
+	if serviceTagForm.MatchString(id.SKU) && (strings.HasPrefix(bare(details.Manufacturer), "dell") || len(id.Values()) == 0) {
 		id.ServiceTag, id.SKU = id.SKU, ""
 	}
 	return id

@@ -218,13 +218,16 @@ func TestARestoredNamespaceGoesOn(t *testing.T) {
 		s.unpack(n.machine, nil)
 	}
 	s.unpack(live.host, nil)
-	s.unpack(claimed.host, nil)
 	s.start()
+	// A machine that arrives first does not take the spare.
+	s.addServer("spare", func(v *server) { v.host.Labels = claimed.host.Labels })
+	assert.Contains(t, waiting.awaitReady(infrav1.PhysicalHostNotFoundReason), "without its host claimed")
+	s.unpack(claimed.host, nil)
 
 	liveNode.awaitProvisioned()
 	check()
 	s.edit(waiting.owner, func() { waiting.owner.Spec.Bootstrap.DataSecretName = &waiting.data.Name })
 	assert.Same(t, claimed, waiting.provision())
 	liveNode.remove()
-	assert.Same(t, live, s.addNode("next").provision())
+	assert.Same(t, live, s.addNode("next", on("live")).provision())
 }

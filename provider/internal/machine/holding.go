@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -89,6 +90,27 @@ func (p *pass) failIfHostLost(context.Context) error {
 		p.machine.Annotations[infrav1.ClaimedHostAnnotation])
 	p.notAssociated(infrav1.PhysicalHostNotFoundReason, message)
 	return p.fail(infrav1.PhysicalHostNotFoundReason, "%s", message)
+}
+
+// awaitRestoredHost holds back the copy of a machine whose host has yet to be moved
+// or restored. With no status, nothing says that its run had not begun.
+func (p *pass) awaitRestoredHost(ctx context.Context) error {
+	name, pin := p.machine.Annotations[infrav1.ClaimedHostAnnotation], custody.StoredPin(p.machine)
+	if p.host != nil || pin == nil || pin.Machine == p.machine.UID || name == "" || strings.ContainsAny(name, "/%") {
+		return nil
+	}
+	host := &infrav1.PhysicalHost{}
+	err := p.live.Get(ctx, client.ObjectKey{Namespace: p.machine.Namespace, Name: name}, host)
+	if err == nil && custody.Resumes(p.machine, host) {
+		return halt(racePoll) // It has just arrived.
+	}
+	if !apierrors.IsNotFound(err) {
+		return err
+	}
+	p.status.Phase = infrav1.PhasePending
+	p.notAssociated(infrav1.PhysicalHostNotFoundReason, fmt.Sprintf("The machine was moved or restored without its host %s, "+
+		"whose server may have its bootstrap data. Restore that host too, or delete the Machine", name))
+	return halt(poll)
 }
 
 // checkClaim halts at a claim that claimNew would not have made: one that was

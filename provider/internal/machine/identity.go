@@ -45,7 +45,7 @@ func (p *pass) checkReporter(ctx context.Context, report wire.Report) error {
 	expected := custody.Observed(p.host).Complete(custody.PinOf(p.host, p.machine).Identity)
 	reported := identity.FromReport(report)
 	// What looks like a twin may be the next node of a blade, whose BMC lists no MAC as yet.
-	fromTwin := survey.HasTwins() && identity.Distinct(expected, reported)
+	fromTwin := survey.HasTwins() && identity.SameBoard(expected, reported) && identity.Distinct(expected, reported)
 	if fromTwin || identity.Disowns(expected, reported, identity.MAC(p.host.Spec.BootMACAddress), survey.Shared) {
 		return p.fail(infrav1.InspectionFailedReason,
 			"The report for host %s came from another server: the BMC has %s; the report has %s. Check the host's BMC address and boot MAC",

@@ -110,6 +110,7 @@ func (p *pass) run(ctx context.Context) error {
 		p.restoreProviderID,
 		p.restIfProvisioned,
 		p.failIfHostLost,
+		p.awaitRestoredHost,
 		p.pinDigest,
 		p.claimHost,
 		p.offerBootstrapData,

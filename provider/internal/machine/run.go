@@ -74,7 +74,8 @@ func (p *pass) failInspectionTimeout(credentials *token.Credentials) error {
 		progress = "It fetched its boot script, and was not heard from again. " +
 			"Check its console, spec.inspectionImageURL, and that the inspector gets an address and can reach the manager"
 	default:
-		progress = "It never asked for its boot script. Check its console, DHCP, its boot MAC, and that it can reach the manager"
+		progress = "It never asked for its boot script, unless the manager's log shows that it was refused. " +
+			"Check its console, DHCP, its boot MAC, and that it can reach the manager"
 	}
 	return p.failBy(infrav1.CauseHost, infrav1.InspectionTimedOutReason,
 		"Host %s sent no inspection report within %s. %s", p.host.Name, p.Timeouts.Inspection, progress)
