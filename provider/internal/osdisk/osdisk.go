@@ -64,10 +64,63 @@ func (r Request) Check(report wire.Report) error {
 		if named := find(report.Disks, r.Name); named != nil && report.TargetDisk != "" && find(report.Disks, report.TargetDisk) != named {
 			return fmt.Errorf("the inspector would write %s, although targetDisk is %s. Use this provider's inspector", report.TargetDisk, r.Name)
 		}
-		return nil
+		if chooses {
+			return nil
+		}
+		return r.checkLeftover(report)
 	}
 	return r.checkBlindChoice(report)
 }
+
+// checkLeftover is Check for an inspector that writes the named disk and disables no other.
+func (r Request) checkLeftover(report wire.Report) error {
+	if r.Last == nil || len(report.Disks) < 2 {
+		return nil
+	}
+	named, last := find(report.Disks, cmp.Or(report.TargetDisk, r.Name)), lookalikes(report.Disks, *r.Last)
+	isNamed := func(name string) bool { return path.Base(name) == path.Base(r.Name) }
+	switch {
+	case len(last) == 0:
+		return nil
+	case named == nil && (!isStable(r.Name) || slices.ContainsFunc(r.Last.StableNames, isNamed)):
+		return nil
+	case named != nil && slices.Contains(last, named) && (len(last) == 1 || named.Name == r.Last.Name):
+		return nil
+	}
+	where := "is still on " + describe(*last[0])
+	switch {
+	case onlyAName(*r.Last):
+		where = "may still be on " + r.Last.Name
+	case named == nil:
+		where = "may still be on " + describe(*r.Last)
+	case len(last) > 1:
+		where = "is still on " + describe(*r.Last)
+	}
+	return fmt.Errorf("the last machine's OS %s, where this inspector would leave it to start. "+
+		"Use this provider's inspector, or wipe that disk and remove the host's annotation %s", where, infrav1.OSDiskAnnotation)
+}
+
+// lookalikes returns the disks that may be the one on record.
+func lookalikes(disks []wire.Disk, record wire.Disk) (like []*wire.Disk) {
+	if onlyAName(record) {
+		if found := find(disks, record.Name); found != nil {
+			return []*wire.Disk{found}
+		}
+	}
+	for i, disk := range disks {
+		if onlyAName(record) && isStable(record.Name) && len(disk.StableNames) == 0 || !onlyAName(record) && !differ(record, disk) {
+			like = append(like, &disks[i])
+		}
+	}
+	return like
+}
+
+// onlyAName reports whether a record is of a disk that its report did not list.
+func onlyAName(record wire.Disk) bool {
+	return record.SizeGB == 0 && record.SerialNumber == "" && record.WWN == ""
+}
+
+func isStable(name string) bool { return strings.HasPrefix(name, "/dev/disk/") }
 
 // checkBlindChoice is Check for an inspector that takes the smallest disk.
 func (r Request) checkBlindChoice(report wire.Report) error {
@@ -97,7 +150,7 @@ func (r Request) Misnames(report wire.Report) bool {
 // nil if that is not known.
 func (r Request) Written(report wire.Report) *wire.Disk {
 	name := cmp.Or(report.TargetDisk, r.Name)
-	stable := strings.HasPrefix(name, "/dev/disk/")
+	stable := isStable(name)
 	found := find(report.Disks, name)
 	if found == nil && len(report.Disks) == 1 && (name == "" || stable) {
 		found = &report.Disks[0]

@@ -28,6 +28,8 @@ func ours(target string, disks ...wire.Disk) wire.Report {
 func TestCheck(t *testing.T) {
 	type request = osdisk.Request
 	hints := &wire.DiskHints{SerialNumber: "S1"}
+	twins := []wire.Disk{{Name: "sda", SizeGB: 100}, {Name: "sdb", SizeGB: 100}}
+	port := &wire.Disk{Name: "/dev/disk/by-path/x", StableNames: []string{"/dev/disk/by-path/x"}}
 	refusing := ours("", small, large)
 	refusing.TargetDiskError = "each holds data"
 	for name, tc := range map[string]struct {
@@ -35,26 +37,35 @@ func TestCheck(t *testing.T) {
 		report  wire.Report
 		refusal string
 	}{
-		"ours chose":                {request{Last: &small}, ours("sdb", large), ""},
-		"ours obeyed hints":         {request{Hints: hints}, ours("sda", small, large), ""},
-		"ours obeyed a name":        {request{Name: "/dev/sdb"}, ours("sdb", small, large), ""},
-		"ours found none":           {request{}, refusing, "each holds data"},
-		"ours gave no cause":        {request{Name: "sda"}, ours("", small), "chose no disk"},
-		"the only disk":             {request{}, original("", small), ""},
-		"no disk":                   {request{Last: &small}, original(""), ""},
-		"hints":                     {request{Hints: hints}, original("", small), "would ignore the host's spec.rootDeviceHints"},
-		"several":                   {request{}, original("", small, large), "smallest of 2 disks"},
-		"several, one announced":    {request{}, original("sda", small, large), "smallest of 2 disks"},
-		"several, one named":        {request{Name: "/dev/disk/by-path/x"}, original("", small, large), ""},
-		"another than is named":     {request{Name: "sdb"}, original("sda", small, large), "would write sda"},
-		"several, the last":         {request{Last: &large}, original("sdb", small, large), ""},
-		"several, not the last":     {request{Last: &large}, original("sda", small, large), "smallest of 2 disks"},
-		"several, perhaps the last": {request{Last: &small}, original("", small, large), "smallest of 2 disks"},
-		"shared":                    {request{}, original("", wire.Disk{Name: "sda", Shared: true}), "shared storage"},
-		"the last, renamed":         {request{Last: &wire.Disk{Name: "sdz", SerialNumber: "s1 ", WWN: "0x5"}}, original("", small), ""},
-		"the last is missing":       {request{Last: &small}, original("", wire.Disk{Name: "sda", SizeGB: 100, SerialNumber: "S3"}), "S1), is missing"},
-		"told by its size alone":    {request{Last: &wire.Disk{Name: "sda", SizeGB: 100}}, original("", large), "is missing"},
-		"missing, another named":    {request{Last: &small, Name: "sdb"}, original("", large), ""},
+		"ours chose":                   {request{Last: &small}, ours("sdb", large), ""},
+		"ours obeyed hints":            {request{Hints: hints}, ours("sda", small, large), ""},
+		"ours obeyed a name":           {request{Name: "/dev/sdb"}, ours("sdb", small, large), ""},
+		"ours found none":              {request{}, refusing, "each holds data"},
+		"ours gave no cause":           {request{Name: "sda"}, ours("", small), "chose no disk"},
+		"the only disk":                {request{}, original("", small), ""},
+		"no disk":                      {request{Last: &small}, original(""), ""},
+		"hints":                        {request{Hints: hints}, original("", small), "would ignore the host's spec.rootDeviceHints"},
+		"several":                      {request{}, original("", small, large), "smallest of 2 disks"},
+		"several, one announced":       {request{}, original("sda", small, large), "smallest of 2 disks"},
+		"several, one named":           {request{Name: "/dev/disk/by-path/x"}, original("", small, large), ""},
+		"another than is named":        {request{Name: "sdb"}, original("sda", small, large), "would write sda"},
+		"several, the last":            {request{Last: &large}, original("sdb", small, large), ""},
+		"several, not the last":        {request{Last: &large}, original("sda", small, large), "smallest of 2 disks"},
+		"several, perhaps the last":    {request{Last: &small}, original("", small, large), "smallest of 2 disks"},
+		"shared":                       {request{}, original("", wire.Disk{Name: "sda", Shared: true}), "shared storage"},
+		"the last, renamed":            {request{Last: &wire.Disk{Name: "sdz", SerialNumber: "s1 ", WWN: "0x5"}}, original("", small), ""},
+		"the last is missing":          {request{Last: &small}, original("", wire.Disk{Name: "sda", SizeGB: 100, SerialNumber: "S3"}), "S1), is missing"},
+		"told by its size alone":       {request{Last: &wire.Disk{Name: "sda", SizeGB: 100}}, original("", large), "is missing"},
+		"the last OS would stay":       {request{Last: &small, Name: "sdb"}, original("", small, large), "OS is still on sda (100 GB, serial number S1)"},
+		"the last, named again":        {request{Last: &small, Name: "sdb"}, original("", wire.Disk{Name: "sda"}, wire.Disk{Name: "sdb", SerialNumber: "S1"}), ""},
+		"the last is gone, of several": {request{Last: &wire.Disk{Name: "sda", SerialNumber: "S3"}, Name: "sdb"}, original("", small, large), ""},
+		"ours disables the last":       {request{Last: &small, Name: "sdb"}, ours("sdb", small, large), ""},
+		"a name that is not there":     {request{Last: &small, Name: "sdc"}, original("", small, large), ""},
+		"twins, the same":              {request{Last: &twins[0], Name: "sda"}, original("", twins...), ""},
+		"twins, the other":             {request{Last: &twins[0], Name: "sdb"}, original("", twins...), "is still on sda"},
+		"the same port":                {request{Last: port, Name: port.Name}, original("", small, large), ""},
+		"another port":                 {request{Last: port, Name: port.Name + "1"}, original("", small, large), "may still be on " + port.Name},
+		"missing, another named":       {request{Last: &small, Name: "sdb"}, original("", large), ""},
 	} {
 		if err := tc.request.Check(tc.report); tc.refusal == "" {
 			assert.NoError(t, err, name)
