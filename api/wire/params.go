@@ -38,7 +38,7 @@ type Params struct {
 	Disk string
 	// DiskHints describe the disk to write, and win over Disk.
 	DiskHints *DiskHints
-	// LastDisk is the ID of the disk that was last written on this host, if one is known.
+	// LastDisk is the ID, or else the name, of the disk that was last written on this host.
 	LastDisk string
 	// StaticIP replaces DHCP: "<ip>::[<gateway>]:<mask or prefix>[:<dns>]".
 	StaticIP string

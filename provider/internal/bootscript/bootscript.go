@@ -76,7 +76,7 @@ func (in Input) Render(token string, bootMAC net.HardwareAddr) (string, error) {
 	}
 	// It matters only where the inspector has to choose, and room on the line is short.
 	if disk.Last != nil && disk.Hints == nil && disk.Name == "" {
-		params.LastDisk = disk.Last.ID()
+		params.LastDisk = cmp.Or(disk.Last.ID(), disk.Last.Name)
 	}
 	if err := cmp.Or(
 		checkURL("--bootstrap-url-base", params.API),

@@ -23,6 +23,9 @@ func TestTheScriptHasTheHintsOrElseTheNameOrElseTheLastDisk(t *testing.T) {
 	in.Host.Annotations = map[string]string{infrav1.OSDiskAnnotation: "not JSON"}
 	assert.Equal(t, []any{none, "", ""}, told())
 
+	in.Host.Annotations[infrav1.OSDiskAnnotation] = `{"name":"sda"}`
+	assert.Equal(t, []any{none, "", "sda"}, told(), "the inspector must know that there was one")
+
 	in.Host.Annotations[infrav1.OSDiskAnnotation] = `{"name":"sda","serialNumber":"S ${1}"}`
 	assert.Equal(t, []any{none, "", "S ${1}"}, told())
 

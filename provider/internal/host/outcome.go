@@ -16,11 +16,10 @@ import (
 // describeOutcome adds to a host's next status what its run has left: the disk that
 // holds the OS, or the cause of the failure. Both are settled as the state changes.
 func (r *reconciler) describeOutcome(ctx context.Context, host *infrav1.PhysicalHost, credentials *token.Credentials, next *lifecycle.Output) {
-	if next.Cause == "" {
-		return
-	}
 	status := &next.Status
-	status.OSDisk, status.FailureCause = nil, ""
+	if next.Cause != "" {
+		status.OSDisk, status.FailureCause = nil, ""
+	}
 	switch next.Cause {
 	case infrav1.ProvisionedReason:
 		status.OSDisk = r.writtenDisk(ctx, host, credentials)
@@ -29,6 +28,12 @@ func (r *reconciler) describeOutcome(ctx context.Context, host *infrav1.Physical
 	case infrav1.DeploymentFailedReason:
 		if credentials.Verify(host, infrav1.FailureCauseAnnotation, []byte(host.Annotations[infrav1.ProvisionFailedRequestAnnotation])) {
 			status.FailureCause = infrav1.FailureCause(host.Annotations[infrav1.FailureCauseAnnotation])
+		}
+	}
+	// Without a record, a data disk would pass for the only one once the OS's has died.
+	if status.State == infrav1.StateReady && status.OSDisk == nil && status.InspectionReport != nil {
+		if machine := (&infrav1.Beskar7Machine{}); r.cache.Get(ctx, client.ObjectKey{Namespace: host.Namespace, Name: host.ConsumerName()}, machine) == nil {
+			status.OSDisk = osdisk.Infer(status.InspectionReport.Report, machine.Spec.TargetDisk)
 		}
 	}
 }

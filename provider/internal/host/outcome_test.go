@@ -129,3 +129,32 @@ func TestAStoredTokenSecretIsExcludedFromBackupsOnceUnlessItIsForeign(t *testing
 		})
 	}
 }
+
+func TestAnInstallWithNoRecordGetsOneWhereItsDiskIsCertain(t *testing.T) {
+	disks := func(first, second int32, model string) []wire.Disk {
+		return []wire.Disk{{Name: "sda", SerialNumber: "S1", SizeGB: first}, {Name: "sdb", SerialNumber: "S2", SizeGB: second, Model: model}}
+	}
+	for name, c := range map[string]struct {
+		disks            []wire.Disk
+		targetDisk, want string
+	}{
+		"the smallest":              {disks(900, 100, ""), "", "S2"},
+		"the named one":             {disks(900, 100, ""), "/dev/sda", "S1"},
+		"the only one":              {disks(1, 1, "")[:1], "", "S1"},
+		"the first of one model":    {disks(100, 100, ""), "", "S1"},
+		"two models of a like size": {disks(100, 100, "other"), "", ""},
+		"perhaps too small":         {disks(16, 100, ""), "", ""},
+	} {
+		onBench(t, name, ready, func(t *testing.T, b *bench) {
+			edit(b.site, b.machine("m"), func(m *infrav1.Beskar7Machine) { m.Spec.TargetDisk = c.targetDisk })
+			edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { delete(h.Annotations, infrav1.OSDiskAnnotation) })
+			stored := b.h()
+			stored.Status.OSDisk, stored.Status.InspectionReport = nil, &infrav1.InspectionReport{Report: wire.Report{Disks: c.disks}}
+			require.NoError(t, b.tokens().Client.Status().Patch(b.ctx, stored, client.MergeFrom(b.h())))
+			b.settle()
+			b.release()
+			b.settle()
+			assert.Equal(t, c.want, cmp.Or(osdisk.Last(b.h()), &wire.Disk{}).SerialNumber)
+		})
+	}
+}

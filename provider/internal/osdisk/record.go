@@ -1,7 +1,9 @@
 package osdisk
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -30,4 +32,23 @@ func Remember(host *infrav1.PhysicalHost) {
 		text, _ := json.Marshal(host.Status.OSDisk) // It holds only texts, numbers and booleans.
 		metav1.SetMetaDataAnnotation(&host.ObjectMeta, infrav1.OSDiskAnnotation, string(text))
 	}
+}
+
+// roomyGB holds any usual image. A smaller disk may have been passed over.
+const roomyGB = 32
+
+// Infer returns the disk of an install that has no record, or nil unless it is certain.
+// Such an install went to the machine's targetDisk, or else to the first of the
+// smallest disks that had room.
+func Infer(report wire.Report, targetDisk string) *wire.Disk {
+	if disk := (Request{Name: targetDisk}).Written(report); disk != nil || len(report.Disks) == 0 {
+		return disk
+	}
+	smallest := slices.MinFunc(report.Disks, func(a, b wire.Disk) int { return cmp.Compare(a.SizeGB, b.SizeGB) })
+	// The report's sizes are rounded, so only disks of one model are known to be equal.
+	rival := func(d wire.Disk) bool { return d.SizeGB == smallest.SizeGB && d.Model != smallest.Model }
+	if smallest.SizeGB < roomyGB || slices.ContainsFunc(report.Disks, rival) {
+		return nil
+	}
+	return Request{Name: smallest.Name}.Written(report)
 }
