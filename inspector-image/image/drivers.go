@@ -22,16 +22,16 @@ var driverFolders = []string{
 
 // moreModules lie elsewhere, or name no device.
 var moreModules = []string{
-	"mtip32xx", "mlx4_en",
+	"edd", "mtip32xx", "mlx4_en",
 	"hv_netvsc", "virtio_mmio", "vmxnet3", "xen_blkfront", "xen_netfront",
 	// USB network adapters, but not the kinds as which a BMC shows itself to its host.
 	"asix", "ax88179_178a", "r8152",
 }
 
-// unwanted drivers are for tapes, CDs, enclosures, and storage that is reached
+// unwanted drivers are for tapes, enclosures, and storage that is reached
 // over Ethernet, which nothing here would set up.
 var unwanted = []string{
-	"ch", "ses", "sr_mod", "st",
+	"ch", "ses", "st",
 	"be2iscsi", "bnx2fc", "bnx2i", "csiostor", "qedf", "qedi", "qla4xxx",
 }
 
@@ -44,5 +44,5 @@ var firmwarePackages = []string{
 func fullModules(kernel debian.Kernel) ([]string, error) {
 	drivers, err := kernel.Drivers(driverFolders...)
 	drivers = slices.DeleteFunc(drivers, func(name string) bool { return slices.Contains(unwanted, name) })
-	return slices.Concat(slimModules, moreModules, drivers), err
+	return slices.Concat(slimModules, moreModules, ramdisk.USBStorageModules, drivers), err
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -20,6 +21,10 @@ const (
 	// their aliases, and "NAME built-in" for a module that has no file.
 	ModuleIndex = ModuleDir + "/index"
 )
+
+// USBStorageModules are loaded only by name, so that a program can let the other
+// disks get their names first.
+var USBStorageModules = []string{"usb_storage", "uas"}
 
 // drivers does the work of udev and modprobe.
 type drivers struct {
@@ -112,7 +117,7 @@ func (d *drivers) modulesFor(modalias string) []string {
 	modalias = withoutSlashes(modalias)
 	var names []string
 	for _, a := range d.aliases {
-		if !strings.HasPrefix(modalias, a.start) {
+		if !strings.HasPrefix(modalias, a.start) || slices.Contains(USBStorageModules, a.module) {
 			continue
 		}
 		if matched, _ := path.Match(a.pattern, modalias); matched {

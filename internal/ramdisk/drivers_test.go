@@ -18,6 +18,7 @@ func moduleTree(t *testing.T) (root string, insert func(string) error, inserted 
 	root, inserted = t.TempDir(), new([]string)
 	require.NoError(t, os.CopyFS(root, fstest.MapFS{
 		ModuleIndex: {Data: []byte(`sd_mod drives scsi:t-0x00*
+usb_storage drives usb:*ic08*
 mmc_block drives mmc:block
 ext4 needs jbd2
 ext4 wants crc32c_intel
@@ -44,6 +45,7 @@ func TestLateDevicesGetTheirDrivers(t *testing.T) {
 
 	require.NoError(t, os.CopyFS(root, fstest.MapFS{
 		"sys/bus/scsi/devices/0/modalias": {Data: []byte("scsi:t-0x00\n")},
+		"sys/bus/usb/devices/0/modalias":  {Data: []byte("usb:v1ic08isc06\n")},
 		"sys/bus/mmc/devices/0/type":      {Data: []byte("MMC\n")},
 	}))
 	for range 2 {

@@ -71,8 +71,11 @@ func runAsInit(system *ramdisk.System, dryRun bool) {
 	}
 	a, err := newAgent(logf)
 	a.LoadDrivers = func() error { return system.LoadDrivers() }
+	a.LoadUSBStorage = func() error { return system.LoadDrivers(ramdisk.USBStorageModules...) }
 	if _, err := os.Stat(filepath.Dir(efiVariables)); err == nil {
 		a.Firmware = mountVariables
+	} else {
+		_ = system.LoadDrivers("edd") // It lists the BIOS's drives. Without it their order is inferred.
 	}
 	switch {
 	case err != nil:

@@ -40,6 +40,8 @@ type Agent struct {
 	// LoadDrivers loads those of the devices that have appeared. It is nil on a
 	// system that is up already, where no device is waited for.
 	LoadDrivers func() error
+	// LoadUSBStorage loads the drivers of USB disks, which LoadDrivers leaves out.
+	LoadUSBStorage func() error
 	// Firmware opens the UEFI variables. It is nil after a BIOS boot.
 	Firmware func() (uefi.Variables, error)
 	// Logf is told each step. It never gets a secret.

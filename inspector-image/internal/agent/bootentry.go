@@ -42,7 +42,7 @@ func (r *run) addBootEntry(context.Context) error {
 	}
 	_, foreign := r.server.Others(r.target)
 	for _, disk := range foreign {
-		if disk.Content.Loader {
+		if disk.Content.Loader && !disk.Media {
 			return choice.Collision(disk, "holds an OS that the firmware could start, since it took no boot entry for "+r.target.Name)
 		}
 	}

@@ -33,6 +33,8 @@ type bay struct {
 	// bus is its place below its controller, and sysfs are further attributes.
 	bus   string
 	sysfs map[string]string
+	// at is its whole place below the PCI root, if it is not on the one SCSI controller.
+	at string
 }
 
 // plug replaces the site's disks.
@@ -43,6 +45,9 @@ func (s *site) plug(t *testing.T, bays ...bay) {
 	tree := map[string]string{}
 	for i, b := range bays {
 		dir := fmt.Sprintf("devices/pci0000:00/0000:00:05.0/host0%s/target0:0:%d/0:0:%[2]d:0/block/%s", b.bus, i, b.name)
+		if b.at != "" {
+			dir = "devices/pci0000:00/" + b.at + "/block/" + b.name
+		}
 		tree["sys/block/"+b.name] = "-> ../" + dir
 		attributes := map[string]string{"size": fmt.Sprint(cmp.Or(b.size, 16) * mib / 512), "device/serial": "S-" + b.name}
 		maps.Copy(attributes, b.sysfs)
@@ -131,6 +136,7 @@ func TestWhichDiskIsWritten(t *testing.T) {
 		oneVolume = map[string]string{"device/wwid": "naa.600a098038303053", "device/serial": "V"}
 	)
 	const fibre, iscsi = "/rport-0:0-1", "/session3"
+	const firstPort = "/dev/disk/by-path/pci-0000:00:05.0-scsi-0:0:0:0"
 	for name, c := range map[string]struct {
 		bays       []bay
 		last, disk string
@@ -154,10 +160,15 @@ func TestWhichDiskIsWritten(t *testing.T) {
 			bays: []bay{{name: "sda", bus: "/usb1", sysfs: removable}, {name: "sdb", size: 20, holds: data}}, want: "sdb",
 		},
 
-		"the only disk holds data":       {bays: []bay{{name: "sda", holds: data}}, want: "sda"},
-		"the only disk is the last one":  {bays: []bay{{name: "sda", holds: data}}, last: "S-sda", want: "sda"},
-		"the last one has been replaced": {bays: []bay{{name: "sda"}}, last: "gone", want: "sda"},
-		"the last one has died":          {bays: []bay{{name: "sda", holds: data}}, last: "gone", fails: "last written is missing"},
+		"the only disk holds data":            {bays: []bay{{name: "sda", holds: data}}, want: "sda"},
+		"the only disk is the last one":       {bays: []bay{{name: "sda", holds: data}}, last: "S-sda", want: "sda"},
+		"the last one has been replaced":      {bays: []bay{{name: "sda"}}, last: "gone", want: "sda"},
+		"the last one has died":               {bays: []bay{{name: "sda", holds: data}}, last: "gone", fails: "last written is missing"},
+		"a data disk at the last one's port":  {bays: []bay{{name: "sda", holds: data}}, last: firstPort, fails: "last written is missing"},
+		"a data disk of the last one's name":  {bays: []bay{{name: "sda", holds: data}}, last: "sda", fails: "last written is missing"},
+		"ours at the last one's port":         {bays: []bay{{name: "sda", holds: ours}}, last: firstPort, want: "sda"},
+		"a blank disk at the last one's port": {bays: []bay{{name: "sda", size: 20}, {name: "sdb"}}, last: firstPort, want: "sda"},
+		"ours has moved to another port":      {bays: []bay{{name: "sda"}, {name: "sdb", holds: ours}}, last: firstPort, want: "sdb"},
 		"ours has gone read-only": {
 			bays: []bay{{name: "sda", holds: ours, sysfs: map[string]string{"ro": "1"}}, {name: "sdb", holds: data}}, fails: "last written is missing",
 		},
@@ -251,6 +262,7 @@ func TestAnotherDiskThatWouldCollide(t *testing.T) {
 	image := withSystem(t, disktest.Ext(t, 2*mib, "-L", "root", "-U", uuid))
 	otherOS := withSystem(t, disktest.Ext(t, 2*mib, "-L", "other"))
 	ours := installed(t, otherOS, "h")
+	seedISO := fmt.Appendf(make([]byte, 0x8000), "\x01CD001%34s%-32s", "", "cidata")
 	for name, c := range map[string]struct {
 		other bay
 		fails string
@@ -267,6 +279,8 @@ func TestAnotherDiskThatWouldCollide(t *testing.T) {
 		"ours, read-only": {
 			other: bay{name: "sdc", holds: ours, sysfs: map[string]string{"ro": "1"}}, fails: "sdc has a cidata volume", early: true,
 		},
+		"the same image on USB":       {other: bay{name: "sdc", holds: image, bus: "/usb1"}, fails: "sdc has the PARTUUID"},
+		"a seed CD":                   {other: bay{name: "sr0", holds: seedISO, bus: "/usb1"}, fails: "sr0 has a cidata volume", early: true},
 		"an OS before ours":           {other: bay{name: "sda", holds: otherOS}, fails: "sda holds an OS that the BIOS could start", early: true},
 		"an OS on another controller": {other: bay{name: "vdb", holds: otherOS}, fails: "vdb holds an OS that the BIOS could start", early: true},
 		"an OS behind ours":           {other: bay{name: "sdc", holds: otherOS}},
@@ -274,6 +288,7 @@ func TestAnotherDiskThatWouldCollide(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, bays := newSiteWith(t, image), []bay{{name: "sdb"}, c.other}
+			slices.SortFunc(bays, func(a, b bay) int { return strings.Compare(a.name, b.name) })
 			s.plug(t, bays...)
 			s.Params.Disk = "sdb"
 			err := s.Provision(t.Context(), links{})

@@ -17,7 +17,10 @@ const (
 	deviceTimeout = time.Minute
 	// settleTimeout is how long the disks have to stop changing.
 	settleTimeout = 3 * time.Minute
-	pollInterval  = 500 * time.Millisecond
+	// usbLag is how long a USB disk has to follow its driver or another such disk, and
+	// usbTimeout how long all of them have.
+	usbLag, usbTimeout = 8 * time.Second, 30 * time.Second
+	pollInterval       = 500 * time.Millisecond
 	// reminderInterval is how often the console is told again what is awaited.
 	reminderInterval = 10 * time.Second
 )
@@ -102,7 +105,39 @@ func (a Agent) awaitDisks(ctx context.Context) (disks []hardware.Disk, err error
 		}
 		return "", fmt.Errorf("waited %s for %s, so the smallest disk is not known; mend the hardware or set rootDeviceHints", settleTimeout, awaited)
 	})
-	return disks, err
+	if err != nil {
+		return disks, err
+	}
+	media, err := a.awaitUSB(ctx, disks)
+	return append(disks, media...), err
+}
+
+// awaitUSB returns the media that USB adds to the disks. Its drivers come last, or
+// a BMC's drives would take the kernel names by which users know their disks. Media
+// that keep changing are no failure, since none is written.
+func (a Agent) awaitUSB(ctx context.Context, disks []hardware.Disk) (media []hardware.Disk, err error) {
+	controllers, err := probe("disks", a.Host.Controllers)
+	if err != nil || !controllers.USBStorage || a.LoadUSBStorage == nil {
+		return nil, err
+	}
+	if err := a.LoadUSBStorage(); err != nil {
+		a.Logf("warning: %v", err)
+	}
+	var changed time.Duration
+	err = a.await(ctx, func(waited time.Duration) (string, error) {
+		now, err := probe("disks", a.Host.Disks)
+		now = slices.DeleteFunc(now, func(d hardware.Disk) bool {
+			return !d.Media || slices.ContainsFunc(disks, func(known hardware.Disk) bool { return known.Name == d.Name })
+		})
+		if !slices.EqualFunc(now, media, func(a, b hardware.Disk) bool { return a.Name == b.Name && a.Size == b.Size }) {
+			changed = waited
+		}
+		if media = now; waited-changed < usbLag && waited < usbTimeout {
+			return "USB disks", err
+		}
+		return "", err
+	})
+	return media, err
 }
 
 // diskNames tells of each disk that may be written, with its size.

@@ -201,3 +201,37 @@ func TestNothingIsAwaitedOnASystemThatIsUp(t *testing.T) {
 		assert.Zero(t, time.Since(host.started))
 	})
 }
+
+// usbHost has a USB disk for each interval that has passed since their driver was loaded.
+type usbHost struct {
+	*slowHost
+	most     int
+	interval time.Duration
+	driven   time.Time
+}
+
+func (h *usbHost) Controllers() hardware.Controllers {
+	return hardware.Controllers{Lag: h.lag, USBStorage: true}
+}
+
+func (h *usbHost) Disks() []hardware.Disk {
+	disks := h.slowHost.Disks()
+	for i := 0; !h.driven.IsZero() && i < min(h.most, int(time.Since(h.driven)/h.interval)); i++ {
+		disks = append(disks, hardware.Disk{Name: fmt.Sprint("usb", i), Media: true, Unfit: "attached by USB"})
+	}
+	return disks
+}
+
+func TestUSBDisksAreAwaitedOnceTheOthersHaveTheirNames(t *testing.T) {
+	for most, want := range map[int]int{0: 0, 2: 2, 1000: 6} {
+		synctest.Test(t, func(t *testing.T) {
+			host := &usbHost{slowHost: &slowHost{disks: arrivals{"sda": 0, "sdb": 4 * second}, lag: 5 * second}, most: most, interval: 5 * second}
+			a := host.agent()
+			a.Host, a.LoadUSBStorage = host, func() error { host.driven = time.Now(); return nil }
+			disks, err := a.awaitDisks(t.Context())
+			require.NoError(t, err)
+			assert.Len(t, disks, 2+want)
+			assert.Equal(t, 9*second, host.driven.Sub(host.started))
+		})
+	}
+}

@@ -30,9 +30,13 @@ func (s Server) Candidates() ([]hardware.Disk, error) {
 	if err != nil {
 		return nil, err
 	}
+	// To go on to the next disk could overwrite the very partition that is to be spared.
+	if err := s.checkOld(disks[0]); err != nil {
+		return nil, err
+	}
 	var startable []hardware.Disk
 	for _, disk := range disks {
-		if s.rival(disk) == nil {
+		if s.checkOld(disk) == nil && s.rival(disk) == nil {
 			startable = append(startable, disk)
 		}
 	}
@@ -55,7 +59,7 @@ func (s Server) Awaited() string {
 		}
 	case len(fit) == 0:
 		return "a disk"
-	case s.Params.LastDisk != "" && !slices.ContainsFunc(fit, s.isLast):
+	case s.Params.LastDisk != "" && !slices.ContainsFunc(fit, s.isLast) && !slices.ContainsFunc(fit, s.inLastPlace):
 		return "disk " + s.Params.LastDisk + ", which was last written"
 	}
 	return ""
@@ -117,7 +121,8 @@ func (s Server) ofSeveral(fit []hardware.Disk) ([]hardware.Disk, error) {
 		return nil, errors.New("no disk to write: each one holds data that are not this host's OS, is shared storage or cannot be read; " + hintRemedy)
 	}
 	slices.SortStableFunc(free, func(a, b hardware.Disk) int {
-		return cmp.Or(trueFirst(s.isLast(a), s.isLast(b)), trueFirst(s.isOurs(a), s.isOurs(b)), cmp.Compare(a.Size, b.Size))
+		return cmp.Or(trueFirst(s.isLast(a), s.isLast(b)), trueFirst(s.isOurs(a), s.isOurs(b)),
+			trueFirst(s.inLastPlace(a), s.inLastPlace(b)), cmp.Compare(a.Size, b.Size))
 	})
 	return free, nil
 }
@@ -148,9 +153,18 @@ func (s Server) isOurs(disk hardware.Disk) bool {
 // been put to another use.
 func (s Server) isFree(disk hardware.Disk) bool { return disk.Content.Blank || s.isOurs(disk) }
 
+// isLast goes only by what the disk says of itself.
 func (s Server) isLast(disk hardware.Disk) bool {
 	last := s.Params.LastDisk
-	return last != "" && slices.ContainsFunc(append(disk.StableNames(), disk.WWN, disk.Serial), func(id string) bool { return strings.EqualFold(id, last) })
+	return last != "" && !s.inLastPlace(disk) &&
+		slices.ContainsFunc(append(disk.StableNames(), disk.WWN, disk.Serial), func(id string) bool { return strings.EqualFold(id, last) })
+}
+
+// inLastPlace reports whether the disk has the port or the kernel's name of the one
+// that was last written. Any other may have taken those since.
+func (s Server) inLastPlace(disk hardware.Disk) bool {
+	last := s.Params.LastDisk
+	return strings.TrimPrefix(last, "/dev/") == disk.Name || strings.Contains(last, "/by-path/") && slices.Contains(disk.StableNames(), last)
 }
 
 // List says of each disk what it holds, and gives the hint that names it.

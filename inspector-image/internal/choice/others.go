@@ -24,6 +24,18 @@ func (s Server) Others(target hardware.Disk) (old, foreign []hardware.Disk) {
 	return old, foreign
 }
 
+// checkOld refuses to disable an old install whose table has more than the install.
+func (s Server) checkOld(target hardware.Disk) error {
+	old, _ := s.Others(target)
+	for _, disk := range old {
+		if added := disk.Content.Added; len(added) > 0 {
+			return fmt.Errorf("another disk collides: %s holds this host's old OS, and a partition at %d MiB that did not come with it; "+
+				"delete the old OS's partitions and boot code from %[1]s, or remove that disk", disk.Name, added[0].Start>>20)
+		}
+	}
+	return nil
+}
+
 // rival says which disk would take the place of an OS on target, whatever the image.
 func (s Server) rival(target hardware.Disk) error {
 	_, foreign := s.Others(target)
@@ -31,8 +43,14 @@ func (s Server) rival(target hardware.Disk) error {
 		if slices.ContainsFunc(disk.Content.Volumes, content.Volume.IsCIData) {
 			return Collision(disk, "has a cidata volume, from which the new OS could take its user-data")
 		}
-		if s.BIOS && disk.Content.BootCode && !s.precedes(target, disk) {
+		if !s.BIOS || disk.Media {
+			continue
+		}
+		switch order, evidence := target.Position.Compare(disk.Position); {
+		case disk.Content.BootCode && (order > 0 || evidence != hardware.Known):
 			return Collision(disk, "holds an OS that the BIOS could start in place of the one on "+target.Name)
+		case disk.Content.BootSector && evidence == hardware.Unknown:
+			return Collision(disk, "has a partition table, on which the BIOS would hang if it comes before "+target.Name)
 		}
 	}
 	return nil
@@ -43,30 +61,26 @@ func Collision(disk hardware.Disk, why string) error {
 	return fmt.Errorf("another disk collides: %s %s; wipe or remove %[1]s, or name it in the host's rootDeviceHints to overwrite it", disk.Name, why)
 }
 
-// precedes reports whether a BIOS that was left as it came tries a before b.
-// Nothing tells the order of two controllers.
-func (s Server) precedes(a, b hardware.Disk) bool {
-	return a.Controller == b.Controller && slices.IndexFunc(s.Disks, a.Is) < slices.IndexFunc(s.Disks, b.Is)
-}
-
 // BIOSDrive returns the place of target among the BIOS's drives, if a data disk
 // before it has a partition table: to start that disk would hang the server.
-// Otherwise, and where the order is not known, it returns 0.
+// Otherwise it returns 0.
 func (s Server) BIOSDrive(target hardware.Disk) int32 {
 	var place int32
 	var blocked bool
 	for _, disk := range s.Disks {
-		switch {
-		case !disk.HasMedium() || disk.Is(target):
-		case disk.Controller != target.Controller:
-			return 0
-		case s.precedes(disk, target):
+		if !disk.HasMedium() || disk.Media || disk.Is(target) {
+			continue
+		}
+		if order, evidence := disk.Position.Compare(target.Position); order < 0 && evidence != hardware.Unknown {
 			place++
 			blocked = blocked || disk.Content.BootSector && !s.isOurs(disk)
 		}
 	}
-	if !s.BIOS || !blocked {
+	switch {
+	case !s.BIOS || !blocked:
 		return 0
+	case target.Position.Drive != 0:
+		return target.Position.Drive - hardware.FirstDrive
 	}
 	return place
 }

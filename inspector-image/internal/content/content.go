@@ -54,6 +54,8 @@ type Disk struct {
 	// Bootstrap the partition that says so and holds the bootstrap data.
 	Owner     string
 	Bootstrap partition.Extent
+	// Added are the partitions beside that OS which did not come with it.
+	Added []partition.Extent
 
 	// BootSector is true if a BIOS would run its first sector, and BootCode if that
 	// may start an OS. Loader is true if UEFI may start one.
@@ -120,6 +122,9 @@ func (d *Disk) readVolumes(disk *io.SectionReader, head []byte, sectorSize int64
 		if volume.Kind != "" {
 			d.add(disk, volume)
 		}
+	}
+	if d.Owner != "" {
+		d.Added = d.added(disk, table, slices.Clone(extents[1:]))
 	}
 	// The boot sector of a file system on the whole disk looks like an empty MBR.
 	if d.Table == "MBR" && len(extents) == 1 && len(d.Volumes) > 0 {

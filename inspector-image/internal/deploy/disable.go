@@ -3,6 +3,7 @@ package deploy
 import (
 	"cmp"
 	"fmt"
+	"io"
 
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
@@ -34,7 +35,8 @@ func disable(disk hardware.Disk, owner string) error {
 	now, err := content.Read(to, disk.Geometry())
 	if now.Blank {
 		return nil
-	} else if now.Owner != owner {
+	} else if err != nil || now.Owner != owner || len(now.Added) > 0 {
+		// After an error, a partition may have gone unseen.
 		return cmp.Or(err, fmt.Errorf("it now holds %s", now))
 	}
 	// The table goes before the bootstrap data, without which a disk that a power
@@ -49,4 +51,15 @@ func disable(disk hardware.Disk, owner string) error {
 		erase = append(erase, partition.Write{Offset: now.Bootstrap.Start + done, Data: zeros[:min(chunkSize, size-done)]})
 	}
 	return to.commit(erase...)
+}
+
+// marks lists an image's partitions, so that a later run can tell them from added ones.
+// One that cannot be read is left out, and so is spared.
+func marks(image io.ReaderAt, plan partition.Plan) (marks []string) {
+	for extent, err := range plan.Partitions(image) {
+		if err == nil {
+			marks = append(marks, plan.Mark(extent))
+		}
+	}
+	return marks
 }

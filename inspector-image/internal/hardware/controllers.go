@@ -13,6 +13,8 @@ type Controllers struct {
 	// Lag is how long after its driver has loaded a controller may still bring a
 	// disk. It is 0 where all are like virtio, which has its disks at once.
 	Lag time.Duration
+	// USBStorage is set if a USB device offers disks or CDs.
+	USBStorage bool
 }
 
 // lags are by the folder in which the kernel lists each kind of controller.
@@ -21,6 +23,7 @@ var lags = map[string]time.Duration{
 	"sys/class/nvme":      5 * time.Second,
 	"sys/class/mmc_host":  5 * time.Second,
 	"sys/bus/xen/devices": 5 * time.Second,
+	"sys/bus/usb/devices": 5 * time.Second,
 	"sys/class/sas_host":  15 * time.Second,
 	"sys/class/fc_host":   15 * time.Second,
 }
@@ -44,5 +47,9 @@ func (h Host) Controllers() Controllers {
 			c.Starting = append(c.Starting, name)
 		}
 	}
+	c.USBStorage = slices.ContainsFunc(h.list("sys/bus/usb/devices"), func(name string) bool {
+		const massStorage = "08"
+		return h.text("sys/bus/usb/devices/"+name+"/bInterfaceClass") == massStorage
+	})
 	return c
 }

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
@@ -31,8 +32,10 @@ type Disk struct {
 	Vendor, WWN, HCTL string
 	// Fabric is how a disk outside the server is reached, such as "iSCSI" or "multipath".
 	Fabric string
-	// Controller is equal for disks that the firmware counts in the kernel's order.
-	Controller string
+	// Position is its place among a BIOS's drives.
+	Position Position
+	// Media is set for a USB disk, a CD and the like, which firmware has apart from the disks.
+	Media bool
 	// Unfit says why no OS may be written to the disk. It is empty if one may.
 	Unfit string
 	// Links are the names that udev would give it, such as "by-id/wwn-0x5000c5".
@@ -59,7 +62,7 @@ func (h Host) Disks() []Disk {
 			Vendor:     h.text(dir + "/device/vendor"),
 			HCTL:       h.hctl(name),
 			Fabric:     h.fabric(name),
-			Controller: h.controller(name),
+			Media:      h.onUSB(name) || h.isRemovable(name),
 			Serial:     h.serial(dir),
 			Type:       "SSD",
 			Unfit:      h.unfit(name),
@@ -80,6 +83,8 @@ func (h Host) Disks() []Disk {
 		if disk.Fabric == "" && slices.ContainsFunc(disks, func(other Disk) bool { return other.Name != disk.Name && other.Is(disk) }) {
 			disks[i].Fabric = "multipath"
 		}
+		disks[i].Position = h.position(disks[i])
+		disks[i].Position.Drive = h.drive(disk, disks)
 	}
 	return disks
 }
@@ -93,7 +98,8 @@ func (h Host) serial(dir string) string {
 
 // Content reads what is on a disk.
 func (Host) Content(disk Disk) (content.Disk, error) {
-	device, err := os.Open(disk.Path)
+	// Otherwise a CD drive closes its tray, and waits for a disc.
+	device, err := os.OpenFile(disk.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return content.Disk{}, err
 	}

@@ -20,14 +20,20 @@ func (h Host) unfit(name string) string {
 		return noMedium
 	case h.number(dir+"/ro") == 1:
 		return "read-only"
-	case strings.Contains(h.place(dir), "/usb"):
+	case h.onUSB(name):
 		return "attached by USB"
-	case h.number(dir+"/removable") == 1 && !h.inHotSwapBay(name):
+	case h.isRemovable(name):
 		return "removable"
 	case len(h.list(dir+"/holders")) > 0:
 		return "in use"
 	}
 	return ""
+}
+
+func (h Host) onUSB(name string) bool { return strings.Contains(h.place("sys/block/"+name), "/usb") }
+
+func (h Host) isRemovable(name string) bool {
+	return h.number("sys/block/"+name+"/removable") == 1 && !h.inHotSwapBay(name)
 }
 
 // inHotSwapBay tells an ordinary disk, which the kernel calls removable on a port
@@ -67,15 +73,6 @@ func (h Host) hctl(name string) string {
 		return strings.Join(address[2:], ":")
 	}
 	return ""
-}
-
-// controller is equal for disks that the firmware counts in the kernel's order:
-// those of one SCSI or SATA controller, or those of one other kind.
-func (h Host) controller(name string) string {
-	if strings.HasPrefix(name, "sd") {
-		return "sd" + strings.Join(pciChain.FindAllString(h.place("sys/block/"+name), -1), "")
-	}
-	return name[:min(family, len(name))]
 }
 
 // wwn is whole: with the vendor's extension, if there is one.

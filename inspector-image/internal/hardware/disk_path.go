@@ -24,10 +24,7 @@ var (
 
 // routes returns a disk's names in /dev/disk/by-path. It knows PCI only.
 func (h Host) routes(name string) (routes []string) {
-	place := h.place("sys/block/" + name)
-	if match := nvmeSubsystem.FindStringSubmatch(place); match != nil {
-		place = h.place("sys/class/nvme/" + match[1]) // Such a disk is virtual, and named after a controller.
-	}
+	place := h.diskPlace(name)
 	var bus string
 	for _, chain := range pciChain.FindAllStringSubmatch(place, -1) {
 		bus += "pci-" + chain[1] + "-"
@@ -45,6 +42,15 @@ func (h Host) routes(name string) (routes []string) {
 		routes = append(routes, bus+route)
 	}
 	return routes
+}
+
+// diskPlace is the place of a disk, or of its controller if it has none on a bus.
+func (h Host) diskPlace(name string) string {
+	place := h.place("sys/block/" + name)
+	if match := nvmeSubsystem.FindStringSubmatch(place); match != nil {
+		return h.place("sys/class/nvme/" + match[1]) // Such a disk is virtual, and named after a controller.
+	}
+	return place
 }
 
 // place follows a link of sysfs into sys/devices.

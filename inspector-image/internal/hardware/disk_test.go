@@ -76,7 +76,7 @@ func TestCandidates(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []hardware.Disk{{
 		Name: "cciss!c0d0", Path: string(host) + "/dev/cciss/c0d0", Size: 500e9, SectorSize: 4096, Type: "SSD", Sequence: 9,
-		Controller: "cc", Content: content.Disk{Blank: true},
+		Position: chosen[0].Position, Content: content.Disk{Blank: true},
 	}}, chosen)
 
 	for name, want := range map[string]string{

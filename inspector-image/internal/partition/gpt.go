@@ -138,7 +138,7 @@ func (t gpt) survey(plan *Plan) (free []byte, err error) {
 		if start < tableEnd || end < start {
 			return nil, errDamagedGPT
 		}
-		plan.note(Extent{Start: start, Size: end - start})
+		plan.note(Entry{Extent{Start: start, Size: end - start}, GUID(entry[entryID:]), GUID(entry)})
 		plan.Types = append(plan.Types, GUID(entry))
 		if id := entry[entryID:entryFirst]; [16]byte(id) != [16]byte{} {
 			plan.IDs = append(plan.IDs, GUID(id))

@@ -58,7 +58,7 @@ func readMBR(head []byte, sectorSize int64) (Plan, error) {
 		if entry.isFree() {
 			continue
 		}
-		plan.note(entry.extent(0, sectorSize))
+		plan.note(Entry{Extent: entry.extent(0, sectorSize)})
 		if id := order.Uint32(head[mbrID:]); id != 0 {
 			plan.IDs = append(plan.IDs, fmt.Sprintf("%08x-%02d", id, i+1))
 		}

@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"iter"
 	"slices"
@@ -44,6 +45,13 @@ type Extent struct {
 // End is the offset after the partition.
 func (e Extent) End() int64 { return e.Start + e.Size }
 
+// Entry is a partition in a GPT, or a primary one in an MBR.
+type Entry struct {
+	Extent
+	// ID and Type are GUIDs, and empty in an MBR.
+	ID, Type string
+}
+
 // Plan is what must be written besides the image itself.
 type Plan struct {
 	// Start is the offset of the added partition, and Used the end of the image's own.
@@ -58,6 +66,8 @@ type Plan struct {
 	MBR bool
 	// IDs are the PARTUUIDs of the image's own partitions, and Types their types in a GPT.
 	IDs, Types []string
+	// Entries are those partitions in the table's order.
+	Entries []Entry
 
 	sector int64
 	// own are the image's partitions, in the order of their places.
@@ -86,7 +96,9 @@ func fit(head []byte, disk Geometry, name string, size int64, add bool) (Plan, e
 	return fitMBR(head, disk, size, add)
 }
 
-func (p *Plan) note(own Extent) {
+func (p *Plan) note(entry Entry) {
+	own := entry.Extent
+	p.Entries = append(p.Entries, entry)
 	p.Used = max(p.Used, own.End())
 	p.own = append(p.own, own)
 	slices.SortFunc(p.own, func(a, b Extent) int { return cmp.Compare(a.Start, b.Start) })
@@ -94,6 +106,20 @@ func (p *Plan) note(own Extent) {
 
 // First returns the partition that starts first. The table must have one.
 func (p Plan) First() Extent { return p.own[0] }
+
+// Index returns the place of a partition in Entries, or -1 for a logical one.
+func (p Plan) Index(partition Extent) int {
+	return slices.IndexFunc(p.Entries, func(e Entry) bool { return e.Extent == partition })
+}
+
+// Mark tells a partition from any that is made later, and stays the same if it grows.
+func (p Plan) Mark(partition Extent) string {
+	mark := fmt.Sprint(partition.Start, " ")
+	if i := p.Index(partition); i >= 0 {
+		mark += p.Entries[i].ID
+	}
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(mark)))
+}
 
 // SplitHead parts Head into the table with its boot code, and the start of a
 // partition that lies within Head.
