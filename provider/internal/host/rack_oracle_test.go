@@ -26,7 +26,7 @@ const (
 	nodeAdopted       = "a restored machine adopts its node"
 	claimResumed      = "a restored machine goes on with its claim"
 	debtPaid          = "an owed power-off is paid"
-	debtRestored      = "a debt comes back from a backup while its server is running"
+	debtRestored      = "a host that owed a power-off is restored, and finds that server running"
 )
 
 var rackGoals = []string{
@@ -79,7 +79,7 @@ func (r *rack) judgeWrite(s *server) {
 	case !s.PoweredOn() || s.startedBy == c:
 	case released:
 		r.reach(releaseUsed)
-	case h.Annotations[infrav1.AllowPowerOffAnnotation] == "true":
+	case r.consents[h.UID]:
 		r.reach(consentUsed)
 	default:
 		r.expect(false, "%s is running, and is written to for %s although nobody gave it up", s.name, c.machine)
@@ -104,12 +104,12 @@ func (r *rack) noteOutcome(err error) {
 	}
 }
 
-func (r *rack) noteRestored(obj client.Object, c *claim) {
-	if h, ok := obj.(*infrav1.PhysicalHost); ok && strings.Contains(h.Annotations[infrav1.ReleasedAnnotation], "owes") {
-		if r.cables[h.Spec.RedfishConnection.Address].PoweredOn() {
-			r.reach(debtRestored)
-		}
+func (r *rack) noteRestored(obj client.Object, oldUID types.UID) {
+	if last := r.releases[oldUID]; last != nil && last.owes {
+		r.restoredDebts[obj.GetUID()] = last
 	}
+	r.consents[obj.GetUID()] = obj.GetAnnotations()[infrav1.AllowPowerOffAnnotation] != ""
+	c := r.backup.claims[oldUID]
 	if c == nil {
 		return
 	}
@@ -144,8 +144,14 @@ func (r *rack) judgeChange(request memory.Request, old, now client.Object) {
 }
 
 func (r *rack) judgeHost(request memory.Request, old, now *infrav1.PhysicalHost) {
+	if owed := r.restoredDebts[now.UID]; owed != nil && now.Status.ObservedPowerState == "On" && slices.Contains(now.Status.HardwareDetails.MACAddresses, owed.server.mac) {
+		r.reach(debtRestored)
+	}
 	if old.Status.State != now.Status.State {
 		r.logf("%s is %s", now.Name, now.Status.State)
+		if now.Status.State == infrav1.StateInspecting {
+			delete(r.consents, now.UID)
+		}
 	}
 	if c := meta.FindStatusCondition(now.Status.Conditions, infrav1.ServerIdentifiedCondition); c != nil && c.Reason == infrav1.DuplicateHostReason {
 		r.reach(twinHeldBack)

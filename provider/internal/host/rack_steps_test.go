@@ -116,9 +116,12 @@ func (r *rack) releaseInOutage(name string) {
 	if r.chance(0.3) {
 		r.backUp()
 		r.restore()
+	} else if r.chance(0.5) {
+		return
 	}
-	if r.chance(0.6) {
-		r.mend(s)
+	r.mend(s)
+	for range 3 {
+		r.round(1)
 	}
 }
 
@@ -143,6 +146,7 @@ func (r *rack) switchPower() {
 func (r *rack) consent(name string) {
 	r.logf("%s gets consent", name)
 	r.annotate(name, infrav1.AllowPowerOffAnnotation, "true")
+	r.consents[r.host(name).UID] = true
 }
 
 func (r *rack) freeByHand(name string) {
@@ -267,9 +271,9 @@ func (r *rack) restore() {
 		s.startedBy = nil
 	}
 	for _, obj := range r.backup.objects {
-		c := r.backup.claims[obj.GetUID()]
+		oldUID := obj.GetUID()
 		r.create(obj)
-		r.noteRestored(obj, c)
+		r.noteRestored(obj, oldUID)
 	}
 	r.backup = nil
 }

@@ -50,7 +50,10 @@ type rack struct {
 	// claims has the claim of each host and machine, by UID.
 	claims map[types.UID]*claim
 	// releases has, by the UID of a host, the last claim that the product released there.
-	releases map[types.UID]*claim
+	// restoredDebts has those that still owed a power-off, by the UID that a restore gave the host.
+	releases, restoredDebts map[types.UID]*claim
+	// consents has the UIDs of the hosts that were given consent, and have begun no run since.
+	consents map[types.UID]bool
 	// working is the command that is running, and for which host.
 	working     *command
 	workingHost string
@@ -63,6 +66,7 @@ func walkRack(t *testing.T, seed uint64, reached map[string]int) {
 		site: newSite(t, memory.New()), trail: newTrail(seed, reached),
 		cables: map[string]*server{}, woken: map[string]int{}, probed: map[string]probed{},
 		claims: map[types.UID]*claim{}, releases: map[types.UID]*claim{},
+		restoredDebts: map[types.UID]*claim{}, consents: map[types.UID]bool{},
 	}
 	finished := false
 	defer func() {
