@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"testing/synctest"
 
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -61,8 +62,8 @@ func (r *rack) mend(s *server) {
 	}
 }
 
-// dial reaches the rack's BMCs through memory.
-func (r *rack) dial(context.Context, string, string) (net.Conn, error) {
+// connect reaches the rack's BMCs through memory.
+func (r *rack) connect() net.Conn {
 	near, far := net.Pipe()
 	go func() {
 		defer far.Close()
@@ -79,7 +80,7 @@ func (r *rack) dial(context.Context, string, string) (net.Conn, error) {
 			}
 		}
 	}()
-	return near, nil
+	return near
 }
 
 func (r *rack) serve(request *http.Request) *httptest.ResponseRecorder {
@@ -105,9 +106,16 @@ func (r *rack) serve(request *http.Request) *httptest.ResponseRecorder {
 func (r *rack) contact(name string, cmd *command) {
 	key, watched := client.ObjectKey{Namespace: ns, Name: name}, r.pool.watched[name]
 	pool := bmc.NewPool(r.api.Client(user), bmc.Proxy{}, logr.Discard())
-	pool.DialWith(r.dial)
 	ctx, stop := context.WithCancel(r.ctx)
 	defer stop()
+	// The pool may begin another probe as it stops. That must neither change the outcome nor outlast this call.
+	pool.DialWith(func(context.Context, string, string) (net.Conn, error) {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		return r.connect(), nil
+	})
+	defer synctest.Wait()
 	if cmd == nil {
 		pool.Observe(key, watched.target, watched.interval, stop)
 		_ = pool.Start(ctx) // It only waits.

@@ -77,7 +77,6 @@ func TestObjectsOfAnEarlierManagerGoOn(t *testing.T) {
 	// One address is edited while no manager runs. The other was edited under the earlier
 	// manager, which took the stranger that it found there into the host's status.
 	neighbour := cases["neighbour"]
-	checkNeighbour := neighbour.untouched()
 	stranger := fakebmc.New(fakebmc.Config{
 		Username: "admin", Password: bmcPassword, SerialNumber: "SN-stranger", NICs: []fakebmc.NIC{{MAC: "52:54:00:00:ff:01"}}, PoweredOn: true,
 	})
@@ -103,7 +102,7 @@ func TestObjectsOfAnEarlierManagerGoOn(t *testing.T) {
 		})
 	}
 	running.Wait()
-	checkNeighbour()
+	assert.Len(t, neighbour.bmc.Writes(), neighbour.writes)
 	assert.Empty(t, stranger.Writes())
 }
 
