@@ -107,6 +107,10 @@ func (c *Client) PowerDown(ctx context.Context, forceAt time.Time) error {
 		return clearErr
 	}
 	err := c.Shutdown(ctx, forceAt)
+	if err == nil {
+		// The wait is long, and the Off at its end may be another server's.
+		err = c.guard(ctx, c, false)
+	}
 	if err != nil || clearErr == nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package bmc
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"testing"
@@ -24,6 +26,14 @@ func TestForceOffWaitsUntilOffIsSeen(t *testing.T) {
 		assert.GreaterOrEqual(t, time.Since(start), fakebmc.DefaultLag)
 		require.NoError(t, r.client().ForceOff(t.Context()))
 		assert.Equal(t, []string{"ForceOff"}, r.Resets(), "a server that is off gets no reset")
+	})
+}
+
+func TestAPowerDownIsNotDoneIfTheServerThatIsOffIsAnother(t *testing.T) {
+	simulate(t, running(quirky()), func(t *testing.T, r *rig) {
+		c, another := r.client(), errors.New("another server")
+		c.guard = func(context.Context, *Client, bool) error { return map[bool]error{false: another}[r.PoweredOn()] }
+		assert.ErrorIs(t, c.PowerDown(t.Context(), time.Now().Add(GracePeriod)), another)
 	})
 }
 
