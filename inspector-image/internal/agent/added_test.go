@@ -28,7 +28,9 @@ func TestAPartitionThatWasAddedToOurOldInstallSurvives(t *testing.T) {
 	// unlisted is an install whose cidata does not list the image's partitions.
 	unlisted := func(disk []byte) []byte {
 		disk = bytes.Clone(disk)
-		clear(disk[bytes.Index(disk, []byte("\xeb\x3c\x90BESKAR7")):][512:4096])
+		_, volume, found := bytes.Cut(disk, []byte("\xeb\x3c\x90BESKAR7"))
+		require.True(t, found)
+		clear(volume[512:4000])
 		return disk
 	}
 	var (

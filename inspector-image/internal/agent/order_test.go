@@ -54,7 +54,11 @@ func TestWhichDriveABIOSMustStart(t *testing.T) {
 		"media":                        {bays: append([]bay{virtio("vda", 6, nil)}, media...)},
 		"media and data":               {bays: append([]bay{virtio("vda", 6, nil), sata("sda", 1, data)}, media...), drive: 1},
 		"the BIOS tells otherwise": {
-			bays: []bay{sata("sda", 1, nil), {name: "vda", size: 20, holds: data}}, told: []int{20, 30, 16}, drive: 2,
+			bays: []bay{sata("sda", 1, nil), {name: "vda", size: 20, holds: data}}, told: []int{40, 20, 30, 16}, drive: 2,
+		},
+		"the BIOS tells of an installer in between": {
+			bays: []bay{sata("sda", 1, nil), {name: "vda", size: 20, holds: data}, {name: "sdb", size: 30, bus: "/usb1", holds: system}},
+			told: []int{20, 30, 16}, drive: 2,
 		},
 		"the BIOS tells that an OS is behind": {bays: []bay{sata("sda", 1, nil), {name: "vda", size: 20, holds: system}}, told: []int{16, 20}},
 		"the BIOS tells of equal sizes":       {bays: []bay{sata("sda", 2, nil), sata("sdb", 1, data)}, told: []int{16, 16}, drive: 1},

@@ -58,6 +58,9 @@ func (s Server) rival(target hardware.Disk) error {
 
 // Collision is the error for a disk that keeps the new OS from being the one that runs.
 func Collision(disk hardware.Disk, why string) error {
+	if disk.Media {
+		return fmt.Errorf("another disk collides: %s %s; unplug or eject it, which for virtual media is done in the BMC", disk.Name, why)
+	}
 	return fmt.Errorf("another disk collides: %s %s; wipe or remove %[1]s, or name it in the host's rootDeviceHints to overwrite it", disk.Name, why)
 }
 
@@ -80,7 +83,23 @@ func (s Server) BIOSDrive(target hardware.Disk) int32 {
 	case !s.BIOS || !blocked:
 		return 0
 	case target.Position.Drive != 0:
-		return target.Position.Drive - hardware.FirstDrive
+		return s.behindBootSectors(target) - hardware.FirstDrive
 	}
 	return place
+}
+
+// behindBootSectors returns the lowest drive from which a search reaches target first.
+// It still holds when a medium between the two has been taken out.
+func (s Server) behindBootSectors(target hardware.Disk) int32 {
+	drive := int32(hardware.FirstDrive)
+	for _, disk := range s.Disks {
+		switch other := disk.Position.Drive; {
+		case !disk.Content.BootSector || disk.Is(target):
+		case other == 0:
+			return target.Position.Drive
+		case other < target.Position.Drive:
+			drive = max(drive, other+1)
+		}
+	}
+	return drive
 }

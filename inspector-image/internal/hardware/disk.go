@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
@@ -98,8 +97,7 @@ func (h Host) serial(dir string) string {
 
 // Content reads what is on a disk.
 func (Host) Content(disk Disk) (content.Disk, error) {
-	// Otherwise a CD drive closes its tray, and waits for a disc.
-	device, err := os.OpenFile(disk.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	device, err := os.Open(disk.Path)
 	if err != nil {
 		return content.Disk{}, err
 	}
