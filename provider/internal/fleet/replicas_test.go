@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -51,7 +52,13 @@ func TestKillingTheLeaderLosesNothing(t *testing.T) {
 	s.createMachines(3*each, 4*each)
 	leader.kill()
 	close(killed)
-	awaitProvisioned(each*stages, func() { s.createMachines(4*each, each*stages) })
+	awaitProvisioned(each*stages, func() {
+		s.createMachines(4*each, each*stages)
+		require.Eventually(t, func() bool {
+			return strings.Count(leader.log()+other.log(), "Accepted a report") >= 3*each
+		}, patience, 100*time.Millisecond, "the servers that were about to boot have not reported")
+		s.cutLeaseShort()
+	})
 
 	var hosts infrav1.PhysicalHostList
 	require.NoError(t, s.env.Client.List(t.Context(), &hosts))

@@ -9,9 +9,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -112,6 +114,16 @@ func (s *site) start() *replica {
 		s.ipxeCA = secret.Data[certs.IPXECAKey]
 	}
 	return r
+}
+
+// cutLeaseShort spares a test the wait for a dead leader's lease. A leader whose own
+// lease was short could lose it on a busy machine.
+func (s *site) cutLeaseShort() {
+	var leases coordinationv1.LeaseList
+	require.NoError(s.t, s.env.Client.List(s.t.Context(), &leases, client.InNamespace(testenv.ManagerNamespace)))
+	require.Len(s.t, leases.Items, 1)
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"spec": {"leaseDurationSeconds": 1}}`))
+	require.NoError(s.t, s.env.Client.Patch(s.t.Context(), &leases.Items[0], patch))
 }
 
 func (s *site) createHosts() {
