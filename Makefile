@@ -13,7 +13,8 @@ SETUP := $(LESS_GC) go run ./scripts/setup
 # a cached image lasts until their code changes.
 IMAGE_BUILD := go build -buildvcs=false -ldflags='-s -w'
 
-.PHONY: help demo tilt tilt-ci bench lab-e2e lab-e2e-long setup shipped build release install generate test test-compile lint clean
+.PHONY: help demo tilt tilt-ci bench lab-e2e lab-e2e-long setup shipped build release install generate \
+	test test-race test-no-race test-crashes test-long test-compile lint clean
 
 help:
 	@awk -F ':.*## ' '/^##@/ { print "\n" substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
@@ -123,20 +124,45 @@ generate: ## Regenerate the CRDs, RBAC and deep-copy code
 
 # Tests need no debug information.
 RACE := -race -gcflags=all=-dwarf=false
+# The race detector makes a test several times as slow. These packages do without it:
+# they are the image writer, and code that runs on one goroutine.
+NO_RACE := ./api/... ./scripts/... ./provider/internal/reference \
+	$(addprefix ./inspector-image/internal/,cidata deploy hardware partition uefi) \
+	$(addprefix ./lab/internal/,bundle caches census chaos doctor labfile release report scenario support yamlfile)
+TESTED := go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}'
+RACE_PACKAGES = $$($(TESTED) ./... | grep -vxF "$$($(TESTED) $(NO_RACE))")
+
+INTEGRATION := ./provider/internal/integration
+CRASHES := ^TestCrashAtEveryWrite$$
+LAGGING_CRASHES := $(CRASHES)/_lag,
+
+# Many tests wait, so more run at once than there are cores. Vet is lint's job.
+WIDTH = $$(($$(nproc) + 2))
+GO_TEST = $(LESS_GC) KUBEBUILDER_ASSETS="$$PWD/bin/tools" go test -vet=off -p $(WIDTH) -parallel $(WIDTH)
 
 # Fills Go's cache for make test, and runs nothing.
 test-compile:
 	@$(SETUP) test
-	$(LESS_GC) CGO_ENABLED=1 go list -export -test $(RACE) ./... >/dev/null
+	@$(LESS_GC) CGO_ENABLED=1 go list -export -test $(RACE) $(RACE_PACKAGES) >/dev/null
+	@$(LESS_GC) go list -export -test $(NO_RACE) $(INTEGRATION) >/dev/null
 
-# Under the race detector the crash test takes a sample, so it runs again in full.
-# Vet is lint's job.
-test: export KUBEBUILDER_ASSETS := $(CURDIR)/bin/tools
-test: ## Run every test that needs no root or VM, with the race detector
+test: ## Run the tests that need no root or VM, most with the race detector
 	@$(SETUP) test
-	@trap 'echo "make test took $$SECONDS s (target with a warm cache: 180 s)"' EXIT; \
-		$(LESS_GC) CGO_ENABLED=1 go test $(RACE) -vet=off ./...; \
-		$(LESS_GC) go test -vet=off -run '^TestCrashAtEveryWrite$$' ./provider/internal/integration
+	@trap 'echo "make test took $$SECONDS s"' EXIT; $(MAKE) --keep-going --jobs test-race test-no-race test-crashes
+
+# The longest starts first. By default, the detector sleeps for a second after each package.
+test-race:
+	@CGO_ENABLED=1 GORACE="atexit_sleep_ms=0 $${GORACE:-}" $(GO_TEST) $(RACE) -skip '$(CRASHES)' $(INTEGRATION) $(RACE_PACKAGES)
+
+test-no-race:
+	@$(GO_TEST) $(NO_RACE)
+
+test-crashes:
+	@$(GO_TEST) -run '$(CRASHES)' -skip '$(LAGGING_CRASHES)' $(INTEGRATION)
+
+test-long: ## Run the part of the crash test that make test leaves out: with caches that lag
+	@$(SETUP) test
+	$(GO_TEST) -run '$(LAGGING_CRASHES)' $(INTEGRATION)
 
 # golangci-lint caches findings with their paths. In a cache that two checkouts share,
 # one gets the other's, and can no longer tell which of them are excluded.
