@@ -125,9 +125,9 @@ generate: ## Regenerate the CRDs, RBAC and deep-copy code
 # Tests need no debug information.
 RACE := -race -gcflags=all=-dwarf=false
 # The race detector makes a test several times as slow. These packages do without it:
-# they are the image writer, and code that runs on one goroutine.
+# they write disk images, or hold code that runs on one goroutine.
 NO_RACE := ./api/... ./scripts/... ./provider/internal/reference \
-	$(addprefix ./inspector-image/internal/,cidata deploy hardware partition uefi) \
+	$(addprefix ./inspector-image/internal/,agent cidata content deploy hardware partition uefi) \
 	$(addprefix ./lab/internal/,bundle caches census chaos doctor labfile release report scenario support yamlfile)
 TESTED := go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}'
 RACE_PACKAGES = $$($(TESTED) ./... | grep -vxF "$$($(TESTED) $(NO_RACE))")
