@@ -126,9 +126,10 @@ generate: ## Regenerate the CRDs, RBAC and deep-copy code
 RACE := -race -gcflags=all=-dwarf=false
 # The race detector makes a test several times as slow. These packages do without it:
 # they write disk images, or hold code that runs on one goroutine.
-NO_RACE := ./api/... ./scripts/... ./provider/internal/reference \
+NO_RACE := ./api/... ./scripts/... \
+	$(addprefix ./provider/internal/,bootscript cluster credentials handoff identity lifecycle reference) \
 	$(addprefix ./inspector-image/internal/,agent cidata content deploy hardware partition uefi) \
-	$(addprefix ./lab/internal/,bundle caches census chaos doctor labfile release report scenario support yamlfile)
+	$(addprefix ./lab/internal/,bundle caches census chaos devloop doctor labfile release report scenario support yamlfile)
 TESTED := go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}'
 RACE_PACKAGES = $$($(TESTED) ./... | grep -vxF "$$($(TESTED) $(NO_RACE))")
 
