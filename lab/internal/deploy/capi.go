@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -124,6 +125,11 @@ func adaptClusterAPI(manifest []byte, image string) ([]*unstructured.Unstructure
 		case "Deployment":
 			for _, container := range children(child(object.Object, "spec", "template", "spec"), "containers") {
 				container["image"], container["imagePullPolicy"] = image, "Never"
+				// There is one replica. Beside busy VMs it could miss a lease or a probe, and
+				// each restart would hold up every Machine.
+				args, _ := container["args"].([]any)
+				container["args"] = slices.DeleteFunc(args, func(arg any) bool { return arg == "--leader-elect" })
+				delete(container, "livenessProbe")
 				if probe := child(container, "readinessProbe"); probe != nil {
 					// Ready within a second of being so, and as slow as before to be unready.
 					probe["periodSeconds"], probe["failureThreshold"] = int64(1), int64(30)

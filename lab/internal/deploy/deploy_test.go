@@ -38,7 +38,7 @@ func find[T any](t *testing.T, objects []*unstructured.Unstructured, kind string
 }
 
 const controllerManifest = `kind: Deployment
-spec: {template: {spec: {containers: [{image: remote, args: ["--gates=A=${GATE_A:=true},B=${GATE_B:=false}"]}]}}}
+spec: {template: {spec: {containers: [{image: remote, livenessProbe: {}, args: [--leader-elect, "--gates=A=${GATE_A:=true},B=${GATE_B:=false}"]}]}}}
 ---
 ---
 kind: Certificate
@@ -63,6 +63,7 @@ func TestClusterAPIRunsWithoutCertManager(t *testing.T) {
 	container := find[appsv1.Deployment](t, objects, "Deployment").Spec.Template.Spec.Containers[0]
 	assert.Equal(t, "local", container.Image)
 	assert.Equal(t, []string{"--gates=A=true,B=false"}, container.Args)
+	assert.Nil(t, container.LivenessProbe)
 
 	secret := find[corev1.Secret](t, objects, "Secret")
 	assert.Equal(t, "system/serving", secret.Namespace+"/"+secret.Name)
