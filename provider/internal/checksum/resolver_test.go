@@ -101,6 +101,8 @@ func TestAFetchServesEachImageButNobodyWhoComesLater(t *testing.T) {
 		_, done = ask("paused", "/sums", image)
 		assert.False(t, done)
 		time.Sleep(2 * time.Second)
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		assert.NotContains(t, r.awaited, "deleted")
 	})
 }

@@ -114,9 +114,10 @@ func TestEachWriteIsCheckedAgainstAFreshAnswer(t *testing.T) {
 	s := newSite(t)
 	stranger := fakebmc.New(fakebmc.Config{Username: "admin", Password: bmcPassword, SerialNumber: "SN-stranger"})
 	v := s.addServer("host-0")
+	token := v.tokenSecret()
 	v.bmc.SetFault(func(w http.ResponseWriter, r *http.Request, own http.Handler) {
 		// The cables are swapped once the boot override has been set and read back.
-		if len(v.bmc.Writes()) > 0 && r.Method == http.MethodGet && s.reread(v.tokenSecret()) == nil {
+		if len(v.bmc.Writes()) > 0 && r.Method == http.MethodGet && s.reread(token.DeepCopy()) == nil {
 			own = stranger
 		}
 		own.ServeHTTP(w, r)
