@@ -169,7 +169,10 @@ func (id Identity) Complete(other Identity) Identity {
 func (id Identity) String() string {
 	var parts []string
 	for _, part := range [][2]string{
-		{"UUID", id.UUID}, {"serial number", id.SerialNumber}, {"service tag", id.ServiceTag}, {"SKU", id.SKU},
+		{"UUID", id.UUID},
+		{"serial number", id.SerialNumber},
+		{"service tag", id.ServiceTag},
+		{"SKU", id.SKU},
 		{"MAC", strings.Join(id.MACs[:min(len(id.MACs), maxNamedMACs)], " ")},
 	} {
 		if part[1] != "" {
