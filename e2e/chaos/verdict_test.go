@@ -73,6 +73,8 @@ func TestEachInvariantFires(t *testing.T) {
 			timeline, err := os.ReadFile(filepath.Join(reports(t), "timeline.html"))
 			require.NoError(t, err)
 			assert.NotContains(t, shown+string(timeline), password)
+			// A password that stayed there would be found again in a later test.
+			kubectl(t, "patch", "physicalhost", "host-0", "--subresource=status", "--type=merge", `--patch={"status": {"errorMessage": null}}`)
 			assertTidy(t)
 		})
 	}
