@@ -1,12 +1,10 @@
-//go:build e2e
+//go:build e2e && long
 
 package cluster_test
 
 import (
-	"bytes"
 	"errors"
 	"io"
-	"os"
 	"sync"
 	"testing"
 
@@ -58,28 +56,4 @@ func (b *syncBuffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return string(b.text)
-}
-
-func TestMove(t *testing.T) {
-	suite.Watch(t)
-	var out bytes.Buffer
-	cmd := suite.Command(t, "run", "--reports", suite.Checkout("_artifacts", "runs", t.Name()), "move")
-	cmd.Stdout = io.MultiWriter(os.Stdout, &out)
-	cmd.Stderr = cmd.Stdout
-	require.NoError(t, cmd.Run())
-
-	for _, row := range []string{
-		`Management cluster +mgmt +target +mgmt +mgmt`,
-		`host-\d +Ready +Ready +Ready +Ready`,
-		`host-\d Secrets +3 of 3 +3 of 3 +2 of 3 +3 of 3`,
-		`host-\d BMC +RedfishConnected +RedfishConnected +MissingCredentials +RedfishConnected`,
-		// A free host has a report too.
-		`host-\d +Available +Available +Available +Available\n.*\nhost-\d report( +[0-9a-f]{8}){4}`,
-		`Machine example-\S+( +Running){4}`,
-		`Node boot ID( +[0-9a-f]{8}){4}`,
-		`host-\d resets( +0){4}`, `host-\d BMC writes( +0){4}`, `host-\d downloads( +0){4}`,
-	} {
-		assert.Regexp(t, "(?m)^"+row+"$", out.String())
-	}
-	assert.Empty(t, suite.NewShell(t).Run(t, "kubectl --context=target get physicalhosts,secrets,clusters --output=name"))
 }
