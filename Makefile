@@ -37,7 +37,7 @@ tilt-ci: ## The same with tilt ci, which builds all, provisions a server and exi
 	bin/b7lab tilt start ci
 
 # The suites that share a lab come first, so that it is started once. Vet is lint's job.
-E2E := go test -vet=off -p 1 -count=1 $(addprefix ./e2e/,chaos fleet provisioning workstation ...)
+E2E := go test -vet=off -p 1 -count=1 $(addprefix ./e2e/,chaos fleet workstation ...)
 
 # Runs the E2E_TESTS of a target, or with RUN any tests that match.
 define e2e

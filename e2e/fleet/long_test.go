@@ -3,7 +3,9 @@
 package fleet_test
 
 import (
+	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +13,22 @@ import (
 
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
 )
+
+func TestScenariosOnSimulatedHosts(t *testing.T) {
+	suite.Watch(t)
+	args := []string{"run", "--reports", reports(t), "--parallel", "10", "testdata/faults.yaml", "testdata/mistakes.yaml"}
+	for i, name := range []string{"cycle", "bmc-killed-mid-deploy", "image-cut", "image-corrupt", "hardware-too-small"} {
+		// Each gets hosts of its own, with quirks.
+		text := regexp.MustCompile(`host-(\d)`).ReplaceAllString(suite.B7lab(t, 0, "run", "--print", name), "sim-"+string(rune('1'+i))+"${1}")
+		path := filepath.Join(t.TempDir(), name+".yaml")
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		args = append(args, path)
+	}
+	assert.Contains(t, suite.B7lab(t, 0, args...), "7 of 7 passed")
+	assert.Contains(t, suite.B7lab(t, 0, "logs", "bmc", "sim-10"), `"POST /redfish/v1/Systems/1/Actions/ComputerSystem.Reset`)
+	assert.Contains(t, suite.Console(t, "sim-10"), "tiny: provider-id=b7://default/sim-10")
+	assertTidy(t)
+}
 
 func TestChaosThatFailsLeavesAFileToReplay(t *testing.T) {
 	suite.SaveLogsOnFailure(t)

@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && long
 
 // Package provisioning_test takes real VMs through the provider's whole cycle.
 // What happened to a server is read from the lab, never from the provider.
@@ -18,6 +18,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
+	"github.com/beskar7-lab/beskar7/lab"
 )
 
 // hosts are as many as two cores can boot at once.
@@ -29,7 +30,7 @@ var (
 	kube        client.WithWatch
 )
 
-func TestMain(m *testing.M) { suite.Main(m, suite.Shared) }
+func TestMain(m *testing.M) { suite.Main(m, lab.Config{Hosts: len(hosts)}) }
 
 // connect comes first in each test.
 func connect(t *testing.T) {

@@ -11,11 +11,9 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
-	"github.com/beskar7-lab/beskar7/lab"
 )
 
 func TestMoreMachinesThanHosts(t *testing.T) {
-	suite.UseLab(t, lab.Config{Hosts: len(hosts)})
 	connect(t)
 	states := recordStates(t)
 	var left, right, extra machine

@@ -19,7 +19,6 @@ import (
 )
 
 func TestHostThatCannotBoot(t *testing.T) {
-	suite.UseLab(t, lab.Config{Hosts: len(hosts)})
 	connect(t)
 	const host, shortTimeout = "host-1", "--inspection-timeout=15s"
 	mend := func(t *testing.T) {
