@@ -14,7 +14,7 @@ SETUP := $(LESS_GC) go run ./scripts/setup
 IMAGE_BUILD := go build -buildvcs=false -ldflags='-s -w'
 
 .PHONY: help demo tilt tilt-ci bench lab-e2e lab-e2e-long setup shipped build release install generate \
-	test test-race test-no-race test-crashes test-long test-compile lint clean
+	test test-race test-no-race test-long test-compile lint clean
 
 help:
 	@awk -F ':.*## ' '/^##@/ { print "\n" substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
@@ -135,7 +135,6 @@ RACE_PACKAGES = $$($(TESTED) ./... | grep -vxF "$$($(TESTED) $(NO_RACE))")
 
 INTEGRATION := ./provider/internal/integration
 CRASHES := ^TestCrashAtEveryWrite$$
-LAGGING_CRASHES := $(CRASHES)/_lag,
 
 # Many tests wait, so more run at once than there are cores. Vet is lint's job.
 WIDTH = $$(($$(nproc) + 2))
@@ -158,12 +157,9 @@ test-race:
 test-no-race:
 	@$(GO_TEST) $(NO_RACE)
 
-test-crashes:
-	@$(GO_TEST) -run '$(CRASHES)' -skip '$(LAGGING_CRASHES)' $(INTEGRATION)
-
-test-long: ## Run the part of the crash test that make test leaves out: with caches that lag
+test-long: ## Run the crash test, which make test leaves out
 	@$(SETUP) test
-	$(GO_TEST) -run '$(LAGGING_CRASHES)' $(INTEGRATION)
+	$(GO_TEST) -run '$(CRASHES)' $(INTEGRATION)
 
 # golangci-lint caches findings with their paths. In a cache that two checkouts share,
 # one gets the other's, and can no longer tell which of them are excluded.
