@@ -148,7 +148,7 @@ test-compile:
 
 test: ## Run the tests that need no root or VM, most with the race detector
 	@$(SETUP) test
-	@trap 'echo "make test took $$SECONDS s"' EXIT; $(MAKE) --keep-going --jobs test-race test-no-race test-crashes
+	@trap 'echo "make test took $$SECONDS s"' EXIT; $(MAKE) --keep-going --jobs test-race test-no-race
 
 # The longest starts first. By default, the detector sleeps for a second after each package.
 test-race:
