@@ -71,7 +71,7 @@ bench: ## Measure every figure of docs/performance.md, in half an hour; RUN=rege
 	@$(MAKE) build
 	@mkdir -p _artifacts
 	trap 'bin/b7lab --name e2e down' EXIT; { \
-		$(BENCH) -benchtime 1x ./provider/internal/fleet; \
+		$(BENCH) -benchtime 1x ./provider/internal/testing/fleet; \
 		$(BENCH) -benchtime 3x -p 1 ./inspector-image/internal/deploy ./lab; \
 		$(BENCH) -benchtime 5x ./e2e/workstation; \
 		} | tee _artifacts/bench.txt
@@ -127,13 +127,14 @@ RACE := -race -gcflags=all=-dwarf=false
 # The race detector makes a test several times as slow. These packages do without it:
 # they write disk images, or hold code that runs on one goroutine.
 NO_RACE := ./api/... ./scripts/... \
-	$(addprefix ./provider/internal/,bootscript cluster credentials handoff identity lifecycle reference) \
+	./provider/cmd/reference \
+	$(addprefix ./provider/internal/,bmc/access controller/cluster custody/identity lifecycle run/handoff server/bootscript) \
 	$(addprefix ./inspector-image/internal/,agent cidata content deploy hardware partition uefi) \
 	$(addprefix ./lab/internal/,bundle caches census chaos devloop doctor labfile release report scenario support yamlfile)
 TESTED := go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}'
 RACE_PACKAGES = $$($(TESTED) ./... | grep -vxF "$$($(TESTED) $(NO_RACE))")
 
-INTEGRATION := ./provider/internal/integration
+INTEGRATION := ./provider/internal/testing/integration
 CRASHES := ^TestCrashAtEveryWrite$$
 
 # Many tests wait, so more run at once than there are cores. Vet is lint's job.

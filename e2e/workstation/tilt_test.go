@@ -101,7 +101,7 @@ func TestTilt(t *testing.T) {
 	})
 	step("a saved RBAC marker reaches the role", func(t *testing.T, began time.Time) {
 		const marker = "// +kubebuilder:rbac:"
-		sources.save(t, "provider/internal/host/controller.go", marker, marker+"groups=example.com,resources=shelves,verbs=get\n"+marker)
+		sources.save(t, "provider/internal/controller/host/controller.go", marker, marker+"groups=example.com,resources=shelves,verbs=get\n"+marker)
 		tilt.awaitBuild(t, "manager", began, "ok")
 		assert.Contains(t, kubectl(t, "get", "clusterrole/capb7-manager", "--output=yaml"), "- shelves")
 	})

@@ -24,9 +24,9 @@ func TestOnlyASaveThatMattersIsGeneratedOrApplied(t *testing.T) {
 		{"api/v1/types.go", "type B struct{}", "generated "},
 		{"api/v1/types_test.go", "x", ""},
 		{"api/v1/zz_generated.deepcopy.go", "x", ""},
-		{"provider/internal/host/host.go", "func a() {}\n", ""},
-		{"provider/internal/host/host.go", marker + "func a() {}\n", "generated "},
-		{"provider/internal/host/host.go", marker + "func b() {}\n", ""},
+		{"provider/internal/controller/host/host.go", "func a() {}\n", ""},
+		{"provider/internal/controller/host/host.go", marker + "func a() {}\n", "generated "},
+		{"provider/internal/controller/host/host.go", marker + "func b() {}\n", ""},
 		{"provider/config/rbac/role.yaml", "rules: []", "applied "},
 	} {
 		save(t, next.path, next.content)

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/identity"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody/identity"
 )
 
 // bootMACs returns the MACs from which a host may boot, and all by which it is known.

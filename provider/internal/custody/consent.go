@@ -4,7 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/identity"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody/identity"
 )
 
 // Debt is a power-off that a release could not deliver.

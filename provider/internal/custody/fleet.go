@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/identity"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody/identity"
 )
 
 // The names of the cache indexes.

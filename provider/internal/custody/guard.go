@@ -6,17 +6,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
-	"github.com/beskar7-lab/beskar7/provider/internal/identity"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody/identity"
 )
 
 // Guard returns the check of a command that is meant for one server. It stops the
 // command with an *Objection if the BMC is another server's or a rival has the
 // server. It also stops a write to a running server, unless that has been given up
 // or started says that the claim itself has started it.
-func (f Fleet) Guard(host *infrav1.PhysicalHost, meant identity.Identity, started func(context.Context) (bool, error)) bmc.Guard {
+func (f Fleet) Guard(host *infrav1.PhysicalHost, meant identity.Identity, started func(context.Context) (bool, error)) redfish.Guard {
 	host = host.DeepCopy()
-	return func(ctx context.Context, server *bmc.Client, writing bool) error {
+	return func(ctx context.Context, server *redfish.Client, writing bool) error {
 		s, seen, running, err := f.look(ctx, host, server, false)
 		// Interfaces take a request each, so they are read only if they can matter.
 		if err == nil && !identity.SameUUID(meant, seen, s.Shared) {
@@ -49,7 +49,7 @@ func (f Fleet) Guard(host *infrav1.PhysicalHost, meant identity.Identity, starte
 	}
 }
 
-func (f Fleet) look(ctx context.Context, host *infrav1.PhysicalHost, server *bmc.Client, withNICs bool) (s *Survey, seen identity.Identity, running bool, err error) {
+func (f Fleet) look(ctx context.Context, host *infrav1.PhysicalHost, server *redfish.Client, withNICs bool) (s *Survey, seen identity.Identity, running bool, err error) {
 	system, err := server.Identify(ctx, withNICs)
 	if err != nil {
 		return nil, seen, false, err

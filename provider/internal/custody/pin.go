@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/identity"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody/identity"
 )
 
 // Pin says which server a claim is for. The host and its machine each have a

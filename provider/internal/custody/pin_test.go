@@ -8,7 +8,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/custody"
-	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
 
 // unpinned is a claimed host whose status shows server S1, and whose report has these values.

@@ -9,8 +9,8 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/custody"
-	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
-	"github.com/beskar7-lab/beskar7/provider/internal/fixture/memory"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/memory"
 )
 
 const a, b, usb = "52:54:00:00:00:0a", "52:54:00:00:00:0b", "52:54:00:00:00:ee"

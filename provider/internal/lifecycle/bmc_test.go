@@ -8,12 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 )
 
 func listing(ips ...string) event {
 	return func(in *Input) {
-		in.BMC = &bmc.Observation{}
+		in.BMC = &redfish.Observation{}
 		for _, ip := range ips {
 			in.BMC.System.IPs = append(in.BMC.System.IPs, netip.MustParseAddr(ip))
 		}
@@ -51,7 +51,7 @@ func TestUnusableAddressesGiveWayToThoseOfTheReport(t *testing.T) {
 
 func TestWhatTheBMCListsIsKeptApartFromTheReport(t *testing.T) {
 	listed := listing("192.0.2.1")
-	withheld := func(in *Input) { in.BMC = &bmc.Observation{System: bmc.System{NICsUnknown: true}} }
+	withheld := func(in *Input) { in.BMC = &redfish.Observation{System: redfish.System{NICsUnknown: true}} }
 	for name, tc := range map[string]struct {
 		events []event
 		want   []string
@@ -70,7 +70,7 @@ func TestWhatTheBMCListsIsKeptApartFromTheReport(t *testing.T) {
 
 func TestAServerThatCannotBeBootedIsNotAvailable(t *testing.T) {
 	unbootable := func(in *Input) {
-		in.BMC = &bmc.Observation{System: bmc.System{PowerState: "On", Unbootable: "no Pxe", Details: infrav1.HardwareDetails{SerialNumber: "SN"}}}
+		in.BMC = &redfish.Observation{System: redfish.System{PowerState: "On", Unbootable: "no Pxe", Details: infrav1.HardwareDetails{SerialNumber: "SN"}}}
 	}
 	for from, way := range ways {
 		status := after(t, append(way[:len(way):len(way)], unbootable)...)
@@ -90,7 +90,7 @@ func TestAServerThatCannotBeBootedIsNotAvailable(t *testing.T) {
 func TestAnOutageKeepsItsFirstMessage(t *testing.T) {
 	const stored = `no answer. The BMC said: "Busy at 12:00"`
 	failing := func(reason, message string) event {
-		return func(in *Input) { in.BMC = &bmc.Observation{Err: &bmc.Error{Reason: reason, Message: message}} }
+		return func(in *Input) { in.BMC = &redfish.Observation{Err: &redfish.Error{Reason: reason, Message: message}} }
 	}
 	outage := failing(infrav1.BMCUnreachableReason, stored)
 	assert.Equal(t, stored, after(t, outage, unprobed, down).ErrorMessage)

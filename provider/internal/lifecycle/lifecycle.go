@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 )
 
 // Input is all that the next status depends on.
@@ -28,7 +28,7 @@ type Input struct {
 	// KeptReport is the copy of the last report that outlives a lost status.
 	KeptReport *infrav1.InspectionReport
 	// BMC is nil before the first probe, when the stored status stands in for it.
-	BMC *bmc.Observation
+	BMC *redfish.Observation
 	// OtherServer means that the probe found another server than the host's own.
 	OtherServer bool
 	Now         time.Time
@@ -166,7 +166,7 @@ func (h host) observeBMC() {
 
 // messageOf keeps the first message of an outage, whatever the BMC says later,
 // also through a restart of the manager.
-func (h host) messageOf(failure *bmc.Error) string {
+func (h host) messageOf(failure *redfish.Error) string {
 	last := h.condition(infrav1.RedfishConnectionReadyCondition)
 	if failure.Reason == infrav1.BMCUnreachableReason && last.Reason == failure.Reason && strings.HasPrefix(last.Message, failure.Fault()) {
 		return last.Message

@@ -12,16 +12,16 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 )
 
 // An event changes the input of the next pass. Signals last for one pass.
 type event func(*Input)
 
 var (
-	up   event = func(in *Input) { in.BMC = &bmc.Observation{System: bmc.System{PowerState: "On"}} }
+	up   event = func(in *Input) { in.BMC = &redfish.Observation{System: redfish.System{PowerState: "On"}} }
 	down event = func(in *Input) {
-		in.BMC = &bmc.Observation{Err: &bmc.Error{Reason: infrav1.BMCUnreachableReason, Message: "no answer"}}
+		in.BMC = &redfish.Observation{Err: &redfish.Error{Reason: infrav1.BMCUnreachableReason, Message: "no answer"}}
 	}
 	unprobed  event = func(in *Input) { in.BMC = nil }
 	claim     event = func(in *Input) { in.Claimed = true }
@@ -174,12 +174,12 @@ func TestWhatARunRecordsAndAReleaseClears(t *testing.T) {
 
 func TestAddressesComeFromTheBMCOrElseTheReport(t *testing.T) {
 	listed := func(in *Input) {
-		in.BMC = &bmc.Observation{System: bmc.System{
+		in.BMC = &redfish.Observation{System: redfish.System{
 			Details: infrav1.HardwareDetails{MACAddresses: []string{"52:54:00:00:00:01"}},
 			IPs:     []netip.Addr{netip.IPv4Unspecified(), netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("fe80::1")},
 		}}
 	}
-	withheld := func(in *Input) { in.BMC = &bmc.Observation{System: bmc.System{NICsUnknown: true}} }
+	withheld := func(in *Input) { in.BMC = &redfish.Observation{System: redfish.System{NICsUnknown: true}} }
 
 	status := after(t, listed, claim, report, withheld)
 	assert.Equal(t, []clusterv1.MachineAddress{
@@ -192,15 +192,15 @@ func TestAddressesComeFromTheBMCOrElseTheReport(t *testing.T) {
 }
 
 func TestAnotherServerInheritsNoMACs(t *testing.T) {
-	probed := func(system bmc.System) func(*Input) {
-		return func(in *Input) { in.BMC = &bmc.Observation{System: system} }
+	probed := func(system redfish.System) func(*Input) {
+		return func(in *Input) { in.BMC = &redfish.Observation{System: system} }
 	}
 	status := after(t,
-		probed(bmc.System{
+		probed(redfish.System{
 			Details: infrav1.HardwareDetails{SerialNumber: "SN-1", MACAddresses: []string{"52:54:00:00:00:01"}},
 			IPs:     []netip.Addr{netip.MustParseAddr("192.0.2.1")},
 		}),
-		probed(bmc.System{Details: infrav1.HardwareDetails{SerialNumber: "SN-2"}, NICsUnknown: true}))
+		probed(redfish.System{Details: infrav1.HardwareDetails{SerialNumber: "SN-2"}, NICsUnknown: true}))
 	assert.Empty(t, status.HardwareDetails.MACAddresses)
 	assert.Empty(t, status.Addresses)
 }

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
-	"github.com/beskar7-lab/beskar7/provider/internal/manager/managertest"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/managertest"
 )
 
 // startCluster runs a manager over a Cluster and its Beskar7Cluster, with no

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
-	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 )
 
 // Main runs the manager as a command, until ctx ends.
@@ -94,7 +94,7 @@ func parseFlags(args []string, stdout, stderr io.Writer) (Options, error) {
 		return Options{}, fmt.Errorf("unexpected argument %q; write a flag as --name=value", withoutLogin(fs.Arg(0)))
 	}
 	var err error
-	if opts.BMCProxy, err = bmc.ParseProxy(c.proxy); err != nil {
+	if opts.BMCProxy, err = redfish.ParseProxy(c.proxy); err != nil {
 		return Options{}, fmt.Errorf("--bmc-proxy: %w", err)
 	}
 	if c.logging.Level != nil && c.logging.Level.Enabled(mostVerbose-1) {

@@ -6,19 +6,19 @@ import (
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
-	"github.com/beskar7-lab/beskar7/provider/internal/cluster"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
+	"github.com/beskar7-lab/beskar7/provider/internal/controller/cluster"
+	"github.com/beskar7-lab/beskar7/provider/internal/controller/host"
+	"github.com/beskar7-lab/beskar7/provider/internal/controller/machine"
 	"github.com/beskar7-lab/beskar7/provider/internal/custody"
-	"github.com/beskar7-lab/beskar7/provider/internal/host"
-	"github.com/beskar7-lab/beskar7/provider/internal/machine"
+	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
-	"github.com/beskar7-lab/beskar7/provider/internal/patcher"
-	"github.com/beskar7-lab/beskar7/provider/internal/token"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
 // setupControllers adds the reconcilers. ca returns the PEM that goes on the kernel line.
 func setupControllers(ctx context.Context, mgr ctrl.Manager, opts Options, ca func() []byte) error {
-	bmcs := bmc.NewPool(mgr.GetAPIReader(), opts.BMCProxy, mgr.GetLogger().WithName("bmc"))
+	bmcs := redfish.NewPool(mgr.GetAPIReader(), opts.BMCProxy, mgr.GetLogger().WithName("bmc"))
 	hosts := patcher.New(mgr.GetClient())
 	return errors.Join(
 		custody.AddIndexes(ctx, mgr.GetFieldIndexer(), custody.Indexes),

@@ -11,7 +11,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
 
 // admitEdit asks the API server whether it would apply a merge patch to the spec of obj.

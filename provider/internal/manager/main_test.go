@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/beskar7-lab/beskar7/provider/internal/testenv"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
 
 // env is shared by every test of the manifests, the CRDs and the running

@@ -25,11 +25,11 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/bootclient"
-	"github.com/beskar7-lab/beskar7/provider/internal/callback"
-	"github.com/beskar7-lab/beskar7/provider/internal/certs"
-	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
-	"github.com/beskar7-lab/beskar7/provider/internal/netboot"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/bootclient"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/callback"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/certs"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/netboot"
 )
 
 const (

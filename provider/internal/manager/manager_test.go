@@ -20,10 +20,10 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/provider/internal/fixture"
 	"github.com/beskar7-lab/beskar7/provider/internal/manager"
-	"github.com/beskar7-lab/beskar7/provider/internal/manager/managertest"
-	"github.com/beskar7-lab/beskar7/provider/internal/testenv"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/managertest"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
 
 func call(t require.TestingT, c *http.Client, method, url, bearer, body string) (int, string) {

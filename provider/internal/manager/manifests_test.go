@@ -22,7 +22,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/provider/config"
 	"github.com/beskar7-lab/beskar7/provider/internal/manager"
-	"github.com/beskar7-lab/beskar7/provider/internal/testenv"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
 
 func kustomize(t *testing.T, folder string) []byte {

@@ -18,10 +18,10 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/provider/internal/bmc"
-	"github.com/beskar7-lab/beskar7/provider/internal/bootscript"
-	"github.com/beskar7-lab/beskar7/provider/internal/httpserver"
-	"github.com/beskar7-lab/beskar7/provider/internal/shard"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
+	"github.com/beskar7-lab/beskar7/provider/internal/kube/shard"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
 )
 
 // The values of --controllers.
@@ -37,7 +37,7 @@ type Options struct {
 	InspectionTimeout time.Duration
 	DeploymentTimeout time.Duration
 	BMCPollInterval   time.Duration
-	BMCProxy          bmc.Proxy
+	BMCProxy          redfish.Proxy
 
 	InspectorKernelArgs bootscript.KernelArgs
 

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/shard"
+	"github.com/beskar7-lab/beskar7/provider/internal/kube/shard"
 )
 
 // censusTimeout bounds the wait for a cache that is still filling.

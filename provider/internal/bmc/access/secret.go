@@ -1,0 +1,93 @@
+package access
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/x509"
+	"encoding/binary"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+)
+
+const (
+	byteOrderMark = '\uFEFF'
+	quotes        = "\"'`“”‘’"
+)
+
+func isBlank(r rune) bool { return r == byteOrderMark || unicode.IsSpace(r) }
+
+func readSecret(ctx context.Context, secrets client.Reader, namespace, name, reason string) (*corev1.Secret, error) {
+	secret := &corev1.Secret{}
+	switch err := secrets.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret); {
+	case apierrors.IsNotFound(err):
+		return nil, refuse(reason, "Secret %s does not exist in namespace %s. Create it", name, namespace)
+	case err != nil:
+		refusal := refuse(reason, "Secret %s cannot be read. Check its name and the manager's access: %v", name, err)
+		refusal.Unreadable = true
+		return nil, refusal
+	}
+	return secret, nil
+}
+
+// readLogin refuses what can only be a bad login, which would count towards a lockout.
+func readLogin(secret *corev1.Secret) (username, password string, err error) {
+	username, password = strings.TrimSpace(text(secret, "username")), text(secret, "password")
+	var problem string
+	switch {
+	case username == "":
+		problem = "lacks the key username, or it is empty. Give it both username and password, in lower case"
+	case password == "":
+		problem = "lacks the key password, or it is empty. Give it both username and password, in lower case"
+	case strings.Contains(username, ":"):
+		problem = "has a colon in its username, which basic authentication cannot carry. Use another account"
+	case strings.ContainsAny(username+password, "\r\n"):
+		problem = "has more than one line under username or password. Put only the value there"
+	default:
+		return username, password, nil
+	}
+	return "", "", refuse(infrav1.MissingCredentialsReason, "Secret %s %s", secret.Name, problem)
+}
+
+func readRoots(ctx context.Context, secrets client.Reader, namespace, name string) (*x509.CertPool, error) {
+	secret, err := readSecret(ctx, secrets, namespace, name, infrav1.CABundleFetchFailedReason)
+	if err != nil {
+		return nil, err
+	}
+	// A bundle may have been indented, or joined from files that each had a byte order mark.
+	var bundle []byte
+	for line := range strings.Lines(cmp.Or(strings.TrimSpace(text(secret, "ca.crt")), text(secret, corev1.TLSCertKey))) {
+		bundle = append(append(bundle, strings.TrimFunc(line, isBlank)...), '\n')
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(bundle) {
+		return nil, refuse(infrav1.CABundleFetchFailedReason,
+			"Secret %s has no PEM certificate under ca.crt or tls.crt. Put the CA of the BMC there", name)
+	}
+	return roots, nil
+}
+
+// text returns a value without what echo and editors add to it. Spaces stay,
+// since a password may end in one.
+func text(secret *corev1.Secret, key string) string {
+	return strings.Trim(decodeUTF16(secret.Data[key]), "\r\n"+string(byteOrderMark))
+}
+
+// decodeUTF16 reads what Windows PowerShell writes to a file. Other data is UTF-8.
+func decodeUTF16(data []byte) string {
+	if !bytes.HasPrefix(data, []byte{0xff, 0xfe}) {
+		return string(data)
+	}
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = binary.LittleEndian.Uint16(data[2*i:])
+	}
+	return string(utf16.Decode(units))
+}

@@ -1,0 +1,116 @@
+package redfish
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/internal/fakebmc"
+)
+
+var (
+	noPxe        = editing(`"Pxe",`, "")
+	noBoot       = editing(`"Boot"`, `"Other"`)
+	noReset      = editing("#ComputerSystem.Reset", "#Other")
+	noPowerState = editing(`"PowerState"`, `"Other"`)
+)
+
+func TestWhatAServerLacksIsNamedBeforeAnyWrite(t *testing.T) {
+	const pxe, reset, power = "boot target Pxe", "reset action", "power state"
+	unlisted := editing("@Redfish.AllowableValues", "@Other")
+	settings := func(boot string) fakebmc.Fault {
+		return serving(map[string]string{settingsPath: `{"Boot":` + boot + "}"})
+	}
+	info := func(types string) fakebmc.Fault {
+		return serving(map[string]string{
+			fakebmc.SystemPath + "/ResetActionInfo": `{"Parameters":[{"Name":"ResetType","AllowableValues":[` + types + `]}]}`,
+		})
+	}
+	for name, tc := range map[string]struct {
+		quirk fakebmc.Quirk
+		fault fakebmc.Fault
+		lacks []string
+	}{
+		"Pxe is not listed":      {"", noPxe, []string{pxe}},
+		"no Boot":                {"", noBoot, []string{pxe}},
+		"only a boot order":      {"", editing(`"Boot"`, `"Boot":{"BootOrder":["Boot0001"]},"Other"`), []string{pxe}},
+		"it cannot be enabled":   {"", editing(`,"Once","Continuous"`, ""), []string{pxe}},
+		"no Pxe in the settings": {fakebmc.SettingsOnly, both(unlisted, settings(`{"BootSourceOverrideTarget@Redfish.AllowableValues":["Cd"]}`)), []string{pxe}},
+		"no Boot in either":      {fakebmc.SettingsOnly, both(noBoot, settings("null")), []string{pxe}},
+		"no reset":               {"", noReset, []string{reset}},
+		"no way on":              {"", editing(`["On",`, "["), []string{"powers it on"}},
+		"no way off":             {fakebmc.ActionInfo, info(`"On","ForceRestart"`), []string{"powers it off"}},
+		"no power state":         {"", noPowerState, []string{power}},
+		"a null power state":     {"", editing(`"PowerState":"On"`, `"PowerState":null`), []string{power}},
+		"an unknown power state": {"", editing(`"PowerState":"On"`, `"PowerState":"Unknown"`), []string{power}},
+		"two things":             {"", both(noPxe, noReset), []string{pxe, reset}},
+
+		"no lists":              {"", unlisted, nil},
+		"empty lists":           {"", editing(`@Redfish.AllowableValues"`, `@Redfish.AllowableValues":[],"Other"`), nil},
+		"a null override":       {"", editing(`"Boot"`, `"Boot":{"BootSourceOverrideTarget":null},"Other"`), nil},
+		"other spellings":       {"", editing(`"Pxe"`, `"PXE"`, `["On",`, `["ON",`), nil},
+		"Pxe in the settings":   {fakebmc.SettingsOnly, noPxe, nil},
+		"Boot in the settings":  {fakebmc.SettingsOnly, noBoot, nil},
+		"no settings yet":       {fakebmc.SettingsOnly, both(unlisted, under(settingsPath, fakebmc.Status(http.StatusNotFound))), nil},
+		"unreadable ActionInfo": {fakebmc.ActionInfo, under("ActionInfo", fakebmc.Status(http.StatusNotFound)), nil},
+		"only a button":         {fakebmc.ActionInfo, info(`"PushPowerButton"`), nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, running(quirky(tc.quirk)), func(t *testing.T, r *rig) {
+				r.SetFault(tc.fault)
+				system, err := r.client().probe(t.Context())
+				require.NoError(t, err)
+				assert.Equal(t, "SN1", system.Details.SerialNumber, "the server is still known")
+				err = r.client().CheckBootable(t.Context())
+				assert.Empty(t, r.Writes())
+				if tc.lacks == nil {
+					assert.Empty(t, system.Unbootable)
+					require.NoError(t, err)
+					return
+				}
+				assert.Equal(t, system.Unbootable, requireReason(t, err, infrav1.RedfishQueryFailedReason))
+				for _, lack := range tc.lacks {
+					assert.Contains(t, system.Unbootable, lack)
+				}
+			})
+		})
+	}
+}
+
+func TestNoQuirkMakesAServerUnbootable(t *testing.T) {
+	for _, quirk := range fakebmc.Quirks() {
+		simulate(t, quirky(quirk), func(t *testing.T, r *rig) {
+			r.conn.Address += fakebmc.SystemPath
+			assert.NoError(t, r.client().CheckBootable(t.Context()), quirk)
+		})
+	}
+}
+
+func TestAServerThatCannotBeBootedCanStillBeShutDown(t *testing.T) {
+	for name, fault := range map[string]fakebmc.Fault{"Pxe": noPxe, "Boot": noBoot, "reset": noReset, "power state": noPowerState} {
+		simulate(t, running(quirky()), func(t *testing.T, r *rig) {
+			r.SetFault(fault)
+			err := r.client().Shutdown(t.Context(), time.Now().Add(time.Minute))
+			assert.Equal(t, name == "power state", err != nil, "without %s: %v", name, err)
+			assert.False(t, r.PoweredOn(), name)
+		})
+	}
+}
+
+func TestAnUnbootableServerIsProbedSoonAndThenLessOften(t *testing.T) {
+	simulatePool(t, quirky(), noPowerState, func(t *testing.T, p *pooled) {
+		require.NotEmpty(t, p.after(0).System.Unbootable)
+		p.SetFault(nil)
+		assert.Empty(t, p.after(firstBackoff).System.Unbootable)
+
+		p.SetFault(noPxe)
+		p.after(time.Hour)
+		before := p.requestsFor(serviceRoot + "/")
+		p.after(2 * p.interval)
+		assert.Equal(t, before+2, p.requestsFor(serviceRoot+"/"))
+	})
+}

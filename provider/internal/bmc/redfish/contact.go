@@ -1,0 +1,81 @@
+package redfish
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/access"
+	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+)
+
+// These bound a BMC that answers each request just in time.
+const (
+	probeTimeout   = 3 * time.Minute
+	commandTimeout = 10 * time.Minute
+)
+
+// contact runs cmd, or a probe if cmd is nil. The credential policy is applied
+// anew each time. Every error of a probe is an *Error, unless ctx has ended.
+// outdated calls for a new probe: after a reset, after a command that stopped halfway,
+// and after one whose guard has seen what the last probe did not.
+func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, remembered *memory, cmd *Command) (system System, outdated bool, err error) {
+	limit := probeTimeout
+	if cmd != nil {
+		limit = commandTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+
+	grant, err := access.Authorize(ctx, w.pool.secrets, w.host.Namespace, conn)
+	if refusal, ok := errors.AsType[*access.Refusal](err); ok {
+		return System{}, false, &Error{Reason: refusal.Reason, Message: refusal.Message, secretUnreadable: refusal.Unreadable}
+	}
+	address := grant.Address()
+	origin := access.Origin(&address)
+
+	wrote := false
+	c, err := newClient(ctx, grant, w.pool.route, func(ctx context.Context) (context.Context, func(), error) {
+		release, err := w.pool.writes.Enter(ctx, origin)
+		if err != nil {
+			return nil, nil, err
+		}
+		if err := errors.Join(cmd.Allowed(ctx), ctx.Err()); err != nil {
+			release()
+			return nil, nil, err
+		}
+		wrote = true
+		// An interrupted command still waits for the answer to its write.
+		// Otherwise a power-on could land after the power-off that replaced it.
+		return w.pool.ctx, release, nil
+	})
+	if err != nil {
+		return System{}, false, connectionFailed("The address %s cannot be used. Correct it", origin)
+	}
+	defer c.close()
+	c.memory = remembered
+	c.sentReset = func(resetType string, err error) {
+		outdated = true
+		metrics.PowerOperation(w.host.Namespace, resetType, err)
+	}
+
+	if cmd != nil {
+		c.guard = func(ctx context.Context, server *Client, writing bool) error {
+			err := cmd.Guard(ctx, server, writing)
+			if _, fault := errors.AsType[*Error](err); err != nil && !fault {
+				outdated = true
+			}
+			return err
+		}
+		if err = c.guard(ctx, c, false); err == nil {
+			err = cmd.Run(ctx, c)
+		}
+	} else {
+		system, err = c.probe(ctx)
+	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = unreachable(origin, ctx.Err())
+	}
+	return system, outdated || wrote && err != nil, err
+}

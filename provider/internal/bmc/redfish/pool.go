@@ -1,0 +1,176 @@
+package redfish
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/gate"
+)
+
+// Target says how to reach the BMC of a host.
+type Target struct {
+	Connection infrav1.RedfishConnection
+	// Revision must change whenever a Secret that Connection names does, or the
+	// host is replaced by another of its name.
+	Revision string
+}
+
+// Observation is the outcome of the latest contact with a BMC: Err, or else System.
+type Observation struct {
+	System System
+	Err    *Error
+}
+
+// Command is a sequence of BMC calls that is safe to interrupt and to repeat.
+type Command struct {
+	// ID tells the command from others for the same host.
+	ID string
+	// Guard is asked whether this is the right server.
+	Guard Guard
+	// Allowed is asked just before each write to the BMC. An error stops the command.
+	Allowed func(context.Context) error
+	Run     func(context.Context, *Client) error
+	// Finished is called when there is an outcome to collect. It must not block.
+	Finished func()
+}
+
+// Pool keeps a worker for each host, which probes its BMC and runs commands on
+// it. No method waits for a BMC, and no worker waits for another, except that
+// writes to a BMC that several hosts share are sent one at a time.
+//
+// What the pool knows is only a cache: a new leader starts with an empty one.
+type Pool struct {
+	secrets client.Reader
+	log     logr.Logger
+	route   route
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	// writes lets one write at a time through to each origin.
+	writes gate.Gate[string]
+
+	mu      sync.Mutex
+	workers map[client.ObjectKey]*worker
+}
+
+// NewPool returns a pool that reads credentials through secrets, and reaches
+// every BMC through proxy if that is set.
+func NewPool(secrets client.Reader, proxy Proxy, log logr.Logger) *Pool {
+	ctx, stop := context.WithCancel(context.Background())
+	return &Pool{
+		secrets: secrets,
+		log:     log,
+		route:   route{dial: (&net.Dialer{Timeout: requestTimeout}).DialContext, proxy: proxy},
+		ctx:     ctx,
+		stop:    stop,
+		workers: map[client.ObjectKey]*worker{},
+		writes:  gate.Gate[string]{Width: 1},
+	}
+}
+
+// DialWith replaces the network. It must be called before any host is observed.
+func (p *Pool) DialWith(dial func(ctx context.Context, network, address string) (net.Conn, error)) {
+	p.route.dial = dial
+}
+
+// Start blocks until ctx ends, and then stops every worker. The manager runs it
+// on the leader only, and gives up its lease after it has returned.
+func (p *Pool) Start(ctx context.Context) error {
+	<-ctx.Done()
+	p.mu.Lock()
+	p.stop()
+	p.mu.Unlock()
+	p.running.Wait()
+	return nil
+}
+
+// Observe returns what is known of a host's BMC, or nil if target has not been
+// probed yet. From now on a healthy BMC is probed every interval, and changed is
+// called, with the pool locked, whenever the answer would differ.
+func (p *Pool) Observe(host client.ObjectKey, target Target, interval time.Duration, changed func()) *Observation {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	w := p.worker(host)
+	if !w.started() && p.ctx.Err() == nil {
+		p.running.Go(w.run)
+	}
+	w.changed = changed
+	if w.target != target {
+		w.retarget(target)
+	}
+	if w.interval != interval {
+		w.interval = interval
+		w.poke()
+	}
+	return w.observation
+}
+
+// Forget ends all contact with a host's BMC until it is observed again.
+func (p *Pool) Forget(host client.ObjectKey) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if w := p.workers[host]; w != nil {
+		w.quit()
+		delete(p.workers, host)
+		if w.command != nil {
+			w.command.Finished()
+		}
+	}
+}
+
+// Do starts a command in place of any other for the host, or collects its
+// outcome. Until done is true the caller waits for cmd.Finished and asks again.
+//
+// An outcome is handed out once, and the next call starts the command anew. The
+// exception is an *Error, which stands until the BMC has answered a probe: the
+// probes set the pace at which a failing BMC is tried.
+func (p *Pool) Do(host client.ObjectKey, cmd Command) (done bool, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	w := p.worker(host)
+	if w.lockedOut() {
+		return true, w.observation.Err
+	}
+	if last := w.outcome; last != nil && last.id == cmd.ID {
+		if !last.sticky {
+			w.outcome = nil
+		}
+		return true, last.err
+	}
+	if w.command == nil || w.command.ID != cmd.ID {
+		w.abandon()
+		w.command = &cmd
+		w.poke()
+	}
+	return false, nil
+}
+
+// Abandon drops the host's command. A write that is on its way still completes.
+func (p *Pool) Abandon(host client.ObjectKey) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	w := p.worker(host)
+	w.abandon()
+	if !w.started() {
+		w.quit()
+		delete(p.workers, host)
+	}
+}
+
+// worker returns the host's worker, which runs once the host is observed.
+func (p *Pool) worker(host client.ObjectKey) *worker {
+	if p.workers[host] == nil {
+		w := &worker{pool: p, host: host, memory: &memory{}, wake: make(chan struct{}, 1), interrupt: func() {}}
+		w.ctx, w.quit = context.WithCancel(p.ctx)
+		p.workers[host] = w
+	}
+	return p.workers[host]
+}

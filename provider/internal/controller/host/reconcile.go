@@ -1,0 +1,209 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
+)
+
+// runPollInterval makes an outage show while somebody is waiting for the host.
+const runPollInterval = 10 * time.Second
+
+// Reconcile needs no timer for the lifecycle: watches and the BMC pool bring every change.
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	var result ctrl.Result
+	host := &infrav1.PhysicalHost{}
+	err := r.cache.Get(ctx, req.NamespacedName, host)
+	switch {
+	case apierrors.IsNotFound(err):
+		r.BMCs.Forget(req.NamespacedName)
+		r.Hosts.Forget(req.NamespacedName)
+		r.recent.Forget(req.NamespacedName)
+		return ctrl.Result{}, nil
+	case err != nil:
+		return ctrl.Result{}, err
+	case r.Hosts.Stale(host):
+	case annotations.HasPaused(host), !r.Shard.Serves(host):
+		r.BMCs.Forget(req.NamespacedName)
+	case !host.DeletionTimestamp.IsZero():
+		r.BMCs.Forget(req.NamespacedName)
+		err = r.finalize(ctx, host)
+	default:
+		if err = r.advance(ctx, host); err == nil {
+			result.RequeueAfter, err = r.payDebt(ctx, host)
+		}
+	}
+	// The write that won a conflict is to the host or its token Secret. Both are
+	// watched, so it brings the next pass.
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		err = nil
+	}
+	return result, err
+}
+
+// finalize leaves the server as it is: cleaning up is its machine's business.
+func (r *reconciler) finalize(ctx context.Context, host *infrav1.PhysicalHost) error {
+	if !controllerutil.ContainsFinalizer(host, infrav1.PhysicalHostFinalizer) {
+		return nil
+	}
+	err := r.Hosts.Edit(ctx, host, func() { controllerutil.RemoveFinalizer(host, infrav1.PhysicalHostFinalizer) })
+	if ref := host.Spec.ConsumerRef; err == nil && ref != nil {
+		r.events.Eventf(host, nil, corev1.EventTypeWarning, infrav1.DeletingClaimedHostEvent, "Delete",
+			"Deleted while claimed by %s %.253s; the server is left as it is", ref.Kind, ref.Name)
+	}
+	return err
+}
+
+// advance takes a host one step. The status is written before any signal is
+// removed, so a crash in between repeats a signal and never loses one.
+func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) error {
+	if err := r.Hosts.Edit(ctx, host, func() { controllerutil.AddFinalizer(host, infrav1.PhysicalHostFinalizer) }); err != nil {
+		return err
+	}
+	observation, err := r.observe(ctx, host)
+	if err != nil {
+		return err
+	}
+	holder, err := custody.Holder(ctx, r.cache, host)
+	if err != nil {
+		return err
+	}
+	found, err := r.identify(ctx, host, holder, observation)
+	if err != nil {
+		return err
+	}
+	provisioned, err := r.consumerProvisioned(ctx, host, holder)
+	if err != nil {
+		return err
+	}
+	// Signals that cannot be checked wait for a later pass. The rest goes on.
+	mail, mailErr := r.readMail(ctx, host)
+	if mail.credentials != nil {
+		// At the end, so that this pass's own writes to the Secret are in it.
+		defer r.recent.Put(mail.credentials, mail.watched)
+	}
+
+	missing := ""
+	if holder == nil {
+		missing = host.ConsumerName()
+	}
+	next := lifecycle.Next(lifecycle.Input{
+		Status:              host.Status,
+		Generation:          host.Generation,
+		Claimed:             host.Spec.ConsumerRef != nil,
+		ConsumerProvisioned: provisioned,
+		Signals:             mail.signals,
+		KeptReport:          mail.credentials.KeptReport(),
+		BMC:                 observation,
+		OtherServer:         found.mismatch != nil,
+		MissingConsumer:     missing,
+		Now:                 time.Now(),
+	})
+	takenOver, err := r.survey(ctx, host, &next.Status, found)
+	if err != nil {
+		return err
+	}
+
+	// If the cache lags, the Secret may be the next claim's. And one that cannot be
+	// written must not keep a host from Ready.
+	var cutErr error
+	if next.Status.State == infrav1.StateReady && mail.credentials.Current() {
+		cutErr = r.tokens.CutExpiry(ctx, mail.credentials, time.Now())
+	}
+	r.describeOutcome(ctx, host, mail.credentials, &next)
+	next.Status.Bootstrap = mirror(host, mail.credentials)
+	before := host.Status.DeepCopy()
+	if onlyMirrorsBoot(before, next.Status) {
+		next.Status.Bootstrap = host.Status.Bootstrap
+	}
+	if err := r.Hosts.EditStatus(ctx, host, func() { host.Status = next.Status }); err != nil {
+		return err
+	}
+	if next.Cause != "" {
+		r.announce(ctx, host, before, next.Cause)
+	}
+	tidy := func() { dropSpentRecords(host, mail.signals.Request == infrav1.RequestInspect, takenOver) }
+	if err := errors.Join(mailErr, cutErr, r.clearMail(ctx, host, mail, next.HoldOutcome, tidy)); err != nil || mail.credentials == nil {
+		return err
+	}
+	if err := r.tokens.KeepReport(ctx, mail.credentials, host.Status.InspectionReport); err != nil {
+		return err
+	}
+	return r.tokens.ExcludeFromBackup(ctx, mail.credentials)
+}
+
+// observe tells the pool how to probe the host, and returns what it last saw.
+func (r *reconciler) observe(ctx context.Context, host *infrav1.PhysicalHost) (*redfish.Observation, error) {
+	target := redfish.Target{Connection: host.Spec.RedfishConnection, Revision: string(host.UID)}
+	for _, name := range connectionSecrets(host) {
+		version, err := r.secretVersion(ctx, host.Namespace, name)
+		if err != nil {
+			return nil, err
+		}
+		target.Revision += "/" + version
+	}
+	// What an operator vouches for is the server that is there now, not at the last probe.
+	if custody.RepinAsked(host) {
+		target.Revision += "/repin"
+	}
+	interval := r.PollInterval
+	if state := host.Status.State; state == infrav1.StateInspecting || state == infrav1.StateDeploying {
+		interval = min(interval, runPollInterval)
+	}
+	key := client.ObjectKeyFromObject(host)
+	return r.BMCs.Observe(key, target, interval, func() { r.queue.Add(ctrl.Request{NamespacedName: key}) }), nil
+}
+
+// consumerProvisioned reports whether the host's machine says that it runs on
+// it. The cache can still hold an earlier machine of that name, so a yes is
+// confirmed with the API server.
+func (r *reconciler) consumerProvisioned(ctx context.Context, host *infrav1.PhysicalHost, cached *infrav1.Beskar7Machine) (bool, error) {
+	if cached == nil || !custody.RunsOn(cached, host) || !lifecycle.Adoptable(&host.Status) {
+		return false, nil
+	}
+	machine, err := custody.Holder(ctx, r.live, host)
+	return machine != nil && custody.RunsOn(machine, host), err
+}
+
+// onlyMirrorsBoot reports whether next has no news but the credentials of a host that is
+// being powered on. They can go with its next state.
+func onlyMirrorsBoot(now *infrav1.PhysicalHostStatus, next infrav1.PhysicalHostStatus) bool {
+	if now.State != infrav1.StateInUse || now.Bootstrap == nil || next.Bootstrap == nil || now.Bootstrap.URL != next.Bootstrap.URL {
+		return false
+	}
+	next.Bootstrap = now.Bootstrap
+	return equality.Semantic.DeepEqual(*now, next)
+}
+
+// mirror returns the host's status.bootstrap. Without credentials the last
+// mirror stays.
+func mirror(host *infrav1.PhysicalHost, credentials *token.Credentials) *infrav1.BootstrapStatus {
+	var bootstrap infrav1.BootstrapStatus
+	if host.Status.Bootstrap != nil {
+		bootstrap = *host.Status.Bootstrap
+	}
+	url := cmp.Or(host.Annotations[infrav1.BootstrapURLAnnotation], bootstrap.URL)
+	if credentials != nil {
+		bootstrap = credentials.Mirror()
+	}
+	bootstrap.URL = url
+	if bootstrap == (infrav1.BootstrapStatus{}) {
+		return nil
+	}
+	return &bootstrap
+}

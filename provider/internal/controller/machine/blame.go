@@ -1,0 +1,53 @@
+package machine
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
+)
+
+// failBy is fail for a run whose cause is known.
+func (p *pass) failBy(cause infrav1.FailureCause, reason, format string, args ...any) error {
+	p.status.FailureCause = cause
+	return p.fail(reason, format, args...)
+}
+
+// remedy says where to look after an inspector's failure.
+func remedy(cause infrav1.FailureCause) string {
+	switch cause {
+	case infrav1.CauseImage:
+		return "Check the image and its digest"
+	case infrav1.CauseBootstrapData:
+		return "Check the bootstrap data"
+	case infrav1.CauseConfiguration:
+		return "Check the machine's spec"
+	}
+	return "Check the server's disks and its console"
+}
+
+// recordRun notes on host whether it let this machine down, which the release
+// is about to wipe from its status. Such a host is claimed last. It is not
+// blamed for what would have failed on any host.
+func (p *pass) recordRun(host *infrav1.PhysicalHost) {
+	// The host controller has done this too, unless it stopped just as the run ended.
+	osdisk.Remember(host)
+	if p.machine.Spec.ProviderID != "" {
+		delete(host.Annotations, infrav1.LastRunFailedAnnotation)
+		// Otherwise the replacement of a dead node would be the first to claim its server.
+		if p.owner != nil && meta.IsStatusConditionFalse(p.owner.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) {
+			metav1.SetMetaDataAnnotation(&host.ObjectMeta, infrav1.LastRunFailedAnnotation, "HealthCheckFailed")
+		}
+	}
+	if cause := p.status.FailureCause; cause != "" && cause != infrav1.CauseHost {
+		return
+	}
+	if c := meta.FindStatusCondition(p.status.Conditions, infrav1.InfrastructureReadyCondition); c != nil {
+		switch c.Reason {
+		case infrav1.InspectionFailedReason, infrav1.InspectionTimedOutReason, infrav1.DeploymentFailedReason, infrav1.DeploymentTimedOutReason:
+			metav1.SetMetaDataAnnotation(&host.ObjectMeta, infrav1.LastRunFailedAnnotation, c.Reason)
+		}
+	}
+}

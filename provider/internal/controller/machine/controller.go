@@ -1,0 +1,220 @@
+// Package machine reconciles Beskar7Machines: it claims a host, boots it into
+// the inspector, judges the report, follows the deployment and, on deletion,
+// releases the host.
+//
+// It never writes a host's status. It asks for each change with a signed
+// annotation, which the host controller applies.
+package machine
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
+	"github.com/beskar7-lab/beskar7/provider/internal/custody"
+	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
+	"github.com/beskar7-lab/beskar7/provider/internal/kube/shard"
+	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/checksum"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
+)
+
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=beskar7machines;physicalhosts,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=beskar7machines/status,verbs=patch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machines,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+// Commander is the part of a bmc.Pool that runs commands.
+type Commander interface {
+	Do(host client.ObjectKey, cmd redfish.Command) (done bool, err error)
+	Abandon(host client.ObjectKey)
+}
+
+// Config is what the machine controller is given.
+type Config struct {
+	BMCs Commander
+	// Hosts is shared with the host controller.
+	Hosts    *patcher.Patcher
+	Shard    shard.Filter
+	Timeouts token.Timeouts
+	// API is the base URL of the callback server, and CA returns the PEM that
+	// an inspector is told to trust.
+	API        string
+	CA         func() []byte
+	KernelArgs bootscript.KernelArgs
+}
+
+type reconciler struct {
+	Config
+	client client.Client
+	// cache holds Secrets as bare metadata. live reads from the API server.
+	cache, live   client.Reader
+	machines      *patcher.Patcher
+	tokens        token.Store
+	resolveDigest func(checksum.Request) (answer checksum.Answer, done bool)
+	events        events.EventRecorder
+	queue         workqueue.TypedRateLimitingInterface[ctrl.Request]
+	setbacks      workqueue.TypedRateLimiter[client.ObjectKey]
+
+	secretChecks
+	claiming turns
+	// claimingTwin is held while a server that is registered twice is claimed, from whichever namespace.
+	claimingTwin sync.Mutex
+	// fresh maps a machine's key to its freshClaim.
+	fresh sync.Map
+	// releasing maps a machine's key to when this process began on its release.
+	releasing sync.Map
+}
+
+// Setup adds the machine controller to mgr, whose cache must have custody.Indexes.
+func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
+	r := &reconciler{
+		Config:        config,
+		client:        mgr.GetClient(),
+		cache:         mgr.GetCache(),
+		live:          mgr.GetAPIReader(),
+		machines:      patcher.New(mgr.GetClient()),
+		tokens:        token.Store{Client: mgr.GetClient()},
+		resolveDigest: checksum.NewResolver(ctx).Resolve,
+		events:        mgr.GetEventRecorder("beskar7machine-controller"),
+		setbacks:      newSetbacks(),
+	}
+	if err := custody.AddIndexes(ctx, mgr.GetFieldIndexer(), indexes); err != nil {
+		return err
+	}
+
+	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	onlyDeletions := builder.WithPredicates(predicate.Funcs{
+		CreateFunc: func(event.CreateEvent) bool { return false },
+		UpdateFunc: func(event.UpdateEvent) bool { return false },
+	})
+	// It looks at the new version alone, or each claim would wake every waiting machine.
+	// A free host that cannot be claimed changes what they have to say.
+	onlyFree := builder.WithPredicates(predicate.NewPredicateFuncs(func(obj client.Object) bool {
+		host := obj.(*infrav1.PhysicalHost)
+		return host.Spec.ConsumerRef == nil && (host.Status.State != infrav1.StateNone || annotations.HasPaused(host))
+	}))
+	ownerToMachine := util.MachineToInfrastructureMapFunc(infrav1.GroupVersion.WithKind(infrav1.Beskar7MachineKind))
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&infrav1.Beskar7Machine{}).
+		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfHost)).
+		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.successors), onlyFree).
+		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(r.successors), onlyDeletions).
+		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machineOfTokenSecret), onlyDeletions).
+		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfSecret(ownerToMachine))).
+		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(ownerToMachine), specChanged).
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster(ownerToMachine)), specChanged).
+		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+			r.queue = queue
+			return nil
+		})).
+		Complete(metrics.Instrument("beskar7machine", r))
+}
+
+// The names of the cache indexes. Those that are flags have the one value yes.
+const (
+	hostsClaimable       = "claimable"
+	machinesByProviderID = "providerID"
+	machinesWaiting      = "waitingForHost"
+	ownersByCluster      = "cluster"
+
+	yes = "true"
+)
+
+var indexes = []custody.Index{
+	indexBy(&infrav1.PhysicalHost{}, hostsClaimable, func(h *infrav1.PhysicalHost) []string { return flag(claimable(h)) }),
+	indexBy(&infrav1.Beskar7Machine{}, machinesByProviderID, func(m *infrav1.Beskar7Machine) []string { return []string{m.Spec.ProviderID} }),
+	indexBy(&infrav1.Beskar7Machine{}, machinesWaiting, func(m *infrav1.Beskar7Machine) []string {
+		return flag(!meta.IsStatusConditionTrue(m.Status.Conditions, infrav1.PhysicalHostAssociatedCondition))
+	}),
+	indexBy(&clusterv1.Machine{}, ownersByBootstrapSecret, func(m *clusterv1.Machine) []string { return []string{bootstrapSecret(m)} }),
+	indexBy(&clusterv1.Machine{}, ownersByCluster, func(m *clusterv1.Machine) []string { return []string{m.Spec.ClusterName} }),
+}
+
+func indexBy[T client.Object](object T, name string, values func(T) []string) custody.Index {
+	return custody.Index{Object: object, Name: name, Values: func(obj client.Object) []string { return values(obj.(T)) }}
+}
+
+func flag(set bool) []string {
+	if set {
+		return []string{yes}
+	}
+	return nil
+}
+
+// lookUp fills list from a cache index. The items share memory with the cache,
+// and must be copied before they are changed.
+func (r *reconciler) lookUp(ctx context.Context, list client.ObjectList, namespace, index, value string, opts ...client.ListOption) error {
+	return r.cache.List(ctx, list, append(opts, client.InNamespace(namespace), client.MatchingFields{index: value}, client.UnsafeDisableDeepCopy)...)
+}
+
+func (r *reconciler) machinesOfHost(ctx context.Context, obj client.Object) []ctrl.Request {
+	host := obj.(*infrav1.PhysicalHost)
+	requests := r.machinesIn(ctx, host.Namespace, machinesByProviderID, wire.ProviderID(host.Namespace, host.Name))
+	if name := host.ConsumerName(); name != "" {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: host.Namespace, Name: name}})
+	}
+	return requests
+}
+
+// machineOfTokenSecret is the one that may have found the Secret in its way.
+func (r *reconciler) machineOfTokenSecret(ctx context.Context, secret client.Object) []ctrl.Request {
+	name, ok := strings.CutSuffix(secret.GetName(), token.SecretSuffix)
+	host := &infrav1.PhysicalHost{}
+	if !ok || r.cache.Get(ctx, client.ObjectKey{Namespace: secret.GetNamespace(), Name: name}, host) != nil {
+		return nil
+	}
+	return r.machinesOfHost(ctx, host)
+}
+
+// successors are the machines that may have waited for a free host, or for a deleted
+// machine, whose provider ID kept its host from them to the last.
+func (r *reconciler) successors(ctx context.Context, awaited client.Object) []ctrl.Request {
+	return r.machinesIn(ctx, awaited.GetNamespace(), machinesWaiting, yes)
+}
+
+func (r *reconciler) machinesIn(ctx context.Context, namespace, index, value string) []ctrl.Request {
+	var machines infrav1.Beskar7MachineList
+	if err := r.lookUp(ctx, &machines, namespace, index, value); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the machines to wake", "index", index)
+	}
+	requests := make([]ctrl.Request, len(machines.Items))
+	for i := range requests {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&machines.Items[i])
+	}
+	return requests
+}
+
+func (r *reconciler) machinesOfCluster(ownerToMachine handler.MapFunc) handler.MapFunc {
+	return func(ctx context.Context, cluster client.Object) []ctrl.Request {
+		var owners clusterv1.MachineList
+		if err := r.lookUp(ctx, &owners, cluster.GetNamespace(), ownersByCluster, cluster.GetName()); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot list the Machines of a Cluster")
+		}
+		var requests []ctrl.Request
+		for i := range owners.Items {
+			requests = append(requests, ownerToMachine(ctx, &owners.Items[i])...)
+		}
+		return requests
+	}
+}

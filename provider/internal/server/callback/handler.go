@@ -1,0 +1,163 @@
+// Package callback serves the routes that a booting server calls. It changes no
+// status: what it learns reaches the host controller as a signed annotation, so
+// it can run on every replica, and a paused host loses nothing.
+package callback
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/gate"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
+)
+
+// Config is what the routes need.
+type Config struct {
+	// Client must read from the API server. A cache could still show a claim
+	// that has ended, or not yet show one that has begun.
+	Client client.Client
+	// Cache finds hosts and machines by bootclient.AddressIndex, for the boot route.
+	Cache client.Reader
+	// Namespaces are those whose hosts are served. Empty means all.
+	Namespaces []string
+	// API is the manager's --bootstrap-url-base.
+	API string
+	// CA returns the PEM for the kernel line.
+	CA             func() []byte
+	KernelArgs     bootscript.KernelArgs
+	TrustedProxies httpserver.Networks
+	// Changes wakes a bootstrap request that is being held, for at most Hold.
+	Changes *Changes
+	Hold    time.Duration
+	Log     logr.Logger
+	// Now is the clock. Nil means time.Now.
+	Now func() time.Time
+}
+
+// How many requests may work at once. The others wait for their turn.
+const (
+	// A lookup comes before authentication, so these bound what a stranger can
+	// ask of the API server, and keep one stranger from using it all. Yet behind
+	// a proxy a whole fleet is one client, and all of it must be answered in time.
+	lookupsPerClient = 16
+	lookupsInAll     = 64
+	// requestsPerHost bounds the memory that one token can fill with bodies.
+	requestsPerHost = 8
+)
+
+type handler struct {
+	Config
+
+	tokens  token.Store
+	limiter httpserver.Limiter
+	clients gate.Gate[netip.Addr]
+	lookups gate.Gate[struct{}]
+	hosts   gate.Gate[client.ObjectKey]
+}
+
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=physicalhosts,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines,verbs=get
+
+// NewHandler returns all routes of the callback server.
+func NewHandler(config Config) http.Handler {
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	h := &handler{Config: config, tokens: token.Store{Client: config.Client}}
+	h.clients.Width, h.lookups.Width, h.hosts.Width = lookupsPerClient, lookupsInAll, requestsPerHost
+	return httpserver.Routes(map[string]http.HandlerFunc{
+		string(wire.RouteBoot):            httpserver.Only(http.MethodGet, h.boot),
+		string(wire.RouteBootstrap):       httpserver.Only(http.MethodGet, h.bearer(h.bootstrap)),
+		string(wire.RouteInspection):      httpserver.Only(http.MethodPost, h.bearer(h.inspection)),
+		string(wire.RouteProvisioned):     httpserver.Only(http.MethodPost, h.bearer(h.provisioned)),
+		string(wire.RouteProvisionFailed): httpserver.Only(http.MethodPost, h.bearer(h.provisionFailed)),
+		"/healthz":                        func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok")) },
+	})
+}
+
+// statusError is a failure that is neither the token's nor Kubernetes'.
+type statusError struct {
+	status int
+	cause  string
+}
+
+func (e statusError) Error() string { return e.cause }
+
+type bearerRoute func(http.ResponseWriter, *http.Request, claim) error
+
+// bearer authenticates before the route reads a byte of the body, and turns the
+// route's error into an answer that reveals nothing.
+func (h *handler) bearer(route bearerRoute) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		err := h.admit(w, r, route)
+		if err == nil {
+			return
+		}
+		// An inspector gives up on 401, so that is kept for a definite refusal.
+		status := http.StatusServiceUnavailable
+		if known, ok := errors.AsType[statusError](err); ok {
+			status = known.status
+		} else if token.IsRefusal(err) {
+			status = http.StatusUnauthorized
+		}
+		h.logFailure(r, status, err)
+		writeJSON(w, status, map[string]string{"error": strings.ToLower(http.StatusText(status))})
+		if status == http.StatusRequestEntityTooLarge {
+			// Some clients read no answer until they have sent everything.
+			_ = http.NewResponseController(w).Flush()
+			_, _ = io.CopyN(io.Discard, r.Body, wire.MaxReportSize)
+		}
+	}
+}
+
+func (h *handler) admit(w http.ResponseWriter, r *http.Request, route bearerRoute) error {
+	c, err := h.authenticate(r)
+	if err != nil {
+		return err
+	}
+	leave, err := h.hosts.Enter(r.Context(), hostKey(r))
+	if err != nil {
+		return err
+	}
+	defer leave()
+	return route(w, r, c)
+}
+
+// logger names the route by its pattern, because the path may hold a nonce.
+func (h *handler) logger(r *http.Request) logr.Logger {
+	return h.Log.WithValues("route", r.Pattern, "host", fmt.Sprintf("%.320s", hostKey(r)),
+		"peer", httpserver.ClientAddr(r, h.TrustedProxies).String())
+}
+
+func (h *handler) logFailure(r *http.Request, status int, err error) {
+	switch {
+	case errors.Is(r.Context().Err(), context.Canceled), errors.Is(err, errNotYet):
+		h.logger(r).V(1).Info("Request not served", "cause", err.Error())
+	case status >= http.StatusInternalServerError:
+		h.logger(r).Error(err, "Request failed", "status", status)
+	default:
+		h.logger(r).Info("Request refused", "status", status, "cause", err.Error())
+	}
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	data, _ := json.Marshal(body) // The bodies hold only strings.
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(data)))
+	w.WriteHeader(status)
+	_, _ = w.Write(data)
+}

@@ -1,0 +1,153 @@
+package fleet
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/pprof"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+
+	"github.com/beskar7-lab/beskar7/provider/internal/manager"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
+)
+
+var profiles = flag.String("profiles", "", "a `folder` for each manager's CPU profile and log")
+
+// replicaVariable makes the test binary a manager. Its value is a replicaSpec.
+const replicaVariable = "FLEET_REPLICA"
+
+func TestMain(m *testing.M) {
+	spec := os.Getenv(replicaVariable)
+	if spec == "" {
+		os.Exit(m.Run())
+	}
+	if err := runReplica(spec); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// replicaSpec is all in which a replica differs from a manager with no flags.
+type replicaSpec struct {
+	API, Token                         string
+	CA                                 []byte
+	Callback, Netboot, Health, Metrics string
+	// Requests and Profile are files to write.
+	Requests, Profile string
+}
+
+func runReplica(text string) error {
+	var spec replicaSpec
+	if err := json.Unmarshal([]byte(text), &spec); err != nil {
+		return err
+	}
+	opts := manager.DefaultOptions()
+	opts.BootstrapURLBase, opts.CallbackBindAddress, opts.NetbootBindAddress = "https://"+callbackService, spec.Callback, spec.Netboot
+	opts.NetbootAllowedCIDRs = httpserver.Networks{loopback}
+	opts.HealthProbeBindAddress, opts.MetricsBindAddress = spec.Health, spec.Metrics
+	opts.CertDir, opts.Namespace, opts.Log = "", testenv.ManagerNamespace, zap.New()
+	ctrl.SetLogger(opts.Log)
+	klog.SetLogger(opts.Log)
+
+	requests, err := os.Create(spec.Requests)
+	if err != nil {
+		return err
+	}
+	// No limit on the rate, as from ctrl.GetConfig.
+	config := &rest.Config{Host: spec.API, BearerToken: spec.Token, TLSClientConfig: rest.TLSClientConfig{CAData: spec.CA}, QPS: -1}
+	config.Wrap(recordTo(requests))
+	if spec.Profile != "" {
+		profile, err := os.Create(spec.Profile)
+		if err != nil {
+			return err
+		}
+		if err := pprof.StartCPUProfile(profile); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	return manager.Run(ctrl.SetupSignalHandler(), config, opts)
+}
+
+// replica is a manager's process.
+type replica struct {
+	replicaSpec
+	t       testing.TB
+	process *os.Process
+	logFile string
+	// wait returns when it has ended.
+	wait func() error
+}
+
+func startReplica(t testing.TB, env *testenv.Env) *replica {
+	dir := t.TempDir()
+	r := &replica{t: t, logFile: filepath.Join(dir, "log"), replicaSpec: replicaSpec{
+		API: env.ManagerConfig.Host, Token: env.ManagerConfig.BearerToken, CA: env.ManagerConfig.CAData,
+		Callback: testenv.FreeAddress(t), Netboot: testenv.FreeAddress(t), Health: testenv.FreeAddress(t), Metrics: testenv.FreeAddress(t),
+		Requests: filepath.Join(dir, "requests"),
+	}}
+	if *profiles != "" {
+		name := filepath.Join(*profiles, strings.ReplaceAll(t.Name(), "/", "-"))
+		r.Profile, r.logFile = name+".pprof", name+".log"
+	}
+	spec, err := json.Marshal(r.replicaSpec)
+	require.NoError(t, err)
+	log, err := os.Create(r.logFile)
+	require.NoError(t, err)
+	defer log.Close()
+
+	cmd := exec.Command(os.Args[0])
+	cmd.Env, cmd.Stderr = []string{replicaVariable + "=" + string(spec)}, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	require.NoError(t, cmd.Start())
+	r.process, r.wait = cmd.Process, sync.OnceValue(cmd.Wait)
+	t.Cleanup(func() {
+		if r.process.Signal(syscall.SIGTERM) == nil {
+			assert.NoError(t, r.wait(), "the manager failed")
+		}
+		if log := r.log(); t.Failed() {
+			t.Logf("the end of a manager's log:\n%s", log[max(0, len(log)-20_000):])
+		}
+	})
+	require.Eventually(t, r.ready, time.Minute, 50*time.Millisecond, "the manager did not become ready")
+	return r
+}
+
+func (r *replica) ready() bool {
+	response, err := (&http.Client{Timeout: time.Second}).Get("http://" + r.Health + "/readyz")
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
+func (r *replica) kill() {
+	require.NoError(r.t, r.process.Kill())
+	require.Error(r.t, r.wait())
+}
+
+func (r *replica) log() string {
+	log, err := os.ReadFile(r.logFile)
+	assert.NoError(r.t, err)
+	return string(log)
+}
+
+// leads reports whether its controllers run.
+func (r *replica) leads() bool { return strings.Count(r.log(), `"Starting workers"`) == 3 }

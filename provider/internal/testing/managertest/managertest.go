@@ -1,0 +1,141 @@
+// Package managertest runs the real manager inside a test, on loopback.
+package managertest
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr/funcr"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/beskar7-lab/beskar7/provider/internal/manager"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/certs"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
+)
+
+const startTimeout = time.Minute
+
+// Options returns options for a manager that serves only the given namespaces,
+// on free loopback addresses, with the first boot stage and with no leader election.
+func Options(t testing.TB, namespaces ...string) manager.Options {
+	t.Helper()
+	opts := manager.DefaultOptions()
+	opts.WatchNamespaces = namespaces
+	opts.CallbackBindAddress = testenv.FreeAddress(t)
+	opts.BootstrapURLBase = "https://" + opts.CallbackBindAddress
+	// The certificate names one host, so both listeners share it.
+	callback := netip.MustParseAddrPort(opts.CallbackBindAddress)
+	opts.NetbootBindAddress = netip.AddrPortFrom(callback.Addr(), callback.Port()^1).String()
+	opts.NetbootAllowedCIDRs = httpserver.Networks{netip.MustParsePrefix("127.0.0.0/8")}
+	opts.HealthProbeBindAddress = testenv.FreeAddress(t)
+	opts.MetricsBindAddress = "0"
+	opts.CertDir, opts.Namespace, opts.LeaderElect = "", testenv.ManagerNamespace, false
+	return opts
+}
+
+// Manager is a running manager.
+type Manager struct {
+	// Stop ends it and waits. The end of the test does too.
+	Stop func()
+
+	mu  sync.Mutex
+	log strings.Builder
+}
+
+// Start runs a manager and returns when it is ready. The same options start it
+// again after Stop. Its log is printed if the test fails.
+func Start(t testing.TB, config *rest.Config, opts manager.Options) *Manager {
+	t.Helper()
+	m := &Manager{}
+	opts.Log = funcr.New(func(prefix, line string) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		fmt.Fprintln(&m.log, prefix, line)
+	}, funcr.Options{LogTimestamp: true, Verbosity: 1})
+
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan struct{})
+	var runErr error
+	go func() {
+		defer close(ended)
+		runErr = manager.Run(ctx, config, opts)
+	}()
+	m.Stop = sync.OnceFunc(func() {
+		cancel()
+		<-ended
+		assert.NoError(t, runErr, "the manager failed")
+	})
+	t.Cleanup(func() {
+		m.Stop()
+		if t.Failed() {
+			t.Logf("manager log:\n%s", m.Log())
+		}
+	})
+
+	// The manager looks at its caches every 100 ms, so asking much more often gains nothing.
+	deadline := time.After(startTimeout)
+	for !ready(ctx, opts) {
+		select {
+		case <-ended:
+			require.FailNow(t, "the manager stopped before it was ready", "%v", runErr)
+		case <-deadline:
+			require.FailNow(t, "the manager did not become ready")
+		case <-time.After(40 * time.Millisecond):
+		}
+	}
+	return m
+}
+
+// Log returns all that the manager has logged.
+func (m *Manager) Log() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.log.String()
+}
+
+func ready(ctx context.Context, opts manager.Options) bool {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+opts.HealthProbeBindAddress+"/readyz", nil)
+	if err != nil {
+		return false
+	}
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
+// IPXEClient returns a client that, like iPXE, speaks at most TLS 1.2 and trusts
+// only the CA that DHCP would pin: that of SupplyCertificate, or the one that
+// the managers have made for themselves by now.
+func IPXEClient(t testing.TB, env *testenv.Env) *http.Client {
+	t.Helper()
+	supplied, err := authority()
+	require.NoError(t, err)
+	secret := &corev1.Secret{}
+	err = env.Client.Get(t.Context(), client.ObjectKey{Namespace: testenv.ManagerNamespace, Name: certs.SecretName}, secret)
+	require.NoError(t, client.IgnoreNotFound(err))
+	roots := x509.NewCertPool()
+	roots.AddCert(supplied.Leaf)
+	roots.AppendCertsFromPEM(secret.Data[certs.IPXECAKey])
+	return &http.Client{Timeout: startTimeout, Transport: &http.Transport{
+		DisableKeepAlives: true,
+		TLSClientConfig:   &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12, MaxVersion: tls.VersionTLS12},
+	}}
+}
