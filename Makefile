@@ -130,7 +130,8 @@ NO_RACE := ./api/... ./scripts/... \
 	./provider/cmd/reference \
 	$(addprefix ./provider/internal/,bmc/access controller/cluster custody/identity lifecycle run/handoff server/bootscript) \
 	$(addprefix ./inspector-image/internal/,agent cidata content deploy hardware partition uefi) \
-	$(addprefix ./lab/internal/,bundle caches census chaos devloop doctor labfile release report scenario support yamlfile)
+	$(addprefix ./lab/cmd/internal/,scenario scenario/chaos scenario/inventory scenario/report tilt) \
+	$(addprefix ./lab/internal/,cluster/caches config/... dist/... support workstation/doctor)
 TESTED := go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}'
 RACE_PACKAGES = $$($(TESTED) ./... | grep -vxF "$$($(TESTED) $(NO_RACE))")
 

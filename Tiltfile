@@ -1,5 +1,5 @@
 # Saved code runs in the lab within seconds. CONTRIBUTING.md explains the loop and
-# tilt-settings.yaml; the work is done by lab/internal/devloop.
+# tilt-settings.yaml; the work is done by lab/cmd/internal/tilt.
 
 # Someone's own cluster may be called mgmt too, so the file counts as well.
 kubeconfig = '/var/lib/b7lab/%s/kubeconfig' % os.getenv('B7LAB_NAME', 'default')

@@ -18,9 +18,9 @@ import (
 
 	"github.com/beskar7-lab/beskar7/internal/cache"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
-	"github.com/beskar7-lab/beskar7/lab/internal/doctor"
-	"github.com/beskar7-lab/beskar7/lab/internal/state"
 	"github.com/beskar7-lab/beskar7/lab/internal/support"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/doctor"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 )
 
 // collection is what Collect has gathered, with the secrets still in it.

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
-	"github.com/beskar7-lab/beskar7/lab/internal/progress"
-	"github.com/beskar7-lab/beskar7/lab/internal/state"
-	"github.com/beskar7-lab/beskar7/lab/internal/supervisor"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/supervisor"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 )
 
 // How long a lab may take to answer, and then to end, before it is ended by force.

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
-	"github.com/beskar7-lab/beskar7/lab/internal/terminal"
-	"github.com/beskar7-lab/beskar7/lab/internal/tools"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/terminal"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
 // Env returns the variables, as NAME=value, that point kubectl, clusterctl, Tilt and b7lab

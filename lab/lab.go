@@ -18,8 +18,8 @@ import (
 
 	"github.com/beskar7-lab/beskar7/internal/process"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
-	"github.com/beskar7-lab/beskar7/lab/internal/state"
-	"github.com/beskar7-lab/beskar7/lab/internal/tools"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
 // DefaultName is the name of the lab when none is chosen.

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/beskar7-lab/beskar7/lab/internal/config/labfile"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
-	"github.com/beskar7-lab/beskar7/lab/internal/labfile"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/supervisor"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
-	"github.com/beskar7-lab/beskar7/lab/internal/progress"
-	"github.com/beskar7-lab/beskar7/lab/internal/state"
-	"github.com/beskar7-lab/beskar7/lab/internal/supervisor"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 	"github.com/beskar7-lab/beskar7/vms"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/progress"
-	"github.com/beskar7-lab/beskar7/lab/internal/state"
-	"github.com/beskar7-lab/beskar7/lab/internal/tools"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
 // BenchmarkUp times, by turns, the whole of b7lab up and only kind's creation of a

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/labfile"
-	"github.com/beskar7-lab/beskar7/lab/internal/state"
+	"github.com/beskar7-lab/beskar7/lab/internal/config/labfile"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 )
 
 func writeLabFile(t *testing.T, text string) string {

@@ -34,7 +34,7 @@ jobs:
         uses: actions/cache@v4
         with:
           path: ~/.cache/b7lab
-          key: images-${{ hashFiles('go.sum', 'scripts/setup/versions.go', 'internal/debian/**', 'lab/cmd/pause/**', 'lab/cmd/coredns/**', 'vms/kubeadm/**', 'vms/internal/bootdisk/**', 'lab/internal/images/**') }}
+          key: images-${{ hashFiles('go.sum', 'scripts/setup/versions.go', 'internal/debian/**', 'lab/cmd/pause/**', 'lab/cmd/coredns/**', 'vms/kubeadm/**', 'vms/internal/bootdisk/**', 'lab/internal/cluster/images/**') }}
 
       - run: .ci/run
 

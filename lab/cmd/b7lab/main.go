@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/cli"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/cli"
 )
 
 func main() {

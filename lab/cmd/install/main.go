@@ -13,7 +13,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/bundle"
+	"github.com/beskar7-lab/beskar7/lab/internal/dist/bundle"
 )
 
 var (

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/printable"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
 // nextSteps says what to type to use command, for a user with this PATH.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/bundle/bundletest"
+	"github.com/beskar7-lab/beskar7/lab/internal/dist/bundletest"
 )
 
 func TestNextStepsFollowThePath(t *testing.T) {

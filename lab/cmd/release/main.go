@@ -12,8 +12,8 @@ import (
 	"syscall"
 
 	"github.com/beskar7-lab/beskar7/internal/cache"
-	"github.com/beskar7-lab/beskar7/lab/internal/progress"
-	"github.com/beskar7-lab/beskar7/lab/internal/release"
+	"github.com/beskar7-lab/beskar7/lab/internal/dist/release"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
 )
 
 var (

@@ -19,9 +19,9 @@ import (
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 
 	"github.com/beskar7-lab/beskar7/internal/process"
-	"github.com/beskar7-lab/beskar7/lab/internal/images"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/images"
 	"github.com/beskar7-lab/beskar7/lab/internal/reload"
-	"github.com/beskar7-lab/beskar7/lab/internal/state"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 )
 
 // kubeadmPatches fit a control plane to one node that shares its cores with VMs:

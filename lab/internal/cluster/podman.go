@@ -15,9 +15,9 @@ import (
 
 	"github.com/beskar7-lab/beskar7/internal/cache"
 	"github.com/beskar7-lab/beskar7/internal/process"
-	"github.com/beskar7-lab/beskar7/lab/internal/images"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/images"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
-	"github.com/beskar7-lab/beskar7/lab/internal/state"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 )
 
 // podmanFiles keep podman away from the host's containers, networks and systemd.

@@ -8,7 +8,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
 )
 
 // Call is a request with what goes along with it. Only Request is required.

@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/progress"
-	"github.com/beskar7-lab/beskar7/lab/internal/suggest"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/suggest"
 )
 
 // Op is what a request asks for.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
 )
 
 // Handler answers a call. Its context ends when the client goes away.

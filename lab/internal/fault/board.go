@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/journal"
-	"github.com/beskar7-lab/beskar7/lab/internal/suggest"
+	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/suggest"
 )
 
 // Fault is one kind of fault, on a host or on the whole lab. With is the second

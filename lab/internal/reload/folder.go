@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/staging"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/staging"
 )
 
 // Folder is the shared folder, as one side sees it.

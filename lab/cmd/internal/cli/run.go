@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/report"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/runner"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
+)
+
+const defaultReports = "_artifacts"
+
+type runFlags struct {
+	all, list, print, check bool
+	parallel                int
+	reports                 string
+}
+
+func (a *app) run() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run SCENARIO|FILE...",
+		Short: "Run scenarios on the lab, and judge them",
+		Long: "Run scenarios on the lab, and judge them. The exit status is 1 if one fails.\n" +
+			"Each heals and releases what it has touched, also after a failure or Ctrl-C.",
+		Example: `  b7lab run bmc-killed-mid-deploy
+  b7lab run --list
+  b7lab run --print cycle > mine.yaml
+  b7lab run mine.yaml`,
+		RunE: interruptible(func(ctx context.Context, names []string) error {
+			switch {
+			case (flags.list && flags.print) || ((flags.list || flags.print) && (flags.all || flags.check)):
+				return usagef("--list and --print go with neither each other, nor --all or --check")
+			case (flags.all || flags.list) && len(names) > 0:
+				return usagef("--all and --list take no scenario")
+			case flags.list:
+				return a.listScenarios(ctx)
+			case flags.print && len(names) != 1:
+				return usagef("--print takes one built-in scenario; see b7lab run --list")
+			case flags.print:
+				text, err := scenario.BuiltinText(names[0])
+				if err == nil {
+					_, err = a.Out.Write(text)
+				}
+				return err
+			case !flags.all && len(names) == 0:
+				return usagef("name a scenario or a file, or give --all; b7lab run --list shows the built-in ones")
+			case flags.parallel < 1:
+				return usagef("--parallel must be at least 1, not %d", flags.parallel)
+			}
+			return a.runScenarios(ctx, names, flags)
+		}),
+	}
+	f := cmd.Flags()
+	f.BoolVar(&flags.all, "all", false, "run every built-in scenario; move only in a lab of two clusters")
+	f.BoolVar(&flags.list, "list", false, "list the built-in scenarios")
+	f.BoolVar(&flags.print, "print", false, "print a built-in scenario, as a start for your own")
+	f.BoolVar(&flags.check, "check", false, "only check the files; this needs no lab")
+	f.IntVar(&flags.parallel, "parallel", 3, "how many scenarios may overlap, if they use different hosts")
+	f.StringVar(&flags.reports, "reports", defaultReports, "the folder for junit.xml and timeline.html")
+	return cmd
+}
+
+// listScenarios keeps move out of the list that scripts read, unless the lab can run it.
+func (a *app) listScenarios(ctx context.Context) error {
+	builtins, err := scenario.Builtins()
+	move := scenario.MoveRehearsal()
+	if status, _ := a.lab.Status(ctx); slices.Contains(status.Clusters, lab.TargetCluster) {
+		builtins = append(builtins, move)
+	} else {
+		defer fmt.Fprintf(a.Err, "\nA lab started with up --clusters 2 also has %s: %s\n", move.Name, move.Description)
+	}
+	table := tabwriter.NewWriter(a.Out, 0, 0, 3, ' ', 0)
+	for _, s := range builtins {
+		fmt.Fprintf(table, "%s\t%s\n", s.Name, s.Description)
+	}
+	return errors.Join(err, table.Flush())
+}
+
+// loadScenarios checks every file, against the lab's hosts if it has any. With
+// no names it loads the built-in scenarios that the lab can run.
+func loadScenarios(names []string, status lab.Status) (scenarios []scenario.Scenario, err error) {
+	if len(names) == 0 {
+		scenarios, err = scenario.Builtins()
+		for _, s := range scenarios {
+			names = append(names, s.Name)
+		}
+		if slices.Contains(status.Clusters, lab.TargetCluster) {
+			names = append(names, scenario.MoveRehearsal().Name)
+		}
+	}
+	var hosts []string
+	for _, host := range status.Hosts {
+		hosts = append(hosts, host.Name)
+	}
+	scenarios = make([]scenario.Scenario, len(names))
+	for i, name := range names {
+		var mistakes error
+		scenarios[i], mistakes = scenario.Load(name, hosts)
+		err = errors.Join(err, mistakes)
+	}
+	return scenarios, err
+}
+
+func (a *app) runScenarios(ctx context.Context, names []string, flags runFlags) error {
+	status, noLab := a.lab.Status(ctx)
+	scenarios, err := loadScenarios(names, status)
+	if err != nil {
+		return err
+	}
+	if flags.check {
+		for _, s := range scenarios {
+			if s.Move {
+				fmt.Fprintf(a.Out, "%s: built in, with no file to check\n", s.Name)
+				continue
+			}
+			fmt.Fprintf(a.Out, "%s: no mistake in the %d steps\n", s.Name, len(s.Steps))
+		}
+		return nil
+	}
+	if noLab != nil {
+		return noLab
+	}
+	return a.judge(ctx, status, flags.reports, func(l *runner.Lab) ([]report.Scenario, func(), error) {
+		return l.Run(ctx, scenarios, flags.parallel, progress.To(a.Err)), nil, nil
+	})
+}

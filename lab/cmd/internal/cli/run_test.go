@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/report"
+)
+
+func assertUsageErrors(t *testing.T, wants map[string]string) {
+	for line, want := range wants {
+		status, stdout, stderr := run(t, line)
+		assert.Equal(t, exitUsage, status, line)
+		assert.Empty(t, stdout, line)
+		assert.Contains(t, stderr, want, line)
+	}
+}
+
+func TestRunUsage(t *testing.T) {
+	assertUsageErrors(t, map[string]string{
+		"run":                    "name a scenario or a file",
+		"run --check":            "name a scenario or a file",
+		"run --all cycle":        "take no scenario",
+		"run --list cycle":       "take no scenario",
+		"run --print":            "--print takes one",
+		"run --print cycle more": "--print takes one",
+		"run --list --check":     "go with neither",
+		"run --all --print":      "go with neither",
+		"run --list --print":     "go with neither",
+		"run --parallel 0 cycle": "at least 1, not 0",
+	})
+}
+
+func TestEachListedScenarioPrintsAsASoundFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	builtins, err := scenario.Builtins()
+	require.NoError(t, err)
+	status, list, _ := run(t, "run --list")
+	require.Zero(t, status)
+	lines := strings.Split(strings.TrimSpace(list), "\n")
+	require.Len(t, lines, len(builtins))
+	for i, line := range lines {
+		name, description, _ := strings.Cut(line, " ")
+		assert.Equal(t, builtins[i].Description, strings.TrimSpace(description))
+		_, text, _ := run(t, "run --print "+name)
+		require.NoError(t, os.WriteFile("mine.yaml", []byte(text), 0o600))
+		status, stdout, stderr := run(t, "run --check mine.yaml")
+		assert.Zero(t, status, stderr)
+		assert.Contains(t, stdout, name+": no mistake")
+	}
+	_, stdout, _ := run(t, "run --check --all")
+	assert.Equal(t, len(builtins), strings.Count(stdout, "no mistake"))
+}
+
+func TestRunsThatCannotBegin(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("bad.yaml", []byte("steps:\n- wiat: {}"), 0o600))
+	for line, wants := range map[string][]string{
+		"run --print cylce":                   {`did you mean "cycle"`},
+		"run --check cycle bad.yaml gone.yml": {"bad.yaml:2: ", "cannot read gone.yml"},
+		"run bad.yaml":                        {"bad.yaml:2: "},
+		"run cycle":                           {"b7lab --name never-started up"},
+	} {
+		status, stdout, stderr := run(t, line)
+		assert.Equal(t, exitFailure, status, line)
+		assert.Empty(t, stdout, line)
+		for _, want := range wants {
+			assert.Contains(t, stderr, want, line)
+		}
+	}
+	assert.NoDirExists(t, "_artifacts")
+}
+
+func TestScenariosAreCheckedAgainstTheLabsHosts(t *testing.T) {
+	_, err := loadScenarios([]string{"cycle", "image-corrupt"}, lab.Status{Hosts: []lab.Host{{Name: "host-0"}}})
+	require.ErrorContains(t, err, `unknown host "host-1"`)
+	assert.NotContains(t, err.Error(), "cycle")
+}
+
+func TestVerdict(t *testing.T) {
+	for outcome, want := range map[report.Outcome]string{
+		report.Passed:      "\npassed  one  1.0 s\npassed  two  0.0 s\n2 of 2 passed in 0.0 s.\n",
+		report.Failed:      "\ntwo failed:\n  a\n  b\n\npassed  one  1.0 s\nfailed  two  0.0 s\n1 of 2 passed in 0.0 s.\n",
+		report.Skipped:     "\npassed   one  1.0 s\nskipped  two  0.0 s\n1 of 2 passed in 0.0 s.\n",
+		report.Interrupted: "\npassed       one  1.0 s\ninterrupted  two  0.0 s\n1 of 2 passed in 0.0 s.\n",
+	} {
+		file, err := os.Create(filepath.Join(t.TempDir(), "both"))
+		require.NoError(t, err)
+		a := &app{Streams: Streams{Out: file, Err: file}}
+		assert.Equal(t, outcome == report.Passed, a.printVerdict(report.Run{Scenarios: []report.Scenario{
+			{Name: "one", Outcome: report.Passed, Took: time.Second}, {Name: "two", Outcome: outcome, Failure: "a\nb"},
+		}}))
+		require.NoError(t, file.Close())
+		text, err := os.ReadFile(file.Name())
+		require.NoError(t, err)
+		assert.Equal(t, want, string(text))
+	}
+}
+
+func TestMoveIsNoFile(t *testing.T) {
+	_, _, note := run(t, "run --list")
+	assert.Contains(t, note, "up --clusters 2 also has move")
+	status, _, stderr := run(t, "run --print move")
+	assert.Equal(t, 1, status)
+	assert.Contains(t, stderr, "docs/move.md")
+	_, _, stderr = run(t, "run mvoe")
+	assert.Contains(t, stderr, `"move"`)
+}

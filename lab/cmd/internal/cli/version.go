@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/version"
+)
+
+func (a *app) version() *cobra.Command {
+	var format string
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Show the versions of b7lab and of what a lab runs",
+		Example: `  b7lab version
+  b7lab version -o json`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if err := checkFormat(format); err != nil {
+				return err
+			}
+			bin, err := tools.Locate()
+			if err != nil {
+				return err
+			}
+			return printVersions(a.Out, format, bin)
+		},
+	}
+	addFormatFlag(cmd, &format)
+	return cmd
+}
+
+// versionLine names this build, as in "b7lab v0.1.0 (commit 0123456789ab)".
+func versionLine() string { return "b7lab " + version.Running().String() }
+
+func printVersions(out io.Writer, format string, bin tools.Dir) error {
+	all := struct {
+		version.Build
+		HelperFiles string `json:"helperFiles"`
+		Kubernetes  string `json:"kubernetes"`
+		ClusterAPI  string `json:"clusterAPI"`
+		Kind        string `json:"kind"`
+	}{version.Running(), string(bin), bin.Version(tools.Kubeadm), bin.Version(tools.CAPICore), bin.Version(tools.KindBase)}
+	if format == "json" {
+		return printJSON(out, all)
+	}
+	const unknown = "unknown; see b7lab doctor"
+	_, err := fmt.Fprintf(out, `%s
+Go:            %s
+Helper files:  %s
+Kubernetes:    %s
+Cluster API:   %s
+kind:          %s
+`, versionLine(), all.Go, all.HelperFiles, cmp.Or(all.Kubernetes, unknown), cmp.Or(all.ClusterAPI, unknown), cmp.Or(all.Kind, unknown))
+	return err
+}

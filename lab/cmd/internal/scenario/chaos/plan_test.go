@@ -1,0 +1,115 @@
+package chaos
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
+	"github.com/beskar7-lab/beskar7/lab/internal/fault"
+	"github.com/beskar7-lab/beskar7/lab/internal/network"
+)
+
+func fleet(size int, simulated bool) Fleet {
+	f := Fleet{Simulated: simulated}
+	for i := range size {
+		f.Hosts = append(f.Hosts, fmt.Sprint("sim-", i))
+	}
+	return f
+}
+
+func lines(seed uint64, fleet Fleet, steps int) (all []string) {
+	plan := New(seed, 0, fleet)
+	for range steps {
+		all = append(all, plan.Next())
+	}
+	return append(all, plan.Ending()...)
+}
+
+// steps also checks that each runs as it would from the file.
+func steps(t *testing.T, seed uint64, fleet Fleet, count int) (all []scenario.Step) {
+	path := filepath.Join(t.TempDir(), "chaos.yaml")
+	script := scenario.NewScript(path, "chaos", `It has "quotes": and a colon.`, fleet.Hosts)
+	for _, line := range lines(seed, fleet, count) {
+		step, err := script.Add(line)
+		require.NoError(t, err, line)
+		all = append(all, step)
+	}
+	require.NoError(t, os.WriteFile(path, script.Text(), 0o600))
+	saved, err := scenario.Load(path, fleet.Hosts)
+	require.NoError(t, err)
+	require.Equal(t, all, saved.Steps)
+	return all
+}
+
+func TestASeedDecidesTheStepsAndTheDurationOnlyTheirNumber(t *testing.T) {
+	hosts := fleet(50, true)
+	assert.Equal(t, lines(1, hosts, 500)[:300], lines(1, hosts, 300)[:300])
+	assert.NotEqual(t, lines(1, hosts, 300), lines(2, hosts, 300))
+}
+
+func TestWhereverItEndsAllIsHealedAndNoMachineIsMadeTwice(t *testing.T) {
+	for seed := range uint64(24) {
+		hosts := fleet([]int{1, 3, 40}[seed%3], seed%2 == 0)
+		var open []any
+		begin := func(what any) {
+			require.NotContains(t, open, what, "seed %d", seed)
+			open = append(open, what)
+		}
+		end := func(what any) {
+			require.Contains(t, open, what, "seed %d", seed)
+			open = slices.DeleteFunc(open, func(other any) bool { return other == what })
+		}
+		for _, step := range steps(t, seed, hosts, 1+40*int(seed)) {
+			switch action := step.Action.(type) {
+			case scenario.Fault:
+				if kind, _ := fault.Find(action.Kind); !kind.Once {
+					begin(scenario.Fault{Kind: action.Kind, Host: action.Host})
+				}
+			case scenario.Heal:
+				end(scenario.Fault{Kind: action.Kind, Host: action.Host})
+			case scenario.Hold:
+				begin(scenario.Resume{Host: action.Host})
+			case scenario.Resume:
+				end(action)
+			case scenario.Provision:
+				require.NotContains(t, open, scenario.Fault{Kind: fault.APIServerDown}, "seed %d", seed)
+				if !action.NoBootstrap { // Then it is provisioned again.
+					begin(action.Machine)
+				}
+			case scenario.Check:
+				require.NotContains(t, open, scenario.Fault{Kind: fault.DHCPDown}, "seed %d: this wait would hold up the heal", seed)
+			case scenario.Release:
+				end(action.Machine)
+			}
+		}
+		for _, left := range open {
+			assert.IsType(t, "a machine", left, "seed %d", seed)
+		}
+	}
+}
+
+func TestTenMinutesBringEveryFault(t *testing.T) {
+	text := strings.Join(lines(1, fleet(200, true), 2500), "\n")
+	for _, kind := range fault.Names() {
+		assert.Contains(t, text, "fault: {kind: "+kind)
+	}
+}
+
+func TestVMsHaveOneStoryAtATime(t *testing.T) {
+	plan := New(1, 0, fleet(3, false))
+	for range 200 {
+		plan.Next()
+		require.LessOrEqual(t, len(plan.running), 1)
+	}
+}
+
+func TestTheLongestRoundFitsIntoAFile(t *testing.T) {
+	assert.Greater(t, len(steps(t, 1, fleet(network.MaxSim, true), RoundSteps)), RoundSteps)
+}

@@ -1,0 +1,199 @@
+// Package inventory lists what a move must carry from one management cluster to
+// another, and says what has not arrived.
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+)
+
+// Census is the default namespace of one management cluster, at one time.
+type Census struct {
+	Cluster string
+	Hosts   map[string]Host
+	// Secrets has a digest of each one's data.
+	Secrets map[string]string
+	// Machines has each one's phase.
+	Machines map[string]string
+}
+
+// Host is what a move must keep of a PhysicalHost.
+type Host struct {
+	State, Consumer string
+	// Report is a digest of its inspection report, if it has one.
+	Report string
+	// Secrets are those that it names or owns.
+	Secrets []string
+	// Connection is its condition RedfishConnectionReady.
+	Connection metav1.Condition
+}
+
+// Take counts what a cluster holds.
+func Take(ctx context.Context, cluster string, c client.Reader) (Census, error) {
+	var (
+		hosts    infrav1.PhysicalHostList
+		secrets  corev1.SecretList
+		machines clusterv1.MachineList
+	)
+	census := Census{Cluster: cluster, Hosts: map[string]Host{}, Secrets: map[string]string{}, Machines: map[string]string{}}
+	for _, list := range []client.ObjectList{&hosts, &secrets, &machines} {
+		if err := c.List(ctx, list, client.InNamespace(metav1.NamespaceDefault)); err != nil {
+			return census, fmt.Errorf("%s does not say what it holds: %w", cluster, err)
+		}
+	}
+	for _, secret := range secrets.Items {
+		census.Secrets[secret.Name] = digest(secret.Data)
+	}
+	for _, machine := range machines.Items {
+		census.Machines[machine.Name] = machine.Status.Phase
+	}
+	for _, host := range hosts.Items {
+		census.Hosts[host.Name] = describe(host, secrets.Items)
+	}
+	return census, nil
+}
+
+func describe(object infrav1.PhysicalHost, secrets []corev1.Secret) Host {
+	connection := object.Spec.RedfishConnection
+	host := Host{State: string(object.Status.State), Secrets: []string{connection.CredentialsSecretRef}}
+	if connection.CABundleSecretRef != "" {
+		host.Secrets = append(host.Secrets, connection.CABundleSecretRef)
+	}
+	for _, secret := range secrets {
+		if slices.ContainsFunc(secret.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == object.UID }) {
+			host.Secrets = append(host.Secrets, secret.Name)
+		}
+	}
+	if object.Spec.ConsumerRef != nil {
+		host.Consumer = object.Spec.ConsumerRef.Name
+	}
+	if object.Status.InspectionReport != nil {
+		host.Report = digest(object.Status.InspectionReport)
+	}
+	if found := meta.FindStatusCondition(object.Status.Conditions, infrav1.RedfishConnectionReadyCondition); found != nil {
+		host.Connection = *found
+	}
+	return host
+}
+
+func digest(value any) string {
+	text, _ := json.Marshal(value) // It came as JSON.
+	return fmt.Sprintf("%x", sha256.Sum256(text))
+}
+
+// Holds reports each way in which c falls short of what another cluster held
+// before a move, but for the Secrets that were meant to stay.
+func (c Census) Holds(before Census, staying ...string) error {
+	var lacks []error
+	lack := func(format string, args ...any) {
+		lacks = append(lacks, fmt.Errorf("on %s, "+format, append([]any{c.Cluster}, args...)...))
+	}
+	for _, name := range slices.Sorted(maps.Keys(before.Hosts)) {
+		was := before.Hosts[name]
+		switch now, has := c.Hosts[name]; {
+		case !has:
+			lack("%s is missing", name)
+		case now.standing() != was.standing():
+			lack("%s is %s, not %s", name, now.standing(), was.standing())
+		case now.Report != was.Report:
+			lack("%s does not have the inspection report that it had", name)
+		}
+	}
+	for _, name := range before.hostSecrets(staying) {
+		if now, has := c.Secrets[name]; !has {
+			lack("the Secret %s is missing", name)
+		} else if now != before.Secrets[name] {
+			lack("the Secret %s has other data", name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(before.Machines)) {
+		if now, has := c.Machines[name]; !has {
+			lack("the Machine %s is missing", name)
+		} else if now != before.Machines[name] {
+			lack("the Machine %s is %q, not %s", name, now, before.Machines[name])
+		}
+	}
+	return errors.Join(lacks...)
+}
+
+// Left names the hosts, their Secrets and the Machines that c, the source, still
+// holds of what it held before a move.
+func (c Census) Left(before Census) []string {
+	var left []string
+	for _, name := range before.hostSecrets(nil) {
+		if _, has := c.Secrets[name]; has {
+			left = append(left, "secret/"+name)
+		}
+	}
+	for name := range c.Hosts {
+		left = append(left, "physicalhost/"+name)
+	}
+	for name := range c.Machines {
+		left = append(left, "machine/"+name)
+	}
+	slices.Sort(left)
+	return left
+}
+
+// Connected reports the hosts whose BMCs the cluster's provider has not reached.
+func (c Census) Connected() error {
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(c.Hosts)) {
+		if connection := c.Hosts[name].Connection; connection.Status != metav1.ConditionTrue {
+			errs = append(errs, fmt.Errorf("%s has not reached the BMC of %s: %s %s", c.Cluster, name, connection.Reason, connection.Message))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (c Census) hostSecrets(but []string) (names []string) {
+	for _, host := range c.Hosts {
+		names = append(names, host.Secrets...)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return c.Secrets[name] == "" || slices.Contains(but, name) })
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+func (h Host) standing() string {
+	state := cmp.Or(h.State, "new")
+	if h.Consumer != "" {
+		return state + " for " + h.Consumer
+	}
+	return state
+}
+
+// Row is one line of a table for people.
+type Row struct{ Name, Value string }
+
+// Rows returns the census in short.
+func (c Census) Rows() []Row {
+	rows := []Row{{"Management cluster", c.Cluster}}
+	for _, name := range slices.Sorted(maps.Keys(c.Hosts)) {
+		host := c.Hosts[name]
+		held := slices.DeleteFunc(slices.Clone(host.Secrets), func(secret string) bool { return c.Secrets[secret] == "" })
+		report := "none"
+		if host.Report != "" {
+			report = host.Report[:8]
+		}
+		rows = append(rows, Row{name, host.State}, Row{name + " Secrets", fmt.Sprintf("%d of %d", len(held), len(host.Secrets))},
+			Row{name + " report", report}, Row{name + " BMC", host.Connection.Reason})
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Machines)) {
+		rows = append(rows, Row{"Machine " + name, c.Machines[name]})
+	}
+	return rows
+}

@@ -1,0 +1,91 @@
+package scenario
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/suggest"
+)
+
+//go:embed builtin/*.yaml
+var builtin embed.FS
+
+// Load returns a built-in scenario, or else reads a file. A name with a slash or
+// a YAML extension is always a file. Steps may name only these hosts; nil allows any.
+func Load(nameOrPath string, hosts []string) (Scenario, error) {
+	if move := MoveRehearsal(); nameOrPath == move.Name {
+		return move, nil
+	}
+	extension := strings.ToLower(filepath.Ext(nameOrPath))
+	isPath := strings.Contains(nameOrPath, "/") || extension == ".yaml" || extension == ".yml"
+	var notBuiltin error
+	if !isPath {
+		var text []byte
+		if text, notBuiltin = BuiltinText(nameOrPath); notBuiltin == nil {
+			return parse(text, origin{source: nameOrPath, hosts: hosts, read: yamlfile.Read})
+		}
+	}
+	data, err := yamlfile.Read(nameOrPath)
+	if !isPath && errors.Is(err, fs.ErrNotExist) {
+		return Scenario{}, notBuiltin
+	} else if err != nil {
+		return Scenario{}, err
+	}
+	dir, err := filepath.Abs(filepath.Dir(nameOrPath))
+	if err != nil {
+		return Scenario{}, err
+	}
+	// What comes from standard input or a shell's <(...) has no folder.
+	if slices.Contains([]string{"/dev", "/dev/fd", "/proc/self/fd"}, dir) {
+		dir = ""
+	}
+	return parse(data, origin{source: nameOrPath, dir: dir, hosts: hosts, read: yamlfile.Read})
+}
+
+// Builtins returns the built-in scenarios that are files, sorted by name.
+func Builtins() ([]Scenario, error) {
+	var scenarios []Scenario
+	for _, name := range builtinNames() {
+		scenario, err := Load(name, nil)
+		if err != nil {
+			return nil, err
+		}
+		scenarios = append(scenarios, scenario)
+	}
+	return scenarios, nil
+}
+
+// BuiltinText returns the file of a built-in scenario.
+func BuiltinText(name string) ([]byte, error) {
+	names := builtinNames()
+	if slices.Contains(names, name) {
+		return builtin.ReadFile("builtin/" + name + ".yaml")
+	}
+	move := MoveRehearsal().Name
+	if name == move {
+		return nil, errors.New("move is no file; it shows its commands as it runs, and docs/move.md has them all")
+	}
+	nearest, near := suggest.Nearest(name, append(names, move))
+	name = yamlfile.Excerpt(name)
+	if near {
+		return nil, fmt.Errorf("unknown scenario %q; did you mean %q? See them all with: b7lab run --list", name, nearest)
+	}
+	return nil, fmt.Errorf("unknown scenario %q; the nearest is %q. See them all with: b7lab run --list", name, nearest)
+}
+
+func builtinNames() []string {
+	// The folder is there, or the package would not compile.
+	entries, _ := builtin.ReadDir("builtin")
+	var names []string
+	for _, entry := range entries {
+		names = append(names, strings.TrimSuffix(entry.Name(), ".yaml"))
+	}
+	slices.Sort(names)
+	return names
+}

@@ -1,0 +1,56 @@
+// Package report holds the result of a run of scenarios, and writes it as JUnit
+// XML and as an HTML timeline.
+package report
+
+import (
+	"time"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
+)
+
+// Outcome is how a scenario or a step ended.
+type Outcome string
+
+// The outcomes. What never began is Skipped.
+const (
+	Passed      Outcome = "passed"
+	Failed      Outcome = "failed"
+	Interrupted Outcome = "interrupted"
+	Skipped     Outcome = "skipped"
+)
+
+// Run is one b7lab run. Its scenarios may have overlapped.
+type Run struct {
+	Lab, Accelerator string
+	Began            time.Time
+	Took             time.Duration
+	Scenarios        []Scenario
+}
+
+// Scenario is the result of one scenario.
+type Scenario struct {
+	Name, Description, Source string
+	Outcome                   Outcome
+	// Failure has several lines, of which the first is a summary.
+	Failure string
+	Began   time.Time
+	Took    time.Duration
+	Steps   []Step
+	// Table is what it has to show beside its verdict, as lines of text.
+	Table string
+	// Hosts are those that it named or used.
+	Hosts []string
+	// Events are those of its hosts and of the whole lab, in order. They start
+	// with each host's last State and Power from before Began.
+	Events []journal.Event
+}
+
+// Step is the result of one step.
+type Step struct {
+	// Line is zero for a step that is in no file, such as the clean-up.
+	Line    int
+	Text    string
+	Outcome Outcome
+	Began   time.Time
+	Took    time.Duration
+}

@@ -1,0 +1,48 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
+)
+
+// lineLimit is the most characters of one line that the timeline shows.
+const lineLimit = 500
+
+// clip returns at most limit printable characters, and marks a cut.
+func clip(text string, limit int) string {
+	runes := []rune(printable.Text(text))
+	if len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
+	}
+	return string(runes)
+}
+
+func line(text string) string { return clip(text, lineLimit) }
+
+// duration tells milliseconds apart, as many steps take no longer.
+func duration(d time.Duration) string {
+	if d < time.Second {
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	}
+	return fmt.Sprintf("%.1f s", d.Seconds())
+}
+
+// summary splits a failure into its first line and the rest.
+func (s Scenario) summary() (first, rest string) {
+	first, rest, _ = strings.Cut(strings.TrimSpace(printable.Text(s.Failure)), "\n")
+	return first, rest
+}
+
+// count returns how many scenarios ended in that way.
+func (r Run) count(outcome Outcome) int {
+	n := 0
+	for _, s := range r.Scenarios {
+		if s.Outcome == outcome {
+			n++
+		}
+	}
+	return n
+}

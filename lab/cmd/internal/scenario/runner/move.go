@@ -1,0 +1,261 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/inventory"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/report"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
+)
+
+// The names that the rehearsal gives.
+const (
+	movedCluster  = "example"
+	machineBefore = "before-move"
+	machineAfter  = "after-move"
+)
+
+// The limits are several times what each takes without KVM.
+const (
+	nodeTimeout = 25 * time.Minute
+	tinyTimeout = 10 * time.Minute
+	moveTimeout = 10 * time.Minute
+)
+
+// move is the rehearsal of clusterctl move, while it runs. Whatever changes a
+// cluster is a command line that it shows and then gives to a shell.
+type move struct {
+	*play
+	kube map[string]client.Client
+	// dir is where the commands run.
+	dir string
+
+	// host has the cluster's node, and spare the tiny machines.
+	host, spare string
+	node        *nodeWatch
+	// since is the place in the lab's history from which host must be left alone.
+	since   int
+	columns []inventory.Column
+
+	// holder is the cluster that has everything, unless a move has failed halfway.
+	holder  string
+	halfway bool
+	// reused says that the workload cluster is the user's, and stays.
+	reused bool
+	// tiny is a machine that may exist, and secret one that may have lost its label.
+	tiny, secret string
+}
+
+func (m *move) rehearse(ctx context.Context) {
+	m.setUp(ctx)
+	var before, moved inventory.Census
+	m.note("\nMove everything to " + lab.TargetCluster + ":")
+	m.check(ctx, "take stock", clusterTimeout, func() (err error) {
+		if before, err = m.census(ctx, lab.MgmtCluster); err != nil {
+			return err
+		}
+		if err := before.Connected(); err != nil {
+			return err
+		}
+		return m.addColumn(ctx, "before", before)
+	})
+	m.step(ctx, "$ "+moveCommand(lab.MgmtCluster, lab.TargetCluster), func() error { return m.moveTo(ctx, lab.TargetCluster) })
+	m.awaitArrival(ctx, "moved", before, "")
+
+	m.note("\nProvision and release a server from " + lab.TargetCluster + ":")
+	m.cycle(ctx, machineAfter)
+
+	m.note("\nMove back, and forget the credentials of the node's BMC:")
+	m.check(ctx, "take stock", clusterTimeout, func() (err error) {
+		if moved, err = m.census(ctx, lab.TargetCluster); err == nil {
+			m.secret = moved.Hosts[m.host].Secrets[0]
+		}
+		return err
+	})
+	m.command(ctx, kubectl(lab.TargetCluster, "label secret "+m.secret+" "+deploy.MoveLabel+"-"))
+	m.step(ctx, "$ "+moveCommand(lab.TargetCluster, lab.MgmtCluster), func() error { return m.moveTo(ctx, lab.MgmtCluster) })
+	m.awaitArrival(ctx, "moved back", moved, m.secret)
+
+	m.note("\nMend the host:")
+	for _, command := range mendCommands(m.secret) {
+		m.command(ctx, command)
+	}
+	m.awaitArrival(ctx, "mended", moved, "")
+}
+
+// setUp gives mgmt a running cluster, and a free host that has been inspected.
+func (m *move) setUp(ctx context.Context) {
+	m.note("\nHave a cluster to move:")
+	if !m.reused {
+		m.command(ctx, "b7lab example cluster | "+kubectl(lab.MgmtCluster, "apply -f -"))
+	}
+	inspected := false
+	choose := func() error {
+		now, err := m.census(ctx, lab.MgmtCluster)
+		if err == nil {
+			err = m.chooseHosts(ctx, now)
+			inspected = now.Hosts[m.spare].Report != ""
+		}
+		return err
+	}
+	m.check(ctx, "wait until its control plane has a host", clusterTimeout, choose)
+	// A cluster of the user's may have workers to come, which would take the spare.
+	if !inspected && !m.reused {
+		m.cycle(ctx, machineBefore)
+	}
+	m.check(ctx, "wait until the Machines are Running (minutes, without KVM)", nodeTimeout, func() error {
+		if err := m.settled(ctx); err != nil {
+			return err
+		}
+		if err := choose(); err != nil {
+			return final{err}
+		}
+		return nil
+	})
+	if !inspected {
+		m.cycle(ctx, machineBefore)
+	}
+	m.command(ctx, "clusterctl --kubeconfig-context "+lab.MgmtCluster+" get kubeconfig "+movedCluster+" > "+nodeKubeconfig)
+	m.step(ctx, "wait until the Node "+m.host+" is Ready, and keep asking its API server from now on", func() (err error) {
+		if m.node, err = m.watchNode(ctx); err != nil {
+			return err
+		}
+		history, err := m.watch(ctx)
+		m.since = len(history)
+		return err
+	})
+	m.command(ctx, "kubectl --kubeconfig "+nodeKubeconfig+" get nodes")
+}
+
+// awaitArrival waits until the holder has all that the other cluster had, but for
+// a forgotten Secret, and then judges what the move has done to the node.
+func (m *move) awaitArrival(ctx context.Context, title string, before inventory.Census, forgotten string) {
+	text := "wait until " + m.holder + " has every host with its Secrets and report, the Machines are Running, and nothing is left behind"
+	if forgotten != "" {
+		text = "wait until " + m.host + " is Ready on " + m.holder + ", its Machine is Running, and its condition names the Secret " + forgotten
+	}
+	var now inventory.Census
+	m.check(ctx, text, moveTimeout, func() (err error) {
+		if now, err = m.census(ctx, m.holder); err != nil {
+			return err
+		}
+		source, err := m.census(ctx, other(m.holder))
+		if err != nil {
+			return err
+		}
+		return errors.Join(arrived(now, before, source.Left(before), m.host, forgotten), m.settled(ctx), m.steered(ctx))
+	})
+	if forgotten != "" {
+		m.note("    " + now.Hosts[m.host].Connection.Message)
+	}
+	m.step(ctx, "check that "+m.host+" had no reset, BMC write or download, and that its Node has stayed Ready", func() error {
+		return m.addColumn(ctx, title, now)
+	})
+}
+
+// arrived judges the two clusters after a move.
+func arrived(now, before inventory.Census, left []string, host, forgotten string) error {
+	err := now.Holds(before, forgotten)
+	if left = slices.DeleteFunc(left, func(name string) bool { return name == "secret/"+forgotten }); len(left) > 0 {
+		err = errors.Join(err, fmt.Errorf("%s still has %s", before.Cluster, strings.Join(left, ", ")))
+	}
+	if forgotten == "" {
+		return errors.Join(err, now.Connected())
+	}
+	if c := now.Hosts[host].Connection; c.Reason != infrav1.MissingCredentialsReason || !strings.Contains(c.Message, forgotten) {
+		err = errors.Join(err, fmt.Errorf("expected: %s says %s, and names %s\nactual:   %s: %s",
+			host, infrav1.MissingCredentialsReason, forgotten, c.Reason, c.Message))
+	}
+	return err
+}
+
+// steered reports a host that the lab's DHCP does not send to the holder yet.
+func (m *move) steered(ctx context.Context) error {
+	status, err := m.lab.Status(ctx)
+	for _, host := range status.Hosts {
+		if host.Cluster != m.holder {
+			return fmt.Errorf("the lab's DHCP sends %s to %s", host.Name, host.Cluster)
+		}
+	}
+	return err
+}
+
+// moveTo sees clusterctl through even after Ctrl-C, since nothing undoes half a move.
+func (m *move) moveTo(ctx context.Context, to string) error {
+	m.halfway = true
+	err := m.shell(context.WithoutCancel(ctx), moveCommand(other(to), to))
+	if err == nil {
+		m.holder, m.halfway = to, false
+	}
+	return err
+}
+
+func moveCommand(from, to string) string {
+	return "clusterctl move --kubeconfig-context " + from + ` --to-kubeconfig "$KUBECONFIG" --to-kubeconfig-context ` + to
+}
+
+// mendCommands bring a Secret from the target, and leave it ready for the next move.
+func mendCommands(secret string) []string {
+	return []string{
+		kubectl(lab.TargetCluster, "get secret "+secret+" -o yaml") + " | " + kubectl(lab.MgmtCluster, "create -f -"),
+		kubectl(lab.MgmtCluster, "label secret "+secret+" "+deploy.MoveLabel+"="),
+		kubectl(lab.TargetCluster, "delete secret "+secret),
+	}
+}
+
+func kubectl(cluster, args string) string { return "kubectl --context " + cluster + " " + args }
+
+func other(cluster string) string {
+	if cluster == lab.MgmtCluster {
+		return lab.TargetCluster
+	}
+	return lab.MgmtCluster
+}
+
+func (m *move) census(ctx context.Context, cluster string) (inventory.Census, error) {
+	return inventory.Take(ctx, cluster, m.kube[cluster])
+}
+
+func (m *move) note(text string) {
+	if m.result.Outcome == report.Passed {
+		m.show.Note(text)
+	}
+}
+
+// step records nothing after a failure, since its text may rest on what has failed.
+func (m *move) step(ctx context.Context, text string, do func() error) {
+	if m.proceeds(ctx) {
+		m.watchedStep(ctx, scenario.Step{Text: text}, do)
+	}
+}
+
+// check is a step that waits until try has no complaint.
+func (m *move) check(ctx context.Context, text string, limit time.Duration, try func() error) {
+	m.step(ctx, text, func() error {
+		return awaitEvery(ctx, time.Second, limit, func() error {
+			if _, err := m.watch(ctx); err != nil {
+				return err
+			}
+			return try()
+		})
+	})
+}
+
+// command is a step that runs a command line. All names in one are Kubernetes names.
+func (m *move) command(ctx context.Context, line string) {
+	m.step(ctx, "$ "+line, func() error { return m.shell(ctx, line) })
+}
+
+func (m *move) shell(ctx context.Context, line string) error {
+	return m.execIn(ctx, m.dir, scenario.Exec{Args: []string{"bash", "-o", "pipefail", "-c", line}, Within: moveTimeout})
+}

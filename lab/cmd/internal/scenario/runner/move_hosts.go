@@ -1,0 +1,121 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/inventory"
+	"github.com/beskar7-lab/beskar7/vms/tiny"
+)
+
+// chooseHosts finds the host of the control plane, and a free one: if possible,
+// one that has been inspected.
+func (m *move) chooseHosts(ctx context.Context, now inventory.Census) error {
+	var machines clusterv1.MachineList
+	err := m.kube[lab.MgmtCluster].List(ctx, &machines, client.InNamespace(metav1.NamespaceDefault), client.HasLabels{clusterv1.MachineControlPlaneLabel})
+	if err != nil {
+		return err
+	}
+	m.host, m.spare = "", ""
+	for _, name := range slices.Sorted(maps.Keys(now.Hosts)) {
+		host := now.Hosts[name]
+		holds := func(machine clusterv1.Machine) bool { return machine.Spec.InfrastructureRef.Name == host.Consumer }
+		if m.host == "" && slices.ContainsFunc(machines.Items, holds) {
+			m.host = name
+		}
+		if isFree(host) && (m.spare == "" || (host.Report != "" && now.Hosts[m.spare].Report == "")) {
+			m.spare = name
+		}
+	}
+	if m.host == "" || m.spare == "" {
+		return fmt.Errorf("the control plane has no host, or none is free beside it; see: %s", m.lab.kubectl("get beskar7machines,physicalhosts"))
+	}
+	return nil
+}
+
+func isFree(host inventory.Host) bool {
+	return host.State == string(infrav1.StateAvailable) && host.Consumer == ""
+}
+
+// settled reports what keeps the holder from being fit to move from.
+func (m *move) settled(ctx context.Context) error {
+	now, err := m.census(ctx, m.holder)
+	if err != nil {
+		return err
+	}
+	if now.Hosts[m.host].State == string(infrav1.StateError) {
+		return final{fmt.Errorf("%s is in the state Error; see: %s", m.host, m.lab.kubectl("describe physicalhost", m.host))}
+	}
+	cluster := &clusterv1.Cluster{ObjectMeta: named(movedCluster)}
+	if err := m.kube[m.holder].Get(ctx, client.ObjectKeyFromObject(cluster), cluster); err != nil {
+		return err
+	}
+	status, wanted := cluster.Status, 0
+	if status.ControlPlane != nil && status.Workers != nil {
+		wanted = int(ptr.Deref(status.ControlPlane.DesiredReplicas, 0) + ptr.Deref(status.Workers.DesiredReplicas, 0))
+	}
+	switch {
+	case !ptr.Deref(status.Initialization.InfrastructureProvisioned, false) || !meta.IsStatusConditionTrue(status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition):
+		err = fmt.Errorf("the Cluster %s is not initialized", movedCluster)
+	case len(now.Machines) < wanted:
+		err = fmt.Errorf("the Cluster %s has %d of its %d Machines", movedCluster, len(now.Machines), wanted)
+	}
+	for _, name := range slices.Sorted(maps.Keys(now.Machines)) {
+		if phase := now.Machines[name]; phase != string(clusterv1.MachinePhaseRunning) {
+			err = errors.Join(err, fmt.Errorf("the Machine %s is %q; see: %s", name, phase, m.lab.command("logs console "+m.host)))
+		}
+	}
+	return err
+}
+
+// cycle provisions a tiny machine on the spare host, from the holder, and releases it.
+func (m *move) cycle(ctx context.Context, name string) {
+	create := "b7lab example machine " + name + " --os tiny --host " + m.spare + " | " + kubectl(m.holder, "apply -f -")
+	m.step(ctx, "$ "+create, func() error {
+		m.tiny = name
+		return m.shell(ctx, create)
+	})
+	m.check(ctx, "wait until "+m.spare+" is Ready, and its console shows the OS of "+name, tinyTimeout, func() error {
+		now, err := m.census(ctx, m.holder)
+		if err != nil {
+			return err
+		}
+		host, console := now.Hosts[m.spare], m.evidence(m.lab.seen(), m.spare).console
+		switch {
+		case host.State == string(infrav1.StateError):
+			return final{fmt.Errorf("%s is in the state Error", m.spare)}
+		case host.State != string(infrav1.StateReady) || host.Consumer != name:
+			return fmt.Errorf("%s is %s", m.spare, host.State)
+		case !slices.Contains(console, tiny.ReadyLine) || !slices.Contains(console, tiny.ProviderIDPrefix+wire.ProviderID(metav1.NamespaceDefault, m.spare)):
+			return fmt.Errorf("the OS is not up on %s", m.spare)
+		}
+		return nil
+	})
+	m.command(ctx, deleteTiny(m.holder, name))
+	m.check(ctx, "wait until "+m.spare+" is Available", clusterTimeout, func() error {
+		now, err := m.census(ctx, m.holder)
+		if err == nil && !isFree(now.Hosts[m.spare]) {
+			return fmt.Errorf("%s is %s", m.spare, now.Hosts[m.spare].State)
+		}
+		if err == nil {
+			m.tiny = ""
+		}
+		return err
+	})
+}
+
+func deleteTiny(cluster, name string) string {
+	return kubectl(cluster, "delete cluster/"+name+" secret/"+name+"-bootstrap")
+}

@@ -1,0 +1,110 @@
+package tilt
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
+	"github.com/beskar7-lab/beskar7/lab/internal/reload"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
+)
+
+// Manager generates and compiles the provider. Only if that succeeds does it apply the CRDs,
+// and then replace the running manager. It returns mgmt's Deployment.
+func (l *Loop) Manager(ctx context.Context, settings Settings) (deployment *appsv1.Deployment, err error) {
+	how := deploy.Development{Flags: settings.ManagerFlags, Debug: settings.DelvePort != 0}
+	program := l.built(tools.Manager)
+	if err = l.compile(ctx, program, how); err == nil {
+		err = l.applyManifests(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; the old manager keeps running", err)
+	}
+	err = l.step(ctx, "Replacing the running manager", func() error {
+		build, err := l.paths.Reload().Offer(program)
+		if err != nil {
+			return err
+		}
+		return l.eachCluster(ctx, func(name string, target deploy.Target) error {
+			running, err := target.Develop(ctx, how, l.paths.Reload(), build)
+			if name == lab.MgmtCluster {
+				deployment = running
+			}
+			return err
+		})
+	})
+	if err == nil {
+		deployment.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind("Deployment"))
+	}
+	return deployment, err
+}
+
+func (l *Loop) compile(ctx context.Context, program string, how deploy.Development) error {
+	if err := l.generate(ctx); err != nil {
+		return err
+	}
+	flags := "-ldflags=-s -w"
+	if how.Debug {
+		// With all=, Kubernetes' libraries would be compiled anew, for minutes.
+		flags = "-gcflags=./...=-N -l"
+	}
+	err := l.step(ctx, "Compiling the manager", func() error {
+		return l.runGo(ctx, "build", "-buildvcs=false", flags, "-o", program, "./provider/cmd/manager")
+	})
+	if err != nil {
+		return err
+	}
+	if err := tryFlags(ctx, program, how.Flags); err != nil {
+		return err
+	}
+	return l.equipPod(ctx, how.Debug)
+}
+
+// tryFlags has the program read its flags, and no more. It must not run on the host, so it
+// has no cluster, and a second --help in case the last flag takes the first as its value.
+func tryFlags(ctx context.Context, program string, flags []string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	var complaint bytes.Buffer
+	cmd := exec.CommandContext(ctx, program, slices.Concat(flags, []string{"--help", "--help"})...)
+	cmd.Env, cmd.Stderr = []string{"KUBECONFIG=" + os.DevNull}, &complaint
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%.2000s\nthe new manager does not start (%w); mend it, or managerFlags in %s",
+			bytes.TrimSpace(complaint.Bytes()), err, SettingsFile)
+	}
+	return nil
+}
+
+// equipPod puts the programs that run the manager where its pod finds them.
+func (l *Loop) equipPod(ctx context.Context, debug bool) error {
+	folder := l.paths.Reload()
+	if err := copyProgram(l.bin.Path(tools.Reloader), folder.Path(reload.RunnerProgram)); err != nil || !debug {
+		return err
+	}
+	if err := l.runGo(ctx, "run", "./scripts/setup", "delve"); err != nil {
+		return err
+	}
+	return copyProgram(tools.Dir("bin").Path(tools.Delve), folder.Path(reload.DelveProgram))
+}
+
+// copyProgram works also while the old copy runs.
+func copyProgram(from, to string) error {
+	program, err := os.ReadFile(from)
+	if err != nil {
+		return fmt.Errorf("%w; run make build", err)
+	}
+	next := to + ".next"
+	if err := errors.Join(os.WriteFile(next, program, 0o755), os.Chmod(next, 0o755)); err != nil {
+		return err
+	}
+	return os.Rename(next, to)
+}

@@ -1,0 +1,91 @@
+package caches
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/internal/cache"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
+)
+
+// user is a lab that runs, or may.
+type user struct {
+	name  string
+	paths []string
+	// doubt says why its paths are not known. It then counts as using everything.
+	doubt string
+}
+
+func (m Machine) users() ([]user, error) {
+	folders, err := os.ReadDir(m.Labs)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot tell which labs run (%w); run this with sudo", err)
+	}
+	var users []user
+	for _, folder := range folders {
+		if !folder.IsDir() {
+			continue
+		}
+		lab := state.Paths{Name: folder.Name(), Dir: filepath.Join(m.Labs, folder.Name())}
+		presence, err := lab.Presence()
+		if err != nil {
+			users = append(users, user{name: lab.Name, doubt: "is another user's (they or root can end it with: " + state.Command(lab.Name, "down") + ")"})
+		}
+		if presence != state.Running {
+			continue
+		}
+		switch spec, err := lab.LoadSpec(); {
+		case errors.Is(err, fs.ErrNotExist):
+			users = append(users, user{name: lab.Name, doubt: "is starting"})
+		case err != nil:
+			users = append(users, user{name: lab.Name, doubt: "has an unreadable spec"})
+		default:
+			users = append(users, user{name: lab.Name, paths: m.pathsOf(spec)})
+		}
+	}
+	return users, nil
+}
+
+func (m Machine) pathsOf(spec state.Spec) []string {
+	store, _ := m.Store.Path(cluster.StoreKey(spec.Images.Node)) // Only a key with files can fail.
+	paths := append([]string{store, spec.OSImage}, spec.Preload...)
+	// By reflection, so that a new image cannot be forgotten here.
+	for _, image := range reflect.ValueOf(spec.Images).Fields() {
+		paths = append(paths, image.String())
+	}
+	return paths
+}
+
+// usedBy says which labs need an entry. It is empty if none does.
+func usedBy(users []user, entry cache.Entry) string {
+	if entry.Stage != cache.Complete {
+		return ""
+	}
+	var labs []string
+	for _, u := range users {
+		if u.doubt != "" {
+			labs = append(labs, fmt.Sprintf("perhaps the lab %q, which %s", u.name, u.doubt))
+		} else if slices.ContainsFunc(u.paths, func(path string) bool { return within(path, entry.Path) }) {
+			labs = append(labs, fmt.Sprintf("the lab %q", u.name))
+		}
+	}
+	return strings.Join(labs, "; ")
+}
+
+// within compares files, not names, since links can lead to one cache by several paths.
+func within(path, folder string) bool {
+	wanted, err := os.Stat(folder)
+	for ; err == nil && path != filepath.Dir(path); path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, wanted) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,176 @@
+package deploy
+
+import (
+	"context"
+	"debug/buildinfo"
+	"encoding/base64"
+	"fmt"
+	"os"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/images"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
+)
+
+// controller is one of Cluster API's.
+type controller struct {
+	tool     string
+	provider provider
+	// probe is an object that its webhook defaults or judges.
+	probe string
+}
+
+var controllers = []controller{
+	{tools.CAPICore, provider{"cluster-api", "CoreProvider", "cluster-api"}, `{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, spec: {infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: Beskar7Cluster, name: probe}}}`},
+	{
+		tools.CAPIBootstrap,
+		provider{"bootstrap-kubeadm", "BootstrapProvider", "kubeadm"},
+		`{apiVersion: bootstrap.cluster.x-k8s.io/v1beta2, kind: KubeadmConfig, spec: {format: cloud-config}}`,
+	},
+	{
+		tools.CAPIControlPlane,
+		provider{"control-plane-kubeadm", "ControlPlaneProvider", "kubeadm"},
+		`{apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: KubeadmControlPlaneTemplate, spec: {template: {spec: {kubeadmConfigSpec: {format: cloud-config}}}}}`,
+	},
+}
+
+// ClusterAPI deploys Cluster API's core and kubeadm controllers from their own
+// manifests, and returns when their webhooks answer.
+func (t Target) ClusterAPI(ctx context.Context, bin tools.Dir) error {
+	build, err := buildinfo.ReadFile(bin.Path(tools.CAPICore))
+	if err != nil {
+		return fmt.Errorf("%w; %s", err, bin.Remedy())
+	}
+	all, ctx := errgroup.WithContext(ctx)
+	for _, c := range controllers {
+		all.Go(func() error { return t.deployController(ctx, bin, c, build.Main.Version) })
+	}
+	return all.Wait()
+}
+
+func (t Target) deployController(ctx context.Context, bin tools.Dir, c controller, version string) error {
+	path := bin.Path(tools.Manifests(c.tool))
+	manifest, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	objects, err := adaptClusterAPI(manifest, images.Controller(c.tool))
+	if err != nil {
+		return fmt.Errorf("%s: %w; %s", path, err, bin.Remedy())
+	}
+	if err := t.install(ctx, c.provider.enrol(objects, version)); err != nil {
+		return err
+	}
+	for _, object := range objects {
+		if object.GetKind() == "Deployment" {
+			if err := t.awaitDeployment(ctx, c.provider.label, client.ObjectKeyFromObject(object)); err != nil {
+				return err
+			}
+		}
+	}
+	// A ready pod is not yet behind its Service.
+	return await(ctx, func(ctx context.Context) error {
+		probe := &unstructured.Unstructured{}
+		if err := yaml.Unmarshal([]byte(c.probe), &probe.Object); err != nil {
+			return hopeless{err}
+		}
+		probe.SetNamespace(metav1.NamespaceDefault)
+		probe.SetGenerateName("probe-")
+		return t.Client.Create(ctx, probe, client.DryRunAll)
+	})
+}
+
+// adaptClusterAPI does for a Cluster API manifest what clusterctl and
+// cert-manager would: it gives variables their values, issues the webhook's
+// certificate and tells every webhook's callers to trust it.
+func adaptClusterAPI(manifest []byte, image string) ([]*unstructured.Unstructured, error) {
+	decoded, err := objectyaml.Decode(Substitute(manifest, map[string]string{"CLUSTER_TOPOLOGY": "true"}))
+	if err != nil {
+		return nil, err
+	}
+	var objects []*unstructured.Unstructured
+	var secret *unstructured.Unstructured
+	for _, object := range decoded {
+		if object.GetKind() == "Certificate" {
+			if secret, err = issue(object); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if secret == nil {
+		return nil, fmt.Errorf("no Certificate among its %d objects", len(decoded))
+	}
+	caBundle := child(secret.Object, "data")["tls.crt"]
+
+	for _, object := range decoded {
+		switch object.GetKind() {
+		case "Certificate", "Issuer":
+			continue
+		case "CustomResourceDefinition":
+			if config := child(object.Object, "spec", "conversion", "webhook", "clientConfig"); config != nil {
+				config["caBundle"] = caBundle
+			}
+		case "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
+			for _, webhook := range children(object.Object, "webhooks") {
+				child(webhook, "clientConfig")["caBundle"] = caBundle
+			}
+		case "Deployment":
+			for _, container := range children(child(object.Object, "spec", "template", "spec"), "containers") {
+				container["image"], container["imagePullPolicy"] = image, "Never"
+				// There is one replica. Beside busy VMs it could miss a lease or a probe, and
+				// each restart would hold up every Machine.
+				args, _ := container["args"].([]any)
+				container["args"] = slices.DeleteFunc(args, func(arg any) bool { return arg == "--leader-elect" })
+				delete(container, "livenessProbe")
+				if probe := child(container, "readinessProbe"); probe != nil {
+					// Ready within a second of being so, and as slow as before to be unready.
+					probe["periodSeconds"], probe["failureThreshold"] = int64(1), int64(30)
+				}
+			}
+		}
+		objects = append(objects, object)
+	}
+	return append(objects, secret), nil
+}
+
+// issue returns the Secret that a cert-manager Certificate asks for.
+func issue(certificate *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	names, _, _ := unstructured.NestedStringSlice(certificate.Object, "spec", "dnsNames")
+	if len(names) == 0 {
+		return nil, fmt.Errorf("the Certificate %s has no dnsNames", certificate.GetName())
+	}
+	chain, key, err := cert.GenerateSelfSignedCertKey(names[0], nil, names[1:])
+	return &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/tls",
+		"metadata": map[string]any{"namespace": certificate.GetNamespace(), "name": child(certificate.Object, "spec")["secretName"]},
+		"data":     map[string]any{"tls.crt": base64.StdEncoding.EncodeToString(chain), "tls.key": base64.StdEncoding.EncodeToString(key)},
+	}}, err
+}
+
+// child returns the object at a path, not a copy of it, or nil.
+func child(object map[string]any, path ...string) map[string]any {
+	for _, field := range path {
+		object, _ = object[field].(map[string]any)
+	}
+	return object
+}
+
+// children returns the objects in a list field.
+func children(object map[string]any, field string) []map[string]any {
+	var objects []map[string]any
+	list, _ := object[field].([]any)
+	for _, item := range list {
+		if item, ok := item.(map[string]any); ok {
+			objects = append(objects, item)
+		}
+	}
+	return objects
+}

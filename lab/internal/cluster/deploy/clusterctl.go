@@ -1,0 +1,69 @@
+package deploy
+
+import (
+	"context"
+	"os"
+	"regexp"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
+)
+
+const (
+	// clusterctlLabel marks what clusterctl manages, and the CRDs whose objects it moves.
+	clusterctlLabel = "clusterctl.cluster.x-k8s.io"
+	// MoveLabel makes clusterctl move an object that nothing owns.
+	MoveLabel = clusterctlLabel + "/move"
+)
+
+// variable matches clusterctl's ${NAME} and ${NAME:=default}.
+var variable = regexp.MustCompile(`\$\{(\w+)(?::=([^}]*))?\}`)
+
+// Substitute fills in a manifest's variables, as clusterctl would.
+func Substitute(manifest []byte, values map[string]string) []byte {
+	return variable.ReplaceAllFunc(manifest, func(use []byte) []byte {
+		parts := variable.FindSubmatch(use)
+		if value, ok := values[string(parts[1])]; ok {
+			return []byte(value)
+		}
+		return parts[2]
+	})
+}
+
+// Inventory prepares the list in which clusterctl looks up a cluster's providers.
+func (t Target) Inventory(ctx context.Context, bin tools.Dir) error {
+	manifest, err := os.ReadFile(bin.Path(tools.Manifests(tools.Clusterctl)))
+	if err != nil {
+		return err
+	}
+	objects, err := objectyaml.Decode(manifest)
+	if err != nil {
+		return err
+	}
+	return Apply(ctx, t.Client, objects)
+}
+
+// provider is how clusterctl knows a controller.
+type provider struct{ label, kind, name string }
+
+// enrol makes a provider's objects what clusterctl init would leave: labelled, and
+// with an entry in the inventory.
+func (p provider) enrol(objects []*unstructured.Unstructured, version string) []*unstructured.Unstructured {
+	entry := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": clusterctlLabel + "/v1alpha3", "kind": "Provider", "providerName": p.name, "type": p.kind, "version": version,
+	}}
+	entry.SetName(p.label)
+	entry.SetLabels(map[string]string{clusterctlLabel + "/core": "inventory"})
+	objects = append(objects, entry)
+	for _, object := range objects {
+		if object.GetKind() == "Namespace" {
+			entry.SetNamespace(object.GetName())
+		}
+		object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{clusterctlLabel: "", clusterv1.ProviderNameLabel: p.label}))
+	}
+	return objects
+}

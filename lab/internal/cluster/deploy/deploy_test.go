@@ -1,0 +1,128 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/images"
+	"github.com/beskar7-lab/beskar7/lab/internal/network"
+	"github.com/beskar7-lab/beskar7/provider/config"
+	"github.com/beskar7-lab/beskar7/vms"
+)
+
+func find[T any](t *testing.T, objects []*unstructured.Unstructured, kind string) (found T) {
+	t.Helper()
+	for _, object := range objects {
+		if object.GetKind() == kind {
+			require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &found))
+			return found
+		}
+	}
+	require.FailNow(t, "no "+kind)
+	return found
+}
+
+const controllerManifest = `kind: Deployment
+spec: {template: {spec: {containers: [{image: remote, livenessProbe: {}, args: [--leader-elect, "--gates=A=${GATE_A:=true},B=${GATE_B:=false}"]}]}}}
+---
+---
+kind: Certificate
+metadata: {namespace: system}
+spec: {secretName: serving, dnsNames: [hook.system.svc, hook.system.svc.cluster.local]}
+---
+kind: Issuer
+---
+kind: ValidatingWebhookConfiguration
+webhooks: [{clientConfig: {}}, {clientConfig: {}}]
+`
+
+func TestClusterAPIRunsWithoutCertManager(t *testing.T) {
+	objects, err := adaptClusterAPI([]byte(controllerManifest), "local")
+	require.NoError(t, err)
+	var kinds []string
+	for _, object := range objects {
+		kinds = append(kinds, object.GetKind())
+	}
+	assert.Equal(t, []string{"Deployment", "ValidatingWebhookConfiguration", "Secret"}, kinds)
+
+	container := find[appsv1.Deployment](t, objects, "Deployment").Spec.Template.Spec.Containers[0]
+	assert.Equal(t, "local", container.Image)
+	assert.Equal(t, []string{"--gates=A=true,B=false"}, container.Args)
+	assert.Nil(t, container.LivenessProbe)
+
+	secret := find[corev1.Secret](t, objects, "Secret")
+	assert.Equal(t, "system/serving", secret.Namespace+"/"+secret.Name)
+	served, err := tls.X509KeyPair(secret.Data["tls.crt"], secret.Data["tls.key"])
+	require.NoError(t, err)
+	for _, webhook := range find[admissionv1.ValidatingWebhookConfiguration](t, objects, "ValidatingWebhookConfiguration").Webhooks {
+		roots := x509.NewCertPool()
+		require.True(t, roots.AppendCertsFromPEM(webhook.ClientConfig.CABundle))
+		_, err := served.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: "hook.system.svc"})
+		assert.NoError(t, err)
+	}
+
+	_, err = adaptClusterAPI([]byte("kind: Namespace"), "local")
+	assert.ErrorContains(t, err, "no Certificate")
+}
+
+func TestProviderKeepsItsShippedRestrictions(t *testing.T) {
+	kubectl := filepath.Join(cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), "../../../../bin/tools"), "kubectl")
+	require.FileExists(t, kubectl, "run the tests with make test")
+	objects, err := renderProvider(t.Context(), kubectl, config.FS, network.LoadBalancerAddress(1), vms.TCG)
+	require.NoError(t, err)
+
+	deployment := find[appsv1.Deployment](t, objects, "Deployment")
+	assert.Equal(t, Manager.String(), deployment.Namespace+"/"+deployment.Name)
+	container := deployment.Spec.Template.Spec.Containers[0]
+	assert.Equal(t, images.Manager, container.Image)
+	assert.Subset(t, container.Args, []string{
+		"--bootstrap-url-base=https://10.79.0.11:8082", "--netboot-bind-address=:8083", "--netboot-allowed-cidrs=10.77.0.0/16",
+		"--inspector-kernel-args=" + vms.SteadyKernelArgs,
+	})
+	assert.True(t, *container.SecurityContext.ReadOnlyRootFilesystem)
+	assert.True(t, *deployment.Spec.Template.Spec.SecurityContext.RunAsNonRoot)
+}
+
+func TestAwaitGivesUpWithTheLastRealAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		asked := 0
+		err := await(t.Context(), func(ctx context.Context) error {
+			if asked++; asked < 3 {
+				return errors.New("image missing")
+			}
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		assert.EqualError(t, err, "not ready after 3m0s: image missing")
+	})
+}
+
+func TestAPodThatKeepsCrashingIsNotWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pod := &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{
+			LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 2}},
+		}}}}
+		pod.Name = "manager"
+		err := await(t.Context(), func(context.Context) error {
+			pod.Status.ContainerStatuses[0].RestartCount++
+			return whyNotReady(pod)
+		})
+		assert.EqualError(t, err, "pod manager keeps ending with status 2")
+		assert.EqualValues(t, maxRestarts, pod.Status.ContainerStatuses[0].RestartCount)
+	})
+}

@@ -1,0 +1,144 @@
+package labfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/internal/diskformat"
+	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
+)
+
+// folderOf returns where the relative paths in a lab file start: in its own
+// folder, or in the working one if it is a pipe or the standard input.
+func folderOf(name string) string {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || name == "/dev/stdin" || filepath.Dir(name) == "/dev/fd" {
+		return "."
+	}
+	return filepath.Dir(name)
+}
+
+func osImage(node yamlfile.Node, dir string) string {
+	return path(node, dir, checkImage)
+}
+
+// checkImage spares the user a deploy that the inspector would refuse.
+func checkImage(file *os.File) error {
+	head, err := io.ReadAll(io.LimitReader(file, diskformat.HeadSize))
+	if err != nil {
+		return unreadable(err)
+	}
+	if name, found := diskformat.Unusable(head); found {
+		return fmt.Errorf("it is %s; name a raw image of a whole disk, plain or compressed with gzip, zstd or xz "+
+			"(`qemu-img convert -O raw` makes one of a virtual machine's disk)", name)
+	}
+	return nil
+}
+
+// preload reads one path, or a list of them.
+func preload(node yamlfile.Node, dir string) []string {
+	items := []yamlfile.Node{node}
+	if !node.IsScalar() {
+		items = node.List("an archive")
+	}
+	if len(items) > maxArchives {
+		items[maxArchives].Errorf("preload can have at most %d archives; save several images into one", maxArchives)
+		return nil
+	}
+	var paths []string
+	// A file is checked once, however often it is listed.
+	checked := map[string]error{}
+	check := func(file *os.File) error {
+		if _, known := checked[file.Name()]; !known {
+			checked[file.Name()] = checkArchive(file)
+		}
+		return checked[file.Name()]
+	}
+	for _, item := range items {
+		if isImageName(item, dir) {
+			item.Errorf("%.200q is no file, and a lab pulls no images; %s, and give its path", item.Word(), saveRemedy)
+		} else if path := path(item, dir, check); path != "" && !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// taggedName matches the end of a container image's name that has a tag or a digest.
+var taggedName = regexp.MustCompile(`\w:[\w.-]+$`)
+
+func isImageName(node yamlfile.Node, dir string) bool {
+	absolute, _ := resolve(node.Word(), dir) // path tells of a failure.
+	_, err := os.Stat(absolute)
+	return errors.Is(err, fs.ErrNotExist) && taggedName.MatchString(node.Word())
+}
+
+// path returns the absolute path of a readable file that passes check.
+func path(node yamlfile.Node, dir string, check func(*os.File) error) string {
+	name := node.Word()
+	if name == "" {
+		return ""
+	}
+	if strings.Contains(name, "://") {
+		node.Errorf("%.70q is a URL, and a lab has no way out; download the file, and give its path", name)
+		return ""
+	}
+	absolute, err := resolve(name, dir)
+	if err == nil {
+		err = checkFile(absolute, check)
+	}
+	if err != nil {
+		node.Errorf("cannot use %.200q: %v", cmp.Or(absolute, name), err)
+		return ""
+	}
+	return absolute
+}
+
+func resolve(name, dir string) (string, error) {
+	if rest, found := strings.CutPrefix(name, "~/"); found {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("%w; write the whole path", err)
+		}
+		name, dir = rest, home
+	}
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name), nil
+	}
+	return filepath.Abs(filepath.Join(dir, name))
+}
+
+func checkFile(path string, check func(*os.File) error) error {
+	// To open a pipe would wait for its writer.
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		return unreadable(err)
+	case info.IsDir():
+		return errors.New("it is a folder; name a file")
+	case !info.Mode().IsRegular():
+		return errors.New("it is not a regular file; copy its content into one")
+	case info.Size() == 0:
+		return errors.New("it is empty; build or download it again")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return unreadable(err)
+	}
+	defer file.Close()
+	return check(file)
+}
+
+func unreadable(err error) error {
+	remedy := "check the path, which starts in the lab file's folder if it is relative"
+	if errors.Is(err, fs.ErrPermission) {
+		remedy = "check its permissions"
+	}
+	return fmt.Errorf("%w; %s", cmp.Or(errors.Unwrap(err), err), remedy)
+}

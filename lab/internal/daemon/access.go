@@ -1,0 +1,76 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"maps"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
+)
+
+// openAccess gives the owner a kubeconfig and the commands to use it with. An API
+// server gets the same loopback port inside the lab as on the host, so the one
+// kubeconfig works in both.
+func (s *site) openAccess(context.Context) error {
+	kubeconfig := clientcmdapi.NewConfig()
+	kubeconfig.CurrentContext = s.mgmt.name
+	for _, c := range s.clusters {
+		inside, err := net.ListenTCP("tcp4", c.api.Addr().(*net.TCPAddr))
+		if err != nil {
+			return err
+		}
+		go forward(c.api, c.APIServer())
+		go forward(inside, c.APIServer())
+		one := c.Kubeconfig(c.api.Addr().String())
+		maps.Copy(kubeconfig.Clusters, one.Clusters)
+		maps.Copy(kubeconfig.AuthInfos, one.AuthInfos)
+		maps.Copy(kubeconfig.Contexts, one.Contexts)
+	}
+	err := errors.Join(clientcmd.WriteToFile(*kubeconfig, s.paths.Kubeconfig()), s.spec.Owner.Give(s.paths.Kubeconfig()),
+		os.Mkdir(s.paths.Bin(), 0o755))
+	// A shell passes over the link to a Tilt that is not installed yet.
+	for _, name := range []string{tools.B7lab, tools.Kubectl, tools.Clusterctl, tools.Tilt} {
+		err = errors.Join(err, os.Symlink(s.tool(name), filepath.Join(s.paths.Bin(), filepath.Base(name))))
+	}
+	return err
+}
+
+// forward relays each connection to target, until the listener is closed.
+func forward(listener *net.TCPListener, target netip.AddrPort) {
+	for {
+		client, err := listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			// Out of descriptors, most likely; open connections will give some back.
+			log.Printf("API port: %v", err)
+			time.Sleep(time.Second)
+			continue
+		}
+		go relay(client, target)
+	}
+}
+
+func relay(client *net.TCPConn, target netip.AddrPort) {
+	defer client.Close()
+	server, err := net.DialTimeout("tcp", target.String(), 10*time.Second)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	go func() {
+		_, _ = io.Copy(server, client)
+		_ = server.(*net.TCPConn).CloseWrite()
+	}()
+	_, _ = io.Copy(client, server)
+}

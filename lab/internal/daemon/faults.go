@@ -1,0 +1,197 @@
+package daemon
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
+	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/imageserver"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/interposer"
+	"github.com/beskar7-lab/beskar7/lab/internal/fault"
+	"github.com/beskar7-lab/beskar7/lab/internal/network"
+)
+
+// change answers the requests that break or mend something. A client that goes
+// away does not stop one halfway.
+func (s *site) change(request control.Request) error {
+	ctx, cancel := context.WithTimeout(s.life, control.ChangeTimeout)
+	defer cancel()
+	target := fault.Fault{Kind: request.Fault, Host: request.Host, With: request.With}
+	if request.Op == control.Fault {
+		if err := target.Check(); err != nil {
+			return err
+		}
+		if _, err := s.host(target.With); err != nil && target.With != "" {
+			return err
+		}
+	}
+	host, err := s.host(request.Host)
+	if err != nil && (request.Host != "" || request.Op == control.Hold || request.Op == control.Resume || request.Op == control.Netboot) {
+		return err
+	}
+	switch request.Op {
+	case control.Fault:
+		return s.faults.Inject(ctx, target)
+	case control.Heal:
+		return s.heal(ctx, target)
+	case control.Hold:
+		return s.hold(host, request.Percent)
+	case control.Resume:
+		s.resume(host)
+		return nil
+	case control.Netboot:
+		s.act(host.Name, "the lab restarts it from the network")
+		return host.server.BootFromNetwork(ctx)
+	default:
+		return s.setManagerFlags(ctx, request.Flags)
+	}
+}
+
+func (s *site) act(host, text string) {
+	s.witness.Record(journal.Event{Kind: journal.Action, Host: host, Text: text})
+}
+
+// heal with no kind also ends holds, and with no host either the manager's extra flags.
+func (s *site) heal(ctx context.Context, pattern fault.Fault) error {
+	err := s.faults.Heal(ctx, pattern)
+	if pattern.Kind != "" {
+		return err
+	}
+	for _, host := range s.hosts {
+		if pattern.Host == "" || pattern.Host == host.Name {
+			s.resume(host)
+		}
+	}
+	if pattern.Host == "" && len(s.extraFlags()) > 0 {
+		err = errors.Join(err, s.setManagerFlags(ctx, nil))
+	}
+	return err
+}
+
+func (s *site) hold(host *host, percent int) error {
+	if percent < 0 || percent > 100 {
+		return fmt.Errorf("a download cannot be held at %d%%; choose from 0 to 100", percent)
+	}
+	s.act(host.Name, fmt.Sprintf("the image server will hold its download at %d%%", percent))
+	host.downloads.Treat(func(t *imageserver.Treatment) { t.Hold, t.Percent = true, percent })
+	return nil
+}
+
+func (s *site) resume(host *host) {
+	if host.downloads.Treatment().Hold {
+		s.act(host.Name, "the image server lets its download go on")
+		host.downloads.Treat(func(t *imageserver.Treatment) { t.Hold = false })
+	}
+}
+
+func (s *site) extraFlags() []string {
+	if flags := s.managerFlags.Load(); flags != nil {
+		return *flags
+	}
+	return nil
+}
+
+func (s *site) setManagerFlags(ctx context.Context, flags []string) error {
+	s.tuning.Lock()
+	defer s.tuning.Unlock()
+	s.act("", strings.TrimSuffix("the lab restarts the manager with "+strings.Join(flags, " "), " with "))
+	// A change that fails may have been made, so it shows until one has undone it.
+	if len(flags) > 0 {
+		s.managerFlags.Store(&flags)
+	}
+	err := s.mgmt.target.SetManagerFlags(ctx, flags)
+	if err == nil {
+		s.managerFlags.Store(&flags)
+	}
+	return err
+}
+
+// switchFault is the Switch of the lab's fault.Board.
+func (s *site) switchFault(ctx context.Context, f fault.Fault, on bool) error {
+	host, _ := s.host(f.Host) // It is nil for a fault of the whole lab.
+	switch f.Kind {
+	case fault.BMCKill:
+		if !on {
+			return host.server.ReviveBMC(ctx)
+		}
+		host.server.KillBMC()
+	case fault.BMCPassword:
+		return s.switchPassword(ctx, host, on)
+	case fault.BMCSwapped:
+		return s.switchSwap(ctx, f, on)
+	case fault.WrongAddress, fault.HostTwin, fault.HostDeleted, fault.HostRestored:
+		return s.switchMistake(ctx, f, host, on)
+	case fault.DataDisk:
+		return s.switchDataDisk(ctx, host, on)
+	case fault.PowerCut:
+		return host.server.CutPower(ctx)
+	case fault.LinkDown:
+		if host.simulated {
+			return s.setFirewall(ctx)
+		}
+		return host.vm.SetLink(!on)
+	case fault.ImageCorrupt:
+		host.downloads.Treat(func(t *imageserver.Treatment) { t.Corrupt = on })
+	case fault.ImageCut:
+		host.downloads.Treat(func(t *imageserver.Treatment) { t.Cut = on })
+	case fault.DHCPDown:
+		return s.switchDHCP(ctx, on)
+	case fault.ManagerKill:
+		killed, err := s.mgmt.Kill(ctx, deploy.Manager.Namespace, deploy.ManagerContainer)
+		if err == nil && !killed {
+			err = errors.New("no manager is running; try again when it has restarted")
+		}
+		return err
+	case fault.APIServerDown:
+		if on {
+			return s.mgmt.StopAPIServer(ctx)
+		}
+		return inOrder(s.mgmt.StartAPIServer, s.mgmt.target.AwaitAPIServer)(ctx)
+	default:
+		return s.setFirewall(ctx)
+	}
+	return nil
+}
+
+// switchPassword heals as an operator would, in the Secret. If the BMC got its old
+// password back, the provider would rightly stay away for minutes.
+func (s *site) switchPassword(ctx context.Context, host *host, on bool) error {
+	if on {
+		if err := host.server.SetBMCPassword(rand.Text()); err != nil {
+			return err
+		}
+		s.witness.Secret(host.registration().Credentials())
+		return nil
+	}
+	if s.apiIsDown(host) {
+		return errors.New("its Secret cannot be written while the API server is down; heal the whole lab")
+	}
+	return s.holder(host).target.SetPassword(ctx, host.registration())
+}
+
+// setFirewall makes the firewall fit the faults that are in force.
+func (s *site) setFirewall(ctx context.Context) error {
+	var rules network.Faults
+	for _, host := range s.hosts {
+		kinds := s.faults.On(host.Name)
+		if host.simulated && slices.Contains(kinds, fault.LinkDown) {
+			rules.Unplugged = append(rules.Unplugged, host.address)
+		}
+		if slices.Contains(kinds, fault.BMCBlackhole) {
+			rules.Dropped = append(rules.Dropped, host.BMC.Address.Addr())
+		}
+		if slices.ContainsFunc(kinds, func(kind string) bool { return slices.Contains(interposer.Faults, kind) }) {
+			if err := host.interpose(); err != nil {
+				return err
+			}
+			rules.Diverted = append(rules.Diverted, host.BMC.Address.Addr())
+		}
+	}
+	return rules.Apply(ctx)
+}

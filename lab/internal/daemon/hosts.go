@@ -1,0 +1,149 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/beskar7-lab/beskar7/internal/fakebmc"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
+	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/imageserver"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/sim"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
+	"github.com/beskar7-lab/beskar7/vms"
+)
+
+// server is what a VM and a simulated host have in common. vms.Server explains the methods.
+type server interface {
+	Power() vms.Power
+	Boots() int
+	CutPower(context.Context) error
+	BootFromNetwork(context.Context) error
+	ReadDisk(context.Context) (vms.DiskContent, error)
+	KillBMC()
+	ReviveBMC(context.Context) error
+	BMCHealthy() bool
+	BMCURL() string
+	BMCPassword() string
+	SetBMCPassword(string) error
+}
+
+// host is one of the lab's servers.
+type host struct {
+	vms.Spec
+	// quirks are those of a simulated host's BMC.
+	simulated bool
+	quirks    []fakebmc.Quirk
+	zone      string
+	labels    map[string]string
+	address   netip.Addr
+	server    server
+	// One of vm and sim is the server.
+	vm   *vms.Server
+	sim  *sim.Server
+	data dataBay
+	// interpose starts its interposer, once.
+	interpose func() error
+	downloads *imageserver.Client
+	// cluster is for holder to read. steered follows it once DHCP does.
+	cluster, steered atomic.Pointer[management]
+}
+
+func (s *site) startServers(ctx context.Context) error {
+	rack, err := vms.Start(ctx, vms.Config{
+		Dir: s.paths.In("vms"), LogDir: s.paths.Logs, FirmwareDir: s.spec.Images.Firmware, SushyPython: s.tool(tools.SushyPython),
+	})
+	if err != nil {
+		return err
+	}
+	s.bmcCA = rack.CA()
+	if err := s.startDecoy(rack); err != nil {
+		return err
+	}
+	adding, ctx := errgroup.WithContext(ctx)
+	adding.SetLimit(runtime.NumCPU())
+	for _, host := range s.hosts {
+		adding.Go(func() (err error) {
+			host.interpose = sync.OnceValue(func() error { return s.startInterposer(rack, host) })
+			if host.simulated {
+				return s.startSim(rack, host)
+			}
+			host.vm, err = rack.Add(ctx, host.Spec)
+			host.server = host.vm
+			return err
+		})
+	}
+	return adding.Wait()
+}
+
+func (h *host) registration() deploy.Host {
+	return deploy.Host{
+		Name: h.Name, Zone: h.zone, Labels: h.labels, BMC: h.BMC.Address.Addr(), URL: h.server.BMCURL(),
+		Username: h.BMC.Username, Password: h.server.BMCPassword(),
+	}
+}
+
+// register gives mgmt the hosts that no cluster holds. A host that one does hold
+// gets only the Secrets that it lacks, there.
+func (s *site) register(ctx context.Context, report progress.Reporter) error {
+	return report.Step(ctx, "Registering the hosts", func() error {
+		holders := map[string]*management{}
+		for _, c := range s.clusters {
+			held, err := c.target.Hosts(ctx)
+			if err != nil {
+				return fmt.Errorf("%s does not say which hosts it holds: %w", c.name, err)
+			}
+			for name := range held {
+				holders[name] = c
+			}
+		}
+		hosts := map[*management][]deploy.Host{}
+		for _, host := range s.hosts {
+			c := cmp.Or(holders[host.Name], s.mgmt)
+			hosts[c] = append(hosts[c], host.registration())
+		}
+		return inOrder(s.eachCluster(func(ctx context.Context, c *management) error {
+			return c.target.RegisterHosts(ctx, hosts[c], s.bmcCA)
+		}), s.startDHCP)(ctx)
+	})
+}
+
+func (s *site) host(name string) (*host, error) {
+	if err := control.CheckHost(name, s.description.Hosts); err != nil {
+		return nil, err
+	}
+	return s.hosts[slices.Index(s.description.Hosts, name)], nil
+}
+
+func (s *site) typeInto(ctx context.Context, call control.Call) error {
+	host, err := s.host(call.Host)
+	if err != nil {
+		return err
+	}
+	if host.simulated {
+		return fmt.Errorf("%s is simulated, and takes no keys; read its console with: %s", host.Name, state.Command(s.spec.Name, "logs console "+host.Name))
+	}
+	if len(call.Files) != 1 {
+		return errors.New("typing needs one file")
+	}
+	// A read of the client's pipe cannot be interrupted, and must not keep the lab from ending.
+	ended := make(chan error, 1)
+	go func() { ended <- host.vm.Type(call.Files[0]) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+		return errors.New("the lab has ended")
+	}
+}

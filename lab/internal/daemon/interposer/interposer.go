@@ -1,0 +1,143 @@
+// Package interposer answers in a BMC's place while it has a fault that
+// sushy-emulator cannot show by itself. Without such a fault, only a twin's packets come here.
+package interposer
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"time"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/fault"
+)
+
+// Faults are those that need an interposer.
+var Faults = []string{fault.BMCSlow, fault.BMCErrors, fault.BMCCert, fault.BMCRedirect, fault.BMCSwapped}
+
+// Slowness is what a slow BMC adds to each request.
+const Slowness = 5 * time.Second
+
+const (
+	// statusClientLeft is logged for a request whose client did not wait.
+	statusClientLeft = 499
+	// maxBody is how much of a request is read before the delay.
+	maxBody = 64 << 10
+)
+
+// source is where passed requests come from. The firewall does not divert a
+// loopback address, and 127.0.0.1 would mark them as the lab's own.
+var source = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}
+
+// Interposer stands before one BMC.
+type Interposer struct {
+	// Has reports whether the BMC has a kind of fault.
+	Has func(kind string) bool
+	// Swapped, if set, returns the BMC that has taken the real one's address, if one has.
+	Swapped func() *Swap
+	// BMC is the real one, and Roots sign its certificate.
+	BMC   netip.AddrPort
+	Roots *x509.CertPool
+	Decoy netip.AddrPort
+	// Trusted and Foreign are certificates for the BMC's address.
+	Trusted, Foreign tls.Certificate
+	Delay            time.Duration
+	// Log gets a line, in the BMC's own form, for each request that it does not see.
+	Log io.Writer
+}
+
+// Swap is another BMC at this one's address. It takes this one's password, as in a rack
+// whose BMCs all have the same.
+type Swap struct {
+	BMC netip.AddrPort
+	// Password is the one that clients know for the address, and ItsPassword the BMC's own.
+	Password, ItsPassword string
+}
+
+func (i *Interposer) rerouteIfSwapped(r *http.Request) {
+	if i.Swapped == nil {
+		return
+	}
+	if swap := i.Swapped(); swap != nil {
+		r.URL.Host = swap.BMC.String()
+		if user, password, _ := r.BasicAuth(); password == swap.Password {
+			r.SetBasicAuth(user, swap.ItsPassword)
+		}
+	}
+}
+
+// Serve answers on listener until that is closed.
+func (i *Interposer) Serve(listener net.Listener) error {
+	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL.Scheme, r.Out.URL.Host = "https", i.BMC.String()
+		i.rerouteIfSwapped(r.Out)
+	}}
+	proxy.Transport = &http.Transport{
+		DialContext:           (&net.Dialer{LocalAddr: source, Timeout: time.Minute}).DialContext,
+		TLSClientConfig:       &tls.Config{RootCAs: i.Roots, MinVersion: tls.VersionTLS12},
+		TLSHandshakeTimeout:   time.Minute,
+		ResponseHeaderTimeout: time.Minute,
+		DisableKeepAlives:     true,
+	}
+	// A dead BMC sends no 502.
+	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
+	return ServeTLS(listener, i.certificate, func(w http.ResponseWriter, r *http.Request) {
+		if i.Has(fault.BMCSlow) {
+			// The server notices that a client has left only once it has read the body.
+			body, _ := io.ReadAll(io.LimitReader(r.Body, maxBody)) // A failure ends the context.
+			r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))
+			select {
+			case <-time.After(i.Delay):
+			case <-r.Context().Done():
+				i.note(r, statusClientLeft)
+				return
+			}
+		}
+		switch {
+		case i.Has(fault.BMCRedirect):
+			i.note(r, http.StatusTemporaryRedirect)
+			http.Redirect(w, r, "https://"+i.Decoy.String()+r.URL.RequestURI(), http.StatusTemporaryRedirect)
+		case i.Has(fault.BMCErrors):
+			i.note(r, http.StatusInternalServerError)
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusInternalServerError)
+			fmt.Fprint(w, `{"error": {"code": "Base.1.0.InternalError", "message": "The lab has broken this BMC."}}`)
+		default:
+			proxy.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (i *Interposer) certificate() *tls.Certificate {
+	if i.Has(fault.BMCCert) {
+		return &i.Foreign
+	}
+	return &i.Trusted
+}
+
+func (i *Interposer) note(r *http.Request, status int) { fmt.Fprintln(i.Log, LogLine(r, status)) }
+
+// LogLine tells of a request as sushy-emulator's log does.
+func LogLine(r *http.Request, status int) string {
+	client, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return fmt.Sprintf(`%s %s "%s %s %s" %d -`, time.Now().UTC().Format(journal.TimeLayout), client, r.Method, r.URL.EscapedPath(), r.Proto, status)
+}
+
+// ServeTLS serves as sushy-emulator does: HTTP/1.1, and one request on a
+// connection. So a fault that begins or ends is felt by the next request.
+func ServeTLS(listener net.Listener, certificate func() *tls.Certificate, handler http.HandlerFunc) error {
+	server := &http.Server{Handler: handler, ReadTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: log.New(io.Discard, "", 0)}
+	server.SetKeepAlivesEnabled(false)
+	return server.Serve(tls.NewListener(listener, &tls.Config{
+		MinVersion:             tls.VersionTLS12,
+		SessionTicketsDisabled: true,
+		GetCertificate:         func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate(), nil },
+	}))
+}

@@ -1,0 +1,249 @@
+package invariant
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
+)
+
+// inFlight is how long after the end of a claim's business a write may still arrive.
+const inFlight = 5 * time.Second
+
+// Rack tells a checker what only the lab knows. A server has the name of the host
+// that the lab registered for it.
+type Rack interface {
+	// ServerAt returns the server that has a BMC address, or "".
+	ServerAt(address string) string
+	// Current asks the cluster for some hosts and their consumers, since the provider
+	// may act on a change before the checker is told. It is not sure if the cluster does
+	// not answer, or has a host for the server in a namespace that is not watched.
+	Current(server string, hosts []string) (_ []*infrav1.PhysicalHost, _ []*infrav1.Beskar7Machine, sure bool)
+}
+
+// claims says which servers may be written to. It goes by where the lab knows an
+// address to lead, and never by the identities that the provider has noted.
+type claims struct {
+	// hosts has every PhysicalHost, claimed or not.
+	hosts map[string]claim
+	// resting has the machines whose servers need no write, and forced those whose
+	// release sends none.
+	resting, forced map[string]bool
+	// swapped pairs the servers whose BMCs answer at each other's address.
+	swapped map[string]string
+	// owed has the servers that have been released, and not claimed or started since.
+	owed map[string]bool
+}
+
+type claim struct {
+	// address names the server to which the host's address belongs.
+	address  string
+	consumer string
+	uid      types.UID
+	// servers has the one that was claimed. It has more where the lab cannot tell
+	// which one the provider had in mind, or where the host was pinned anew.
+	servers []string
+	forced  bool
+}
+
+func newClaims() claims {
+	return claims{hosts: map[string]claim{}, resting: map[string]bool{}, forced: map[string]bool{}, swapped: map[string]string{}, owed: map[string]bool{}}
+}
+
+func (c claims) clone() claims {
+	return claims{maps.Clone(c.hosts), maps.Clone(c.resting), maps.Clone(c.forced), maps.Clone(c.swapped), maps.Clone(c.owed)}
+}
+
+func (c claims) leadsTo(host claim) string {
+	if other, swapped := c.swapped[host.address]; swapped {
+		return other
+	}
+	return host.address
+}
+
+func (c claims) takeHost(object *infrav1.PhysicalHost, address string) {
+	was, now := c.hosts[object.Name], claim{address: address}
+	if ref := object.Spec.ConsumerRef; ref != nil {
+		now.consumer, now.uid = ref.Name, ref.UID
+	}
+	same := was.consumer == now.consumer && was.uid == now.uid
+	if same {
+		now.servers, now.forced = was.servers, was.forced
+	} else {
+		for _, server := range was.servers {
+			c.owed[server] = !was.forced
+		}
+	}
+	if now.consumer != "" && (!same || metav1.HasAnnotation(object.ObjectMeta, infrav1.RepinAnnotation)) {
+		// The provider's last look at the BMC may be older than a swap.
+		now.servers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(now.servers, []string{address, c.leadsTo(now)}))))
+		now.forced = c.forced[now.consumer]
+		delete(c.owed, c.leadsTo(now))
+	}
+	c.hosts[object.Name] = now
+}
+
+func (c claims) takeMachine(object *infrav1.Beskar7Machine, gone bool) {
+	if gone {
+		delete(c.resting, object.Name)
+		delete(c.forced, object.Name)
+		return
+	}
+	c.resting[object.Name] = object.Spec.ProviderID != "" && !Releasing(object) &&
+		!metav1.HasAnnotation(object.ObjectMeta, infrav1.BootOverridePendingAnnotation)
+	c.forced[object.Name] = strings.TrimSpace(object.Annotations[infrav1.ForceReleaseAnnotation]) == "true"
+	for name, host := range c.hosts {
+		if host.consumer == object.Name {
+			host.forced = c.forced[object.Name]
+			c.hosts[name] = host
+		}
+	}
+}
+
+// objection says why no claim has business with a server, or nothing if one has.
+func (c claims) objection(server string) string {
+	var claimed, reached bool
+	var stranger string
+	for name, host := range c.hosts {
+		own, leads := slices.Contains(host.servers, server), c.leadsTo(host) == server
+		switch {
+		case own && c.resting[host.consumer]:
+			return "its machine " + host.consumer + " is provisioned and is not being deleted"
+		case own:
+			claimed, reached = true, reached || leads
+		case leads && host.consumer != "":
+			stranger = max(stranger, name)
+		}
+	}
+	switch {
+	case stranger != "" && !reached:
+		return "the address of " + stranger + " leads to it, but " + c.hosts[stranger].consumer + " has claimed another server"
+	case !claimed:
+		return "no machine has claimed it"
+	}
+	return ""
+}
+
+// concerning returns the hosts whose claims or addresses bear on a server.
+func (c claims) concerning(server string) []string {
+	names := []string{server}
+	for name, host := range c.hosts {
+		if name != server && (c.leadsTo(host) == server || slices.Contains(host.servers, server)) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// beforeChange notes which of a host's servers a claim has business with until now.
+func (c *Checker) beforeChange(host claim) {
+	for _, server := range host.servers {
+		if c.claims.objection(server) == "" {
+			c.busyUntil[server] = time.Now()
+		}
+	}
+}
+
+func (c *Checker) trackHost(object *infrav1.PhysicalHost) {
+	if c.Rack != nil {
+		c.beforeChange(c.claims.hosts[object.Name])
+		c.claims.takeHost(object, c.Rack.ServerAt(object.Spec.RedfishConnection.Address))
+	}
+}
+
+func (c *Checker) trackMachine(object *infrav1.Beskar7Machine, gone bool) {
+	for _, host := range c.claims.hosts {
+		if host.consumer == object.Name {
+			c.beforeChange(host)
+		}
+	}
+	c.claims.takeMachine(object, gone)
+}
+
+// Swap says that the BMCs of two servers answer at each other's address, or no longer do.
+func (c *Checker) Swap(a, b string, swapped bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.beforeChange(claim{servers: []string{a, b}})
+	if swapped {
+		c.claims.swapped[a], c.claims.swapped[b] = b, a
+	} else {
+		delete(c.claims.swapped, a)
+		delete(c.claims.swapped, b)
+	}
+}
+
+func (c *Checker) trackPower(event journal.Event) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if event.Value == journal.Off {
+		c.offSince[event.Host] = time.Now()
+		return
+	}
+	// An OS that restarts is still the one that was released.
+	if event.Value == journal.On {
+		delete(c.claims.owed, event.Host)
+	}
+	delete(c.offSince, event.Host)
+}
+
+func isReset(event journal.Event) bool {
+	return event.Kind == journal.BMC && event.Value == http.MethodPost && strings.Contains(event.Text, "/ComputerSystem.Reset")
+}
+
+// Write takes a request to a BMC that the provider may have sent. One that is
+// refused counts too.
+func (c *Checker) Write(event journal.Event) {
+	if c.Rack == nil || event.Value == http.MethodGet || event.Value == http.MethodHead || strings.Contains(event.Text, "/SessionService/") {
+		return
+	}
+	c.mu.Lock()
+	objection, names := c.objectionTo(event, c.claims), c.claims.concerning(event.Host)
+	c.mu.Unlock()
+	if objection == "" {
+		return
+	}
+	hosts, machines, sure := c.Rack.Current(event.Host, names)
+	if !sure {
+		return
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	current := c.claims.clone()
+	for _, machine := range machines {
+		current.takeMachine(machine, false)
+	}
+	for _, host := range hosts {
+		current.takeHost(host, c.Rack.ServerAt(host.Spec.RedfishConnection.Address))
+	}
+	if objection = c.objectionTo(event, current); objection != "" {
+		c.violate(ClaimedServerOnly, event.Host, "the BMC of %s got a %s, and %s", event.Host, event.Value, objection)
+	}
+}
+
+func (c *Checker) objectionTo(write journal.Event, claims claims) string {
+	offSince, off := c.offSince[write.Host]
+	switch {
+	case write.Time.Before(c.busyUntil[write.Host].Add(inFlight)):
+		return ""
+	// A release may still owe a power-off, and the clearing of the boot override.
+	case claims.owed[write.Host] && (!isReset(write) || !off || write.Time.Before(offSince.Add(inFlight))):
+		return ""
+	}
+	return claims.objection(write.Host)
+}
+
+// Overwritten reports a server's data disk that has changed.
+func (c *Checker) Overwritten(server string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.violate(ForeignDataKept, server, "the data disk of %s has been written to", server)
+}

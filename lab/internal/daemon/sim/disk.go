@@ -1,0 +1,123 @@
+package sim
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
+	"github.com/beskar7-lab/beskar7/vms"
+	"github.com/beskar7-lab/beskar7/vms/tiny"
+)
+
+const (
+	downloadTimeout = 30 * time.Minute
+	// maxFruitless is how many requests in a row may bring no byte.
+	maxFruitless = 10
+	// maxUserDataLines is as in the tiny OS.
+	maxUserDataLines = 1000
+)
+
+// disk stands for what has been written. It keeps no image, only its digest.
+type disk struct {
+	// writes counts the deploys that have begun, each of which wipes it.
+	writes                       int
+	digest, providerID, userData string
+}
+
+func (s *Server) ReadDisk(context.Context) (vms.DiskContent, error) {
+	content := s.disk.Load()
+	return vms.DiskContent{Checksum: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", content))), Bootable: content.digest != ""}, nil
+}
+
+// write downloads the whole image and checks it, and throws it away.
+func (s *Server) write(ctx context.Context, params wire.Params, userData []byte) error {
+	if data := s.namedDataDisk(params); data != nil {
+		// The server does not start from that disk.
+		data.written.Store(true)
+		return nil
+	}
+	wiped := &disk{writes: s.disk.Load().writes + 1}
+	s.disk.Store(wiped)
+	digest, err := s.download(ctx, params.Target)
+	if err != nil {
+		return fmt.Errorf("image fetch failed: %w", err)
+	}
+	if !strings.EqualFold(digest, params.TargetDigest) {
+		return fmt.Errorf("image digest mismatch: the bytes served have %s; correct the image or targetImageDigest", digest)
+	}
+	s.disk.CompareAndSwap(wiped, &disk{writes: wiped.writes, digest: digest, providerID: params.ProviderID, userData: string(userData)})
+	return nil
+}
+
+// download returns an image's digest. It resumes where a request breaks off.
+func (s *Server) download(ctx context.Context, address string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	sum, offset := sha256.New(), int64(0)
+	for fruitless := 0; ; {
+		n, err := s.fetch(ctx, address, offset, sum)
+		if err == nil {
+			return fmt.Sprintf("sha256:%x", sum.Sum(nil)), nil
+		}
+		if offset += n; n > 0 {
+			fruitless = 0
+		} else if fruitless++; fruitless == maxFruitless || errors.Is(err, errRefused) {
+			return "", err
+		}
+		select {
+		case <-time.After(time.Duration(fruitless) * time.Second):
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+	}
+}
+
+var errRefused = errors.New("check targetImageURL")
+
+// fetch keeps the address out of its errors, since it may hold a password.
+func (s *Server) fetch(ctx context.Context, address string, offset int64, to io.Writer) (int64, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return 0, errRefused
+	}
+	wanted := http.StatusOK
+	if offset > 0 {
+		wanted = http.StatusPartialContent
+		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	}
+	transport := &http.Transport{DialContext: s.dialer.DialContext, DisableKeepAlives: true, DisableCompression: true}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != wanted {
+		return 0, fmt.Errorf("%s answered %s; %w", request.URL.Host, response.Status, errRefused)
+	}
+	return io.Copy(to, response.Body)
+}
+
+// startDisk returns what the tiny OS would print, if that is on the disk.
+func (s *Server) startDisk() []string {
+	content := s.disk.Load()
+	switch {
+	case content.digest == "":
+		return []string{"sim: no bootable disk"}
+	case !s.config.IsTiny(content.digest):
+		return []string{"sim: the disk holds " + content.digest + ", but a simulated host runs no OS"}
+	}
+	lines := []string{tiny.ProviderIDPrefix + content.providerID}
+	for line := range strings.Lines(content.userData) {
+		if len(lines) <= maxUserDataLines {
+			lines = append(lines, tiny.UserDataPrefix+printable.Line(strings.TrimRight(line, "\r\n")))
+		}
+	}
+	return append(lines, tiny.ReadyLine)
+}

@@ -1,0 +1,180 @@
+// Package sim makes a simhost.Host one of a lab's servers: it gives it addresses,
+// a BMC that can be killed, a disk and logs.
+package sim
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/internal/fakebmc"
+	"github.com/beskar7-lab/beskar7/internal/simhost"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/interposer"
+	"github.com/beskar7-lab/beskar7/vms"
+)
+
+// lag is the pace of the quirks that take time: a twentieth of a real BMC's.
+const lag = time.Second
+
+// Config describes a server.
+type Config struct {
+	// Spec has its name, its BMC and the hardware that it reports.
+	vms.Spec
+	// Address and the BMC's must be local ones.
+	Address     netip.Addr
+	Quirks      []fakebmc.Quirk
+	Certificate tls.Certificate
+
+	Console, BMCLog Log
+	Lease           func(context.Context) (simhost.Lease, error)
+	// IsTiny knows the tiny OS's digest. That is the one OS whose lines it can print.
+	IsTiny func(digest string) bool
+	// OnPower is as for vms.Server.WatchPower, and must not call the Server.
+	OnPower func(power vms.Power, rebooted bool)
+}
+
+// Server is a simulated host. vms.Server explains its methods.
+type Server struct {
+	config Config
+	host   *simhost.Host
+	dialer net.Dialer
+	on     atomic.Bool
+	boots  atomic.Int64
+	disk   atomic.Pointer[disk]
+	data   atomic.Pointer[DataDisk]
+
+	mu sync.Mutex
+	// listener is nil while the BMC is dead.
+	listener net.Listener
+}
+
+// Start returns a server that is off, when its BMC listens. It runs until ctx ends.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	s := &Server{config: config, dialer: net.Dialer{LocalAddr: &net.TCPAddr{IP: config.Address.AsSlice()}, Timeout: 30 * time.Second}}
+	s.disk.Store(&disk{})
+	serial, mac := strings.ToUpper(config.Name), config.NICs[0].MAC.String()
+	id := uuid.NewSHA1(uuid.NameSpaceURL, []byte("b7lab:"+config.Name)).String()
+	s.host = simhost.New(ctx, simhost.Config{
+		BMC: fakebmc.Config{
+			Username: config.BMC.Username, Password: config.BMC.Password, UUID: id, SerialNumber: serial, NICs: []fakebmc.NIC{{MAC: mac}},
+			Quirks: config.Quirks, Lag: lag, OnPower: s.onPower, Forgetful: true,
+		},
+		Report: wire.Report{
+			SerialNumber: serial,
+			SystemUUID:   id,
+			CPUs:         []wire.CPU{{Cores: int32(config.Cores)}},
+			Memory:       []wire.Memory{{Capacity: fmt.Sprint(config.MemoryMiB, "MiB")}},
+			Disks:        []wire.Disk{{Name: "vda", SizeGB: int32(int64(config.Disks[0].SizeGiB) << 30 / 1e9)}},
+			NICs:         []wire.NIC{{MACAddress: mac, IPAddresses: []string{config.Address.String()}}},
+		},
+		Amend: s.addDataDiskTo,
+		Dial:  s.dialer.DialContext, Lease: config.Lease, Write: s.write, Disk: s.startDisk, Console: config.Console.Println,
+	})
+	context.AfterFunc(ctx, s.KillBMC)
+	return s, s.ReviveBMC(ctx)
+}
+
+func (s *Server) onPower(source string) {
+	if wasOn := s.on.Swap(source != ""); source == "" {
+		s.config.OnPower(vms.PowerOff, false)
+	} else {
+		s.boots.Add(1)
+		s.config.OnPower(vms.PowerOn, wasOn)
+	}
+}
+
+func (s *Server) Power() vms.Power {
+	if s.on.Load() {
+		return vms.PowerOn
+	}
+	return vms.PowerOff
+}
+
+func (s *Server) Boots() int { return int(s.boots.Load()) }
+
+func (s *Server) CutPower(context.Context) error {
+	s.host.BMC.CutPower()
+	return nil
+}
+
+func (s *Server) BootFromNetwork(context.Context) error {
+	s.host.BMC.BootFromNetwork()
+	return nil
+}
+
+func (s *Server) BMCPassword() string { return s.host.BMC.Password() }
+
+func (s *Server) SetBMCPassword(password string) error {
+	s.host.BMC.SetPassword(password)
+	return nil
+}
+
+// BMCURL picks the system where the BMC has two, as an operator must.
+func (s *Server) BMCURL() string {
+	url := "https://" + s.config.BMC.Address.String()
+	if slices.Contains(s.config.Quirks, fakebmc.GPUBoard) {
+		url += fakebmc.SystemPath
+	}
+	return url
+}
+
+func (s *Server) BMCHealthy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.listener != nil
+}
+
+func (s *Server) KillBMC() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listener != nil {
+		_ = s.listener.Close()
+		s.listener = nil
+	}
+}
+
+func (s *Server) ReviveBMC(ctx context.Context) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listener != nil {
+		return nil
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.config.BMC.Address.String())
+	if err != nil {
+		return fmt.Errorf("starting the BMC of %s: %w", s.config.Name, err)
+	}
+	s.listener = listener
+	go func() {
+		_ = interposer.ServeTLS(listener, func() *tls.Certificate { return &s.config.Certificate }, s.serveBMC) // KillBMC ends it.
+	}()
+	return nil
+}
+
+// serveBMC logs a request before its answer is sent, so that the witness has it before
+// the provider can act on that.
+func (s *Server) serveBMC(w http.ResponseWriter, r *http.Request) {
+	reply := &statusWriter{ResponseWriter: w, status: http.StatusOK}
+	s.host.BMC.ServeHTTP(reply, r)
+	s.config.BMCLog.Println(interposer.LogLine(r, reply.status))
+}
+
+type statusWriter struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *statusWriter) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}

@@ -1,0 +1,88 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/diagnose"
+)
+
+// inventory is what one cluster holds.
+type inventory struct {
+	hosts    map[string]infrav1.PhysicalHost
+	machines map[string]*infrav1.Beskar7Machine
+	err      error
+}
+
+func (s *site) inventories(ctx context.Context) map[*management]inventory {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second+time.Duration(s.spec.Sim)*20*time.Millisecond)
+	defer cancel()
+	all := map[*management]inventory{}
+	for _, c := range slices.Backward(s.clusters) { // Only mgmt can be given a fault that uses up the time.
+		var held inventory
+		if held.hosts, held.err = c.target.Hosts(ctx); held.err == nil {
+			held.machines, held.err = c.target.Machines(ctx)
+		}
+		all[c] = held
+	}
+	return all
+}
+
+// status still gives the lab's own evidence when the cluster does not answer.
+func (s *site) status(ctx context.Context) []control.Host {
+	inventories := s.inventories(ctx)
+	var statuses []control.Host
+	for _, host := range s.hosts {
+		held := inventories[s.holder(host)]
+		status := control.Host{
+			Name: host.Name, State: control.Unregistered, Cluster: cmp.Or(host.steered.Load(), s.mgmt).name,
+			Power: string(host.server.Power()), BMCHealthy: host.server.BMCHealthy(), Boots: host.server.Boots(), Faults: s.faults.On(host.Name),
+			MAC: host.NICs[0].MAC.String(), Cores: host.Cores, MemoryMiB: host.MemoryMiB, DiskGiB: host.Disks[0].SizeGiB,
+		}
+		status.Simulated = host.simulated
+		for _, quirk := range host.quirks {
+			status.Quirks = append(status.Quirks, string(quirk))
+		}
+		facts := diagnose.Host{
+			Name: host.Name, Unanswered: held.err != nil, Off: status.Power == "Off", Held: host.downloads.Held(),
+			Faults: slices.Concat(status.Faults, s.faults.On("")),
+		}
+		if treatment := host.downloads.Treatment(); treatment.Hold {
+			status.Faults = append(status.Faults, fmt.Sprintf("hold-%d%%", treatment.Percent))
+		}
+		if held.err != nil {
+			status.State = control.Unknown
+		}
+		if object, ok := held.hosts[host.Name]; ok {
+			status.State, facts.Object = string(object.Status.State), &object
+			if consumer := object.Spec.ConsumerRef; consumer != nil {
+				status.Consumer, facts.Machine = consumer.Name, held.machines[consumer.Name]
+			}
+		}
+		status.Waiting = s.witness.Fit(facts.Why())
+		statuses = append(statuses, status)
+	}
+	return statuses
+}
+
+func (s *site) unplaced(ctx context.Context) []control.Waiter {
+	waiters, inventories := []control.Waiter{}, s.inventories(ctx)
+	for _, c := range s.clusters {
+		machines := inventories[c].machines
+		for _, host := range inventories[c].hosts {
+			if consumer := host.Spec.ConsumerRef; consumer != nil {
+				delete(machines, consumer.Name)
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(machines)) {
+			waiters = append(waiters, control.Waiter{Name: name, Waiting: s.witness.Fit(diagnose.Unplaced(machines[name]))})
+		}
+	}
+	return waiters
+}

@@ -1,0 +1,39 @@
+package supervisor
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/caches"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
+)
+
+// ClearStore is Clear for the cache that root owns. It asks for root only if
+// there is something to remove.
+func ClearStore(ctx context.Context, bin tools.Dir, m caches.Machine, keepNewest bool, report progress.Reporter) ([]caches.Item, error) {
+	items, err := m.List(ctx, m.Store)
+	if !slices.ContainsFunc(items, func(item caches.Item) bool { return item.Kept(keepNewest) == "" }) {
+		return items, err
+	}
+	// The order names no path: root decides for itself what may go.
+	o := order{Spec: state.Spec{Name: state.DefaultName}, KeepNewest: keepNewest}
+	var cleared []caches.Item
+	err = asRoot(ctx, bin, stageClear, "to clear "+string(m.Store), o, report, &cleared)
+	return cleared, err
+}
+
+// clearStore stops after the current entry when its input ends.
+func clearStore(ctx context.Context, m caches.Machine, input io.Reader) ([]caches.Item, error) {
+	var o order
+	if err := json.NewDecoder(io.LimitReader(input, 1<<20)).Decode(&o); err != nil {
+		return nil, fmt.Errorf("reading what to clear: %w", err)
+	}
+	ctx, cancel := untilEndOf(ctx, input)
+	defer cancel()
+	return m.Clear(ctx, m.Store, o.KeepNewest)
+}

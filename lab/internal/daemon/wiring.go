@@ -1,0 +1,69 @@
+package daemon
+
+import (
+	"context"
+	"net/netip"
+	"net/url"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+)
+
+// wiring is the lab's invariant.Rack.
+type wiring struct {
+	site *site
+	// servers has the name of each, by the address of its BMC.
+	servers map[netip.Addr]string
+}
+
+func (s *site) wiring() wiring {
+	w := wiring{s, map[netip.Addr]string{}}
+	for _, host := range s.hosts {
+		w.servers[host.BMC.Address.Addr()] = host.Name
+	}
+	return w
+}
+
+func (w wiring) ServerAt(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	ip, _ := netip.ParseAddr(parsed.Hostname()) // The lab gives its BMCs no names.
+	return w.servers[ip.Unmap()]
+}
+
+func (w wiring) Current(server string, names []string) (hosts []*infrav1.PhysicalHost, machines []*infrav1.Beskar7Machine, sure bool) {
+	ctx, cancel := context.WithTimeout(w.site.life, 10*time.Second)
+	defer cancel()
+	own, _ := w.site.host(server) // Only the lab's servers have BMC logs.
+	cluster := w.site.holder(own).target.Client
+	get := func(name string, object client.Object) error {
+		return cluster.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: name}, object)
+	}
+	for _, name := range names {
+		host, machine := &infrav1.PhysicalHost{}, &infrav1.Beskar7Machine{}
+		err := get(name, host)
+		if err == nil {
+			hosts = append(hosts, host)
+		}
+		if consumer := host.ConsumerName(); consumer != "" {
+			if err = get(consumer, machine); err == nil {
+				machines = append(machines, machine)
+			}
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return nil, nil, false
+		}
+	}
+	var unwatched infrav1.PhysicalHostList
+	err := cluster.List(ctx, &unwatched, client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("metadata.namespace", metav1.NamespaceDefault)})
+	return hosts, machines, err == nil && !slices.ContainsFunc(unwatched.Items, func(host infrav1.PhysicalHost) bool {
+		return w.ServerAt(host.Spec.RedfishConnection.Address) == server
+	})
+}

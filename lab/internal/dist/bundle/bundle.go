@@ -1,0 +1,117 @@
+// Package bundle takes b7lab and its helper files out of a checkout: into a
+// prefix, or into a tarball.
+package bundle
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
+)
+
+// Where a prefix has the helper files, and the link to b7lab among them.
+const (
+	libDir  = "lib/b7lab"
+	command = "bin/" + tools.B7lab
+)
+
+const mark = "This folder is an installed b7lab. `make install` replaces it as a whole.\n"
+
+// File is a link if it has a Link, or else a copy of Source, or else Content.
+type File struct {
+	Link, Source string
+	Content      []byte
+}
+
+// Bundle holds files by their paths in the folder of b7lab.
+type Bundle map[string]File
+
+// Collect lists what a lab needs of a checkout's bin.
+func Collect(bin tools.Dir) (Bundle, error) {
+	b := Bundle{tools.InstallMark: {Content: []byte(mark)}}
+	var missing []string
+	for _, name := range tools.Required() {
+		if info, err := os.Stat(bin.Path(name)); err != nil || info.Size() == 0 {
+			missing = append(missing, name)
+			continue
+		}
+		b[name] = File{Source: bin.Path(name)}
+		if bin.Version(name) != "" {
+			b[tools.Record(name)] = File{Source: bin.Path(tools.Record(name))}
+		}
+	}
+	if len(missing) > 0 {
+		return nil, fmt.Errorf("%s lacks %s; run `make setup build`", bin, strings.Join(missing, ", "))
+	}
+	if err := b.addSushy(bin); err != nil {
+		return nil, fmt.Errorf("cannot copy sushy-tools (%w); delete %s and try again", err, bin.Path(tools.Sushy))
+	}
+	return b, nil
+}
+
+// sink takes a bundle's entries, each folder before what it holds.
+type sink interface {
+	folder(name string) error
+	link(name, target string) error
+	file(name string, mode fs.FileMode, size int64, content io.Reader) error
+}
+
+// writeTo puts the files below the folder top.
+func (b Bundle) writeTo(ctx context.Context, out sink, top string) error {
+	made := map[string]bool{".": true}
+	var makeFolder func(name string) error
+	makeFolder = func(name string) error {
+		if made[name] {
+			return nil
+		}
+		made[name] = true
+		if err := makeFolder(path.Dir(name)); err != nil {
+			return err
+		}
+		return out.folder(name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(b)) {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		full := path.Join(top, name)
+		if err := makeFolder(path.Dir(full)); err != nil {
+			return err
+		}
+		if err := b[name].writeTo(out, full); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f File) writeTo(out sink, name string) error {
+	switch {
+	case f.Link != "":
+		return out.link(name, f.Link)
+	case f.Source == "":
+		return out.file(name, 0o644, int64(len(f.Content)), bytes.NewReader(f.Content))
+	}
+	source, err := os.Open(f.Source)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	info, err := source.Stat()
+	if err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o644)
+	if info.Mode()&0o100 != 0 {
+		mode = 0o755
+	}
+	return out.file(name, mode, info.Size(), source)
+}

@@ -1,0 +1,103 @@
+package bundle
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
+)
+
+// DefaultPrefix needs no root.
+const DefaultPrefix = "~/.local"
+
+// Prefix is the absolute path of a folder to install in.
+type Prefix string
+
+// ParsePrefix joins the values of make's PREFIX and DESTDIR, which may be empty.
+func ParsePrefix(prefix, destDir string) (Prefix, error) {
+	folder, err := absolute(cmp.Or(prefix, DefaultPrefix))
+	if err != nil {
+		return "", fmt.Errorf("PREFIX: %w", err)
+	}
+	if destDir != "" {
+		if destDir, err = absolute(destDir); err != nil {
+			return "", fmt.Errorf("DESTDIR: %w", err)
+		}
+	}
+	return Prefix(filepath.Join(destDir, folder)), nil
+}
+
+// absolute expands a leading ~, as not every shell does after "PREFIX=".
+func absolute(folder string) (string, error) {
+	first, rest, _ := strings.Cut(folder, "/")
+	if name, found := strings.CutPrefix(first, "~"); found {
+		home, err := homeOf(name)
+		if err != nil {
+			return "", fmt.Errorf("cannot tell where %s is (%w); write the path in full", first, err)
+		}
+		folder = filepath.Join(home, rest)
+	}
+	return filepath.Abs(folder)
+}
+
+func homeOf(name string) (string, error) {
+	if name == "" {
+		return os.UserHomeDir()
+	}
+	account, err := user.Lookup(name)
+	if err != nil {
+		return "", err
+	}
+	return account.HomeDir, nil
+}
+
+// Lib returns the folder of the helper files.
+func (p Prefix) Lib() string { return filepath.Join(string(p), libDir) }
+
+// Command returns the path of the link to b7lab.
+func (p Prefix) Command() string { return filepath.Join(string(p), command) }
+
+// Check refuses a prefix in which an install would fail, or destroy what is not
+// ours. Its error wraps fs.ErrPermission if root could do better.
+func (p Prefix) Check() error {
+	const remedy = "move it away, or choose another PREFIX"
+	if info, err := os.Lstat(p.Lib()); err == nil {
+		entries, err := os.ReadDir(p.Lib())
+		if errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+		if !info.IsDir() || len(entries) > 0 && !tools.Dir(p.Lib()).Installed() {
+			return fmt.Errorf("%s is not a folder that `make install` made; %s", p.Lib(), remedy)
+		}
+	}
+	if info, err := os.Lstat(p.Command()); err == nil && info.Mode()&fs.ModeSymlink == 0 {
+		return fmt.Errorf("%s is not a link that `make install` made; %s", p.Command(), remedy)
+	}
+	for _, folder := range []string{filepath.Dir(p.Command()), filepath.Dir(p.Lib()), p.Lib()} {
+		if err := writable(folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writable checks a folder, or the nearest parent of one that is not there yet.
+func writable(folder string) error {
+	// The slash has a file refused.
+	err := unix.Access(folder+"/", unix.W_OK|unix.X_OK)
+	if errors.Is(err, fs.ErrNotExist) && folder != "/" {
+		return writable(filepath.Dir(folder))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write to %s (%w); choose another PREFIX", folder, err)
+	}
+	return nil
+}

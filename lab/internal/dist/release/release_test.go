@@ -1,0 +1,190 @@
+package release
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"testing/fstest"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/beskar7-lab/beskar7/internal/ociimage/ociimagetest"
+)
+
+// tool returns the path of a program that make test installs.
+func tool(t *testing.T, name string) string {
+	t.Helper()
+	path, err := filepath.Abs(filepath.Join(cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), "../../../../bin/tools"), name))
+	require.NoError(t, err)
+	require.FileExists(t, path, "run `make test`, which installs it")
+	return path
+}
+
+func folderOf(t *testing.T, contents map[string]string) string {
+	t.Helper()
+	tree, dir := fstest.MapFS{}, t.TempDir()
+	for file, content := range contents {
+		data := []byte(content)
+		if filepath.Ext(file) == ".gz" {
+			var packed bytes.Buffer
+			writer := gzip.NewWriter(&packed)
+			_, err := writer.Write(data)
+			require.NoError(t, errors.Join(err, writer.Close()))
+			data = packed.Bytes()
+		}
+		tree[file] = &fstest.MapFile{Data: data}
+	}
+	require.NoError(t, os.CopyFS(dir, tree))
+	return dir
+}
+
+// smallInputs are laid out like the real ones.
+func smallInputs(t *testing.T) Inputs {
+	t.Helper()
+	built := folderOf(t, map[string]string{"manager": "the manager", "vmlinuz": "the kernel", "initrd.img": "the ramdisk"})
+	return Inputs{
+		Kubectl: tool(t, "kubectl"), Manager: filepath.Join(built, "manager"), Inspector: built,
+		Kernel: folderOf(t, map[string]string{
+			"usr/share/doc/linux-image-6/changelog.gz": "linux-signed-amd64 (6.1+1) stable; urgency=high\n\n  * Sign kernel from linux 6.1-1\n",
+			"usr/share/doc/linux-image-6/copyright":    "Kernel terms: see /usr/share/common-licenses/GPL-2.\n",
+		}),
+		IPXE: folderOf(t, map[string]string{
+			"usr/lib/ipxe/ipxe.pxe": "for BIOS", "usr/lib/ipxe/snponly.efi": "for UEFI",
+			"usr/share/doc/ipxe/changelog.Debian.gz": "ipxe (1.21+dfsg-1) unstable; urgency=medium\n",
+			"usr/share/doc/ipxe/changelog.gz":        "Upstream's news\n",
+			"usr/share/doc/ipxe/copyright":           "iPXE terms\n",
+		}),
+		CARoots: folderOf(t, map[string]string{
+			"usr/share/ca-certificates/mozilla/B.crt":    "root B\n",
+			"usr/share/ca-certificates/mozilla/A.crt":    "root A",
+			"usr/share/doc/ca-certificates/changelog.gz": "ca-certificates (2025) unstable; urgency=medium\n",
+			"usr/share/doc/ca-certificates/copyright":    "Root terms\n",
+		}),
+		Licences: folderOf(t, map[string]string{"usr/share/common-licenses/GPL-2": "All of the GPL\n", "usr/share/common-licenses/BSD": "Unused\n"}),
+	}
+}
+
+func write(t *testing.T, root, version string, in Inputs) string {
+	t.Helper()
+	name, err := ParseName(version, "registry.example.com/team/manager")
+	require.NoError(t, err)
+	folder, err := Write(t.Context(), root, name, in)
+	require.NoError(t, err)
+	return folder
+}
+
+// contents returns a folder's files by name, and "" for each folder in it.
+func contents(t *testing.T, dir string) map[string]string {
+	t.Helper()
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	all := map[string]string{}
+	for _, entry := range entries {
+		var content []byte
+		if !entry.IsDir() {
+			content, err = os.ReadFile(filepath.Join(dir, entry.Name()))
+			require.NoError(t, err)
+		}
+		all[entry.Name()] = string(content)
+	}
+	return all
+}
+
+func TestWhatAReleaseHolds(t *testing.T) {
+	t.Parallel()
+	root := t.TempDir()
+	folder := write(t, root, "v1.2.3", smallInputs(t))
+	require.Equal(t, filepath.Join(root, "infrastructure-beskar7", "v1.2.3"), folder)
+	all := contents(t, folder)
+	names := slices.Sorted(maps.Keys(all))
+	assert.Equal(t, []string{
+		"NOTICES.txt", "beskar7-manager.tar", "checksums.txt", "cluster-template-topology.yaml", "cluster-template.yaml",
+		"clusterclass-beskar7.yaml", "infrastructure-components.yaml", "initrd.img", "ipxe.pxe", "metadata.yaml", "snponly.efi", "vmlinuz",
+	}, names)
+	assert.Equal(t, []string{"the kernel", "the ramdisk", "for BIOS", "for UEFI"},
+		[]string{all["vmlinuz"], all["initrd.img"], all["ipxe.pxe"], all["snponly.efi"]})
+
+	t.Run("checksums of every other file", func(t *testing.T) {
+		check := exec.CommandContext(t.Context(), "sha256sum", "--check", "--strict", "checksums.txt")
+		check.Dir, check.Env = folder, []string{"LC_ALL=C"}
+		output, err := check.CombinedOutput()
+		require.NoError(t, err, string(output))
+		assert.Equal(t, len(names)-1, bytes.Count(output, []byte(": OK\n")))
+	})
+	t.Run("the series, and those that upgrade to it", func(t *testing.T) {
+		assert.YAMLEq(t, `{apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3, kind: Metadata, releaseSeries: [
+{major: 1, minor: 2, contract: v1beta2}, {major: 1, minor: 1, contract: v1beta2}, {major: 1, minor: 0, contract: v1beta2}]}`, all["metadata.yaml"])
+	})
+	t.Run("the sources and terms of Debian's parts", func(t *testing.T) {
+		for _, want := range []string{"linux 6.1-1\n", "ipxe 1.21+dfsg-1\n", "ca-certificates 2025\n", "Kernel terms", "iPXE terms", "Root terms", "All of the GPL"} {
+			assert.Contains(t, all["NOTICES.txt"], want)
+		}
+		assert.NotContains(t, all["NOTICES.txt"], "Unused")
+	})
+	t.Run("the manager's image", func(t *testing.T) {
+		tag, err := name.NewTag("registry.example.com/team/manager:v1.2.3")
+		require.NoError(t, err)
+		image, err := tarball.ImageFromPath(filepath.Join(folder, "beskar7-manager.tar"), &tag)
+		require.NoError(t, err)
+		config, err := image.ConfigFile()
+		require.NoError(t, err)
+		assert.Equal(t, "65532:65532", config.Config.User)
+		assert.Subset(t, ociimagetest.Files(t, image), []string{"755 manager=the manager", "644 etc/ssl/certs/ca-certificates.crt=root A\nroot B\n"})
+	})
+	t.Run("the same bytes from the same inputs elsewhere", func(t *testing.T) {
+		assert.Equal(t, all, contents(t, write(t, t.TempDir(), "v1.2.3", smallInputs(t))))
+	})
+}
+
+func TestPublishingReplacesOnlyItsOwnVersion(t *testing.T) {
+	root := folderOf(t, map[string]string{"p/v1/kept": "1", "p/v2/stale": "2", ".partial/new/file": "of a killed run"})
+	require.NoError(t, publish(t.Context(), root, filepath.Join(root, "p", "v2"), files{"file": []byte("3")}))
+	assert.Equal(t, map[string]string{"kept": "1"}, contents(t, filepath.Join(root, "p", "v1")))
+	assert.Equal(t, map[string]string{"file": "3"}, contents(t, filepath.Join(root, "p", "v2")))
+	assert.Equal(t, []string{ConfigFile, "p"}, slices.Sorted(maps.Keys(contents(t, root))))
+	assert.Contains(t, contents(t, root)[ConfigFile], "/p/v2/"+componentsFile)
+}
+
+func TestPublishingThatFailsChangesNothing(t *testing.T) {
+	root := folderOf(t, map[string]string{"p/v1/file": "old", ConfigFile: "old"})
+	folder, next := filepath.Join(root, "p", "v1"), files{"file": []byte("new")}
+
+	assert.ErrorIs(t, publish(t.Context(), root, folder, files{"file": nil, "no/folder": nil}), os.ErrNotExist)
+
+	interrupted, cancel := context.WithCancel(t.Context())
+	cancel()
+	assert.ErrorIs(t, publish(interrupted, root, folder, next), context.Canceled)
+
+	other, err := os.Open(root)
+	require.NoError(t, err)
+	defer other.Close()
+	require.NoError(t, unix.Flock(int(other.Fd()), unix.LOCK_EX))
+	assert.ErrorContains(t, publish(t.Context(), root, folder, next), "another release")
+
+	assert.Equal(t, map[string]string{"file": "old"}, contents(t, folder))
+	assert.Equal(t, map[string]string{"p": "", ConfigFile: "old"}, contents(t, root))
+}
+
+func TestADamagedPackageIsNamed(t *testing.T) {
+	outside := folderOf(t, map[string]string{"root.crt": "the host's"})
+	linked := folderOf(t, map[string]string{"usr/share/ca-certificates/mozilla/A.crt": "root A"})
+	require.NoError(t, os.Symlink(filepath.Join(outside, "root.crt"), filepath.Join(linked, "usr/share/ca-certificates/mozilla/B.crt")))
+	for _, dir := range []string{linked, t.TempDir()} {
+		_, err := unpacked(dir).caBundle()
+		assert.ErrorContains(t, err, dir+" is not as expected")
+	}
+	_, err := unpacked(folderOf(t, map[string]string{"usr/share/doc/a/changelog.gz": "News"})).origin()
+	assert.ErrorContains(t, err, "names no version")
+}

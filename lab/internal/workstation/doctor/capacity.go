@@ -1,0 +1,148 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
+)
+
+const (
+	mib = 1 << 20
+	gib = 1 << 30
+)
+
+// What a lab needs, in bytes.
+const (
+	// BaseMemory is for the management cluster and the lab's own services.
+	BaseMemory = 2 * gib
+	// ClusterMemory and ClusterDisk are for a second one.
+	ClusterMemory = gib + 256*mib
+	ClusterDisk   = gib + 512*mib
+	// HostOverhead is for each host's QEMU and BMC, beside the host's own memory.
+	HostOverhead = 128 * mib
+	// TinyMemory is what a default host takes to inspect and to run the tiny OS. A VM
+	// takes memory only as its guest touches it.
+	TinyMemory = 512 * mib
+	// SimMemory is for a simulated host and its machine, most of it in the API server.
+	SimMemory = 2 * mib
+	// BaseDisk is for the cluster's storage and the logs.
+	BaseDisk = 3*gib + 256*mib
+	// HostDisk is for what is written to each of the hosts' disks, which are sparse.
+	HostDisk = 256 * mib
+	// NodeDisk is what a host writes as a kubeadm node.
+	NodeDisk = gib + 512*mib
+	// CacheDisk is for the images.
+	CacheDisk = 3*gib + 512*mib
+)
+
+func checkMemory(m machine, needs Needs) Result {
+	kib, err := m.number("/proc/meminfo", "MemAvailable:")
+	if err != nil {
+		return warn("cannot tell how much is available: "+err.Error(), "mount /proc")
+	}
+	available, needed, fit := kib*1024, BaseMemory+needs.extraClusters()*ClusterMemory+int64(needs.Sim)*SimMemory, 0
+	for _, host := range needs.Hosts {
+		if needed += needs.touched(host) + HostOverhead; needed <= available {
+			fit++
+		}
+	}
+	detail := fmt.Sprintf("%s available, %s needed", Size(available), Size(needed))
+	if available >= needed {
+		growth := state.DefaultMemoryMiB*mib - needs.touched(state.DefaultHost(0))
+		if lack := needed + growth - available; lack > 0 && slices.ContainsFunc(needs.Hosts, hasDefaultMemory) {
+			return warn(detail+fmt.Sprintf("; a host takes up to %s more as a Kubernetes node", Size(growth)),
+				fmt.Sprintf("run only tiny machines, or free %s of memory", Size(lack)))
+		}
+		return ok(detail)
+	}
+	remedy := "free " + Size(needed-available) + " of memory"
+	if needs.HostsFile != "" && available > BaseMemory {
+		remedy += ", or ask for fewer hosts or less memoryMiB in " + needs.HostsFile
+	} else if fit > 0 {
+		remedy += fmt.Sprintf(", or ask for fewer hosts with --hosts %d", fit)
+	}
+	if needs.Sim > 0 {
+		remedy += ", or lower --sim"
+	}
+	return fail(detail, remedy)
+}
+
+func (n Needs) extraClusters() int64 { return int64(max(0, n.Clusters-1)) }
+
+func hasDefaultMemory(host state.Host) bool { return host.MemoryMiB == state.DefaultMemoryMiB }
+
+// touched returns how much of its memory a host is counted with.
+func (n Needs) touched(host state.Host) int64 {
+	switch {
+	case !hasDefaultMemory(host):
+		return int64(host.MemoryMiB) * mib
+	case n.FullInspector || slices.ContainsFunc(n.Hosts, state.Host.NeedsFullInspector):
+		return state.FullInspectorMemoryMiB * mib
+	}
+	return TinyMemory
+}
+
+func checkDisk(m machine, needs Needs) Result {
+	own, err := m.fileSystemOf(needs.StateDir)
+	if err != nil {
+		return fail(fmt.Sprintf("cannot use %s: %v", needs.StateDir, err), "move away what is in that folder's place")
+	}
+	cache, err := m.fileSystemOf(needs.CacheDir)
+	if err != nil {
+		return fail(fmt.Sprintf("cannot use %s: %v", needs.CacheDir, err), "set B7LAB_CACHE to another folder")
+	}
+	type use struct {
+		folders      string
+		free, needed int64
+	}
+	stateDisk, growth := diskNeeds(needs.Hosts)
+	stateDisk += needs.extraClusters() * ClusterDisk
+	uses := []use{{needs.StateDir, own.free, stateDisk}, {needs.CacheDir, cache.free, CacheDisk}}
+	if own.device == cache.device {
+		uses = []use{{needs.StateDir + " and " + needs.CacheDir, own.free, stateDisk + CacheDisk}}
+	}
+
+	var details, remedies []string
+	for _, u := range uses {
+		details = append(details, fmt.Sprintf("%s free, %s needed for %s", Size(u.free), Size(u.needed), u.folders))
+		if u.free < u.needed {
+			remedies = append(remedies, fmt.Sprintf("free %s on the file system of %s", Size(u.needed-u.free), u.folders))
+		}
+	}
+	if len(remedies) > 0 {
+		return fail(strings.Join(details, "; "), strings.Join(remedies, "; "))
+	}
+	spare := uses[0].free - uses[0].needed
+	if spare < growth {
+		return warn(strings.Join(details, "; ")+fmt.Sprintf("; the hosts' large disks take %s more if they are filled", Size(growth)),
+			fmt.Sprintf("write little to them, free %s, or lower sizeGiB in %s", Size(growth-spare), needs.HostsFile))
+	}
+	if growth := int64(NodeDisk - HostDisk); spare < growth {
+		return warn(strings.Join(details, "; ")+fmt.Sprintf("; a host writes %s more as a Kubernetes node", Size(growth)),
+			fmt.Sprintf("run only tiny machines, or free %s", Size(growth-spare)))
+	}
+	return ok(strings.Join(details, "; "))
+}
+
+// diskNeeds returns what a lab's folder needs, and how much room its hosts have
+// asked for beyond that of default disks.
+func diskNeeds(hosts []state.Host) (needed, growth int64) {
+	needed = BaseDisk
+	for _, host := range hosts {
+		for _, disk := range host.Disks {
+			needed += HostDisk
+			growth += int64(max(0, disk.SizeGiB-state.DefaultDiskGiB)) * gib
+		}
+	}
+	return needed, growth
+}
+
+// Size writes an amount of memory or disk for people.
+func Size(bytes int64) string {
+	if bytes < gib {
+		return fmt.Sprintf("%d MiB", (bytes+mib-1)/mib)
+	}
+	return fmt.Sprintf("%.1f GiB", float64(bytes)/gib)
+}

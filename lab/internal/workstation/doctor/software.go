@@ -1,0 +1,91 @@
+package doctor
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/beskar7-lab/beskar7/internal/hostdeps"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
+)
+
+func checkPlatform(m machine, _ Needs) Result {
+	if m.platform != "linux/amd64" {
+		return fail(m.platform+", but a lab runs on linux/amd64 only", "use an x86-64 Linux machine or VM")
+	}
+	return ok(m.platform)
+}
+
+func checkPrivileges(m machine, _ Needs) Result {
+	switch {
+	case m.isRoot:
+		return ok("running as root")
+	case m.Command("sudo") != "":
+		return ok("sudo is installed")
+	}
+	return fail("not root, and sudo is not installed", "have root install sudo and allow you to use it, or run as root")
+}
+
+func checkPackages(m machine, needs Needs) Result {
+	missing := m.Missing(hostdeps.RunningLab())
+	if len(missing) == 0 {
+		return ok("podman, libvirt, QEMU and the rest are installed")
+	}
+	var names []string
+	for _, need := range missing {
+		names = append(names, need.Name)
+	}
+	detail := "missing " + strings.Join(names, ", ")
+	switch {
+	case !m.IsDebianLike():
+		return fail(detail, "install with your distribution's package manager: "+hostdeps.Describe(missing))
+	case m.isInstalled(needs.Tools):
+		return fail(detail, "run: "+m.aptLine(missing))
+	}
+	return fail(detail, "run `make setup` in the checkout")
+}
+
+func checkHelperFiles(m machine, needs Needs) Result {
+	missing := slices.DeleteFunc(tools.Required(), func(name string) bool {
+		info, err := m.Stat(needs.Tools.Path(name))
+		return err == nil && info.Size() > 0 || name == tools.SushyPython && m.awaitsPython(needs.Tools)
+	})
+	remedy := "run `make setup build` in the checkout, and use its bin/b7lab or a link to it"
+	if m.isInstalled(needs.Tools) {
+		remedy = tools.InstallAgain
+	}
+	if len(missing) > 0 {
+		return fail(fmt.Sprintf("%s lacks %s", needs.Tools, strings.Join(missing, ", ")), remedy)
+	}
+	if served := m.sushyPythons(needs.Tools); len(served) > 0 && m.PythonName() != "" && !slices.Contains(served, m.PythonName()) {
+		if m.isInstalled(needs.Tools) {
+			remedy = "install b7lab again with `make install` on this machine, which fetches sushy-tools for its Python"
+		}
+		return fail(fmt.Sprintf("the sushy-tools in %s is for %s, but %s is %s",
+			needs.Tools, strings.Join(served, ", "), hostdeps.Python, m.PythonName()), remedy)
+	}
+	return ok("all are in " + string(needs.Tools))
+}
+
+func (m machine) isInstalled(dir tools.Dir) bool {
+	_, err := m.Stat(dir.Path(tools.InstallMark))
+	return err == nil
+}
+
+// awaitsPython reports whether sushy's interpreter is a link that leads nowhere
+// only for want of a package, which is another check's finding.
+func (m machine) awaitsPython(dir tools.Dir) bool {
+	_, err := fs.ReadLink(m.Root, strings.TrimPrefix(dir.Path(tools.SushyPython), "/"))
+	return err == nil && len(m.Missing(hostdeps.PythonLibvirt())) > 0
+}
+
+// sushyPythons names the versions of Python that find the environment's packages.
+func (m machine) sushyPythons(dir tools.Dir) []string {
+	entries, _ := fs.ReadDir(m.Root, strings.TrimPrefix(dir.Path(tools.Sushy+"/lib"), "/"))
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
