@@ -105,7 +105,7 @@ unexport VERSION IMAGE OUT PREFIX DESTDIR
 release: export RELEASE_VERSION := $(value VERSION)
 release: export RELEASE_IMAGE := $(value IMAGE)
 release: export RELEASE_OUT := $(or $(value OUT),_artifacts/release)
-release: ## Write a clusterctl repository and a tarball of the lab to _artifacts/release; takes VERSION=vX.Y.Z, IMAGE=repository, OUT=folder
+release: ## Write a clusterctl repository and a tarball of the lab to _artifacts/release; takes VERSION=vX.Y.Z, IMAGE=repository, OUT=directory
 	@$(SETUP) release
 	@$(MAKE) build
 	@go run ./lab/cmd/release -version="$$RELEASE_VERSION" -image="$$RELEASE_IMAGE" -out="$$RELEASE_OUT"
@@ -113,7 +113,7 @@ release: ## Write a clusterctl repository and a tarball of the lab to _artifacts
 INSTALL_LAB := go run ./lab/cmd/install -prefix="$$INSTALL_PREFIX" -destdir="$$INSTALL_DESTDIR"
 install: export INSTALL_PREFIX := $(value PREFIX)
 install: export INSTALL_DESTDIR := $(value DESTDIR)
-install: ## Install b7lab and its helper files; takes PREFIX=folder (default ~/.local), DESTDIR=folder
+install: ## Install b7lab and its helper files; takes PREFIX=directory (default ~/.local), DESTDIR=directory
 	@$(INSTALL_LAB) -check
 	@$(SETUP) $(if $(value DESTDIR),release,lab)
 	@$(MAKE) build

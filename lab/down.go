@@ -58,7 +58,7 @@ func (l *Lab) askToEnd(ctx context.Context) error {
 	if err != nil && !errors.Is(err, control.ErrNoAnswer) {
 		return err
 	}
-	// The record goes with the lab's folder, so the last one that was seen counts.
+	// The record goes with the lab's directory, so the last one that was seen counts.
 	var last state.Process
 	for {
 		if processes, err := l.paths.LoadProcesses(); err == nil && processes.Supervisor.PID != 0 {

@@ -49,9 +49,9 @@ func (l *Lab) variables(ctx context.Context) (access, template []string, err err
 	return access, template, err
 }
 
-// searchPath puts the lab's commands before those of a PATH. The lab's folder of links goes
+// searchPath puts the lab's commands before those of a PATH. The lab's directory of links goes
 // when the lab does, and a shell remembers where it found a command. So b7lab must be found
-// in its own folder first. Only a folder with a colon, which no PATH can hold, is left out.
+// in its own directory first. Only a directory with a colon, which no PATH can hold, is left out.
 func (l *Lab) searchPath(path string) string {
 	ours := []string{l.paths.Bin()}
 	if b7lab, err := os.Readlink(filepath.Join(l.paths.Bin(), tools.B7lab)); err == nil && !strings.Contains(b7lab, ":") {
@@ -66,7 +66,7 @@ type Command struct {
 	// Args holds the program's name and its arguments. No shell reads them.
 	Args                  []string
 	Stdin, Stdout, Stderr *os.File
-	// Dir is the folder to run in. Empty means the current one.
+	// Dir is the directory to run in. Empty means the current one.
 	Dir string
 	// Signals, if it is not nil, are passed on to the program.
 	Signals <-chan os.Signal

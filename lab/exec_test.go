@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// linkCommands makes the folder of links that a running lab has, to programs in dir.
+// linkCommands makes the directory of links that a running lab has, to programs in dir.
 func linkCommands(t *testing.T, l *Lab, dir string) {
 	require.NoError(t, os.MkdirAll(l.paths.Bin(), 0o700))
 	for _, name := range []string{"b7lab", "tools/kubectl"} {
@@ -22,9 +22,9 @@ func linkCommands(t *testing.T, l *Lab, dir string) {
 }
 
 func TestB7labIsStillOnThePathAfterDown(t *testing.T) {
-	for _, folder := range []string{"my checkout/bin", ".local/lib/b7lab"} {
+	for _, directory := range []string{"my checkout/bin", ".local/lib/b7lab"} {
 		l, other := absent(t), t.TempDir()
-		linkCommands(t, l, filepath.Join(t.TempDir(), folder))
+		linkCommands(t, l, filepath.Join(t.TempDir(), directory))
 		for _, name := range []string{"b7lab", "kubectl"} {
 			require.NoError(t, os.WriteFile(filepath.Join(other, name), []byte("#!/bin/sh\necho another\n"), 0o700))
 		}
@@ -35,11 +35,11 @@ func TestB7labIsStillOnThePathAfterDown(t *testing.T) {
 		const script = `PATH=$1; b7lab; kubectl; rm -r "$2"; b7lab; hash -r; b7lab`
 		out, err := exec.CommandContext(t.Context(), "bash", "-c", script, "bash", path, l.paths.Dir).CombinedOutput()
 		require.NoError(t, err, "%s", out)
-		assert.Equal(t, "ours\nours\nours\nours\n", string(out), folder)
+		assert.Equal(t, "ours\nours\nours\nours\n", string(out), directory)
 	}
 }
 
-func TestAFolderWithAColonStaysOffThePath(t *testing.T) {
+func TestADirectoryWithAColonStaysOffThePath(t *testing.T) {
 	l := absent(t)
 	linkCommands(t, l, filepath.Join(t.TempDir(), "a:b"))
 	assert.Equal(t, l.paths.Bin()+":/bin", l.searchPath("/bin"))

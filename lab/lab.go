@@ -29,7 +29,7 @@ const DefaultName = state.DefaultName
 type Options struct {
 	// Name picks the lab. Empty means $B7LAB_NAME, or else DefaultName.
 	Name string
-	// BinDir is the folder that holds b7lab. Empty means that of this executable.
+	// BinDir is the directory that holds b7lab. Empty means that of this executable.
 	BinDir string
 	// Progress gets a line for each step of Up and Down.
 	Progress io.Writer

@@ -15,7 +15,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 )
 
-// absent returns a lab whose files would be in a temporary folder.
+// absent returns a lab whose files would be in a temporary directory.
 func absent(t *testing.T) *Lab {
 	t.Setenv("B7LAB_CACHE", filepath.Join(t.TempDir(), "cache"))
 	l, err := New(Options{Name: "mine", BinDir: t.TempDir()})
@@ -140,7 +140,7 @@ func TestViolationsOfALabThatHasEnded(t *testing.T) {
 	assert.Equal(t, []string{"one thing", "another"}, violations)
 }
 
-func TestProgramsAreFoundFromTheCommandsFolder(t *testing.T) {
+func TestProgramsAreFoundFromTheCommandsDirectory(t *testing.T) {
 	l, dir := absent(t), t.TempDir()
 	require.NoError(t, os.MkdirAll(l.paths.Bin(), 0o700))
 	for name, want := range map[string]string{"./check": filepath.Join(dir, "check"), "sh": filepath.Join(l.paths.Bin(), "sh")} {

@@ -15,7 +15,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 )
 
-// LogDir returns the folder of the lab's logs. They stay after Down, until the
+// LogDir returns the directory of the lab's logs. They stay after Down, until the
 // next Up.
 func (l *Lab) LogDir() string { return l.paths.Logs }
 

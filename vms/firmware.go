@@ -20,7 +20,7 @@ const (
 	nicROMFile = romDir + "pxe-virtio.rom"
 )
 
-// Firmware returns a folder for Config.FirmwareDir. Unless the cache in
+// Firmware returns a directory for Config.FirmwareDir. Unless the cache in
 // cacheDir has them, it downloads SeaBIOS, OVMF and the NICs' boot ROMs from
 // Debian. It needs no root.
 func Firmware(ctx context.Context, cacheDir string) (string, error) {

@@ -54,7 +54,7 @@ type Beskar7MachineSpec struct {
 	// +optional
 	ProviderID string `json:"providerID,omitempty"`
 
-	// InspectionImageURL is the folder that holds the inspector's vmlinuz and initrd.img.
+	// InspectionImageURL is the directory that holds the inspector's vmlinuz and initrd.img.
 	// +kubebuilder:validation:Pattern=`^https?://[^\s]+$`
 	InspectionImageURL string `json:"inspectionImageURL"`
 

@@ -28,7 +28,7 @@ func runArgs(t *testing.T, path string) []string {
 	return []string{"run", "--reports", reports(t), path}
 }
 
-// reports returns the folder for the reports of a test's own run.
+// reports returns the directory for the reports of a test's own run.
 func reports(t *testing.T) string { return suite.Checkout("_artifacts", "runs", t.Name()) }
 
 func kubectl(t *testing.T, args ...string) string {

@@ -21,11 +21,11 @@ import (
 func TestHostThatCannotBoot(t *testing.T) {
 	connect(t)
 	const host, shortTimeout = "host-1", "--inspection-timeout=15s"
-	mend := func(t *testing.T) {
+	fix := func(t *testing.T) {
 		require.NoError(t, theLab.Heal(context.Background(), host))
 		setManagerFlag(t, shortTimeout, false)
 	}
-	t.Cleanup(func() { mend(t) })
+	t.Cleanup(func() { fix(t) })
 	before, inspected := suite.Host(t, host), inspections(t, host)
 	var stuck machine
 	tell(t, "a host with no network times out, and is not lost",
@@ -49,8 +49,8 @@ func TestHostThatCannotBoot(t *testing.T) {
 			assert.Empty(t, get[infrav1.PhysicalHost](t, host).Status.ErrorMessage)
 		}},
 		step{"with its network back, it provisions", func(t *testing.T) {
-			mend(t)
-			newMachine(t, "mended", host).awaitOS(t, host)
+			fix(t)
+			newMachine(t, "fixed", host).awaitOS(t, host)
 		}},
 	)
 }

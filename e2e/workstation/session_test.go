@@ -32,8 +32,8 @@ type session struct {
 	quit func()
 }
 
-// ownFolders keeps Tilt away from the developer's own.
-func ownFolders(t testing.TB, cmd *exec.Cmd) *exec.Cmd {
+// ownDirectories keeps Tilt away from the developer's own.
+func ownDirectories(t testing.TB, cmd *exec.Cmd) *exec.Cmd {
 	cmd.Env = cmd.Environ()
 	for _, name := range []string{"TILT_DEV_DIR", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"} {
 		// Tilt puts a socket there, for which t.TempDir is too long.
@@ -57,7 +57,7 @@ func tiltUp(t testing.TB, sources tree, resources ...string) *session {
 	require.NoError(t, err)
 	defer log.Close()
 
-	cmd := ownFolders(t, inLabShell(t, slices.Concat([]string{"tilt", "up", "--stream", "--port", port}, resources)...))
+	cmd := ownDirectories(t, inLabShell(t, slices.Concat([]string{"tilt", "up", "--stream", "--port", port}, resources)...))
 	cmd.Dir, cmd.Stdout, cmd.Stderr = string(sources), log, log
 	require.NoError(t, cmd.Start())
 	s.quit = sync.OnceFunc(func() {

@@ -118,7 +118,7 @@ func TestTilt(t *testing.T) {
 	})
 	step("tilt down brings the lab's own manager back", func(t *testing.T, _ time.Time) {
 		tilt.quit()
-		down := ownFolders(t, inLabShell(t, "tilt", "down"))
+		down := ownDirectories(t, inLabShell(t, "tilt", "down"))
 		down.Dir = string(sources)
 		expect(t, 0, down)
 		assert.Equal(t, `["/manager"]`, managerPod(t, "command"))
@@ -137,7 +137,7 @@ func TestTiltDeploysToNoOtherCluster(t *testing.T) {
 		kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 		require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `{current-context: %[1]s,
   contexts: [{name: %[1]s, context: {cluster: %[1]s}}], clusters: [{name: %[1]s, cluster: {server: %[2]q}}]}`, context, cluster.URL), 0o600))
-		cmd := ownFolders(t, command(t, "timeout", "1m", suite.Checkout("bin", "tools", "tilt"), "ci", "--port=0"))
+		cmd := ownDirectories(t, command(t, "timeout", "1m", suite.Checkout("bin", "tools", "tilt"), "ci", "--port=0"))
 		cmd.Dir = suite.Checkout()
 		cmd.Env = append(cmd.Env, "KUBECONFIG="+kubeconfig, "B7LAB_NAME="+suite.LabName, "TILT_CLOUD_ADDRESS=localhost:0", "TILT_DISABLE_ANALYTICS=true")
 		out := expect(t, 1, cmd)

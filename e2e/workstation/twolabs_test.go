@@ -18,7 +18,7 @@ import (
 
 const secondLab = suite.LabName + "-installed"
 
-// withoutCheckout returns a command for which the checkout is an empty folder, and
+// withoutCheckout returns a command for which the checkout is an empty directory, and
 // which has neither Go nor the checkout on its PATH.
 func withoutCheckout(t *testing.T, dir string, args ...string) *exec.Cmd {
 	line := []string{

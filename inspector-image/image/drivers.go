@@ -13,8 +13,8 @@ var slimModules = slices.Concat(
 	ramdisk.ButtonModules, ramdisk.LoopExt4Modules,
 )
 
-// driverFolders are the parts of the kernel's tree whose drivers the full image has.
-var driverFolders = []string{
+// driverDirectories are the parts of the kernel's tree whose drivers the full image has.
+var driverDirectories = []string{
 	"drivers/ata", "drivers/message/fusion", "drivers/mmc", "drivers/nvme/host", "drivers/scsi",
 	"drivers/net/ethernet", "drivers/net/mdio", "drivers/net/phy",
 	"drivers/pci/controller", "drivers/usb/host",
@@ -42,7 +42,7 @@ var firmwarePackages = []string{
 }
 
 func fullModules(kernel debian.Kernel) ([]string, error) {
-	drivers, err := kernel.Drivers(driverFolders...)
+	drivers, err := kernel.Drivers(driverDirectories...)
 	drivers = slices.DeleteFunc(drivers, func(name string) bool { return slices.Contains(unwanted, name) })
 	return slices.Concat(slimModules, moreModules, ramdisk.USBStorageModules, drivers), err
 }

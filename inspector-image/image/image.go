@@ -10,7 +10,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/initramfs"
 )
 
-// Build returns a folder in cacheDir that holds vmlinuz and initrd.img, with the
+// Build returns a directory in cacheDir that holds vmlinuz and initrd.img, with the
 // inspector program at initBinary as the ramdisk's /init. It needs no root, and
 // uses the network only to download Debian's kernel the first time. The image is
 // small and quick, and drives only virtio devices.
@@ -32,7 +32,7 @@ func BuildFull(ctx context.Context, cacheDir, initBinary string) (dir string, er
 	return cache.Dir(cacheDir).Get(ctx, recipe.Key("inspector-full"), recipe.Write)
 }
 
-// Write puts the files of Build, or of BuildFull, into an existing folder. The cache
+// Write puts the files of Build, or of BuildFull, into an existing directory. The cache
 // keeps only the downloads, so it does not grow with each new program.
 func Write(ctx context.Context, cacheDir, initBinary, dir string, full bool) error {
 	choose := slimRecipe

@@ -1,4 +1,4 @@
-// Package cache keeps built images in folders named by the hash of their inputs.
+// Package cache keeps built images in directories named by the hash of their inputs.
 package cache
 
 import (
@@ -14,11 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Dir is the folder that holds a cache.
+// Dir is the directory that holds a cache.
 type Dir string
 
 // Default returns the user's cache: $B7LAB_CACHE, or else b7lab in the user's
-// cache folder.
+// cache directory.
 func Default() (Dir, error) {
 	if dir := os.Getenv("B7LAB_CACHE"); dir != "" {
 		abs, err := filepath.Abs(dir)
@@ -26,7 +26,7 @@ func Default() (Dir, error) {
 	}
 	base, err := os.UserCacheDir()
 	if err != nil {
-		return "", fmt.Errorf("no folder for the image cache (%w); set B7LAB_CACHE to one", err)
+		return "", fmt.Errorf("no directory for the image cache (%w); set B7LAB_CACHE to one", err)
 	}
 	return Dir(filepath.Join(base, "b7lab")), nil
 }
@@ -41,7 +41,7 @@ type Key struct {
 	Files []string
 }
 
-// Path returns the folder of an entry, whether or not it has been built.
+// Path returns the directory of an entry, whether or not it has been built.
 func (d Dir) Path(key Key) (string, error) {
 	sum := sha256.New()
 	for _, value := range key.Values {
@@ -57,8 +57,8 @@ func (d Dir) Path(key Key) (string, error) {
 	return filepath.Join(string(d), key.Name+"-"+hex.EncodeToString(sum.Sum(nil))[:16]), nil
 }
 
-// Get returns the folder of an entry. If there is none, build fills an empty
-// folder, which takes the entry's name only when build succeeds. Of several
+// Get returns the directory of an entry. If there is none, build fills an empty
+// directory, which takes the entry's name only when build succeeds. Of several
 // processes that want the same entry, one builds it and the others wait. Remove
 // spares the entry for as long as this process lives.
 func (d Dir) Get(ctx context.Context, key Key, build func(dir string) error) (string, error) {
@@ -70,7 +70,7 @@ func (d Dir) Get(ctx context.Context, key Key, build func(dir string) error) (st
 		return path, err
 	}
 	if err := os.MkdirAll(string(d), 0o755); err != nil {
-		return "", fmt.Errorf("cannot write the image cache (%w); set B7LAB_CACHE to another folder", err)
+		return "", fmt.Errorf("cannot write the image cache (%w); set B7LAB_CACHE to another directory", err)
 	}
 	lock, err := acquire(ctx, d.lockFile(key.Name))
 	if err != nil {
@@ -92,7 +92,7 @@ func (d Dir) Get(ctx context.Context, key Key, build func(dir string) error) (st
 	if err := flush(lock); err != nil {
 		return "", err
 	}
-	// The hold goes along with the folder, so the entry is never without one.
+	// The hold goes along with the directory, so the entry is never without one.
 	if _, err := hold(ctx, partial); err != nil {
 		return "", err
 	}

@@ -16,7 +16,7 @@ import (
 const (
 	partialSuffix = ".partial"
 	removedSuffix = ".removed"
-	// A cache may be any folder, even a home, so only these names are the project's.
+	// A cache may be any directory, even a home, so only these names are the project's.
 	ownName = `(node|kubeadm|tiny|inspector|inspector-full|(?:containers|debian)-[a-z0-9][a-z0-9.+-]*)`
 	ownHash = `-[0-9a-f]{16}`
 )
@@ -39,7 +39,7 @@ var shapes = map[Stage]*regexp.Regexp{
 	Removed:  regexp.MustCompile(`^\.` + ownName + ownHash + `\` + removedSuffix + `$`),
 }
 
-// Entry is a folder that Get has made.
+// Entry is a directory that Get has made.
 type Entry struct {
 	Path string
 	// Name is that of its Key.
@@ -48,7 +48,7 @@ type Entry struct {
 	Built time.Time
 }
 
-// Entries lists the real folders that have an entry's name, and its lock file beside them.
+// Entries lists the real directories that have an entry's name, and its lock file beside them.
 func (d Dir) Entries() ([]Entry, error) {
 	files, err := os.ReadDir(string(d))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -44,7 +44,7 @@ func builtElsewhere(t *testing.T) (cache.Dir, cache.Entry) {
 	return dir, only(t, dir)
 }
 
-func TestOnlyTheProjectsFoldersAreEntries(t *testing.T) {
+func TestOnlyTheProjectsDirectoriesAreEntries(t *testing.T) {
 	dir := cache.Dir(t.TempDir())
 	lay(t, dir, ".tiny.lock", ".node.lock", ".thesis.lock", ".debian-libstdc++6.lock",
 		"tiny"+hash+"/a", ".tiny.partial/a", ".tiny"+hash+".removed/a", "debian-libstdc++6"+hash+"/a",

@@ -46,33 +46,33 @@ func awaitLock(ctx context.Context, file *os.File, how int) error {
 	}
 }
 
-// held has the folders that Get has handed out, open and with a shared lock. Nothing
+// held has the directories that Get has handed out, open and with a shared lock. Nothing
 // else tells of a lab that is still gathering its images.
 var held struct {
 	sync.Mutex
-	folders []*os.File
+	directories []*os.File
 }
 
-// hold reports whether a folder exists, and keeps Remove from it if so.
+// hold reports whether a directory exists, and keeps Remove from it if so.
 func hold(ctx context.Context, path string) (found bool, err error) {
-	folder, err := os.Open(path)
+	directory, err := os.Open(path)
 	if err != nil {
 		_, err = os.Stat(path)
 		return err == nil, nil
 	}
-	// Where a folder cannot be locked at all, Remove cannot lock it either.
-	if err := awaitLock(ctx, folder, unix.LOCK_SH); err != nil && ctx.Err() != nil {
-		return false, errors.Join(fmt.Errorf("waiting for the removal of %s: %w", path, err), folder.Close())
+	// Where a directory cannot be locked at all, Remove cannot lock it either.
+	if err := awaitLock(ctx, directory, unix.LOCK_SH); err != nil && ctx.Err() != nil {
+		return false, errors.Join(fmt.Errorf("waiting for the removal of %s: %w", path, err), directory.Close())
 	}
-	if !IsAt(folder, path) {
-		return false, folder.Close()
+	if !IsAt(directory, path) {
+		return false, directory.Close()
 	}
 	held.Lock()
 	defer held.Unlock()
-	if slices.ContainsFunc(held.folders, func(other *os.File) bool { return IsAt(other, path) }) {
-		return true, folder.Close()
+	if slices.ContainsFunc(held.directories, func(other *os.File) bool { return IsAt(other, path) }) {
+		return true, directory.Close()
 	}
-	held.folders = append(held.folders, folder)
+	held.directories = append(held.directories, directory)
 	return true, nil
 }
 

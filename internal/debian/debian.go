@@ -41,7 +41,7 @@ func MmdebstrapArgs(suite, target string) ([]string, error) {
 	return args, nil
 }
 
-// Packages returns a cached folder in which the named packages of a suite are
+// Packages returns a cached directory in which the named packages of a suite are
 // unpacked, without their dependencies and without running their scripts.
 func Packages(ctx context.Context, c cache.Dir, suite string, names ...string) (dir string, err error) {
 	return packages(ctx, c, suite, names)
@@ -69,7 +69,7 @@ func packages(ctx context.Context, c cache.Dir, suite string, names []string, op
 // apt is a private apt state, with package lists that are fresh and verified.
 type apt struct{ root string }
 
-// withApt calls use with an apt state that lives in a hidden folder of parent.
+// withApt calls use with an apt state that lives in a hidden directory of parent.
 //
 // mmdebstrap makes it, because it knows the mirrors and the layout of each
 // release. It is asked to extract no package, so no maintainer script runs, and
@@ -80,7 +80,7 @@ func withApt(ctx context.Context, suite, parent string, use func(apt) error, opt
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
-	// An empty folder of keys, so that apt trusts none of the host's own.
+	// An empty directory of keys, so that apt trusts none of the host's own.
 	noKeys := filepath.Join(scratch, "keys")
 	if err := os.MkdirAll(noKeys, 0o755); err != nil {
 		return err

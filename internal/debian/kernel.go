@@ -49,7 +49,7 @@ func FetchKernel(ctx context.Context, c cache.Dir, suite, meta string) (Kernel, 
 var versionedKernel = regexp.MustCompile(`(?m)^\s*Depends: (linux-image-\d\S+)$`)
 
 func openKernel(dir string) (Kernel, error) {
-	files, _ := os.ReadDir(filepath.Join(dir, "boot")) // An unreadable folder holds no kernel either.
+	files, _ := os.ReadDir(filepath.Join(dir, "boot")) // An unreadable directory holds no kernel either.
 	for _, file := range files {
 		if release, ok := strings.CutPrefix(file.Name(), "vmlinuz-"); ok {
 			return Kernel{

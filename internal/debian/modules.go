@@ -27,12 +27,12 @@ type Module struct {
 	Firmware []string
 }
 
-// Drivers names the modules in some folders of the kernel's tree, such as
+// Drivers names the modules in some directories of the kernel's tree, such as
 // "drivers/ata", that say which devices they drive.
-func (k Kernel) Drivers(folders ...string) ([]string, error) {
+func (k Kernel) Drivers(directories ...string) ([]string, error) {
 	var names []string
-	for _, folder := range folders {
-		err := filepath.WalkDir(filepath.Join(k.modules, "kernel", folder), func(path string, _ fs.DirEntry, err error) error {
+	for _, directory := range directories {
+		err := filepath.WalkDir(filepath.Join(k.modules, "kernel", directory), func(path string, _ fs.DirEntry, err error) error {
 			if err != nil || filepath.Ext(path) != ".ko" {
 				return err
 			}
@@ -43,7 +43,7 @@ func (k Kernel) Drivers(folders ...string) ([]string, error) {
 			return err
 		})
 		if err != nil {
-			return nil, fmt.Errorf("listing the drivers in %s: %w", folder, err)
+			return nil, fmt.Errorf("listing the drivers in %s: %w", directory, err)
 		}
 	}
 	return names, nil

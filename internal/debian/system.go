@@ -20,16 +20,16 @@ type System struct {
 	Suite string
 	// Packages are separated by commas.
 	Packages string
-	// Recipe is embedded. Its Folder holds customize.sh, which gets the system's
-	// root folder as $1, and whatever that reads.
-	Recipe fs.FS
-	Folder string
-	// Inputs maps more names in that folder to files. So no path of the user's has
+	// Recipe is embedded. Its Directory holds customize.sh, which gets the system's
+	// root directory as $1, and whatever that reads.
+	Recipe    fs.FS
+	Directory string
+	// Inputs maps more names in that directory to files. So no path of the user's has
 	// to pass through a shell.
 	Inputs map[string]string
 }
 
-// Workplace is where a build works: a folder that it creates, and its log.
+// Workplace is where a build works: a directory that it creates, and its log.
 type Workplace struct{ Scratch, Log string }
 
 // Key returns the cache key of an image that is made of the system and the values.
@@ -39,7 +39,7 @@ func (s System) Key(name string, values ...string) cache.Key {
 		key.Files = append(key.Files, s.Inputs[input])
 	}
 	// Reading what is embedded cannot fail.
-	_ = fs.WalkDir(s.Recipe, s.Folder, func(path string, _ fs.DirEntry, _ error) error {
+	_ = fs.WalkDir(s.Recipe, s.Directory, func(path string, _ fs.DirEntry, _ error) error {
 		content, _ := fs.ReadFile(s.Recipe, path)
 		key.Values = append(key.Values, path, string(content))
 		return nil
@@ -47,13 +47,13 @@ func (s System) Key(name string, values ...string) cache.Key {
 	return key
 }
 
-// Bootstrap installs the system at target: a folder, or a file that ends in .tar.
+// Bootstrap installs the system at target: a directory, or a file that ends in .tar.
 func (s System) Bootstrap(ctx context.Context, place Workplace, target string) error {
 	if err := os.CopyFS(place.Scratch, s.Recipe); err != nil {
 		return err
 	}
 	for name, input := range s.Inputs {
-		if err := os.Symlink(input, filepath.Join(place.Scratch, s.Folder, name)); err != nil {
+		if err := os.Symlink(input, filepath.Join(place.Scratch, s.Directory, name)); err != nil {
 			return err
 		}
 	}
@@ -72,12 +72,12 @@ func (s System) Bootstrap(ctx context.Context, place Workplace, target string) e
 	return nil
 }
 
-// Run runs a program in the copy of the recipe's folder that Bootstrap has made.
+// Run runs a program in the copy of the recipe's directory that Bootstrap has made.
 func (s System) Run(ctx context.Context, place Workplace, program string, args ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, maxRunTime)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir = filepath.Join(place.Scratch, s.Folder)
+	cmd.Dir = filepath.Join(place.Scratch, s.Directory)
 	cmd.Env = append(os.Environ(), "TMPDIR="+place.Scratch, "RECIPE="+cmd.Dir)
 	// In namespaces of its own, a killed build takes its children and mounts along.
 	cmd.SysProcAttr = &syscall.SysProcAttr{

@@ -125,7 +125,7 @@ func New(config Config) *BMC {
 	return b
 }
 
-// SetFault applies fault to all later requests. Nil mends the BMC.
+// SetFault applies fault to all later requests. Nil fixes the BMC.
 func (b *BMC) SetFault(fault Fault) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -17,7 +17,7 @@ import (
 const Python = "/usr/bin/python3"
 
 // Path returns the PATH for everything that a lab runs as root, and on which its
-// commands are looked for. It includes the sbin folders, which Debian leaves off
+// commands are looked for. It includes the sbin directories, which Debian leaves off
 // an ordinary user's.
 func Path() string {
 	return "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -25,7 +25,7 @@ func Path() string {
 
 // Host is a view of a machine's files.
 type Host struct {
-	// Root is the machine's root folder.
+	// Root is the machine's root directory.
 	Root fs.FS
 	// Path is the user's PATH.
 	Path string
@@ -56,9 +56,9 @@ func (h Host) systemCommand(name string) string {
 	return h.search(Path(), name)
 }
 
-func (h Host) search(folders, name string) string {
-	for _, folder := range filepath.SplitList(folders) {
-		if file := path.Join(folder, name); path.IsAbs(file) && h.executable(file) {
+func (h Host) search(directories, name string) string {
+	for _, directory := range filepath.SplitList(directories) {
+		if file := path.Join(directory, name); path.IsAbs(file) && h.executable(file) {
 			return file
 		}
 	}

@@ -30,7 +30,7 @@ func TestMissing(t *testing.T) {
 		"nothing":                            {func(fstest.MapFS) {}, ""},
 		"Docker's runc":                      {move("usr/sbin/runc", "usr/bin/runc"), ""},
 		"Fedora's netavark":                  {move("usr/lib/podman", "usr/libexec/podman"), ""},
-		"Fedora's libvirt folder":            {move("usr/lib/x86_64-linux-gnu", "usr/lib64"), ""},
+		"Fedora's libvirt directory":         {move("usr/lib/x86_64-linux-gnu", "usr/lib64"), ""},
 		"conmon in podman's place":           {move("usr/bin/conmon", "usr/libexec/podman/conmon"), ""},
 		"the user's own gcc":                 {move("usr/bin/gcc", "home/me/bin/gcc"), ""},
 		"a command that root would not find": {move("usr/bin/podman", "home/me/bin/podman"), "podman"},

@@ -35,7 +35,7 @@ type Recipe struct {
 	Init string
 	// Modules names kernel modules. Those that they need are added.
 	Modules []string
-	// Firmware, if set, is a folder from debian.Firmware. The files that the
+	// Firmware, if set, is a directory from debian.Firmware. The files that the
 	// modules name are taken from it, with the licences.
 	Firmware string
 }

@@ -26,7 +26,7 @@ type Image struct {
 	Name string
 	// Source is the file to put at Program, which is the entry point.
 	Source, Program string
-	// Base, if set, is a folder to start from. Its times and owners are kept.
+	// Base, if set, is a directory to start from. Its times and owners are kept.
 	Base string
 	// Files holds the content of more files, by their relative paths.
 	Files map[string][]byte
@@ -90,15 +90,15 @@ func (i Image) layer() ([]byte, error) {
 	return content.Bytes(), err
 }
 
-// addFiles adds files that anyone may read, and their folders, in a fixed order.
+// addFiles adds files that anyone may read, and their directories, in a fixed order.
 func addFiles(writer *tar.Writer, files map[string][]byte) error {
-	folders := map[string]bool{}
+	directories := map[string]bool{}
 	for file := range files {
 		for dir := path.Dir(file); dir != "." && dir != "/"; dir = path.Dir(dir) {
-			folders[dir] = true
+			directories[dir] = true
 		}
 	}
-	for _, dir := range slices.Sorted(maps.Keys(folders)) {
+	for _, dir := range slices.Sorted(maps.Keys(directories)) {
 		if err := writer.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: dir + "/", Mode: 0o755}); err != nil {
 			return err
 		}

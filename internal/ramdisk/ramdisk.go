@@ -60,7 +60,7 @@ func inRamdisk() bool {
 		(root.Type == unix.TMPFS_MAGIC || root.Type == unix.RAMFS_MAGIC)
 }
 
-// Mount mounts a file system, from which nothing can be run, on a new folder.
+// Mount mounts a file system, from which nothing can be run, on a new directory.
 func Mount(source, dir, kind string, flags uintptr) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err

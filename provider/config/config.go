@@ -6,7 +6,7 @@ import "embed"
 //go:generate go tool controller-gen crd paths=../../api/v1beta2 output:crd:dir=crd/bases
 //go:generate go tool controller-gen rbac:roleName=capb7-manager paths=../internal/... output:rbac:dir=rbac
 
-// FS holds the manifests. The folder "default" is the kustomization to apply, and
+// FS holds the manifests. The directory "default" is the kustomization to apply, and
 // "clusterctl" is the same with clusterctl's variables in it. "templates" has what
 // clusterctl generate cluster reads.
 //

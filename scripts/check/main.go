@@ -29,7 +29,7 @@ func main() {
 }
 
 // readSources returns the content of a checkout's files by their relative
-// paths, leaving out git's folder and what the Make targets write.
+// paths, leaving out git's directory and what the Make targets write.
 func readSources(root string) (map[string]string, error) {
 	files := os.DirFS(root)
 	sources := map[string]string{}

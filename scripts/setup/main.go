@@ -4,7 +4,7 @@
 // It uses only the standard library, so that a new machine compiles it in
 // seconds. Run it from the root of the checkout:
 //
-//	go run ./scripts/setup [-dir FOLDER] test|lint|lab|e2e|tilt|delve|release...
+//	go run ./scripts/setup [-dir DIR] test|lint|lab|e2e|tilt|delve|release...
 package main
 
 import (
@@ -23,7 +23,7 @@ import (
 )
 
 func main() {
-	dir := flag.String("dir", "bin/tools", "the folder that holds the tools")
+	dir := flag.String("dir", "bin/tools", "the directory that holds the tools")
 	flag.Parse()
 	if err := run(*dir, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "setup:", err)

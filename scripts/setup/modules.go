@@ -44,7 +44,7 @@ func (s *setup) requiredModules(ctx context.Context) (modules, error) {
 	return found, nil
 }
 
-// source returns the folder of a module in Go's module cache.
+// source returns the directory of a module in Go's module cache.
 func (s *setup) source(ctx context.Context, m module) (string, error) {
 	var download struct{ Dir string }
 	err := s.goJSON(ctx, &download, "mod", "download", "-json", m.Path)
@@ -61,7 +61,7 @@ func (s *setup) goJSON(ctx context.Context, result any, args ...string) error {
 
 // goTool is a program among go.mod's tools. It has flags only for the linker, so
 // that it shares compiled packages with the project's own programs.
-func (s *setup) goTool(name string, m module, folder string) tool {
+func (s *setup) goTool(name string, m module, directory string) tool {
 	return tool{
 		name:    name,
 		version: pinned(m.Version),
@@ -69,7 +69,7 @@ func (s *setup) goTool(name string, m module, folder string) tool {
 		create: func(ctx context.Context, file string) error {
 			// Cluster API's programs report this variable as their version.
 			link := "-ldflags=-s -w -X " + m.Path + "/version.gitVersion=" + m.Version
-			_, err := s.run(ctx, cmd("go", "build", link, "-o", file, path.Join(m.Path, folder)).withEnv("CGO_ENABLED=0"))
+			_, err := s.run(ctx, cmd("go", "build", link, "-o", file, path.Join(m.Path, directory)).withEnv("CGO_ENABLED=0"))
 			return err
 		},
 	}
@@ -98,8 +98,8 @@ func (s *setup) delve() tool {
 	return delve
 }
 
-// manifests is a module's kustomize folder, rendered by the toolbox's kubectl.
-func (s *setup) manifests(name string, m module, folder string) tool {
+// manifests is a module's kustomize directory, rendered by the toolbox's kubectl.
+func (s *setup) manifests(name string, m module, directory string) tool {
 	return tool{
 		name:    name,
 		version: pinned(m.Version),
@@ -109,7 +109,7 @@ func (s *setup) manifests(name string, m module, folder string) tool {
 			if err != nil {
 				return err
 			}
-			yaml, err := s.run(ctx, cmd(s.box.path("kubectl"), "kustomize", filepath.Join(source, folder)))
+			yaml, err := s.run(ctx, cmd(s.box.path("kubectl"), "kustomize", filepath.Join(source, directory)))
 			if err != nil {
 				return err
 			}
@@ -118,7 +118,7 @@ func (s *setup) manifests(name string, m module, folder string) tool {
 	}
 }
 
-// kindBase is the files that kind adds to a node's root folder.
+// kindBase is the files that kind adds to a node's root directory.
 func (s *setup) kindBase(kind module) tool {
 	return tool{
 		name:    "kind-base.tar",
@@ -139,7 +139,7 @@ func (s *setup) kindBase(kind module) tool {
 }
 
 // packNodeFiles returns a tar that depends on the files' names and content
-// alone. A module has no modes, so a file's folder says whether it is a program.
+// alone. A module has no modes, so a file's directory says whether it is a program.
 func packNodeFiles(files fs.FS) ([]byte, error) {
 	var archive bytes.Buffer
 	entries := tar.NewWriter(&archive)

@@ -77,7 +77,7 @@ func (s *setup) installPackages(ctx context.Context, missing []hostdeps.Need) er
 	return nil
 }
 
-// writeStandIns returns a folder of commands that keep packages from enabling
+// writeStandIns returns a directory of commands that keep packages from enabling
 // or starting services, as podman's and libvirt's would. Unlike a
 // policy-rc.d it changes nothing outside the checkout, even if we are killed.
 func (s *setup) writeStandIns() (string, error) {

@@ -52,8 +52,8 @@ func (s *setup) kubernetes(name, condaPackage string) tool {
 }
 
 func (s *setup) tilt() tool {
-	folder := s.releases.tilt + "/v" + tiltVersion
-	url := fmt.Sprintf("%s/tilt.%s.linux.%s.tar.gz", folder, tiltVersion, strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1))
+	directory := s.releases.tilt + "/v" + tiltVersion
+	url := fmt.Sprintf("%s/tilt.%s.linux.%s.tar.gz", directory, tiltVersion, strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1))
 	return tool{
 		name:         "tilt",
 		version:      pinned(tiltVersion),
@@ -61,7 +61,7 @@ func (s *setup) tilt() tool {
 		doing:        "downloading " + url,
 		create: func(ctx context.Context, path string) error {
 			archive := path + ".tar.gz"
-			if err := s.releases.download(ctx, url, folder+"/checksums.txt", archive); err != nil {
+			if err := s.releases.download(ctx, url, directory+"/checksums.txt", archive); err != nil {
 				return err
 			}
 			return s.releases.extract(archive, "tilt", path)

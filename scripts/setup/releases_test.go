@@ -91,7 +91,7 @@ func TestAStalledDownloadEnds(t *testing.T) {
 }
 
 func TestTiltFromItsMaker(t *testing.T) {
-	const folder = "/tilt/v" + tiltVersion + "/"
+	const directory = "/tilt/v" + tiltVersion + "/"
 	name := "tilt." + tiltVersion + ".linux." + map[string]string{"amd64": "x86_64", "arm64": "arm64"}[runtime.GOARCH] + ".tar.gz"
 	for title, test := range map[string]struct {
 		files fstest.MapFS
@@ -104,7 +104,7 @@ func TestTiltFromItsMaker(t *testing.T) {
 		t.Run(title, func(t *testing.T) {
 			archive := gzippedTar(t, test.files)
 			checksums := digest("other") + "  tilt.mac.tar.gz\n" + digest(archive) + "  " + name + "\n"
-			f := withMaker(t, map[string]http.HandlerFunc{folder + name: serve(archive), folder + "checksums.txt": serve(checksums)})
+			f := withMaker(t, map[string]http.HandlerFunc{directory + name: serve(archive), directory + "checksums.txt": serve(checksums)})
 
 			err := f.installTools(t.Context(), []tool{f.tilt()})
 

@@ -187,7 +187,7 @@ func TestBadGoalsChangeNothing(t *testing.T) {
 	assert.NoDirExists(t, string(f.box))
 }
 
-func TestAFolderIsReplacedWholeOrNotAtAll(t *testing.T) {
+func TestADirectoryIsReplacedWholeOrNotAtAll(t *testing.T) {
 	f := newFixture(t)
 	f.openBox(t)
 	install := func(version string, outcome error) (tool, error) {

@@ -12,7 +12,7 @@ import (
 
 // sushy is a Python environment that holds the BMC emulator.
 //
-// Run it as "bin/python -m MODULE". That works wherever the folder is moved,
+// Run it as "bin/python -m MODULE". That works wherever the directory is moved,
 // which the scripts that pip writes beside it do not.
 func (s *setup) sushy() tool {
 	return tool{
@@ -37,7 +37,7 @@ func (s *setup) sushy() tool {
 				cmd(hostdeps.Python, "-m", "venv", "--system-site-packages", dir),
 				// The emulator runs as root, who does not see the user's own packages.
 				cmd(python, "-m", "pip", "install", "--ignore-installed", "--no-compile", "--requirement", requirements).withEnv("PIP_USER=0"),
-				// Unlike pip's, this bytecode names no folder of ours and outlasts a copy.
+				// Unlike pip's, this bytecode names no directory of ours and outlasts a copy.
 				cmd(python, "-I", "-m", "compileall", "-q", "-f", "--invalidation-mode", "checked-hash",
 					"-s", dir, "-x", "/site-packages/pip/", filepath.Join(dir, "lib")),
 				cmd(python, "-I", "-c", "import "+modules),

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// tool is one file or folder in the toolbox.
+// tool is one file or directory in the toolbox.
 type tool struct {
 	name string
 	// version stands for everything that the content depends on.
@@ -28,7 +28,7 @@ func pinned(version string) func() string {
 	return func() string { return version }
 }
 
-// toolbox is the folder that holds the tools, with a record of their versions.
+// toolbox is the directory that holds the tools, with a record of their versions.
 type toolbox string
 
 func (b toolbox) path(name string) string   { return filepath.Join(string(b), name) }
@@ -44,16 +44,16 @@ func (b toolbox) open(ctx context.Context, waiting func()) (closeBox func(), err
 	if err := os.MkdirAll(b.record(""), 0o755); err != nil {
 		return nil, err
 	}
-	folder, err := os.Open(string(b))
+	directory, err := os.Open(string(b))
 	if err != nil {
 		return nil, err
 	}
-	if err := lock(ctx, folder, waiting); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot lock %s: %w", b, err), folder.Close())
+	if err := lock(ctx, directory, waiting); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot lock %s: %w", b, err), directory.Close())
 	}
 	closeBox = func() {
 		_ = os.RemoveAll(b.scratch(""))
-		_ = folder.Close()
+		_ = directory.Close()
 	}
 	if err := errors.Join(os.RemoveAll(b.scratch("")), os.Mkdir(b.scratch(""), 0o755)); err != nil {
 		closeBox()
@@ -100,7 +100,7 @@ func (b toolbox) install(t tool, create func(path string) error) error {
 	if err := os.Remove(b.record(t.name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	// A rename replaces a file, but not a folder.
+	// A rename replaces a file, but not a directory.
 	if old, err := os.Lstat(b.path(t.name)); err == nil && old.IsDir() {
 		if err := os.Rename(b.path(t.name), b.scratch(t.name+".old")); err != nil {
 			return err

@@ -22,7 +22,7 @@ import (
 	"github.com/beskar7-lab/beskar7/vms/internal/bootdisk"
 )
 
-// ImageFile is the whole-disk image that Write leaves in its folder.
+// ImageFile is the whole-disk image that Write leaves in its directory.
 const ImageFile = "kubeadm.raw.zst"
 
 //go:embed system
@@ -38,7 +38,7 @@ const (
 		" tsc=reliable clocksource=tsc no_timer_check"
 )
 
-// BootTools returns a folder for Recipe.BootTools. It needs no root.
+// BootTools returns a directory for Recipe.BootTools. It needs no root.
 func BootTools(ctx context.Context, cacheDir string) (string, error) {
 	return bootdisk.Tools(ctx, cache.Dir(cacheDir))
 }
@@ -47,7 +47,7 @@ func BootTools(ctx context.Context, cacheDir string) (string, error) {
 type Recipe struct {
 	// Programs maps "kubeadm", "kubelet" and "kubectl" to their files.
 	Programs map[string]string
-	// ArchiveSets are folders of container image archives, each named by the hash of
+	// ArchiveSets are directories of container image archives, each named by the hash of
 	// its content. Between them they hold all that kubeadm config images list prints.
 	ArchiveSets []string
 	// Archives are more such files.
@@ -60,7 +60,7 @@ func (r Recipe) system() debian.System {
 	for i, archive := range r.Archives {
 		inputs[fmt.Sprintf("archive-%d", i)] = archive
 	}
-	return debian.System{Suite: debian.Bookworm, Packages: packages, Recipe: recipe, Folder: "system", Inputs: inputs}
+	return debian.System{Suite: debian.Bookworm, Packages: packages, Recipe: recipe, Directory: "system", Inputs: inputs}
 }
 
 // Key returns the image's cache key.
@@ -78,7 +78,7 @@ func (r Recipe) Write(ctx context.Context, dir string, place debian.Workplace) e
 	for i, set := range r.ArchiveSets {
 		system.Inputs[fmt.Sprintf("archive-set-%d", i)] = set
 	}
-	work := func(name string) string { return filepath.Join(place.Scratch, system.Folder, name) }
+	work := func(name string) string { return filepath.Join(place.Scratch, system.Directory, name) }
 	if err := system.Bootstrap(ctx, place, work("root")); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 // NodeTimeout is several times what a Kubernetes node takes without KVM.
 const NodeTimeout = 25 * time.Minute
 
-// Shell runs command lines as a user would under b7lab exec, in a folder of its own.
+// Shell runs command lines as a user would under b7lab exec, in a directory of its own.
 type Shell struct {
 	test *testing.T
 	Dir  string

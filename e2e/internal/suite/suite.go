@@ -35,7 +35,7 @@ const (
 	CommandTimeout   = 35 * time.Minute
 )
 
-// Checkout returns a path in the checkout. A suite runs in its own folder.
+// Checkout returns a path in the checkout. A suite runs in its own directory.
 func Checkout(elem ...string) string {
 	root, err := filepath.Abs("../..")
 	if err != nil {

@@ -1,6 +1,6 @@
 // Command pack writes the kernel and the ramdisk that boot an inspector program:
 //
-//	go run ./inspector-image/cmd/pack [-full] PROGRAM FOLDER
+//	go run ./inspector-image/cmd/pack [-full] PROGRAM DIR
 package main
 
 import (
@@ -28,7 +28,7 @@ func main() {
 
 func run(args []string) error {
 	if len(args) != 2 {
-		return errors.New("name the program and a folder, as in: pack -full bin/inspector /srv/inspector")
+		return errors.New("name the program and a directory, as in: pack -full bin/inspector /srv/inspector")
 	}
 	store, err := cache.Default()
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/deploy"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
+	"github.com/beskar7-lab/beskar7/internal/truncate"
 )
 
 const (
@@ -77,7 +78,7 @@ func (r *run) chooseDisk(ctx context.Context, report *wire.Report, disks []hardw
 	candidates, err := r.server.Candidates()
 	if err = cmp.Or(obstacle, err); err != nil {
 		cause := err.Error()
-		report.TargetDiskError = strings.ToValidUTF8(cause[:min(len(cause), maxCauseSize)], "")
+		report.TargetDiskError = truncate.End(cause, maxCauseSize, "")
 		r.noDisk = errors.New(strings.Join(slices.Insert(list[:min(len(list), mostListed)], 0, cause), "; "))
 		return
 	}

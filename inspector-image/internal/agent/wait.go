@@ -103,7 +103,7 @@ func (a Agent) awaitDisks(ctx context.Context) (disks []hardware.Disk, err error
 			a.Logf("warning: gave up waiting for %s", awaited)
 			return "", nil
 		}
-		return "", fmt.Errorf("waited %s for %s, so the smallest disk is not known; mend the hardware or set rootDeviceHints", settleTimeout, awaited)
+		return "", fmt.Errorf("waited %s for %s, so the smallest disk is not known; fix the hardware or set rootDeviceHints", settleTimeout, awaited)
 	})
 	if err != nil {
 		return disks, err

@@ -110,7 +110,7 @@ func (s Server) checkOnly(disk hardware.Disk) error {
 	case disk.Shared() != "":
 		return fmt.Errorf("no disk to write: the only one, %s, is shared storage (%s); to write it all the same, %s", disk.Name, disk.Shared(), hintRemedy)
 	case elsewhere && !s.isFree(disk):
-		return fmt.Errorf("no disk to write: the one that was last written is missing or unusable, and %s is not blank; mend that disk, or %s", disk.Name, hintRemedy)
+		return fmt.Errorf("no disk to write: the one that was last written is missing or unusable, and %s is not blank; fix that disk, or %s", disk.Name, hintRemedy)
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // The volume is FAT12. Each of its areas fills whole clusters, so one layout
-// suits every sector size: the boot sector, two tables, the root folder, data.
+// suits every sector size: the boot sector, two tables, the root directory, data.
 const (
 	cluster      = 4096
 	tableCount   = 2
@@ -25,7 +25,7 @@ const (
 	firstDate = 1<<5 | 1
 )
 
-// The attributes of an entry in a folder.
+// The attributes of an entry in a directory.
 const (
 	attributeLabel    = 0x08
 	attributeLongName = 0x0f

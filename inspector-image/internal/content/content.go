@@ -179,7 +179,7 @@ func At(disk io.ReaderAt, extent partition.Extent) (Volume, error) {
 	volume := identify(head)
 	volume.Extent = extent
 	if volume.Kind == kindFAT {
-		// Windows changes only the label in the root folder, and Linux prefers that.
+		// Windows changes only the label in the root directory, and Linux prefers that.
 		volume.Label = cmp.Or(fat.Label(io.NewSectionReader(disk, extent.Start, extent.Size)), volume.Label)
 	}
 	return volume, nil

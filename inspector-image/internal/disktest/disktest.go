@@ -108,7 +108,7 @@ func ReadFAT(t *testing.T, volume []byte) (label string, files map[string]string
 	return system.Label(), files
 }
 
-// Tree writes files to a new folder, such as a copy of /sys, and returns its
+// Tree writes files to a new directory, such as a copy of /sys, and returns its
 // path. A content of "-> target" makes a symbolic link.
 func Tree(t *testing.T, files map[string]string) string {
 	t.Helper()

@@ -17,7 +17,7 @@ import (
 // Pipe runs a program that must succeed, and returns its output.
 func Pipe(t testing.TB, input []byte, command ...string) []byte {
 	t.Helper()
-	// A user's PATH may lack the sbin folders.
+	// A user's PATH may lack the sbin directories.
 	host := hostdeps.Local()
 	host.Path += ":" + hostdeps.Path()
 	cmd := exec.CommandContext(t.Context(), cmp.Or(host.Command(command[0]), command[0]), command[1:]...)

@@ -12,7 +12,7 @@ import (
 
 const (
 	rootInode = 2
-	// maxBlocks is how much of a file or a folder is read. An inode names so many itself.
+	// maxBlocks is how much of a file or a directory is read. An inode names so many itself.
 	maxBlocks = 12
 
 	feature64Bit = 0x80
@@ -31,7 +31,7 @@ type system struct {
 	blockSize, groups, descriptorSize, inodesInGroup, inodeSize int64
 }
 
-// ReadFile returns the start of the file with a path such as "folder/name".
+// ReadFile returns the start of the file with a path such as "directory/name".
 func ReadFile(volume io.ReaderAt, path string) ([]byte, error) {
 	s, err := open(volume)
 	if err != nil {
@@ -72,7 +72,7 @@ func open(volume io.ReaderAt) (system, error) {
 }
 
 func (s system) content(number int64) ([]byte, error) {
-	const isFolder, parentSize = 0x4000, 4
+	const isDirectory, parentSize = 0x4000, 4
 	descriptor, err := s.read(s.groups+(number-1)/s.inodesInGroup*s.descriptorSize, 32)
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (s system) content(number int64) ([]byte, error) {
 	}
 	size, flags, places := long(inode, 4), long(inode, 32), inode[40:100]
 	switch {
-	case flags&flagInline != 0 && short(inode, 0)&isFolder != 0:
+	case flags&flagInline != 0 && short(inode, 0)&isDirectory != 0:
 		return places[parentSize:], nil
 	case flags&flagInline != 0:
 		return places[:min(size, int64(len(places)))], nil
@@ -120,18 +120,18 @@ func blocks(places []byte, extents bool) (list []int64) {
 	return list
 }
 
-// lookUp returns the inode of a name in a folder, or 0.
-func lookUp(folder []byte, name string) int64 {
+// lookUp returns the inode of a name in a directory, or 0.
+func lookUp(directory []byte, name string) int64 {
 	const header = 8
-	for len(folder) >= header {
-		size, nameEnd := short(folder, 4), header+int64(folder[6])
-		if size < nameEnd || size > int64(len(folder)) {
+	for len(directory) >= header {
+		size, nameEnd := short(directory, 4), header+int64(directory[6])
+		if size < nameEnd || size > int64(len(directory)) {
 			break
 		}
-		if inode := long(folder, 0); inode != 0 && string(folder[header:nameEnd]) == name {
+		if inode := long(directory, 0); inode != 0 && string(directory[header:nameEnd]) == name {
 			return inode
 		}
-		folder = folder[size:]
+		directory = directory[size:]
 	}
 	return 0
 }

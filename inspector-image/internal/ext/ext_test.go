@@ -13,8 +13,8 @@ import (
 )
 
 func TestNoDamagedByteCrashesTheReader(t *testing.T) {
-	system := disktest.OEM(t, "ext4", map[string]string{"folder/file": "text"})
-	_, err := ext.ReadFile(bytes.NewReader(system), "folder/other")
+	system := disktest.OEM(t, "ext4", map[string]string{"directory/file": "text"})
+	_, err := ext.ReadFile(bytes.NewReader(system), "directory/other")
 	require.ErrorIs(t, err, fs.ErrNotExist)
 
 	var tries, intact int
@@ -24,7 +24,7 @@ func TestNoDamagedByteCrashesTheReader(t *testing.T) {
 		}
 		for _, system[i] = range []byte{0, 0xff} {
 			tries++
-			if text, _ := ext.ReadFile(bytes.NewReader(system), "folder/file"); string(text) == "text" {
+			if text, _ := ext.ReadFile(bytes.NewReader(system), "directory/file"); string(text) == "text" {
 				intact++
 			}
 		}

@@ -14,9 +14,9 @@ import (
 
 const (
 	entrySize = 32
-	// maxFolderSize is FAT's own limit. It also ends a chain that loops.
-	maxFolderSize = 1 << 16 * entrySize
-	firstCluster  = 2
+	// maxDirectorySize is FAT's own limit. It also ends a chain that loops.
+	maxDirectorySize = 1 << 16 * entrySize
+	firstCluster     = 2
 )
 
 var order = binary.LittleEndian
@@ -24,17 +24,17 @@ var order = binary.LittleEndian
 // System is an open file system.
 type System struct {
 	volume io.ReaderAt
-	// The offsets of the table, the root folder of FAT12 and FAT16, and the clusters.
+	// The offsets of the table, the root directory of FAT12 and FAT16, and the clusters.
 	table, root, data     int64
 	clusterSize, clusters int64
 	// rootCluster is 0 unless it is FAT32.
 	rootCluster int64
 }
 
-// File is an entry of a folder. The zero value stands for the root.
+// File is an entry of a directory. The zero value stands for the root.
 type File struct {
 	Name          string
-	Folder        bool
+	Directory     bool
 	isLabel       bool
 	cluster, size int64
 }
@@ -61,7 +61,7 @@ func Open(volume io.ReaderAt) (System, error) {
 	return f, nil
 }
 
-// Label returns the label in the root folder, or "" if none can be read.
+// Label returns the label in the root directory, or "" if none can be read.
 func Label(volume io.ReaderAt) string {
 	system, err := Open(volume)
 	if err != nil {
@@ -74,9 +74,9 @@ func Label(volume io.ReaderAt) string {
 	return ""
 }
 
-// List returns what is in a folder.
-func (f System) List(folder File) ([]File, error) {
-	entries, err := f.entries(folder)
+// List returns what is in a directory.
+func (f System) List(directory File) ([]File, error) {
+	entries, err := f.entries(directory)
 	return slices.DeleteFunc(entries, func(f File) bool { return f.isLabel }), err
 }
 
@@ -89,9 +89,9 @@ func (f System) Read(file File) ([]byte, error) {
 	return content[:min(int64(len(content)), file.size)], err
 }
 
-func (f System) entries(folder File) ([]File, error) {
-	const deleted, longName, label, isFolder = 0xe5, 0x0f, 0x08, 0x10
-	content, err := f.content(cmp.Or(folder.cluster, f.rootCluster))
+func (f System) entries(directory File) ([]File, error) {
+	const deleted, longName, label, isDirectory = 0xe5, 0x0f, 0x08, 0x10
+	content, err := f.content(cmp.Or(directory.cluster, f.rootCluster))
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (f System) entries(folder File) ([]File, error) {
 		case entry[0] != '.':
 			short := strings.TrimRight(string(entry[:8]), " ") + strings.TrimRight("."+string(entry[8:11]), ". ")
 			file := File{
-				Name: cmp.Or(decodeName(name), short), Folder: attributes&isFolder != 0,
+				Name: cmp.Or(decodeName(name), short), Directory: attributes&isDirectory != 0,
 				cluster: int64(order.Uint16(entry[26:])), size: int64(order.Uint32(entry[28:])),
 			}
 			if f.rootCluster != 0 {
@@ -126,7 +126,7 @@ func (f System) content(cluster int64) ([]byte, error) {
 		return read(f.volume, f.root, f.data-f.root)
 	}
 	var content []byte
-	for cluster >= firstCluster && cluster < firstCluster+f.clusters && len(content) < maxFolderSize {
+	for cluster >= firstCluster && cluster < firstCluster+f.clusters && len(content) < maxDirectorySize {
 		part, err := read(f.volume, f.data+(cluster-firstCluster)*f.clusterSize, f.clusterSize)
 		if err != nil {
 			return nil, err

@@ -17,7 +17,7 @@ type Controllers struct {
 	USBStorage bool
 }
 
-// lags are by the folder in which the kernel lists each kind of controller.
+// lags are by the directory in which the kernel lists each kind of controller.
 var lags = map[string]time.Duration{
 	"sys/class/scsi_host": 5 * time.Second, // SATA and RAID too.
 	"sys/class/nvme":      5 * time.Second,

@@ -138,7 +138,7 @@ func (d Disk) Matches(hints wire.DiskHints) bool {
 }
 
 // Named returns the fit disk with a name such as "sda", "/dev/sda", "/dev/disk/by-id/NAME"
-// or "/dev/disk/by-path/NAME". The folders may be left out.
+// or "/dev/disk/by-path/NAME". The directories may be left out.
 func Named(disks []Disk, name string) (Disk, error) {
 	short := strings.TrimPrefix(strings.TrimPrefix(path.Clean(name), "/dev/"), "disk/")
 	matches := slices.DeleteFunc(slices.Clone(disks), func(d Disk) bool {
@@ -147,23 +147,23 @@ func Named(disks []Disk, name string) (Disk, error) {
 	})
 	// The manager keeps only the start of a message, so it lists the kind of name
 	// that was meant.
-	folder := byID
+	directory := byID
 	if strings.HasPrefix(short, byPath) || strings.HasPrefix(short, "pci-") {
-		folder = byPath
+		directory = byPath
 	}
 	switch {
 	case len(matches) == 0:
-		return Disk{}, fmt.Errorf("target disk %s not found; set targetDisk to a whole disk%s", name, Found(disks, folder))
+		return Disk{}, fmt.Errorf("target disk %s not found; set targetDisk to a whole disk%s", name, Found(disks, directory))
 	case slices.ContainsFunc(matches, func(d Disk) bool { return !d.Is(matches[0]) }):
 		return Disk{}, fmt.Errorf("target disk %s is ambiguous; set targetDisk to a name of only one disk%s", name, Found(matches, ""))
 	case matches[0].Unfit != "":
-		return Disk{}, fmt.Errorf("target disk %s is %s; set targetDisk to another%s", name, matches[0].Unfit, Found(disks, folder))
+		return Disk{}, fmt.Errorf("target disk %s is %s; set targetDisk to another%s", name, matches[0].Unfit, Found(disks, directory))
 	}
 	return matches[0], nil
 }
 
-// Found lists the disks, the fit ones first and with their links in a folder.
-func Found(disks []Disk, folder string) string {
+// Found lists the disks, the fit ones first and with their links in a directory.
+func Found(disks []Disk, directory string) string {
 	if len(disks) == 0 {
 		return ""
 	}
@@ -175,7 +175,7 @@ func Found(disks []Disk, folder string) string {
 		}
 		names := []string{disk.String()}
 		for _, link := range disk.Links {
-			if strings.HasPrefix(link, folder) {
+			if strings.HasPrefix(link, directory) {
 				names = append(names, path.Base(link))
 			}
 		}

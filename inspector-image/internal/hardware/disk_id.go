@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// The folders of udev's links, within /dev/disk.
+// The directories of udev's links, within /dev/disk.
 const (
 	byID   = "by-id/"
 	byPath = "by-path/"

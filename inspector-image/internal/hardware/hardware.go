@@ -12,7 +12,7 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 )
 
-// Host is the root folder of a running system: "/", or a copy of its /sys,
+// Host is the root directory of a running system: "/", or a copy of its /sys,
 // /proc and /dev. Firmware leaves out whatever it likes, so a fact that cannot
 // be read is left empty and is no error.
 type Host string
@@ -84,7 +84,7 @@ func (h Host) number(name string) int64 {
 	return n
 }
 
-// list returns the names in a folder, lowest first.
+// list returns the names in a directory, lowest first.
 func (h Host) list(dir string) []string {
 	entries, _ := os.ReadDir(h.path(dir))
 	names := make([]string, len(entries))

@@ -44,7 +44,7 @@ func Inject(disk *os.File, oem partition.Extent, providerID string, userData []b
 }
 
 func mount(device string) (dir string, err error) {
-	// A ramdisk has no such folder.
+	// A ramdisk has no such directory.
 	if err := os.MkdirAll(os.TempDir(), 0o755); err != nil {
 		return "", err
 	}
@@ -88,7 +88,7 @@ func writeFile(root *os.Root, name string, content []byte) error {
 		return err
 	}
 	defer file.Close()
-	// A setgid folder would pass its group on.
+	// A setgid directory would pass its group on.
 	if err := file.Chown(os.Geteuid(), os.Getegid()); err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/fat"
 )
 
-// maxVendors bounds the folders below \EFI that are searched.
+// maxVendors bounds the directories below \EFI that are searched.
 const maxVendors = 64
 
 // loaders are the programs that start an OS, best first. A disk image is made to
@@ -67,7 +67,7 @@ func vendorFiles(volume io.ReaderAt) ([]string, error) {
 		return nil, err
 	}
 	top, err := system.List(fat.File{})
-	i := slices.IndexFunc(top, func(f fat.File) bool { return f.Folder && strings.EqualFold(f.Name, "EFI") })
+	i := slices.IndexFunc(top, func(f fat.File) bool { return f.Directory && strings.EqualFold(f.Name, "EFI") })
 	if i < 0 {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func vendorFiles(volume io.ReaderAt) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	vendors = slices.DeleteFunc(vendors, func(f fat.File) bool { return !f.Folder })
+	vendors = slices.DeleteFunc(vendors, func(f fat.File) bool { return !f.Directory })
 	var paths []string
 	for _, vendor := range vendors[:min(len(vendors), maxVendors)] {
 		files, err := system.List(vendor)
@@ -83,7 +83,7 @@ func vendorFiles(volume io.ReaderAt) ([]string, error) {
 			return nil, err
 		}
 		for _, file := range files {
-			if !file.Folder {
+			if !file.Directory {
 				paths = append(paths, `\EFI\`+vendor.Name+`\`+file.Name)
 			}
 		}

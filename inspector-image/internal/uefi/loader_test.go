@@ -48,7 +48,7 @@ func TestTheBestLoaderIsChosen(t *testing.T) {
 	}
 }
 
-func TestAFolderOfManyClustersIsReadInEachKindOfFAT(t *testing.T) {
+func TestADirectoryOfManyClustersIsReadInEachKindOfFAT(t *testing.T) {
 	var files []string
 	for i := range 100 {
 		files = append(files, fmt.Sprintf("/EFI/BOOT/%03d-is-a-module.mod", i))
@@ -82,7 +82,7 @@ func TestADiskWithoutALoaderIsExplained(t *testing.T) {
 		"no EFI system partition; use one that boots by UEFI": disktest.GPTImage(t, 512),
 		"the image has no EFI system partition":               disktest.MBRImage(t),
 		"partition 1: it holds no FAT file system":            uefitest.Image(t, make([]byte, disktest.MiB)),
-		"install a boot loader in the image":                  gptImage(t, "/EFI/BOOT/BOOTX64.EFI/folder", "/boot/bootx64.efi"),
+		"install a boot loader in the image":                  gptImage(t, "/EFI/BOOT/BOOTX64.EFI/directory", "/boot/bootx64.efi"),
 		"its GPT is damaged":                                  hugeTable,
 		"cannot read byte 0":                                  nil,
 	} {

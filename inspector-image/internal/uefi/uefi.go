@@ -26,7 +26,7 @@ const (
 	attributes = "\x07\x00\x00\x00"
 )
 
-// Variables is the folder on which efivarfs is mounted.
+// Variables is the directory on which efivarfs is mounted.
 type Variables string
 
 // Entry is the number of a boot entry.

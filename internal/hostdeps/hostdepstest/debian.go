@@ -23,13 +23,13 @@ func Debian() (hostdeps.Host, fstest.MapFS) {
 		"usr/lib/x86_64-linux-gnu/libvirt/connection-driver/libvirt_driver_qemu.so":    {},
 		"usr/lib/x86_64-linux-gnu/libvirt/connection-driver/libvirt_driver_storage.so": {},
 	}
-	for folder, names := range map[string][]string{
+	for directory, names := range map[string][]string{
 		"usr/bin/":        {"apt-get", "conmon", "dpkg-deb", "gcc", "ip", "mmdebstrap", "podman", "ps", "qemu-system-x86_64", "setpriv", "shellcheck", "sudo", "unshare"},
 		"usr/sbin/":       {"dnsmasq", "iptables", "libvirtd", "nft", "runc", "virtlogd"},
 		"usr/lib/podman/": {"netavark"},
 	} {
 		for _, name := range names {
-			files[folder+name] = &fstest.MapFile{Mode: 0o755}
+			files[directory+name] = &fstest.MapFile{Mode: 0o755}
 		}
 	}
 	for _, name := range []string{"bin/gzip", "bin/pzstd", "bin/xz", "bin/zstd", "sbin/blkid", "sbin/e2fsck", "sbin/fsck.vfat", "sbin/sfdisk", "sbin/sgdisk"} {

@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	prefixFlag = flag.String("prefix", bundle.DefaultPrefix, "The `folder` that gets bin/b7lab and lib/b7lab.")
-	destDir    = flag.String("destdir", "", "A `folder` that stands for /, to make a package from.")
+	prefixFlag = flag.String("prefix", bundle.DefaultPrefix, "The `directory` that gets bin/b7lab and lib/b7lab.")
+	destDir    = flag.String("destdir", "", "A `directory` that stands for /, to make a package from.")
 	checkOnly  = flag.Bool("check", false, "Only see that the prefix can take an install.")
 	quiet      = flag.Bool("quiet", false, "Print only errors.")
 )

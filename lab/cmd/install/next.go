@@ -15,20 +15,20 @@ func nextSteps(command, path string) string {
 	bin := filepath.Dir(command)
 	problem := bin + " is not on your PATH"
 	ours, _ := os.Stat(command)
-	for _, folder := range filepath.SplitList(path) {
-		first := filepath.Join(folder, filepath.Base(command))
+	for _, directory := range filepath.SplitList(path) {
+		first := filepath.Join(directory, filepath.Base(command))
 		info, err := os.Stat(first)
 		if err != nil {
 			continue
 		}
 		if os.SameFile(info, ours) {
-			return "Next, from any folder:\n\n" + steps
+			return "Next, from any directory:\n\n" + steps
 		}
 		problem = "Your PATH finds " + first + " instead"
 		break
 	}
 	if strings.Contains(bin, ":") {
-		return fmt.Sprintf("A folder with a colon cannot be on PATH. Next, from any folder:\n\n  %s doctor\n", printable.ShellQuoted(command))
+		return fmt.Sprintf("A directory with a colon cannot be on PATH. Next, from any directory:\n\n  %s doctor\n", printable.ShellQuoted(command))
 	}
 	return fmt.Sprintf("%s, so add the first line to your shell's profile too. Next:\n\n  export PATH=%s:\"$PATH\"\n%s", problem, printable.ShellQuoted(bin), steps)
 }

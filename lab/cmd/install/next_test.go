@@ -15,7 +15,7 @@ func TestNextStepsFollowThePath(t *testing.T) {
 	bundletest.Write(t, bin+"/b7lab", "")
 	bundletest.Write(t, other+"/b7lab", "")
 
-	assert.Equal(t, "Next, from any folder:\n\n  b7lab doctor\n  b7lab demo\n", nextSteps(bin+"/b7lab", top+":"+bin+"/:"+other))
+	assert.Equal(t, "Next, from any directory:\n\n  b7lab doctor\n  b7lab demo\n", nextSteps(bin+"/b7lab", top+":"+bin+"/:"+other))
 	assert.Contains(t, nextSteps(bin+"/b7lab", other+":"+bin), "finds "+other+"/b7lab instead")
 	absent := nextSteps(bin+"/b7lab", top)
 	assert.Contains(t, absent, bin+" is not on your PATH")

@@ -19,7 +19,7 @@ import (
 var (
 	version    = flag.String("version", release.DefaultVersion, "The release's version, and the tag of its image.")
 	repository = flag.String("image", release.DefaultRepository, "The `repository` of the manager's image.")
-	root       = flag.String("out", "_artifacts/release", "The `folder` of the local repository.")
+	root       = flag.String("out", "_artifacts/release", "The `directory` of the local repository.")
 )
 
 func main() {
@@ -49,9 +49,9 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	var folder string
+	var directory string
 	err = report.Step(ctx, "Writing the release", func() (err error) {
-		folder, err = release.Write(ctx, *root, name, inputs)
+		directory, err = release.Write(ctx, *root, name, inputs)
 		return err
 	})
 	if err != nil {
@@ -73,6 +73,6 @@ Give the management cluster beskar7-manager.tar as %s.
 Then set the variables that docs/install.md lists, and run:
 
   bin/tools/clusterctl init --config %s --infrastructure beskar7
-`, tarball, folder, name.Image(), filepath.Join(*root, release.ConfigFile))
+`, tarball, directory, name.Image(), filepath.Join(*root, release.ConfigFile))
 	return nil
 }

@@ -26,7 +26,7 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
-	reload.Runner{Folder: reload.InPod, Pod: pod, Command: command, Ready: ready, Log: os.Stderr}.Run(ctx)
+	reload.Runner{Directory: reload.InPod, Pod: pod, Command: command, Ready: ready, Log: os.Stderr}.Run(ctx)
 }
 
 func command(program string) []string {

@@ -50,7 +50,7 @@ type Cluster struct {
 	kubeconfig *clientcmdapi.Config
 }
 
-// Create starts a cluster, with the image archives of the given folders loaded.
+// Create starts a cluster, with the image archives of the given directories loaded.
 // SetUpPodman comes first.
 func Create(ctx context.Context, paths state.Paths, name string, archiveDirs ...string) (*Cluster, error) {
 	c := &Cluster{Name: name, paths: paths}

@@ -79,7 +79,7 @@ type podmanSettings struct {
 
 // StoreKey names the entry of state.StoreRoot into which a node's cached tar is unpacked.
 func StoreKey(rootfs string) cache.Key {
-	// The tar's folder is named by the hash of its inputs.
+	// The tar's directory is named by the hash of its inputs.
 	return cache.Key{Name: "node", Values: []string{filepath.Base(filepath.Dir(rootfs))}}
 }
 

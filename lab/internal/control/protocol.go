@@ -62,7 +62,7 @@ const (
 	Secrets Op = "secrets"
 )
 
-// Changes reports whether an operation breaks or mends something.
+// Changes reports whether an operation breaks or fixes something.
 func (op Op) Changes() bool {
 	return slices.Contains([]Op{Fault, Heal, Hold, Resume, Netboot, SetFlags}, op)
 }

@@ -43,7 +43,7 @@ func (s *site) eachCluster(do func(context.Context, *management) error) task {
 	return atOnce(tasks...)
 }
 
-// archives is the folder of the container images that no cache holds.
+// archives is the directory of the container images that no cache holds.
 func (s *site) archives() string { return s.paths.In("archives") }
 
 func (s *site) prepareClusters(ctx context.Context) error {

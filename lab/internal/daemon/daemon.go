@@ -176,7 +176,7 @@ func (s *site) up(ctx context.Context, toClient progress.Reporter) error {
 			return errors.New("the lab was told to end while it was starting")
 		}
 		s.dumpLogs(ctx)
-		return fmt.Errorf("%w\nAll logs are in %s. Mend the cause, then run b7lab up again", err, s.paths.Logs)
+		return fmt.Errorf("%w\nAll logs are in %s. Fix the cause, then run b7lab up again", err, s.paths.Logs)
 	}
 	close(s.ready)
 	return nil

@@ -30,7 +30,7 @@ func shell(ctx context.Context, t *testing.T, script string, signals chan os.Sig
 	return bufio.NewReader(read), status
 }
 
-func TestExecuteUsesTheClientsFolderAndEnvironment(t *testing.T) {
+func TestExecuteUsesTheClientsDirectoryAndEnvironment(t *testing.T) {
 	out, status := shell(t.Context(), t, `echo "$WORD $PWD $HOME"; exit 3`, nil)
 	text, err := io.ReadAll(out)
 	require.NoError(t, err)

@@ -17,7 +17,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 )
 
-// change answers the requests that break or mend something. A client that goes
+// change answers the requests that break or fix something. A client that goes
 // away does not stop one halfway.
 func (s *site) change(request control.Request) error {
 	ctx, cancel := context.WithTimeout(s.life, control.ChangeTimeout)

@@ -30,10 +30,10 @@ func (s *site) start(ctx context.Context, report progress.Reporter) error {
 		kind = "Creating the kind clusters "
 	}
 	if s.spec.OnlyKind {
-		return inOrder(s.makeDevFolder, s.startNetwork, step(kind+s.mgmt.name, s.startBareCluster))(ctx)
+		return inOrder(s.makeDevDirectory, s.startNetwork, step(kind+s.mgmt.name, s.startBareCluster))(ctx)
 	}
 	return inOrder(
-		s.makeDevFolder,
+		s.makeDevDirectory,
 		step("Sealing the network", s.startNetwork),
 		atOnce(
 			s.startImageServer,
@@ -76,8 +76,8 @@ func atOnce(tasks ...task) task {
 
 func (s *site) tool(name string) string { return tools.Dir(s.spec.Tools).Path(name) }
 
-// makeDevFolder lets the owner replace the manager and the inspector without root.
-func (s *site) makeDevFolder(context.Context) error {
+// makeDevDirectory lets the owner replace the manager and the inspector without root.
+func (s *site) makeDevDirectory(context.Context) error {
 	return errors.Join(s.paths.Reload().Create(), os.Symlink(s.spec.Images.Inspector, s.paths.Inspector()), s.spec.Owner.Give(s.paths.Dev()))
 }
 

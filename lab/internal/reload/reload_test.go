@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// bench is a folder whose builds are shell scripts. They note what they do in its diary.
+// bench is a directory whose builds are shell scripts. They note what they do in its diary.
 type bench struct {
-	Folder
+	Directory
 	t *testing.T
 }
 
@@ -22,7 +22,7 @@ type bench struct {
 const serving = `trap 'rm ready; echo "$name ends" >>diary; exit' TERM; echo "$name starts $*" >>diary; touch ready; while :; do sleep 0.02; done`
 
 func newBench(t *testing.T) bench {
-	b := bench{Folder(t.TempDir()), t}
+	b := bench{Directory(t.TempDir()), t}
 	require.NoError(t, b.Create())
 	return b
 }
@@ -41,7 +41,7 @@ func (b bench) run() (stop func()) {
 	go func() {
 		defer close(ended)
 		Runner{
-			Folder: b.Folder, Pod: "pod", Log: b.t.Output(),
+			Directory: b.Directory, Pod: "pod", Log: b.t.Output(),
 			Command: func(program string) []string { return []string{"sh", program, "--flag"} },
 			Ready:   func(context.Context) bool { _, err := os.Stat(b.Path("ready")); return err == nil },
 		}.Run(ctx)
@@ -77,7 +77,7 @@ func TestABuildThatEndsIsReportedWithItsLastWords(t *testing.T) {
 	failure := b.await(broken).Failure
 	assert.True(t, strings.HasPrefix(failure, "it ended with exit status 2\n") && strings.HasSuffix(failure, "5000\npanic: boom"), failure)
 	assert.Less(t, len(failure), 2*lastWords)
-	assert.Empty(t, b.await(b.offer("mended", serving)).Failure)
+	assert.Empty(t, b.await(b.offer("fixed", serving)).Failure)
 }
 
 func TestABuildThatEndsIsStartedAgain(t *testing.T) {

@@ -23,8 +23,8 @@ const (
 // Runner keeps the current build running. An old build ends before the new one
 // starts, and is told to, so that it can give up its ports and its lease.
 type Runner struct {
-	Folder Folder
-	Pod    string
+	Directory Directory
+	Pod       string
 	// Command returns the command line that runs a program.
 	Command func(program string) []string
 	// Ready reports whether the program serves by now.
@@ -36,7 +36,7 @@ type Runner struct {
 // Run returns when ctx has ended, and the program with it.
 func (r Runner) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		build := r.Folder.Current()
+		build := r.Directory.Current()
 		wanted, done := r.whileCurrent(ctx, build)
 		if failure := r.run(wanted, build); wanted.Err() == nil {
 			fmt.Fprintf(r.Log, "reloader: %s has ended; it starts again in %s\n", build, restartDelay)
@@ -55,7 +55,7 @@ func (r Runner) whileCurrent(ctx context.Context, build string) (context.Context
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		until(ctx, func(context.Context) bool { return r.Folder.Current() != build })
+		until(ctx, func(context.Context) bool { return r.Directory.Current() != build })
 	}()
 	return ctx, cancel
 }
@@ -64,7 +64,7 @@ func (r Runner) whileCurrent(ctx context.Context, build string) (context.Context
 func (r Runner) run(ctx context.Context, build string) string {
 	fmt.Fprintf(r.Log, "reloader: starting %s\n", build)
 	var last tail
-	line := r.Command(r.Folder.Path(build))
+	line := r.Command(r.Directory.Path(build))
 	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
 	cmd.Stdout = io.MultiWriter(r.Log, &last)
 	cmd.Stderr = cmd.Stdout
@@ -88,7 +88,7 @@ func (r Runner) run(ctx context.Context, build string) string {
 }
 
 func (r Runner) report(outcome Outcome) {
-	if err := r.Folder.report(r.Pod, outcome); err != nil {
+	if err := r.Directory.report(r.Pod, outcome); err != nil {
 		fmt.Fprintln(r.Log, "reloader:", err)
 	}
 }

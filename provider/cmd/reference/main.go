@@ -17,7 +17,7 @@ import (
 //go:generate go run .
 
 const (
-	// root is the checkout, as go generate and go test see it from this folder.
+	// root is the checkout, as go generate and go test see it from this directory.
 	root   = "../../.."
 	apiDir = root + "/api/v1beta2"
 )

@@ -66,7 +66,7 @@ spec:
           EOF
           systemctl enable --now --no-reload keepalived
     preKubeadmCommands:
-      # An OS image can tune the control plane with kubeadm patches in this folder.
+      # An OS image can tune the control plane with kubeadm patches in this directory.
       - mkdir -p /etc/kubernetes/patches
       - "if [ '${BESKAR7_KEEPALIVED:=false}' = true ]; then /usr/local/sbin/share-address ${CONTROL_PLANE_ENDPOINT_HOST}; fi"
     initConfiguration:

@@ -36,7 +36,7 @@ spec:
     - name: inspectionImageURL
       required: true
       schema:
-        openAPIV3Schema: {type: string, description: The folder with the inspector's vmlinuz and initrd.img.}
+        openAPIV3Schema: {type: string, description: The directory with the inspector's vmlinuz and initrd.img.}
     - name: targetImageURL
       required: true
       schema:
@@ -141,7 +141,7 @@ spec:
               EOF
               systemctl enable --now --no-reload keepalived
         preKubeadmCommands:
-          # An OS image can tune the control plane with kubeadm patches in this folder.
+          # An OS image can tune the control plane with kubeadm patches in this directory.
           - mkdir -p /etc/kubernetes/patches
         initConfiguration:
           # A server gets longer than kubeadm's 4 minutes and 1 minute, since a retry means a new deploy.

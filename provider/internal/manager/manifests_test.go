@@ -25,11 +25,11 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
 
-func kustomize(t *testing.T, folder string) []byte {
+func kustomize(t *testing.T, directory string) []byte {
 	t.Helper()
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, config.FS))
-	rendered, err := exec.CommandContext(t.Context(), filepath.Join(env.Tools, "kubectl"), "kustomize", filepath.Join(dir, folder)).Output()
+	rendered, err := exec.CommandContext(t.Context(), filepath.Join(env.Tools, "kubectl"), "kustomize", filepath.Join(dir, directory)).Output()
 	require.NoError(t, err, "run `make test`, which installs kubectl")
 	return rendered
 }

@@ -26,7 +26,7 @@ var (
 	overlayName = regexp.MustCompile(`^# ([\w-]+)/kustomization.yaml\n`)
 )
 
-// manualExamples returns the manual's YAML: manifests by page, and overlays by folder.
+// manualExamples returns the manual's YAML: manifests by page, and overlays by directory.
 func manualExamples(t *testing.T) (manifests, overlays map[string]string) {
 	t.Helper()
 	pages, err := filepath.Glob(filepath.Join(env.Root, "docs", "*.md"))
@@ -86,29 +86,29 @@ func TestManualsOverlaysGiveAManagerThatStarts(t *testing.T) {
 	checkout, namespace := t.TempDir(), env.Namespace(t)
 	require.NoError(t, os.CopyFS(filepath.Join(checkout, "provider", "config"), config.FS))
 	_, overlays := manualExamples(t)
-	for folder, overlay := range overlays {
-		require.NoError(t, os.Mkdir(filepath.Join(checkout, folder), 0o700))
-		require.NoError(t, os.WriteFile(filepath.Join(checkout, folder, "kustomization.yaml"), []byte(overlay), 0o600))
+	for directory, overlay := range overlays {
+		require.NoError(t, os.Mkdir(filepath.Join(checkout, directory), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(checkout, directory, "kustomization.yaml"), []byte(overlay), 0o600))
 	}
-	for folder := range overlays {
-		kustomize := exec.CommandContext(t.Context(), filepath.Join(env.Tools, "kubectl"), "kustomize", filepath.Join(checkout, folder))
+	for directory := range overlays {
+		kustomize := exec.CommandContext(t.Context(), filepath.Join(env.Tools, "kubectl"), "kustomize", filepath.Join(checkout, directory))
 		kustomize.Stderr = t.Output()
 		rendered, err := kustomize.Output()
-		require.NoError(t, err, folder)
+		require.NoError(t, err, directory)
 		objects, err := objectyaml.Decode(rendered)
-		require.NoError(t, err, folder)
+		require.NoError(t, err, directory)
 
 		var deployment appsv1.Deployment
 		for _, obj := range objects {
 			if obj.GetKind() == "Deployment" {
-				require.NoError(t, tryCreate(t, namespace, obj), folder)
-				require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &deployment), folder)
+				require.NoError(t, tryCreate(t, namespace, obj), directory)
+				require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &deployment), directory)
 			}
 		}
-		require.Len(t, deployment.Spec.Template.Spec.Containers, 1, folder)
+		require.Len(t, deployment.Spec.Template.Spec.Containers, 1, directory)
 		container := deployment.Spec.Template.Spec.Containers[0]
-		assert.Equal(t, "registry.example.com/beskar7-manager:v0.1.0", container.Image, folder)
+		assert.Equal(t, "registry.example.com/beskar7-manager:v0.1.0", container.Image, directory)
 		_, err = manager.ParseFlags(container.Args, t.Output(), t.Output())
-		assert.NoError(t, err, folder)
+		assert.NoError(t, err, directory)
 	}
 }

@@ -130,7 +130,7 @@ func (o *Options) bind(fs *flag.FlagSet) {
 		return nil
 	})
 	fs.StringVar(&o.CertDir, "inspection-cert-dir", o.CertDir,
-		"A `folder` with tls.crt, tls.key and ca.crt. Without them the manager keeps its own certificates in a Secret.")
+		"A `directory` with tls.crt, tls.key and ca.crt. Without them the manager keeps its own certificates in a Secret.")
 	networksVar(fs, &o.TrustedProxies, "trusted-proxies", "whose X-Forwarded-For header is believed.")
 	fs.StringVar(&o.NetbootBindAddress, "netboot-bind-address", o.NetbootBindAddress, "The `address` of the first boot stage, such as :8083. (default off)")
 	networksVar(fs, &o.NetbootAllowedCIDRs, "netboot-allowed-cidrs", "that the first boot stage answers.")

@@ -42,7 +42,7 @@ func Tools(ctx context.Context, c cache.Dir) (string, error) {
 
 // Disk describes an image.
 type Disk struct {
-	// Files is a folder with a kernel and a ramdisk, under package initramfs's names.
+	// Files is a directory with a kernel and a ramdisk, under package initramfs's names.
 	// The boot loaders' files are added to it.
 	Files string
 	// Args are added to the kernel's line.
@@ -95,7 +95,7 @@ func (d Disk) Write(ctx context.Context, image string) (rootOffset int64, err er
 	if err := writeTable(image, size, d.RootSize, bootCode); err != nil {
 		return 0, err
 	}
-	// The tools run in the folder of files, so that they never see the cache's
+	// The tools run in the directory of files, so that they never see the cache's
 	// path: mtools has no way to quote one.
 	relative, err := filepath.Rel(d.Files, image)
 	if err != nil {

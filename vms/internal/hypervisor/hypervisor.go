@@ -64,7 +64,7 @@ max_core = 0
 
 // privatePaths are the places where libvirt reads its settings and keeps its
 // state. In the daemons' mount namespace each shows a path below the
-// Hypervisor's folder.
+// Hypervisor's directory.
 var privatePaths = []struct{ target, source string }{
 	{"/etc/libvirt", "etc/libvirt"},
 	{"/etc/passwd", "etc/passwd"},
@@ -95,7 +95,7 @@ func Start(ctx context.Context, dir, log string) (*Hypervisor, error) {
 	}
 	err := inMountNamespace(func() error {
 		if err := isolate(dir); err != nil {
-			return fmt.Errorf("giving libvirtd its own folders: %w", err)
+			return fmt.Errorf("giving libvirtd its own directories: %w", err)
 		}
 		if err := h.startDaemon(ctx, "virtlogd", "virtlogd-sock"); err != nil {
 			return err

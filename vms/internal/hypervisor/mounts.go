@@ -57,7 +57,7 @@ func isolate(dir string) error {
 	return nil
 }
 
-// makeMountPoint creates a folder that only this mount namespace sees. It covers
+// makeMountPoint creates a directory that only this mount namespace sees. It covers
 // the parent with a tmpfs, and binds the parent's entries back into it.
 func makeMountPoint(path string) error {
 	parent := filepath.Dir(path)

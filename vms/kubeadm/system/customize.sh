@@ -1,5 +1,5 @@
 #!/bin/sh
-# Turns the Debian system in $1 into a node. It runs in a folder that holds the
+# Turns the Debian system in $1 into a node. It runs in a directory that holds the
 # Kubernetes programs and files/.
 set -eu
 root=$1

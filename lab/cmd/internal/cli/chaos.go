@@ -48,7 +48,7 @@ func (a *app) chaos() *cobra.Command {
 	}
 	cmd.Flags().Uint64Var(&chaos.Seed, "seed", 0, "the same `number` gives the same steps on the same hosts (default: a random one)")
 	cmd.Flags().DurationVar(&chaos.Duration, "duration", 2*time.Minute, "how long to go on before healing all")
-	cmd.Flags().StringVar(&reports, "reports", defaultReports, "the folder for junit.xml, timeline.html and the steps of a failure")
+	cmd.Flags().StringVar(&reports, "reports", defaultReports, "the directory for junit.xml, timeline.html and the steps of a failure")
 	return cmd
 }
 

@@ -65,7 +65,7 @@ func (a *app) run() *cobra.Command {
 	f.BoolVar(&flags.print, "print", false, "print a built-in scenario, as a start for your own")
 	f.BoolVar(&flags.check, "check", false, "only check the files; this needs no lab")
 	f.IntVar(&flags.parallel, "parallel", 3, "how many scenarios may overlap, if they use different hosts")
-	f.StringVar(&flags.reports, "reports", defaultReports, "the folder for junit.xml and timeline.html")
+	f.StringVar(&flags.reports, "reports", defaultReports, "the directory for junit.xml and timeline.html")
 	return cmd
 }
 

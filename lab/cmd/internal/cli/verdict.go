@@ -21,7 +21,7 @@ import (
 // An epilogue, if play returns one, prints the last lines.
 func (a *app) judge(ctx context.Context, status lab.Status, reports string, play func(*runner.Lab) (_ []report.Scenario, epilogue func(), _ error)) error {
 	if err := os.MkdirAll(reports, 0o755); err != nil {
-		return fmt.Errorf("there is no place for the reports (%w); choose a folder with --reports", err)
+		return fmt.Errorf("there is no place for the reports (%w); choose a directory with --reports", err)
 	}
 	l, err := runner.Open(ctx, a.lab)
 	if err != nil {

@@ -41,7 +41,7 @@ func Load(nameOrPath string, hosts []string) (Scenario, error) {
 	if err != nil {
 		return Scenario{}, err
 	}
-	// What comes from standard input or a shell's <(...) has no folder.
+	// What comes from standard input or a shell's <(...) has no directory.
 	if slices.Contains([]string{"/dev", "/dev/fd", "/proc/self/fd"}, dir) {
 		dir = ""
 	}
@@ -80,7 +80,7 @@ func BuiltinText(name string) ([]byte, error) {
 }
 
 func builtinNames() []string {
-	// The folder is there, or the package would not compile.
+	// The directory is there, or the package would not compile.
 	entries, _ := builtin.ReadDir("builtin")
 	var names []string
 	for _, entry := range entries {

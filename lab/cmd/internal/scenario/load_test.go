@@ -54,7 +54,7 @@ func TestLoadTellsANameFromAPath(t *testing.T) {
 	assert.ErrorContains(t, err, `mine:2: unknown host "host-9"`)
 }
 
-func TestAPipeHasNoFolder(t *testing.T) {
+func TestAPipeHasNoDirectory(t *testing.T) {
 	r, w, err := os.Pipe()
 	require.NoError(t, err)
 	defer r.Close()

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/beskar7-lab/beskar7/internal/truncate"
 	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
-	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
 const (
@@ -80,7 +80,7 @@ func parse(data []byte, from origin) (Scenario, error) {
 		Dir:    from.dir,
 	}
 	if description := top.Get("description"); !description.IsNull() {
-		scenario.Description = printable.Shorten(strings.TrimSpace(description.Raw()), maxDescription)
+		scenario.Description = truncate.Middle(strings.TrimSpace(description.Raw()), maxDescription)
 	}
 	p := &parser{origin: from}
 	items := top.Need("steps").List("a step")

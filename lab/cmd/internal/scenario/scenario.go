@@ -12,7 +12,7 @@ type Scenario struct {
 	Name, Description string
 	// Source is the file's path as it was given, or the name of a built-in one.
 	Source string
-	// Dir is where Exec runs: the file's folder, or empty for the current one.
+	// Dir is where Exec runs: the file's directory, or empty for the current one.
 	Dir   string
 	Steps []Step
 	// Move marks the rehearsal of clusterctl move. It has no Steps, since what it

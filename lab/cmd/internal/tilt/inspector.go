@@ -33,7 +33,7 @@ func (l *Loop) Inspector(ctx context.Context) error {
 	return l.serveInspector(dir)
 }
 
-// serveInspector switches to a folder in one step, and removes those packed before.
+// serveInspector switches to a directory in one step, and removes those packed before.
 // A download that is under way has its file open.
 func (l *Loop) serveInspector(dir string) error {
 	if err := staging.Link(dir, l.paths.Inspector()); err != nil {

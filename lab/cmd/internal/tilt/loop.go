@@ -1,5 +1,5 @@
 // Package tilt does the work of the Tiltfile: it builds the checkout that is the
-// current folder, and puts the results into a running lab. None of it needs root.
+// current directory, and puts the results into a running lab. None of it needs root.
 package tilt
 
 import (

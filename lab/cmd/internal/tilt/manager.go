@@ -78,7 +78,7 @@ func tryFlags(ctx context.Context, program string, flags []string) error {
 	cmd := exec.CommandContext(ctx, program, slices.Concat(flags, []string{"--help", "--help"})...)
 	cmd.Env, cmd.Stderr = []string{"KUBECONFIG=" + os.DevNull}, &complaint
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%.2000s\nthe new manager does not start (%w); mend it, or managerFlags in %s",
+		return fmt.Errorf("%.2000s\nthe new manager does not start (%w); fix it, or managerFlags in %s",
 			bytes.TrimSpace(complaint.Bytes()), err, SettingsFile)
 	}
 	return nil
@@ -86,14 +86,14 @@ func tryFlags(ctx context.Context, program string, flags []string) error {
 
 // equipPod puts the programs that run the manager where its pod finds them.
 func (l *Loop) equipPod(ctx context.Context, debug bool) error {
-	folder := l.paths.Reload()
-	if err := copyProgram(l.bin.Path(tools.Reloader), folder.Path(reload.RunnerProgram)); err != nil || !debug {
+	directory := l.paths.Reload()
+	if err := copyProgram(l.bin.Path(tools.Reloader), directory.Path(reload.RunnerProgram)); err != nil || !debug {
 		return err
 	}
 	if err := l.runGo(ctx, "run", "./scripts/setup", "delve"); err != nil {
 		return err
 	}
-	return copyProgram(tools.Dir("bin").Path(tools.Delve), folder.Path(reload.DelveProgram))
+	return copyProgram(tools.Dir("bin").Path(tools.Delve), directory.Path(reload.DelveProgram))
 }
 
 // copyProgram works also while the old copy runs.

@@ -25,7 +25,7 @@ type Settings struct {
 	DelvePort int
 }
 
-// LoadSettings reads the SettingsFile of the current folder.
+// LoadSettings reads the SettingsFile of the current directory.
 func LoadSettings() (Settings, error) {
 	if _, err := os.Lstat(SettingsFile); errors.Is(err, fs.ErrNotExist) {
 		return Settings{}, nil

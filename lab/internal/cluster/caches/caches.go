@@ -12,14 +12,14 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 )
 
-// Machine has the folders that all users share.
+// Machine has the directories that all users share.
 type Machine struct {
 	// Labs is as state.Root, and Store as state.StoreRoot.
 	Labs  string
 	Store cache.Dir
 }
 
-// ThisMachine returns the real folders.
+// ThisMachine returns the real directories.
 func ThisMachine() Machine { return Machine{Labs: state.Root, Store: state.StoreRoot} }
 
 // UnknownSize is that of an entry which this user cannot read all of.

@@ -24,16 +24,16 @@ type user struct {
 }
 
 func (m Machine) users() ([]user, error) {
-	folders, err := os.ReadDir(m.Labs)
+	directories, err := os.ReadDir(m.Labs)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot tell which labs run (%w); run this with sudo", err)
 	}
 	var users []user
-	for _, folder := range folders {
-		if !folder.IsDir() {
+	for _, directory := range directories {
+		if !directory.IsDir() {
 			continue
 		}
-		lab := state.Paths{Name: folder.Name(), Dir: filepath.Join(m.Labs, folder.Name())}
+		lab := state.Paths{Name: directory.Name(), Dir: filepath.Join(m.Labs, directory.Name())}
 		presence, err := lab.Presence()
 		if err != nil {
 			users = append(users, user{name: lab.Name, doubt: "is another user's (they or root can end it with: " + state.Command(lab.Name, "down") + ")"})
@@ -80,8 +80,8 @@ func usedBy(users []user, entry cache.Entry) string {
 }
 
 // within compares files, not names, since links can lead to one cache by several paths.
-func within(path, folder string) bool {
-	wanted, err := os.Stat(folder)
+func within(path, directory string) bool {
+	wanted, err := os.Stat(directory)
 	for ; err == nil && path != filepath.Dir(path); path = filepath.Dir(path) {
 		if info, err := os.Stat(path); err == nil && os.SameFile(info, wanted) {
 			return true

@@ -25,7 +25,7 @@ const (
 
 const reloadVolume = "b7lab-reload"
 
-// volumeManifest brings a folder of the node to the pod. The manager's namespace
+// volumeManifest brings a directory of the node to the pod. The manager's namespace
 // enforces the restricted Pod Security Standard, which allows a claim but no hostPath.
 const volumeManifest = `apiVersion: v1
 kind: PersistentVolume
@@ -53,9 +53,9 @@ type Development struct {
 	Debug bool
 }
 
-// Develop makes the manager's pod run what folder is offered, and waits until it
+// Develop makes the manager's pod run what directory is offered, and waits until it
 // runs that build. It returns the Deployment.
-func (t Target) Develop(ctx context.Context, how Development, folder reload.Folder, build string) (*appsv1.Deployment, error) {
+func (t Target) Develop(ctx context.Context, how Development, directory reload.Directory, build string) (*appsv1.Deployment, error) {
 	volume, err := objectyaml.Decode(fmt.Appendf(nil, volumeManifest, reloadVolume, Manager.Namespace, reload.InNode))
 	if err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (t Target) Develop(ctx context.Context, how Development, folder reload.Fold
 			return err
 		}
 		for _, pod := range pods {
-			switch outcome := folder.Outcome(pod.Name); {
+			switch outcome := directory.Outcome(pod.Name); {
 			case !isCurrent(&pod, manager):
 			case outcome.Build != build:
 				return fmt.Errorf("the pod %s does not serve with the new build; see b7lab logs manager", pod.Name)

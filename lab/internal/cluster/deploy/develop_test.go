@@ -55,9 +55,9 @@ func TestDevelopWaitsForItsOwnBuild(t *testing.T) {
 		`{"Build": "old", "Failure": "boom"}`: "not ready after 3m0s: the pod p does not serve with the new build",
 		`{"Build": "new", "Failure": "boom"}`: "the new manager does not start: boom",
 	} {
-		folder, manager := reload.Folder(t.TempDir()), managerWith()
-		require.NoError(t, folder.Create())
-		require.NoError(t, os.WriteFile(filepath.Join(folder.Path("outcomes"), "p"), []byte(outcome), 0o600))
+		directory, manager := reload.Directory(t.TempDir()), managerWith()
+		require.NoError(t, directory.Create())
+		require.NoError(t, os.WriteFile(filepath.Join(directory.Path("outcomes"), "p"), []byte(outcome), 0o600))
 		require.NoError(t, develop(manager, &Development{}))
 		c := fake.NewClientBuilder().WithObjects(manager, &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: Manager.Namespace, Name: "p", Labels: managerLabels},
@@ -65,7 +65,7 @@ func TestDevelopWaitsForItsOwnBuild(t *testing.T) {
 			Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Ready: true}}},
 		}).Build()
 		synctest.Test(t, func(t *testing.T) {
-			if _, err := (Target{Client: c}).Develop(t.Context(), Development{}, folder, "new"); want == "" {
+			if _, err := (Target{Client: c}).Develop(t.Context(), Development{}, directory, "new"); want == "" {
 				assert.NoError(t, err)
 			} else {
 				assert.ErrorContains(t, err, want)
@@ -75,9 +75,9 @@ func TestDevelopWaitsForItsOwnBuild(t *testing.T) {
 }
 
 func TestEarlierRestartsDoNotCountAgainstAMendedBuild(t *testing.T) {
-	folder, manager := reload.Folder(t.TempDir()), managerWith()
-	require.NoError(t, folder.Create())
-	require.NoError(t, os.WriteFile(filepath.Join(folder.Path("outcomes"), "p"), []byte(`{"Build": "new"}`), 0o600))
+	directory, manager := reload.Directory(t.TempDir()), managerWith()
+	require.NoError(t, directory.Create())
+	require.NoError(t, os.WriteFile(filepath.Join(directory.Path("outcomes"), "p"), []byte(`{"Build": "new"}`), 0o600))
 	require.NoError(t, develop(manager, &Development{}))
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: Manager.Namespace, Name: "p", Labels: managerLabels}, Spec: manager.Spec.Template.Spec}
 	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
@@ -87,7 +87,7 @@ func TestEarlierRestartsDoNotCountAgainstAMendedBuild(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ended := make(chan error, 1)
 		go func() {
-			_, err := Target{Client: c}.Develop(t.Context(), Development{}, folder, "new")
+			_, err := Target{Client: c}.Develop(t.Context(), Development{}, directory, "new")
 			ended <- err
 		}()
 		synctest.Wait()

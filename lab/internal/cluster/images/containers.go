@@ -78,7 +78,7 @@ var (
 	}}
 )
 
-// Build returns a cached folder with an archive for each image.
+// Build returns a cached directory with an archive for each image.
 func (s Set) Build(ctx context.Context, c cache.Dir, bin tools.Dir) (string, error) {
 	version, err := KubernetesVersion(ctx, bin)
 	if err != nil {

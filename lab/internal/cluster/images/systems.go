@@ -54,7 +54,7 @@ func BuildSystems(ctx context.Context, paths state.Paths, spec *state.Spec, repo
 
 	builds, ctx := errgroup.WithContext(ctx)
 	builds.Go(func() error {
-		node := debian.System{Suite: nodeSuite, Packages: nodePackages, Recipe: nodeRecipe, Folder: "node", Inputs: maps.Clone(programs)}
+		node := debian.System{Suite: nodeSuite, Packages: nodePackages, Recipe: nodeRecipe, Directory: "node", Inputs: maps.Clone(programs)}
 		node.Inputs[path.Base(tools.KindBase)] = bin.Path(tools.KindBase)
 		dir, err := get(ctx, node.Key("node"), "kind node image", func(dir string, place debian.Workplace) error {
 			return node.Bootstrap(ctx, place, filepath.Join(dir, nodeArchive))

@@ -78,7 +78,7 @@ func (f File) HostsOr(count int) []state.Host {
 func parse(name string, data []byte) (File, error) {
 	source := yamlfile.New(name)
 	top := source.Document(data).Map("hosts", "sim", "inspector", "osImage", "preload")
-	dir := folderOf(name)
+	dir := directoryOf(name)
 	file := File{Path: name, OSImage: osImage(top.Get("osImage"), dir), Preload: preload(top.Get("preload"), dir)}
 	var items []yamlfile.Map
 	file.Hosts, items = hosts(top.Get("hosts"))

@@ -109,7 +109,7 @@ var mistakes = map[string]string{
 	"osImage:":                                           "1: osImage has no value",
 	"osImage: https://example.com/os.raw":                "is a URL, and a lab has no way out",
 	"osImage: absent.raw":                                `absent.raw": no such file or directory; check the path`,
-	"osImage: .":                                         "it is a folder",
+	"osImage: .":                                         "it is a directory",
 	"osImage: /dev/null":                                 "it is not a regular file",
 	"preload: example.com/cni:v1":                        "is no file, and a lab pulls no images; make one with `docker save`",
 	"preload: absent.tar":                                `absent.tar": no such file or directory; check the path`,

@@ -16,9 +16,9 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
 )
 
-// folderOf returns where the relative paths in a lab file start: in its own
-// folder, or in the working one if it is a pipe or the standard input.
-func folderOf(name string) string {
+// directoryOf returns where the relative paths in a lab file start: in its own
+// directory, or in the working one if it is a pipe or the standard input.
+func directoryOf(name string) string {
 	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || name == "/dev/stdin" || filepath.Dir(name) == "/dev/fd" {
 		return "."
 	}
@@ -121,7 +121,7 @@ func checkFile(path string, check func(*os.File) error) error {
 	case err != nil:
 		return unreadable(err)
 	case info.IsDir():
-		return errors.New("it is a folder; name a file")
+		return errors.New("it is a directory; name a file")
 	case !info.Mode().IsRegular():
 		return errors.New("it is not a regular file; copy its content into one")
 	case info.Size() == 0:
@@ -136,7 +136,7 @@ func checkFile(path string, check func(*os.File) error) error {
 }
 
 func unreadable(err error) error {
-	remedy := "check the path, which starts in the lab file's folder if it is relative"
+	remedy := "check the path, which starts in the lab file's directory if it is relative"
 	if errors.Is(err, fs.ErrPermission) {
 		remedy = "check its permissions"
 	}

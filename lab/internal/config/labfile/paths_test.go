@@ -45,7 +45,7 @@ func zipped(t *testing.T, content []byte) []byte {
 	return out.Bytes()
 }
 
-func TestPathsStartInTheFilesFolder(t *testing.T) {
+func TestPathsStartInTheFilesDirectory(t *testing.T) {
 	dir, home := t.TempDir(), t.TempDir()
 	t.Chdir(dir)
 	t.Setenv("HOME", home)
@@ -59,7 +59,7 @@ func TestPathsStartInTheFilesFolder(t *testing.T) {
 	assert.Equal(t, archives, file.Preload)
 }
 
-func TestThePathsOfAPipeStartInTheWorkingFolder(t *testing.T) {
+func TestThePathsOfAPipeStartInTheWorkingDirectory(t *testing.T) {
 	dir := t.TempDir()
 	t.Chdir(dir)
 	want := write(t, filepath.Join(dir, "a.tar"), archive(t, 1, "index.json"))

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/beskar7-lab/beskar7/internal/truncate"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
@@ -22,7 +23,7 @@ func Read(path string) ([]byte, error) {
 	case err != nil:
 		return nil, unreadable(path, err)
 	case info.IsDir():
-		return nil, fmt.Errorf("%s is a folder; name a YAML file", PathExcerpt(path))
+		return nil, fmt.Errorf("%s is a directory; name a YAML file", PathExcerpt(path))
 	case info.Mode()&(fs.ModeDevice|fs.ModeSocket) != 0 && path != "/dev/stdin":
 		return nil, fmt.Errorf("%s is neither a file nor a pipe; name a YAML file", PathExcerpt(path))
 	}
@@ -88,7 +89,7 @@ func (f *File) errorf(line int, format string, args ...any) {
 }
 
 func (f *File) note(line int, text string) {
-	problem := Problem{line, printable.Line(printable.Shorten(text, maxProblem))}
+	problem := Problem{line, printable.Line(truncate.Middle(text, maxProblem))}
 	if _, known := f.problems[problem]; !known {
 		f.problems[problem] = len(f.problems)
 	}
@@ -113,7 +114,7 @@ func (f *File) Err() error {
 			if f.used.stopped() {
 				more = "at least " + more
 			}
-			lines = append(lines, fmt.Sprintf("%s:%d: and %s more from here on; mend those above first", f.name, problem.Line, more))
+			lines = append(lines, fmt.Sprintf("%s:%d: and %s more from here on; fix those above first", f.name, problem.Line, more))
 			break
 		}
 		lines = append(lines, fmt.Sprintf("%s:%d: %s", f.name, problem.Line, problem.Text))

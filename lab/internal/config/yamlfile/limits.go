@@ -3,7 +3,7 @@ package yamlfile
 import (
 	"fmt"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
+	"github.com/beskar7-lab/beskar7/internal/truncate"
 )
 
 // The limits of a file. docs/scenarios.md states them.
@@ -58,7 +58,7 @@ func (f *File) refuse(line int, format string, args ...any) {
 }
 
 // Excerpt shortens text from a file, for a problem to quote.
-func Excerpt(text string) string { return printable.Shorten(text, maxExcerpt) }
+func Excerpt(text string) string { return truncate.Middle(text, maxExcerpt) }
 
 // PathExcerpt is Excerpt with room for any ordinary path.
-func PathExcerpt(path string) string { return printable.Shorten(path, maxPathExcerpt) }
+func PathExcerpt(path string) string { return truncate.Middle(path, maxPathExcerpt) }

@@ -50,8 +50,8 @@ func (f *File) syntaxError(text []byte, err error) {
 	}
 }
 
-// failingLine returns the index of the line to mend. The parser names no line, or one
-// near the start of the enclosing block. The line to mend ends the shortest part of the
+// failingLine returns the index of the line to fix. The parser names no line, or one
+// near the start of the enclosing block. The line to fix ends the shortest part of the
 // file that fails in the same way. In a large file the search may give up a few lines late.
 func (f *File) failingLine(lines [][]byte, err error) int {
 	first, last := 0, len(lines)-1

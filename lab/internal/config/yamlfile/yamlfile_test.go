@@ -17,7 +17,7 @@ func TestRead(t *testing.T) {
 	dir := t.TempDir()
 	large, pipe := filepath.Join(dir, "large"), filepath.Join(dir, "pipe")
 	require.NoError(t, os.WriteFile(large, make([]byte, maxBytes+1), 0o600))
-	for path, want := range map[string]string{dir: "is a folder", large: "larger than 1 MiB", os.DevNull: "neither a file nor a pipe"} {
+	for path, want := range map[string]string{dir: "is a directory", large: "larger than 1 MiB", os.DevNull: "neither a file nor a pipe"} {
 		_, err := Read(path)
 		assert.ErrorContains(t, err, want)
 	}
@@ -112,8 +112,8 @@ func TestTheCheckEndsAfterManyProblems(t *testing.T) {
 func TestAProblemIsOnePrintableLine(t *testing.T) {
 	file := New("f")
 	node := file.Document([]byte(`"a\nb\a"`))
-	node.Errorf("%s is wrong; mend it", node.Word())
-	assert.EqualError(t, file.Err(), `f:1: a b\a is wrong; mend it`)
+	node.Errorf("%s is wrong; fix it", node.Word())
+	assert.EqualError(t, file.Err(), `f:1: a b\a is wrong; fix it`)
 }
 
 func TestProblemsAreSortedAndBounded(t *testing.T) {
@@ -125,5 +125,5 @@ func TestProblemsAreSortedAndBounded(t *testing.T) {
 	lines := strings.Split(file.Err().Error(), "\n")
 	require.Len(t, lines, maxShown+1)
 	assert.Equal(t, `f:1: an item cannot be "x"; write true or false`, lines[0])
-	assert.Equal(t, "f:21: and 10 more from here on; mend those above first", lines[maxShown])
+	assert.Equal(t, "f:21: and 10 more from here on; fix those above first", lines[maxShown])
 }

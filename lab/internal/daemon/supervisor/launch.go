@@ -81,7 +81,7 @@ func takeLock(paths state.Paths) (lock *os.File, err error) {
 }
 
 func startSupervisor(ctx context.Context, paths state.Paths, spec state.Spec, lock *os.File, report progress.Reporter) error {
-	if err := prepareFolders(paths, spec.Owner); err != nil {
+	if err := prepareDirectories(paths, spec.Owner); err != nil {
 		return err
 	}
 	// Listening comes first, so that another command waits in line meanwhile.
@@ -124,8 +124,8 @@ func startSupervisor(ctx context.Context, paths state.Paths, spec state.Spec, lo
 	return errors.Join(spec.Owner.Give(paths.Logs), startStage(cmd))
 }
 
-// prepareFolders clears what an earlier run left, and gives the folders to owner.
-func prepareFolders(paths state.Paths, owner state.Owner) error {
+// prepareDirectories clears what an earlier run left, and gives the directories to owner.
+func prepareDirectories(paths state.Paths, owner state.Owner) error {
 	if err := errors.Join(clearRemains(paths), os.RemoveAll(paths.Logs), os.MkdirAll(paths.Logs, 0o755)); err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
 // Package supervisor starts a lab in namespaces of its own, and makes sure that
 // nothing of it stays behind. It is the part of b7lab that runs as root:
 //
-//	launch     run through sudo; prepares the lab's folders and returns
+//	launch     run through sudo; prepares the lab's directories and returns
 //	supervise  detached, on the host; holds the lock, and sweeps up at the end
 //	init       PID 1 of new PID, mount and network namespaces; reaps orphans
 //	serve      inside them; starts the lab's parts and answers the control socket

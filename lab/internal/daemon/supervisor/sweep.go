@@ -51,7 +51,7 @@ func sweep(paths state.Paths) error {
 	return errors.Join(shared, os.Remove(paths.Dir))
 }
 
-// clearRemains removes a lab's cgroups and empties its folder. The lab's mounts
+// clearRemains removes a lab's cgroups and empties its directory. The lab's mounts
 // exist only in its own namespace, so the removal cannot stray through one.
 func clearRemains(paths state.Paths) error {
 	processes, err := paths.LoadProcesses()

@@ -19,7 +19,7 @@ func appendTo(t *testing.T, path, text string) {
 	require.NoError(t, err)
 }
 
-// followed returns the path of a log that is yet to come, and a look at its folder's new lines.
+// followed returns the path of a log that is yet to come, and a look at its directory's new lines.
 func followed(t *testing.T) (string, *logs, func() []string) {
 	var lines []string
 	dir, l := t.TempDir(), &logs{}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/internal/truncate"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/invariant"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
@@ -85,7 +86,7 @@ func (w *Witness) Record(event journal.Event) {
 	kept := event
 	if len(kept.Text) > maxKept {
 		// Half a secret would no longer be found.
-		kept.Text = clip(w.redact(event), maxKept)
+		kept.Text = truncate.End(w.redact(event), maxKept, "…")
 	}
 	w.journal.Add(kept)
 	w.checker.Event(event)
@@ -154,18 +155,11 @@ func (w *Witness) Events(seq int64, limit int) []journal.Event {
 func (w *Witness) Fit(text string) string { return w.fit(journal.Event{Text: text}) }
 
 func (w *Witness) fit(event journal.Event) string {
-	return clip(printable.Line(w.redact(event)), maxText)
+	return truncate.End(printable.Line(w.redact(event)), maxText, "…")
 }
 
 func (w *Witness) redact(event journal.Event) string {
 	return w.checker.Redact(invariant.Text{Content: event.Text, FromOS: fromOS(event)})
-}
-
-func clip(text string, size int) string {
-	if len(text) <= size {
-		return text
-	}
-	return strings.ToValidUTF8(text[:size], "") + "…"
 }
 
 func fromOS(event journal.Event) bool {

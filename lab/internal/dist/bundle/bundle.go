@@ -23,7 +23,7 @@ const (
 	command = "bin/" + tools.B7lab
 )
 
-const mark = "This folder is an installed b7lab. `make install` replaces it as a whole.\n"
+const mark = "This directory is an installed b7lab. `make install` replaces it as a whole.\n"
 
 // File is a link if it has a Link, or else a copy of Source, or else Content.
 type File struct {
@@ -31,7 +31,7 @@ type File struct {
 	Content      []byte
 }
 
-// Bundle holds files by their paths in the folder of b7lab.
+// Bundle holds files by their paths in the directory of b7lab.
 type Bundle map[string]File
 
 // Collect lists what a lab needs of a checkout's bin.
@@ -57,33 +57,33 @@ func Collect(bin tools.Dir) (Bundle, error) {
 	return b, nil
 }
 
-// sink takes a bundle's entries, each folder before what it holds.
+// sink takes a bundle's entries, each directory before what it holds.
 type sink interface {
-	folder(name string) error
+	directory(name string) error
 	link(name, target string) error
 	file(name string, mode fs.FileMode, size int64, content io.Reader) error
 }
 
-// writeTo puts the files below the folder top.
+// writeTo puts the files below the directory top.
 func (b Bundle) writeTo(ctx context.Context, out sink, top string) error {
 	made := map[string]bool{".": true}
-	var makeFolder func(name string) error
-	makeFolder = func(name string) error {
+	var makeDirectory func(name string) error
+	makeDirectory = func(name string) error {
 		if made[name] {
 			return nil
 		}
 		made[name] = true
-		if err := makeFolder(path.Dir(name)); err != nil {
+		if err := makeDirectory(path.Dir(name)); err != nil {
 			return err
 		}
-		return out.folder(name)
+		return out.directory(name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(b)) {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		full := path.Join(top, name)
-		if err := makeFolder(path.Dir(full)); err != nil {
+		if err := makeDirectory(path.Dir(full)); err != nil {
 			return err
 		}
 		if err := b[name].writeTo(out, full); err != nil {

@@ -113,8 +113,8 @@ func TestAnInstallIsReplacedWholeOrNotAtAll(t *testing.T) {
 func TestWhatIsNotOursStays(t *testing.T) {
 	b, _ := collected(t)
 	for name, want := range map[string]string{
-		"lib/b7lab/thesis.tex": "lib/b7lab is not a folder that `make install` made",
-		"lib/b7lab":            "lib/b7lab is not a folder that `make install` made",
+		"lib/b7lab/thesis.tex": "lib/b7lab is not a directory that `make install` made",
+		"lib/b7lab":            "lib/b7lab is not a directory that `make install` made",
 		"bin/b7lab":            "bin/b7lab is not a link that `make install` made",
 		"lib":                  "lib (not a directory)",
 	} {
@@ -167,7 +167,7 @@ func TestParsePrefix(t *testing.T) {
 	assert.ErrorContains(t, err, "PREFIX: cannot tell where ~no-such-user is")
 }
 
-func TestATarballIsOneFolderThatRootOwns(t *testing.T) {
+func TestATarballIsOneDirectoryThatRootOwns(t *testing.T) {
 	b, _ := collected(t)
 	var packed bytes.Buffer
 	require.NoError(t, b.Pack(t.Context(), &packed, "top"))

@@ -30,7 +30,7 @@ func (b Bundle) Install(ctx context.Context, p Prefix) error {
 
 func (b Bundle) install(ctx context.Context, p Prefix) error {
 	lib := filepath.Dir(p.Lib())
-	if err := errors.Join(makeFolders(lib), makeFolders(filepath.Dir(p.Command()))); err != nil {
+	if err := errors.Join(makeDirectories(lib), makeDirectories(filepath.Dir(p.Command()))); err != nil {
 		return err
 	}
 	return staging.In(filepath.Join(lib, ".b7lab.partial"), "install", func(scratch string) error {
@@ -65,33 +65,33 @@ func (p Prefix) link() error {
 }
 
 // flush is quicker than a sync of each of a few thousand files.
-func flush(folder string) error {
-	file, err := os.Open(folder)
+func flush(directory string) error {
+	file, err := os.Open(directory)
 	if err != nil {
 		return err
 	}
 	return errors.Join(unix.Syncfs(int(file.Fd())), file.Close())
 }
 
-// makeFolders is os.MkdirAll without the umask.
-func makeFolders(folder string) error {
-	if _, err := os.Stat(folder); !errors.Is(err, fs.ErrNotExist) {
+// makeDirectories is os.MkdirAll without the umask.
+func makeDirectories(directory string) error {
+	if _, err := os.Stat(directory); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := makeFolders(filepath.Dir(folder)); err != nil {
+	if err := makeDirectories(filepath.Dir(directory)); err != nil {
 		return err
 	}
-	if err := os.Mkdir(folder, 0o755); err != nil {
+	if err := os.Mkdir(directory, 0o755); err != nil {
 		return err
 	}
-	return os.Chmod(folder, 0o755)
+	return os.Chmod(directory, 0o755)
 }
 
-// disk is a sink below a folder.
+// disk is a sink below a directory.
 type disk string
 
 func (d disk) path(name string) string        { return filepath.Join(string(d), name) }
-func (d disk) folder(name string) error       { return makeFolders(d.path(name)) }
+func (d disk) directory(name string) error    { return makeDirectories(d.path(name)) }
 func (d disk) link(name, target string) error { return os.Symlink(target, d.path(name)) }
 
 func (d disk) file(name string, mode fs.FileMode, _ int64, content io.Reader) error {

@@ -14,7 +14,7 @@ import (
 // compression is low, since there is near a gigabyte to pack.
 const compression = 2
 
-// Pack writes a .tar.gz whose one folder, top, is laid out like a prefix.
+// Pack writes a .tar.gz whose one directory, top, is laid out like a prefix.
 func (b Bundle) Pack(ctx context.Context, out io.Writer, top string) error {
 	prefix := Bundle{command: {Link: path.Join("..", libDir, path.Base(command))}}
 	for name, file := range b {
@@ -40,7 +40,7 @@ type archive struct {
 	made time.Time
 }
 
-func (a archive) folder(name string) error {
+func (a archive) directory(name string) error {
 	return a.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o755, ModTime: a.made})
 }
 

@@ -18,12 +18,12 @@ import (
 // DefaultPrefix needs no root.
 const DefaultPrefix = "~/.local"
 
-// Prefix is the absolute path of a folder to install in.
+// Prefix is the absolute path of a directory to install in.
 type Prefix string
 
 // ParsePrefix joins the values of make's PREFIX and DESTDIR, which may be empty.
 func ParsePrefix(prefix, destDir string) (Prefix, error) {
-	folder, err := absolute(cmp.Or(prefix, DefaultPrefix))
+	directory, err := absolute(cmp.Or(prefix, DefaultPrefix))
 	if err != nil {
 		return "", fmt.Errorf("PREFIX: %w", err)
 	}
@@ -32,20 +32,20 @@ func ParsePrefix(prefix, destDir string) (Prefix, error) {
 			return "", fmt.Errorf("DESTDIR: %w", err)
 		}
 	}
-	return Prefix(filepath.Join(destDir, folder)), nil
+	return Prefix(filepath.Join(destDir, directory)), nil
 }
 
 // absolute expands a leading ~, as not every shell does after "PREFIX=".
-func absolute(folder string) (string, error) {
-	first, rest, _ := strings.Cut(folder, "/")
+func absolute(directory string) (string, error) {
+	first, rest, _ := strings.Cut(directory, "/")
 	if name, found := strings.CutPrefix(first, "~"); found {
 		home, err := homeOf(name)
 		if err != nil {
 			return "", fmt.Errorf("cannot tell where %s is (%w); write the path in full", first, err)
 		}
-		folder = filepath.Join(home, rest)
+		directory = filepath.Join(home, rest)
 	}
-	return filepath.Abs(folder)
+	return filepath.Abs(directory)
 }
 
 func homeOf(name string) (string, error) {
@@ -59,7 +59,7 @@ func homeOf(name string) (string, error) {
 	return account.HomeDir, nil
 }
 
-// Lib returns the folder of the helper files.
+// Lib returns the directory of the helper files.
 func (p Prefix) Lib() string { return filepath.Join(string(p), libDir) }
 
 // Command returns the path of the link to b7lab.
@@ -75,29 +75,29 @@ func (p Prefix) Check() error {
 			return err
 		}
 		if !info.IsDir() || len(entries) > 0 && !tools.Dir(p.Lib()).Installed() {
-			return fmt.Errorf("%s is not a folder that `make install` made; %s", p.Lib(), remedy)
+			return fmt.Errorf("%s is not a directory that `make install` made; %s", p.Lib(), remedy)
 		}
 	}
 	if info, err := os.Lstat(p.Command()); err == nil && info.Mode()&fs.ModeSymlink == 0 {
 		return fmt.Errorf("%s is not a link that `make install` made; %s", p.Command(), remedy)
 	}
-	for _, folder := range []string{filepath.Dir(p.Command()), filepath.Dir(p.Lib()), p.Lib()} {
-		if err := writable(folder); err != nil {
+	for _, directory := range []string{filepath.Dir(p.Command()), filepath.Dir(p.Lib()), p.Lib()} {
+		if err := writable(directory); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// writable checks a folder, or the nearest parent of one that is not there yet.
-func writable(folder string) error {
+// writable checks a directory, or the nearest parent of one that is not there yet.
+func writable(directory string) error {
 	// The slash has a file refused.
-	err := unix.Access(folder+"/", unix.W_OK|unix.X_OK)
-	if errors.Is(err, fs.ErrNotExist) && folder != "/" {
-		return writable(filepath.Dir(folder))
+	err := unix.Access(directory+"/", unix.W_OK|unix.X_OK)
+	if errors.Is(err, fs.ErrNotExist) && directory != "/" {
+		return writable(filepath.Dir(directory))
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write to %s (%w); choose another PREFIX", folder, err)
+		return fmt.Errorf("cannot write to %s (%w); choose another PREFIX", directory, err)
 	}
 	return nil
 }

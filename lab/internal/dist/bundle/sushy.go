@@ -21,7 +21,7 @@ func (b Bundle) addSushy(bin tools.Dir) error {
 	files := os.DirFS(string(bin))
 	found, err := fs.Glob(files, tools.Sushy+"/lib/python3*/site-packages")
 	if err != nil || len(found) != 1 {
-		return fmt.Errorf("it has %d site-packages folders", len(found))
+		return fmt.Errorf("it has %d site-packages directories", len(found))
 	}
 	packages := found[0]
 	b[tools.SushyPython] = File{Link: hostdeps.Python}

@@ -36,7 +36,7 @@ func Bin(t *testing.T) tools.Dir {
 	return bin
 }
 
-// Write makes a file, and its folders.
+// Write makes a file, and its directories.
 func Write(t *testing.T, path, content string) {
 	t.Helper()
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))

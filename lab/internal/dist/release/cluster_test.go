@@ -63,7 +63,7 @@ func startManagement(t *testing.T) management {
 	rest, err := server.Start()
 	require.NoError(t, err)
 
-	m := management{home: folderOf(t, map[string]string{
+	m := management{home: directoryOf(t, map[string]string{
 		"kubeconfig": string(server.KubeConfig),
 		// A core provider is all that clusterctl demands beside ours.
 		"cluster-api/v1.0.0/components.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: capi-system}}",

@@ -27,7 +27,7 @@ import (
 
 // No manager runs here, so nothing dials the addresses in these tests.
 func TestTheRealClusterctl(t *testing.T) {
-	// clusterctl reads the folder's path as a URL, with variables in it.
+	// clusterctl reads the directory's path as a URL, with variables in it.
 	root := filepath.Join(t.TempDir(), `a "b" #1 100% ${c}`)
 	write(t, root, "v0.3.1", smallInputs(t))
 	m := startManagement(t)

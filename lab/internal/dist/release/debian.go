@@ -11,10 +11,10 @@ import (
 	"regexp"
 )
 
-// unpacked is a folder of the cache that holds the files of a Debian package.
+// unpacked is a directory of the cache that holds the files of a Debian package.
 type unpacked string
 
-// read follows no link out of the folder, so it never takes a file of the host.
+// read follows no link out of the directory, so it never takes a file of the host.
 func (u unpacked) read(name string) ([]byte, error) {
 	file, err := os.OpenInRoot(string(u), name)
 	if err != nil {
@@ -34,7 +34,7 @@ func (u unpacked) find(pattern string) ([]string, error) {
 }
 
 func (u unpacked) damaged(err error) error {
-	return fmt.Errorf("the Debian package in %s is not as expected (%w); delete that folder and try again", u, err)
+	return fmt.Errorf("the Debian package in %s is not as expected (%w); delete that directory and try again", u, err)
 }
 
 // caBundle joins the roots of ca-certificates, as installing it would.

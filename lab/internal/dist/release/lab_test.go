@@ -19,7 +19,7 @@ func TestTheLabsTarball(t *testing.T) {
 	name, err := ParseName("v1.2.3", "")
 	require.NoError(t, err)
 	root, bin := t.TempDir(), bundletest.Bin(t)
-	in := Inputs{Licences: folderOf(t, map[string]string{"usr/share/common-licenses/Apache-2.0": "Apache's terms"})}
+	in := Inputs{Licences: directoryOf(t, map[string]string{"usr/share/common-licenses/Apache-2.0": "Apache's terms"})}
 	link := func(_ context.Context, name Name, path string) error {
 		return os.WriteFile(path, []byte("b7lab "+name.version), 0o700)
 	}
@@ -58,7 +58,7 @@ func TestPythonPackagesNameTheirLicenceInSeveralWays(t *testing.T) {
 	for header, want := range map[string]string{
 		"License: MIT": "MIT",
 		"License: Copyright\nClassifier: License :: OSI Approved :: BSD License": "BSD License",
-		"License-File: COPYING\n\nLicense: prose":                                "see its folder",
+		"License-File: COPYING\n\nLicense: prose":                                "see its directory",
 	} {
 		assert.Equal(t, "a 1: "+want, pythonPackage("Metadata-Version: 2.4\nName: a\nVersion: 1\n"+header))
 	}

@@ -20,7 +20,7 @@ Go modules under licences of their own: "go version -m FILE" lists them.
 `
 
 const pythonNoticesIntro = `
-tools/sushy has these Python packages. Each one's .dist-info folder has its licence.
+tools/sushy has these Python packages. Each one's .dist-info directory has its licence.
 
 `
 
@@ -76,6 +76,6 @@ func pythonPackage(metadata string) string {
 		value, _, _ := strings.Cut(rest, "\n")
 		return strings.TrimSpace(value)
 	}
-	licence := cmp.Or(field("License-Expression:"), field("Classifier: License :: OSI Approved ::"), field("License:"), "see its folder")
+	licence := cmp.Or(field("License-Expression:"), field("Classifier: License :: OSI Approved ::"), field("License:"), "see its directory")
 	return field("Name:") + " " + field("Version:") + ": " + licence
 }

@@ -78,9 +78,9 @@ func metadata(name Name) []byte {
 	return text
 }
 
-// clusterctlConfig names the release in a folder, given by its absolute path.
-func clusterctlConfig(folder string) []byte {
-	location := url.URL{Scheme: "file", Path: filepath.Join(folder, componentsFile)}
+// clusterctlConfig names the release in a directory, given by its absolute path.
+func clusterctlConfig(directory string) []byte {
+	location := url.URL{Scheme: "file", Path: filepath.Join(directory, componentsFile)}
 	// clusterctl would take a $ for the start of a variable.
 	escaped := strings.ReplaceAll(location.String(), "$", "%24")
 	return fmt.Appendf(nil, "providers:\n  - name: %s\n    type: InfrastructureProvider\n    url: %q\n", providerName, escaped)

@@ -27,12 +27,12 @@ const (
 // assume their own.
 var repositoryName = func() *regexp.Regexp {
 	const (
-		label    = `[a-z0-9]([a-z0-9-]*[a-z0-9])?`
-		port     = `:[0-9]{1,5}`
-		registry = `localhost|` + label + `(\.` + label + `)+(` + port + `)?|` + label + port
-		folder   = `[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*`
+		label     = `[a-z0-9]([a-z0-9-]*[a-z0-9])?`
+		port      = `:[0-9]{1,5}`
+		registry  = `localhost|` + label + `(\.` + label + `)+(` + port + `)?|` + label + port
+		directory = `[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*`
 	)
-	return regexp.MustCompile(`^(` + registry + `)(/` + folder + `)+$`)
+	return regexp.MustCompile(`^(` + registry + `)(/` + directory + `)+$`)
 }()
 
 // Name is a valid version, and the repository of the manager's image.

@@ -28,12 +28,12 @@ func notices(in Inputs) ([]byte, error) {
 	quote := func(title string, text []byte) {
 		terms = fmt.Appendf(terms, "\n%s\n%s\n\n%s", title, strings.Repeat("=", len(title)), text)
 	}
-	for _, part := range []struct{ files, folder string }{
+	for _, part := range []struct{ files, directory string }{
 		{"vmlinuz, and the kernel modules in initrd.img", in.Kernel},
 		{"ipxe.pxe and snponly.efi", in.IPXE},
 		{"The CA roots in beskar7-manager.tar", in.CARoots},
 	} {
-		o, err := unpacked(part.folder).origin()
+		o, err := unpacked(part.directory).origin()
 		if err != nil {
 			return nil, err
 		}

@@ -9,9 +9,9 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/staging"
 )
 
-// publish gives folder exactly these files, and has root's configuration name it.
-func publish(ctx context.Context, root, folder string, all files) error {
-	if err := os.MkdirAll(filepath.Dir(folder), 0o755); err != nil {
+// publish gives directory exactly these files, and has root's configuration name it.
+func publish(ctx context.Context, root, directory string, all files) error {
+	if err := os.MkdirAll(filepath.Dir(directory), 0o755); err != nil {
 		return err
 	}
 	return stage(root, func(scratch string) error {
@@ -24,10 +24,10 @@ func publish(ctx context.Context, root, folder string, all files) error {
 				return err
 			}
 		}
-		if err := errors.Join(writeDurably(config, clusterctlConfig(folder)), ctx.Err()); err != nil {
+		if err := errors.Join(writeDurably(config, clusterctlConfig(directory)), ctx.Err()); err != nil {
 			return err
 		}
-		if err := staging.Replace(staged, folder); err != nil {
+		if err := staging.Replace(staged, directory); err != nil {
 			return err
 		}
 		return os.Rename(config, filepath.Join(root, ConfigFile))

@@ -16,8 +16,8 @@ import (
 
 const (
 	providerName = "beskar7"
-	// providerFolder is the name that clusterctl demands of the versions' folder.
-	providerFolder = "infrastructure-" + providerName
+	// providerDirectory is the name that clusterctl demands of the versions' directory.
+	providerDirectory = "infrastructure-" + providerName
 
 	componentsFile = "infrastructure-components.yaml"
 	// ConfigFile is the configuration for clusterctl, beside the repository.
@@ -33,15 +33,15 @@ type Inputs struct {
 	Kubectl string
 	// Manager is the program.
 	Manager string
-	// Inspector is a folder with vmlinuz and initrd.img.
+	// Inspector is a directory with vmlinuz and initrd.img.
 	Inspector string
-	// The rest are folders of unpacked Debian packages. Licences has base-files.
+	// The rest are directories of unpacked Debian packages. Licences has base-files.
 	Kernel, IPXE, CARoots, Licences string
 }
 
 // Write puts a release into the local repository root, in place of any of the
-// same version, and returns its folder. That folder is never half written.
-func Write(ctx context.Context, root string, name Name, in Inputs) (folder string, err error) {
+// same version, and returns its directory. That directory is never half written.
+func Write(ctx context.Context, root string, name Name, in Inputs) (directory string, err error) {
 	all, err := assemble(ctx, name, in)
 	if err != nil {
 		return "", err
@@ -49,11 +49,11 @@ func Write(ctx context.Context, root string, name Name, in Inputs) (folder strin
 	if root, err = filepath.Abs(root); err != nil {
 		return "", err
 	}
-	folder = filepath.Join(root, providerFolder, name.version)
-	if err := publish(ctx, root, folder, all); err != nil {
+	directory = filepath.Join(root, providerDirectory, name.version)
+	if err := publish(ctx, root, directory, all); err != nil {
 		return "", fmt.Errorf("cannot write the release; see that %s is yours and has room: %w", root, err)
 	}
-	return folder, nil
+	return directory, nil
 }
 
 func assemble(ctx context.Context, name Name, in Inputs) (files, error) {

@@ -32,7 +32,7 @@ func tool(t *testing.T, name string) string {
 	return path
 }
 
-func folderOf(t *testing.T, contents map[string]string) string {
+func directoryOf(t *testing.T, contents map[string]string) string {
 	t.Helper()
 	tree, dir := fstest.MapFS{}, t.TempDir()
 	for file, content := range contents {
@@ -53,26 +53,26 @@ func folderOf(t *testing.T, contents map[string]string) string {
 // smallInputs are laid out like the real ones.
 func smallInputs(t *testing.T) Inputs {
 	t.Helper()
-	built := folderOf(t, map[string]string{"manager": "the manager", "vmlinuz": "the kernel", "initrd.img": "the ramdisk"})
+	built := directoryOf(t, map[string]string{"manager": "the manager", "vmlinuz": "the kernel", "initrd.img": "the ramdisk"})
 	return Inputs{
 		Kubectl: tool(t, "kubectl"), Manager: filepath.Join(built, "manager"), Inspector: built,
-		Kernel: folderOf(t, map[string]string{
+		Kernel: directoryOf(t, map[string]string{
 			"usr/share/doc/linux-image-6/changelog.gz": "linux-signed-amd64 (6.1+1) stable; urgency=high\n\n  * Sign kernel from linux 6.1-1\n",
 			"usr/share/doc/linux-image-6/copyright":    "Kernel terms: see /usr/share/common-licenses/GPL-2.\n",
 		}),
-		IPXE: folderOf(t, map[string]string{
+		IPXE: directoryOf(t, map[string]string{
 			"usr/lib/ipxe/ipxe.pxe": "for BIOS", "usr/lib/ipxe/snponly.efi": "for UEFI",
 			"usr/share/doc/ipxe/changelog.Debian.gz": "ipxe (1.21+dfsg-1) unstable; urgency=medium\n",
 			"usr/share/doc/ipxe/changelog.gz":        "Upstream's news\n",
 			"usr/share/doc/ipxe/copyright":           "iPXE terms\n",
 		}),
-		CARoots: folderOf(t, map[string]string{
+		CARoots: directoryOf(t, map[string]string{
 			"usr/share/ca-certificates/mozilla/B.crt":    "root B\n",
 			"usr/share/ca-certificates/mozilla/A.crt":    "root A",
 			"usr/share/doc/ca-certificates/changelog.gz": "ca-certificates (2025) unstable; urgency=medium\n",
 			"usr/share/doc/ca-certificates/copyright":    "Root terms\n",
 		}),
-		Licences: folderOf(t, map[string]string{"usr/share/common-licenses/GPL-2": "All of the GPL\n", "usr/share/common-licenses/BSD": "Unused\n"}),
+		Licences: directoryOf(t, map[string]string{"usr/share/common-licenses/GPL-2": "All of the GPL\n", "usr/share/common-licenses/BSD": "Unused\n"}),
 	}
 }
 
@@ -80,12 +80,12 @@ func write(t *testing.T, root, version string, in Inputs) string {
 	t.Helper()
 	name, err := ParseName(version, "registry.example.com/team/manager")
 	require.NoError(t, err)
-	folder, err := Write(t.Context(), root, name, in)
+	directory, err := Write(t.Context(), root, name, in)
 	require.NoError(t, err)
-	return folder
+	return directory
 }
 
-// contents returns a folder's files by name, and "" for each folder in it.
+// contents returns a directory's files by name, and "" for each directory in it.
 func contents(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	entries, err := os.ReadDir(dir)
@@ -105,9 +105,9 @@ func contents(t *testing.T, dir string) map[string]string {
 func TestWhatAReleaseHolds(t *testing.T) {
 	t.Parallel()
 	root := t.TempDir()
-	folder := write(t, root, "v1.2.3", smallInputs(t))
-	require.Equal(t, filepath.Join(root, "infrastructure-beskar7", "v1.2.3"), folder)
-	all := contents(t, folder)
+	directory := write(t, root, "v1.2.3", smallInputs(t))
+	require.Equal(t, filepath.Join(root, "infrastructure-beskar7", "v1.2.3"), directory)
+	all := contents(t, directory)
 	names := slices.Sorted(maps.Keys(all))
 	assert.Equal(t, []string{
 		"NOTICES.txt", "beskar7-manager.tar", "checksums.txt", "cluster-template-topology.yaml", "cluster-template.yaml",
@@ -118,7 +118,7 @@ func TestWhatAReleaseHolds(t *testing.T) {
 
 	t.Run("checksums of every other file", func(t *testing.T) {
 		check := exec.CommandContext(t.Context(), "sha256sum", "--check", "--strict", "checksums.txt")
-		check.Dir, check.Env = folder, []string{"LC_ALL=C"}
+		check.Dir, check.Env = directory, []string{"LC_ALL=C"}
 		output, err := check.CombinedOutput()
 		require.NoError(t, err, string(output))
 		assert.Equal(t, len(names)-1, bytes.Count(output, []byte(": OK\n")))
@@ -136,7 +136,7 @@ func TestWhatAReleaseHolds(t *testing.T) {
 	t.Run("the manager's image", func(t *testing.T) {
 		tag, err := name.NewTag("registry.example.com/team/manager:v1.2.3")
 		require.NoError(t, err)
-		image, err := tarball.ImageFromPath(filepath.Join(folder, "beskar7-manager.tar"), &tag)
+		image, err := tarball.ImageFromPath(filepath.Join(directory, "beskar7-manager.tar"), &tag)
 		require.NoError(t, err)
 		config, err := image.ConfigFile()
 		require.NoError(t, err)
@@ -149,7 +149,7 @@ func TestWhatAReleaseHolds(t *testing.T) {
 }
 
 func TestPublishingReplacesOnlyItsOwnVersion(t *testing.T) {
-	root := folderOf(t, map[string]string{"p/v1/kept": "1", "p/v2/stale": "2", ".partial/new/file": "of a killed run"})
+	root := directoryOf(t, map[string]string{"p/v1/kept": "1", "p/v2/stale": "2", ".partial/new/file": "of a killed run"})
 	require.NoError(t, publish(t.Context(), root, filepath.Join(root, "p", "v2"), files{"file": []byte("3")}))
 	assert.Equal(t, map[string]string{"kept": "1"}, contents(t, filepath.Join(root, "p", "v1")))
 	assert.Equal(t, map[string]string{"file": "3"}, contents(t, filepath.Join(root, "p", "v2")))
@@ -158,33 +158,33 @@ func TestPublishingReplacesOnlyItsOwnVersion(t *testing.T) {
 }
 
 func TestPublishingThatFailsChangesNothing(t *testing.T) {
-	root := folderOf(t, map[string]string{"p/v1/file": "old", ConfigFile: "old"})
-	folder, next := filepath.Join(root, "p", "v1"), files{"file": []byte("new")}
+	root := directoryOf(t, map[string]string{"p/v1/file": "old", ConfigFile: "old"})
+	directory, next := filepath.Join(root, "p", "v1"), files{"file": []byte("new")}
 
-	assert.ErrorIs(t, publish(t.Context(), root, folder, files{"file": nil, "no/folder": nil}), os.ErrNotExist)
+	assert.ErrorIs(t, publish(t.Context(), root, directory, files{"file": nil, "no/directory": nil}), os.ErrNotExist)
 
 	interrupted, cancel := context.WithCancel(t.Context())
 	cancel()
-	assert.ErrorIs(t, publish(interrupted, root, folder, next), context.Canceled)
+	assert.ErrorIs(t, publish(interrupted, root, directory, next), context.Canceled)
 
 	other, err := os.Open(root)
 	require.NoError(t, err)
 	defer other.Close()
 	require.NoError(t, unix.Flock(int(other.Fd()), unix.LOCK_EX))
-	assert.ErrorContains(t, publish(t.Context(), root, folder, next), "another release")
+	assert.ErrorContains(t, publish(t.Context(), root, directory, next), "another release")
 
-	assert.Equal(t, map[string]string{"file": "old"}, contents(t, folder))
+	assert.Equal(t, map[string]string{"file": "old"}, contents(t, directory))
 	assert.Equal(t, map[string]string{"p": "", ConfigFile: "old"}, contents(t, root))
 }
 
 func TestADamagedPackageIsNamed(t *testing.T) {
-	outside := folderOf(t, map[string]string{"root.crt": "the host's"})
-	linked := folderOf(t, map[string]string{"usr/share/ca-certificates/mozilla/A.crt": "root A"})
+	outside := directoryOf(t, map[string]string{"root.crt": "the host's"})
+	linked := directoryOf(t, map[string]string{"usr/share/ca-certificates/mozilla/A.crt": "root A"})
 	require.NoError(t, os.Symlink(filepath.Join(outside, "root.crt"), filepath.Join(linked, "usr/share/ca-certificates/mozilla/B.crt")))
 	for _, dir := range []string{linked, t.TempDir()} {
 		_, err := unpacked(dir).caBundle()
 		assert.ErrorContains(t, err, dir+" is not as expected")
 	}
-	_, err := unpacked(folderOf(t, map[string]string{"usr/share/doc/a/changelog.gz": "News"})).origin()
+	_, err := unpacked(directoryOf(t, map[string]string{"usr/share/doc/a/changelog.gz": "News"})).origin()
 	assert.ErrorContains(t, err, "names no version")
 }

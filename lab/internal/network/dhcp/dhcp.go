@@ -29,7 +29,7 @@ const (
 	loaderDir  = "usr/lib/ipxe"
 )
 
-// Fetch returns a folder for Config.IPXEDir. Unless the cache has it, it
+// Fetch returns a directory for Config.IPXEDir. Unless the cache has it, it
 // downloads the iPXE of Debian 13, the first to have HTTPS. It needs no root.
 func Fetch(ctx context.Context, c cache.Dir) (string, error) {
 	return debian.Packages(ctx, c, debian.Trixie, "ipxe")

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
 // styling matches the sequences that colour a terminal or move its cursor.
@@ -31,23 +30,6 @@ func Text(text string) string {
 
 // Line is Text on one line.
 func Line(text string) string { return strings.ReplaceAll(Text(text), "\n", " ") }
-
-// Shorten cuts the middle out of text that has more than most characters.
-func Shorten(text string, most int) string {
-	if utf8.RuneCountInString(text) <= most {
-		return text
-	}
-	start, end := 0, len(text)
-	for range most / 2 {
-		_, size := utf8.DecodeRuneInString(text[start:])
-		start += size
-	}
-	for range (most - 1) / 2 {
-		_, size := utf8.DecodeLastRuneInString(text[:end])
-		end -= size
-	}
-	return text[:start] + "…" + text[end:]
-}
 
 // ShellQuoted returns text in quotes, as one word for a POSIX shell.
 func ShellQuoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

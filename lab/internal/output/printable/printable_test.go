@@ -11,9 +11,3 @@ func TestOnlyWhatCanBeSeenIsLeft(t *testing.T) {
 	assert.Equal(t, "ré\td\n"+`\x1b]0;title\a\u202e`+"\ufffd", Text(text))
 	assert.Equal(t, "ré\td "+`\x1b]0;title\a\u202e`+"\ufffd", Line(text))
 }
-
-func TestShortenKeepsBothEnds(t *testing.T) {
-	assert.Equal(t, "ééééé", Shorten("ééééé", 5))
-	assert.Equal(t, "aé…éz", Shorten("aééééz", 5))
-	assert.Equal(t, "aé…z", Shorten("aééééz", 4))
-}

@@ -87,14 +87,14 @@ func (n Needs) touched(host state.Host) int64 {
 func checkDisk(m machine, needs Needs) Result {
 	own, err := m.fileSystemOf(needs.StateDir)
 	if err != nil {
-		return fail(fmt.Sprintf("cannot use %s: %v", needs.StateDir, err), "move away what is in that folder's place")
+		return fail(fmt.Sprintf("cannot use %s: %v", needs.StateDir, err), "move away what is in that directory's place")
 	}
 	cache, err := m.fileSystemOf(needs.CacheDir)
 	if err != nil {
-		return fail(fmt.Sprintf("cannot use %s: %v", needs.CacheDir, err), "set B7LAB_CACHE to another folder")
+		return fail(fmt.Sprintf("cannot use %s: %v", needs.CacheDir, err), "set B7LAB_CACHE to another directory")
 	}
 	type use struct {
-		folders      string
+		directories  string
 		free, needed int64
 	}
 	stateDisk, growth := diskNeeds(needs.Hosts)
@@ -106,9 +106,9 @@ func checkDisk(m machine, needs Needs) Result {
 
 	var details, remedies []string
 	for _, u := range uses {
-		details = append(details, fmt.Sprintf("%s free, %s needed for %s", Size(u.free), Size(u.needed), u.folders))
+		details = append(details, fmt.Sprintf("%s free, %s needed for %s", Size(u.free), Size(u.needed), u.directories))
 		if u.free < u.needed {
-			remedies = append(remedies, fmt.Sprintf("free %s on the file system of %s", Size(u.needed-u.free), u.folders))
+			remedies = append(remedies, fmt.Sprintf("free %s on the file system of %s", Size(u.needed-u.free), u.directories))
 		}
 	}
 	if len(remedies) > 0 {
@@ -126,7 +126,7 @@ func checkDisk(m machine, needs Needs) Result {
 	return ok(strings.Join(details, "; "))
 }
 
-// diskNeeds returns what a lab's folder needs, and how much room its hosts have
+// diskNeeds returns what a lab's directory needs, and how much room its hosts have
 // asked for beyond that of default disks.
 func diskNeeds(hosts []state.Host) (needed, growth int64) {
 	needed = BaseDisk

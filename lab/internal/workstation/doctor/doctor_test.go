@@ -31,8 +31,8 @@ func newWorld() *world {
 		needs: Needs{Tools: "/src/bin", Hosts: state.DefaultHosts(3), CacheDir: "/cache", StateDir: "/state"},
 		disks: map[string]fileSystem{"/state": {1, 5*gib + 256*mib}, "/cache": {2, CacheDisk}},
 	}
-	w.machine = machine{platform: "linux/amd64", hasKVM: true, fileSystemOf: func(folder string) (fileSystem, error) {
-		if disk, found := w.disks[folder]; found {
+	w.machine = machine{platform: "linux/amd64", hasKVM: true, fileSystemOf: func(directory string) (fileSystem, error) {
+		if disk, found := w.disks[directory]; found {
 			return disk, nil
 		}
 		return fileSystem{}, syscall.ENOTDIR
@@ -205,7 +205,7 @@ func TestEachProblemNamesItsCauseAndRemedy(t *testing.T) {
 			func(w *world) { w.disks["/cache"] = fileSystem{2, CacheDisk - 1} },
 			Result{"disk", Failure, "3.5 GiB needed for /cache", "free 1 MiB on the file system of /cache"},
 		},
-		"room for either folder, but not for both": {
+		"room for either directory, but not for both": {
 			func(w *world) { w.disks = map[string]fileSystem{"/state": {1, 5 * gib}, "/cache": {1, 5 * gib}} },
 			Result{"disk", Failure, "5.0 GiB free, 7.5 GiB needed", "free 2.5 GiB on the file system of /state and /cache"},
 		},
@@ -257,10 +257,10 @@ func TestErrListsOnlyFailures(t *testing.T) {
 	results := []Result{{"a", OK, "fine", ""}, {"b", Warning, "slow", "wait"}}
 	require.NoError(t, Err(results))
 
-	results = append(results, Result{"c", Failure, "broken", "mend it"}, Result{"d", Failure, "gone", "get it"})
+	results = append(results, Result{"c", Failure, "broken", "fix it"}, Result{"d", Failure, "gone", "get it"})
 	require.EqualError(t, Err(results), `this machine is not ready for a lab:
   c: broken
-    Remedy: mend it
+    Remedy: fix it
   d: gone
     Remedy: get it`)
 }
@@ -293,8 +293,8 @@ func TestFileSystemOf(t *testing.T) {
 
 	file := filepath.Join(dir, "file")
 	require.NoError(t, os.WriteFile(file, nil, 0o644))
-	for _, folder := range []string{file, filepath.Join(file, "below")} {
-		_, err = fileSystemOf(folder)
+	for _, directory := range []string{file, filepath.Join(file, "below")} {
+		_, err = fileSystemOf(directory)
 		assert.ErrorIs(t, err, syscall.ENOTDIR)
 	}
 }

@@ -22,8 +22,8 @@ type machine struct {
 	platform string
 	isRoot   bool
 	hasKVM   bool
-	// fileSystemOf describes the file system that holds a folder, or will.
-	fileSystemOf func(folder string) (fileSystem, error)
+	// fileSystemOf describes the file system that holds a directory, or will.
+	fileSystemOf func(directory string) (fileSystem, error)
 	// aptKnows reports whether this release of the distribution has a package.
 	aptKnows func(name string) bool
 }
@@ -44,8 +44,8 @@ func localMachine() machine {
 	}
 }
 
-func fileSystemOf(folder string) (fileSystem, error) {
-	folder, err := filepath.Abs(folder)
+func fileSystemOf(directory string) (fileSystem, error) {
+	directory, err := filepath.Abs(directory)
 	if err != nil {
 		return fileSystem{}, err
 	}
@@ -53,18 +53,18 @@ func fileSystemOf(folder string) (fileSystem, error) {
 		file  unix.Stat_t
 		usage unix.Statfs_t
 	)
-	// The nearest parent stands for a folder that is not there yet, or that only
+	// The nearest parent stands for a directory that is not there yet, or that only
 	// root may see.
-	err = unix.Stat(folder, &file)
-	for folder != "/" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
-		folder = filepath.Dir(folder)
-		err = unix.Stat(folder, &file)
+	err = unix.Stat(directory, &file)
+	for directory != "/" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
+		directory = filepath.Dir(directory)
+		err = unix.Stat(directory, &file)
 	}
 	if err == nil && file.Mode&unix.S_IFMT != unix.S_IFDIR {
 		err = unix.ENOTDIR
 	}
 	if err == nil {
-		err = unix.Statfs(folder, &usage)
+		err = unix.Statfs(directory, &usage)
 	}
 	return fileSystem{device: file.Dev, free: int64(usage.Bavail) * usage.Frsize}, err
 }

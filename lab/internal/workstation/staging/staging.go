@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// In gives do the empty folder scratch, while it holds a lock on the parent.
+// In gives do the empty directory scratch, while it holds a lock on the parent.
 // With one name for scratch, the next run removes what a killed one left.
 func In(scratch, product string, do func(scratch string) error) (err error) {
 	lock, err := os.Open(filepath.Dir(scratch))
@@ -31,19 +31,19 @@ func In(scratch, product string, do func(scratch string) error) (err error) {
 	return do(scratch)
 }
 
-// Replace renames the folder staged to folder. An older one ends up in staged's parent.
-func Replace(staged, folder string) error {
-	if unix.Renameat2(unix.AT_FDCWD, staged, unix.AT_FDCWD, folder, unix.RENAME_EXCHANGE) == nil {
+// Replace renames the directory staged to directory. An older one ends up in staged's parent.
+func Replace(staged, directory string) error {
+	if unix.Renameat2(unix.AT_FDCWD, staged, unix.AT_FDCWD, directory, unix.RENAME_EXCHANGE) == nil {
 		return nil
 	}
 	// There is none, or the file system cannot exchange two names.
 	older := staged + ".older"
-	if err := os.Rename(folder, older); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Rename(directory, older); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	err := os.Rename(staged, folder)
+	err := os.Rename(staged, directory)
 	if err != nil {
-		_ = os.Rename(older, folder) // There may be none to put back.
+		_ = os.Rename(older, directory) // There may be none to put back.
 	}
 	return err
 }

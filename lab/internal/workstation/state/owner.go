@@ -19,7 +19,7 @@ func Me() (Owner, error) {
 	return Owner{UID: os.Getuid(), GID: os.Getgid(), Groups: groups}, err
 }
 
-// Give makes the owner own a file, or a folder with all that is in it. It
+// Give makes the owner own a file, or a directory with all that is in it. It
 // follows no link.
 func (o Owner) Give(path string) error {
 	return filepath.WalkDir(path, func(path string, _ fs.DirEntry, err error) error {

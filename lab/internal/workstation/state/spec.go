@@ -21,7 +21,7 @@ type Spec struct {
 	Preload       []string
 	// OnlyKind ends the start when the bare cluster runs. It is what a start is measured against.
 	OnlyKind bool `json:",omitempty"`
-	// Tools is the folder of the b7lab executable and Cache the owner's image cache.
+	// Tools is the directory of the b7lab executable and Cache the owner's image cache.
 	Tools, Cache string
 	Images       Images
 }
@@ -40,10 +40,10 @@ type Images struct {
 	// Node is the root file system of a kind node, and Kubeadm the disk of a
 	// workload cluster's. Building them needs root, so the launcher fills them in.
 	Node, Kubeadm string
-	// Kubernetes, DNS and ClusterAPI are folders of container image archives.
+	// Kubernetes, DNS and ClusterAPI are directories of container image archives.
 	Kubernetes, DNS, ClusterAPI string
 	BootTools                   string
-	// Inspector is a folder with vmlinuz and initrd.img.
+	// Inspector is a directory with vmlinuz and initrd.img.
 	Inspector string
 	Tiny      string
 	Firmware  string

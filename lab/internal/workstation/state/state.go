@@ -15,9 +15,9 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/reload"
 )
 
-// Folders that all labs share. Root owns them.
+// Directories that all labs share. Root owns them.
 const (
-	// Root holds a folder for each lab, for as long as the lab is up.
+	// Root holds a directory for each lab, for as long as the lab is up.
 	Root = "/var/lib/b7lab"
 	// LogRoot holds each lab's logs, which stay until its next start.
 	LogRoot = "/var/log/b7lab"
@@ -55,7 +55,7 @@ func For(name string) (Paths, error) {
 	return Paths{Name: name, Dir: filepath.Join(Root, name), Logs: filepath.Join(LogRoot, name)}, nil
 }
 
-// Names returns those of the labs that have a folder, running or not.
+// Names returns those of the labs that have a directory, running or not.
 func Names() (names []string) {
 	entries, _ := os.ReadDir(Root) // It is absent until the first lab starts.
 	for _, entry := range entries {
@@ -77,12 +77,12 @@ func (p Paths) Bin() string { return p.In("bin") }
 func (p Paths) Dev() string { return p.In("dev") }
 
 // Reload is mounted in each node, for new builds of the manager.
-func (p Paths) Reload() reload.Folder { return reload.Folder(p.In("dev", "reload")) }
+func (p Paths) Reload() reload.Directory { return reload.Directory(p.In("dev", "reload")) }
 
-// Inspector is a link to the folder whose kernel and ramdisk the hosts boot.
+// Inspector is a link to the directory whose kernel and ramdisk the hosts boot.
 func (p Paths) Inspector() string { return p.In("dev", "inspector") }
 
-// In returns a path inside the lab's folder.
+// In returns a path inside the lab's directory.
 func (p Paths) In(elem ...string) string {
 	return filepath.Join(append([]string{p.Dir}, elem...)...)
 }
@@ -105,12 +105,12 @@ func (p Paths) Cgroup() string { return "b7lab-" + p.Name }
 // Presence says what there is of a lab.
 type Presence int
 
-// A lab runs for as long as its supervisor holds the lock on its folder. No
+// A lab runs for as long as its supervisor holds the lock on its directory. No
 // process ID is trusted for this, so neither kill -9 nor a reboot can confuse it.
 const (
 	Absent Presence = iota
 	Running
-	// Abandoned is a folder without a supervisor.
+	// Abandoned is a directory without a supervisor.
 	Abandoned
 )
 
@@ -140,7 +140,7 @@ func (p Paths) Presence() (Presence, error) {
 // ErrRunning is returned by Lock for a lab that has a supervisor.
 var ErrRunning = errors.New("the lab has a supervisor")
 
-// Lock creates the lab's folder if need be and locks it. The lock lasts until
+// Lock creates the lab's directory if need be and locks it. The lock lasts until
 // every copy of the returned file is closed.
 func (p Paths) Lock() (*os.File, error) {
 	if err := os.MkdirAll(p.Dir, 0o755); err != nil {

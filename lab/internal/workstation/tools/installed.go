@@ -16,7 +16,7 @@ const (
 	InstallAgain = "install b7lab again, with `make install` or from its tarball"
 )
 
-// Installed reports whether the folder is a copy, with no checkout around it.
+// Installed reports whether the directory is a copy, with no checkout around it.
 func (d Dir) Installed() bool {
 	_, err := os.Stat(d.Path(InstallMark))
 	return err == nil

@@ -31,7 +31,7 @@ const (
 	CAPIControlPlane = "tools/capi-kubeadm-control-plane"
 	Clusterctl       = "tools/clusterctl"
 
-	// KindBase is a tar of the files that kind adds to a node's root folder.
+	// KindBase is a tar of the files that kind adds to a node's root directory.
 	KindBase = "tools/kind-base.tar"
 	// TinyInit is the init of the tiny OS image.
 	TinyInit = "tools/tiny-init"
@@ -58,18 +58,18 @@ func Required() []string {
 // Manifests names the file of objects that one of Cluster API's programs needs in a cluster.
 func Manifests(program string) string { return program + ".yaml" }
 
-// Dir is the folder that holds b7lab: bin in a checkout.
+// Dir is the directory that holds b7lab: bin in a checkout.
 type Dir string
 
-// Locate returns the folder of the running executable. It follows symbolic
-// links, so a link to b7lab from a folder on PATH works.
+// Locate returns the directory of the running executable. It follows symbolic
+// links, so a link to b7lab from a directory on PATH works.
 func Locate() (Dir, error) {
 	path, err := os.Executable()
 	if err == nil {
 		path, err = filepath.EvalSymlinks(path)
 	}
 	if err != nil {
-		return "", fmt.Errorf("cannot find the folder that holds b7lab: %w", err)
+		return "", fmt.Errorf("cannot find the directory that holds b7lab: %w", err)
 	}
 	return Dir(filepath.Dir(path)), nil
 }

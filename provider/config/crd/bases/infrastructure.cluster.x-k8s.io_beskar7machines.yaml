@@ -145,7 +145,7 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               inspectionImageURL:
-                description: InspectionImageURL is the folder that holds the inspector's
+                description: InspectionImageURL is the directory that holds the inspector's
                   vmlinuz and initrd.img.
                 pattern: ^https?://[^\s]+$
                 type: string

@@ -172,7 +172,7 @@ spec:
                         type: object
                         x-kubernetes-map-type: atomic
                       inspectionImageURL:
-                        description: InspectionImageURL is the folder that holds the
+                        description: InspectionImageURL is the directory that holds the
                           inspector's vmlinuz and initrd.img.
                         pattern: ^https?://[^\s]+$
                         type: string

@@ -136,7 +136,7 @@ func TestANearMissIsRefusedAndNamed(t *testing.T) {
 	}
 }
 
-// Each step mends the fault that the last one reported.
+// Each step fixes the fault that the last one reported.
 func TestTheOrderOfTheChecks(t *testing.T) {
 	const unauthorized = infrav1.CredentialsNotAuthorizedReason
 	s := newSetup("10.0.0.6", "http://10.0.0.5/?")
@@ -145,7 +145,7 @@ func TestTheOrderOfTheChecks(t *testing.T) {
 	annotate := func(key, value string) func() { return func() { s.login.Annotations[key] = value } }
 	for _, step := range []struct {
 		reason, message string
-		mend            func()
+		fix             func()
 	}{
 		{infrav1.MissingCredentialsReason, "does not exist", func() { s.login.Name = "login" }},
 		{unauthorized, "query", func() { s.conn.Address = "http://10.0.0.5" }},
@@ -161,7 +161,7 @@ func TestTheOrderOfTheChecks(t *testing.T) {
 		if step.reason == unauthorized {
 			assert.Contains(t, message, "10.0.0.5")
 		}
-		step.mend()
+		step.fix()
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"strings"
 	"unicode"
+
+	"github.com/beskar7-lab/beskar7/internal/truncate"
 )
 
 // maxTextSize bounds each string of a BMC's that ends up in a status.
@@ -82,7 +84,7 @@ func (t *transport) reveals(text string) bool {
 // clip makes text short and printable.
 func clip(text string) string {
 	text = printable(text)
-	return strings.ToValidUTF8(text[:min(len(text), maxTextSize)], "")
+	return truncate.End(text, maxTextSize, "")
 }
 
 func printable(text string) string {

@@ -10,6 +10,8 @@ import (
 	"unicode"
 
 	"golang.org/x/net/html"
+
+	"github.com/beskar7-lab/beskar7/internal/truncate"
 )
 
 const (
@@ -69,12 +71,7 @@ func (t *transport) quotable(method, text string, isMarkup bool) string {
 	return t.grant.Redact(text, plain, t.proxy.user())
 }
 
-func excerpt(text string) string {
-	if len(text) > maxErrorTextSize {
-		return strings.ToValidUTF8(text[:maxErrorTextSize], "") + "..."
-	}
-	return text
-}
+func excerpt(text string) string { return truncate.End(text, maxErrorTextSize, "...") }
 
 // stripMarkup returns the text of an HTML or XML document, without scripts and styles.
 func stripMarkup(document string) string {

@@ -142,7 +142,7 @@ func TestHostsThatShareAnAccountDoNotKeepItLockedInTurns(t *testing.T) {
 		second.observe()
 		requireReason(t, second.after(time.Hour).Err, infrav1.RedfishConnectionFailedReason)
 
-		// The revision stays, as it does when the account is mended on the BMC.
+		// The revision stays, as it does when the account is fixed on the BMC.
 		r.login.Data["password"] = []byte(password)
 		require.NotNil(t, first.observe().Err)
 		assert.Nil(t, first.after(lockoutWait).Err)

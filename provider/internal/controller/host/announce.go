@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/internal/truncate"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 )
 
@@ -24,7 +24,7 @@ func (r *reconciler) announce(ctx context.Context, host *infrav1.PhysicalHost, b
 	}
 	ctrl.LoggerFrom(ctx).Info("Host changed state", "from", from, "to", to, "cause", cause)
 	// The API server refuses a note of more than 1 KiB.
-	r.events.Eventf(host, nil, eventType, cause, "ChangeState", "%s", strings.ToValidUTF8(note[:min(len(note), 1000)], ""))
+	r.events.Eventf(host, nil, eventType, cause, "ChangeState", "%s", truncate.End(note, 1000, ""))
 
 	switch claim := meta.FindStatusCondition(before.Conditions, infrav1.HostAvailableCondition); {
 	case to == infrav1.StateInspecting && claim != nil:

@@ -49,11 +49,11 @@ func (r *rack) addServers(values func(int) (string, string)) {
 		config.SerialNumber, config.UUID = values(i)
 		s.BMC, s.addresses = fakebmc.New(config), []string{fmt.Sprint("http://127.0.0.1", i), fmt.Sprint("http://127.0.0.2", i)}
 		r.servers = append(r.servers, s)
-		r.mend(s)
+		r.fix(s)
 	}
 }
 
-func (r *rack) mend(s *server) {
+func (r *rack) fix(s *server) {
 	r.logf("%s answers at its own addresses", s.name)
 	s.SetFault(nil)
 	s.down = false

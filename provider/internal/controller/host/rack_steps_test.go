@@ -31,7 +31,7 @@ var routine = []func(*rack){
 	anyMachine((*rack).deleteMachine), anyMachine((*rack).deleteMachine),
 	anyHost((*rack).consent),
 	(*rack).wait,
-	func(r *rack) { r.mend(pick(r, r.servers...)) },
+	func(r *rack) { r.fix(pick(r, r.servers...)) },
 }
 
 var mistakes = []func(*rack){
@@ -119,7 +119,7 @@ func (r *rack) releaseInOutage(name string) {
 	} else if r.chance(0.5) {
 		return
 	}
-	r.mend(s)
+	r.fix(s)
 	for range 3 {
 		r.round(1)
 	}

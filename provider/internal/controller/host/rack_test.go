@@ -160,7 +160,7 @@ func (r *rack) callBack(name string) {
 	}
 }
 
-// windDown deletes every machine while the rack is as the walk left it, and then mends
+// windDown deletes every machine while the rack is as the walk left it, and then fixes
 // all. After that no server may be left running that a release should have powered off.
 func (r *rack) windDown() {
 	r.logf("all machines are deleted")
@@ -179,7 +179,7 @@ func (r *rack) windDown() {
 	settle()
 	r.logf("all is well from now on")
 	for _, s := range r.servers {
-		r.mend(s)
+		r.fix(s)
 	}
 	for _, name := range rackHosts {
 		if h := r.host(name); h != nil && h.Spec.ConsumerRef != nil {

@@ -92,7 +92,7 @@ func (w *world) nudge(name string) {
 	case w.api.Behind(hostKind)+w.api.Behind(machineKind) > 0 && w.chance(0.3):
 		w.feedCache()
 	case (isPaused(h) || w.bmcs[name].Err != nil) && w.chance(0.15):
-		w.mend(name)
+		w.fix(name)
 	case watch != nil && watch.seen != w.bmcs[name]:
 		w.probe(name)
 	case watch == nil && !isPaused(h) || w.settled[name] != w.inputs(name):
@@ -219,7 +219,7 @@ func (w *world) pause(name string) {
 	w.annotate(name, pausedKey, "true")
 }
 
-func (w *world) mend(name string) {
+func (w *world) fix(name string) {
 	if isPaused(w.host(name)) {
 		w.logf("%s is unpaused", name)
 		w.annotate(name, pausedKey, "")

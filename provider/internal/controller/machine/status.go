@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/internal/truncate"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 )
 
@@ -26,7 +26,7 @@ const (
 
 func (p *pass) set(conditionType string, status metav1.ConditionStatus, reason, message string) {
 	meta.SetStatusCondition(&p.status.Conditions, metav1.Condition{
-		Type: conditionType, Status: status, Reason: reason, Message: cut(message, maxMessageSize),
+		Type: conditionType, Status: status, Reason: reason, Message: truncate.End(message, maxMessageSize, "..."),
 		ObservedGeneration: p.machine.Generation,
 	})
 }
@@ -128,11 +128,4 @@ func summarize(status *infrav1.Beskar7MachineStatus) (ready metav1.Condition, ok
 }
 
 // shorten makes a message fit into an event.
-func shorten(message string) string { return cut(message, maxNoteSize) }
-
-func cut(message string, size int) string {
-	if len(message) <= size {
-		return message
-	}
-	return strings.ToValidUTF8(message[:size], "") + "..."
-}
+func shorten(message string) string { return truncate.End(message, maxNoteSize, "...") }

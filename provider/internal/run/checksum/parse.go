@@ -19,7 +19,7 @@ var (
 	errWebPage     = errors.New("the server sent a web page; use the URL of the raw file, which must need no login")
 	errFormat      = errors.New(`the file is not a list of checksums; each line must read "<digest>  <file name>", as sha256sum writes it`)
 	errNotListed   = errors.New("the file has no SHA-256 digest under the image's file name, which is the last part of the image's URL")
-	errInFolder    = errors.New("the file lists the image with a folder before its name; run sha256sum in the image's folder")
+	errInDirectory = errors.New("the file lists the image with a directory before its name; run sha256sum in the image's directory")
 	errAlgorithm   = errors.New("the image's digest in the file is not SHA-256, which has 64 hex digits; make it with sha256sum")
 	errUnnamed     = errors.New("the file has a digest with no file name among other lines; leave only that digest, or put the image's name after it")
 	errConflicting = errors.New("the file has two different digests for the image; remove the stale one")
@@ -103,7 +103,7 @@ func parse(content []byte, names []string) (string, error) {
 		case e.name == "":
 			cause = errUnnamed
 		case slices.Contains(names, e.name[strings.LastIndexAny(e.name, `/\`)+1:]):
-			cause = errInFolder
+			cause = errInDirectory
 		case errors.Is(cause, errFormat):
 			cause = errNotListed
 		}

@@ -60,8 +60,8 @@ var badFiles = map[string]error{
 	right + "  os.raw.gz":                        errNotListed,
 	right + "  OS.raw":                           errNotListed,
 	right + "  ./":                               errNotListed,
-	right + "  old/os.raw":                       errInFolder,
-	right + `  C:\images\os.raw`:                 errInFolder,
+	right + "  old/os.raw":                       errInDirectory,
+	right + `  C:\images\os.raw`:                 errInDirectory,
 	right + right + "  os.raw\n" + right + "  x": errAlgorithm,
 	right[1:]:                                   errAlgorithm,
 	"BLAKE2s (os.raw) = " + right:               errAlgorithm,
@@ -104,7 +104,7 @@ func FuzzParse(f *testing.F) {
 	for content := range badFiles {
 		f.Add([]byte(content))
 	}
-	fixed := []error{errEmpty, errWebPage, errFormat, errNotListed, errInFolder, errAlgorithm, errUnnamed, errConflicting}
+	fixed := []error{errEmpty, errWebPage, errFormat, errNotListed, errInDirectory, errAlgorithm, errUnnamed, errConflicting}
 	f.Fuzz(func(t *testing.T, content []byte) {
 		digest, err := parse(content, osRaw)
 		text := decode(content)

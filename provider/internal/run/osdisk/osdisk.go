@@ -177,7 +177,7 @@ func find(disks []wire.Disk, name string) (found *wire.Disk) {
 	if name == "" {
 		return nil
 	}
-	// The folders may be left out.
+	// The directories may be left out.
 	isName := func(other string) bool { return path.Base(other) == path.Base(name) }
 	for i, disk := range disks {
 		// An inspector may report no stable names, but udev ends a by-id name with the serial number.

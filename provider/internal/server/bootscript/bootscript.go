@@ -93,7 +93,7 @@ func (in Input) Render(token string, bootMAC net.HardwareAddr) (string, error) {
 		return "", fmt.Errorf("spec.staticIP: %w; set it to %s", err, staticip.Form)
 	}
 	if strings.ContainsAny(spec.InspectionImageURL, "?#") {
-		return "", errors.New("spec.inspectionImageURL names a folder, so it can have no query or fragment")
+		return "", errors.New("spec.inspectionImageURL names a directory, so it can have no query or fragment")
 	}
 	line, err := params.KernelLine()
 	if err != nil {
@@ -108,8 +108,8 @@ func (in Input) Render(token string, bootMAC net.HardwareAddr) (string, error) {
 	if room := wire.MaxKernelLine - len(uefiPrefix); len(line) > room {
 		return "", fmt.Errorf("%w: %d bytes where %d fit under UEFI; %s", wire.ErrKernelLineTooLong, len(line), room, remedy)
 	}
-	folder := strings.TrimRight(spec.InspectionImageURL, "/")
-	return fmt.Sprintf("#!ipxe\nkernel %[1]s/vmlinuz %[2]s\ninitrd %[1]s/initrd.img\nboot\n", folder, line), nil
+	directory := strings.TrimRight(spec.InspectionImageURL, "/")
+	return fmt.Sprintf("#!ipxe\nkernel %[1]s/vmlinuz %[2]s\ninitrd %[1]s/initrd.img\nboot\n", directory, line), nil
 }
 
 // checkURL does not repeat the value, which may hold a password or a signature.

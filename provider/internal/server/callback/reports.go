@@ -17,6 +17,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/internal/truncate"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/handoff"
 )
@@ -128,7 +129,7 @@ func printable(reason string) string {
 		}
 		return r
 	}, reason))
-	reason = strings.ToValidUTF8(reason[:min(len(reason), maxReasonSize)], "")
+	reason = truncate.End(reason, maxReasonSize, "")
 	return cmp.Or(reason, "no details provided")
 }
 

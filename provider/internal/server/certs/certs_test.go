@@ -24,7 +24,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
 
-// site is a manager's surroundings: an API, a folder, a clock and a log.
+// site is a manager's surroundings: an API, a directory, a clock and a log.
 type site struct {
 	certs.Config
 

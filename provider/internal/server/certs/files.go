@@ -111,7 +111,7 @@ func (f *files) reload() error {
 
 // completeChain adds the CA to the chain, as iPXE needs, and warns of what would
 // make a server refuse the certificate. None of that stops the manager, because
-// a renewal may mend it.
+// a renewal may fix it.
 func (f *files) completeChain(serving *tls.Certificate, authorities []*x509.Certificate) {
 	log := f.config.Log
 	options := x509.VerifyOptions{

@@ -27,7 +27,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
 
-var profiles = flag.String("profiles", "", "a `folder` for each manager's CPU profile and log")
+var profiles = flag.String("profiles", "", "a `directory` for each manager's CPU profile and log")
 
 // replicaVariable makes the test binary a manager. Its value is a replicaSpec.
 const replicaVariable = "FLEET_REPLICA"

@@ -126,7 +126,7 @@ func (v *server) awaitConnection(reason string) string {
 	return v.awaitReason(v.host, infrav1.RedfishConnectionReadyCondition, reason)
 }
 
-// setFault breaks or mends the BMC, and has the manager look at once: any
+// setFault breaks or fixes the BMC, and has the manager look at once: any
 // change of the Secret brings a probe.
 func (v *server) setFault(fault fakebmc.Fault) {
 	v.t.Helper()

@@ -48,7 +48,7 @@ type Env struct {
 	Client client.WithWatch
 	// ManagerConfig has only the rights that the shipped manifests grant.
 	ManagerConfig *rest.Config
-	// Tools is the folder of kube-apiserver, etcd and kubectl; Root is the checkout.
+	// Tools is the directory of kube-apiserver, etcd and kubectl; Root is the checkout.
 	Tools, Root string
 
 	// stock leaves out the settings that make tests quicker.

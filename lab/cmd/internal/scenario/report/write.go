@@ -16,7 +16,7 @@ func (r Run) Write(dir string) (junitPath, timelinePath string, err error) {
 		err = errors.Join(replace(junitPath, r.junit), replace(timelinePath, r.timeline))
 	}
 	if err != nil {
-		return "", "", fmt.Errorf("cannot write the reports to %s: %w; --reports DIR picks another folder", dir, err)
+		return "", "", fmt.Errorf("cannot write the reports to %s: %w; --reports DIR picks another directory", dir, err)
 	}
 	return junitPath, timelinePath, nil
 }

@@ -59,7 +59,7 @@ func read(t *testing.T, path string) string {
 	return string(data)
 }
 
-func TestWriteMakesTheFolderAndTwoReadableFiles(t *testing.T) {
+func TestWriteMakesTheDirectoryAndTwoReadableFiles(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new", "reports")
 	junitPath, timelinePath, err := runOf(scenario()).Write(dir)
 	require.NoError(t, err)
@@ -80,7 +80,7 @@ func TestWriteNamesTheCauseAndTheRemedy(t *testing.T) {
 	require.NoError(t, os.WriteFile(file, nil, 0o644))
 	_, _, err := runOf().Write(file)
 	assert.ErrorContains(t, err, file+": not a directory")
-	assert.ErrorContains(t, err, "--reports DIR picks another folder")
+	assert.ErrorContains(t, err, "--reports DIR picks another directory")
 }
 
 func TestAFailedWriteLeavesTheOldFileAndNoOther(t *testing.T) {

@@ -87,10 +87,10 @@ func (m *move) rehearse(ctx context.Context) {
 	m.awaitArrival(ctx, "moved back", moved, m.secret)
 
 	m.note("\nMend the host:")
-	for _, command := range mendCommands(m.secret) {
+	for _, command := range fixCommands(m.secret) {
 		m.command(ctx, command)
 	}
-	m.awaitArrival(ctx, "mended", moved, "")
+	m.awaitArrival(ctx, "fixed", moved, "")
 }
 
 // setUp gives mgmt a running cluster, and a free host that has been inspected.
@@ -204,8 +204,8 @@ func moveCommand(from, to string) string {
 	return "clusterctl move --kubeconfig-context " + from + ` --to-kubeconfig "$KUBECONFIG" --to-kubeconfig-context ` + to
 }
 
-// mendCommands bring a Secret from the target, and leave it ready for the next move.
-func mendCommands(secret string) []string {
+// fixCommands bring a Secret from the target, and leave it ready for the next move.
+func fixCommands(secret string) []string {
 	return []string{
 		kubectl(lab.TargetCluster, "get secret "+secret+" -o yaml") + " | " + kubectl(lab.MgmtCluster, "create -f -"),
 		kubectl(lab.MgmtCluster, "label secret "+secret+" "+deploy.MoveLabel+"="),

@@ -90,19 +90,19 @@ func (m *move) cleanUp(ctx context.Context) error {
 			return err
 		}
 	}
-	mend, err := m.stillToMend(ctx)
+	fix, err := m.stillToMend(ctx)
 	if err == nil && !m.reused {
-		mend = append(mend, kubectl(lab.MgmtCluster, "delete cluster "+movedCluster+" --ignore-not-found"))
+		fix = append(fix, kubectl(lab.MgmtCluster, "delete cluster "+movedCluster+" --ignore-not-found"))
 	}
-	return errors.Join(err, run(mend...))
+	return errors.Join(err, run(fix...))
 }
 
-// stillToMend returns those of mendCommands that have not taken effect.
+// stillToMend returns those of fixCommands that have not taken effect.
 func (m *move) stillToMend(ctx context.Context) ([]string, error) {
 	if m.secret == "" {
 		return nil, nil
 	}
-	commands, secret := mendCommands(m.secret), &corev1.Secret{ObjectMeta: named(m.secret)}
+	commands, secret := fixCommands(m.secret), &corev1.Secret{ObjectMeta: named(m.secret)}
 	if err := m.kube[lab.TargetCluster].Get(ctx, client.ObjectKeyFromObject(secret), secret); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Turns the Debian system in $1 into a kind node. It runs in a folder that holds
+# Turns the Debian system in $1 into a kind node. It runs in a directory that holds
 # kind-base.tar, the Kubernetes binaries and files/.
 set -eu
 root=$1

@@ -1,5 +1,5 @@
 // Package reload replaces a program inside a running container. A new image and a new
-// pod would take many times as long. The two sides share a folder: the host puts
+// pod would take many times as long. The two sides share a directory: the host puts
 // builds there, and the container's Runner says what became of each.
 package reload
 
@@ -15,8 +15,8 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/staging"
 )
 
-// Folder is the shared folder, as one side sees it.
-type Folder string
+// Directory is the shared directory, as one side sees it.
+type Directory string
 
 // The names in it. The programs are the caller's to put there.
 const (
@@ -29,33 +29,33 @@ const (
 )
 
 const (
-	// InNode and InPod are where the folder is mounted.
-	InNode        = "/kind/reload"
-	InPod  Folder = "/reload"
+	// InNode and InPod are where the directory is mounted.
+	InNode           = "/kind/reload"
+	InPod  Directory = "/reload"
 	// DebugFlag, as the runner's first argument, runs the program under Delve.
 	DebugFlag = "--under-delve"
 	// DelvePort is where Delve listens, on the pod's loopback.
 	DelvePort = 2345
 )
 
-// Path returns that of a file in the folder.
-func (f Folder) Path(name string) string { return filepath.Join(string(f), name) }
+// Path returns that of a file in the directory.
+func (f Directory) Path(name string) string { return filepath.Join(string(f), name) }
 
-// Create makes the folder. The container's user is a stranger to the host and may write
+// Create makes the directory. The container's user is a stranger to the host and may write
 // in it, so its parent must keep other users out.
-func (f Folder) Create() error {
+func (f Directory) Create() error {
 	return errors.Join(os.MkdirAll(f.Path(outcomes), 0o755), os.Chmod(f.Path(outcomes), 0o777))
 }
 
 // Current names the build that is to run, if there is one.
-func (f Folder) Current() string {
+func (f Directory) Current() string {
 	build, _ := os.Readlink(f.Path(current))
 	return build
 }
 
 // Offer makes a program on the same file system the current build, and names it. The
 // file must be replaced, never rewritten, as go build does.
-func (f Folder) Offer(program string) (build string, err error) {
+func (f Directory) Offer(program string) (build string, err error) {
 	offered, err := os.Stat(program)
 	if err != nil {
 		return "", err
@@ -86,10 +86,10 @@ type Outcome struct {
 	Failure string
 }
 
-func (f Folder) outcomeFile(pod string) string { return filepath.Join(f.Path(outcomes), pod) }
+func (f Directory) outcomeFile(pod string) string { return filepath.Join(f.Path(outcomes), pod) }
 
 // Outcome returns the last that a pod's Runner has reported, or else the zero one.
-func (f Folder) Outcome(pod string) (outcome Outcome) {
+func (f Directory) Outcome(pod string) (outcome Outcome) {
 	file, err := os.Open(f.outcomeFile(pod))
 	if err != nil {
 		return outcome
@@ -101,7 +101,7 @@ func (f Folder) Outcome(pod string) (outcome Outcome) {
 	return outcome
 }
 
-func (f Folder) report(pod string, outcome Outcome) error {
+func (f Directory) report(pod string, outcome Outcome) error {
 	data, err := json.Marshal(outcome)
 	if err != nil {
 		return err
