@@ -66,7 +66,7 @@ lab-e2e-long: ## Run the end-to-end tests that are too slow for CI; RUN=regexp p
 BENCH := go test -vet=off -tags e2e -timeout 90m -run '^$$' -bench "$${E2E_RUN:-.}"
 bench: export E2E_RUN := $(value RUN)
 bench: export KUBEBUILDER_ASSETS := $(CURDIR)/bin/tools
-bench: ## Measure every figure of docs/performance.md, in half an hour; RUN=regexp picks benchmarks
+bench: ## Measure every figure of docs/develop/performance.md, in half an hour; RUN=regexp picks benchmarks
 	@$(SETUP) test lab e2e tilt bench
 	@$(MAKE) build
 	@mkdir -p _artifacts

@@ -1,4 +1,4 @@
-# Saved code runs in the lab within seconds. CONTRIBUTING.md explains the loop and
+# Saved code runs in the lab within seconds. docs/develop/tilt.md explains the loop and
 # tilt-settings.yaml; the work is done by lab/cmd/internal/tilt.
 
 # Someone's own cluster may be called mgmt too, so the file counts as well.

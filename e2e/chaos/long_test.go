@@ -62,7 +62,7 @@ func TestCtrlCUndoesEverything(t *testing.T) {
 
 func TestTheManualsScenario(t *testing.T) {
 	suite.Watch(t)
-	page, err := os.ReadFile(suite.Checkout("docs", "scenarios.md"))
+	page, err := os.ReadFile(suite.Checkout("docs", "lab", "scenarios.md"))
 	require.NoError(t, err)
 	example := regexp.MustCompile("(?s)```yaml\n(name: power-cut-mid-deploy\n.*?)```").FindSubmatch(page)
 	require.NotNil(t, example)

@@ -66,11 +66,11 @@ func run() error {
 		return err
 	}
 	fmt.Printf(`
-The lab is in %s; docs/install-lab.md says how to unpack it.
+The lab is in %s; docs/lab/install.md says how to unpack it.
 
 The release is in %s.
 Give the management cluster beskar7-manager.tar as %s.
-Then set the variables that docs/install.md lists, and run:
+Then set the variables that docs/operate/install.md lists, and run:
 
   bin/tools/clusterctl init --config %s --infrastructure beskar7
 `, tarball, directory, name.Image(), filepath.Join(*root, release.ConfigFile))

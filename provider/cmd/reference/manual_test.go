@@ -15,6 +15,9 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 )
 
+// index is the page that must link to every other.
+const index = "docs/README.md"
+
 var (
 	fencedBlock = regexp.MustCompile("(?s)```\\w*\n.*?```")
 	codeSpan    = regexp.MustCompile("`[^`\n]+`")
@@ -40,13 +43,13 @@ func readManual(t *testing.T) map[string]string {
 func TestTroubleshootingHasEveryReasonAndEvent(t *testing.T) {
 	groups, err := readConstants(os.DirFS(apiDir))
 	require.NoError(t, err)
-	explained := codeSpan.FindAllString(readManual(t)["docs/troubleshooting.md"], -1)
+	explained := codeSpan.FindAllString(readManual(t)["docs/operate/troubleshooting.md"], -1)
 	checked := 0
 	for _, g := range groups {
 		for _, c := range g.constants {
 			if strings.HasSuffix(c.name, "Reason") || strings.HasSuffix(c.name, "Event") {
 				checked++
-				assert.True(t, slices.Contains(explained, code(c.value)), "docs/troubleshooting.md lacks %s", c.value)
+				assert.True(t, slices.Contains(explained, code(c.value)), "docs/operate/troubleshooting.md lacks %s", c.value)
 			}
 		}
 	}
@@ -63,7 +66,7 @@ func TestManualNamesOnlyRealFlagsAndMetrics(t *testing.T) {
 	flags, mention := manager.Flags(), regexp.MustCompile("^`(--[a-z-]+|beskar7_\\w+)")
 	checked := 0
 	for name, text := range readManual(t) {
-		if slices.Contains([]string{"docs/lab.md", "docs/lab-file.md", "docs/scenarios.md", "docs/chaos.md"}, name) || strings.HasPrefix(name, "docs/reference/") {
+		if slices.Contains([]string{"docs/lab/using.md", "docs/lab/lab-file.md", "docs/lab/scenarios.md", "docs/lab/chaos.md"}, name) || strings.HasPrefix(name, "docs/reference/") {
 			continue
 		}
 		for _, span := range codeSpan.FindAllString(text, -1) {
@@ -78,7 +81,7 @@ func TestManualNamesOnlyRealFlagsAndMetrics(t *testing.T) {
 
 func TestLinksResolve(t *testing.T) {
 	pages, linkTarget := readManual(t), regexp.MustCompile(`\]\(([^):]+)\)`)
-	inREADME := map[string]bool{"README.md": true}
+	indexed := map[string]bool{"README.md": true, index: true}
 	for name, text := range pages {
 		text = codeSpan.ReplaceAllString(fencedBlock.ReplaceAllString(text, ""), "")
 		for _, found := range linkTarget.FindAllStringSubmatch(text, -1) {
@@ -91,11 +94,11 @@ func TestLinksResolve(t *testing.T) {
 			if assert.NoError(t, err, name) && hasAnchor {
 				assert.Contains(t, anchors(pages[target]), anchor, "%s links to %s", name, found[1])
 			}
-			inREADME[target] = inREADME[target] || name == "README.md"
+			indexed[target] = indexed[target] || name == index
 		}
 	}
 	for name := range pages {
-		assert.True(t, inREADME[name], "README.md does not link to %s", name)
+		assert.True(t, indexed[name], "%s does not link to %s", index, name)
 	}
 }
 

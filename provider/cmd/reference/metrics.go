@@ -8,7 +8,7 @@ import (
 )
 
 func (p *page) metrics(catalog []metrics.Definition) {
-	p.block("The manager also exports controller-runtime's own metrics. [Running the manager](../manager.md#metrics) says how to scrape them.")
+	p.block("The manager also exports controller-runtime's own metrics. [Running the manager](../operate/manager.md#metrics) says how to scrape them.")
 	byName := func(a, b metrics.Definition) int { return strings.Compare(a.Name, b.Name) }
 	var rows [][]string
 	for _, metric := range slices.SortedFunc(slices.Values(catalog), byName) {

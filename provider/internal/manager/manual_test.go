@@ -26,16 +26,13 @@ var (
 	overlayName = regexp.MustCompile(`^# ([\w-]+)/kustomization.yaml\n`)
 )
 
-// manualExamples returns the manual's YAML: manifests by page, and overlays by directory.
+// manualExamples returns the YAML of docs/operate: manifests by page, and overlays by directory.
 func manualExamples(t *testing.T) (manifests, overlays map[string]string) {
 	t.Helper()
-	pages, err := filepath.Glob(filepath.Join(env.Root, "docs", "*.md"))
+	pages, err := filepath.Glob(filepath.Join(env.Root, "docs", "operate", "*.md"))
 	require.NoError(t, err)
 	manifests, overlays = map[string]string{}, map[string]string{}
 	for _, page := range pages {
-		if name := filepath.Base(page); name == "lab-file.md" || name == "scenarios.md" {
-			continue // Their YAML is for b7lab.
-		}
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
 		for _, block := range yamlBlock.FindAllStringSubmatch(string(text), -1) {

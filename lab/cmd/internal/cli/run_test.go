@@ -110,7 +110,7 @@ func TestMoveIsNoFile(t *testing.T) {
 	assert.Contains(t, note, "up --clusters 2 also has move")
 	status, _, stderr := run(t, "run --print move")
 	assert.Equal(t, 1, status)
-	assert.Contains(t, stderr, "docs/move.md")
+	assert.Contains(t, stderr, "docs/operate/move.md")
 	_, _, stderr = run(t, "run mvoe")
 	assert.Contains(t, stderr, `"move"`)
 }

@@ -69,7 +69,7 @@ func BuiltinText(name string) ([]byte, error) {
 	}
 	move := MoveRehearsal().Name
 	if name == move {
-		return nil, errors.New("move is no file; it shows its commands as it runs, and docs/move.md has them all")
+		return nil, errors.New("move is no file; it shows its commands as it runs, and docs/operate/move.md has them all")
 	}
 	nearest, near := suggest.Nearest(name, append(names, move))
 	name = yamlfile.Excerpt(name)

@@ -57,7 +57,7 @@ func TestMistakesInTheSettings(t *testing.T) {
 }
 
 func TestTheManualsSettings(t *testing.T) {
-	page, err := os.ReadFile("../../../../CONTRIBUTING.md")
+	page, err := os.ReadFile("../../../../docs/develop/tilt.md")
 	require.NoError(t, err)
 	example := regexp.MustCompile("(?s)```yaml\n(hosts:.*?)```").FindSubmatch(page)
 	require.NotNil(t, example)

@@ -151,7 +151,7 @@ func TestTheFullInspectorIsAskedForOrImplied(t *testing.T) {
 }
 
 func TestTheExamplesInTheDocs(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join("../../../../docs", "lab-file.md"))
+	page, err := os.ReadFile(filepath.Join("../../../../docs/lab", "lab-file.md"))
 	require.NoError(t, err)
 	blocks := strings.Split(string(page), "```yaml\n")[1:]
 	require.NotEmpty(t, blocks)

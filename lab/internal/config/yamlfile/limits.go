@@ -6,7 +6,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/truncate"
 )
 
-// The limits of a file. docs/scenarios.md states them.
+// The limits of a file. docs/lab/scenarios.md states them.
 const (
 	maxBytes = 1 << 20
 	maxDepth = 100

@@ -75,7 +75,7 @@ func startManagement(t *testing.T) management {
 	return m
 }
 
-// configure gives clusterctl a release's configuration, with the additions of docs/install.md.
+// configure gives clusterctl a release's configuration, with the additions of docs/operate/install.md.
 func (m management) configure(t *testing.T, releaseConfig string) {
 	t.Helper()
 	// Whatever has no local address here, clusterctl would download.

@@ -185,11 +185,11 @@ var listedVariable = regexp.MustCompile(`(?m)^\s+- ([A-Z][A-Z0-9_]+)\b`)
 // assertDocumented checks that a page of the manual has each variable that clusterctl lists.
 func assertDocumented(t *testing.T, listing []byte, page string) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("../../../../docs", page))
+	text, err := os.ReadFile(filepath.Join("../../../../docs/operate", page))
 	require.NoError(t, err)
 	variables := listedVariable.FindAllSubmatch(listing, -1)
 	require.NotEmpty(t, variables, string(listing))
 	for _, found := range variables {
-		assert.True(t, bytes.Contains(text, fmt.Appendf(nil, "\n| `%s` |", found[1])), "docs/%s lacks %s", page, found[1])
+		assert.True(t, bytes.Contains(text, fmt.Appendf(nil, "\n| `%s` |", found[1])), "docs/operate/%s lacks %s", page, found[1])
 	}
 }

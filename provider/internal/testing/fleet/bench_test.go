@@ -22,7 +22,7 @@ import (
 )
 
 // Each benchmark is one run with a control plane and a manager of its own, so
-// -benchtime must be 1x. docs/performance.md explains them.
+// -benchtime must be 1x. docs/develop/performance.md explains them.
 
 var (
 	fleetSize = flag.Int("hosts", 1000, "the size of the large fleet; the small one is a tenth of it")
