@@ -11,7 +11,7 @@ var release string
 
 // LinkFlag makes a program know itself as a release.
 func LinkFlag(version string) string {
-	return "-X github.com/beskar7-lab/beskar7/lab/internal/version.release=" + version
+	return "-X github.com/beskar7-lab/beskar7/lab/internal/workstation/version.release=" + version
 }
 
 // Build describes a program. What it was not told is empty.
