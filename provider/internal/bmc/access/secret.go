@@ -1,15 +1,14 @@
 package access
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/x509"
-	"encoding/binary"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -75,19 +74,8 @@ func readRoots(ctx context.Context, secrets client.Reader, namespace, name strin
 }
 
 // text returns a value without what echo and editors add to it. Spaces stay,
-// since a password may end in one.
+// since a password may end in one. Windows PowerShell writes UTF-16.
 func text(secret *corev1.Secret, key string) string {
-	return strings.Trim(decodeUTF16(secret.Data[key]), "\r\n"+string(byteOrderMark))
-}
-
-// decodeUTF16 reads what Windows PowerShell writes to a file. Other data is UTF-8.
-func decodeUTF16(data []byte) string {
-	if !bytes.HasPrefix(data, []byte{0xff, 0xfe}) {
-		return string(data)
-	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = binary.LittleEndian.Uint16(data[2*i:])
-	}
-	return string(utf16.Decode(units))
+	value, _, _ := transform.Bytes(xunicode.BOMOverride(transform.Nop), secret.Data[key]) // Invalid UTF-16 becomes U+FFFD, not an error.
+	return strings.Trim(string(value), "\r\n"+string(byteOrderMark))
 }

@@ -1,8 +1,6 @@
 package checksum
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"net/url"
 	"path"
@@ -10,7 +8,9 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf16"
+
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // These are all the errors of parse, so it can repeat nothing of a file.
@@ -116,20 +116,8 @@ func parse(content []byte, names []string) (string, error) {
 
 // decode reads UTF-8, or the UTF-16 that Windows PowerShell's ">" writes.
 func decode(content []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(content, []byte{0xff, 0xfe}), bytes.IndexByte(content, 0) == 1:
-		order = binary.LittleEndian
-	case bytes.HasPrefix(content, []byte{0xfe, 0xff}), bytes.IndexByte(content, 0) == 0:
-		order = binary.BigEndian
-	default:
-		return string(content)
-	}
-	units := make([]uint16, len(content)/2)
-	for i := range units {
-		units[i] = order.Uint16(content[2*i:])
-	}
-	return string(utf16.Decode(units))
+	text, _, _ := transform.Bytes(xunicode.BOMOverride(transform.Nop), content) // Invalid UTF-16 becomes U+FFFD, not an error.
+	return string(text)
 }
 
 // meaningfulLines leaves out blank lines, comments, and what clear-signing puts

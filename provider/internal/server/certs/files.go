@@ -15,6 +15,9 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -163,7 +166,8 @@ func readSettled(dir string) (content, error) {
 func readContent(dir string) (content, error) {
 	read := func(name string) ([]byte, error) {
 		data, err := os.ReadFile(filepath.Join(dir, name))
-		return bytes.TrimPrefix(data, []byte("\ufeff")), err
+		data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // Invalid UTF-16 becomes U+FFFD, not an error.
+		return data, err
 	}
 	cert, certErr := read(certFile)
 	key, keyErr := read(keyFile)
