@@ -41,9 +41,6 @@ func Open(ctx context.Context, l *lab.Lab, log io.Writer) (*Loop, error) {
 	if loop.paths, err = state.For(l.Name()); err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(loop.paths.Dev()); err != nil {
-		return nil, fmt.Errorf("the lab was started by an older b7lab; run %s, then make tilt", state.Command(l.Name(), "down"))
-	}
 	if loop.spec, err = loop.paths.LoadSpec(); err != nil {
 		return nil, err
 	}
