@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/beskar7-lab/beskar7/internal/objectyaml"
-	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 )
 
@@ -92,7 +91,7 @@ func TestManifestKeepsTextAsText(t *testing.T) {
 		return value
 	}
 	assert.Equal(t, machine.UserData, field(2, "stringData", "value"))
-	assert.Equal(t, "host-0", field(3, "spec", "hostSelector", "matchLabels", deploy.HostLabel))
+	assert.Equal(t, "host-0", field(3, "spec", "hostSelector", "matchLabels", "b7lab/host"))
 	assert.Equal(t, "no", field(4, "metadata", "name"))
 	assert.Equal(t, objects[2].GetName(), field(4, "spec", "bootstrap", "dataSecretName"))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 )
 
 // Machine describes a machine that runs no Kubernetes.
@@ -111,6 +112,6 @@ func (m Machine) manifest(description control.Description) ([]byte, error) {
 		Machine
 		control.Description
 		HostLabel, OnlyVMs string
-	}{m, description, deploy.HostLabel, onlyVMs})
+	}{m, description, state.HostLabel, onlyVMs})
 	return manifest.Bytes(), err
 }

@@ -17,10 +17,8 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/process"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 )
-
-// HostLabel holds a host's name, so that a machine can select that host.
-const HostLabel = "b7lab/host"
 
 // SimLabel is "true" on a simulated host, and absent from a VM.
 const SimLabel = "b7lab/simulated"
@@ -152,7 +150,7 @@ func (h Host) objects() []client.Object { return []client.Object{h.Credentials()
 // object returns a PhysicalHost for the server.
 func (h Host) object(name string) *infrav1.PhysicalHost {
 	host := &infrav1.PhysicalHost{ObjectMeta: named(name)}
-	host.Labels = labels.Merge(h.Labels, labels.Set{HostLabel: h.Name, infrav1.ZoneLabel: h.Zone})
+	host.Labels = labels.Merge(h.Labels, labels.Set{state.HostLabel: h.Name, infrav1.ZoneLabel: h.Zone})
 	host.Spec.RedfishConnection = infrav1.RedfishConnection{
 		Address: h.URL, CredentialsSecretRef: h.Name + credentialsSuffix, CABundleSecretRef: caSecret,
 	}

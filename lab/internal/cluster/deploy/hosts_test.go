@@ -10,11 +10,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 )
 
 func TestAHostHasItsOwnLabelsBesideTheLabs(t *testing.T) {
 	objects := Host{Name: "host-0", Zone: "rack-9", Labels: map[string]string{"pool": "big"}}.objects()
-	assert.Equal(t, map[string]string{HostLabel: "host-0", infrav1.ZoneLabel: "rack-9", "pool": "big"}, objects[1].GetLabels())
+	assert.Equal(t, map[string]string{state.HostLabel: "host-0", infrav1.ZoneLabel: "rack-9", "pool": "big"}, objects[1].GetLabels())
 }
 
 func TestSetPasswordChangesNothingElse(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
@@ -224,7 +223,7 @@ func labels(node yamlfile.Node) map[string]string {
 		}
 		key := pair.Key.Raw()
 		switch {
-		case key == deploy.HostLabel:
+		case key == state.HostLabel:
 			pair.Key.Errorf("the lab sets the label %s to the host's name; remove it", key)
 		case key == infrav1.ZoneLabel:
 			pair.Key.Errorf("the lab sets the label %s; use the host's key zone", key)

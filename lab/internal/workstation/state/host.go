@@ -22,6 +22,9 @@ type Host struct {
 	Labels map[string]string
 }
 
+// HostLabel holds a host's name on its PhysicalHost, so that a machine can select that host.
+const HostLabel = "b7lab/host"
+
 // Firmware is what starts a host.
 type Firmware string
 
