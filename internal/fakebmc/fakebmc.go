@@ -49,8 +49,8 @@ type Config struct {
 	// neither block nor call the BMC.
 	OnPower func(source string)
 
-	// Forgetful keeps no record of requests, for a BMC that runs for long.
-	Forgetful bool
+	// NoRequestLog keeps no record of requests, for a BMC that runs for long.
+	NoRequestLog bool
 }
 
 // NIC is an Ethernet interface of the server. IPv4 may be empty.

@@ -41,7 +41,7 @@ func (b *BMC) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Body = io.NopCloser(bytes.NewReader(body))
 
 	b.mu.Lock()
-	if b.served++; !b.config.Forgetful {
+	if b.served++; !b.config.NoRequestLog {
 		b.requests = append(b.requests, Request{
 			Method: r.Method, Path: r.URL.Path, Body: string(body),
 			HadCredentials: r.Header.Get("Authorization") != "",

@@ -144,7 +144,7 @@ func (h host) observeBMC() {
 		h.keepListedAddresses(s.HardwareDetails.IPAddresses)
 		return
 	}
-	if why := seen.System.Unbootable; why != "" {
+	if why := seen.System.NetworkBootProblem; why != "" {
 		h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionFalse, infrav1.RedfishQueryFailedReason, why)
 	} else {
 		h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionTrue, infrav1.RedfishConnectedReason, "")

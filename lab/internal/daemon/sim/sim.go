@@ -68,7 +68,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s.host = simhost.New(ctx, simhost.Config{
 		BMC: fakebmc.Config{
 			Username: config.BMC.Username, Password: config.BMC.Password, UUID: id, SerialNumber: serial, NICs: []fakebmc.NIC{{MAC: mac}},
-			Quirks: config.Quirks, Lag: lag, OnPower: s.onPower, Forgetful: true,
+			Quirks: config.Quirks, Lag: lag, OnPower: s.onPower, NoRequestLog: true,
 		},
 		Report: wire.Report{
 			SerialNumber: serial,

@@ -19,8 +19,8 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
 
-// Refusal says why there is no Grant. It never holds a value from a Secret.
-type Refusal struct {
+// Error says why there is no Grant. It never holds a value from a Secret.
+type Error struct {
 	// Reason is a reason of the RedfishConnectionReady condition.
 	Reason  string
 	Message string
@@ -29,17 +29,17 @@ type Refusal struct {
 	Unreadable bool
 }
 
-func (r *Refusal) Error() string { return r.Message }
+func (e *Error) Error() string { return e.Message }
 
-func refuse(reason, format string, args ...any) *Refusal {
-	return &Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
+func newError(reason, format string, args ...any) *Error {
+	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 // Authorize applies the policy to the connection of a host in namespace. The
-// error is always a *Refusal.
+// error is always a *Error.
 func Authorize(ctx context.Context, secrets client.Reader, namespace string, conn infrav1.RedfishConnection) (*Grant, error) {
 	if conn.CredentialsSecretRef == "" {
-		return nil, refuse(infrav1.MissingCredentialsReason, "The host names no BMC and no Secret. Set spec.redfishConnection")
+		return nil, newError(infrav1.MissingCredentialsReason, "The host names no BMC and no Secret. Set spec.redfishConnection")
 	}
 	secret, err := readSecret(ctx, secrets, namespace, conn.CredentialsSecretRef, infrav1.MissingCredentialsReason)
 	if err != nil {
@@ -47,13 +47,13 @@ func Authorize(ctx context.Context, secrets client.Reader, namespace string, con
 	}
 	address, ok := parseAddress(conn.Address)
 	if !ok {
-		return nil, refuse(infrav1.CredentialsNotAuthorizedReason,
+		return nil, newError(infrav1.CredentialsNotAuthorizedReason,
 			"The address of BMC %q cannot be checked against annotation %s of Secret %s. "+
 				"Write it as http(s)://host[:port][/path], with no user, query or fragment",
 			address.Hostname(), infrav1.BMCAddressesAnnotation, secret.Name)
 	}
 	if conn.InsecureSkipVerify && conn.CABundleSecretRef != "" {
-		return nil, refuse(infrav1.InsecureCABundleConflictReason,
+		return nil, newError(infrav1.InsecureCABundleConflictReason,
 			"insecureSkipVerify and caBundleSecretRef contradict each other. Remove one of them")
 	}
 	if err := checkAnnotations(secret, address, conn); err != nil {
@@ -91,7 +91,7 @@ func parseAddress(address string) (u *url.URL, valid bool) {
 // checkAnnotations asks the Secret about the destination and the transport.
 func checkAnnotations(secret *corev1.Secret, address *url.URL, conn infrav1.RedfishConnection) error {
 	deny := func(key, problem string, args ...any) error {
-		return refuse(infrav1.CredentialsNotAuthorizedReason, "Secret %s may not be sent to %s: annotation %s %s",
+		return newError(infrav1.CredentialsNotAuthorizedReason, "Secret %s may not be sent to %s: annotation %s %s",
 			secret.Name, address.Hostname(), key, fmt.Sprintf(problem, args...))
 	}
 	list, err := parseAllowList(secret.Annotations[infrav1.BMCAddressesAnnotation])

@@ -44,17 +44,17 @@ func (s *setup) authorize(t *testing.T) (*access.Grant, error) {
 	return access.Authorize(t.Context(), accesstest.Secrets(&s.login, &s.ca), "ns", s.conn)
 }
 
-// refusal returns the message, after checking the reason and that nothing leaks.
-func (s *setup) refusal(t *testing.T, reason string) string {
+// failure returns the message, after checking the reason and that nothing leaks.
+func (s *setup) failure(t *testing.T, reason string) string {
 	t.Helper()
 	grant, err := s.authorize(t)
-	var refusal *access.Refusal
-	require.ErrorAs(t, err, &refusal, s.conn.Address)
+	var failure *access.Error
+	require.ErrorAs(t, err, &failure, s.conn.Address)
 	assert.Nil(t, grant)
-	assert.Equal(t, reason, refusal.Reason, refusal.Message)
-	assert.NotContains(t, refusal.Message, "root-user")
-	assert.NotContains(t, refusal.Message, "hunter2")
-	return refusal.Message
+	assert.Equal(t, reason, failure.Reason, failure.Message)
+	assert.NotContains(t, failure.Message, "root-user")
+	assert.NotContains(t, failure.Message, "hunter2")
+	return failure.Message
 }
 
 func TestAllowListMatching(t *testing.T) {
@@ -81,7 +81,7 @@ func TestAllowListMatching(t *testing.T) {
 				assert.NoError(t, err, host)
 			}
 			for _, host := range tc.refused {
-				message := newSetup(list, "https://"+host).refusal(t, infrav1.CredentialsNotAuthorizedReason)
+				message := newSetup(list, "https://"+host).failure(t, infrav1.CredentialsNotAuthorizedReason)
 				assert.Contains(t, message, infrav1.BMCAddressesAnnotation)
 			}
 		})
@@ -93,7 +93,7 @@ func TestOneBadEntryVoidsTheListAndIsCitedByPosition(t *testing.T) {
 		"10.0.0.0/7", "0.0.0.0/0", "2001:db8::/31", "::ffff:10.0.0.0/120", "fe80::1%eth0", "10.0.0.256", "10.0.0.0/33",
 		"*.com", "*.co.uk", "*.lab", "*.com.", "10.0.0.6.", "*.svc", "**", "a.*.example.com", "bmc_1.example.com", "10.0.0.6:443", "https://bmc.lab",
 	} {
-		message := newSetup("10.0.0.5, "+entry, "https://10.0.0.5").refusal(t, infrav1.CredentialsNotAuthorizedReason)
+		message := newSetup("10.0.0.5, "+entry, "https://10.0.0.5").failure(t, infrav1.CredentialsNotAuthorizedReason)
 		assert.Contains(t, message, "entry 2 ", entry)
 		assert.Contains(t, message, "10.0.0.5")
 		assert.NotContains(t, message, entry)
@@ -112,7 +112,7 @@ func TestABadEntryIsExplained(t *testing.T) {
 		"10.0.0.5:443":       "leave out scheme and port",
 		" ,\n":               "missing or empty",
 	} {
-		assert.Contains(t, newSetup(list, "https://10.0.0.5").refusal(t, infrav1.CredentialsNotAuthorizedReason), cause)
+		assert.Contains(t, newSetup(list, "https://10.0.0.5").failure(t, infrav1.CredentialsNotAuthorizedReason), cause)
 	}
 }
 
@@ -126,11 +126,11 @@ func TestANearMissIsRefusedAndNamed(t *testing.T) {
 	} {
 		s := newSetup("10.0.0.5", "http://10.0.0.5")
 		s.login.Annotations[infrav1.BMCInsecureTransportAnnotation] = tc.consent
-		assert.Contains(t, s.refusal(t, infrav1.CredentialsNotAuthorizedReason), tc.cause)
+		assert.Contains(t, s.failure(t, infrav1.CredentialsNotAuthorizedReason), tc.cause)
 
 		s = newSetup("10.0.0.5", "https://10.0.0.5")
 		s.conn.CABundleSecretRef, s.login.Annotations[infrav1.BMCCASecretAnnotation] = "private-roots", tc.ca
-		message := s.refusal(t, infrav1.CredentialsNotAuthorizedReason)
+		message := s.failure(t, infrav1.CredentialsNotAuthorizedReason)
 		assert.Contains(t, message, tc.cause)
 		assert.NotContains(t, strings.ToLower(message), "private-roots")
 	}
@@ -156,7 +156,7 @@ func TestTheOrderOfTheChecks(t *testing.T) {
 		{infrav1.MissingCredentialsReason, "key password", func() { s.login.Data["password"] = []byte("hunter2") }},
 		{infrav1.CABundleFetchFailedReason, "no PEM", func() {}},
 	} {
-		message := s.refusal(t, step.reason)
+		message := s.failure(t, step.reason)
 		assert.Contains(t, message, step.message)
 		if step.reason == unauthorized {
 			assert.Contains(t, message, "10.0.0.5")
@@ -165,7 +165,7 @@ func TestTheOrderOfTheChecks(t *testing.T) {
 	}
 }
 
-func TestRefusals(t *testing.T) {
+func TestErrors(t *testing.T) {
 	const (
 		unauthorized = infrav1.CredentialsNotAuthorizedReason
 		insecure     = infrav1.BMCInsecureTransportAnnotation
@@ -204,7 +204,7 @@ func TestRefusals(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSetup("10.0.0.5", "https://10.0.0.5")
 			tc.change(s)
-			assert.Contains(t, s.refusal(t, tc.reason), tc.message)
+			assert.Contains(t, s.failure(t, tc.reason), tc.message)
 		})
 	}
 }
@@ -213,7 +213,7 @@ func TestTheAllowedCANameStaysSecret(t *testing.T) {
 	s := newSetup("10.0.0.5", "https://10.0.0.5")
 	s.useCA()
 	s.login.Annotations[infrav1.BMCCASecretAnnotation] = "the-right-one"
-	assert.NotContains(t, s.refusal(t, infrav1.CredentialsNotAuthorizedReason), "the-right-one")
+	assert.NotContains(t, s.failure(t, infrav1.CredentialsNotAuthorizedReason), "the-right-one")
 }
 
 func TestInsecureTransportWithConsent(t *testing.T) {

@@ -27,11 +27,11 @@ func readSecret(ctx context.Context, secrets client.Reader, namespace, name, rea
 	secret := &corev1.Secret{}
 	switch err := secrets.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret); {
 	case apierrors.IsNotFound(err):
-		return nil, refuse(reason, "Secret %s does not exist in namespace %s. Create it", name, namespace)
+		return nil, newError(reason, "Secret %s does not exist in namespace %s. Create it", name, namespace)
 	case err != nil:
-		refusal := refuse(reason, "Secret %s cannot be read. Check its name and the manager's access: %v", name, err)
-		refusal.Unreadable = true
-		return nil, refusal
+		failure := newError(reason, "Secret %s cannot be read. Check its name and the manager's access: %v", name, err)
+		failure.Unreadable = true
+		return nil, failure
 	}
 	return secret, nil
 }
@@ -52,7 +52,7 @@ func readLogin(secret *corev1.Secret) (username, password string, err error) {
 	default:
 		return username, password, nil
 	}
-	return "", "", refuse(infrav1.MissingCredentialsReason, "Secret %s %s", secret.Name, problem)
+	return "", "", newError(infrav1.MissingCredentialsReason, "Secret %s %s", secret.Name, problem)
 }
 
 func readRoots(ctx context.Context, secrets client.Reader, namespace, name string) (*x509.CertPool, error) {
@@ -67,7 +67,7 @@ func readRoots(ctx context.Context, secrets client.Reader, namespace, name strin
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(bundle) {
-		return nil, refuse(infrav1.CABundleFetchFailedReason,
+		return nil, newError(infrav1.CABundleFetchFailedReason,
 			"Secret %s has no PEM certificate under ca.crt or tls.crt. Put the CA of the BMC there", name)
 	}
 	return roots, nil

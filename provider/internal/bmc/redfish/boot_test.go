@@ -115,7 +115,7 @@ func TestARefusalMattersOnlyIfThereIsSomethingToChange(t *testing.T) {
 		require.NoError(t, c.SetNetworkBoot(t.Context()))
 		r.SetFault(always(http.StatusBadRequest))
 		require.NoError(t, c.SetNetworkBoot(t.Context()))
-		assert.True(t, Declined(c.ClearBootOverride(t.Context())))
+		assert.True(t, isRejected(c.ClearBootOverride(t.Context())))
 	})
 }
 
@@ -147,7 +147,7 @@ func TestALockIsSatOutOnlyWhileTheServerIsOff(t *testing.T) {
 		writes := len(r.Writes())
 		err := c.ClearBootOverride(t.Context())
 		assert.Contains(t, requireReason(t, err, infrav1.RedfishQueryFailedReason), "is busy")
-		assert.True(t, Declined(err), "a release goes on to the power-off")
+		assert.True(t, isRejected(err), "a release goes on to the power-off")
 		assert.Len(t, r.Writes(), writes+1, "no other form would help")
 	})
 }

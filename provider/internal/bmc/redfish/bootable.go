@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// CheckBootable reads whether the BMC has what a network boot needs, and else
+// CheckNetworkBoot reads whether the BMC has what a network boot needs, and else
 // names what it lacks. A boot begins by cutting the power, so this comes first.
-func (c *Client) CheckBootable(ctx context.Context) error {
+func (c *Client) CheckNetworkBoot(ctx context.Context) error {
 	system, err := c.system(ctx)
 	if err != nil {
 		return err

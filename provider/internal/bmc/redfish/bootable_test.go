@@ -65,16 +65,16 @@ func TestWhatAServerLacksIsNamedBeforeAnyWrite(t *testing.T) {
 				system, err := r.client().probe(t.Context())
 				require.NoError(t, err)
 				assert.Equal(t, "SN1", system.Details.SerialNumber, "the server is still known")
-				err = r.client().CheckBootable(t.Context())
+				err = r.client().CheckNetworkBoot(t.Context())
 				assert.Empty(t, r.Writes())
 				if tc.lacks == nil {
-					assert.Empty(t, system.Unbootable)
+					assert.Empty(t, system.NetworkBootProblem)
 					require.NoError(t, err)
 					return
 				}
-				assert.Equal(t, system.Unbootable, requireReason(t, err, infrav1.RedfishQueryFailedReason))
+				assert.Equal(t, system.NetworkBootProblem, requireReason(t, err, infrav1.RedfishQueryFailedReason))
 				for _, lack := range tc.lacks {
-					assert.Contains(t, system.Unbootable, lack)
+					assert.Contains(t, system.NetworkBootProblem, lack)
 				}
 			})
 		})
@@ -85,7 +85,7 @@ func TestNoQuirkMakesAServerUnbootable(t *testing.T) {
 	for _, quirk := range fakebmc.Quirks() {
 		simulate(t, quirky(quirk), func(t *testing.T, r *rig) {
 			r.conn.Address += fakebmc.SystemPath
-			assert.NoError(t, r.client().CheckBootable(t.Context()), quirk)
+			assert.NoError(t, r.client().CheckNetworkBoot(t.Context()), quirk)
 		})
 	}
 }
@@ -103,9 +103,9 @@ func TestAServerThatCannotBeBootedCanStillBeShutDown(t *testing.T) {
 
 func TestAnUnbootableServerIsProbedSoonAndThenLessOften(t *testing.T) {
 	simulatePool(t, quirky(), noPowerState, func(t *testing.T, p *pooled) {
-		require.NotEmpty(t, p.after(0).System.Unbootable)
+		require.NotEmpty(t, p.after(0).System.NetworkBootProblem)
 		p.SetFault(nil)
-		assert.Empty(t, p.after(firstBackoff).System.Unbootable)
+		assert.Empty(t, p.after(firstBackoff).System.NetworkBootProblem)
 
 		p.SetFault(noPxe)
 		p.after(time.Hour)

@@ -29,7 +29,7 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, re
 	defer cancel()
 
 	grant, err := access.Authorize(ctx, w.pool.secrets, w.host.Namespace, conn)
-	if refusal, ok := errors.AsType[*access.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*access.Error](err); ok {
 		return System{}, false, &Error{Reason: refusal.Reason, Message: refusal.Message, secretUnreadable: refusal.Unreadable}
 	}
 	address := grant.Address()
@@ -37,7 +37,7 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, re
 
 	wrote := false
 	c, err := newClient(ctx, grant, w.pool.route, func(ctx context.Context) (context.Context, func(), error) {
-		release, err := w.pool.writes.Enter(ctx, origin)
+		release, err := w.pool.writes.Acquire(ctx, origin)
 		if err != nil {
 			return nil, nil, err
 		}

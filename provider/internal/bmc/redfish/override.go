@@ -118,7 +118,7 @@ func (c *Client) tryForms(ctx context.Context, to *version, mode redfish.BootSou
 			switch {
 			case err == nil:
 				return after, c.keepMode(ctx, to, form, mode, after)
-			case !Declined(err) || refusalOf(err).busy:
+			case !isRejected(err) || refusalOf(err).busy:
 				return nil, err
 			case isIneffective(err):
 				failure, wait = err, laterShowWait

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/gate"
+	"github.com/beskar7-lab/beskar7/provider/internal/semaphore"
 )
 
 // Target says how to reach the BMC of a host.
@@ -55,7 +55,7 @@ type Pool struct {
 	running sync.WaitGroup
 
 	// writes lets one write at a time through to each origin.
-	writes gate.Gate[string]
+	writes semaphore.PerKey[string]
 
 	mu      sync.Mutex
 	workers map[client.ObjectKey]*worker
@@ -72,7 +72,7 @@ func NewPool(secrets client.Reader, proxy Proxy, log logr.Logger) *Pool {
 		ctx:     ctx,
 		stop:    stop,
 		workers: map[client.ObjectKey]*worker{},
-		writes:  gate.Gate[string]{Width: 1},
+		writes:  semaphore.PerKey[string]{Limit: 1},
 	}
 }
 

@@ -212,15 +212,15 @@ func TestAWriteInFlightHoldsUpOnlyItsOwnBMC(t *testing.T) {
 
 	briefly, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	_, err := p.pool.writes.Enter(briefly, p.listener.URL)
+	_, err := p.pool.writes.Acquire(briefly, p.listener.URL)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
-	done, err := p.pool.writes.Enter(t.Context(), "https://127.0.0.1:1")
+	done, err := p.pool.writes.Acquire(t.Context(), "https://127.0.0.1:1")
 	require.NoError(t, err)
 	done()
 
 	close(release)
 	require.NoError(t, p.awaitOutcome(cmd))
-	done, err = p.pool.writes.Enter(t.Context(), p.listener.URL)
+	done, err = p.pool.writes.Acquire(t.Context(), p.listener.URL)
 	require.NoError(t, err, "the write has given up its turn")
 	done()
 }

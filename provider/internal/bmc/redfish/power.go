@@ -101,7 +101,7 @@ func (c *Client) Shutdown(ctx context.Context, forceAt time.Time) error {
 // PowerDown leaves a server as a release should: with no boot override, and off.
 // Its OS has until forceAt to shut down.
 func (c *Client) PowerDown(ctx context.Context, forceAt time.Time) error {
-	turnedDown := func(err error) bool { return Declined(err) || Denied(err) }
+	turnedDown := func(err error) bool { return isRejected(err) || isForbidden(err) }
 	clearErr := c.ClearBootOverride(ctx)
 	if clearErr != nil && !turnedDown(clearErr) {
 		return clearErr

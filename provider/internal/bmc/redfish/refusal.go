@@ -83,15 +83,15 @@ func hasStatus(err error, statuses ...int) bool {
 	return slices.Contains(statuses, refusalOf(err).status)
 }
 
-// Declined reports whether the BMC understood who was asking and turned down
+// isRejected reports whether the BMC understood who was asking and turned down
 // this one request, so that another form of it may work.
-func Declined(err error) bool {
+func isRejected(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
 	return ok && failure.status != 0 && failure.Reason == infrav1.RedfishQueryFailedReason
 }
 
-// Denied reports whether the account lacks the right to one request. It may have others.
-func Denied(err error) bool {
+// isForbidden reports whether the account lacks the right to one request. It may have others.
+func isForbidden(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
 	return ok && failure.status == http.StatusForbidden
 }
@@ -100,7 +100,7 @@ func Denied(err error) bool {
 // to the request itself.
 func refusedForm(err error) bool {
 	r := refusalOf(err)
-	return Declined(err) && !r.busy && r.status >= http.StatusBadRequest && r.status != http.StatusInternalServerError
+	return isRejected(err) && !r.busy && r.status >= http.StatusBadRequest && r.status != http.StatusInternalServerError
 }
 
 // ineffective is the error of a write that was accepted, and came to nothing.
@@ -116,5 +116,5 @@ func isIneffective(err error) bool { return hasStatus(err, http.StatusOK) }
 // err. It cannot after a refused login, or a link to another origin.
 func dispensable(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
-	return ok && (failure.Reason != infrav1.RedfishConnectionFailedReason || Denied(err))
+	return ok && (failure.Reason != infrav1.RedfishConnectionFailedReason || isForbidden(err))
 }

@@ -190,7 +190,7 @@ func (c *Client) sendReset(ctx context.Context, system *computerSystem, change p
 		system, err := c.system(ctx)
 		return err == nil && change.isDone(system), err
 	})
-	if Declined(err) {
+	if isRejected(err) {
 		c.memory.expected = expectation{}
 	}
 	return err

@@ -19,8 +19,8 @@ type System struct {
 	// NICsUnknown means that the BMC would not list the interfaces this time,
 	// so that Details.MACAddresses and IPs say nothing.
 	NICsUnknown bool
-	// Unbootable says what the BMC lacks for a network boot, if anything.
-	Unbootable string
+	// NetworkBootProblem says what the BMC lacks for a network boot, if anything.
+	NetworkBootProblem string
 }
 
 var powerStates = []redfish.PowerState{
@@ -90,7 +90,7 @@ func (c *Client) probe(ctx context.Context) (System, error) {
 	if server := [2]string{found.Details.SerialNumber, found.Details.UUID}; c.memory.server != server {
 		c.memory.nics, c.memory.server = nil, server
 	}
-	if found.Unbootable, err = c.unbootable(ctx, system); err != nil {
+	if found.NetworkBootProblem, err = c.unbootable(ctx, system); err != nil {
 		return System{}, err
 	}
 	err = c.addInterfaces(ctx, system.interfaces(), &found)

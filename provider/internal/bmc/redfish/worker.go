@@ -109,7 +109,7 @@ func (w *worker) lockedOut() bool {
 
 // probeDelay is the time from the last contact to the next probe.
 func (w *worker) probeDelay() time.Duration {
-	if w.observation != nil && w.observation.System.Unbootable != "" {
+	if w.observation != nil && w.observation.System.NetworkBootProblem != "" {
 		// This doubles. What is lacking may be back soon, as a power state is after POST.
 		return min(max(w.observedAt.Sub(w.changedAt), firstBackoff), w.interval)
 	}

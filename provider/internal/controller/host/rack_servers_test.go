@@ -44,7 +44,7 @@ var makes = []func(i int) (serial, uuid string){
 func (r *rack) addServers(values func(int) (string, string)) {
 	for i := range 3 {
 		s := &server{name: fmt.Sprint("s", i), mac: fmt.Sprint("52:54:00:00:00:0", i+1)}
-		config := fakebmc.Config{Username: bmcLogin, Password: bmcLogin, NICs: []fakebmc.NIC{{MAC: s.mac}}, Forgetful: true}
+		config := fakebmc.Config{Username: bmcLogin, Password: bmcLogin, NICs: []fakebmc.NIC{{MAC: s.mac}}, NoRequestLog: true}
 		config.IgnoresPowerButton, config.PoweredOn = i == 0, i == 2
 		config.SerialNumber, config.UUID = values(i)
 		s.BMC, s.addresses = fakebmc.New(config), []string{fmt.Sprint("http://127.0.0.1", i), fmt.Sprint("http://127.0.0.2", i)}

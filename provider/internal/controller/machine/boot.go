@@ -137,7 +137,7 @@ func (c command) boot(ctx context.Context, server *redfish.Client) error {
 // set. So a server that is on, and whose credentials name this machine, has been
 // started by it and is left running.
 func (c command) start(ctx context.Context, server *redfish.Client) error {
-	if err := server.CheckBootable(ctx); err != nil {
+	if err := server.CheckNetworkBoot(ctx); err != nil {
 		return err
 	}
 	host, machine, err := c.presume(ctx)

@@ -60,12 +60,12 @@ func (h *handler) lookUp(r *http.Request) (claim, error) {
 	if !served || len(validation.IsDNS1123Label(key.Namespace))+len(validation.IsDNS1123Subdomain(key.Name)) > 0 {
 		return claim{}, errNoHost
 	}
-	leaveClient, err := h.clients.Enter(ctx, httpserver.ClientAddr(r, h.TrustedProxies))
+	leaveClient, err := h.clients.Acquire(ctx, httpserver.ClientAddr(r, h.TrustedProxies))
 	if err != nil {
 		return claim{}, err
 	}
 	defer leaveClient()
-	leaveLookups, err := h.lookups.Enter(ctx, struct{}{})
+	leaveLookups, err := h.lookups.Acquire(ctx, struct{}{})
 	if err != nil {
 		return claim{}, err
 	}

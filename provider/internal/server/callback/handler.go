@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/provider/internal/gate"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
+	"github.com/beskar7-lab/beskar7/provider/internal/semaphore"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
 )
@@ -64,9 +64,9 @@ type handler struct {
 
 	tokens  token.Store
 	limiter httpserver.Limiter
-	clients gate.Gate[netip.Addr]
-	lookups gate.Gate[struct{}]
-	hosts   gate.Gate[client.ObjectKey]
+	clients semaphore.PerKey[netip.Addr]
+	lookups semaphore.PerKey[struct{}]
+	hosts   semaphore.PerKey[client.ObjectKey]
 }
 
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=physicalhosts,verbs=get;list;watch;patch
@@ -78,7 +78,7 @@ func NewHandler(config Config) http.Handler {
 		config.Now = time.Now
 	}
 	h := &handler{Config: config, tokens: token.Store{Client: config.Client}}
-	h.clients.Width, h.lookups.Width, h.hosts.Width = lookupsPerClient, lookupsInAll, requestsPerHost
+	h.clients.Limit, h.lookups.Limit, h.hosts.Limit = lookupsPerClient, lookupsInAll, requestsPerHost
 	return httpserver.Routes(map[string]http.HandlerFunc{
 		string(wire.RouteBoot):            httpserver.Only(http.MethodGet, h.boot),
 		string(wire.RouteBootstrap):       httpserver.Only(http.MethodGet, h.bearer(h.bootstrap)),
@@ -129,7 +129,7 @@ func (h *handler) admit(w http.ResponseWriter, r *http.Request, route bearerRout
 	if err != nil {
 		return err
 	}
-	leave, err := h.hosts.Enter(r.Context(), hostKey(r))
+	leave, err := h.hosts.Acquire(r.Context(), hostKey(r))
 	if err != nil {
 		return err
 	}

@@ -55,7 +55,7 @@ func (s *site) newServer(i int) *server {
 	var turn atomic.Int64
 	turn.Store(int64(i))
 	v.Host = simhost.New(s.t.Context(), simhost.Config{
-		BMC: fakebmc.Config{Username: bmcUser, Password: bmcPassword, SerialNumber: "SN-" + v.name, NICs: []fakebmc.NIC{{MAC: mac}}, Forgetful: true},
+		BMC: fakebmc.Config{Username: bmcUser, Password: bmcPassword, SerialNumber: "SN-" + v.name, NICs: []fakebmc.NIC{{MAC: mac}}, NoRequestLog: true},
 		Report: wire.Report{
 			SerialNumber: "SN-" + v.name,
 			CPUs:         []wire.CPU{{Cores: 16}, {Cores: 16}},

@@ -1,4 +1,4 @@
-package gate
+package semaphore
 
 import (
 	"context"
@@ -10,26 +10,26 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestAGateHoldsBackOnlyItsOwnKey(t *testing.T) {
+func TestAFullKeyBlocksOnlyItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		gate := Gate[string]{Width: 1}
-		enter := func(key string) (func(), error) {
+		sem := PerKey[string]{Limit: 1}
+		acquire := func(key string) (func(), error) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			return gate.Enter(ctx, key)
+			return sem.Acquire(ctx, key)
 		}
-		leave, err := enter("a")
+		release, err := acquire("a")
 		require.NoError(t, err)
-		_, err = enter("a")
+		_, err = acquire("a")
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 
-		time.AfterFunc(time.Second, leave)
+		time.AfterFunc(time.Second, release)
 		for _, key := range []string{"b", "a"} {
-			leave, err := enter(key)
+			release, err := acquire(key)
 			require.NoError(t, err)
-			leave()
+			release()
 		}
 		synctest.Wait()
-		assert.Empty(t, gate.lanes)
+		assert.Empty(t, sem.entries)
 	})
 }
