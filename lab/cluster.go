@@ -16,6 +16,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
@@ -106,10 +107,13 @@ func (l *Lab) ClusterManifest(ctx context.Context, cluster Cluster) ([]byte, err
 		"CLUSTER_NAME": cluster.Name, "CONTROL_PLANE_MACHINE_COUNT": "1", "WORKER_MACHINE_COUNT": strconv.Itoa(cluster.Workers),
 	})
 	template, err := config.FS.ReadFile("templates/cluster-template.yaml")
+	if err != nil {
+		return nil, err
+	}
 	if description.Sim > 0 {
 		template = imageDigestLine.ReplaceAll(template, []byte("$0\n${1}"+onlyVMs))
 	}
-	return deploy.Substitute(template, variables), err
+	return objectyaml.Substitute(template, variables)
 }
 
 // onlyVMs keeps a machine off the simulated hosts, which cannot run its OS. In a

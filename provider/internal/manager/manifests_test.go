@@ -1,8 +1,6 @@
 package manager_test
 
 import (
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/cluster-api/cmd/clusterctl/client/yamlprocessor"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -27,10 +24,8 @@ import (
 
 func kustomize(t *testing.T, directory string) []byte {
 	t.Helper()
-	dir := t.TempDir()
-	require.NoError(t, os.CopyFS(dir, config.FS))
-	rendered, err := exec.CommandContext(t.Context(), filepath.Join(env.Tools, "kubectl"), "kustomize", filepath.Join(dir, directory)).Output()
-	require.NoError(t, err, "run `make test`, which installs kubectl")
+	rendered, err := config.Render(t.Context(), filepath.Join(env.Tools, "kubectl"), config.FS, "resources: [config/"+directory+"]")
+	require.NoError(t, err)
 	return rendered
 }
 
@@ -84,12 +79,7 @@ func TestEmbeddedManifestsApply(t *testing.T) {
 func TestClusterctlsVariablesGiveAManagerThatStarts(t *testing.T) {
 	components := kustomize(t, "clusterctl")
 	options := func(variables map[string]string) manager.Options {
-		rendered, err := yamlprocessor.NewSimpleProcessor().Process(components, func(name string) (string, error) {
-			if value, ok := variables[name]; ok {
-				return value, nil
-			}
-			return "", os.ErrNotExist
-		})
+		rendered, err := objectyaml.Substitute(components, variables)
 		require.NoError(t, err)
 		objects, err := objectyaml.Decode(rendered)
 		require.NoError(t, err)

@@ -88,9 +88,7 @@ func TestManualsOverlaysGiveAManagerThatStarts(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(checkout, directory, "kustomization.yaml"), []byte(overlay), 0o600))
 	}
 	for directory := range overlays {
-		kustomize := exec.CommandContext(t.Context(), filepath.Join(env.Tools, "kubectl"), "kustomize", filepath.Join(checkout, directory))
-		kustomize.Stderr = t.Output()
-		rendered, err := kustomize.Output()
+		rendered, err := config.RenderDir(t.Context(), filepath.Join(env.Tools, "kubectl"), filepath.Join(checkout, directory))
 		require.NoError(t, err, directory)
 		objects, err := objectyaml.Decode(rendered)
 		require.NoError(t, err, directory)

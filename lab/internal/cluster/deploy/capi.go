@@ -92,7 +92,11 @@ func (t Target) deployController(ctx context.Context, bin tools.Dir, c controlle
 // cert-manager would: it gives variables their values, issues the webhook's
 // certificate and tells every webhook's callers to trust it.
 func adaptClusterAPI(manifest []byte, image string) ([]*unstructured.Unstructured, error) {
-	decoded, err := objectyaml.Decode(Substitute(manifest, map[string]string{"CLUSTER_TOPOLOGY": "true"}))
+	manifest, err := objectyaml.Substitute(manifest, map[string]string{"CLUSTER_TOPOLOGY": "true"})
+	if err != nil {
+		return nil, err
+	}
+	decoded, err := objectyaml.Decode(manifest)
 	if err != nil {
 		return nil, err
 	}

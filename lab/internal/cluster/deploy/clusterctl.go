@@ -3,7 +3,6 @@ package deploy
 import (
 	"context"
 	"os"
-	"regexp"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,20 +18,6 @@ const (
 	// MoveLabel makes clusterctl move an object that nothing owns.
 	MoveLabel = clusterctlLabel + "/move"
 )
-
-// variable matches clusterctl's ${NAME} and ${NAME:=default}.
-var variable = regexp.MustCompile(`\$\{(\w+)(?::=([^}]*))?\}`)
-
-// Substitute fills in a manifest's variables, as clusterctl would.
-func Substitute(manifest []byte, values map[string]string) []byte {
-	return variable.ReplaceAllFunc(manifest, func(use []byte) []byte {
-		parts := variable.FindSubmatch(use)
-		if value, ok := values[string(parts[1])]; ok {
-			return []byte(value)
-		}
-		return parts[2]
-	})
-}
 
 // Inventory prepares the list in which clusterctl looks up a cluster's providers.
 func (t Target) Inventory(ctx context.Context, bin tools.Dir) error {

@@ -1,16 +1,11 @@
 package deploy
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"net"
 	"net/netip"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +18,6 @@ import (
 
 	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/images"
-	"github.com/beskar7-lab/beskar7/lab/internal/dist/release"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/provider/config"
 	"github.com/beskar7-lab/beskar7/vms"
@@ -54,7 +48,7 @@ func (t Target) Provider(ctx context.Context, kubectl string, address netip.Addr
 	if err != nil {
 		return err
 	}
-	if err := t.install(ctx, beskar7.enrol(objects, release.DefaultVersion)); err != nil {
+	if err := t.install(ctx, beskar7.enrol(objects, config.DefaultVersion)); err != nil {
 		return err
 	}
 	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: Manager.Namespace, Name: Manager.Name}}
@@ -73,7 +67,7 @@ func (t Target) UpdateProvider(ctx context.Context, kubectl string, manifests fs
 	if err != nil {
 		return err
 	}
-	return Apply(ctx, t.Client, slices.DeleteFunc(beskar7.enrol(objects, release.DefaultVersion), func(object *unstructured.Unstructured) bool {
+	return Apply(ctx, t.Client, slices.DeleteFunc(beskar7.enrol(objects, config.DefaultVersion), func(object *unstructured.Unstructured) bool {
 		return object.GetKind() == "Deployment"
 	}))
 }
@@ -86,29 +80,15 @@ func (t Target) NetbootCA(ctx context.Context) ([]byte, error) {
 }
 
 func renderProvider(ctx context.Context, kubectl string, manifests fs.FS, address netip.Addr, accel vms.Accel) ([]*unstructured.Unstructured, error) {
-	dir, err := os.MkdirTemp("", "b7lab-provider-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
 	image, _, _ := strings.Cut(images.Manager, ":")
 	kernelArgs := ""
 	if accel == vms.TCG {
 		kernelArgs = vms.SteadyKernelArgs
 	}
-	kustomization := fmt.Appendf(nil, overlay, image,
-		netip.AddrPortFrom(address, network.CallbackPort), network.NetbootPort, network.ProvisioningSubnet, kernelArgs)
-	err = errors.Join(os.CopyFS(filepath.Join(dir, "config"), manifests),
-		os.WriteFile(filepath.Join(dir, "kustomization.yaml"), kustomization, 0o600))
+	manifest, err := config.Render(ctx, kubectl, manifests, fmt.Sprintf(overlay, image,
+		netip.AddrPortFrom(address, network.CallbackPort), network.NetbootPort, network.ProvisioningSubnet, kernelArgs))
 	if err != nil {
 		return nil, err
-	}
-	var complaint bytes.Buffer
-	cmd := exec.CommandContext(ctx, kubectl, "kustomize", dir)
-	cmd.Stderr = &complaint
-	manifest, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("rendering the provider's manifests: %w: %s", err, bytes.TrimSpace(complaint.Bytes()))
 	}
 	return objectyaml.Decode(manifest)
 }

@@ -1,15 +1,10 @@
 package release
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"net/url"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -24,26 +19,7 @@ images: [{name: beskar7-manager, newName: %q, newTag: %q}]
 
 // components renders the manifests that clusterctl init applies.
 func components(ctx context.Context, kubectl string, name Name) ([]byte, error) {
-	dir, err := os.MkdirTemp("", "beskar7-release-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	err = errors.Join(os.CopyFS(filepath.Join(dir, "config"), config.FS),
-		os.WriteFile(filepath.Join(dir, "kustomization.yaml"), fmt.Appendf(nil, overlay, name.repository, name.version), 0o600))
-	if err != nil {
-		return nil, err
-	}
-	var complaint bytes.Buffer
-	cmd := exec.CommandContext(ctx, kubectl, "kustomize", dir)
-	cmd.Stderr = &complaint
-	manifest, err := cmd.Output()
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is missing; run make setup", kubectl)
-	} else if err != nil {
-		return nil, fmt.Errorf("rendering provider/config/clusterctl: %w: %s", err, bytes.TrimSpace(complaint.Bytes()))
-	}
-	return manifest, nil
+	return config.Render(ctx, kubectl, config.FS, fmt.Sprintf(overlay, name.repository, name.version))
 }
 
 // templates returns what clusterctl generate cluster reads.

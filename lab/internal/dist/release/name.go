@@ -8,12 +8,13 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/beskar7-lab/beskar7/provider/config"
 )
 
-// What a release is called unless the user says otherwise. A lab gives clusterctl
-// the same version for its provider, so the templates of that release serve it.
+// The defaults of make's VERSION and IMAGE.
 const (
-	DefaultVersion    = "v0.1.0"
+	DefaultVersion    = config.DefaultVersion
 	DefaultRepository = "localhost/beskar7-manager"
 )
 
