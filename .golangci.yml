@@ -110,6 +110,9 @@ linters:
         no-kubernetes:
           list-mode: lax
           files: ["${config-path}/inspector-image/**", "${config-path}/vms/**"]
+          allow:
+            # It adds 3% to the inspector. Keep it out of tiny-init, which it doubles.
+            - k8s.io/apimachinery/pkg/util/wait
           deny:
             - pkg: k8s.io/
               desc: servers and their ramdisk know nothing of Kubernetes

@@ -11,10 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/url"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 )
@@ -107,20 +110,24 @@ func (c *Client) Bootstrap(ctx context.Context) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.params.Timeout,
 		fmt.Errorf("none came within %s; see the conditions of this host's machine", c.params.Timeout))
 	defer cancel()
+	var data []byte
+	var err error
 	var reminded time.Time
-	for {
-		// Counted from the request, so one that the server held is repeated at once.
-		next := time.Now().Add(pollInterval)
-		data, err := c.call(ctx, http.MethodGet, wire.RouteBootstrap, nil)
-		if !errors.Is(err, StatusError(http.StatusNotFound)) {
-			return data, err
+	// The interval counts from the request, so one that the server held is repeated at once.
+	interval := wait.DelayFunc(func() time.Duration { return pollInterval })
+	if interval.Until(ctx, true, false, func(ctx context.Context) (bool, error) {
+		if data, err = c.call(ctx, http.MethodGet, wire.RouteBootstrap, nil); !errors.Is(err, StatusError(http.StatusNotFound)) {
+			return true, nil
 		}
 		if time.Since(reminded) >= reminderInterval {
 			c.logf("no bootstrap data yet; the manager gives them once it has accepted this host")
 			reminded = time.Now()
 		}
-		sleep(ctx, time.Until(next))
+		return false, nil
+	}) != nil {
+		return nil, context.Cause(ctx)
 	}
+	return data, err
 }
 
 func (c *Client) post(ctx context.Context, route wire.Route, value any) error {
@@ -134,21 +141,25 @@ func (c *Client) post(ctx context.Context, route wire.Route, value any) error {
 	return err
 }
 
-// call repeats a request that fails for a passing reason, until ctx ends.
-func (c *Client) call(ctx context.Context, method string, route wire.Route, body []byte) ([]byte, error) {
+// call repeats a request after each transient error, until ctx ends.
+func (c *Client) call(ctx context.Context, method string, route wire.Route, body []byte) (answer []byte, err error) {
 	var last error
-	for backoff := firstBackoff; ctx.Err() == nil; backoff = min(2*backoff, maxBackoff) {
-		answer, err := c.send(ctx, method, route, body)
-		if err == nil || !passing(err) {
-			return answer, err
+	var delay time.Duration
+	backoff := wait.Backoff{Duration: firstBackoff, Factor: 2, Cap: maxBackoff, Steps: math.MaxInt}
+	interrupted := wait.DelayFunc(func() time.Duration { return delay }).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		if answer, err = c.send(ctx, method, route, body); err == nil || !passing(err) {
+			return true, nil
 		}
 		if ctx.Err() == nil {
-			last = err
-			c.logf("%v; trying again in %s", err, backoff)
-			sleep(ctx, backoff)
+			last, delay = err, backoff.Step()
+			c.logf("%v; trying again in %s", err, delay)
 		}
-	}
-	if last == nil {
+		return false, nil
+	})
+	switch {
+	case interrupted == nil:
+		return answer, err
+	case last == nil:
 		return nil, context.Cause(ctx)
 	}
 	return nil, fmt.Errorf("%w: %w", context.Cause(ctx), last)
@@ -199,11 +210,4 @@ func passing(err error) bool {
 		return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
 	}
 	return !errors.Is(err, errTooLarge)
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -1,6 +1,9 @@
 // Package ramdisk is what a Go program needs to be the /init of a ramdisk: the
 // kernel's file systems, consoles, drivers and the power button. Package
 // initramfs builds such a ramdisk.
+//
+// It does not use apimachinery's wait, which grows the stripped tiny-init from
+// 1.9 MB to 4.2 MB.
 package ramdisk
 
 import (

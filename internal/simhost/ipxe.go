@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/beskar7-lab/beskar7/api/wire"
 )
 
@@ -35,14 +37,19 @@ func (h *Host) netboot(ctx context.Context) (wire.Params, error) {
 	if err != nil {
 		return wire.Params{}, err
 	}
-	for retries := lease.Retries; ; retries-- {
-		params, err := h.chain(ctx, lease)
-		if err == nil || errors.Is(err, errNothingToInstall) || retries == 0 || ctx.Err() != nil {
-			return params, err
+	var params wire.Params
+	retries := lease.Retries
+	// If the power goes, err is that of the last attempt.
+	_ = wait.DelayFunc(func() time.Duration { return RetryPause }).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		params, err = h.chain(ctx, lease)
+		if err == nil || errors.Is(err, errNothingToInstall) || retries == 0 {
+			return true, nil
 		}
+		retries--
 		h.say(ctx, "iPXE: %v; trying again", err)
-		sleep(ctx, RetryPause)
-	}
+		return false, nil
+	})
+	return params, err
 }
 
 // chain fetches the first stage's script, and the one that it leads to.

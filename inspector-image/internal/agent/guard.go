@@ -24,17 +24,21 @@ func guard(step func() error) (err error) {
 	return step()
 }
 
-// panicSite is for the function that recovers.
-func panicSite() string {
-	const ownFrames = 3 // Callers, panicSite and its caller.
-	stack := make([]uintptr, 16)
-	frames := runtime.CallersFrames(stack[:runtime.Callers(ownFrames, stack)])
-	for {
-		frame, more := frames.Next()
-		if !more || !strings.HasPrefix(frame.Function, "runtime.") {
-			return fmt.Sprintf("%s:%d", path.Base(frame.File), frame.Line)
+// panicSite returns the file and line of the current panic. It takes the oldest
+// one on the stack, because package wait recovers and panics again.
+func panicSite() (site string) {
+	stack := make([]uintptr, 64)
+	frames := runtime.CallersFrames(stack[:runtime.Callers(0, stack)])
+	for panicked, more := false, true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		if frame.Function == "runtime.gopanic" {
+			panicked = true
+		} else if panicked && !strings.HasPrefix(frame.Function, "runtime.") {
+			site, panicked = fmt.Sprintf("%s:%d", path.Base(frame.File), frame.Line), false
 		}
 	}
+	return site
 }
 
 // probe returns what read finds, unless it panics or hangs.

@@ -3,6 +3,7 @@ package agent
 import (
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -12,4 +13,11 @@ func TestAHungProbeIsLeftBehind(t *testing.T) {
 		_, err := probe("disks", func() int { <-t.Context().Done(); return 1 })
 		assert.EqualError(t, err, "cannot probe the disks: no answer within 1m0s")
 	})
+}
+
+func TestAPanicInAPollingLoopIsReportedWhereItBegan(t *testing.T) {
+	err := guard(func() error {
+		return Agent{}.await(t.Context(), func(time.Duration) (string, error) { panic("oops") })
+	})
+	assert.ErrorContains(t, err, "the inspector crashed at guard_test.go:")
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/choice"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/network"
@@ -25,26 +27,25 @@ const (
 	reminderInterval = 10 * time.Second
 )
 
-// await repeats look until it names nothing to wait for, or fails.
+// await polls look until it fails or names nothing to wait for.
 func (a Agent) await(ctx context.Context, look func(waited time.Duration) (awaited string, err error)) error {
 	var last string
-	var said time.Time
-	for started := time.Now(); ; {
+	var logged time.Time
+	started := time.Now()
+	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
+		if last != "" {
+			a.loadDrivers()
+		}
 		awaited, err := look(time.Since(started))
 		if awaited == "" || err != nil || a.LoadDrivers == nil {
-			return err
+			return true, err
 		}
-		if awaited != last || time.Since(said) >= reminderInterval {
+		if awaited != last || time.Since(logged) >= reminderInterval {
 			a.Logf("waiting for %s", awaited)
-			last, said = awaited, time.Now()
+			last, logged = awaited, time.Now()
 		}
-		select {
-		case <-time.After(pollInterval):
-			a.loadDrivers()
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+		return false, nil
+	})
 }
 
 func (a Agent) loadDrivers() {

@@ -83,15 +83,15 @@ func TestProgressRenewsThePatience(t *testing.T) {
 		script script
 		took   time.Duration
 	}{
-		"each answer is cut":  {script{cut(third, file(image))}, 3 * firstPause},
-		"each answer is held": {script{held(100_000, file(image))}, 32 * (stallTimeout + firstPause)},
+		"each answer is cut":  {script{cut(third, file(image))}, 3 * initialBackoff.Duration},
+		"each answer is held": {script{held(100_000, file(image))}, 32 * (stallTimeout + initialBackoff.Duration)},
 		"held for nine minutes": {
 			slices.Concat(script{held(third, file(image))}, slices.Repeat(script{held(0, file(image))}, 8), script{file(image)}),
 			9*stallTimeout + 27750*time.Millisecond,
 		},
 		"a new file is slow": {
 			script{cut(3*mib, file(image, "ETag", `"old"`)), held(100_000, file(image, "ETag", `"new"`))},
-			firstPause + 32*(stallTimeout+firstPause),
+			initialBackoff.Duration + 32*(stallTimeout+initialBackoff.Duration),
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

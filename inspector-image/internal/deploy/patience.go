@@ -3,7 +3,10 @@ package deploy
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -11,13 +14,12 @@ const (
 	patienceBeforeAnswer = time.Minute
 	patienceAfterAnswer  = 10 * time.Minute
 
-	firstPause = 250 * time.Millisecond
-	maxPause   = 5 * time.Second
-
 	// freeRestarts is how often the same bytes may count as progress again. Without
 	// a limit, a server that ignores ranges and always cuts would be asked for ever.
 	freeRestarts = 3
 )
+
+var initialBackoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Cap: 5 * time.Second, Steps: math.MaxInt}
 
 // passingError is a fault that a later request may not meet.
 type passingError struct{ error }
@@ -25,14 +27,15 @@ type passingError struct{ error }
 // patience decides whether and when a broken download goes on. Only the time
 // since the last progress counts, not the number of breaks.
 type patience struct {
-	limit, pause time.Duration
-	progressed   time.Time
-	furthest     int64
-	restarts     int
+	limit      time.Duration
+	backoff    wait.Backoff
+	progressed time.Time
+	furthest   int64
+	restarts   int
 }
 
 func newPatience() patience {
-	return patience{limit: patienceBeforeAnswer, pause: firstPause, progressed: time.Now()}
+	return patience{limit: patienceBeforeAnswer, backoff: initialBackoff, progressed: time.Now()}
 }
 
 func (p *patience) answered() {
@@ -41,7 +44,7 @@ func (p *patience) answered() {
 
 func (p *patience) reached(offset int64) {
 	if offset > p.furthest {
-		p.furthest, p.progressed, p.pause = offset, time.Now(), firstPause
+		p.furthest, p.progressed, p.backoff = offset, time.Now(), initialBackoff
 	}
 }
 
@@ -59,11 +62,11 @@ func (p *patience) wait(ctx context.Context, fault error, logf logFunc) error {
 	if time.Since(p.progressed) >= p.limit {
 		return fmt.Errorf("no progress for %s; check the image server: %w", p.limit, fault)
 	}
-	logf("%v; trying again in %s", fault, p.pause)
+	delay := p.backoff.Step()
+	logf("%v; trying again in %s", fault, delay)
 	select {
-	case <-time.After(p.pause):
+	case <-time.After(delay):
 	case <-ctx.Done():
 	}
-	p.pause = min(2*p.pause, maxPause)
 	return context.Cause(ctx)
 }

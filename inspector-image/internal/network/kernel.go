@@ -12,6 +12,7 @@ import (
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/insomniacslk/dhcp/dhcpv4/nclient4"
 	"github.com/vishvananda/netlink"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // Kernel is the real Links, of the machine that this process runs on.
@@ -28,20 +29,19 @@ func (Kernel) Lease(ctx context.Context, name string) (Config, error) {
 	}
 	defer client.Close()
 	failure := errors.New("no server answered")
-	for {
-		lease, err := client.Request(ctx, dhcpv4.WithRequestedOptions(dhcpv4.OptionInterfaceMTU))
-		if err == nil {
-			config, err := fromLease(lease.ACK)
-			config.lease = lease
-			return config, err
-		}
-		if ctx.Err() == nil && !errors.Is(err, nclient4.ErrNoResponse) {
+	var lease *nclient4.Lease
+	if wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		lease, err = client.Request(ctx, dhcpv4.WithRequestedOptions(dhcpv4.OptionInterfaceMTU))
+		if err != nil && ctx.Err() == nil && !errors.Is(err, nclient4.ErrNoResponse) {
 			failure = err
 		}
-		if !pause(ctx, time.Second) {
-			return Config{}, failure
-		}
+		return err == nil, nil
+	}) != nil {
+		return Config{}, failure
 	}
+	config, err := fromLease(lease.ACK)
+	config.lease = lease
+	return config, err
 }
 
 // Renew asks once for more time.
@@ -67,15 +67,14 @@ func (Kernel) AwaitLink(ctx context.Context, name string) error {
 	if _, err := bringUp(name); err != nil {
 		return fmt.Errorf("it does not start, perhaps for want of firmware: %w", err)
 	}
-	for {
+	err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
 		link, err := net.InterfaceByName(name)
-		if err != nil || link.Flags&net.FlagRunning != 0 {
-			return err
-		}
-		if !pause(ctx, 20*time.Millisecond) {
-			return errors.New("the link is down")
-		}
+		return err == nil && link.Flags&net.FlagRunning != 0, err
+	})
+	if wait.Interrupted(err) {
+		return errors.New("the link is down")
 	}
+	return err
 }
 
 // Apply sets the address, the default route and the resolver.
@@ -110,14 +109,4 @@ func bringUp(name string) (netlink.Link, error) {
 		return nil, err
 	}
 	return link, netlink.LinkSetUp(link)
-}
-
-// pause reports whether ctx outlasted it.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

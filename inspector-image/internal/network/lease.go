@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -111,11 +113,16 @@ func best(attempts []attempt) (Config, error) {
 // KeepLease renews a lease until ctx ends. If that fails the host keeps its
 // address, since without one the run is surely lost.
 func (c Connector) KeepLease(ctx context.Context, config Config) {
-	for wait := config.RenewAfter; wait > 0 && pause(ctx, wait); {
-		var err error
-		if wait, err = c.Links.Renew(ctx, config); err != nil && ctx.Err() == nil {
-			c.Logf("warning: cannot renew the lease of %s: %v", config.Address.Addr(), err)
-			wait = renewRetry
-		}
+	delay := config.RenewAfter
+	if delay <= 0 {
+		return
 	}
+	_ = wait.DelayFunc(func() time.Duration { return delay }).Until(ctx, false, true, func(ctx context.Context) (bool, error) {
+		var err error
+		if delay, err = c.Links.Renew(ctx, config); err != nil && ctx.Err() == nil {
+			c.Logf("warning: cannot renew the lease of %s: %v", config.Address.Addr(), err)
+			delay = renewRetry
+		}
+		return delay <= 0, nil
+	})
 }

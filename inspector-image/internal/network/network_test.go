@@ -220,3 +220,13 @@ func TestFromLease(t *testing.T) {
 	_, err = read()
 	assert.ErrorContains(t, err, "no address")
 }
+
+// pause reports whether d passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

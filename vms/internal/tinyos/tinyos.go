@@ -36,7 +36,8 @@ const (
 	pollInterval = 100 * time.Millisecond
 )
 
-// AwaitCIData is FindCIData for a disk that may be yet to come.
+// AwaitCIData is FindCIData for a disk that may not have appeared yet. It does not
+// use apimachinery's wait, which grows the stripped tiny-init from 1.9 MB to 4.2 MB.
 func AwaitCIData(root fs.FS, loadDrivers func() error) (string, error) {
 	for started := time.Now(); ; time.Sleep(pollInterval) {
 		if err := loadDrivers(); err != nil {
