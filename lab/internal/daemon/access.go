@@ -21,10 +21,10 @@ import (
 // openAccess gives the owner a kubeconfig and the commands to use it with. An API
 // server gets the same loopback port inside the lab as on the host, so the one
 // kubeconfig works in both.
-func (s *site) openAccess(context.Context) error {
+func (d *daemon) openAccess(context.Context) error {
 	kubeconfig := clientcmdapi.NewConfig()
-	kubeconfig.CurrentContext = s.mgmt.name
-	for _, c := range s.clusters {
+	kubeconfig.CurrentContext = d.mgmt.name
+	for _, c := range d.clusters {
 		inside, err := net.ListenTCP("tcp4", c.api.Addr().(*net.TCPAddr))
 		if err != nil {
 			return err
@@ -36,11 +36,11 @@ func (s *site) openAccess(context.Context) error {
 		maps.Copy(kubeconfig.AuthInfos, one.AuthInfos)
 		maps.Copy(kubeconfig.Contexts, one.Contexts)
 	}
-	err := errors.Join(clientcmd.WriteToFile(*kubeconfig, s.paths.Kubeconfig()), s.spec.Owner.Give(s.paths.Kubeconfig()),
-		os.Mkdir(s.paths.Bin(), 0o755))
+	err := errors.Join(clientcmd.WriteToFile(*kubeconfig, d.paths.Kubeconfig()), d.spec.Owner.Give(d.paths.Kubeconfig()),
+		os.Mkdir(d.paths.Bin(), 0o755))
 	// A shell passes over the link to a Tilt that is not installed yet.
 	for _, name := range []string{tools.B7lab, tools.Kubectl, tools.Clusterctl, tools.Tilt} {
-		err = errors.Join(err, os.Symlink(s.tool(name), filepath.Join(s.paths.Bin(), filepath.Base(name))))
+		err = errors.Join(err, os.Symlink(d.tool(name), filepath.Join(d.paths.Bin(), filepath.Base(name))))
 	}
 	return err
 }

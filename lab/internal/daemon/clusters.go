@@ -35,36 +35,36 @@ func (m *management) netboot() netip.AddrPort {
 	return netip.AddrPortFrom(m.loadBalancer, network.NetbootPort)
 }
 
-func (s *site) eachCluster(do func(context.Context, *management) error) task {
+func (d *daemon) eachCluster(do func(context.Context, *management) error) task {
 	var tasks []task
-	for _, c := range s.clusters {
+	for _, c := range d.clusters {
 		tasks = append(tasks, func(ctx context.Context) error { return do(ctx, c) })
 	}
-	return atOnce(tasks...)
+	return inParallel(tasks...)
 }
 
 // archives is the directory of the container images that no cache holds.
-func (s *site) archives() string { return s.paths.In("archives") }
+func (d *daemon) archives() string { return d.paths.In("archives") }
 
-func (s *site) prepareClusters(ctx context.Context) error {
-	err := errors.Join(os.Mkdir(s.archives(), 0o755), images.WriteManager(filepath.Join(s.archives(), "manager.tar"), tools.Dir(s.spec.Tools)))
-	for i, archive := range s.spec.Preload {
-		err = errors.Join(err, images.Unzip(archive, filepath.Join(s.archives(), fmt.Sprintf("preload-%d.tar", i))))
+func (d *daemon) prepareClusters(ctx context.Context) error {
+	err := errors.Join(os.Mkdir(d.archives(), 0o755), images.WriteManager(filepath.Join(d.archives(), "manager.tar"), tools.Dir(d.spec.Tools)))
+	for i, archive := range d.spec.Preload {
+		err = errors.Join(err, images.Unzip(archive, filepath.Join(d.archives(), fmt.Sprintf("preload-%d.tar", i))))
 	}
 	if err != nil {
 		return err
 	}
-	return cluster.SetUpPodman(ctx, s.paths, s.spec.Images.Node)
+	return cluster.SetUpPodman(ctx, d.paths, d.spec.Images.Node)
 }
 
-func (s *site) startCluster(ctx context.Context, c *management) error {
-	created, err := cluster.Create(ctx, s.paths, c.name, s.spec.Images.Kubernetes, s.spec.Images.ClusterAPI, s.archives())
+func (d *daemon) startCluster(ctx context.Context, c *management) error {
+	created, err := cluster.Create(ctx, d.paths, c.name, d.spec.Images.Kubernetes, d.spec.Images.ClusterAPI, d.archives())
 	if err != nil {
 		return err
 	}
-	c.Cluster, c.target = created, deploy.Target{Log: s.paths.Log, AwaitServices: created.AwaitServices}
-	if c != s.mgmt {
-		c.target.Log = func(part string) string { return s.paths.Log(c.name + "-" + part) }
+	c.Cluster, c.target = created, deploy.Target{Log: d.paths.Log, AwaitServices: created.AwaitServices}
+	if c != d.mgmt {
+		c.target.Log = func(part string) string { return d.paths.Log(c.name + "-" + part) }
 	}
 	if c.target.Config, err = clientcmd.NewDefaultClientConfig(*c.Kubeconfig(c.APIServer().String()), nil).ClientConfig(); err != nil {
 		return err
@@ -72,20 +72,20 @@ func (s *site) startCluster(ctx context.Context, c *management) error {
 	if c.target.Client, err = deploy.NewClient(c.target.Config); err != nil {
 		return err
 	}
-	return c.target.Inventory(ctx, tools.Dir(s.spec.Tools))
+	return c.target.Inventory(ctx, tools.Dir(d.spec.Tools))
 }
 
 // startBareCluster loads no image but those of Kubernetes, and deploys nothing.
-func (s *site) startBareCluster(ctx context.Context) error {
-	if err := cluster.SetUpPodman(ctx, s.paths, s.spec.Images.Node); err != nil {
+func (d *daemon) startBareCluster(ctx context.Context) error {
+	if err := cluster.SetUpPodman(ctx, d.paths, d.spec.Images.Node); err != nil {
 		return err
 	}
-	_, err := cluster.Create(ctx, s.paths, s.mgmt.name, s.spec.Images.Kubernetes)
+	_, err := cluster.Create(ctx, d.paths, d.mgmt.name, d.spec.Images.Kubernetes)
 	return err
 }
 
-func (s *site) startProvider(ctx context.Context, c *management) error {
-	if err := c.target.Provider(ctx, s.tool(tools.Kubectl), c.loadBalancer); err != nil {
+func (d *daemon) startProvider(ctx context.Context, c *management) error {
+	if err := c.target.Provider(ctx, d.tool(tools.Kubectl), c.loadBalancer); err != nil {
 		return err
 	}
 	if err := network.RouteTo(c.loadBalancer, c.Address); err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/process"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/imageserver"
-	"github.com/beskar7-lab/beskar7/lab/internal/daemon/witness"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/monitor"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
@@ -28,14 +28,14 @@ import (
 // and asking for the parts.
 const firstUpTimeout = time.Minute
 
-type site struct {
+type daemon struct {
 	paths       state.Paths
 	spec        state.Spec
 	description control.Description
-	// life lasts until end is called.
-	life    context.Context
-	end     context.CancelFunc
-	witness *witness.Witness
+	// ctx lasts as long as the lab. stop ends both.
+	ctx     context.Context
+	stop    context.CancelFunc
+	monitor *monitor.Monitor
 	faults  *fault.Board
 
 	asked atomic.Bool
@@ -50,13 +50,13 @@ type site struct {
 	osImages map[string]control.Image
 	version  string
 
-	dhcp steering
-	// tuning is held while managerFlags, the manager's extra flags, change.
-	tuning       sync.Mutex
-	managerFlags atomic.Pointer[[]string]
+	dhcp dhcpServer
+	// managerFlagsMu is held while managerFlags, the manager's extra flags, change.
+	managerFlagsMu sync.Mutex
+	managerFlags   atomic.Pointer[[]string]
 
-	// dumping keeps two clients from writing the same log files.
-	dumping sync.Mutex
+	// dumpMu keeps two clients from writing the same log files.
+	dumpMu sync.Mutex
 }
 
 // Serve answers the control socket until the lab is told to end, its start
@@ -67,147 +67,147 @@ func Serve(ctx context.Context, paths state.Paths, controlSocket *net.UnixListen
 	if err != nil {
 		return err
 	}
-	s := &site{paths: paths, spec: spec, ready: make(chan struct{}), hosts: append(planHosts(spec.Hosts), planSims(spec.Sim)...)}
-	s.description = control.Description{
+	d := &daemon{paths: paths, spec: spec, ready: make(chan struct{}), hosts: append(newVMs(spec.Hosts), newSims(spec.Sim)...)}
+	d.description = control.Description{
 		Accelerator: string(vms.Accelerator()), InspectorURL: imageURL(inspectorPath), Clusters: state.ClusterNames()[:spec.Clusters],
 		Sim: spec.Sim,
 	}
-	for i, name := range s.description.Clusters {
-		s.clusters = append(s.clusters, &management{name: name, api: apis[i], loadBalancer: network.LoadBalancerAddress(i)})
+	for i, name := range d.description.Clusters {
+		d.clusters = append(d.clusters, &management{name: name, api: apis[i], loadBalancer: network.LoadBalancerAddress(i)})
 	}
-	s.mgmt = s.clusters[0]
+	d.mgmt = d.clusters[0]
 	for _, unused := range apis[spec.Clusters:] {
 		_ = unused.Close()
 	}
-	for _, host := range s.hosts {
-		s.description.Hosts = append(s.description.Hosts, host.Name)
+	for _, host := range d.hosts {
+		d.description.Hosts = append(d.description.Hosts, host.Name)
 	}
 	violations, err := process.OpenLog(paths.ViolationLog())
 	if err != nil {
 		return err
 	}
 	defer violations.Close()
-	s.witness = witness.New(violations)
-	s.faults = &fault.Board{Switch: s.switchFault, Record: s.witness.Record}
-	s.life, s.end = context.WithCancel(ctx)
-	defer s.end()
+	d.monitor = monitor.New(violations)
+	d.faults = &fault.Board{Switch: d.switchFault, Record: d.monitor.Record}
+	d.ctx, d.stop = context.WithCancel(ctx)
+	defer d.stop()
 	time.AfterFunc(firstUpTimeout, func() {
-		if !s.asked.Load() {
+		if !d.asked.Load() {
 			log.Print("ending: nobody has asked for the lab")
-			s.end()
+			d.stop()
 		}
 	})
-	return control.Serve(s.life, controlSocket, s.handle)
+	return control.Serve(d.ctx, controlSocket, d.handle)
 }
 
-func (s *site) handle(ctx context.Context, call control.Call) (any, error) {
+func (d *daemon) handle(ctx context.Context, call control.Call) (any, error) {
 	switch call.Op {
 	case control.Up:
-		return nil, s.up(ctx, call.Report)
+		return nil, d.up(ctx, call.Report)
 	case control.Down:
 		log.Print("ending, as asked")
-		s.witness.CatchUp()
-		s.end()
+		d.monitor.CatchUp()
+		d.stop()
 		return nil, nil
 	case control.Describe:
-		description := s.description
-		description.Ready, description.Faults = s.isReady(), s.faults.On("")
+		description := d.description
+		description.Ready, description.Faults = d.isReady(), d.faults.On("")
 		if description.Ready {
-			description.Images, description.KubernetesVersion = s.osImages, s.version
-			description.TinyURL, description.TinyDigest = s.osImages[control.TinyOS].URL, s.osImages[control.TinyOS].Digest
+			description.Images, description.KubernetesVersion = d.osImages, d.version
+			description.TinyURL, description.TinyDigest = d.osImages[control.TinyOS].URL, d.osImages[control.TinyOS].Digest
 		}
-		for _, flag := range s.extraFlags() {
+		for _, flag := range d.extraFlags() {
 			description.Faults = append(description.Faults, "manager "+flag)
 		}
 		return description, nil
 	case control.Secrets:
-		return s.witness.Secrets(), nil
+		return d.monitor.Secrets(), nil
 	case control.ShareLogs:
-		s.witness.CatchUp()
-		return nil, s.spec.Owner.Give(s.paths.Logs)
+		d.monitor.CatchUp()
+		return nil, d.spec.Owner.Give(d.paths.Logs)
 	}
-	if !s.isReady() {
+	if !d.isReady() {
 		return nil, errors.New("the lab is still starting; wait for it with b7lab up")
 	}
 	if call.Op.Changes() {
-		return nil, s.change(call.Request)
+		return nil, d.change(call.Request)
 	}
 	switch call.Op {
 	case control.Status:
-		return s.status(ctx), nil
+		return d.status(ctx), nil
 	case control.Unplaced:
-		return s.unplaced(ctx), nil
+		return d.unplaced(ctx), nil
 	case control.Type:
-		return nil, s.typeInto(ctx, call)
+		return nil, d.typeInto(ctx, call)
 	case control.Look, control.ReadDisk:
-		return s.look(ctx, call.Request)
+		return d.look(ctx, call.Request)
 	case control.Events:
-		return s.witness.Events(call.After, control.EventPage), nil
+		return d.monitor.Events(call.After, control.EventPage), nil
 	case control.Exec:
-		return execute(ctx, call, s.spec.Owner.Credential())
+		return execute(ctx, call, d.spec.Owner.Credential())
 	case control.DumpLogs:
-		s.dumpLogs(ctx)
-		return nil, s.spec.Owner.Give(s.paths.Logs)
+		d.dumpLogs(ctx)
+		return nil, d.spec.Owner.Give(d.paths.Logs)
 	}
 	return nil, fmt.Errorf("the lab was started by a b7lab that does not know %q; run b7lab down, then b7lab up", call.Op)
 }
 
-func (s *site) isReady() bool {
+func (d *daemon) isReady() bool {
 	select {
-	case <-s.ready:
+	case <-d.ready:
 		return true
 	default:
 		return false
 	}
 }
 
-func (s *site) up(ctx context.Context, toClient progress.Reporter) error {
+func (d *daemon) up(ctx context.Context, toClient progress.Reporter) error {
 	report := progress.Reporter(func(event progress.Event) {
 		log.Printf("%s: %s", event.Kind, event.Text)
 		toClient(event)
 	})
-	if s.asked.Swap(true) {
-		return s.upAgain(ctx, report)
+	if d.asked.Swap(true) {
+		return d.upAgain(ctx, report)
 	}
-	if err := s.start(ctx, report); err != nil {
-		defer s.end()
+	if err := d.start(ctx, report); err != nil {
+		defer d.stop()
 		log.Printf("ending: %v", err)
 		if ctx.Err() != nil {
 			return errors.New("the lab was told to end while it was starting")
 		}
-		s.dumpLogs(ctx)
-		return fmt.Errorf("%w\nAll logs are in %s. Fix the cause, then run b7lab up again", err, s.paths.Logs)
+		d.dumpLogs(ctx)
+		return fmt.Errorf("%w\nAll logs are in %s. Fix the cause, then run b7lab up again", err, d.paths.Logs)
 	}
-	close(s.ready)
+	close(d.ready)
 	return nil
 }
 
-func (s *site) upAgain(ctx context.Context, report progress.Reporter) error {
-	if !s.isReady() {
+func (d *daemon) upAgain(ctx context.Context, report progress.Reporter) error {
+	if !d.isReady() {
 		err := report.Step(ctx, "Waiting for the start that is under way", func() error {
 			select {
-			case <-s.ready:
+			case <-d.ready:
 				return nil
 			case <-ctx.Done():
-				return fmt.Errorf("it did not finish; see %s", s.paths.SupervisorLog())
+				return fmt.Errorf("it did not finish; see %s", d.paths.SupervisorLog())
 			}
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return s.register(ctx, report)
+	return d.register(ctx, report)
 }
 
-func (s *site) dumpLogs(ctx context.Context) {
-	s.dumping.Lock()
-	defer s.dumping.Unlock()
+func (d *daemon) dumpLogs(ctx context.Context) {
+	d.dumpMu.Lock()
+	defer d.dumpMu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	if err := s.dumpEvents(); err != nil {
+	if err := d.dumpEvents(); err != nil {
 		log.Printf("writing the events: %v", err)
 	}
-	for _, c := range s.clusters {
+	for _, c := range d.clusters {
 		if c.Cluster != nil {
 			c.DumpLogs(ctx)
 		}

@@ -12,59 +12,59 @@ type dataDisk interface {
 	Remove(context.Context) error
 }
 
-// dataBay holds a host's data disk while it has that fault.
-type dataBay struct {
+// dataDiskSlot holds a host's data disk while it has that fault.
+type dataDiskSlot struct {
 	mu   sync.Mutex
 	disk dataDisk
 	// lost is set once the disk has been reported as overwritten.
 	lost bool
 }
 
-func (s *site) switchDataDisk(ctx context.Context, host *host, on bool) error {
+func (d *daemon) switchDataDisk(ctx context.Context, host *host, on bool) error {
 	// Nothing that has happened to it may go unseen.
-	if err := s.checkDataDisk(ctx, host); err != nil {
+	if err := d.checkDataDisk(ctx, host); err != nil {
 		return err
 	}
-	bay := &host.data
-	bay.mu.Lock()
-	defer bay.mu.Unlock()
+	slot := &host.data
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
 	switch {
 	case on && host.simulated:
-		bay.disk = host.sim.AddDataDisk()
+		slot.disk = host.sim.AddDataDisk()
 	case on:
 		disk, err := host.vm.AddDataDisk(ctx)
 		if err != nil {
 			return err
 		}
-		bay.disk = disk
-	case bay.disk != nil:
-		if err := bay.disk.Remove(ctx); err != nil {
+		slot.disk = disk
+	case slot.disk != nil:
+		if err := slot.disk.Remove(ctx); err != nil {
 			return err
 		}
-		bay.disk, bay.lost = nil, false
+		slot.disk, slot.lost = nil, false
 	}
 	return nil
 }
 
-func (s *site) checkDataDisk(ctx context.Context, host *host) error {
-	bay := &host.data
-	bay.mu.Lock()
-	defer bay.mu.Unlock()
-	if bay.disk == nil || bay.lost {
+func (d *daemon) checkDataDisk(ctx context.Context, host *host) error {
+	slot := &host.data
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
+	if slot.disk == nil || slot.lost {
 		return nil
 	}
-	intact, err := bay.disk.Intact(ctx)
+	intact, err := slot.disk.Intact(ctx)
 	if err == nil && !intact {
-		bay.lost = true
-		s.witness.Overwritten(host.Name)
+		slot.lost = true
+		d.monitor.Overwritten(host.Name)
 	}
 	return err
 }
 
 // checkDataDiskSoon is for a caller that must not wait.
-func (s *site) checkDataDiskSoon(host *host) {
+func (d *daemon) checkDataDiskSoon(host *host) {
 	go func() {
-		if err := s.checkDataDisk(s.life, host); err != nil {
+		if err := d.checkDataDisk(d.ctx, host); err != nil {
 			log.Printf("reading the data disk of %s: %v", host.Name, err)
 		}
 	}()

@@ -52,32 +52,32 @@ type host struct {
 	// One of vm and sim is the server.
 	vm   *vms.Server
 	sim  *sim.Server
-	data dataBay
-	// interpose starts its interposer, once.
-	interpose func() error
-	downloads *imageserver.Client
-	// cluster is for holder to read. steered follows it once DHCP does.
-	cluster, steered atomic.Pointer[management]
+	data dataDiskSlot
+	// startProxy starts its BMC proxy, once.
+	startProxy func() error
+	downloads  *imageserver.Client
+	// cluster is for holder to read. dhcpCluster follows it once DHCP does.
+	cluster, dhcpCluster atomic.Pointer[management]
 }
 
-func (s *site) startServers(ctx context.Context) error {
+func (d *daemon) startServers(ctx context.Context) error {
 	rack, err := vms.Start(ctx, vms.Config{
-		Dir: s.paths.In("vms"), LogDir: s.paths.Logs, FirmwareDir: s.spec.Images.Firmware, SushyPython: s.tool(tools.SushyPython),
+		Dir: d.paths.In("vms"), LogDir: d.paths.Logs, FirmwareDir: d.spec.Images.Firmware, SushyPython: d.tool(tools.SushyPython),
 	})
 	if err != nil {
 		return err
 	}
-	s.bmcCA = rack.CA()
-	if err := s.startDecoy(rack); err != nil {
+	d.bmcCA = rack.CA()
+	if err := d.startDecoy(rack); err != nil {
 		return err
 	}
 	adding, ctx := errgroup.WithContext(ctx)
 	adding.SetLimit(runtime.NumCPU())
-	for _, host := range s.hosts {
+	for _, host := range d.hosts {
 		adding.Go(func() (err error) {
-			host.interpose = sync.OnceValue(func() error { return s.startInterposer(rack, host) })
+			host.startProxy = sync.OnceValue(func() error { return d.startBMCProxy(rack, host) })
 			if host.simulated {
-				return s.startSim(rack, host)
+				return d.startSim(rack, host)
 			}
 			host.vm, err = rack.Add(ctx, host.Spec)
 			host.server = host.vm
@@ -96,10 +96,10 @@ func (h *host) registration() deploy.Host {
 
 // register gives mgmt the hosts that no cluster holds. A host that one does hold
 // gets only the Secrets that it lacks, there.
-func (s *site) register(ctx context.Context, report progress.Reporter) error {
+func (d *daemon) register(ctx context.Context, report progress.Reporter) error {
 	return report.Step(ctx, "Registering the hosts", func() error {
 		holders := map[string]*management{}
-		for _, c := range s.clusters {
+		for _, c := range d.clusters {
 			held, err := c.target.Hosts(ctx)
 			if err != nil {
 				return fmt.Errorf("%s does not say which hosts it holds: %w", c.name, err)
@@ -109,30 +109,30 @@ func (s *site) register(ctx context.Context, report progress.Reporter) error {
 			}
 		}
 		hosts := map[*management][]deploy.Host{}
-		for _, host := range s.hosts {
-			c := cmp.Or(holders[host.Name], s.mgmt)
+		for _, host := range d.hosts {
+			c := cmp.Or(holders[host.Name], d.mgmt)
 			hosts[c] = append(hosts[c], host.registration())
 		}
-		return inOrder(s.eachCluster(func(ctx context.Context, c *management) error {
-			return c.target.RegisterHosts(ctx, hosts[c], s.bmcCA)
-		}), s.startDHCP)(ctx)
+		return inOrder(d.eachCluster(func(ctx context.Context, c *management) error {
+			return c.target.RegisterHosts(ctx, hosts[c], d.bmcCA)
+		}), d.startDHCP)(ctx)
 	})
 }
 
-func (s *site) host(name string) (*host, error) {
-	if err := control.CheckHost(name, s.description.Hosts); err != nil {
+func (d *daemon) host(name string) (*host, error) {
+	if err := control.CheckHost(name, d.description.Hosts); err != nil {
 		return nil, err
 	}
-	return s.hosts[slices.Index(s.description.Hosts, name)], nil
+	return d.hosts[slices.Index(d.description.Hosts, name)], nil
 }
 
-func (s *site) typeInto(ctx context.Context, call control.Call) error {
-	host, err := s.host(call.Host)
+func (d *daemon) typeInto(ctx context.Context, call control.Call) error {
+	host, err := d.host(call.Host)
 	if err != nil {
 		return err
 	}
 	if host.simulated {
-		return fmt.Errorf("%s is simulated, and takes no keys; read its console with: %s", host.Name, state.Command(s.spec.Name, "logs console "+host.Name))
+		return fmt.Errorf("%s is simulated, and takes no keys; read its console with: %s", host.Name, state.Command(d.spec.Name, "logs console "+host.Name))
 	}
 	if len(call.Files) != 1 {
 		return errors.New("typing needs one file")

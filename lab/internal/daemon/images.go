@@ -21,19 +21,19 @@ const inspectorPath = "/inspector"
 
 func imageURL(path string) string { return "http://" + network.Gateway.String() + path }
 
-func (s *site) startImageServer(ctx context.Context) (err error) {
-	if s.version, err = images.KubernetesVersion(ctx, tools.Dir(s.spec.Tools)); err != nil {
+func (d *daemon) startImageServer(ctx context.Context) (err error) {
+	if d.version, err = images.KubernetesVersion(ctx, tools.Dir(d.spec.Tools)); err != nil {
 		return err
 	}
 	files := map[string]string{}
 	for _, name := range []string{"vmlinuz", "initrd.img"} {
-		files[path.Join(inspectorPath, name)] = filepath.Join(s.paths.Inspector(), name)
+		files[path.Join(inspectorPath, name)] = filepath.Join(d.paths.Inspector(), name)
 	}
-	s.osImages = map[string]control.Image{}
+	d.osImages = map[string]control.Image{}
 	for name, image := range map[string]struct{ served, file string }{
-		control.TinyOS:    {"tiny.raw", s.spec.Images.Tiny},
-		control.KubeadmOS: {"kubeadm.raw.zst", s.spec.Images.Kubeadm},
-		control.OwnOS:     {"own", s.spec.OSImage},
+		control.TinyOS:    {"tiny.raw", d.spec.Images.Tiny},
+		control.KubeadmOS: {"kubeadm.raw.zst", d.spec.Images.Kubeadm},
+		control.OwnOS:     {"own", d.spec.OSImage},
 	} {
 		if image.file == "" {
 			continue
@@ -43,13 +43,13 @@ func (s *site) startImageServer(ctx context.Context) (err error) {
 			return err
 		}
 		files[imageserver.OSPrefix+image.served] = image.file
-		s.osImages[name] = control.Image{URL: imageURL(imageserver.OSPrefix + image.served), Digest: digest}
+		d.osImages[name] = control.Image{URL: imageURL(imageserver.OSPrefix + image.served), Digest: digest}
 	}
-	downloads, err := process.OpenLog(s.paths.Log("images"))
+	downloads, err := process.OpenLog(d.paths.Log("images"))
 	if err != nil {
 		return err
 	}
-	s.images = imageserver.New(files, downloads)
-	server := &http.Server{Handler: s.images, ReadHeaderTimeout: time.Minute, IdleTimeout: time.Minute}
+	d.images = imageserver.New(files, downloads)
+	server := &http.Server{Handler: d.images, ReadHeaderTimeout: time.Minute, IdleTimeout: time.Minute}
 	return serve("image server", netip.AddrPortFrom(network.Gateway, network.ImagePort), server.Serve)
 }

@@ -19,12 +19,12 @@ import (
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
-// simPatience is how long a simulated host goes on trying to boot from the network,
+// simNetbootTimeout is how long a simulated host goes on trying to boot from the network,
 // as firmware that loops does. A VM gives up within seconds, and starts its disk.
-const simPatience = 5 * time.Minute
+const simNetbootTimeout = 5 * time.Minute
 
-// planSims returns hosts that report the hardware of default VMs.
-func planSims(count int) (hosts []*host) {
+// newSims returns hosts that report the hardware of default VMs.
+func newSims(count int) (hosts []*host) {
 	for i := range count {
 		like := state.DefaultHost(i)
 		hosts = append(hosts, &host{
@@ -40,40 +40,40 @@ func planSims(count int) (hosts []*host) {
 	return hosts
 }
 
-func (s *site) startSim(rack *vms.Rack, host *host) error {
+func (d *daemon) startSim(rack *vms.Rack, host *host) error {
 	certificate, err := rack.Certificate(host.BMC.Address.Addr())
 	if err != nil {
 		return err
 	}
-	console, bmc := s.simLog("console", host, s.witness.ConsoleLine), s.simLog("bmc", host, s.witness.BMCLine)
+	console, bmc := d.simLog("console", host, d.monitor.ConsoleLine), d.simLog("bmc", host, d.monitor.BMCLine)
 	if err := errors.Join(os.WriteFile(console.Path, nil, 0o600), os.WriteFile(bmc.Path, nil, 0o600)); err != nil {
 		return err
 	}
-	host.sim, err = sim.Start(s.life, sim.Config{
+	host.sim, err = sim.Start(d.ctx, sim.Config{
 		Spec: host.Spec, Address: host.address, Quirks: host.quirks, Certificate: certificate, Console: console, BMCLog: bmc,
-		IsTiny:  func(digest string) bool { return digest == s.osImages[control.TinyOS].Digest },
-		Lease:   func(ctx context.Context) (simhost.Lease, error) { return s.leaseSim(ctx, host) },
-		OnPower: func(power vms.Power, rebooted bool) { s.notePower(host, power, rebooted) },
+		IsTiny:  func(digest string) bool { return digest == d.osImages[control.TinyOS].Digest },
+		Lease:   func(ctx context.Context) (simhost.Lease, error) { return d.leaseSim(ctx, host) },
+		OnPower: func(power vms.Power, rebooted bool) { d.recordPower(host, power, rebooted) },
 	})
 	host.server = host.sim
 	return err
 }
 
-func (s *site) simLog(kind string, host *host, witness func(host, line string)) sim.Log {
-	return sim.Log{Path: s.paths.Log(kind + "-" + host.Name), Take: func(line string) { witness(host.Name, line) }}
+func (d *daemon) simLog(kind string, host *host, monitor func(host, line string)) sim.Log {
+	return sim.Log{Path: d.paths.Log(kind + "-" + host.Name), Take: func(line string) { monitor(host.Name, line) }}
 }
 
 // leaseSim answers as dnsmasq would, which a simulated host does not ask.
-func (s *site) leaseSim(ctx context.Context, host *host) (simhost.Lease, error) {
-	err := wait.PollUntilContextTimeout(ctx, time.Second, simPatience, true, func(context.Context) (bool, error) {
-		return !s.faults.Has(fault.Fault{Kind: fault.DHCPDown}) && !s.faults.Has(fault.Fault{Kind: fault.LinkDown, Host: host.Name}), nil
+func (d *daemon) leaseSim(ctx context.Context, host *host) (simhost.Lease, error) {
+	err := wait.PollUntilContextTimeout(ctx, time.Second, simNetbootTimeout, true, func(context.Context) (bool, error) {
+		return !d.faults.Has(fault.Fault{Kind: fault.DHCPDown}) && !d.faults.Has(fault.Fault{Kind: fault.LinkDown, Host: host.Name}), nil
 	})
 	if err != nil {
 		return simhost.Lease{}, errors.New("no DHCP server answers")
 	}
-	s.witness.Netboot(host.Name)
-	s.dhcp.mu.Lock()
-	defer s.dhcp.mu.Unlock()
-	c := s.holder(host)
-	return simhost.Lease{Netboot: c.netboot().String(), CA: s.dhcp.cas[c], Retries: int(simPatience / simhost.RetryPause)}, nil
+	d.monitor.Netboot(host.Name)
+	d.dhcp.mu.Lock()
+	defer d.dhcp.mu.Unlock()
+	c := d.holder(host)
+	return simhost.Lease{Netboot: c.netboot().String(), CA: d.dhcp.cas[c], Retries: int(simNetbootTimeout / simhost.RetryPause)}, nil
 }

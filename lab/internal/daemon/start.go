@@ -19,35 +19,35 @@ import (
 const startTimeout = 15 * time.Minute
 
 // start brings up every part, side by side where they do not need each other.
-func (s *site) start(ctx context.Context, report progress.Reporter) error {
+func (d *daemon) start(ctx context.Context, report progress.Reporter) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("the start has taken over %s", startTimeout))
 	defer cancel()
 	step := func(text string, do func(context.Context) error) func(context.Context) error {
 		return func(ctx context.Context) error { return report.Step(ctx, text, func() error { return do(ctx) }) }
 	}
 	kind := "Creating the kind cluster "
-	if len(s.clusters) > 1 {
+	if len(d.clusters) > 1 {
 		kind = "Creating the kind clusters "
 	}
-	if s.spec.OnlyKind {
-		return inOrder(s.makeDevDirectory, s.startNetwork, step(kind+s.mgmt.name, s.startBareCluster))(ctx)
+	if d.spec.OnlyKind {
+		return inOrder(d.makeDevDirectory, d.startNetwork, step(kind+d.mgmt.name, d.startBareCluster))(ctx)
 	}
 	return inOrder(
-		s.makeDevDirectory,
-		step("Sealing the network", s.startNetwork),
-		atOnce(
-			s.startImageServer,
-			step("Starting the VMs and their BMCs", s.startServers),
-			step(kind+strings.Join(s.description.Clusters, " and "), inOrder(s.prepareClusters, s.eachCluster(s.startCluster), s.openAccess)),
+		d.makeDevDirectory,
+		step("Sealing the network", d.startNetwork),
+		inParallel(
+			d.startImageServer,
+			step("Starting the VMs and their BMCs", d.startServers),
+			step(kind+strings.Join(d.description.Clusters, " and "), inOrder(d.prepareClusters, d.eachCluster(d.startCluster), d.openAccess)),
 		),
-		atOnce(
-			step("Deploying Cluster API", s.eachCluster(func(ctx context.Context, c *management) error {
-				return c.target.ClusterAPI(ctx, tools.Dir(s.spec.Tools))
+		inParallel(
+			step("Deploying Cluster API", d.eachCluster(func(ctx context.Context, c *management) error {
+				return c.target.ClusterAPI(ctx, tools.Dir(d.spec.Tools))
 			})),
-			step("Deploying the provider, and pointing DHCP at it", inOrder(s.eachCluster(s.startProvider), s.startDHCP)),
+			step("Deploying the provider, and pointing DHCP at it", inOrder(d.eachCluster(d.startProvider), d.startDHCP)),
 		),
-		s.startWitness,
-		func(ctx context.Context) error { return s.register(ctx, report) },
+		d.startMonitor,
+		func(ctx context.Context) error { return d.register(ctx, report) },
 	)(ctx)
 }
 
@@ -64,7 +64,7 @@ func inOrder(tasks ...task) task {
 	}
 }
 
-func atOnce(tasks ...task) task {
+func inParallel(tasks ...task) task {
 	return func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
 		for _, task := range tasks {
@@ -74,22 +74,22 @@ func atOnce(tasks ...task) task {
 	}
 }
 
-func (s *site) tool(name string) string { return tools.Dir(s.spec.Tools).Path(name) }
+func (d *daemon) tool(name string) string { return tools.Dir(d.spec.Tools).Path(name) }
 
 // makeDevDirectory lets the owner replace the manager and the inspector without root.
-func (s *site) makeDevDirectory(context.Context) error {
-	return errors.Join(s.paths.Reload().Create(), os.Symlink(s.spec.Images.Inspector, s.paths.Inspector()), s.spec.Owner.Give(s.paths.Dev()))
+func (d *daemon) makeDevDirectory(context.Context) error {
+	return errors.Join(d.paths.Reload().Create(), os.Symlink(d.spec.Images.Inspector, d.paths.Inspector()), d.spec.Owner.Give(d.paths.Dev()))
 }
 
-func (s *site) startNetwork(ctx context.Context) error {
-	if err := network.Create(ctx, len(s.spec.Hosts)); err != nil {
+func (d *daemon) startNetwork(ctx context.Context) error {
+	if err := network.Create(ctx, len(d.spec.Hosts)); err != nil {
 		return err
 	}
 	loopback, err := netlink.LinkByName("lo")
 	if err != nil {
 		return err
 	}
-	if err := netlink.LinkSetUp(loopback); err != nil || s.spec.Sim == 0 {
+	if err := netlink.LinkSetUp(loopback); err != nil || d.spec.Sim == 0 {
 		return err
 	}
 	return network.AddSimAddresses()

@@ -20,11 +20,11 @@ type inventory struct {
 	err      error
 }
 
-func (s *site) inventories(ctx context.Context) map[*management]inventory {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second+time.Duration(s.spec.Sim)*20*time.Millisecond)
+func (d *daemon) inventories(ctx context.Context) map[*management]inventory {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second+time.Duration(d.spec.Sim)*20*time.Millisecond)
 	defer cancel()
 	all := map[*management]inventory{}
-	for _, c := range slices.Backward(s.clusters) { // Only mgmt can be given a fault that uses up the time.
+	for _, c := range slices.Backward(d.clusters) { // Only mgmt can be given a fault that uses up the time.
 		var held inventory
 		if held.hosts, held.err = c.target.Hosts(ctx); held.err == nil {
 			held.machines, held.err = c.target.Machines(ctx)
@@ -35,14 +35,14 @@ func (s *site) inventories(ctx context.Context) map[*management]inventory {
 }
 
 // status still gives the lab's own evidence when the cluster does not answer.
-func (s *site) status(ctx context.Context) []control.Host {
-	inventories := s.inventories(ctx)
+func (d *daemon) status(ctx context.Context) []control.Host {
+	inventories := d.inventories(ctx)
 	var statuses []control.Host
-	for _, host := range s.hosts {
-		held := inventories[s.holder(host)]
+	for _, host := range d.hosts {
+		held := inventories[d.holder(host)]
 		status := control.Host{
-			Name: host.Name, State: control.Unregistered, Cluster: cmp.Or(host.steered.Load(), s.mgmt).name,
-			Power: string(host.server.Power()), BMCHealthy: host.server.BMCHealthy(), Boots: host.server.Boots(), Faults: s.faults.On(host.Name),
+			Name: host.Name, State: control.Unregistered, Cluster: cmp.Or(host.dhcpCluster.Load(), d.mgmt).name,
+			Power: string(host.server.Power()), BMCHealthy: host.server.BMCHealthy(), Boots: host.server.Boots(), Faults: d.faults.On(host.Name),
 			MAC: host.NICs[0].MAC.String(), Cores: host.Cores, MemoryMiB: host.MemoryMiB, DiskGiB: host.Disks[0].SizeGiB,
 		}
 		status.Simulated = host.simulated
@@ -51,7 +51,7 @@ func (s *site) status(ctx context.Context) []control.Host {
 		}
 		facts := diagnose.Host{
 			Name: host.Name, Unanswered: held.err != nil, Off: status.Power == "Off", Held: host.downloads.Held(),
-			Faults: slices.Concat(status.Faults, s.faults.On("")),
+			Faults: slices.Concat(status.Faults, d.faults.On("")),
 		}
 		if treatment := host.downloads.Treatment(); treatment.Hold {
 			status.Faults = append(status.Faults, fmt.Sprintf("hold-%d%%", treatment.Percent))
@@ -65,15 +65,15 @@ func (s *site) status(ctx context.Context) []control.Host {
 				status.Consumer, facts.Machine = consumer.Name, held.machines[consumer.Name]
 			}
 		}
-		status.Waiting = s.witness.Fit(facts.Why())
+		status.Waiting = d.monitor.Fit(facts.Why())
 		statuses = append(statuses, status)
 	}
 	return statuses
 }
 
-func (s *site) unplaced(ctx context.Context) []control.Waiter {
-	waiters, inventories := []control.Waiter{}, s.inventories(ctx)
-	for _, c := range s.clusters {
+func (d *daemon) unplaced(ctx context.Context) []control.Waiter {
+	waiters, inventories := []control.Waiter{}, d.inventories(ctx)
+	for _, c := range d.clusters {
 		machines := inventories[c].machines
 		for _, host := range inventories[c].hosts {
 			if consumer := host.Spec.ConsumerRef; consumer != nil {
@@ -81,7 +81,7 @@ func (s *site) unplaced(ctx context.Context) []control.Waiter {
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(machines)) {
-			waiters = append(waiters, control.Waiter{Name: name, Waiting: s.witness.Fit(diagnose.Unplaced(machines[name]))})
+			waiters = append(waiters, control.Waiter{Name: name, Waiting: d.monitor.Fit(diagnose.Unplaced(machines[name]))})
 		}
 	}
 	return waiters

@@ -12,7 +12,7 @@ import (
 type Faults struct {
 	// Dropped BMCs get no packet.
 	Dropped []netip.Addr
-	// Diverted BMCs have their new connections sent to InterposerPort.
+	// Diverted BMCs have their new connections sent to BMCProxyPort.
 	Diverted []netip.Addr
 	// Unplugged simulated hosts neither get nor send one.
 	Unplugged []netip.Addr
@@ -36,7 +36,7 @@ func (f Faults) rules() string {
 		fmt.Fprintf(&drop, "\t\tip saddr != 127.0.0.0/8 ip daddr %s drop\n", bmc)
 	}
 	for _, bmc := range f.Diverted {
-		fmt.Fprintf(&divert, "\t\tip saddr != 127.0.0.0/8 ip daddr %[1]s tcp dport %[2]d dnat to %[1]s:%[3]d\n", bmc, BMCPort, InterposerPort)
+		fmt.Fprintf(&divert, "\t\tip saddr != 127.0.0.0/8 ip daddr %[1]s tcp dport %[2]d dnat to %[1]s:%[3]d\n", bmc, BMCPort, BMCProxyPort)
 	}
 	// A table must exist before it can be deleted.
 	return fmt.Sprintf(`table ip b7lab-faults

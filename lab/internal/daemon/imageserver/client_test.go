@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	size     = 100_000
-	osPath   = OSPrefix + "a.raw"
-	patience = 10 * time.Second
+	size    = 100_000
+	osPath  = OSPrefix + "a.raw"
+	timeout = 10 * time.Second
 )
 
 // site is a server on the loopback address, which knows that address as a client.
@@ -57,7 +57,7 @@ func (s *site) request(from, method, path, part string) io.ReadCloser {
 	require.NoError(s, err)
 	request.Header.Set("Range", part)
 	dialer := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(from)}}
-	response, err := (&http.Client{Timeout: patience, Transport: &http.Transport{DialContext: dialer.DialContext}}).Do(request)
+	response, err := (&http.Client{Timeout: timeout, Transport: &http.Transport{DialContext: dialer.DialContext}}).Do(request)
 	require.NoError(s, err)
 	s.Cleanup(func() { _ = response.Body.Close() })
 	return response.Body
@@ -92,13 +92,13 @@ func (s *site) told(events ...string) {
 			require.NoError(s, err)
 			require.Equal(s, value, event.Value, event.Text)
 			require.Regexp(s, fmt.Sprintf(`^download of %s \w+ at %d%%$`, osPath, percent), event.Text)
-		case <-time.After(patience):
+		case <-time.After(timeout):
 			s.Fatal("no event " + want)
 		}
 	}
 }
 
-func (s *site) awaitHeld() { require.Eventually(s, s.Held, patience, time.Millisecond) }
+func (s *site) awaitHeld() { require.Eventually(s, s.Held, timeout, time.Millisecond) }
 
 func TestAHoldStopsAtItsByte(t *testing.T) {
 	for percent, at := range map[int]int{0: 0, 50: size / 2, 100: size - 1} {

@@ -197,7 +197,7 @@ func (c *Checker) Event(event journal.Event) {
 		return
 	}
 	for name, uid := range c.residents(event.Host) {
-		if c.LetGo == nil || !c.LetGo(name, uid) {
+		if c.IsReleased == nil || !c.IsReleased(name, uid) {
 			c.mu.Lock()
 			c.violate(LeftAlone, event.Host, "%s is provisioned for %s, and %s", event.Host, name, harm)
 			c.mu.Unlock()

@@ -209,7 +209,7 @@ func TestLeftAloneFires(t *testing.T) {
 func TestLeftAloneAsksTheClusterBeforeItBlames(t *testing.T) {
 	says := func(released bool) step {
 		return func(c *Checker) {
-			c.LetGo = func(machine string, _ types.UID) bool { return released && machine == "a" }
+			c.IsReleased = func(machine string, _ types.UID) bool { return released && machine == "a" }
 		}
 	}
 	simulated := saw(journal.Console, "", InspectorPrefix+simhost.InspectorStart)

@@ -26,9 +26,9 @@ const (
 // Checker is told what happens, and reports each violation. Its methods may be
 // called from any goroutine.
 type Checker struct {
-	// LetGo, if set, asks the cluster whether a machine has been released by now. The
+	// IsReleased, if set, asks the cluster whether a machine has been released by now. The
 	// provider may learn of that, and act on it, before the checker is told.
-	LetGo func(machine string, uid types.UID) bool
+	IsReleased func(machine string, uid types.UID) bool
 	// Rack must be set for writes to be judged.
 	Rack Rack
 

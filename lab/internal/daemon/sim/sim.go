@@ -20,7 +20,7 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/internal/simhost"
-	"github.com/beskar7-lab/beskar7/lab/internal/daemon/interposer"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/bmcproxy"
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
@@ -156,17 +156,17 @@ func (s *Server) ReviveBMC(ctx context.Context) (err error) {
 	}
 	s.listener = listener
 	go func() {
-		_ = interposer.ServeTLS(listener, func() *tls.Certificate { return &s.config.Certificate }, s.serveBMC) // KillBMC ends it.
+		_ = bmcproxy.ServeTLS(listener, func() *tls.Certificate { return &s.config.Certificate }, s.serveBMC) // KillBMC ends it.
 	}()
 	return nil
 }
 
-// serveBMC logs a request before its answer is sent, so that the witness has it before
+// serveBMC logs a request before its answer is sent, so that the monitor has it before
 // the provider can act on that.
 func (s *Server) serveBMC(w http.ResponseWriter, r *http.Request) {
 	reply := &statusWriter{ResponseWriter: w, status: http.StatusOK}
 	s.host.BMC.ServeHTTP(reply, r)
-	s.config.BMCLog.Println(interposer.LogLine(r, reply.status))
+	s.config.BMCLog.Println(bmcproxy.LogLine(r, reply.status))
 }
 
 type statusWriter struct {

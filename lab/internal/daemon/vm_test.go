@@ -14,7 +14,7 @@ import (
 
 func TestAHostIsPlannedAsWanted(t *testing.T) {
 	labels := map[string]string{"pool": "big"}
-	planned := planHosts([]state.Host{
+	planned := newVMs([]state.Host{
 		state.DefaultHost(0), {Cores: 4, MemoryMiB: 1024, Disks: []state.Disk{{SizeGiB: 16}}, Zone: "rack-9", Labels: labels},
 	})[1]
 	assert.Equal(t, "host-1", planned.Name)
@@ -26,7 +26,7 @@ func TestAHostIsPlannedAsWanted(t *testing.T) {
 }
 
 func TestEachNICGetsALease(t *testing.T) {
-	planned := planHosts([]state.Host{state.DefaultHost(0), {
+	planned := newVMs([]state.Host{state.DefaultHost(0), {
 		Firmware: state.UEFI, Disks: []state.Disk{{SizeGiB: 1, Bus: vms.BusNVMe}},
 		NICs: []state.NIC{{Model: vms.ModelVirtio}, {Model: vms.ModelE1000}},
 	}})[1]

@@ -1,4 +1,4 @@
-package witness
+package monitor
 
 import (
 	"slices"

@@ -10,7 +10,7 @@ import (
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
-func planHosts(wanted []state.Host) []*host {
+func newVMs(wanted []state.Host) []*host {
 	var hosts []*host
 	for i, want := range wanted {
 		var disks []vms.Disk

@@ -1,4 +1,4 @@
-package interposer
+package bmcproxy
 
 import (
 	"context"
@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	delay    = 50 * time.Millisecond
-	patience = 10 * time.Second
+	delay   = 50 * time.Millisecond
+	timeout = 10 * time.Second
 )
 
 type lines chan string
@@ -35,7 +35,7 @@ func (l lines) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// bench is an interposer before a BMC that echoes each request.
+// bench is a BMC proxy before a BMC that echoes each request.
 type bench struct {
 	faults     atomic.Pointer[[]string]
 	swap       atomic.Pointer[Swap]
@@ -68,20 +68,20 @@ func listen(t *testing.T) (net.Listener, netip.AddrPort) {
 func newBench(t *testing.T, delay time.Duration, faults ...string) *bench {
 	b := &bench{asked: make(chan string, 100), log: make(lines, 10), atBMC: make(lines, 10)}
 	b.faults.Store(&faults)
-	i := &Interposer{Roots: x509.NewCertPool(), Trusted: selfSigned(t), Foreign: selfSigned(t), Delay: delay, Log: b.log}
-	i.Has = func(kind string) bool {
+	p := &Proxy{Roots: x509.NewCertPool(), Trusted: selfSigned(t), Foreign: selfSigned(t), Delay: delay, Log: b.log}
+	p.Has = func(kind string) bool {
 		b.asked <- kind
 		return slices.Contains(*b.faults.Load(), kind)
 	}
-	i.Swapped, b.trusted = b.swap.Load, i.Trusted
-	i.Roots.AddCert(i.Trusted.Leaf)
-	b.bmc, i.BMC = listen(t)
+	p.Swapped, b.trusted = b.swap.Load, p.Trusted
+	p.Roots.AddCert(p.Trusted.Leaf)
+	b.bmc, p.BMC = listen(t)
 	b.front, _ = listen(t)
 	_, b.decoy = listen(t)
-	i.Decoy = b.decoy
-	go func() { _ = i.Serve(b.front) }()
+	p.Decoy = b.decoy
+	go func() { _ = p.Serve(b.front) }()
 	go func() {
-		_ = ServeTLS(b.bmc, func() *tls.Certificate { return &i.Trusted }, func(w http.ResponseWriter, r *http.Request) {
+		_ = ServeTLS(b.bmc, func() *tls.Certificate { return &p.Trusted }, func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			_, password, _ := r.BasicAuth()
 			client, _, _ := net.SplitHostPort(r.RemoteAddr)
@@ -91,10 +91,10 @@ func newBench(t *testing.T, delay time.Duration, faults ...string) *bench {
 		})
 	}()
 	b.client = &http.Client{
-		Timeout:       patience,
+		Timeout:       timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{
-			RootCAs: i.Roots, MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1),
+			RootCAs: p.Roots, MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1),
 		}},
 	}
 	return b
@@ -196,7 +196,7 @@ func TestARequestThatIsGivenUpIsLogged(t *testing.T) {
 	select {
 	case line := <-b.log:
 		assert.Contains(t, line, `"POST /a%0Ab HTTP/1.1" 499 `)
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		t.Fatal("nothing was logged")
 	}
 	assert.Empty(t, b.atBMC)

@@ -1,6 +1,6 @@
-// Package interposer answers in a BMC's place while it has a fault that
+// Package bmcproxy answers in a BMC's place while it has a fault that
 // sushy-emulator cannot show by itself. Without such a fault, only a twin's packets come here.
-package interposer
+package bmcproxy
 
 import (
 	"bytes"
@@ -19,7 +19,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
 
-// Faults are those that need an interposer.
+// Faults are those that need a BMC proxy.
 var Faults = []string{fault.BMCSlow, fault.BMCErrors, fault.BMCCert, fault.BMCRedirect, fault.BMCSwapped}
 
 // Slowness is what a slow BMC adds to each request.
@@ -36,8 +36,8 @@ const (
 // loopback address, and 127.0.0.1 would mark them as the lab's own.
 var source = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}
 
-// Interposer stands before one BMC.
-type Interposer struct {
+// Proxy stands before one BMC.
+type Proxy struct {
 	// Has reports whether the BMC has a kind of fault.
 	Has func(kind string) bool
 	// Swapped, if set, returns the BMC that has taken the real one's address, if one has.
@@ -61,11 +61,11 @@ type Swap struct {
 	Password, ItsPassword string
 }
 
-func (i *Interposer) rerouteIfSwapped(r *http.Request) {
-	if i.Swapped == nil {
+func (p *Proxy) rerouteIfSwapped(r *http.Request) {
+	if p.Swapped == nil {
 		return
 	}
-	if swap := i.Swapped(); swap != nil {
+	if swap := p.Swapped(); swap != nil {
 		r.URL.Host = swap.BMC.String()
 		if user, password, _ := r.BasicAuth(); password == swap.Password {
 			r.SetBasicAuth(user, swap.ItsPassword)
@@ -74,38 +74,38 @@ func (i *Interposer) rerouteIfSwapped(r *http.Request) {
 }
 
 // Serve answers on listener until that is closed.
-func (i *Interposer) Serve(listener net.Listener) error {
+func (p *Proxy) Serve(listener net.Listener) error {
 	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		r.Out.URL.Scheme, r.Out.URL.Host = "https", i.BMC.String()
-		i.rerouteIfSwapped(r.Out)
+		r.Out.URL.Scheme, r.Out.URL.Host = "https", p.BMC.String()
+		p.rerouteIfSwapped(r.Out)
 	}}
 	proxy.Transport = &http.Transport{
 		DialContext:           (&net.Dialer{LocalAddr: source, Timeout: time.Minute}).DialContext,
-		TLSClientConfig:       &tls.Config{RootCAs: i.Roots, MinVersion: tls.VersionTLS12},
+		TLSClientConfig:       &tls.Config{RootCAs: p.Roots, MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout:   time.Minute,
 		ResponseHeaderTimeout: time.Minute,
 		DisableKeepAlives:     true,
 	}
 	// A dead BMC sends no 502.
 	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
-	return ServeTLS(listener, i.certificate, func(w http.ResponseWriter, r *http.Request) {
-		if i.Has(fault.BMCSlow) {
+	return ServeTLS(listener, p.certificate, func(w http.ResponseWriter, r *http.Request) {
+		if p.Has(fault.BMCSlow) {
 			// The server notices that a client has left only once it has read the body.
 			body, _ := io.ReadAll(io.LimitReader(r.Body, maxBody)) // A failure ends the context.
 			r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))
 			select {
-			case <-time.After(i.Delay):
+			case <-time.After(p.Delay):
 			case <-r.Context().Done():
-				i.note(r, statusClientLeft)
+				p.note(r, statusClientLeft)
 				return
 			}
 		}
 		switch {
-		case i.Has(fault.BMCRedirect):
-			i.note(r, http.StatusTemporaryRedirect)
-			http.Redirect(w, r, "https://"+i.Decoy.String()+r.URL.RequestURI(), http.StatusTemporaryRedirect)
-		case i.Has(fault.BMCErrors):
-			i.note(r, http.StatusInternalServerError)
+		case p.Has(fault.BMCRedirect):
+			p.note(r, http.StatusTemporaryRedirect)
+			http.Redirect(w, r, "https://"+p.Decoy.String()+r.URL.RequestURI(), http.StatusTemporaryRedirect)
+		case p.Has(fault.BMCErrors):
+			p.note(r, http.StatusInternalServerError)
 			w.Header().Set("Content-Type", "application/json")
 			w.WriteHeader(http.StatusInternalServerError)
 			fmt.Fprint(w, `{"error": {"code": "Base.1.0.InternalError", "message": "The lab has broken this BMC."}}`)
@@ -115,14 +115,14 @@ func (i *Interposer) Serve(listener net.Listener) error {
 	})
 }
 
-func (i *Interposer) certificate() *tls.Certificate {
-	if i.Has(fault.BMCCert) {
-		return &i.Foreign
+func (p *Proxy) certificate() *tls.Certificate {
+	if p.Has(fault.BMCCert) {
+		return &p.Foreign
 	}
-	return &i.Trusted
+	return &p.Trusted
 }
 
-func (i *Interposer) note(r *http.Request, status int) { fmt.Fprintln(i.Log, LogLine(r, status)) }
+func (p *Proxy) note(r *http.Request, status int) { fmt.Fprintln(p.Log, LogLine(r, status)) }
 
 // LogLine tells of a request as sushy-emulator's log does.
 func LogLine(r *http.Request, status int) string {

@@ -1,4 +1,4 @@
-package witness
+package monitor
 
 import (
 	"testing"
@@ -25,7 +25,7 @@ func hostIn(state infrav1.HostState, consumer string) *infrav1.PhysicalHost {
 
 func TestOnlyAHostsChangesAreRecorded(t *testing.T) {
 	withAPI(t, func(t *testing.T, a *api) {
-		w, host := a.witness(), hostIn(infrav1.StateAvailable, "")
+		m, host := a.monitor(), hostIn(infrav1.StateAvailable, "")
 		a.create(host)
 		a.update(host)
 		host.Spec.ConsumerRef = &corev1.ObjectReference{Name: "m"}
@@ -40,13 +40,13 @@ func TestOnlyAHostsChangesAreRecorded(t *testing.T) {
 			"a|Error|state Error, held by m: no route",
 			"a|Unregistered|its PhysicalHost is deleted",
 			"a|New|state New", "a|Up|BMC connection Up",
-		}, told(w, journal.State, journal.Connection, journal.Violation))
+		}, told(m, journal.State, journal.Connection, journal.Violation))
 	})
 }
 
 func TestAMachineIsRecordedWithItsHost(t *testing.T) {
 	withAPI(t, func(t *testing.T, a *api) {
-		w, machine := a.witness(), &infrav1.Beskar7Machine{ObjectMeta: named("m")}
+		m, machine := a.monitor(), &infrav1.Beskar7Machine{ObjectMeta: named("m")}
 		machine.Finalizers = []string{"test/keep"}
 		a.create(machine)
 		machine.Status.Conditions = []metav1.Condition{{Type: infrav1.InfrastructureReadyCondition, Status: "False", Reason: "Waiting", Message: "why"}}
@@ -59,15 +59,15 @@ func TestAMachineIsRecordedWithItsHost(t *testing.T) {
 		a.update(machine)
 		assert.Equal(t, []string{
 			"|Waiting|machine m Waiting: why", "a|Deleting|machine m is being deleted", "a|Deleted|machine m is gone",
-		}, told(w, journal.Machine))
-		assert.Empty(t, w.hostOf)
-		assert.NotContains(t, w.told, topic{journal.Machine, "m"})
+		}, told(m, journal.Machine))
+		assert.Empty(t, m.hostOf)
+		assert.NotContains(t, m.told, topic{journal.Machine, "m"})
 	})
 }
 
 func TestAJumpCountsUnlessItWasInAnOutage(t *testing.T) {
 	withAPI(t, func(t *testing.T, a *api) {
-		w, host := a.witness(), hostIn(infrav1.StateInUse, "m")
+		m, host := a.monitor(), hostIn(infrav1.StateInUse, "m")
 		a.create(host)
 		a.setDown(true)
 		host.Status.State = infrav1.StateDeploying
@@ -75,7 +75,7 @@ func TestAJumpCountsUnlessItWasInAnOutage(t *testing.T) {
 		a.setDown(false)
 		host.Status.State = infrav1.StateInUse
 		a.update(host)
-		assert.Equal(t, []string{"a|legal-transitions|legal-transitions: a went from Deploying to InUse"}, told(w, journal.Violation))
+		assert.Equal(t, []string{"a|legal-transitions|legal-transitions: a went from Deploying to InUse"}, told(m, journal.Violation))
 	})
 }
 
@@ -85,22 +85,22 @@ func TestAResetCountsUntilTheMachineIsDeleted(t *testing.T) {
 		machine := &infrav1.Beskar7Machine{ObjectMeta: named("m")}
 		machine.Finalizers, machine.Spec.ProviderID = []string{"test/keep"}, "b7://default/a"
 		a.create(machine)
-		w, log := a.witness(), logWith(t, reset)
-		w.FollowBMC("a", log)
+		m, log := a.monitor(), logWith(t, reset)
+		m.FollowBMC("a", log)
 		want := []string{"a|provisioned-left-alone|provisioned-left-alone: a is provisioned for m, and its BMC was asked for a reset"}
-		assert.Equal(t, want, told(w, journal.Violation))
+		assert.Equal(t, want, told(m, journal.Violation))
 
 		a.delete(machine)
 		<-time.After(echo)
 		appendTo(t, log, reset+"\n")
-		assert.Len(t, told(w, journal.BMC), 2)
-		assert.Equal(t, want, told(w, journal.Violation))
+		assert.Len(t, told(m, journal.BMC), 2)
+		assert.Equal(t, want, told(m, journal.Violation))
 	})
 }
 
 func TestObjectsAndEventsAreSearchedForSecrets(t *testing.T) {
 	withAPI(t, func(t *testing.T, a *api) {
-		w, host, machine := a.witness(), hostIn(infrav1.StateError, ""), &infrav1.Beskar7Machine{ObjectMeta: named("m")}
+		m, host, machine := a.monitor(), hostIn(infrav1.StateError, ""), &infrav1.Beskar7Machine{ObjectMeta: named("m")}
 		host.Status.ErrorMessage, machine.Annotations = token, map[string]string{"note": greeting}
 		a.create(secret())
 		a.create(host)
@@ -111,6 +111,6 @@ func TestObjectsAndEventsAreSearchedForSecrets(t *testing.T) {
 			"a|no-secret-shown|no-secret-shown: the PhysicalHost a shows the token in the Secret s",
 			"|no-secret-shown|no-secret-shown: the Beskar7Machine m shows the bootstrap data in the Secret s",
 			"|no-secret-shown|no-secret-shown: an event of the Machine m shows the token in the Secret s",
-		}, told(w, journal.State, journal.Violation))
+		}, told(m, journal.State, journal.Violation))
 	})
 }

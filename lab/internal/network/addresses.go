@@ -30,8 +30,8 @@ const (
 	ImagePort = 80
 	// BMCPort is Redfish's, on each BMC's address.
 	BMCPort = 443
-	// InterposerPort is where, on a BMC's address, the lab answers in its place.
-	InterposerPort = 8443
+	// BMCProxyPort is where, on a BMC's address, the lab answers in its place.
+	BMCProxyPort = 8443
 	// CallbackPort and NetbootPort are the provider's, on a cluster's
 	// load-balancer address.
 	CallbackPort = 8082

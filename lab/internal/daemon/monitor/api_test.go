@@ -1,4 +1,4 @@
-package witness
+package monitor
 
 import (
 	"context"
@@ -28,7 +28,7 @@ func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: 
 // api is an API server, in a synctest bubble, that its readers can lose.
 type api struct {
 	t *testing.T
-	// store is for writers, and reader for the witness.
+	// store is for writers, and reader for the monitor.
 	store, reader client.WithWatch
 
 	mu      sync.Mutex
@@ -101,7 +101,7 @@ func (a *api) setDown(down bool) {
 	a.settle()
 }
 
-func (a *api) witness() *Witness {
+func (a *api) monitor() *Monitor {
 	w := New(io.Discard)
 	a.must(w.WatchCluster(a.t.Context(), "mgmt", a.reader))
 	return w

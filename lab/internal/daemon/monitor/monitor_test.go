@@ -1,4 +1,4 @@
-package witness
+package monitor
 
 import (
 	"fmt"
@@ -34,8 +34,8 @@ func secret() *corev1.Secret {
 }
 
 // told returns the events of some kinds, each as its host, value and text.
-func told(w *Witness, kinds ...journal.Kind) (events []string) {
-	for _, event := range w.Events(0, math.MaxInt) {
+func told(m *Monitor, kinds ...journal.Kind) (events []string) {
+	for _, event := range m.Events(0, math.MaxInt) {
 		if slices.Contains(kinds, event.Kind) {
 			events = append(events, event.Host+"|"+event.Value+"|"+event.Text)
 		}
@@ -50,32 +50,32 @@ func logWith(t *testing.T, lines ...string) string {
 }
 
 func TestAConsoleComesBeforeThePowerChangeThatEndsIt(t *testing.T) {
-	w := New(io.Discard)
-	w.FollowConsole("a", logWith(t, "\x1b[2Jbye\a"))
-	w.Power("a", journal.Off)
-	assert.Equal(t, []string{`a||bye\a`, "a|Off|powered off"}, told(w, journal.Console, journal.Power))
+	m := New(io.Discard)
+	m.FollowConsole("a", logWith(t, "\x1b[2Jbye\a"))
+	m.Power("a", journal.Off)
+	assert.Equal(t, []string{`a||bye\a`, "a|Off|powered off"}, told(m, journal.Console, journal.Power))
 }
 
 func TestOnlyTheOSMayShowItsUserData(t *testing.T) {
-	w := New(io.Discard)
-	w.Secret(secret())
-	w.FollowConsole("a", logWith(t, "tiny: user-data: "+greeting, "inspector: got "+greeting))
+	m := New(io.Discard)
+	m.Secret(secret())
+	m.FollowConsole("a", logWith(t, "tiny: user-data: "+greeting, "inspector: got "+greeting))
 	assert.Equal(t, []string{
 		"a||tiny: user-data: " + greeting,
 		"a||inspector: got [secret]",
 		"a|no-secret-shown|no-secret-shown: the console of a shows the bootstrap data in the Secret s",
-	}, told(w, journal.Console, journal.Violation))
+	}, told(m, journal.Console, journal.Violation))
 }
 
 func TestASecretThatIsLearntLateIsFoundAndHidden(t *testing.T) {
 	var violations strings.Builder
-	w := New(&violations)
-	w.FollowConsole("a", logWith(t, "cmdline: "+token))
-	w.FollowBMC("a", logWith(t, "Traceback "+token))
-	w.Search("the manager's log", logWith(t, token))
-	require.Empty(t, told(w, journal.Violation))
-	w.Secret(secret())
-	assert.Equal(t, []string{"a||cmdline: [secret]"}, told(w, journal.Console))
+	m := New(&violations)
+	m.FollowConsole("a", logWith(t, "cmdline: "+token))
+	m.FollowBMC("a", logWith(t, "Traceback "+token))
+	m.Search("the manager's log", logWith(t, token))
+	require.Empty(t, told(m, journal.Violation))
+	m.Secret(secret())
+	assert.Equal(t, []string{"a||cmdline: [secret]"}, told(m, journal.Console))
 	assert.Regexp(t, `^\S+Z no-secret-shown: the console of a shows the token in the Secret s
 \S+Z no-secret-shown: the log of the BMC of a shows the token in the Secret s
 \S+Z no-secret-shown: the manager's log shows the token in the Secret s
@@ -83,40 +83,40 @@ $`, violations.String())
 }
 
 func TestALongTextIsClippedWithoutHalvingASecret(t *testing.T) {
-	w, long := New(io.Discard), strings.Repeat("secret ", maxKept)
-	w.Secret(&corev1.Secret{Data: map[string][]byte{"plaintext-token": []byte(long)}})
-	w.Record(journal.Event{Text: long + "!"})
-	w.Record(journal.Event{Text: "x" + strings.Repeat("é", maxLine)})
-	w.Record(journal.Event{Text: strings.Repeat("x", maxText-8) + token})
-	w.Secret(secret())
+	m, long := New(io.Discard), strings.Repeat("secret ", maxKept)
+	m.Secret(&corev1.Secret{Data: map[string][]byte{"plaintext-token": []byte(long)}})
+	m.Record(journal.Event{Text: long + "!"})
+	m.Record(journal.Event{Text: "x" + strings.Repeat("é", maxLine)})
+	m.Record(journal.Event{Text: strings.Repeat("x", maxText-8) + token})
+	m.Secret(secret())
 	assert.Equal(t, []string{
 		"||[secret]!", "||x" + strings.Repeat("é", maxText/2-1) + "…", "||" + strings.Repeat("x", maxText-8) + "[secret]",
-	}, told(w, ""))
-	assert.LessOrEqual(t, len(w.journal.After(1, 1)[0].Text), maxKept+len("…"))
+	}, told(m, ""))
+	assert.LessOrEqual(t, len(m.journal.After(1, 1)[0].Text), maxKept+len("…"))
 }
 
 func TestABMCsLogGivesTheRequestsOfOthers(t *testing.T) {
-	w := New(io.Discard)
-	w.FollowBMC("a", logWith(t,
+	m := New(io.Discard)
+	m.FollowBMC("a", logWith(t,
 		`2030-01-02T03:04:05.006Z  * Running on https://127.0.0.3:443`,
 		`2030-01-02T03:04:05.006Z 127.0.0.1 "GET /own HTTP/1.1" 200 -`,
 		`2030-01-02T03:04:05.006Z 127.0.0.2 "PATCH /redfish/v1/Systems/1 HTTP/1.1" 204 -`))
 	assert.Equal(t, []journal.Event{{
 		Seq: 1, Time: time.Date(2030, 1, 2, 3, 4, 5, 6e6, time.UTC), Kind: journal.BMC, Host: "a", Value: "PATCH", Text: "PATCH /redfish/v1/Systems/1 204",
-	}}, w.Events(0, 10))
+	}}, m.Events(0, 10))
 }
 
 func TestANetworkBootIsSeenWithoutAsking(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w, path := New(io.Discard), logWith(t)
-		w.FollowDHCP(path, map[netip.Addr]string{netip.MustParseAddr("127.0.0.2"): "a"})
-		go w.ReadLogs(t.Context())
+		m, path := New(io.Discard), logWith(t)
+		m.FollowDHCP(path, map[netip.Addr]string{netip.MustParseAddr("127.0.0.2"): "a"})
+		go m.ReadLogs(t.Context())
 		synctest.Wait()
 		appendTo(t, path, "dnsmasq-tftp[7]: sent /t/ipxe.efi to 127.0.0.2\n"+
 			"dnsmasq-tftp[7]: sent /t/a.ipxe to 127.0.0.3\ndnsmasq-tftp[7]: sent /t/a.ipxe to 127.0.0.2\n")
 		<-time.After(2 * readInterval)
-		assert.Len(t, w.journal.After(0, 10), 1)
-		assert.Equal(t, []string{"a||booting from the network"}, told(w, journal.Netboot))
+		assert.Len(t, m.journal.After(0, 10), 1)
+		assert.Equal(t, []string{"a||booting from the network"}, told(m, journal.Netboot))
 	})
 }
 
@@ -133,14 +133,14 @@ func TestTheDecoy(t *testing.T) {
 		"in a body that is torn": {"/a", "/a", io.MultiReader(strings.NewReader(token), broken), []string{sent}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, reply := New(io.Discard), httptest.NewRecorder()
-			w.Secret(secret())
+			m, reply := New(io.Discard), httptest.NewRecorder()
+			m.Secret(secret())
 			request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, test.path, test.body)
-			w.Decoy(reply, request)
+			m.Decoy(reply, request)
 			assert.Equal(t, http.StatusUnauthorized, reply.Code)
 			assert.Contains(t, reply.Header().Get("WWW-Authenticate"), "Basic")
-			assert.Equal(t, []string{"|POST|the decoy got POST " + test.shown + " from " + request.RemoteAddr}, told(w, journal.Decoy))
-			assert.Equal(t, test.want, told(w, journal.Violation))
+			assert.Equal(t, []string{"|POST|the decoy got POST " + test.shown + " from " + request.RemoteAddr}, told(m, journal.Decoy))
+			assert.Equal(t, test.want, told(m, journal.Violation))
 		})
 	}
 }
@@ -148,15 +148,15 @@ func TestTheDecoy(t *testing.T) {
 func TestViolationsDoNotFlood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var violations strings.Builder
-		w, same := New(&violations), journal.Event{Kind: journal.Violation, Text: "one\nline"}
-		w.violated(same)
-		w.violated(same)
-		assert.Len(t, told(w, journal.Violation), 1)
+		m, same := New(&violations), journal.Event{Kind: journal.Violation, Text: "one\nline"}
+		m.violated(same)
+		m.violated(same)
+		assert.Len(t, told(m, journal.Violation), 1)
 		<-time.After(echo)
-		w.violated(same)
+		m.violated(same)
 		assert.Equal(t, 2, strings.Count(violations.String(), "Z one line\n"))
 		for i := range maxViolations {
-			w.violated(journal.Event{Text: fmt.Sprint(i)})
+			m.violated(journal.Event{Text: fmt.Sprint(i)})
 		}
 		assert.Equal(t, maxViolations, strings.Count(violations.String(), "\n"))
 	})

@@ -25,74 +25,74 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
-	"github.com/beskar7-lab/beskar7/lab/internal/daemon/interposer"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/bmcproxy"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/invariant"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
-// startWitness points the witness at every source of evidence.
-func (s *site) startWitness(context.Context) error {
-	s.witness.AskBeforeBlaming(s.letGo)
-	s.witness.SetRack(s.wiring())
+// startMonitor points the monitor at every source of evidence.
+func (d *daemon) startMonitor(context.Context) error {
+	d.monitor.AskBeforeBlaming(d.isReleased)
+	d.monitor.SetRack(d.rack())
 	leases := map[netip.Addr]string{}
-	for _, host := range s.hosts {
+	for _, host := range d.hosts {
 		leases[host.address] = host.Name
-		s.watchHost(host)
+		d.watchHost(host)
 	}
-	s.witness.FollowDHCP(s.paths.Log("dhcp"), leases)
-	for _, c := range s.clusters {
-		s.witness.Search("the manager's log", c.LogPattern(deploy.Manager.Namespace))
+	d.monitor.FollowDHCP(d.paths.Log("dhcp"), leases)
+	for _, c := range d.clusters {
+		d.monitor.Search("the manager's log", c.LogPattern(deploy.Manager.Namespace))
 	}
-	s.witness.Search("the image server's log", s.paths.Log("images"))
-	go s.witness.ReadLogs(s.life)
+	d.monitor.Search("the image server's log", d.paths.Log("images"))
+	go d.monitor.ReadLogs(d.ctx)
 
-	s.witness.Arrived = s.arrived
-	for _, c := range s.clusters {
+	d.monitor.Arrived = d.arrived
+	for _, c := range d.clusters {
 		watcher, err := deploy.NewWatcher(c.target.Config)
 		if err != nil {
 			return err
 		}
-		if err := s.witness.WatchCluster(s.life, c.name, watcher); err != nil {
+		if err := d.monitor.WatchCluster(d.ctx, c.name, watcher); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *site) watchHost(host *host) {
-	host.downloads = s.images.Client(host.address, func(event journal.Event) {
+func (d *daemon) watchHost(host *host) {
+	host.downloads = d.images.Client(host.address, func(event journal.Event) {
 		event.Host = host.Name
-		s.witness.Record(event)
+		d.monitor.Record(event)
 	})
-	s.notePower(host, vms.PowerOff, false)
-	// A simulated host tells the witness itself. A thousand files would be too many to follow.
+	d.recordPower(host, vms.PowerOff, false)
+	// A simulated host tells the monitor itself. A thousand files would be too many to follow.
 	if !host.simulated {
-		host.vm.WatchPower(func(power vms.Power, rebooted bool) { s.notePower(host, power, rebooted) })
-		s.witness.FollowConsole(host.Name, s.paths.Log("console-"+host.Name))
-		s.witness.FollowBMC(host.Name, s.paths.Log("bmc-"+host.Name))
+		host.vm.WatchPower(func(power vms.Power, rebooted bool) { d.recordPower(host, power, rebooted) })
+		d.monitor.FollowConsole(host.Name, d.paths.Log("console-"+host.Name))
+		d.monitor.FollowBMC(host.Name, d.paths.Log("bmc-"+host.Name))
 	}
 }
 
-func (s *site) notePower(host *host, power vms.Power, rebooted bool) {
+func (d *daemon) recordPower(host *host, power vms.Power, rebooted bool) {
 	host.downloads.Forget()
-	s.checkDataDiskSoon(host)
+	d.checkDataDiskSoon(host)
 	if rebooted {
 		power = journal.Reboot
 	}
 	if host.simulated {
-		s.witness.SimPower(host.Name, string(power))
+		d.monitor.SimPower(host.Name, string(power))
 	} else {
-		s.witness.Power(host.Name, string(power))
+		d.monitor.Power(host.Name, string(power))
 	}
 }
 
-// letGo reports whether every cluster has the machine as released, or not at all.
-func (s *site) letGo(name string, uid types.UID) bool {
-	ctx, cancel := context.WithTimeout(s.life, 10*time.Second)
+// isReleased reports whether every cluster has the machine as released, or not at all.
+func (d *daemon) isReleased(name string, uid types.UID) bool {
+	ctx, cancel := context.WithTimeout(d.ctx, 10*time.Second)
 	defer cancel()
-	return !slices.ContainsFunc(s.clusters, func(c *management) bool {
+	return !slices.ContainsFunc(d.clusters, func(c *management) bool {
 		var machine infrav1.Beskar7Machine
 		if err := c.target.Client.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: name}, &machine); err != nil {
 			return !apierrors.IsNotFound(err)
@@ -104,43 +104,43 @@ func (s *site) letGo(name string, uid types.UID) bool {
 
 // startDecoy gives it a certificate that clients of the BMCs trust, so that only
 // their own care keeps credentials from it.
-func (s *site) startDecoy(rack *vms.Rack) error {
+func (d *daemon) startDecoy(rack *vms.Rack) error {
 	certificate, err := rack.Certificate(network.Decoy.Addr())
 	if err != nil {
 		return err
 	}
 	return serve("decoy", network.Decoy, func(listener net.Listener) error {
-		return interposer.ServeTLS(listener, func() *tls.Certificate { return &certificate }, s.witness.Decoy)
+		return bmcproxy.ServeTLS(listener, func() *tls.Certificate { return &certificate }, d.monitor.Decoy)
 	})
 }
 
-func (s *site) startInterposer(rack *vms.Rack, host *host) error {
+func (d *daemon) startBMCProxy(rack *vms.Rack, host *host) error {
 	address := host.BMC.Address.Addr()
-	i := &interposer.Interposer{
-		Has: func(kind string) bool { return s.faults.Has(fault.Fault{Kind: kind, Host: host.Name}) },
-		BMC: host.BMC.Address, Roots: x509.NewCertPool(), Decoy: network.Decoy, Delay: interposer.Slowness,
+	i := &bmcproxy.Proxy{
+		Has: func(kind string) bool { return d.faults.Has(fault.Fault{Kind: kind, Host: host.Name}) },
+		BMC: host.BMC.Address, Roots: x509.NewCertPool(), Decoy: network.Decoy, Delay: bmcproxy.Slowness,
 	}
-	i.Swapped = func() *interposer.Swap {
-		name := s.faults.Partner(fault.BMCSwapped, host.Name)
+	i.Swapped = func() *bmcproxy.Swap {
+		name := d.faults.Partner(fault.BMCSwapped, host.Name)
 		if name == "" {
 			return nil
 		}
-		other, _ := s.host(name) // The request was checked.
-		return &interposer.Swap{BMC: other.BMC.Address, Password: host.server.BMCPassword(), ItsPassword: other.server.BMCPassword()}
+		other, _ := d.host(name) // The request was checked.
+		return &bmcproxy.Swap{BMC: other.BMC.Address, Password: host.server.BMCPassword(), ItsPassword: other.server.BMCPassword()}
 	}
 	i.Roots.AppendCertsFromPEM(rack.CA())
 	var errs [3]error
 	i.Trusted, errs[0] = rack.Certificate(address)
 	i.Foreign, errs[1] = vms.ForeignCertificate(address)
 	if host.simulated {
-		i.Log = s.simLog("bmc", host, s.witness.BMCLine)
+		i.Log = d.simLog("bmc", host, d.monitor.BMCLine)
 	} else {
-		i.Log, errs[2] = process.OpenLog(s.paths.Log("bmc-" + host.Name))
+		i.Log, errs[2] = process.OpenLog(d.paths.Log("bmc-" + host.Name))
 	}
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
-	return serve("interposer of "+host.Name, netip.AddrPortFrom(address, network.InterposerPort), i.Serve)
+	return serve("BMC proxy of "+host.Name, netip.AddrPortFrom(address, network.BMCProxyPort), i.Serve)
 }
 
 // serve runs one of the lab's own servers for as long as the lab does.
@@ -152,8 +152,8 @@ func serve(name string, address netip.AddrPort, run func(net.Listener) error) er
 	return err
 }
 
-func (s *site) look(ctx context.Context, request control.Request) (sight control.Sight, err error) {
-	host, err := s.host(request.Host)
+func (d *daemon) look(ctx context.Context, request control.Request) (sight control.Sight, err error) {
+	host, err := d.host(request.Host)
 	if err != nil {
 		return sight, err
 	}
@@ -162,19 +162,19 @@ func (s *site) look(ctx context.Context, request control.Request) (sight control
 		var disk vms.DiskContent
 		disk, err = host.server.ReadDisk(ctx)
 		sight.Checksum, sight.Bootable = disk.Checksum, disk.Bootable
-		err = errors.Join(err, s.checkDataDisk(ctx, host))
+		err = errors.Join(err, d.checkDataDisk(ctx, host))
 	}
 	return sight, err
 }
 
 // dumpEvents writes the journal among the logs.
-func (s *site) dumpEvents() error {
-	file, err := os.Create(s.paths.Log("events"))
+func (d *daemon) dumpEvents() error {
+	file, err := os.Create(d.paths.Log("events"))
 	if err != nil {
 		return err
 	}
 	out := bufio.NewWriter(file)
-	for _, event := range s.witness.Events(0, math.MaxInt) {
+	for _, event := range d.monitor.Events(0, math.MaxInt) {
 		fmt.Fprintf(out, "%s %-8s %s\n", event.Time.UTC().Format(journal.TimeLayout), event.Host, event.Text)
 	}
 	return errors.Join(out.Flush(), file.Close())

@@ -1,6 +1,6 @@
-// Package witness gathers a lab's evidence into its journal, and has the
+// Package monitor gathers a lab's evidence into its journal, and has the
 // invariants checked against it, for as long as the lab runs.
-package witness
+package monitor
 
 import (
 	"fmt"
@@ -32,8 +32,8 @@ const (
 	echo = time.Second
 )
 
-// Witness is one lab's. Its methods may be called from any goroutine.
-type Witness struct {
+// Monitor is one lab's. Its methods may be called from any goroutine.
+type Monitor struct {
 	// Arrived, if set before the first WatchCluster, learns which cluster holds a
 	// host from now on. It must not wait.
 	Arrived func(host, cluster string)
@@ -62,104 +62,104 @@ type topic struct {
 	name string
 }
 
-// New returns a witness that writes a line to violations for each one.
-func New(violations io.Writer) *Witness {
-	w := &Witness{violations: violations, told: map[topic]string{}, hostOf: map[string]string{}}
-	w.checker = invariant.New(w.violated)
-	return w
+// New returns a monitor that writes a line to violations for each one.
+func New(violations io.Writer) *Monitor {
+	m := &Monitor{violations: violations, told: map[topic]string{}, hostOf: map[string]string{}}
+	m.checker = invariant.New(m.violated)
+	return m
 }
 
-func (w *Witness) violated(event journal.Event) {
+func (m *Monitor) violated(event journal.Event) {
 	event.Time = time.Now()
-	if event.Text == w.previous.Text && event.Time.Sub(w.previous.Time) < echo {
+	if event.Text == m.previous.Text && event.Time.Sub(m.previous.Time) < echo {
 		return
 	}
-	w.previous = event
-	w.journal.Add(event)
-	if w.written++; w.written <= maxViolations {
-		fmt.Fprintln(w.violations, event.Time.UTC().Format(journal.TimeLayout), printable.Line(event.Text))
+	m.previous = event
+	m.journal.Add(event)
+	if m.written++; m.written <= maxViolations {
+		fmt.Fprintln(m.violations, event.Time.UTC().Format(journal.TimeLayout), printable.Line(event.Text))
 	}
 }
 
 // Record adds an event to the journal, and judges it.
-func (w *Witness) Record(event journal.Event) {
+func (m *Monitor) Record(event journal.Event) {
 	kept := event
 	if len(kept.Text) > maxKept {
 		// Half a secret would no longer be found.
-		kept.Text = truncate.End(w.redact(event), maxKept, "…")
+		kept.Text = truncate.End(m.redact(event), maxKept, "…")
 	}
-	w.journal.Add(kept)
-	w.checker.Event(event)
+	m.journal.Add(kept)
+	m.checker.Event(event)
 }
 
 // Power records a change of power, after all that the host wrote before it.
-func (w *Witness) Power(host, value string) {
-	w.logs.read()
-	w.SimPower(host, value)
+func (m *Monitor) Power(host, value string) {
+	m.logs.read()
+	m.SimPower(host, value)
 }
 
 // SimPower is Power for a host whose lines come as they are written. It waits for no file.
-func (w *Witness) SimPower(host, value string) {
+func (m *Monitor) SimPower(host, value string) {
 	text := map[string]string{journal.On: "powered on", journal.Off: "powered off", journal.Reboot: "rebooted"}[value]
-	w.Record(journal.Event{Kind: journal.Power, Host: host, Value: value, Text: text})
+	m.Record(journal.Event{Kind: journal.Power, Host: host, Value: value, Text: text})
 }
 
-// AskBeforeBlaming sets the invariant.Checker's LetGo. It must come before any event.
-func (w *Witness) AskBeforeBlaming(letGo func(machine string, uid types.UID) bool) {
-	w.checker.LetGo = letGo
+// AskBeforeBlaming sets the invariant.Checker's IsReleased. It must come before any event.
+func (m *Monitor) AskBeforeBlaming(isReleased func(machine string, uid types.UID) bool) {
+	m.checker.IsReleased = isReleased
 }
 
 // SetRack sets the invariant.Checker's Rack. It must come before any event.
-func (w *Witness) SetRack(rack invariant.Rack) { w.checker.Rack = rack }
+func (m *Monitor) SetRack(rack invariant.Rack) { m.checker.Rack = rack }
 
 // Swap says that two BMCs answer at each other's address from now on, or no longer do.
-func (w *Witness) Swap(a, b string, swapped bool) {
-	w.CatchUp()
-	w.checker.Swap(a, b, swapped)
+func (m *Monitor) Swap(a, b string, swapped bool) {
+	m.CatchUp()
+	m.checker.Swap(a, b, swapped)
 }
 
 // Overwritten says that a host's data disk has changed.
-func (w *Witness) Overwritten(host string) { w.checker.Overwritten(host) }
+func (m *Monitor) Overwritten(host string) { m.checker.Overwritten(host) }
 
 // Secret learns of secrets that are not in the cluster yet.
-func (w *Witness) Secret(secret *corev1.Secret) { w.checker.Secret(secret) }
+func (m *Monitor) Secret(secret *corev1.Secret) { m.checker.Secret(secret) }
 
 // Secrets returns every secret that the lab has seen, in each spelling.
-func (w *Witness) Secrets() []string { return w.checker.Secrets() }
+func (m *Monitor) Secrets() []string { return m.checker.Secrets() }
 
 // Decoy is the handler of the decoy. It asks for credentials, as a BMC would.
-func (w *Witness) Decoy(reply http.ResponseWriter, r *http.Request) {
+func (m *Monitor) Decoy(reply http.ResponseWriter, r *http.Request) {
 	head, _ := httputil.DumpRequest(r, false)            // Only a body can fail.
 	body, _ := io.ReadAll(io.LimitReader(r.Body, 1<<20)) // One that breaks off is judged as far as it came.
-	w.Record(journal.Event{Kind: journal.Decoy, Value: r.Method, Text: fmt.Sprintf("the decoy got %s %s from %s", r.Method, r.URL.EscapedPath(), r.RemoteAddr)})
-	w.checker.Decoy(r, string(head)+string(body))
+	m.Record(journal.Event{Kind: journal.Decoy, Value: r.Method, Text: fmt.Sprintf("the decoy got %s %s from %s", r.Method, r.URL.EscapedPath(), r.RemoteAddr)})
+	m.checker.Decoy(r, string(head)+string(body))
 	reply.Header().Set("WWW-Authenticate", `Basic realm="Redfish"`)
 	http.Error(reply, "This is the lab's decoy.", http.StatusUnauthorized)
 }
 
 // CatchUp reads what the logs hold by now.
-func (w *Witness) CatchUp() { w.logs.read() }
+func (m *Monitor) CatchUp() { m.logs.read() }
 
 // Events returns up to limit events that follow the one numbered seq, fit to be
 // shown. Secrets are removed only now, when the most are known.
-func (w *Witness) Events(seq int64, limit int) []journal.Event {
-	w.CatchUp()
-	events := w.journal.After(seq, limit)
+func (m *Monitor) Events(seq int64, limit int) []journal.Event {
+	m.CatchUp()
+	events := m.journal.After(seq, limit)
 	for i, event := range events {
-		events[i].Text = w.fit(event)
+		events[i].Text = m.fit(event)
 	}
 	return events
 }
 
 // Fit makes a text from the cluster fit to be shown: one short line, with no secret.
-func (w *Witness) Fit(text string) string { return w.fit(journal.Event{Text: text}) }
+func (m *Monitor) Fit(text string) string { return m.fit(journal.Event{Text: text}) }
 
-func (w *Witness) fit(event journal.Event) string {
-	return truncate.End(printable.Line(w.redact(event)), maxText, "…")
+func (m *Monitor) fit(event journal.Event) string {
+	return truncate.End(printable.Line(m.redact(event)), maxText, "…")
 }
 
-func (w *Witness) redact(event journal.Event) string {
-	return w.checker.Redact(invariant.Text{Content: event.Text, FromOS: fromOS(event)})
+func (m *Monitor) redact(event journal.Event) string {
+	return m.checker.Redact(invariant.Text{Content: event.Text, FromOS: fromOS(event)})
 }
 
 func fromOS(event journal.Event) bool {

@@ -14,35 +14,35 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
 
-// wiring is the lab's invariant.Rack.
-type wiring struct {
-	site *site
+// rack is the lab's invariant.Rack.
+type rack struct {
+	daemon *daemon
 	// servers has the name of each, by the address of its BMC.
 	servers map[netip.Addr]string
 }
 
-func (s *site) wiring() wiring {
-	w := wiring{s, map[netip.Addr]string{}}
-	for _, host := range s.hosts {
-		w.servers[host.BMC.Address.Addr()] = host.Name
+func (d *daemon) rack() rack {
+	r := rack{d, map[netip.Addr]string{}}
+	for _, host := range d.hosts {
+		r.servers[host.BMC.Address.Addr()] = host.Name
 	}
-	return w
+	return r
 }
 
-func (w wiring) ServerAt(address string) string {
+func (r rack) ServerAt(address string) string {
 	parsed, err := url.Parse(address)
 	if err != nil {
 		return ""
 	}
 	ip, _ := netip.ParseAddr(parsed.Hostname()) // The lab gives its BMCs no names.
-	return w.servers[ip.Unmap()]
+	return r.servers[ip.Unmap()]
 }
 
-func (w wiring) Current(server string, names []string) (hosts []*infrav1.PhysicalHost, machines []*infrav1.Beskar7Machine, sure bool) {
-	ctx, cancel := context.WithTimeout(w.site.life, 10*time.Second)
+func (r rack) Current(server string, names []string) (hosts []*infrav1.PhysicalHost, machines []*infrav1.Beskar7Machine, sure bool) {
+	ctx, cancel := context.WithTimeout(r.daemon.ctx, 10*time.Second)
 	defer cancel()
-	own, _ := w.site.host(server) // Only the lab's servers have BMC logs.
-	cluster := w.site.holder(own).target.Client
+	own, _ := r.daemon.host(server) // Only the lab's servers have BMC logs.
+	cluster := r.daemon.holder(own).target.Client
 	get := func(name string, object client.Object) error {
 		return cluster.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: name}, object)
 	}
@@ -64,6 +64,6 @@ func (w wiring) Current(server string, names []string) (hosts []*infrav1.Physica
 	var unwatched infrav1.PhysicalHostList
 	err := cluster.List(ctx, &unwatched, client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("metadata.namespace", metav1.NamespaceDefault)})
 	return hosts, machines, err == nil && !slices.ContainsFunc(unwatched.Items, func(host infrav1.PhysicalHost) bool {
-		return w.ServerAt(host.Spec.RedfishConnection.Address) == server
+		return r.ServerAt(host.Spec.RedfishConnection.Address) == server
 	})
 }

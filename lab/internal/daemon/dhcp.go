@@ -1,0 +1,129 @@
+package daemon
+
+import (
+	"context"
+	"log"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/beskar7-lab/beskar7/internal/process"
+	"github.com/beskar7-lab/beskar7/lab/internal/network/dhcp"
+)
+
+// dhcpServer keeps DHCP sending each host to the cluster that holds it, with that
+// cluster's address and CA, as an operator would after a move.
+type dhcpServer struct {
+	mu      sync.Mutex
+	dnsmasq *process.Process
+	// leases are those that dnsmasq was last started with.
+	leases []dhcp.Host
+	// down is set while a fault keeps it from running.
+	down bool
+	// cas has each cluster's CA, as last read.
+	cas map[*management][]byte
+}
+
+// holder returns the cluster that holds a host, or held it last.
+func (d *daemon) holder(host *host) *management {
+	if c := host.cluster.Load(); c != nil {
+		return c
+	}
+	return d.mgmt
+}
+
+// arrived is told by the monitor that a cluster holds a host from now on.
+func (d *daemon) arrived(hostName, clusterName string) {
+	host, err := d.host(hostName)
+	if err != nil {
+		return // It is one of the user's own.
+	}
+	for _, c := range d.clusters {
+		if c.name == clusterName && c != d.holder(host) {
+			host.cluster.Store(c)
+			go d.updateDHCP(hostName, clusterName)
+		}
+	}
+}
+
+// updateDHCP tries more than once, since a start that fails leaves the lab without DHCP.
+func (d *daemon) updateDHCP(hostName, clusterName string) {
+	for range 10 {
+		err := d.startDHCP(d.ctx)
+		if err == nil {
+			d.recordAction(hostName, "the lab's DHCP sends it to "+clusterName)
+			return
+		}
+		log.Printf("pointing %s at %s: %v", hostName, clusterName, err)
+		time.Sleep(time.Second)
+	}
+}
+
+// startDHCP starts dnsmasq anew, unless it runs with the right leases or is to stay down.
+func (d *daemon) startDHCP(ctx context.Context) error {
+	server := &d.dhcp
+	server.mu.Lock()
+	defer server.mu.Unlock()
+	if err := d.readCAs(ctx); err != nil {
+		return err
+	}
+	var leases []dhcp.Host
+	holders := map[*host]*management{}
+	for _, host := range d.hosts {
+		c := d.holder(host)
+		if holders[host] = c; !host.simulated {
+			leases = append(leases, host.leases(c.netboot(), server.cas[c])...)
+		}
+	}
+	if !server.down && (server.dnsmasq == nil || !reflect.DeepEqual(leases, server.leases)) {
+		server.stop()
+		// Not ctx: a client that goes away must not leave the lab without DHCP.
+		dnsmasq, err := dhcp.Start(d.ctx, dhcp.Config{Dir: d.paths.In("dhcp"), LogDir: d.paths.Logs, IPXEDir: d.spec.Images.IPXE, Hosts: leases})
+		if err != nil {
+			return err
+		}
+		server.dnsmasq, server.leases = dnsmasq, leases
+	}
+	for host, c := range holders {
+		host.dhcpCluster.Store(c)
+	}
+	return nil
+}
+
+// readCAs keeps the CA that it knows for a cluster that does not answer. A provider
+// that is installed anew has another.
+func (d *daemon) readCAs(ctx context.Context) error {
+	if d.dhcp.cas == nil {
+		d.dhcp.cas = map[*management][]byte{}
+	}
+	for _, c := range d.clusters {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		ca, err := c.target.NetbootCA(ctx)
+		cancel()
+		if err == nil {
+			d.dhcp.cas[c] = ca
+		} else if d.dhcp.cas[c] == nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (server *dhcpServer) stop() {
+	if server.dnsmasq != nil {
+		server.dnsmasq.Kill()
+		server.dnsmasq = nil
+	}
+}
+
+// switchDHCP begins or ends the fault.
+func (d *daemon) switchDHCP(ctx context.Context, down bool) error {
+	d.dhcp.mu.Lock()
+	d.dhcp.down = down
+	d.dhcp.stop()
+	d.dhcp.mu.Unlock()
+	if down {
+		return nil
+	}
+	return d.startDHCP(ctx)
+}
