@@ -11,54 +11,36 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
 
-// Fault is a way to break a lab, from outside the provider.
+// Fault is a way to break a lab, from outside the provider. Any name that b7lab fault
+// takes is one, whether or not it has a constant.
 type Fault string
 
-// The faults of a host. All but PowerCut and HostRestored last until they are healed.
+// The faults of a host; docs/reference/faults.md describes each. All but PowerCut and
+// HostRestored last until they are healed. BMCSwapped and WrongAddress need FaultWith.
 const (
-	// BMCKill kills the BMC's process.
-	BMCKill Fault = fault.BMCKill
-	// BMCBlackhole drops every packet to the BMC.
+	BMCKill      Fault = fault.BMCKill
 	BMCBlackhole Fault = fault.BMCBlackhole
-	// BMCSlow delays each request to the BMC by 5 s.
-	BMCSlow Fault = fault.BMCSlow
-	// BMCErrors answers each with 500.
-	BMCErrors Fault = fault.BMCErrors
-	// BMCPassword changes the BMC's password. Healing writes it into the host's Secret.
-	BMCPassword Fault = fault.BMCPassword
-	// BMCCert gives the BMC a certificate from an unknown authority.
-	BMCCert Fault = fault.BMCCert
-	// BMCRedirect redirects each request to the lab's decoy.
-	BMCRedirect Fault = fault.BMCRedirect
-	// BMCSwapped makes the BMCs of two hosts answer at each other's address. It needs FaultWith.
-	BMCSwapped Fault = fault.BMCSwapped
-	// WrongAddress gives a PhysicalHost another's BMC address and credentials. It needs FaultWith.
+	BMCSlow      Fault = fault.BMCSlow
+	BMCErrors    Fault = fault.BMCErrors
+	BMCPassword  Fault = fault.BMCPassword
+	BMCCert      Fault = fault.BMCCert
+	BMCRedirect  Fault = fault.BMCRedirect
+	BMCSwapped   Fault = fault.BMCSwapped
 	WrongAddress Fault = fault.WrongAddress
-	// HostTwin registers the BMC a second time, as HOST-twin, at another address.
-	HostTwin Fault = fault.HostTwin
-	// HostDeleted deletes the PhysicalHost. Healing registers it anew, with no claim.
-	HostDeleted Fault = fault.HostDeleted
-	// HostRestored replaces the PhysicalHost by a copy with a new UID and no status.
+	HostTwin     Fault = fault.HostTwin
+	HostDeleted  Fault = fault.HostDeleted
 	HostRestored Fault = fault.HostRestored
-	// DataDisk gives the server, from its next power-on, a smaller disk that holds somebody's files.
-	DataDisk Fault = fault.DataDisk
-	// PowerCut switches the server off without warning.
-	PowerCut Fault = fault.PowerCut
-	// LinkDown pulls a host's network cable. Its BMC stays reachable.
-	LinkDown Fault = fault.LinkDown
-	// ImageCorrupt changes a byte of the OS image that the host downloads.
+	DataDisk     Fault = fault.DataDisk
+	PowerCut     Fault = fault.PowerCut
+	LinkDown     Fault = fault.LinkDown
 	ImageCorrupt Fault = fault.ImageCorrupt
-	// ImageCut breaks off each of its downloads after 30% of the image.
-	ImageCut Fault = fault.ImageCut
+	ImageCut     Fault = fault.ImageCut
 )
 
 // The faults of the whole lab. All but ManagerKill last until they are healed.
 const (
-	// DHCPDown stops the DHCP and TFTP server.
-	DHCPDown Fault = fault.DHCPDown
-	// ManagerKill kills the provider's manager, which Kubernetes restarts.
-	ManagerKill Fault = fault.ManagerKill
-	// APIServerDown kills the API server, and keeps it from restarting.
+	DHCPDown      Fault = fault.DHCPDown
+	ManagerKill   Fault = fault.ManagerKill
 	APIServerDown Fault = fault.APIServerDown
 )
 

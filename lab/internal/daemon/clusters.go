@@ -29,6 +29,8 @@ type management struct {
 	// These are set when it has started.
 	*cluster.Cluster
 	target deploy.Target
+	// apiDown is set while a fault keeps its API server from running. Only faults use it, one at a time.
+	apiDown bool
 }
 
 func (m *management) netboot() netip.AddrPort {

@@ -36,7 +36,7 @@ type daemon struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	monitor *monitor.Monitor
-	faults  *fault.Board
+	faults  *fault.Injector
 
 	asked atomic.Bool
 	// ready is closed when the fields below are set for good.
@@ -88,7 +88,7 @@ func Serve(ctx context.Context, paths state.Paths, controlSocket *net.UnixListen
 	}
 	defer violations.Close()
 	d.monitor = monitor.New(violations)
-	d.faults = &fault.Board{Switch: d.switchFault, Record: d.monitor.Record}
+	d.faults = &fault.Injector{Target: d.faultTarget, Record: d.monitor.Record}
 	d.ctx, d.stop = context.WithCancel(ctx)
 	defer d.stop()
 	time.AfterFunc(firstUpTimeout, func() {

@@ -20,18 +20,19 @@ type dataDiskSlot struct {
 	lost bool
 }
 
-func (d *daemon) switchDataDisk(ctx context.Context, host *host, on bool) error {
-	// Nothing that has happened to it may go unseen.
-	if err := d.checkDataDisk(ctx, host); err != nil {
+func (t hostTarget) SetDataDisk(ctx context.Context, present bool) error {
+	host := t.host
+	// A write to the disk must be reported before the disk is removed.
+	if err := t.d.checkDataDisk(ctx, host); err != nil {
 		return err
 	}
 	slot := &host.data
 	slot.mu.Lock()
 	defer slot.mu.Unlock()
 	switch {
-	case on && host.simulated:
+	case present && host.simulated:
 		slot.disk = host.sim.AddDataDisk()
-	case on:
+	case present:
 		disk, err := host.vm.AddDataDisk(ctx)
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"log"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/internal/process"
@@ -19,7 +20,7 @@ type dhcpServer struct {
 	// leases are those that dnsmasq was last started with.
 	leases []dhcp.Host
 	// down is set while a fault keeps it from running.
-	down bool
+	down atomic.Bool
 	// cas has each cluster's CA, as last read.
 	cas map[*management][]byte
 }
@@ -75,7 +76,7 @@ func (d *daemon) startDHCP(ctx context.Context) error {
 			leases = append(leases, host.leases(c.netboot(), server.cas[c])...)
 		}
 	}
-	if !server.down && (server.dnsmasq == nil || !reflect.DeepEqual(leases, server.leases)) {
+	if !server.down.Load() && (server.dnsmasq == nil || !reflect.DeepEqual(leases, server.leases)) {
 		server.stop()
 		// Not ctx: a client that goes away must not leave the lab without DHCP.
 		dnsmasq, err := dhcp.Start(d.ctx, dhcp.Config{Dir: d.paths.In("dhcp"), LogDir: d.paths.Logs, IPXEDir: d.spec.Images.IPXE, Hosts: leases})
@@ -109,20 +110,19 @@ func (d *daemon) readCAs(ctx context.Context) error {
 	return nil
 }
 
-func (server *dhcpServer) stop() {
-	if server.dnsmasq != nil {
-		server.dnsmasq.Kill()
-		server.dnsmasq = nil
+func (s *dhcpServer) stop() {
+	if s.dnsmasq != nil {
+		s.dnsmasq.Kill()
+		s.dnsmasq = nil
 	}
 }
 
-// switchDHCP begins or ends the fault.
-func (d *daemon) switchDHCP(ctx context.Context, down bool) error {
+func (d *daemon) SetDHCP(ctx context.Context, running bool) error {
 	d.dhcp.mu.Lock()
-	d.dhcp.down = down
+	d.dhcp.down.Store(!running)
 	d.dhcp.stop()
 	d.dhcp.mu.Unlock()
-	if down {
+	if !running {
 		return nil
 	}
 	return d.startDHCP(ctx)

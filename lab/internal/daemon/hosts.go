@@ -18,6 +18,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/imageserver"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/sim"
+	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
@@ -56,7 +57,11 @@ type host struct {
 	// startProxy starts its BMC proxy, once.
 	startProxy func() error
 	downloads  *imageserver.Client
-	// cluster is for holder to read. dhcpCluster follows it once DHCP does.
+	// Faults set these. traffic holds a fault.Traffic, and unplugged is for a simulated host.
+	traffic     atomic.Value
+	swappedWith atomic.Pointer[host]
+	unplugged   atomic.Bool
+	// cluster holds the host, and dhcpCluster is where DHCP sends it. nil means mgmt.
 	cluster, dhcpCluster atomic.Pointer[management]
 }
 
@@ -85,6 +90,11 @@ func (d *daemon) startServers(ctx context.Context) error {
 		})
 	}
 	return adding.Wait()
+}
+
+func (h *host) bmcTraffic() fault.Traffic {
+	traffic, _ := h.traffic.Load().(fault.Traffic)
+	return traffic
 }
 
 func (h *host) registration() deploy.Host {

@@ -27,7 +27,6 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/bmcproxy"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/invariant"
-	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/vms"
 )
@@ -117,15 +116,13 @@ func (d *daemon) startDecoy(rack *vms.Rack) error {
 func (d *daemon) startBMCProxy(rack *vms.Rack, host *host) error {
 	address := host.BMC.Address.Addr()
 	i := &bmcproxy.Proxy{
-		Has: func(kind string) bool { return d.faults.Has(fault.Fault{Kind: kind, Host: host.Name}) },
-		BMC: host.BMC.Address, Roots: x509.NewCertPool(), Decoy: network.Decoy, Delay: bmcproxy.Slowness,
+		Traffic: host.bmcTraffic, BMC: host.BMC.Address, Roots: x509.NewCertPool(), Decoy: network.Decoy,
 	}
 	i.Swapped = func() *bmcproxy.Swap {
-		name := d.faults.Partner(fault.BMCSwapped, host.Name)
-		if name == "" {
+		other := host.swappedWith.Load()
+		if other == nil {
 			return nil
 		}
-		other, _ := d.host(name) // The request was checked.
 		return &bmcproxy.Swap{BMC: other.BMC.Address, Password: host.server.BMCPassword(), ItsPassword: other.server.BMCPassword()}
 	}
 	i.Roots.AppendCertsFromPEM(rack.CA())

@@ -13,7 +13,6 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/sim"
-	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 	"github.com/beskar7-lab/beskar7/vms"
@@ -66,7 +65,7 @@ func (d *daemon) simLog(kind string, host *host, monitor func(host, line string)
 // leaseSim answers as dnsmasq would, which a simulated host does not ask.
 func (d *daemon) leaseSim(ctx context.Context, host *host) (simhost.Lease, error) {
 	err := wait.PollUntilContextTimeout(ctx, time.Second, simNetbootTimeout, true, func(context.Context) (bool, error) {
-		return !d.faults.Has(fault.Fault{Kind: fault.DHCPDown}) && !d.faults.Has(fault.Fault{Kind: fault.LinkDown, Host: host.Name}), nil
+		return !d.dhcp.down.Load() && !host.unplugged.Load(), nil
 	})
 	if err != nil {
 		return simhost.Lease{}, errors.New("no DHCP server answers")

@@ -19,12 +19,6 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
 
-// Faults are those that need a BMC proxy.
-var Faults = []string{fault.BMCSlow, fault.BMCErrors, fault.BMCCert, fault.BMCRedirect, fault.BMCSwapped}
-
-// Slowness is what a slow BMC adds to each request.
-const Slowness = 5 * time.Second
-
 const (
 	// statusClientLeft is logged for a request whose client did not wait.
 	statusClientLeft = 499
@@ -36,10 +30,10 @@ const (
 // loopback address, and 127.0.0.1 would mark them as the lab's own.
 var source = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}
 
-// Proxy stands before one BMC.
+// Proxy is in front of one BMC.
 type Proxy struct {
-	// Has reports whether the BMC has a kind of fault.
-	Has func(kind string) bool
+	// Traffic returns what the BMC's faults do to a request at this moment.
+	Traffic func() fault.Traffic
 	// Swapped, if set, returns the BMC that has taken the real one's address, if one has.
 	Swapped func() *Swap
 	// BMC is the real one, and Roots sign its certificate.
@@ -48,8 +42,7 @@ type Proxy struct {
 	Decoy netip.AddrPort
 	// Trusted and Foreign are certificates for the BMC's address.
 	Trusted, Foreign tls.Certificate
-	Delay            time.Duration
-	// Log gets a line, in the BMC's own form, for each request that it does not see.
+	// Log gets a line, in the BMC's own format, for each request that does not reach the BMC.
 	Log io.Writer
 }
 
@@ -89,25 +82,25 @@ func (p *Proxy) Serve(listener net.Listener) error {
 	// A dead BMC sends no 502.
 	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	return ServeTLS(listener, p.certificate, func(w http.ResponseWriter, r *http.Request) {
-		if p.Has(fault.BMCSlow) {
+		if delay := p.Traffic().Delay; delay > 0 {
 			// The server notices that a client has left only once it has read the body.
 			body, _ := io.ReadAll(io.LimitReader(r.Body, maxBody)) // A failure ends the context.
 			r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))
 			select {
-			case <-time.After(p.Delay):
+			case <-time.After(delay):
 			case <-r.Context().Done():
-				p.note(r, statusClientLeft)
+				p.logRequest(r, statusClientLeft)
 				return
 			}
 		}
-		switch {
-		case p.Has(fault.BMCRedirect):
-			p.note(r, http.StatusTemporaryRedirect)
+		switch traffic := p.Traffic(); {
+		case traffic.Redirect:
+			p.logRequest(r, http.StatusTemporaryRedirect)
 			http.Redirect(w, r, "https://"+p.Decoy.String()+r.URL.RequestURI(), http.StatusTemporaryRedirect)
-		case p.Has(fault.BMCErrors):
-			p.note(r, http.StatusInternalServerError)
+		case traffic.Status != 0:
+			p.logRequest(r, traffic.Status)
 			w.Header().Set("Content-Type", "application/json")
-			w.WriteHeader(http.StatusInternalServerError)
+			w.WriteHeader(traffic.Status)
 			fmt.Fprint(w, `{"error": {"code": "Base.1.0.InternalError", "message": "The lab has broken this BMC."}}`)
 		default:
 			proxy.ServeHTTP(w, r)
@@ -116,22 +109,22 @@ func (p *Proxy) Serve(listener net.Listener) error {
 }
 
 func (p *Proxy) certificate() *tls.Certificate {
-	if p.Has(fault.BMCCert) {
+	if p.Traffic().ForeignCertificate {
 		return &p.Foreign
 	}
 	return &p.Trusted
 }
 
-func (p *Proxy) note(r *http.Request, status int) { fmt.Fprintln(p.Log, LogLine(r, status)) }
+func (p *Proxy) logRequest(r *http.Request, status int) { fmt.Fprintln(p.Log, LogLine(r, status)) }
 
-// LogLine tells of a request as sushy-emulator's log does.
+// LogLine formats a request as sushy-emulator's log does.
 func LogLine(r *http.Request, status int) string {
 	client, _, _ := net.SplitHostPort(r.RemoteAddr)
 	return fmt.Sprintf(`%s %s "%s %s %s" %d -`, time.Now().UTC().Format(journal.TimeLayout), client, r.Method, r.URL.EscapedPath(), r.Proto, status)
 }
 
 // ServeTLS serves as sushy-emulator does: HTTP/1.1, and one request on a
-// connection. So a fault that begins or ends is felt by the next request.
+// connection. So a fault that begins or ends affects the next request.
 func ServeTLS(listener net.Listener, certificate func() *tls.Certificate, handler http.HandlerFunc) error {
 	server := &http.Server{Handler: handler, ReadTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: log.New(io.Discard, "", 0)}
 	server.SetKeepAlivesEnabled(false)

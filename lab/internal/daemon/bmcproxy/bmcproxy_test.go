@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -35,12 +34,12 @@ func (l lines) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// bench is a BMC proxy before a BMC that echoes each request.
-type bench struct {
-	faults     atomic.Pointer[[]string]
+// fixture is a BMC proxy before a BMC that echoes each request.
+type fixture struct {
+	traffic    atomic.Pointer[fault.Traffic]
 	swap       atomic.Pointer[Swap]
 	trusted    tls.Certificate
-	asked      chan string
+	asked      chan fault.Traffic
 	bmc, front net.Listener
 	decoy      netip.AddrPort
 	client     *http.Client
@@ -65,13 +64,13 @@ func listen(t *testing.T) (net.Listener, netip.AddrPort) {
 	return listener, netip.MustParseAddrPort(listener.Addr().String())
 }
 
-func newBench(t *testing.T, delay time.Duration, faults ...string) *bench {
-	b := &bench{asked: make(chan string, 100), log: make(lines, 10), atBMC: make(lines, 10)}
-	b.faults.Store(&faults)
-	p := &Proxy{Roots: x509.NewCertPool(), Trusted: selfSigned(t), Foreign: selfSigned(t), Delay: delay, Log: b.log}
-	p.Has = func(kind string) bool {
-		b.asked <- kind
-		return slices.Contains(*b.faults.Load(), kind)
+func newFixture(t *testing.T, traffic fault.Traffic) *fixture {
+	b := &fixture{asked: make(chan fault.Traffic, 100), log: make(lines, 10), atBMC: make(lines, 10)}
+	b.traffic.Store(&traffic)
+	p := &Proxy{Roots: x509.NewCertPool(), Trusted: selfSigned(t), Foreign: selfSigned(t), Log: b.log}
+	p.Traffic = func() fault.Traffic {
+		b.asked <- *b.traffic.Load()
+		return *b.traffic.Load()
 	}
 	p.Swapped, b.trusted = b.swap.Load, p.Trusted
 	p.Roots.AddCert(p.Trusted.Leaf)
@@ -101,7 +100,7 @@ func newBench(t *testing.T, delay time.Duration, faults ...string) *bench {
 }
 
 // post returns an answer's status, location and body, or else the error.
-func (b *bench) post(ctx context.Context) string {
+func (b *fixture) post(ctx context.Context) string {
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "https://admin:sesame@"+b.front.Addr().String()+"/a%0Ab?c", strings.NewReader("{}"))
 	response, err := b.client.Do(request)
 	if err != nil {
@@ -119,23 +118,23 @@ const (
 	untrusted  = "certificate signed by unknown authority"
 )
 
-func TestFaults(t *testing.T) {
-	for faults, want := range map[string]string{
-		"":                        passed,
-		"bmc-slow":                passed,
-		"bmc-errors":              broken,
-		"bmc-redirect":            redirected,
-		"bmc-cert":                untrusted,
-		"bmc-slow bmc-errors":     broken,
-		"bmc-slow bmc-redirect":   redirected,
-		"bmc-errors bmc-redirect": redirected,
-		strings.Join(Faults, " "): untrusted,
+func TestTraffic(t *testing.T) {
+	for traffic, want := range map[fault.Traffic]string{
+		{}:                             passed,
+		{Delay: delay}:                 passed,
+		{Status: 500}:                  broken,
+		{Redirect: true}:               redirected,
+		{ForeignCertificate: true}:     untrusted,
+		{Delay: delay, Status: 500}:    broken,
+		{Delay: delay, Redirect: true}: redirected,
+		{Status: 500, Redirect: true}:  redirected,
+		{ForeignCertificate: true, Delay: delay, Status: 500, Redirect: true}: untrusted,
 	} {
-		t.Run(faults, func(t *testing.T) {
-			b := newBench(t, delay, strings.Fields(faults)...)
+		t.Run(fmt.Sprintf("%+v", traffic), func(t *testing.T) {
+			b := newFixture(t, traffic)
 			began := time.Now()
 			require.Contains(t, b.post(t.Context()), want)
-			if strings.Contains(faults, fault.BMCSlow) && want != untrusted {
+			if traffic.Delay > 0 && want != untrusted {
 				assert.GreaterOrEqual(t, time.Since(began), delay)
 			}
 			switch want {
@@ -151,16 +150,19 @@ func TestFaults(t *testing.T) {
 	}
 }
 
-func TestTheNextRequestFeelsAChange(t *testing.T) {
-	b := newBench(t, time.Hour)
-	for _, step := range [][2]string{{"", passed}, {fault.BMCCert, untrusted}, {fault.BMCErrors, broken}, {"", passed}} {
-		b.faults.Store(&[]string{step[0]})
-		assert.Contains(t, b.post(t.Context()), step[1])
+func TestAChangeAffectsTheNextRequest(t *testing.T) {
+	b := newFixture(t, fault.Traffic{})
+	for _, step := range []struct {
+		traffic fault.Traffic
+		want    string
+	}{{want: passed}, {fault.Traffic{ForeignCertificate: true}, untrusted}, {fault.Traffic{Status: 500}, broken}, {want: passed}} {
+		b.traffic.Store(&step.traffic)
+		assert.Contains(t, b.post(t.Context()), step.want)
 	}
 }
 
 func TestASwappedBMCAnswersAndTakesOnlyThePasswordOfItsAddress(t *testing.T) {
-	b := newBench(t, delay)
+	b := newFixture(t, fault.Traffic{})
 	listener, other := listen(t)
 	go func() {
 		_ = ServeTLS(listener, func() *tls.Certificate { return &b.trusted }, func(w http.ResponseWriter, r *http.Request) {
@@ -178,18 +180,18 @@ func TestASwappedBMCAnswersAndTakesOnlyThePasswordOfItsAddress(t *testing.T) {
 }
 
 func TestADeadBMCGivesNoAnswer(t *testing.T) {
-	b := newBench(t, delay, fault.BMCSlow)
+	b := newFixture(t, fault.Traffic{Delay: delay})
 	require.NoError(t, b.bmc.Close())
 	assert.Regexp(t, "EOF|connection reset", b.post(t.Context()))
 }
 
 func TestARequestThatIsGivenUpIsLogged(t *testing.T) {
-	b := newBench(t, time.Hour, fault.BMCSlow)
+	b := newFixture(t, fault.Traffic{Delay: time.Hour})
 	ctx, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
 	go func() {
-		for <-b.asked != fault.BMCSlow {
-		}
+		<-b.asked // For the certificate.
+		<-b.asked // For the request.
 		giveUp()
 	}()
 	require.Contains(t, b.post(ctx), "canceled")

@@ -1,10 +1,9 @@
-// Package diagnose tells a person why a host or a machine gets no further. It
+// Package diagnose explains why a host or a machine makes no progress. It
 // knows the lab's faults, of which the provider sees only the effects.
 package diagnose
 
 import (
 	"cmp"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,7 +13,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
 
-// Host is all that is known of one.
+// Host is what the lab knows of one host.
 type Host struct {
 	Name string
 	// Unanswered is set if its cluster has not said what it holds.
@@ -28,39 +27,35 @@ type Host struct {
 	Faults []string
 }
 
-const unseen = "the provider has not looked at it; see b7lab logs manager"
+const notProbed = "the provider has not looked at it; see b7lab logs manager"
 
-// Why returns the most direct cause, or nothing for a host that is at rest.
+// Why returns the most direct cause, or nothing for a host that is idle or provisioned.
 func (h Host) Why() string {
 	switch {
-	case h.Unanswered && h.has(fault.APIServerDown):
-		return "the API server is down; b7lab heal starts it"
 	case h.Unanswered:
-		return "the cluster does not answer"
-	case h.Object == nil && h.has(fault.HostDeleted):
-		return "its PhysicalHost is deleted; b7lab heal " + h.Name + " registers it anew"
+		return cmp.Or(h.hint(fault.NoAnswer), "the cluster does not answer")
 	case h.Object == nil:
-		return "no cluster holds it; b7lab up registers it"
+		return cmp.Or(h.hint(fault.NoObject), "no cluster holds it; b7lab up registers it")
 	case metav1.HasAnnotation(h.Object.ObjectMeta, clusterv1.PausedAnnotation):
 		return "it is paused; remove its annotation " + clusterv1.PausedAnnotation
 	case h.Object.Status.State == "":
-		return unseen
+		return notProbed
 	case h.Machine != nil && (h.Machine.Status.Phase == infrav1.PhaseFailed || h.Machine.DeletionTimestamp != nil):
 		return cmp.Or(h.machine(), h.bmc(), h.identity())
 	}
-	return cmp.Or(h.obstacle(), h.bmc(), h.identity(), h.machine(), h.custody())
+	return cmp.Or(h.obstacle(), h.bmc(), h.identity(), h.machine(), h.unclaimable())
 }
 
 func (h Host) identity() string {
-	why := complaint(h.Object.Status.Conditions, infrav1.ServerIdentifiedCondition)
-	if why != "" && (h.has(fault.WrongAddress) || h.has(fault.BMCSwapped)) {
-		return "its address leads to another host's BMC; b7lab heal " + h.Name + " puts that right"
+	why := falseCondition(h.Object.Status.Conditions, infrav1.ServerIdentifiedCondition)
+	if why == "" {
+		return ""
 	}
-	return why
+	return cmp.Or(h.hint(fault.WrongServer), why)
 }
 
-// custody is what keeps a host that has no machine from being claimed.
-func (h Host) custody() string {
+// unclaimable says what keeps a host that has no machine from being claimed.
+func (h Host) unclaimable() string {
 	switch object := h.Object.ObjectMeta; {
 	case h.Machine != nil:
 		return ""
@@ -73,7 +68,7 @@ func (h Host) custody() string {
 	return "the provider last saw it running, and has not released it; to have it claimed, annotate it with " + infrav1.AllowPowerOffAnnotation + "=true"
 }
 
-func (h Host) has(kind string) bool { return slices.Contains(h.Faults, kind) }
+func (h Host) hint(symptom fault.Symptom) string { return fault.Hint(symptom, h.Name, h.Faults) }
 
 // obstacle is what the lab has put in the way of a run.
 func (h Host) obstacle() string {
@@ -83,20 +78,16 @@ func (h Host) obstacle() string {
 		return ""
 	case h.Held:
 		return "its download is held; b7lab resume " + h.Name + " lets it go on"
-	case h.has(fault.LinkDown):
-		return "its network cable is pulled; b7lab heal " + h.Name + " plugs it in"
-	case state == infrav1.StateInspecting && h.has(fault.DHCPDown):
-		return "DHCP is down; b7lab heal starts it"
-	case state == infrav1.StateDeploying && h.has(fault.ImageCut):
-		return "its downloads are cut off; b7lab heal " + h.Name + " ends that"
-	case state == infrav1.StateDeploying && h.Off:
-		return "it has lost power in the middle of its deploy"
+	case state == infrav1.StateInspecting:
+		return h.hint(fault.StuckInspecting)
+	case h.Off:
+		return cmp.Or(h.hint(fault.StuckDeploying), "it has lost power in the middle of its deploy")
 	}
-	return ""
+	return h.hint(fault.StuckDeploying)
 }
 
 func (h Host) bmc() string {
-	return complaint(h.Object.Status.Conditions, infrav1.RedfishConnectionReadyCondition)
+	return falseCondition(h.Object.Status.Conditions, infrav1.RedfishConnectionReadyCondition)
 }
 
 func (h Host) machine() string {
@@ -106,7 +97,7 @@ func (h Host) machine() string {
 	if h.Machine.Status.Phase != infrav1.PhaseProvisioned && meta.IsStatusConditionTrue(h.Machine.Status.Conditions, clusterv1.PausedCondition) {
 		return "its machine, or that machine's Cluster, is paused"
 	}
-	return complaint(h.Machine.Status.Conditions, clusterv1.ReadyCondition)
+	return falseCondition(h.Machine.Status.Conditions, clusterv1.ReadyCondition)
 }
 
 // Unplaced says why a machine has no host.
@@ -117,10 +108,11 @@ func Unplaced(machine *infrav1.Beskar7Machine) string {
 	case len(machine.OwnerReferences) == 0:
 		return "no Machine owns it yet"
 	}
-	return cmp.Or(complaint(machine.Status.Conditions, clusterv1.ReadyCondition), unseen)
+	return cmp.Or(falseCondition(machine.Status.Conditions, clusterv1.ReadyCondition), notProbed)
 }
 
-func complaint(conditions []metav1.Condition, kind string) string {
+// falseCondition returns the reason and message of a condition that is False, or else "".
+func falseCondition(conditions []metav1.Condition, kind string) string {
 	switch c := meta.FindStatusCondition(conditions, kind); {
 	case c == nil || c.Status != metav1.ConditionFalse:
 		return ""

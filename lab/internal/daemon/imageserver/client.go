@@ -53,8 +53,13 @@ func newClient(record func(journal.Event)) *Client {
 	return &Client{record: record, changed: make(chan struct{}), downloads: map[*download]int64{}}
 }
 
-// Treat changes the client's treatment.
-func (c *Client) Treat(change func(*Treatment)) {
+// Hold, Resume, SetCorrupt and SetCut change the client's Treatment.
+func (c *Client) Hold(percent int)   { c.treat(func(t *Treatment) { t.Hold, t.Percent = true, percent }) }
+func (c *Client) Resume()            { c.treat(func(t *Treatment) { t.Hold = false }) }
+func (c *Client) SetCorrupt(on bool) { c.treat(func(t *Treatment) { t.Corrupt = on }) }
+func (c *Client) SetCut(on bool)     { c.treat(func(t *Treatment) { t.Cut = on }) }
+
+func (c *Client) treat(change func(*Treatment)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	change(&c.treatment)

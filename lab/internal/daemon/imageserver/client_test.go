@@ -50,7 +50,7 @@ func newSite(t *testing.T, treatment Treatment) *site {
 	return s
 }
 
-func (s *site) set(treatment Treatment) { s.Treat(func(t *Treatment) { *t = treatment }) }
+func (s *site) set(treatment Treatment) { s.treat(func(t *Treatment) { *t = treatment }) }
 
 func (s *site) request(from, method, path, part string) io.ReadCloser {
 	request, err := http.NewRequestWithContext(s.Context(), method, s.url+path, nil)
