@@ -37,10 +37,6 @@ const (
 )
 
 func osImage(description control.Description, wanted, usual OS) (control.Image, error) {
-	older := description.Images == nil
-	if older {
-		description.Images = map[string]control.Image{control.TinyOS: {URL: description.TinyURL, Digest: description.TinyDigest}}
-	}
 	if wanted == OSPreferred {
 		if image, has := description.Images[control.OwnOS]; has {
 			return image, nil
@@ -52,8 +48,6 @@ func osImage(description control.Description, wanted, usual OS) (control.Image, 
 		return image, nil
 	case wanted == OSOwn:
 		return image, errors.New("the lab has no OS image of your own; start it with a lab file that has osImage")
-	case older:
-		return image, errors.New("the lab was started by an older b7lab; run b7lab down, then b7lab up")
 	}
 	return control.Image{}, fmt.Errorf("the lab has no OS %q; choose %s, %s or %s", wanted, OSTiny, OSKubeadm, OSOwn)
 }

@@ -34,7 +34,6 @@ func TestEachClusterGetsItsOwnEndpointAndKeepsIt(t *testing.T) {
 func TestOSImage(t *testing.T) {
 	plain := control.Description{Images: map[string]control.Image{"tiny": {URL: "t"}, "kubeadm": {URL: "k"}}}
 	own := control.Description{Images: map[string]control.Image{"tiny": {URL: "t"}, "own": {URL: "o"}}}
-	older := control.Description{TinyURL: "t"}
 	for _, test := range []struct {
 		lab       control.Description
 		wanted    OS
@@ -46,11 +45,8 @@ func TestOSImage(t *testing.T) {
 		{own, "", "t", ""},
 		{own, OSPreferred, "o", ""},
 		{own, OSOwn, "o", ""},
-		{older, "", "t", ""},
-		{older, OSPreferred, "t", ""},
 		{plain, OSOwn, "", "a lab file that has osImage"},
 		{plain, "ubuntu", "", `no OS "ubuntu"; choose tiny, kubeadm or own`},
-		{older, OSKubeadm, "", "started by an older b7lab"},
 	} {
 		image, err := osImage(test.lab, test.wanted, OSTiny)
 		if assert.Equal(t, test.url, image.URL, "%+v", test); test.fail != "" {

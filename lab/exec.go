@@ -38,9 +38,6 @@ func (l *Lab) variables(ctx context.Context) (access, template []string, err err
 		"TILT_CLOUD_ADDRESS=localhost:0",
 		"TILT_DISABLE_ANALYTICS=true",
 	}
-	if description.Images == nil { // An older b7lab has started it.
-		return access, nil, nil
-	}
 	image, err := osImage(description, OSPreferred, OSKubeadm)
 	variables := templateVariables(description, image, endpointAddress(0))
 	for _, name := range slices.Sorted(maps.Keys(variables)) {

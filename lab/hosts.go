@@ -84,7 +84,7 @@ func (l *Lab) Status(ctx context.Context) (Status, error) {
 	}
 	status.Unplaced = []UnplacedMachine{}
 	if !slices.ContainsFunc(status.Hosts, func(host Host) bool { return host.State == control.Unknown }) {
-		_ = l.ask(ctx, control.Request{Op: control.Unplaced}, &status.Unplaced) // A lab that an older b7lab started cannot say.
+		err = l.ask(ctx, control.Request{Op: control.Unplaced}, &status.Unplaced)
 	}
-	return status, nil
+	return status, err
 }

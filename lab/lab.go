@@ -132,8 +132,11 @@ func (l *Lab) call(ctx context.Context, call control.Call, result any) error {
 			l.Name(), ErrNotRunning, l.command("up"))
 	}
 	err := call.Do(ctx, l.paths.Socket(), result)
-	if errors.Is(err, control.ErrNoAnswer) {
+	switch {
+	case errors.Is(err, control.ErrNoAnswer):
 		return &process.Error{Part: "supervisor", Log: l.paths.SupervisorLog(), Err: err}
+	case errors.Is(err, control.ErrVersion):
+		return fmt.Errorf("%w; run %s, then %s", err, l.command("down"), l.command("up"))
 	}
 	return err
 }

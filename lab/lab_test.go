@@ -1,7 +1,9 @@
 package lab
 
 import (
+	"bufio"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -55,6 +57,25 @@ func TestALabThatIsNotRunningSaysHowToStartIt(t *testing.T) {
 	assert.ErrorContains(t, err, "its supervisor was killed")
 }
 
+func TestALabOfAnotherVersionNamesTheRemedy(t *testing.T) {
+	l := absent(t)
+	lock, err := l.paths.Lock()
+	require.NoError(t, err)
+	defer lock.Close()
+	listener, err := net.Listen("unix", l.paths.Socket())
+	require.NoError(t, err)
+	defer listener.Close()
+	go func() {
+		if conn, err := listener.Accept(); err == nil {
+			defer conn.Close()
+			_, _ = bufio.NewReader(conn).ReadString('}')
+			fmt.Fprint(conn, `{"Final": true}`)
+		}
+	}()
+	assert.EqualError(t, l.Up(t.Context(), Config{}),
+		"the lab was started by a b7lab with another version of the control protocol; run b7lab --name mine down, then b7lab --name mine up")
+}
+
 func TestLogsOfALabThatHasEnded(t *testing.T) {
 	l := absent(t)
 	require.NoError(t, os.Mkdir(l.LogDir(), 0o700))
@@ -74,12 +95,15 @@ func TestLogsOfALabThatHasEnded(t *testing.T) {
 	assert.Equal(t, "console-host-0", string(content))
 }
 
-var described = control.Description{Hosts: []string{"host-0"}, InspectorURL: "http://i", TinyURL: "http://t", TinyDigest: "sha256:0"}
+var (
+	described = control.Description{Hosts: []string{"host-0"}, InspectorURL: "http://i"}
+	tinyImage = control.Image{URL: "http://t", Digest: "sha256:0"}
+)
 
 func TestManifestKeepsTextAsText(t *testing.T) {
 	// YAML would read this name as a boolean.
 	machine := Machine{Name: "no", Host: "host-0", UserData: "\ufeffa: \"b\" \\ # c\r\n---\nkind: Pod\x00\x7f\t\u0085\u2028é😀{{.Name}}\n"}
-	manifest, err := machine.manifest(described)
+	manifest, err := machine.manifest(described, tinyImage)
 	require.NoError(t, err)
 	objects, err := objectyaml.Decode(manifest)
 	require.NoError(t, err)
@@ -92,6 +116,7 @@ func TestManifestKeepsTextAsText(t *testing.T) {
 	}
 	assert.Equal(t, machine.UserData, field(2, "stringData", "value"))
 	assert.Equal(t, "host-0", field(3, "spec", "hostSelector", "matchLabels", "b7lab/host"))
+	assert.Equal(t, tinyImage, control.Image{URL: field(3, "spec", "targetImageURL"), Digest: field(3, "spec", "targetImageDigest")})
 	assert.Equal(t, "no", field(4, "metadata", "name"))
 	assert.Equal(t, objects[2].GetName(), field(4, "spec", "bootstrap", "dataSecretName"))
 }
@@ -110,7 +135,7 @@ func TestManifestOptions(t *testing.T) {
 		{Machine{Host: "host-0", MinCPUCores: 1, MinDiskGB: 3}, "m-bootstrap", map[string]any{"minCPUCores": 1, "minDiskGB": 3}},
 	} {
 		c.machine.Name, c.machine.UserData = "m", "x"
-		manifest, err := c.machine.manifest(described)
+		manifest, err := c.machine.manifest(described, tinyImage)
 		require.NoError(t, err)
 		objects, err := objectyaml.Decode(manifest)
 		require.NoError(t, err)
@@ -150,7 +175,7 @@ func TestProgramsAreFoundFromTheCommandsDirectory(t *testing.T) {
 	}
 }
 
-func TestManifestRefusals(t *testing.T) {
+func TestManifestRejectsBadInput(t *testing.T) {
 	for want, machine := range map[string]Machine{
 		"lowercase letters":     {Name: "My Machine", UserData: "x"},
 		"its hosts are: host-0": {Name: "m", Host: "host-7", UserData: "x"},
@@ -158,7 +183,7 @@ func TestManifestRefusals(t *testing.T) {
 		"cannot be negative":    {Name: "m", UserData: "x", MinDiskGB: -1},
 		"UTF-8":                 {Name: "m", UserData: "\xff"},
 	} {
-		_, err := machine.manifest(described)
+		_, err := machine.manifest(described, tinyImage)
 		assert.ErrorContains(t, err, want)
 	}
 }

@@ -63,11 +63,10 @@ func (l *Lab) Manifest(ctx context.Context, machine Machine) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if image.URL == description.TinyURL {
+	if image == description.Images[control.TinyOS] {
 		description.Sim = 0 // A simulated host will do.
 	}
-	description.TinyURL, description.TinyDigest = image.URL, image.Digest
-	return machine.manifest(description)
+	return machine.manifest(description, image)
 }
 
 // CreateMachine applies a machine's Manifest. Deleting its Machine or its Cluster
@@ -92,7 +91,7 @@ func (l *Lab) CreateMachine(ctx context.Context, machine Machine) error {
 	return deploy.Apply(ctx, c, objects)
 }
 
-func (m Machine) manifest(description control.Description) ([]byte, error) {
+func (m Machine) manifest(description control.Description, image control.Image) ([]byte, error) {
 	if len(validation.IsDNS1123Label(m.Name)) > 0 {
 		return nil, fmt.Errorf("%q cannot name a machine: use at most 63 lowercase letters, digits and inner hyphens", m.Name)
 	}
@@ -111,7 +110,8 @@ func (m Machine) manifest(description control.Description) ([]byte, error) {
 	err := machineTemplate.Execute(&manifest, struct {
 		Machine
 		control.Description
+		Image              control.Image
 		HostLabel, OnlyVMs string
-	}{m, description, state.HostLabel, onlyVMs})
+	}{m, description, image, state.HostLabel, onlyVMs})
 	return manifest.Bytes(), err
 }

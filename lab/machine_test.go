@@ -13,7 +13,7 @@ import (
 func TestManifestNamesADiskAndAnAddressOnlyIfAsked(t *testing.T) {
 	spec := func(machine Machine) any {
 		machine.Name, machine.UserData = "m", "x"
-		manifest, err := machine.manifest(described)
+		manifest, err := machine.manifest(described, tinyImage)
 		require.NoError(t, err)
 		objects, err := objectyaml.Decode(manifest)
 		require.NoError(t, err)
@@ -29,7 +29,7 @@ func TestOnlyAMachineThatNamesNoHostIsKeptOffTheSimulatedOnes(t *testing.T) {
 	withSims := described
 	withSims.Sim = 1
 	for host, want := range map[string]string{"": "DoesNotExist", "host-0": "b7lab/host"} {
-		manifest, err := Machine{Name: "m", UserData: "x", Host: host}.manifest(withSims)
+		manifest, err := Machine{Name: "m", UserData: "x", Host: host}.manifest(withSims, tinyImage)
 		require.NoError(t, err)
 		objects, err := objectyaml.Decode(manifest)
 		require.NoError(t, err)

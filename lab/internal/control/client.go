@@ -34,7 +34,7 @@ func (c Call) Do(ctx context.Context, socket string, result any) error {
 
 	if err = c.send(conn); err == nil {
 		go c.forwardSignals(calling, conn)
-		err = Receive(conn, c.Report, result)
+		err = receive(conn, c.Report, result, c.Op != Down)
 	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -54,7 +54,11 @@ func (c Call) send(conn *net.UnixConn) error {
 	// Files travel with data, so they get a byte of their own.
 	_, _, err := conn.WriteMsgUnix([]byte{'\n'}, rights, nil)
 	if err == nil {
-		err = json.NewEncoder(conn).Encode(c.Request)
+		first := envelope{Version: Version, Request: c.Request}
+		if c.Op == Down {
+			first.Op = Down
+		}
+		err = json.NewEncoder(conn).Encode(first)
 	}
 	if err != nil {
 		return fmt.Errorf("%w (%w)", ErrNoAnswer, err)

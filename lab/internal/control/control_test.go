@@ -2,7 +2,9 @@ package control_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -73,6 +75,58 @@ func TestWorkEndsWithItsClient(t *testing.T) {
 	})
 	assert.Equal(t, cause, control.Call{}.Do(ctx, socket, nil))
 	<-ended
+}
+
+func TestALabRefusesAnotherVersionEverythingButDown(t *testing.T) {
+	handled := make(chan control.Op, 10)
+	socket := serve(t, func(_ context.Context, call control.Call) (any, error) {
+		handled <- call.Op
+		return nil, nil
+	})
+	send := func(first string) error {
+		conn, err := net.Dial("unix", socket)
+		require.NoError(t, err)
+		defer conn.Close()
+		fmt.Fprint(conn, "\n", first)
+		return control.Receive(conn, nil, nil)
+	}
+	for _, first := range []string{`{"Op": "heal"}`, `{"Version": 999, "Request": {"Op": "heal"}}`} {
+		assert.EqualError(t, send(first), control.ErrVersion.Error()+"; run b7lab down, then b7lab up")
+	}
+	assert.Empty(t, handled)
+	for _, first := range []string{`{"Op": "down"}`, `{"Version": 999, "Op": "down"}`} {
+		require.NoError(t, send(first))
+		assert.Equal(t, control.Down, <-handled)
+	}
+}
+
+func TestALabOfAnotherVersionCanOnlyBeEnded(t *testing.T) {
+	for _, answer := range []string{`{"Final": true}`, `{"Final": true, "Error": "unknown"}`, `{"Version": 999, "Final": true}`} {
+		// call returns the operation as a lab whose protocol has no version reads it.
+		call := func(op control.Op) (control.Op, error) {
+			socket, read := filepath.Join(t.TempDir(), "s"), make(chan control.Op, 1)
+			listener, err := net.Listen("unix", socket)
+			require.NoError(t, err)
+			defer listener.Close()
+			go func() {
+				var request control.Request
+				if conn, err := listener.Accept(); assert.NoError(t, err) {
+					defer conn.Close()
+					assert.NoError(t, json.NewDecoder(conn).Decode(&request))
+					fmt.Fprint(conn, answer)
+				}
+				read <- request.Op
+			}()
+			err = control.Call{Request: control.Request{Op: op}}.Do(t.Context(), socket, nil)
+			return <-read, err
+		}
+		read, err := call(control.Heal)
+		assert.ErrorIs(t, err, control.ErrVersion, answer)
+		assert.Empty(t, read, "it must not act on the request")
+		read, err = call(control.Down)
+		assert.NotErrorIs(t, err, control.ErrVersion, answer)
+		assert.Equal(t, control.Down, read)
+	}
 }
 
 func TestSilenceIsNoSuccess(t *testing.T) {

@@ -18,6 +18,23 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/output/suggest"
 )
 
+// Version is that of the protocol. Raise it with any change that a running lab
+// would misunderstand or could not answer. A rebuilt b7lab that has the same one
+// keeps working with a running lab.
+const Version = 1
+
+// ErrVersion means that the lab has refused a request, because it has another Version.
+var ErrVersion = errors.New("the lab was started by a b7lab with another version of the control protocol")
+
+// envelope is the first message of a connection. Request is nested so that a lab
+// whose protocol has no version finds no operation in it, and does nothing.
+type envelope struct {
+	Version int
+	Request Request
+	// Op is set only for Down, which every version takes in this form and never refuses.
+	Op Op `json:",omitempty"`
+}
+
 // Op is what a request asks for.
 type Op string
 
@@ -31,7 +48,7 @@ const (
 	// Describe returns a Description, and Status the state of each host.
 	Describe Op = "describe"
 	Status   Op = "status"
-	// Unplaced returns the machines that have no host, as Waiters.
+	// Unplaced returns the machines that have no host, as UnplacedMachines.
 	Unplaced Op = "unplaced"
 	// Type sends what it reads of the file that came with the request to a host's console.
 	Type Op = "type"
@@ -81,7 +98,7 @@ func (op Op) Timeout() time.Duration {
 // EventPage keeps an answer to Events well within maxStream.
 const EventPage = 2000
 
-// Request is the first message of a connection.
+// Request is an operation with its arguments.
 type Request struct {
 	Op      Op
 	Host    string   `json:",omitempty"`
@@ -116,8 +133,6 @@ type Description struct {
 	Clusters     []string
 	Accelerator  string
 	InspectorURL string
-	TinyURL      string
-	TinyDigest   string
 	// Images has the OS images by name, and KubernetesVersion that of the kubeadm
 	// one. Both are set once the lab is ready.
 	Images            map[string]Image
@@ -146,14 +161,14 @@ type Host struct {
 	Boots, Cores, MemoryMiB, DiskGiB           int
 }
 
-// The states of a host that the provider has not given it.
+// The states that the lab reports for a host whose PhysicalHost is missing, or cannot be read.
 const (
 	Unregistered = "Unregistered"
 	Unknown      = "Unknown"
 )
 
-// Waiter is a machine, and why it gets no further.
-type Waiter struct{ Name, Waiting string }
+// UnplacedMachine is a machine that has no host, and the reason.
+type UnplacedMachine struct{ Name, Waiting string }
 
 // Sight is what the lab sees of a host without asking the cluster.
 type Sight struct {
@@ -169,10 +184,11 @@ type Sight struct {
 type signalMessage struct{ Signal syscall.Signal }
 
 type reply struct {
-	Event  *progress.Event `json:",omitempty"`
-	Final  bool            `json:",omitempty"`
-	Error  string          `json:",omitempty"`
-	Result json.RawMessage `json:",omitempty"`
+	Version int
+	Event   *progress.Event `json:",omitempty"`
+	Final   bool            `json:",omitempty"`
+	Error   string          `json:",omitempty"`
+	Result  json.RawMessage `json:",omitempty"`
 }
 
 // maxStream bounds what one side reads of a connection.
@@ -185,6 +201,7 @@ func Respond(w io.Writer, work func(progress.Reporter) (any, error)) error {
 	send := func(r reply) error {
 		mu.Lock()
 		defer mu.Unlock()
+		r.Version = Version
 		return encoder.Encode(r)
 	}
 	// A client that has gone ends the work through its context, not here.
@@ -205,6 +222,10 @@ var ErrNoAnswer = errors.New("the lab ended without an answer")
 // Receive reads what Respond wrote. report and result may be nil. Steps that the
 // other side leaves open are reported as stopped.
 func Receive(r io.Reader, report progress.Reporter, result any) error {
+	return receive(r, report, result, false)
+}
+
+func receive(r io.Reader, report progress.Reporter, result any, checkVersion bool) error {
 	var open []string
 	defer func() {
 		for _, text := range open {
@@ -218,6 +239,8 @@ func Receive(r io.Reader, report progress.Reporter, result any) error {
 			return fmt.Errorf("%w (%w)", ErrNoAnswer, err)
 		}
 		switch {
+		case checkVersion && next.Version != Version:
+			return ErrVersion
 		case next.Event != nil && report != nil:
 			report(*next.Event)
 			if open = slices.DeleteFunc(open, func(text string) bool { return text == next.Event.Text }); next.Event.Kind == progress.Started {

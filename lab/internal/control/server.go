@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -59,9 +60,9 @@ func serveCall(ctx context.Context, conn *net.UnixConn, handle Handler) error {
 		}
 	}()
 	signals := make(chan os.Signal, 8)
-	call := Call{Files: files, Signals: signals}
+	var first envelope
 	decoder := json.NewDecoder(io.LimitReader(conn, maxStream))
-	if err := errors.Join(decoder.Decode(&call.Request), conn.SetReadDeadline(time.Time{})); err != nil {
+	if err := errors.Join(decoder.Decode(&first), conn.SetReadDeadline(time.Time{})); err != nil {
 		return err
 	}
 
@@ -78,8 +79,13 @@ func serveCall(ctx context.Context, conn *net.UnixConn, handle Handler) error {
 		}
 	}()
 	return Respond(conn, func(report progress.Reporter) (any, error) {
-		call.Report = report
-		return handle(ctx, call)
+		if first.Op == Down {
+			first.Request = Request{Op: Down}
+		} else if first.Version != Version {
+			// Only a client whose protocol has no version shows this text. Others compare the reply's.
+			return nil, fmt.Errorf("%w; run b7lab down, then b7lab up", ErrVersion)
+		}
+		return handle(ctx, Call{Request: first.Request, Files: files, Signals: signals, Report: report})
 	})
 }
 

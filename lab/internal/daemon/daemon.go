@@ -114,7 +114,6 @@ func (d *daemon) handle(ctx context.Context, call control.Call) (any, error) {
 		description.Ready, description.Faults = d.isReady(), d.faults.On("")
 		if description.Ready {
 			description.Images, description.KubernetesVersion = d.osImages, d.version
-			description.TinyURL, description.TinyDigest = d.osImages[control.TinyOS].URL, d.osImages[control.TinyOS].Digest
 		}
 		for _, flag := range d.extraFlags() {
 			description.Faults = append(description.Faults, "manager "+flag)
@@ -149,7 +148,7 @@ func (d *daemon) handle(ctx context.Context, call control.Call) (any, error) {
 		d.dumpLogs(ctx)
 		return nil, d.spec.Owner.Give(d.paths.Logs)
 	}
-	return nil, fmt.Errorf("the lab was started by a b7lab that does not know %q; run b7lab down, then b7lab up", call.Op)
+	return nil, fmt.Errorf("the lab has no operation %q; run b7lab down, then b7lab up", call.Op)
 }
 
 func (d *daemon) isReady() bool {

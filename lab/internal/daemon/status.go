@@ -71,8 +71,8 @@ func (d *daemon) status(ctx context.Context) []control.Host {
 	return statuses
 }
 
-func (d *daemon) unplaced(ctx context.Context) []control.Waiter {
-	waiters, inventories := []control.Waiter{}, d.inventories(ctx)
+func (d *daemon) unplaced(ctx context.Context) []control.UnplacedMachine {
+	unplaced, inventories := []control.UnplacedMachine{}, d.inventories(ctx)
 	for _, c := range d.clusters {
 		machines := inventories[c].machines
 		for _, host := range inventories[c].hosts {
@@ -81,8 +81,8 @@ func (d *daemon) unplaced(ctx context.Context) []control.Waiter {
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(machines)) {
-			waiters = append(waiters, control.Waiter{Name: name, Waiting: d.monitor.Fit(diagnose.Unplaced(machines[name]))})
+			unplaced = append(unplaced, control.UnplacedMachine{Name: name, Waiting: d.monitor.Fit(diagnose.Unplaced(machines[name]))})
 		}
 	}
-	return waiters
+	return unplaced
 }
