@@ -102,7 +102,7 @@ type walker struct {
 }
 
 // rows returns one row for each field below parent. Other projects' descriptions
-// run to pages, so inside a borrowed type they are cut short.
+// are very long, so a borrowed type shows only their first sentence.
 func (w walker) rows(prefix string, parent *schema, inBorrowed bool) [][]string {
 	var rows [][]string
 	for _, name := range parent.fieldNames() {

@@ -1,4 +1,5 @@
-// Reference writes the pages of docs/reference from the code that they describe.
+// Reference writes the provider's pages in docs/reference from the code that they
+// describe. Its tests check the whole manual.
 package main
 
 import (
@@ -51,7 +52,7 @@ func writePages(dir string) error {
 	return errors.Join(os.MkdirAll(dir, 0o755), write("api.md", api), write("flags.md", flags), write("metrics.md", exported))
 }
 
-// page is a Markdown file in the making.
+// page is a Markdown file that is being built.
 type page struct{ strings.Builder }
 
 func newPage(title string) *page {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -56,8 +57,8 @@ func TestTroubleshootingHasEveryReasonAndEvent(t *testing.T) {
 	assert.NotZero(t, checked)
 }
 
-// A flag is the manager's where it begins a code span. Those of other programs
-// follow their command, but for b7lab's on its own pages.
+// A code span that begins with a flag names one of the manager's, except on the
+// pages about b7lab's flags. Other programs' flags follow their command.
 func TestManualNamesOnlyRealFlagsAndMetrics(t *testing.T) {
 	known := map[string]bool{}
 	for _, metric := range metrics.Catalog() {
@@ -102,7 +103,49 @@ func TestLinksResolve(t *testing.T) {
 	}
 }
 
-// anchors returns those that GitHub makes of a page's headings.
+func TestNamedPathsExist(t *testing.T) {
+	sourcePath := regexp.MustCompile("[ `](?:\\./)?((?:\\.ci|api|docs|e2e|inspector-image|internal|lab|provider|scripts|vms)/[\\w./*-]*)")
+	checked := 0
+	for name, text := range readManual(t) {
+		for _, found := range sourcePath.FindAllStringSubmatch(text, -1) {
+			checked++
+			// Dots at the end are a full stop or Go's "/...". NAME stands for any name.
+			pattern := strings.ReplaceAll(strings.TrimRight(found[1], "./"), "NAME", "*")
+			matches, err := filepath.Glob(filepath.Join(root, pattern))
+			require.NoError(t, err)
+			assert.NotEmpty(t, matches, "%s names %s, which does not exist", name, found[1])
+		}
+	}
+	assert.NotZero(t, checked)
+}
+
+// Given a name that matches nothing, go test -run passes.
+func TestNamedTestsExist(t *testing.T) {
+	declaration, declared := regexp.MustCompile(`(?m)^func (\w+)\(`), map[string]bool{}
+	require.NoError(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && slices.Contains([]string{".git", "bin", "_artifacts"}, entry.Name()) && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if err != nil || !strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		source, err := os.ReadFile(path)
+		for _, found := range declaration.FindAllSubmatch(source, -1) {
+			declared[string(found[1])] = true
+		}
+		return err
+	}))
+	mention, checked := regexp.MustCompile(`\b(?:Test|Fuzz)[A-Z]\w+`), 0
+	for name, text := range readManual(t) {
+		for _, test := range mention.FindAllString(text, -1) {
+			checked++
+			assert.True(t, declared[test], "%s names %s, which does not exist", name, test)
+		}
+	}
+	assert.NotZero(t, checked)
+}
+
+// anchors returns the anchors that GitHub makes from a page's headings.
 func anchors(text string) []string {
 	heading, punctuation := regexp.MustCompile(`(?m)^#+ (.*)$`), regexp.MustCompile(`[^\w -]`)
 	var all []string

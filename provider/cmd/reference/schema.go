@@ -36,7 +36,7 @@ type schema struct {
 		Message string `json:"message"`
 	} `json:"x-kubernetes-validations"`
 
-	// These only steer the merging of patches.
+	// These affect only how patches are merged.
 	ListType string `json:"x-kubernetes-list-type"`
 	MapType  string `json:"x-kubernetes-map-type"`
 }
@@ -54,7 +54,7 @@ func parseSchema(data []byte) (*schema, error) {
 }
 
 // borrowedTypes are the types of Kubernetes and Cluster API that the CRDs spell
-// out wherever they occur. A CRD keeps no type names, so they are known by their fields.
+// out wherever they occur. A CRD keeps no type names, so they are recognised by their fields.
 var borrowedTypes = map[string]string{
 	"lastTransitionTime message observedGeneration reason status type": "Condition",
 	"attributes controlPlane name":                                     "FailureDomain",
