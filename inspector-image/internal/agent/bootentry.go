@@ -7,6 +7,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/choice"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
 )
 
@@ -57,7 +58,14 @@ func findLoader(disk hardware.Disk) (uefi.Loader, error) {
 			return err
 		}
 		defer device.Close()
-		loader, err = uefi.FindLoader(device, disk.SectorSize)
+		head := make([]byte, partition.Alignment)
+		if _, err := device.ReadAt(head, 0); err != nil {
+			return err
+		}
+		table, err := partition.Read(head, disk.SectorSize)
+		if err == nil {
+			loader, err = uefi.FindLoader(device, table)
+		}
 		return err
 	})
 	if err != nil {

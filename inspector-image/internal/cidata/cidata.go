@@ -25,8 +25,8 @@ func Volume(host wire.Params, userData []byte, sectorSize int64) ([]byte, error)
 	metaData := fmt.Appendf(nil, "instance-id: %q\nlocal-hostname: %q\nprovider_id: %q\n",
 		host.Namespace+"."+host.Host, host.Host, host.ProviderID)
 	return formatFAT(int(sectorSize), []file{
-		{name: "meta-data", shortName: "META-D~1", content: metaData},
-		{name: "user-data", shortName: "USER-D~1", content: userData},
+		{"meta-data", metaData},
+		{"user-data", userData},
 	})
 }
 

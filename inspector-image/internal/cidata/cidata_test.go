@@ -28,6 +28,7 @@ func TestVolumeHoldsTheUserDataUnaltered(t *testing.T) {
 		assert.Len(t, files, 2)
 		assert.Equal(t, "instance-id: \"default.007\"\nlocal-hostname: \"007\"\nprovider_id: \"b7://default/007\"\n", files["meta-data"])
 		assert.Equal(t, disktest.Digest(userData), disktest.Digest([]byte(files["user-data"])), "%d bytes", size)
+		disktest.Run(t, "fsck.vfat", "-n", disktest.File(t, volume).Name())
 	}
 }
 

@@ -12,14 +12,14 @@ import (
 const biosBootPartition = "21686148-6449-6e6f-744e-656564454649"
 
 // added returns those of an install's partitions that it is not known to have brought.
-func (d *Disk) added(disk io.ReaderAt, table partition.Plan, partitions []partition.Extent) []partition.Extent {
-	marks := cidata.Marks(io.NewSectionReader(disk, d.Bootstrap.Start, d.Bootstrap.Size))
+func (d *Disk) added(disk io.ReaderAt, table partition.Table, partitions []partition.Extent) []partition.Extent {
+	fingerprints := cidata.Fingerprints(io.NewSectionReader(disk, d.Bootstrap.Start, d.Bootstrap.Size))
 	return slices.DeleteFunc(partitions, func(p partition.Extent) bool {
 		switch {
 		case p == d.Bootstrap:
 			return true
-		case marks != nil:
-			return slices.Contains(marks, table.Mark(p))
+		case fingerprints != nil:
+			return slices.Contains(fingerprints, table.Fingerprint(p))
 		case d.volumeIn(d.Bootstrap).IsOEM():
 			return d.cameWithKairos(table, p)
 		}
@@ -28,7 +28,7 @@ func (d *Disk) added(disk io.ReaderAt, table partition.Plan, partitions []partit
 }
 
 // cameWithKairos includes the partitions that Kairos makes at its first boot.
-func (d *Disk) cameWithKairos(table partition.Plan, p partition.Extent) bool {
+func (d *Disk) cameWithKairos(table partition.Table, p partition.Extent) bool {
 	i := table.Index(p)
 	return strings.HasPrefix(d.volumeIn(p).Label, "COS_") ||
 		i >= 0 && (table.Entries[i].Type == biosBootPartition || i < table.Index(d.Bootstrap) && p.Start < d.Bootstrap.Start)
@@ -37,7 +37,7 @@ func (d *Disk) cameWithKairos(table partition.Plan, p partition.Extent) bool {
 // cameBeforeCIData judges an install with no list. Its cidata took the first free
 // entry and the end of the disk. Cloud images have further entries, such as 14 and
 // 15, for partitions in front of their first.
-func (d *Disk) cameBeforeCIData(table partition.Plan, p partition.Extent) bool {
+func (d *Disk) cameBeforeCIData(table partition.Table, p partition.Extent) bool {
 	switch i, last := table.Index(p), table.Index(d.Bootstrap); {
 	case i < 0:
 		return d.volumeIn(p).Kind == "swap"

@@ -97,11 +97,11 @@ func (d *Disk) readVolumes(disk *io.SectionReader, head []byte, sectorSize int64
 		if table.MBR {
 			d.Table = "MBR"
 		}
-		if slices.Contains(table.Types, gpfsPartition) {
+		if slices.ContainsFunc(table.Entries, func(e partition.Entry) bool { return e.Type == gpfsPartition }) {
 			d.Volumes = append(d.Volumes, Volume{Kind: kindGPFS})
 		}
-		_, err := uefi.FindLoader(disk, sectorSize)
-		d.Loader = err == nil
+		_, err := uefi.FindLoader(disk, table)
+		d.Loader = err == nil && table.SectorSize == sectorSize // Firmware ignores a GPT for other sectors.
 		for extent, err := range table.Partitions(disk) {
 			if errors.Is(err, io.EOF) {
 				break

@@ -151,7 +151,7 @@ func (d *deployment) finish(to *target, head []byte, size int64, plan partition.
 		clear(volume) // It now erases an earlier deploy's cidata.
 		err = kairos.Inject(to.File, oem, d.Params.ProviderID, d.UserData)
 	default:
-		cidata.SetMarks(volume, marks(io.NewSectionReader(to, 0, size), plan))
+		cidata.SetFingerprints(volume, fingerprints(io.NewSectionReader(to, 0, size), plan))
 		if plan, err = partition.AddFAT(head, d.Disk.Geometry(), cidata.Label, cidata.Size); err != nil {
 			err = unsuited(d.Disk, err)
 		}

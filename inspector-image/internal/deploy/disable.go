@@ -53,13 +53,13 @@ func disable(disk hardware.Disk, owner string) error {
 	return to.commit(erase...)
 }
 
-// marks lists an image's partitions, so that a later run can tell them from added ones.
+// fingerprints identifies an image's partitions, so that a later run can tell them from added ones.
 // One that cannot be read is left out, and so is spared.
-func marks(image io.ReaderAt, plan partition.Plan) (marks []string) {
+func fingerprints(image io.ReaderAt, plan partition.Plan) (list []string) {
 	for extent, err := range plan.Partitions(image) {
 		if err == nil {
-			marks = append(marks, plan.Mark(extent))
+			list = append(list, plan.Fingerprint(extent))
 		}
 	}
-	return marks
+	return list
 }

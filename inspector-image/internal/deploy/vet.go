@@ -66,7 +66,7 @@ func (d *deployment) checkLoader(image io.ReaderAt, plan partition.Plan) error {
 	case d.BootMode == hardware.BIOS && !plan.HasBootCode():
 		return errors.New("the image cannot boot: it has no boot code for a BIOS; use one that boots by BIOS, or boot the server by UEFI")
 	case d.BootMode == hardware.UEFI:
-		if _, err := uefi.FindLoader(image, d.Disk.SectorSize); err != nil {
+		if _, err := uefi.FindLoader(image, plan.Table); err != nil {
 			return fmt.Errorf("the image cannot boot: %w", err)
 		}
 	}

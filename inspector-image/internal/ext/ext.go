@@ -1,5 +1,9 @@
 // Package ext reads a small file of an ext2, ext3 or ext4 file system. A mount
 // could change the file system, which may be someone else's.
+//
+// The reader of go-diskfs v1.9.4 fails on five of eight variants that mke2fs makes:
+// it refuses ext2, ext3, and ext4 without metadata_csum or with 128-byte inodes, and
+// panics on inline_data. An install on any of those would not be recognised.
 package ext
 
 import (

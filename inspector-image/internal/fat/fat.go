@@ -1,4 +1,10 @@
-// Package fat reads a FAT12, FAT16 or FAT32 file system.
+// Package fat reads a FAT12, FAT16 or FAT32 file system, which may be damaged.
+//
+// The readers of go-diskfs v1.9.4 are not safe for that. A cluster chain that loops
+// makes them allocate without end (1 GiB in five seconds), one wrong byte in a FAT32
+// boot sector costs 768 MiB, a cluster size of 0 panics, and a directory that cannot
+// be read comes back empty with no error. They also refuse a FAT32 whose two tables
+// differ, which Linux mounts.
 package fat
 
 import (

@@ -38,27 +38,25 @@ const (
 // basicData is the type EBD0A0A2-B9E5-4433-87C0-68B6B72699C7, as it is stored.
 const basicData = "\xa2\xa0\xd0\xeb\xe5\xb9\x33\x44\x87\xc0\x68\xb6\xb7\x26\x99\xc7"
 
+const espType = "c12a7328-f81f-11d2-ba4b-00a0c93ec93b"
+
 // maxSector is beyond any disk, yet low enough that no offset overflows.
 const maxSector = 1 << 46
 
 var errDamagedGPT = errors.New("its GPT is damaged")
 
-// gpt is a header's sector and its entries, both within the image's head.
-type gpt struct{ header, entries []byte }
+// gpt holds slices of the image's head: the header's sector, all entries, and the
+// first free entry, if there is one.
+type gpt struct{ header, entries, free []byte }
 
 func fitGPT(head []byte, disk Geometry, name string, size int64, add bool) (Plan, error) {
-	table, err := parseGPT(head)
+	raw, table, err := readGPT(head)
 	if err != nil {
 		return Plan{}, err
 	}
-	sector := int64(len(table.header))
-	plan := Plan{Head: head, sector: sector}
-	free, err := table.survey(&plan)
-	if err != nil {
-		return Plan{}, err
-	}
+	plan, sector := Plan{Table: table}, table.SectorSize
 	lastSector := disk.Size/sector - 1
-	backupEntries := lastSector - (int64(len(table.entries))+sector-1)/sector
+	backupEntries := lastSector - (int64(len(raw.entries))+sector-1)/sector
 	if plan.Start, err = place(backupEntries*sector, size, plan.Used); err != nil {
 		return Plan{}, err
 	}
@@ -66,27 +64,27 @@ func fitGPT(head []byte, disk Geometry, name string, size int64, add bool) (Plan
 		return Plan{}, fmt.Errorf("it is made for %d-byte sectors, and the disk has %d-byte ones", sector, disk.SectorSize)
 	}
 	if add {
-		if free == nil {
+		if raw.free == nil {
 			return Plan{}, errors.New("all entries of its GPT are taken, and one more is needed")
 		}
-		fillEntry(free, name, plan.Start/sector, (plan.Start+size)/sector-1)
+		fillEntry(raw.free, name, plan.Start/sector, (plan.Start+size)/sector-1)
 	}
 
 	// An image may have been cut short of its backup, or name a wrong place for it.
-	if old := sectorAt(table.header, headerOther); old*sector >= max(plan.Used, Alignment) && old*sector < plan.Start {
+	if old := sectorAt(raw.header, headerOther); old*sector >= max(plan.Used, Alignment) && old*sector < plan.Start {
 		plan.Backup = append(plan.Backup, Write{old * sector, make([]byte, sector)})
 	}
-	order.PutUint64(table.header[headerOther:], uint64(lastSector))
-	order.PutUint64(table.header[headerLastUsable:], uint64(backupEntries-1))
-	order.PutUint32(table.header[headerEntriesCRC:], crc32.ChecksumIEEE(table.entries))
-	seal(table.header)
+	order.PutUint64(raw.header[headerOther:], uint64(lastSector))
+	order.PutUint64(raw.header[headerLastUsable:], uint64(backupEntries-1))
+	order.PutUint32(raw.header[headerEntriesCRC:], crc32.ChecksumIEEE(raw.entries))
+	updateChecksum(raw.header)
 
-	backup := slices.Clone(table.header)
+	backup := slices.Clone(raw.header)
 	order.PutUint64(backup[headerSelf:], uint64(lastSector))
 	order.PutUint64(backup[headerOther:], 1)
 	order.PutUint64(backup[headerEntries:], uint64(backupEntries))
-	seal(backup)
-	plan.Backup = append(plan.Backup, Write{backupEntries * sector, table.entries}, Write{lastSector * sector, backup})
+	updateChecksum(backup)
+	plan.Backup = append(plan.Backup, Write{backupEntries * sector, raw.entries}, Write{lastSector * sector, backup})
 
 	// A hybrid MBR has partitions of its own, which the protective one must not cover.
 	if slots := slices.DeleteFunc(mbrEntries(head), mbrEntry.isFree); len(slots) == 1 {
@@ -124,27 +122,40 @@ func parseGPT(head []byte) (gpt, error) {
 	return gpt{header: header, entries: head[start:end]}, nil
 }
 
-// survey notes the partitions in plan, and returns the first free entry.
-func (t gpt) survey(plan *Plan) (free []byte, err error) {
-	tableEnd := sectorAt(t.header, headerEntries)*plan.sector + int64(len(t.entries))
-	for entry := range slices.Chunk(t.entries, int(order.Uint32(t.header[headerEntrySize:]))) {
-		if [entryID]byte(entry) == [entryID]byte{} {
-			if free == nil {
-				free = entry
+func readGPT(head []byte) (gpt, Table, error) {
+	raw, err := parseGPT(head)
+	if err != nil {
+		return gpt{}, Table{}, err
+	}
+	sector := int64(len(raw.header))
+	table := Table{Head: head, SectorSize: sector}
+	tableEnd := sectorAt(raw.header, headerEntries)*sector + int64(len(raw.entries))
+	for i, slot := range slices.Collect(slices.Chunk(raw.entries, int(order.Uint32(raw.header[headerEntrySize:])))) {
+		if [entryID]byte(slot) == [entryID]byte{} {
+			if raw.free == nil {
+				raw.free = slot
 			}
 			continue
 		}
-		start, end := sectorAt(entry, entryFirst)*plan.sector, (sectorAt(entry, entryLast)+1)*plan.sector
+		start, end := sectorAt(slot, entryFirst)*sector, (sectorAt(slot, entryLast)+1)*sector
 		if start < tableEnd || end < start {
-			return nil, errDamagedGPT
+			return gpt{}, Table{}, errDamagedGPT
 		}
-		plan.note(Entry{Extent{Start: start, Size: end - start}, GUID(entry[entryID:]), GUID(entry)})
-		plan.Types = append(plan.Types, GUID(entry))
-		if id := entry[entryID:entryFirst]; [16]byte(id) != [16]byte{} {
-			plan.IDs = append(plan.IDs, GUID(id))
+		entry := Entry{
+			Extent: Extent{Start: start, Size: end - start}, Number: i + 1,
+			ID: guid(slot[entryID:]), Signature: [16]byte(slot[entryID:]), Type: guid(slot), ESP: guid(slot) == espType,
+		}
+		table.add(entry)
+		if entry.Signature != [16]byte{} {
+			table.IDs = append(table.IDs, entry.ID)
 		}
 	}
-	return free, nil
+	return raw, table, nil
+}
+
+// guid returns the text form of the 16 bytes that a GPT stores.
+func guid(stored []byte) string {
+	return fmt.Sprintf("%08x-%04x-%04x-%x-%x", order.Uint32(stored), order.Uint16(stored[4:]), order.Uint16(stored[6:]), stored[8:10], stored[10:16])
 }
 
 func fillEntry(entry []byte, name string, first, last int64) {
@@ -171,6 +182,6 @@ func checksum(header []byte) uint32 {
 	return crc32.ChecksumIEEE(covered)
 }
 
-func seal(header []byte) {
+func updateChecksum(header []byte) {
 	order.PutUint32(header[headerCRC:], checksum(header))
 }

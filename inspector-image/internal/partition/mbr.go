@@ -27,6 +27,7 @@ func (e mbrEntry) isActive() bool     { return e[0] == 0x80 }
 func (e mbrEntry) isFree() bool       { return e[4] == 0 }
 func (e mbrEntry) isExtended() bool   { return e[4] == 0x05 || e[4] == 0x0f || e[4] == 0x85 }
 func (e mbrEntry) isProtective() bool { return e[4] == 0xee }
+func (e mbrEntry) isESP() bool        { return e[4] == 0xef }
 func (e mbrEntry) first() int64       { return int64(order.Uint32(e[8:])) }
 func (e mbrEntry) count() int64       { return int64(order.Uint32(e[12:])) }
 
@@ -35,8 +36,8 @@ func (e mbrEntry) extent(base, sector int64) Extent {
 	return Extent{Start: base + e.first()*sector, Size: e.count() * sector, extended: e.isExtended()}
 }
 
-// isSound is false where the bytes are the code of a file system's boot sector.
-func (e mbrEntry) isSound() bool { return e[0]&^0x80 == 0 && (e.isFree() || e.first() > 0) }
+// isValid is false where the bytes are the code of a file system's boot sector.
+func (e mbrEntry) isValid() bool { return e[0]&^0x80 == 0 && (e.isFree() || e.first() > 0) }
 
 // set fills the slot. Its CHS fields say "too far", so that only LBA is used.
 func (e mbrEntry) set(kind byte, first, count int64) {
@@ -49,29 +50,32 @@ func (e mbrEntry) setCount(count int64) {
 	order.PutUint32(e[12:], uint32(min(count, math.MaxUint32)))
 }
 
-func readMBR(head []byte, sectorSize int64) (Plan, error) {
-	plan := Plan{Head: head, MBR: true, sector: sectorSize}
-	for i, entry := range mbrEntries(head) {
-		if !entry.isSound() {
-			return Plan{}, ErrNoTable
+func readMBR(head []byte, sectorSize int64) (Table, error) {
+	table := Table{Head: head, MBR: true, SectorSize: sectorSize}
+	for i, slot := range mbrEntries(head) {
+		if !slot.isValid() {
+			return Table{}, ErrNoTable
 		}
-		if entry.isFree() {
+		if slot.isFree() {
 			continue
 		}
-		plan.note(Entry{Extent: entry.extent(0, sectorSize)})
+		entry := Entry{Extent: slot.extent(0, sectorSize), Number: i + 1, ESP: slot.isESP()}
+		copy(entry.Signature[:4], head[mbrID:])
+		table.add(entry)
 		if id := order.Uint32(head[mbrID:]); id != 0 {
-			plan.IDs = append(plan.IDs, fmt.Sprintf("%08x-%02d", id, i+1))
+			table.IDs = append(table.IDs, fmt.Sprintf("%08x-%02d", id, entry.Number))
 		}
 	}
-	return plan, nil
+	return table, nil
 }
 
 func fitMBR(head []byte, disk Geometry, size int64, add bool) (Plan, error) {
 	const fat12 = 0x01
-	plan, err := readMBR(head, disk.SectorSize)
-	if err != nil || plan.Used == 0 {
+	table, err := readMBR(head, disk.SectorSize)
+	if err != nil || table.Used == 0 {
 		return Plan{}, ErrNoTable
 	}
+	plan := Plan{Table: table}
 	// The last megabyte stays free, as with a GPT; and an MBR counts in 32 bits.
 	if plan.Start, err = place(min(disk.Size-Alignment, math.MaxUint32*disk.SectorSize), size, plan.Used); err != nil {
 		// The disk is not known to be too small if the table may count in smaller sectors.

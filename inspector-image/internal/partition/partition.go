@@ -1,16 +1,17 @@
-// Package partition fits an image's partition table to the disk that the image
-// is written to, and adds a partition at the end of that disk. It edits the
-// table's bytes in place, so that boot code and all else in them is kept.
+// Package partition reads partition tables, fits an image's table to the disk that
+// the image is written to, and adds a partition at the end of that disk. It edits
+// the table in place, which preserves boot code and every field that it does not know.
+//
+// go-diskfs v1.9.4 cannot do this job. It lists no logical partitions, refuses valid
+// GPTs with 256-byte entries or a 512-byte header, and allocates whatever a header
+// asks for (1 GiB for 2^23 entries, on a disk of 1 MiB). On writing it moves the
+// entries to sector 2, over any boot loader that "sgdisk -j" made room for.
 package partition
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"io"
-	"iter"
 	"slices"
 )
 
@@ -36,42 +37,15 @@ type Write struct {
 	Data   []byte
 }
 
-// Extent is the place of a partition, in bytes.
-type Extent struct {
-	Start, Size int64
-	extended    bool
-}
-
-// End is the offset after the partition.
-func (e Extent) End() int64 { return e.Start + e.Size }
-
-// Entry is a partition in a GPT, or a primary one in an MBR.
-type Entry struct {
-	Extent
-	// ID and Type are GUIDs, and empty in an MBR.
-	ID, Type string
-}
-
 // Plan is what must be written besides the image itself.
 type Plan struct {
-	// Start is the offset of the added partition, and Used the end of the image's own.
-	Start, Used int64
-	// Head replaces the start of the image.
-	Head []byte
+	// Table lists only the image's own partitions. Its Head replaces the image's.
+	Table
+	// Start is the offset of the added partition.
+	Start int64
 	// Backup erases a GPT's backup from the end of the image, and puts it at the
 	// end of the disk.
 	Backup []Write
-	// MBR is set if the image has no GPT. Such a table does not tell which size of
-	// sector it counts in, so the plan takes the disk's.
-	MBR bool
-	// IDs are the PARTUUIDs of the image's own partitions, and Types their types in a GPT.
-	IDs, Types []string
-	// Entries are those partitions in the table's order.
-	Entries []Entry
-
-	sector int64
-	// own are the image's partitions, in the order of their places.
-	own []Extent
 }
 
 // AddFAT plans a FAT partition of the given size and name, behind an image that
@@ -94,53 +68,6 @@ func fit(head []byte, disk Geometry, name string, size int64, add bool) (Plan, e
 		return fitGPT(head, disk, name, size, add)
 	}
 	return fitMBR(head, disk, size, add)
-}
-
-func (p *Plan) note(entry Entry) {
-	own := entry.Extent
-	p.Entries = append(p.Entries, entry)
-	p.Used = max(p.Used, own.End())
-	p.own = append(p.own, own)
-	slices.SortFunc(p.own, func(a, b Extent) int { return cmp.Compare(a.Start, b.Start) })
-}
-
-// First returns the partition that starts first. The table must have one.
-func (p Plan) First() Extent { return p.own[0] }
-
-// Index returns the place of a partition in Entries, or -1 for a logical one.
-func (p Plan) Index(partition Extent) int {
-	return slices.IndexFunc(p.Entries, func(e Entry) bool { return e.Extent == partition })
-}
-
-// Mark tells a partition from any that is made later, and stays the same if it grows.
-func (p Plan) Mark(partition Extent) string {
-	mark := fmt.Sprint(partition.Start, " ")
-	if i := p.Index(partition); i >= 0 {
-		mark += p.Entries[i].ID
-	}
-	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(mark)))
-}
-
-// SplitHead parts Head into the table with its boot code, and the start of a
-// partition that lies within Head.
-func (p Plan) SplitHead() (table, data Write) {
-	at := int64(len(p.Head))
-	if len(p.own) > 0 {
-		at = min(at, p.own[0].Start)
-	}
-	return Write{0, p.Head[:at]}, Write{at, p.Head[at:]}
-}
-
-// Partitions lists the image's own partitions, from the start of the disk on.
-// It reads the image for an MBR's logical ones.
-func (p Plan) Partitions(image io.ReaderAt) iter.Seq2[Extent, error] {
-	return func(yield func(Extent, error) bool) {
-		for _, own := range p.own {
-			if own.extended && !logical(image, own, p.sector, yield) || !own.extended && !yield(own, nil) {
-				return
-			}
-		}
-	}
 }
 
 // place returns the start of a partition that ends as close to limit as it may.

@@ -157,3 +157,14 @@ func TestRefusals(t *testing.T) {
 		assert.ErrorContains(t, err, c.want, name)
 	}
 }
+
+func TestFingerprintsMatchThoseOnInstalledDisks(t *testing.T) {
+	for want, script := range map[string][]string{
+		"5d98a413": {"label: gpt", "start=2048, size=2048, uuid=01234567-89AB-4DEF-8123-456789ABCDEF"},
+		"de3fd51f": {"label: dos", "start=2048, size=2048"},
+	} {
+		table, err := partition.Read(disktest.Partitioned(t, 4*mib, script...), 512)
+		require.NoError(t, err)
+		assert.Equal(t, want, table.Fingerprint(table.First()))
+	}
+}

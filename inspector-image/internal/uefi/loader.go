@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/fat"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 )
 
 // maxVendors bounds the directories below \EFI that are searched.
@@ -19,8 +20,9 @@ var loaders = []string{`\boot\bootx64.efi`, `\shimx64.efi`, `\grubx64.efi`, `\sy
 
 // Loader is a boot loader on an EFI system partition.
 type Loader struct {
-	partition partition
-	path      string
+	partition  partition.Entry
+	sectorSize int64
+	path       string
 }
 
 func (l Loader) String() string {
@@ -30,17 +32,17 @@ func (l Loader) String() string {
 // IsFallback reports whether firmware finds the loader without a boot entry.
 func (l Loader) IsFallback() bool { return strings.EqualFold(l.path, `\EFI`+loaders[0]) }
 
-// FindLoader reads a disk for the program that the firmware should start.
-func FindLoader(disk io.ReaderAt, sectorSize int64) (Loader, error) {
-	partitions, err := systemPartitions(disk, sectorSize)
-	if err != nil {
-		return Loader{}, err
-	}
+// FindLoader searches a disk, which has the given table, for the program that the
+// firmware should start.
+func FindLoader(disk io.ReaderAt, table partition.Table) (Loader, error) {
 	failure := errors.New("the image has no EFI system partition; use one that boots by UEFI, or boot the server by BIOS")
-	for _, p := range partitions {
-		path, err := loaderPath(io.NewSectionReader(disk, int64(p.Start)*sectorSize, int64(p.Sectors)*sectorSize))
+	for _, p := range table.Entries {
+		if !p.ESP {
+			continue
+		}
+		path, err := loaderPath(io.NewSectionReader(disk, p.Start, p.Size))
 		if err == nil {
-			return Loader{p, path}, nil
+			return Loader{p, table.SectorSize, path}, nil
 		}
 		failure = fmt.Errorf("EFI system partition %d: %w", p.Number, err)
 	}

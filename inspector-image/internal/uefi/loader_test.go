@@ -11,15 +11,24 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/disktest"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi/uefitest"
 )
 
 const fallback = `\EFI\BOOT\BOOTX64.EFI`
 
+func search(image []byte, sectorSize int64) (uefi.Loader, error) {
+	table, err := partition.Read(image, sectorSize)
+	if err != nil {
+		return uefi.Loader{}, err
+	}
+	return uefi.FindLoader(bytes.NewReader(image), table)
+}
+
 func find(t *testing.T, image []byte) uefi.Loader {
 	t.Helper()
-	loader, err := uefi.FindLoader(bytes.NewReader(image), 512)
+	loader, err := search(image, 512)
 	require.NoError(t, err)
 	return loader
 }
@@ -70,7 +79,7 @@ func TestAnEmptySystemPartitionIsPassedOverOnADiskOfLargeSectors(t *testing.T) {
 	_, err := disk.WriteAt(uefitest.Volume(t, 12, uefitest.Fallback), 2*disktest.MiB)
 	require.NoError(t, err)
 
-	loader, err := uefi.FindLoader(disk, sector)
+	loader, err := search(disktest.Content(t, disk.Name()), sector)
 	require.NoError(t, err)
 	assert.Equal(t, fallback+" on partition 15", loader.String())
 }
@@ -84,11 +93,21 @@ func TestADiskWithoutALoaderIsExplained(t *testing.T) {
 		"partition 1: it holds no FAT file system":            uefitest.Image(t, make([]byte, disktest.MiB)),
 		"install a boot loader in the image":                  gptImage(t, "/EFI/BOOT/BOOTX64.EFI/directory", "/boot/bootx64.efi"),
 		"its GPT is damaged":                                  hugeTable,
-		"cannot read byte 0":                                  nil,
+		"partition 1: cannot read byte 0":                     gptImage(t, uefitest.Fallback)[:disktest.MiB],
+		"it has no partition table":                           nil,
 	} {
-		_, err := uefi.FindLoader(bytes.NewReader(image), 512)
+		_, err := search(image, 512)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestADirectoryWhoseClustersLoopIsReadOnlyUpToALimit(t *testing.T) {
+	volume := uefitest.Volume(t, 16, uefitest.Fallback)
+	table := volume[512*int(binary.LittleEndian.Uint16(volume[14:])):]
+	for cluster := range uint16(8) {
+		binary.LittleEndian.PutUint16(table[2*cluster:], cluster)
+	}
+	assert.Equal(t, fallback+" on partition 1", find(t, uefitest.Image(t, volume)).String())
 }
 
 func TestNoDamagedByteCrashesTheSearch(t *testing.T) {
@@ -98,7 +117,7 @@ func TestNoDamagedByteCrashesTheSearch(t *testing.T) {
 		for i := start; i < start+2048; i++ {
 			original := image[i]
 			for _, image[i] = range []byte{0, 2, 0xff} {
-				if _, err := uefi.FindLoader(bytes.NewReader(image), 512); err == nil {
+				if _, err := search(image, 512); err == nil {
 					found++
 				}
 			}

@@ -9,6 +9,8 @@ import (
 // Label is the name of the inspector's boot entry, by which it finds it again.
 const Label = "Beskar7"
 
+var order = binary.LittleEndian
+
 // labelAt is the offset of a load option's description.
 const labelAt = 6
 
@@ -16,10 +18,22 @@ const labelAt = 6
 // begins at the partition, so the firmware finds the disk in any slot.
 func (l Loader) option() []byte {
 	const active, media, hardDrive, file, end, wholePath = 1, 4, 1, 4, 0x7f, 0xff
-	drive, _ := binary.Append(nil, order, l.partition) // Its size is fixed.
-	path := slices.Concat(node(media, hardDrive, drive), node(media, file, encodeText(l.path)), node(end, wholePath, nil))
+	path := slices.Concat(node(media, hardDrive, l.hardDrive()), node(media, file, encodeText(l.path)), node(end, wholePath, nil))
 	head := order.AppendUint16(order.AppendUint32(nil, active), uint16(len(path)))
 	return slices.Concat(head, encodeText(Label), path)
+}
+
+// hardDrive returns the body of the device path node that names the partition.
+func (l Loader) hardDrive() []byte {
+	const inMBR, inGPT = 1, 2
+	p, format := l.partition, byte(inGPT)
+	if p.ID == "" {
+		format = inMBR
+	}
+	data := order.AppendUint32(nil, uint32(p.Number))
+	data = order.AppendUint64(data, uint64(p.Start/l.sectorSize))
+	data = order.AppendUint64(data, uint64(p.Size/l.sectorSize))
+	return slices.Concat(data, p.Signature[:], []byte{format, format}) // Of the table, and of the signature.
 }
 
 func isOwn(option []byte) bool {

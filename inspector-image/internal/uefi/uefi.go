@@ -78,7 +78,7 @@ func (v Variables) PutFirst(loader Loader) (Entry, error) {
 func (v Variables) TellIPXE(loader Loader) error {
 	path := v.path(wire.BootPartitionVariable)
 	unlock(path)
-	if guid := loader.partition.guid(); guid != "" {
+	if guid := loader.partition.ID; guid != "" {
 		return v.set(wire.BootPartitionVariable, []byte(guid))
 	}
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
