@@ -18,16 +18,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Archive is a .tar.gz in the making. It has its name only once it is whole.
+// Archive is a .tar.gz being written. It gets its name only once it is complete.
 type Archive struct {
-	path, directory string
-	file            *os.File
-	zip             *gzip.Writer
-	tar             *tar.Writer
+	path, dir string
+	file      *os.File
+	zip       *gzip.Writer
+	tar       *tar.Writer
 }
 
 // Create begins an archive whose files are all in one directory. The caller must Discard it.
-func Create(path, directory string) (*Archive, error) {
+func Create(path, dir string) (*Archive, error) {
 	if _, err := os.Lstat(path); err == nil {
 		return nil, errExists(path)
 	}
@@ -36,7 +36,7 @@ func Create(path, directory string) (*Archive, error) {
 		return nil, fmt.Errorf("cannot write %s (%w); choose another place for it", path, errors.Unwrap(err))
 	}
 	zip := gzip.NewWriter(file)
-	return &Archive{path: path, directory: directory, file: file, zip: zip, tar: tar.NewWriter(zip)}, nil
+	return &Archive{path: path, dir: dir, file: file, zip: zip, tar: tar.NewWriter(zip)}, nil
 }
 
 func errExists(path string) error {
@@ -84,7 +84,7 @@ func (a *Archive) AddJSON(name string, value any, r Redactor) error {
 }
 
 func (a *Archive) add(name string, size int64, content io.Reader) error {
-	header := &tar.Header{Name: path.Join(a.directory, name), Size: size, Mode: 0o600, ModTime: time.Now().Truncate(time.Second)}
+	header := &tar.Header{Name: path.Join(a.dir, name), Size: size, Mode: 0o600, ModTime: time.Now().Truncate(time.Second)}
 	if err := a.tar.WriteHeader(header); err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (a *Archive) Finish() error {
 	return nil
 }
 
-// Discard removes all but a finished archive.
+// Discard removes the archive, unless Finish has succeeded.
 func (a *Archive) Discard() {
 	_ = a.file.Close()
 	_ = os.Remove(a.file.Name())

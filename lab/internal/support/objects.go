@@ -29,8 +29,8 @@ var resources = []schema.GroupVersionResource{
 	corev1.SchemeGroupVersion.WithResource("events"),
 }
 
-// Objects returns a management cluster's objects by resource: all that it could
-// get, also along with an error.
+// Objects returns a management cluster's objects by resource: with an error,
+// those that it could still read.
 func Objects(ctx context.Context, config *rest.Config) (map[string][]any, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
@@ -42,7 +42,7 @@ func Objects(ctx context.Context, config *rest.Config) (map[string][]any, error)
 	var failures error
 	for i, resource := range resources {
 		list, err := client.Resource(resource).List(ctx, metav1.ListOptions{})
-		if answer := apierrors.APIStatus(nil); errors.As(err, &answer) {
+		if status := apierrors.APIStatus(nil); errors.As(err, &status) {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", resource.Resource, err))
 			continue
 		} else if err != nil {

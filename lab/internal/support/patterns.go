@@ -6,12 +6,10 @@ import (
 	"strings"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/secrets"
 )
 
-// span is a part of a line, from its first byte to the one after its last.
-type span struct{ from, to int }
-
-// pattern finds secrets by their shape or their neighbours. Each group is one.
+// pattern finds secrets by their shape or by the text around them. Each capture group is a secret.
 type pattern struct {
 	*regexp.Regexp
 	// hints are in lower case. Only a line with one of them is searched, which is much faster.
@@ -24,7 +22,7 @@ func newPattern(expression string, hints ...string) pattern {
 
 const (
 	passwordName = `passw(?:or)?d`
-	// A binding is no key, but it lets its signal be replayed.
+	// A binding is not a key, but whoever has it can replay its signal.
 	tokenName = `token|nonce|(?:certificate|private|secret|access|api)[-_]?key|key-data|(?:request|ref)-binding`
 	// quoted is a value in JSON within JSON, in JSON, or in a shell. Its end may be cut off.
 	quoted = `\\"(.*?)(?:\\"|$)|"((?:[^"\\]|\\.)*)|'([^']*)`
@@ -43,7 +41,7 @@ var patterns = []pattern{
 	newPattern(`(?i)(?:`+passwordName+`|`+tokenName+`)=(`+bare+`+)`, nameHints...),
 	newPattern(`(?i)--[a-z-]*(?:`+passwordName+`|`+tokenName+`) +(?:`+quoted+`|(\S+))`, nameHints...),
 	newPattern(`(?i)`+passwordName+`: +([^\s"'\\]\S*)`, "passw"),
-	// Long ones only, which spares "no token: connection refused".
+	// Long values only, so that "no token: connection refused" stays.
 	newPattern(`(?i)(?:`+tokenName+`): +(`+bare+`{16,})`, nameHints...),
 	newPattern(`(?i)(?:authorization|x-auth-token|cookie)(?:\\?["'])?[:=] *(?:\[\]string\{)?[\["'\\]*([^"'\\\]\r\n]+)`, "authorization", "x-auth-token", "cookie"),
 	newPattern(`(?i)\bbearer +([\w.~+/=-]{16,})`, "bearer"),
@@ -63,16 +61,16 @@ var patterns = []pattern{
 
 const keyBegins = `-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----`
 
-func (p pattern) find(line string) (spans []span) {
+func (p pattern) find(line string) (spans []secrets.Span) {
 	for _, match := range p.FindAllStringSubmatchIndex(line, -1) {
 		for group := range slices.Chunk(match[2:], 2) {
-			spans = append(spans, span{group[0], group[1]})
+			spans = append(spans, secrets.Span{From: group[0], To: group[1]})
 		}
 	}
 	return spans
 }
 
-func findPatterns(line string) (spans []span) {
+func findPatterns(line string) (spans []secrets.Span) {
 	lower := strings.ToLower(line)
 	for _, p := range patterns {
 		if slices.ContainsFunc(p.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
@@ -95,12 +93,12 @@ var (
 )
 
 // findRandomWords finds the project's own secrets where nothing names them.
-func findRandomWords(line string) (spans []span) {
+func findRandomWords(line string) (spans []secrets.Span) {
 	for _, at := range longWord.FindAllStringIndex(line, -1) {
 		word := line[at[0]:at[1]]
 		isToken := len(word) == tokenLength && mixedCase.MatchString(word) && strings.ContainsAny(word, "0123456789-_")
 		if isToken || (len(word) == passwordLength && base32.MatchString(word)) {
-			spans = append(spans, span{at[0], at[1]})
+			spans = append(spans, secrets.Span{From: at[0], To: at[1]})
 		}
 	}
 	return spans

@@ -10,6 +10,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/secrets"
 )
 
 // check takes a text with each secret «in guillemets».
@@ -19,7 +20,7 @@ func check(t *testing.T, r Redactor, text string) {
 	for part := range strings.SplitSeq(text, "»") {
 		before, _, isSecret := strings.Cut(part, "«")
 		if want.WriteString(before); isSecret {
-			want.WriteString(mark)
+			want.WriteString(secrets.Mark)
 		}
 	}
 	require.NoError(t, r.Copy(&got, strings.NewReader(strings.NewReplacer("«", "", "»", "").Replace(text))))
@@ -60,7 +61,7 @@ Post "https://manager/api/v1/provisioned/default/host-0": EOF
 capi-kubeadm-control-plane-controller-man-0 token=""`+"\r\n\xff\x00")
 }
 
-func TestPassagesOfSeveralLines(t *testing.T) {
+func TestBlocksOfSeveralLines(t *testing.T) {
 	for _, text := range []string{
 		"tiny: provider-id=b7://default/host-0\r\ntiny: user-data: «a: b»\r\ntiny: user-data: «c»\r\ntiny: ready\r\nreboot\r\n",
 		"1 host-0   tiny: user-data: «content:»\n2 host-1   powered on\n3 host-0   «its rest»\n4 host-0   tiny: ready\n5 host-0   off\n",
@@ -75,6 +76,7 @@ func TestPassagesOfSeveralLines(t *testing.T) {
 func TestKnownValuesAndTheirLines(t *testing.T) {
 	r := NewRedactor([]string{"correct horse", "horse battery", "---\n  say \"sesame\"\r\n-----BEGIN PRIVATE KEY-----\na line that is long enough to be clipped\n"})
 	check(t, r, `«correct horse battery» --- «say "sesame"» "«say \"sesame\"»" correct hors «a line that is long enough»…`)
+	check(t, r, "?q=«correct+horse» /«horse%20battery» «Y29ycmVjdCBob3JzZQ==»")
 	check(t, r, "«-----BEGIN PRIVATE KEY-----»\n«b3RoZXI=»\n")
 }
 
@@ -91,5 +93,5 @@ func TestFieldsAreFoundByName(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(object), &tree))
 	clean, err := json.Marshal(Redactor{}.tree(tree))
 	require.NoError(t, err)
-	assert.JSONEq(t, strings.ReplaceAll(object, "?", mark), string(clean))
+	assert.JSONEq(t, strings.ReplaceAll(object, "?", secrets.Mark), string(clean))
 }

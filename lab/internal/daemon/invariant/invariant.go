@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/secrets"
 )
 
 // The invariants.
@@ -43,19 +44,19 @@ type Checker struct {
 	// busyUntil is when a claim last had business with a server, and offSince when
 	// one that is off went off.
 	busyUntil, offSince map[string]time.Time
-	secrets             secrets
+	secrets             secrets.Set
 	recent              []Text
 }
 
 // New returns a checker that gives violations to violated, which must not call it back.
 func New(violated func(journal.Event)) *Checker {
 	return &Checker{
-		violated: violated, hosts: map[string]host{}, machines: map[string]machine{}, adoptions: map[string]adoption{}, secrets: secrets{},
+		violated: violated, hosts: map[string]host{}, machines: map[string]machine{}, adoptions: map[string]adoption{}, secrets: secrets.Set{},
 		claims: newClaims(), busyUntil: map[string]time.Time{}, offSince: map[string]time.Time{},
 	}
 }
 
 func (c *Checker) violate(invariant, host, format string, args ...any) {
-	text := c.secrets.redact(Text{Content: invariant + ": " + fmt.Sprintf(format, args...)})
+	text := c.redact(Text{Content: invariant + ": " + fmt.Sprintf(format, args...)})
 	c.violated(journal.Event{Kind: journal.Violation, Host: host, Value: invariant, Text: text})
 }
