@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/beskar7-lab/beskar7/internal/ca"
 	"github.com/beskar7-lab/beskar7/vms/internal/bmc"
 	"github.com/beskar7-lab/beskar7/vms/internal/hypervisor"
 )
@@ -72,11 +73,13 @@ func (c Config) validate() error {
 	return c.checkFirmware(biosFile, nicROMFile)
 }
 
+const caName = "Beskar7 Lab BMC CA"
+
 // Rack is a private libvirtd and the servers that it runs.
 type Rack struct {
 	config     Config
 	kvm        bool
-	authority  *bmc.Authority
+	authority  *ca.Authority
 	hypervisor *hypervisor.Hypervisor
 
 	mu sync.Mutex
@@ -92,7 +95,7 @@ func Start(ctx context.Context, config Config) (*Rack, error) {
 	if err := errors.Join(os.MkdirAll(config.Dir, 0o700), os.MkdirAll(config.LogDir, 0o755)); err != nil {
 		return nil, err
 	}
-	authority, err := bmc.NewAuthority()
+	authority, err := ca.New(caName)
 	if err != nil {
 		return nil, err
 	}
@@ -112,19 +115,19 @@ func Start(ctx context.Context, config Config) (*Rack, error) {
 // CA returns, as PEM, the certificate that signs those of all the rack's BMCs.
 func (r *Rack) CA() []byte { return r.authority.PEM() }
 
-// Certificate returns one that CA has signed, for a service that plays the part
-// of a BMC at address.
+// Certificate returns one that CA has signed, for a service that stands in for
+// a BMC at address.
 func (r *Rack) Certificate(address netip.Addr) (tls.Certificate, error) {
-	return r.authority.Certificate(address)
+	return r.authority.Certificate(address.String())
 }
 
 // ForeignCertificate returns one for address that nobody trusts.
 func ForeignCertificate(address netip.Addr) (tls.Certificate, error) {
-	stranger, err := bmc.NewAuthority()
+	untrusted, err := ca.New(caName)
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	return stranger.Certificate(address)
+	return untrusted.Certificate(address.String())
 }
 
 // Add creates a server with empty disks, and returns when its BMC answers. The

@@ -2,11 +2,7 @@ package callbackclient_test
 
 import (
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
@@ -19,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/internal/ca"
 	"github.com/beskar7-lab/beskar7/internal/callbackclient"
 )
 
@@ -116,14 +113,13 @@ func (s *server) seconds() []float64 {
 	return seconds
 }
 
-func newCertificate(t *testing.T) (certificate tls.Certificate, ca []byte) {
+func newCertificate(t *testing.T) (certificate tls.Certificate, caPEM []byte) {
 	t.Helper()
-	public, private, err := ed25519.GenerateKey(nil)
+	authority, err := ca.New("test")
 	require.NoError(t, err)
-	template := &x509.Certificate{DNSNames: []string{"manager.test"}, NotAfter: time.Now().Add(24 * time.Hour)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	certificate, err = authority.Certificate("manager.test")
 	require.NoError(t, err)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private}, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	return certificate, authority.PEM()
 }
 
 func status(code int) http.HandlerFunc {

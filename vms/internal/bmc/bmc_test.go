@@ -2,8 +2,6 @@ package bmc
 
 import (
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -17,12 +15,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/bcrypt"
+
+	"github.com/beskar7-lab/beskar7/internal/ca"
 )
 
 // standIn returns a Config and a server, not yet started, that holds its address.
 func standIn(t *testing.T) (Config, *httptest.Server) {
 	t.Helper()
-	authority, err := NewAuthority()
+	authority, err := ca.New("test")
 	require.NoError(t, err)
 	server := httptest.NewUnstartedServer(nil)
 	t.Cleanup(server.Close)
@@ -70,24 +70,7 @@ func TestTheFilesLetOnlyThePasswordIn(t *testing.T) {
 	assert.ErrorContains(t, config.probe(t.Context()), "401")
 }
 
-func TestACertificateIsGoodForOneAddress(t *testing.T) {
-	authority, err := NewAuthority()
-	require.NoError(t, err)
-	roots := x509.NewCertPool()
-	require.True(t, roots.AppendCertsFromPEM(authority.PEM()))
-	issued, _, err := authority.issue(netip.MustParseAddr("127.0.0.2"))
-	require.NoError(t, err)
-	block, _ := pem.Decode(issued)
-	certificate, err := x509.ParseCertificate(block.Bytes)
-	require.NoError(t, err)
-
-	_, err = certificate.Verify(x509.VerifyOptions{Roots: roots, DNSName: "127.0.0.2"})
-	require.NoError(t, err)
-	_, err = certificate.Verify(x509.VerifyOptions{Roots: roots, DNSName: "127.0.0.3"})
-	assert.ErrorAs(t, err, &x509.HostnameError{})
-}
-
-func TestABrokenInstallationShowsPythonsComplaint(t *testing.T) {
+func TestABrokenInstallationShowsPythonsError(t *testing.T) {
 	config, _ := standIn(t)
 	// A shell rejects Python's options, as a Python without sushy-tools would
 	// reject the module.

@@ -17,6 +17,8 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/beskar7-lab/beskar7/internal/atomicfile"
+	"github.com/beskar7-lab/beskar7/internal/ca"
 	"github.com/beskar7-lab/beskar7/internal/process"
 )
 
@@ -34,7 +36,7 @@ type Config struct {
 	Address   netip.AddrPort
 	Username  string
 	Password  string
-	Authority *Authority
+	Authority *ca.Authority
 }
 
 // Emulator is a sushy-emulator that has been started.
@@ -147,7 +149,7 @@ SUSHY_EMULATOR_STATE_DIR = "state"
 `
 
 func (c Config) writeFiles() error {
-	certificate, key, err := c.Authority.issue(c.Address.Addr())
+	certificate, key, err := c.Authority.Issue(c.Address.Addr().String())
 	if err != nil {
 		return err
 	}
@@ -173,11 +175,7 @@ func (c Config) writePassword() error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(c.Dir, "htpasswd")
-	if err := os.WriteFile(path+".new", fmt.Appendf(nil, "%s:%s\n", c.Username, hash), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return atomicfile.WriteFile(filepath.Join(c.Dir, "htpasswd"), fmt.Appendf(nil, "%s:%s\n", c.Username, hash), 0o600)
 }
 
 func (c Config) command() *exec.Cmd {

@@ -18,9 +18,7 @@ import (
 func started(t *testing.T) *Emulator {
 	config, server := standIn(t)
 	require.NoError(t, os.WriteFile(config.Python, []byte("#!/bin/sh\nexec sleep 600\n"), 0o700))
-	certificate, key, err := config.Authority.issue(config.Address.Addr())
-	require.NoError(t, err)
-	pair, err := tls.X509KeyPair(certificate, key)
+	pair, err := config.Authority.Certificate(config.Address.Addr().String())
 	require.NoError(t, err)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
 	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -45,7 +45,7 @@ func (c Config) request(ctx context.Context, method, path, body string) error {
 		Timeout: requestLimit,
 		Transport: &http.Transport{
 			DialContext:       (&net.Dialer{LocalAddr: from}).DialContext,
-			TLSClientConfig:   &tls.Config{RootCAs: c.Authority.pool(), MinVersion: tls.VersionTLS12},
+			TLSClientConfig:   &tls.Config{RootCAs: c.Authority.Pool(), MinVersion: tls.VersionTLS12},
 			DisableKeepAlives: true,
 		},
 	}

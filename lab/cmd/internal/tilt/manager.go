@@ -3,7 +3,6 @@ package tilt
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,6 +11,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"github.com/beskar7-lab/beskar7/internal/atomicfile"
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/reload"
@@ -102,9 +102,5 @@ func copyProgram(from, to string) error {
 	if err != nil {
 		return fmt.Errorf("%w; run make build", err)
 	}
-	next := to + ".next"
-	if err := errors.Join(os.WriteFile(next, program, 0o755), os.Chmod(next, 0o755)); err != nil {
-		return err
-	}
-	return os.Rename(next, to)
+	return atomicfile.WriteFile(to, program, 0o755)
 }

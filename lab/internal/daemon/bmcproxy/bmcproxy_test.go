@@ -2,8 +2,6 @@ package bmcproxy
 
 import (
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -19,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/beskar7-lab/beskar7/internal/ca"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
 
@@ -46,15 +45,13 @@ type fixture struct {
 	log, atBMC lines
 }
 
-func selfSigned(t *testing.T) tls.Certificate {
-	public, private, err := ed25519.GenerateKey(nil)
+// newCertificate returns one for the loopback address, and roots that trust no other.
+func newCertificate(t *testing.T) (tls.Certificate, *x509.CertPool) {
+	authority, err := ca.New("test")
 	require.NoError(t, err)
-	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	certificate, err := authority.Certificate("127.0.0.1")
 	require.NoError(t, err)
-	leaf, err := x509.ParseCertificate(der)
-	require.NoError(t, err)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private, Leaf: leaf}
+	return certificate, authority.Pool()
 }
 
 func listen(t *testing.T) (net.Listener, netip.AddrPort) {
@@ -67,13 +64,14 @@ func listen(t *testing.T) (net.Listener, netip.AddrPort) {
 func newFixture(t *testing.T, traffic fault.Traffic) *fixture {
 	b := &fixture{asked: make(chan fault.Traffic, 100), log: make(lines, 10), atBMC: make(lines, 10)}
 	b.traffic.Store(&traffic)
-	p := &Proxy{Roots: x509.NewCertPool(), Trusted: selfSigned(t), Foreign: selfSigned(t), Log: b.log}
+	p := &Proxy{Log: b.log}
+	p.Trusted, p.Roots = newCertificate(t)
+	p.Foreign, _ = newCertificate(t)
 	p.Traffic = func() fault.Traffic {
 		b.asked <- *b.traffic.Load()
 		return *b.traffic.Load()
 	}
 	p.Swapped, b.trusted = b.swap.Load, p.Trusted
-	p.Roots.AddCert(p.Trusted.Leaf)
 	b.bmc, p.BMC = listen(t)
 	b.front, _ = listen(t)
 	_, b.decoy = listen(t)

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/beskar7-lab/beskar7/internal/atomicfile"
 )
 
 // Process names one process for good. An ID alone is used again, after the
@@ -93,8 +95,7 @@ func (p Paths) SaveProcesses(init Process) error {
 	if err != nil {
 		return err
 	}
-	partial := p.processFile() + ".partial"
-	return errors.Join(os.WriteFile(partial, data, 0o644), os.Chmod(partial, 0o644), os.Rename(partial, p.processFile()))
+	return atomicfile.WriteFile(p.processFile(), data, 0o644)
 }
 
 // LoadProcesses reads what SaveProcesses recorded. Without a whole record, as

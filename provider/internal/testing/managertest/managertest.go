@@ -4,7 +4,6 @@ package managertest
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -131,8 +130,7 @@ func IPXEClient(t testing.TB, env *testenv.Env) *http.Client {
 	secret := &corev1.Secret{}
 	err = env.Client.Get(t.Context(), client.ObjectKey{Namespace: testenv.ManagerNamespace, Name: certs.SecretName}, secret)
 	require.NoError(t, client.IgnoreNotFound(err))
-	roots := x509.NewCertPool()
-	roots.AddCert(supplied.Leaf)
+	roots := supplied.Pool()
 	roots.AppendCertsFromPEM(secret.Data[certs.IPXECAKey])
 	return &http.Client{Timeout: startTimeout, Transport: &http.Transport{
 		DisableKeepAlives: true,

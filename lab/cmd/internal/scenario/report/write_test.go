@@ -1,8 +1,6 @@
 package report
 
 import (
-	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -81,19 +79,4 @@ func TestWriteNamesTheCauseAndTheRemedy(t *testing.T) {
 	_, _, err := runOf().Write(file)
 	assert.ErrorContains(t, err, file+": not a directory")
 	assert.ErrorContains(t, err, "--reports DIR picks another directory")
-}
-
-func TestAFailedWriteLeavesTheOldFileAndNoOther(t *testing.T) {
-	dir := t.TempDir()
-	path := filepath.Join(dir, "junit.xml")
-	require.NoError(t, os.WriteFile(path, []byte("old"), 0o644))
-	full := errors.New("disk full")
-	require.ErrorIs(t, replace(path, func(w io.Writer) error {
-		_, _ = io.WriteString(w, "half")
-		return full
-	}), full)
-	assert.Equal(t, "old", read(t, path))
-	files, err := os.ReadDir(dir)
-	require.NoError(t, err)
-	assert.Len(t, files, 1)
 }

@@ -1,4 +1,5 @@
-package bmc
+// Package ca is a certificate authority for the lab's BMCs and for tests.
+package ca
 
 import (
 	"crypto/ecdsa"
@@ -9,25 +10,25 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
-	"net/netip"
 	"time"
 )
 
 const certificateYears = 10
 
-// Authority signs the certificates of BMCs. Its key is never written anywhere.
+// Authority signs server certificates. Its key is ECDSA, which is quick to generate,
+// and is never written anywhere.
 type Authority struct {
 	certificate *x509.Certificate
 	key         *ecdsa.PrivateKey
 }
 
-// NewAuthority creates a certificate authority.
-func NewAuthority() (*Authority, error) {
+// New creates an authority with a common name.
+func New(name string) (*Authority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
-	template := newCertificate("Beskar7 Lab BMC CA")
+	template := newCertificate(name)
 	template.IsCA = true
 	template.KeyUsage = x509.KeyUsageCertSign
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
@@ -44,29 +45,34 @@ func NewAuthority() (*Authority, error) {
 // PEM returns the authority's certificate.
 func (a *Authority) PEM() []byte { return encode("CERTIFICATE", a.certificate.Raw) }
 
-func (a *Authority) pool() *x509.CertPool {
+// Pool returns roots that trust only the authority.
+func (a *Authority) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()
 	pool.AddCert(a.certificate)
 	return pool
 }
 
-// Certificate returns one for a server at address.
-func (a *Authority) Certificate(address netip.Addr) (tls.Certificate, error) {
-	certificate, key, err := a.issue(address)
+// Certificate is Issue for a server in this process.
+func (a *Authority) Certificate(host string) (tls.Certificate, error) {
+	certificate, key, err := a.Issue(host)
 	if err != nil {
 		return tls.Certificate{}, err
 	}
 	return tls.X509KeyPair(certificate, key)
 }
 
-// issue returns, as PEM, a certificate for a server at address, and its key.
-func (a *Authority) issue(address netip.Addr) (certificatePEM, keyPEM []byte, err error) {
+// Issue returns, as PEM, a certificate for an IP address or a DNS name, and its key.
+func (a *Authority) Issue(host string) (certificatePEM, keyPEM []byte, err error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err
 	}
-	template := newCertificate(address.String())
-	template.IPAddresses = []net.IP{address.AsSlice()}
+	template := newCertificate(host)
+	if ip := net.ParseIP(host); ip != nil {
+		template.IPAddresses = []net.IP{ip}
+	} else {
+		template.DNSNames = []string{host}
+	}
 	template.KeyUsage = x509.KeyUsageDigitalSignature
 	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
 	der, err := x509.CreateCertificate(rand.Reader, template, a.certificate, key.Public(), a.key)
