@@ -8,18 +8,18 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/support"
 )
 
-// collectPatience is how long Collect waits for one answer.
-const collectPatience = 15 * time.Second
+// collectTimeout is how long Collect waits for one answer.
+const collectTimeout = 15 * time.Second
 
 // Collect writes a support archive, a .tar.gz, to a path that does not exist yet:
 // the lab's logs, status, spec and objects and the doctor's findings, with secrets
 // replaced. The lab may hang or have ended. missing has a line for each thing that
 // could not be gathered, which is no error.
 func (l *Lab) Collect(ctx context.Context, path string) (missing []string, err error) {
-	return l.collect(ctx, path, collectPatience)
+	return l.collect(ctx, path, collectTimeout)
 }
 
-func (l *Lab) collect(ctx context.Context, path string, patience time.Duration) (missing []string, err error) {
+func (l *Lab) collect(ctx context.Context, path string, timeout time.Duration) (missing []string, err error) {
 	presence, err := l.paths.Presence()
 	if err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func (l *Lab) collect(ctx context.Context, path string, patience time.Duration) 
 	}
 	defer archive.Discard()
 
-	c := &collection{lab: l, patience: patience, documents: map[string]any{}}
+	c := &collection{lab: l, timeout: timeout, documents: map[string]any{}}
 	defer c.closeLogs()
 	c.gather(ctx, presence)
 	if err = c.write(ctx, archive); ctx.Err() != nil {

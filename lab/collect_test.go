@@ -35,8 +35,8 @@ func ended(t *testing.T) *Lab {
 	return l
 }
 
-// standIn returns a lab that seems to run, with these in place of its supervisor and API server.
-func standIn(t *testing.T, supervisor func(context.Context, *Lab, control.Op) (any, error), api http.HandlerFunc) *Lab {
+// fakeLab returns a lab that seems to run, with these in place of its supervisor and API server.
+func fakeLab(t *testing.T, supervisor func(context.Context, *Lab, control.Op) (any, error), api http.HandlerFunc) *Lab {
 	l := ended(t)
 	lock, err := l.paths.Lock()
 	require.NoError(t, err)
@@ -80,9 +80,9 @@ func oneOfEach(w http.ResponseWriter, r *http.Request) {
 "annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{}", "a": "b"}}}]}`, known, path.Base(r.URL.Path))
 }
 
-func collected(t *testing.T, l *Lab, patience time.Duration) (files map[string]string) {
+func collected(t *testing.T, l *Lab, timeout time.Duration) (files map[string]string) {
 	name := filepath.Join(t.TempDir(), "a.tar.gz")
-	missing, err := l.collect(t.Context(), name, patience)
+	missing, err := l.collect(t.Context(), name, timeout)
 	require.NoError(t, err)
 	file, err := os.Open(name)
 	require.NoError(t, err)
@@ -110,7 +110,7 @@ func collected(t *testing.T, l *Lab, patience time.Duration) (files map[string]s
 }
 
 func TestCollectFromARunningLab(t *testing.T) {
-	files := collected(t, standIn(t, healthy, oneOfEach), time.Minute)
+	files := collected(t, fakeLab(t, healthy, oneOfEach), time.Minute)
 	assert.Equal(t, []string{
 		"doctor.txt", "logs/console-host-0.log", "logs/mgmt-pods.log", "mgmt/beskar7clusters.json", "mgmt/beskar7machines.json",
 		"mgmt/clusters.json", "mgmt/events.json", "mgmt/machines.json", "mgmt/physicalhosts.json", "mgmt/pods.json", "spec.json", "status.json",
@@ -121,8 +121,8 @@ func TestCollectFromARunningLab(t *testing.T) {
 		"metadata": {"name": "pods", "annotations": {"a": "b"}}}]}`, files["mgmt/pods.json"])
 }
 
-func TestCollectGoesOnAfterRefusals(t *testing.T) {
-	files := collected(t, standIn(t, func(ctx context.Context, l *Lab, op control.Op) (any, error) {
+func TestCollectGoesOnAfterErrors(t *testing.T) {
+	files := collected(t, fakeLab(t, func(ctx context.Context, l *Lab, op control.Op) (any, error) {
 		if op == control.Secrets {
 			return nil, errors.New("unknown")
 		}
@@ -139,7 +139,7 @@ func TestCollectGoesOnAfterRefusals(t *testing.T) {
 }
 
 func TestCollectFromALabThatHangs(t *testing.T) {
-	files := collected(t, standIn(t, func(context.Context, *Lab, control.Op) (any, error) {
+	files := collected(t, fakeLab(t, func(context.Context, *Lab, control.Op) (any, error) {
 		<-t.Context().Done()
 		return nil, nil
 	}, func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }), 50*time.Millisecond)

@@ -26,7 +26,7 @@ import (
 // collection is what Collect has gathered, with the secrets still in it.
 type collection struct {
 	lab      *Lab
-	patience time.Duration
+	timeout  time.Duration
 	logs     []openLog
 	findings string
 	secrets  []string
@@ -60,12 +60,12 @@ func (c *collection) keep(name string, document any) {
 	c.documents[name] = document
 }
 
-func (c *collection) briefly(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, c.patience, fmt.Errorf("no answer in %s", c.patience))
+func (c *collection) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("no answer in %s", c.timeout))
 }
 
 func (c *collection) ask(ctx context.Context, op control.Op, result any) error {
-	ctx, cancel := c.briefly(ctx)
+	ctx, cancel := c.withTimeout(ctx)
 	defer cancel()
 	return c.lab.ask(ctx, control.Request{Op: op}, result)
 }
@@ -78,20 +78,20 @@ func (c *collection) gather(ctx context.Context, presence state.Presence) {
 			c.keep("spec.json", spec)
 		}
 	}
-	c.examine(ctx, spec)
+	c.runDoctor(ctx, spec)
 
 	var parts sync.WaitGroup
 	// The error of a lab that has ended would advise to start it, which deletes its logs.
-	silence := errors.New("the lab is not running")
+	noAnswer := errors.New("the lab is not running")
 	if presence == state.Running {
 		for _, cluster := range state.ClusterNames()[:min(spec.Clusters, len(state.ClusterNames()))] {
 			parts.Go(func() { c.got("the cluster "+cluster, c.readCluster(ctx, cluster)) })
 		}
-		silence = c.ask(ctx, control.ShareLogs, nil)
+		noAnswer = c.ask(ctx, control.ShareLogs, nil)
 	} else {
-		c.got("the clusters", silence)
+		c.got("the clusters", noAnswer)
 	}
-	answers := c.got("the status, and the latest logs of nodes and pods", silence)
+	answers := c.got("the status, and the latest logs of nodes and pods", noAnswer)
 	if answers {
 		parts.Go(func() { c.got("the status", c.readStatus(ctx)) })
 		c.got("the latest logs of nodes and pods", c.lab.ask(ctx, control.Request{Op: control.DumpLogs}, nil))
@@ -99,14 +99,14 @@ func (c *collection) gather(ctx context.Context, presence state.Presence) {
 	parts.Wait()
 	c.openLogs()
 
-	// Last, so that nothing gathered is newer than the list.
+	// The list comes last, so that it has every secret in what was gathered.
 	if answers {
-		silence = c.ask(ctx, control.Secrets, &c.secrets)
+		noAnswer = c.ask(ctx, control.Secrets, &c.secrets)
 	}
-	c.got("the lab's list of secrets, so only patterns have found them", silence)
+	c.got("the lab's list of secrets, so only patterns have found them", noAnswer)
 }
 
-func (c *collection) examine(ctx context.Context, spec state.Spec) {
+func (c *collection) runDoctor(ctx context.Context, spec state.Spec) {
 	if spec.Cache == "" {
 		store, err := cache.Default()
 		if !c.got("the doctor's findings", err) {
@@ -125,7 +125,7 @@ func (c *collection) examine(ctx context.Context, spec state.Spec) {
 }
 
 func (c *collection) readStatus(ctx context.Context) error {
-	ctx, cancel := c.briefly(ctx)
+	ctx, cancel := c.withTimeout(ctx)
 	defer cancel()
 	status, err := c.lab.Status(ctx)
 	if err == nil {
@@ -144,7 +144,7 @@ func (c *collection) readCluster(ctx context.Context, cluster string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := c.briefly(ctx)
+	ctx, cancel := c.withTimeout(ctx)
 	defer cancel()
 	objects, err := support.Objects(ctx, config)
 	for resource, items := range objects {

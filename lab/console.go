@@ -9,8 +9,8 @@ import (
 )
 
 // Type sends keys to a host's serial console, until they or ctx end. Console has what
-// the host answers. Keys for a host that is off are lost, and a host takes one typist
-// at a time. A read of keys may still be under way when it returns.
+// the host answers. Keys for a host that is off are lost, and a host takes keys from
+// one caller at a time. A read of keys may still be under way when it returns.
 func (l *Lab) Type(ctx context.Context, host string, keys io.Reader) error {
 	// The lab gets a pipe, so that it never holds the user's terminal.
 	theirs, ours, err := os.Pipe()

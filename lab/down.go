@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/supervisor"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
@@ -40,10 +42,10 @@ func (l *Lab) down(ctx context.Context, report progress.Reporter) error {
 		}
 	}
 	began := time.Now()
-	if err := supervisor.Sweep(ctx, l.bin, l.Name(), report); err != nil {
+	if err := supervisor.ForceDown(ctx, l.bin, l.Name(), report); err != nil {
 		return err
 	}
-	// Not a Step, whose live line would cover sudo's question.
+	// Not a Step, whose spinner would overwrite sudo's prompt.
 	report(progress.Event{Kind: progress.Done, Text: fmt.Sprintf("Removing what was left of the lab %q", l.Name()), Took: time.Since(began)})
 	return nil
 }
@@ -58,24 +60,20 @@ func (l *Lab) askToEnd(ctx context.Context) error {
 	if err != nil && !errors.Is(err, control.ErrNoAnswer) {
 		return err
 	}
-	// The record goes with the lab's directory, so the last one that was seen counts.
+	// The supervisor deletes its record before it exits, so keep the last one that was read.
 	var last state.Process
-	for {
+	err = wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(context.Context) (bool, error) {
 		if processes, err := l.paths.LoadProcesses(); err == nil && processes.Supervisor.PID != 0 {
 			last = processes.Supervisor
 		}
-		switch presence, err := l.paths.Presence(); {
-		case err != nil:
-			return err
-		case presence == state.Absent:
-			return last.Wait(ctx)
-		case presence == state.Abandoned:
-			return errors.New("the supervisor left files behind")
+		presence, err := l.paths.Presence()
+		if err == nil && presence == state.Abandoned {
+			err = errors.New("the supervisor left files behind")
 		}
-		select {
-		case <-time.After(50 * time.Millisecond):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		return presence == state.Absent, err
+	})
+	if err != nil {
+		return err
 	}
+	return last.Wait(ctx)
 }

@@ -32,7 +32,7 @@ func (l *Lab) variables(ctx context.Context) (access, template []string, err err
 		"B7LAB_NAME=" + l.Name(),
 		"KUBECONFIG=" + l.Kubeconfig(),
 		"PATH=" + l.searchPath(os.Getenv("PATH")),
-		// After each command it would ask the internet for a newer one.
+		// Otherwise clusterctl looks for a newer release on the internet after each command.
 		"CLUSTERCTL_DISABLE_VERSIONCHECK=true",
 		// So would Tilt, whatever its Tiltfile says. Nothing can listen on this port.
 		"TILT_CLOUD_ADDRESS=localhost:0",

@@ -15,12 +15,12 @@ type Host struct {
 	State    string `json:"state"`
 	Consumer string `json:"consumer"`
 	// Waiting says what keeps the host from its next state, or why its machine has
-	// failed. It is for people to read, and empty for a host that is at rest.
+	// failed. It is for people to read, and empty for a host that is idle or provisioned.
 	Waiting string `json:"waiting"`
 	// Cluster is the management cluster to which the lab's DHCP sends the host: the
 	// last one in which its PhysicalHost arrived.
 	Cluster string `json:"cluster"`
-	// The rest is the lab's own evidence. Power is "On" or "Off", or "Unknown" if
+	// The lab observes the rest itself. Power is "On" or "Off", or "Unknown" if
 	// libvirt has died.
 	Power      string `json:"power"`
 	BMCHealthy bool   `json:"bmcHealthy"`

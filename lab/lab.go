@@ -25,7 +25,7 @@ import (
 // DefaultName is the name of the lab when none is chosen.
 const DefaultName = state.DefaultName
 
-// Options say which lab to drive. The zero value is the default lab, in silence.
+// Options say which lab to drive. The zero value is the default lab, with no progress output.
 type Options struct {
 	// Name picks the lab. Empty means $B7LAB_NAME, or else DefaultName.
 	Name string
@@ -141,5 +141,5 @@ func (l *Lab) call(ctx context.Context, call control.Call, result any) error {
 	return err
 }
 
-// command spells a b7lab command for this lab, as a remedy.
+// command returns a b7lab command line for this lab, to suggest in an error.
 func (l *Lab) command(args string) string { return state.Command(l.Name(), args) }

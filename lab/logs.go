@@ -57,7 +57,7 @@ func (l *Lab) hostLog(ctx context.Context, prefix, host string) (io.ReadSeekClos
 // SaveLogs copies every log into dir, with those of the cluster's node and pods
 // if the lab is running. A console shows the user-data of a tiny machine.
 func (l *Lab) SaveLogs(ctx context.Context, dir string) error {
-	// What a lab that hangs has written so far is the more welcome.
+	// Go on after an error: the logs matter most when the lab hangs.
 	shared := l.shareLogs(ctx, control.DumpLogs)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err

@@ -52,7 +52,7 @@ func (l *Lab) Manifest(ctx context.Context, machine Machine) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A machine's manifest can be had while a fault keeps the cluster from answering.
+	// An error is ignored, so that this works while a fault keeps the cluster from answering.
 	asking, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	clusters, _ := l.clusters(asking, description.Clusters, client.MatchingFields{"metadata.name": machine.Name})

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/beskar7-lab/beskar7/lab/internal/config/labfile"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/supervisor"
@@ -60,7 +62,7 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 	defer cancel()
 	report := progress.To(l.progress)
 
-	running, err := l.isStaying(ctx)
+	running, err := l.isRunning(ctx)
 	if err != nil {
 		return err
 	}
@@ -76,22 +78,21 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 	return l.upAgain(ctx, config, file, report)
 }
 
-// isStaying reports whether the lab runs. It waits out one that is just ending.
-func (l *Lab) isStaying(ctx context.Context) (running bool, err error) {
-	for deadline := time.Now().Add(downTimeout); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+// isRunning waits until a lab that is ending has ended.
+func (l *Lab) isRunning(ctx context.Context) (running bool, err error) {
+	// The last call's error says more than the poll's, also when ctx has ended.
+	_ = wait.PollUntilContextTimeout(context.WithoutCancel(ctx), 100*time.Millisecond, downTimeout, true, func(context.Context) (bool, error) {
 		err = l.call(ctx, control.Call{Request: control.Request{Op: control.Describe}}, nil)
-		if !errors.Is(err, control.ErrNoAnswer) {
-			break
-		}
-	}
+		return !errors.Is(err, control.ErrNoAnswer), nil
+	})
 	if errors.Is(err, ErrNotRunning) {
 		return false, nil
 	}
 	return err == nil, err
 }
 
-// start brings up a new lab. It does nothing, and says so, if another command
-// has been quicker.
+// start brings up a new lab. It returns false if another command has started the
+// lab first.
 func (l *Lab) start(ctx context.Context, spec state.Spec, hostsFile string, report progress.Reporter) (started bool, err error) {
 	began := time.Now()
 	size := hostCount(len(spec.Hosts))
@@ -109,14 +110,14 @@ func (l *Lab) start(ctx context.Context, spec state.Spec, hostsFile string, repo
 		err = l.call(ctx, control.Call{Request: control.Request{Op: control.Up}, Report: report}, nil)
 	}
 	if err != nil {
-		return true, errors.Join(err, l.abandonStart(context.WithoutCancel(ctx), report))
+		return true, errors.Join(err, l.cleanUpFailedStart(context.WithoutCancel(ctx), report))
 	}
 	report.Note(fmt.Sprintf("The lab is up in %s.", progress.Seconds(time.Since(began))))
 	return true, nil
 }
 
-// abandonStart waits until a start that went wrong has left nothing.
-func (l *Lab) abandonStart(ctx context.Context, report progress.Reporter) error {
+// cleanUpFailedStart returns when nothing of the lab is left.
+func (l *Lab) cleanUpFailedStart(ctx context.Context, report progress.Reporter) error {
 	if presence, err := l.paths.Presence(); err != nil || presence != state.Running {
 		return err
 	}

@@ -38,8 +38,8 @@ type daemon struct {
 	monitor *monitor.Monitor
 	faults  *fault.Injector
 
-	asked atomic.Bool
-	// ready is closed when the fields below are set for good.
+	upRequested atomic.Bool
+	// ready is closed when the fields below are set, and no longer change.
 	ready chan struct{}
 	hosts []*host
 	bmcCA []byte
@@ -92,7 +92,7 @@ func Serve(ctx context.Context, paths state.Paths, controlSocket *net.UnixListen
 	d.ctx, d.stop = context.WithCancel(ctx)
 	defer d.stop()
 	time.AfterFunc(firstUpTimeout, func() {
-		if !d.asked.Load() {
+		if !d.upRequested.Load() {
 			log.Print("ending: nobody has asked for the lab")
 			d.stop()
 		}
@@ -165,7 +165,7 @@ func (d *daemon) up(ctx context.Context, toClient progress.Reporter) error {
 		log.Printf("%s: %s", event.Kind, event.Text)
 		toClient(event)
 	})
-	if d.asked.Swap(true) {
+	if d.upRequested.Swap(true) {
 		return d.upAgain(ctx, report)
 	}
 	if err := d.start(ctx, report); err != nil {

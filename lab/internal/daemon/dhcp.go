@@ -8,6 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
 	"github.com/beskar7-lab/beskar7/internal/process"
 	"github.com/beskar7-lab/beskar7/lab/internal/network/dhcp"
 )
@@ -33,8 +36,8 @@ func (d *daemon) holder(host *host) *management {
 	return d.mgmt
 }
 
-// arrived is told by the monitor that a cluster holds a host from now on.
-func (d *daemon) arrived(hostName, clusterName string) {
+// hostArrived is called by the monitor when a cluster begins to hold a host.
+func (d *daemon) hostArrived(hostName, clusterName string) {
 	host, err := d.host(hostName)
 	if err != nil {
 		return // It is one of the user's own.
@@ -49,14 +52,12 @@ func (d *daemon) arrived(hostName, clusterName string) {
 
 // updateDHCP tries more than once, since a start that fails leaves the lab without DHCP.
 func (d *daemon) updateDHCP(hostName, clusterName string) {
-	for range 10 {
-		err := d.startDHCP(d.ctx)
-		if err == nil {
-			d.recordAction(hostName, "the lab's DHCP sends it to "+clusterName)
-			return
-		}
+	err := retry.OnError(wait.Backoff{Steps: 10, Duration: time.Second}, func(err error) bool {
 		log.Printf("pointing %s at %s: %v", hostName, clusterName, err)
-		time.Sleep(time.Second)
+		return true
+	}, func() error { return d.startDHCP(d.ctx) })
+	if err == nil {
+		d.recordAction(hostName, "the lab's DHCP sends it to "+clusterName)
 	}
 }
 
@@ -91,8 +92,8 @@ func (d *daemon) startDHCP(ctx context.Context) error {
 	return nil
 }
 
-// readCAs keeps the CA that it knows for a cluster that does not answer. A provider
-// that is installed anew has another.
+// readCAs reads them each time, since a reinstalled provider has a new CA. For a
+// cluster that does not answer, it keeps the last one.
 func (d *daemon) readCAs(ctx context.Context) error {
 	if d.dhcp.cas == nil {
 		d.dhcp.cas = map[*management][]byte{}

@@ -31,10 +31,9 @@ import (
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
-// startMonitor points the monitor at every source of evidence.
+// startMonitor points the monitor at the lab's logs, servers and clusters.
 func (d *daemon) startMonitor(context.Context) error {
-	d.monitor.AskBeforeBlaming(d.isReleased)
-	d.monitor.SetRack(d.rack())
+	d.monitor.SetSources(d.rack(), d.isReleased)
 	leases := map[netip.Addr]string{}
 	for _, host := range d.hosts {
 		leases[host.address] = host.Name
@@ -47,7 +46,7 @@ func (d *daemon) startMonitor(context.Context) error {
 	d.monitor.Search("the image server's log", d.paths.Log("images"))
 	go d.monitor.ReadLogs(d.ctx)
 
-	d.monitor.Arrived = d.arrived
+	d.monitor.Arrived = d.hostArrived
 	for _, c := range d.clusters {
 		watcher, err := deploy.NewWatcher(c.target.Config)
 		if err != nil {
@@ -66,7 +65,7 @@ func (d *daemon) watchHost(host *host) {
 		d.monitor.Record(event)
 	})
 	d.recordPower(host, vms.PowerOff, false)
-	// A simulated host tells the monitor itself. A thousand files would be too many to follow.
+	// A simulated host calls the monitor directly. A thousand files would be too many to follow.
 	if !host.simulated {
 		host.vm.WatchPower(func(power vms.Power, rebooted bool) { d.recordPower(host, power, rebooted) })
 		d.monitor.FollowConsole(host.Name, d.paths.Log("console-"+host.Name))
@@ -101,8 +100,8 @@ func (d *daemon) isReleased(name string, uid types.UID) bool {
 	})
 }
 
-// startDecoy gives it a certificate that clients of the BMCs trust, so that only
-// their own care keeps credentials from it.
+// startDecoy gives the decoy a certificate that clients of the BMCs trust, so that
+// TLS does not hide a client that would send it credentials.
 func (d *daemon) startDecoy(rack *vms.Rack) error {
 	certificate, err := rack.Certificate(network.Decoy.Addr())
 	if err != nil {
@@ -115,29 +114,29 @@ func (d *daemon) startDecoy(rack *vms.Rack) error {
 
 func (d *daemon) startBMCProxy(rack *vms.Rack, host *host) error {
 	address := host.BMC.Address.Addr()
-	i := &bmcproxy.Proxy{
+	proxy := &bmcproxy.Proxy{
 		Traffic: host.bmcTraffic, BMC: host.BMC.Address, Roots: x509.NewCertPool(), Decoy: network.Decoy,
 	}
-	i.Swapped = func() *bmcproxy.Swap {
+	proxy.Swapped = func() *bmcproxy.Swap {
 		other := host.swappedWith.Load()
 		if other == nil {
 			return nil
 		}
 		return &bmcproxy.Swap{BMC: other.BMC.Address, Password: host.server.BMCPassword(), ItsPassword: other.server.BMCPassword()}
 	}
-	i.Roots.AppendCertsFromPEM(rack.CA())
+	proxy.Roots.AppendCertsFromPEM(rack.CA())
 	var errs [3]error
-	i.Trusted, errs[0] = rack.Certificate(address)
-	i.Foreign, errs[1] = vms.ForeignCertificate(address)
+	proxy.Trusted, errs[0] = rack.Certificate(address)
+	proxy.Foreign, errs[1] = vms.ForeignCertificate(address)
 	if host.simulated {
-		i.Log = d.simLog("bmc", host, d.monitor.BMCLine)
+		proxy.Log = d.simLog("bmc", host, d.monitor.BMCLine)
 	} else {
-		i.Log, errs[2] = process.OpenLog(d.paths.Log("bmc-" + host.Name))
+		proxy.Log, errs[2] = process.OpenLog(d.paths.Log("bmc-" + host.Name))
 	}
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
-	return serve("BMC proxy of "+host.Name, netip.AddrPortFrom(address, network.BMCProxyPort), i.Serve)
+	return serve("BMC proxy of "+host.Name, netip.AddrPortFrom(address, network.BMCProxyPort), proxy.Serve)
 }
 
 // serve runs one of the lab's own servers for as long as the lab does.

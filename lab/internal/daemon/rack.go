@@ -38,7 +38,7 @@ func (r rack) ServerAt(address string) string {
 	return r.servers[ip.Unmap()]
 }
 
-func (r rack) Current(server string, names []string) (hosts []*infrav1.PhysicalHost, machines []*infrav1.Beskar7Machine, sure bool) {
+func (r rack) Current(server string, names []string) (hosts []*infrav1.PhysicalHost, machines []*infrav1.Beskar7Machine, complete bool) {
 	ctx, cancel := context.WithTimeout(r.daemon.ctx, 10*time.Second)
 	defer cancel()
 	own, _ := r.daemon.host(server) // Only the lab's servers have BMC logs.

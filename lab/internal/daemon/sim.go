@@ -58,11 +58,11 @@ func (d *daemon) startSim(rack *vms.Rack, host *host) error {
 	return err
 }
 
-func (d *daemon) simLog(kind string, host *host, monitor func(host, line string)) sim.Log {
-	return sim.Log{Path: d.paths.Log(kind + "-" + host.Name), Take: func(line string) { monitor(host.Name, line) }}
+func (d *daemon) simLog(kind string, host *host, take func(host, line string)) sim.Log {
+	return sim.Log{Path: d.paths.Log(kind + "-" + host.Name), Take: func(line string) { take(host.Name, line) }}
 }
 
-// leaseSim answers as dnsmasq would, which a simulated host does not ask.
+// leaseSim takes the place of dnsmasq for a simulated host.
 func (d *daemon) leaseSim(ctx context.Context, host *host) (simhost.Lease, error) {
 	err := wait.PollUntilContextTimeout(ctx, time.Second, simNetbootTimeout, true, func(context.Context) (bool, error) {
 		return !d.dhcp.down.Load() && !host.unplugged.Load(), nil

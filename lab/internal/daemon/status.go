@@ -24,7 +24,7 @@ func (d *daemon) inventories(ctx context.Context) map[*management]inventory {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second+time.Duration(d.spec.Sim)*20*time.Millisecond)
 	defer cancel()
 	all := map[*management]inventory{}
-	for _, c := range slices.Backward(d.clusters) { // Only mgmt can be given a fault that uses up the time.
+	for _, c := range slices.Backward(d.clusters) { // mgmt goes last, since only it can have a fault that uses up the timeout.
 		var held inventory
 		if held.hosts, held.err = c.target.Hosts(ctx); held.err == nil {
 			held.machines, held.err = c.target.Machines(ctx)
@@ -34,7 +34,7 @@ func (d *daemon) inventories(ctx context.Context) map[*management]inventory {
 	return all
 }
 
-// status still gives the lab's own evidence when the cluster does not answer.
+// status still reports what the lab observes when the cluster does not answer.
 func (d *daemon) status(ctx context.Context) []control.Host {
 	inventories := d.inventories(ctx)
 	var statuses []control.Host
@@ -65,7 +65,7 @@ func (d *daemon) status(ctx context.Context) []control.Host {
 				status.Consumer, facts.Machine = consumer.Name, held.machines[consumer.Name]
 			}
 		}
-		status.Waiting = d.monitor.Fit(facts.Why())
+		status.Waiting = d.monitor.Sanitize(facts.Why())
 		statuses = append(statuses, status)
 	}
 	return statuses
@@ -81,7 +81,7 @@ func (d *daemon) unplaced(ctx context.Context) []control.UnplacedMachine {
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(machines)) {
-			unplaced = append(unplaced, control.UnplacedMachine{Name: name, Waiting: d.monitor.Fit(diagnose.Unplaced(machines[name]))})
+			unplaced = append(unplaced, control.UnplacedMachine{Name: name, Waiting: d.monitor.Sanitize(diagnose.Unplaced(machines[name]))})
 		}
 	}
 	return unplaced

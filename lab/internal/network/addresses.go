@@ -8,7 +8,7 @@ import (
 	"net/netip"
 )
 
-// MaxHosts is how many hosts the plan has room for.
+// MaxHosts is how many hosts the address plan has room for.
 const MaxHosts = 100
 
 // MaxSim is how many simulated hosts it has room for beside them.

@@ -1,5 +1,5 @@
 // Package journal is the record of what happens in a lab, as the lab itself
-// witnesses it.
+// observes it.
 package journal
 
 import "time"
@@ -72,6 +72,6 @@ type Event struct {
 	Host    string `json:",omitempty"`
 	Machine string `json:",omitempty"`
 	Value   string `json:",omitempty"`
-	// Text tells the event to a person, without its host. It may come from a guest.
+	// Text describes the event, without its host. It may come from a guest.
 	Text string
 }

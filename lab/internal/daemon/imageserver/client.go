@@ -16,7 +16,7 @@ import (
 // cutPercent of an image is what one answer carries while downloads are cut.
 const cutPercent = 30
 
-const moving = -1
+const notHeld = -1
 
 var errCut = errors.New("cut by the lab")
 
@@ -25,7 +25,7 @@ type Treatment struct {
 	// Hold stops them at Percent of the image; 100 keeps back the last byte.
 	Hold    bool
 	Percent int
-	// Corrupt changes the image's last byte, which no hold can have let pass.
+	// Corrupt changes the image's last byte, which a hold always keeps back.
 	Corrupt bool
 	Cut     bool
 }
@@ -46,7 +46,7 @@ type Client struct {
 	treatment Treatment
 	// changed is closed and replaced when the treatment changes.
 	changed   chan struct{}
-	downloads map[*download]int64 // Where each is held, or else moving.
+	downloads map[*download]int64 // Where each is held, or else notHeld.
 }
 
 func newClient(record func(journal.Event)) *Client {
@@ -84,8 +84,8 @@ func (c *Client) Held() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for d, position := range c.downloads {
-		// One that has been let go may not have woken yet.
-		if position != moving && c.treatment.room(position, d.image.Size()) <= 0 {
+		// A download that has been resumed may not have woken yet.
+		if position != notHeld && c.treatment.room(position, d.image.Size()) <= 0 {
 			return true
 		}
 	}
@@ -121,7 +121,7 @@ func (c *Client) begin(w *reply, r *http.Request, image io.ReaderAt, size int64)
 	d.ctx, d.cancel = context.WithCancel(r.Context())
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.downloads[d] = moving
+	c.downloads[d] = notHeld
 	return d
 }
 
@@ -137,9 +137,9 @@ func (d *download) Read(p []byte) (int, error) {
 	if !d.started {
 		d.started = true
 		if position == 0 {
-			d.tell(journal.Started, "started")
+			d.record(journal.Started, "started")
 		} else {
-			d.tell(journal.Resumed, "resumed")
+			d.record(journal.Resumed, "resumed")
 		}
 	}
 	treatment, room, err := d.awaitRoom()
@@ -153,8 +153,8 @@ func (d *download) Read(p []byte) (int, error) {
 		}
 	}
 	n, err := d.image.Read(p[:min(int64(len(p)), room)])
-	if spoiled := size - 1 - position; treatment.Corrupt && spoiled >= 0 && spoiled < int64(n) {
-		p[spoiled] ^= 0xff
+	if last := size - 1 - position; treatment.Corrupt && last >= 0 && last < int64(n) {
+		p[last] ^= 0xff
 	}
 	d.sent += int64(n)
 	return n, err
@@ -166,14 +166,14 @@ func (d *download) awaitRoom() (Treatment, int64, error) {
 		treatment, changed := d.client.current()
 		if room := treatment.room(d.position(), d.image.Size()); room > 0 {
 			if held {
-				d.setHeld(moving)
-				d.tell(journal.Continued, "continued")
+				d.setHeld(notHeld)
+				d.record(journal.Continued, "continued")
 			}
 			return treatment, room, nil
 		}
 		if !held {
 			_ = http.NewResponseController(d.reply).Flush() // A client that has gone ends the context.
-			d.tell(journal.Held, "held")
+			d.record(journal.Held, "held")
 			d.setHeld(d.position())
 		}
 		select {
@@ -187,7 +187,7 @@ func (d *download) awaitRoom() (Treatment, int64, error) {
 func (d *download) setHeld(position int64) {
 	d.client.mu.Lock()
 	defer d.client.mu.Unlock()
-	if _, remembered := d.client.downloads[d]; remembered {
+	if _, tracked := d.client.downloads[d]; tracked {
 		d.client.downloads[d] = position
 	}
 }
@@ -201,15 +201,15 @@ func (d *download) end() {
 	case !d.started:
 	case d.cut:
 		d.reply.err = errCut
-		d.tell(journal.Cut, "cut")
+		d.record(journal.Cut, "cut")
 	case d.reply.err == nil && strconv.FormatInt(d.sent, 10) == d.reply.Header().Get("Content-Length"):
-		d.tell(journal.Finished, "finished")
+		d.record(journal.Finished, "finished")
 	default:
-		d.tell(journal.Abandoned, "abandoned")
+		d.record(journal.Abandoned, "abandoned")
 	}
 }
 
-func (d *download) tell(value, verb string) {
+func (d *download) record(value, verb string) {
 	// Rounded, since a hold at 50% of an odd size is half a byte short of it.
 	percent := 100 * float64(d.position()) / float64(d.image.Size())
 	d.client.record(journal.Event{Kind: journal.Download, Value: value, Text: fmt.Sprintf("download of %s %s at %.0f%%", d.path, verb, percent)})

@@ -25,8 +25,8 @@ const (
 	timeout = 10 * time.Second
 )
 
-// site is a server on the loopback address, which knows that address as a client.
-type site struct {
+// fixture is a server on the loopback address, which knows that address as a client.
+type fixture struct {
 	*testing.T
 	*Client
 	url, file string
@@ -34,8 +34,8 @@ type site struct {
 	events    chan journal.Event
 }
 
-func newSite(t *testing.T, treatment Treatment) *site {
-	s := &site{T: t, file: filepath.Join(t.TempDir(), "image"), events: make(chan journal.Event, 100)}
+func newFixture(t *testing.T, treatment Treatment) *fixture {
+	s := &fixture{T: t, file: filepath.Join(t.TempDir(), "image"), events: make(chan journal.Event, 100)}
 	for i := range size / 10 {
 		s.image = fmt.Appendf(s.image, "%9d,", i)
 	}
@@ -50,9 +50,9 @@ func newSite(t *testing.T, treatment Treatment) *site {
 	return s
 }
 
-func (s *site) set(treatment Treatment) { s.treat(func(t *Treatment) { *t = treatment }) }
+func (s *fixture) set(treatment Treatment) { s.treat(func(t *Treatment) { *t = treatment }) }
 
-func (s *site) request(from, method, path, part string) io.ReadCloser {
+func (s *fixture) request(from, method, path, part string) io.ReadCloser {
 	request, err := http.NewRequestWithContext(s.Context(), method, s.url+path, nil)
 	require.NoError(s, err)
 	request.Header.Set("Range", part)
@@ -63,25 +63,25 @@ func (s *site) request(from, method, path, part string) io.ReadCloser {
 	return response.Body
 }
 
-func (s *site) get(part string) io.ReadCloser {
+func (s *fixture) get(part string) io.ReadCloser {
 	return s.request("127.0.0.1", http.MethodGet, osPath, part)
 }
 
 // gets expects the next bytes of a body, and endsWith its last.
-func (s *site) gets(body io.Reader, want []byte) {
+func (s *fixture) gets(body io.Reader, want []byte) {
 	s.Helper()
 	s.endsWith(io.LimitReader(body, int64(len(want))), want, nil)
 }
 
-func (s *site) endsWith(body io.Reader, want []byte, wantErr error) {
+func (s *fixture) endsWith(body io.Reader, want []byte, wantErr error) {
 	s.Helper()
 	got, err := io.ReadAll(body)
 	require.ErrorIs(s, err, wantErr)
 	require.True(s, bytes.Equal(want, got), "got %d bytes that are not the %d expected", len(got), len(want))
 }
 
-// told expects the next events, each as in "Held 50".
-func (s *site) told(events ...string) {
+// expectEvents expects the next events, each as in "Held 50".
+func (s *fixture) expectEvents(events ...string) {
 	s.Helper()
 	for _, want := range events {
 		select {
@@ -98,12 +98,12 @@ func (s *site) told(events ...string) {
 	}
 }
 
-func (s *site) awaitHeld() { require.Eventually(s, s.Held, timeout, time.Millisecond) }
+func (s *fixture) awaitHeld() { require.Eventually(s, s.Held, timeout, time.Millisecond) }
 
 func TestAHoldStopsAtItsByte(t *testing.T) {
 	for percent, at := range map[int]int{0: 0, 50: size / 2, 100: size - 1} {
 		t.Run(fmt.Sprint(percent), func(t *testing.T) {
-			s := newSite(t, Treatment{Hold: true, Percent: percent})
+			s := newFixture(t, Treatment{Hold: true, Percent: percent})
 			assert.False(t, s.Held())
 			body := s.get("")
 			s.gets(body, s.image[:at])
@@ -112,7 +112,7 @@ func TestAHoldStopsAtItsByte(t *testing.T) {
 			s.set(Treatment{})
 			assert.False(t, s.Held())
 			s.endsWith(body, s.image[at:], nil)
-			s.told("Started 0", fmt.Sprint("Held ", percent), fmt.Sprint("Continued ", percent), "Finished 100")
+			s.expectEvents("Started 0", fmt.Sprint("Held ", percent), fmt.Sprint("Continued ", percent), "Finished 100")
 
 			// Nothing more has been sent by the time of the hold.
 			s.set(Treatment{Hold: true, Percent: percent})
@@ -122,13 +122,13 @@ func TestAHoldStopsAtItsByte(t *testing.T) {
 			s.Forget()
 			assert.False(t, s.Held())
 			s.endsWith(body, nil, io.ErrUnexpectedEOF)
-			s.told("Started 0", fmt.Sprint("Held ", percent), fmt.Sprint("Abandoned ", percent))
+			s.expectEvents("Started 0", fmt.Sprint("Held ", percent), fmt.Sprint("Abandoned ", percent))
 		})
 	}
 }
 
 func TestAHeldDownloadFollowsEachChange(t *testing.T) {
-	s := newSite(t, Treatment{Hold: true, Percent: 20})
+	s := newFixture(t, Treatment{Hold: true, Percent: 20})
 	body := s.get("")
 	s.gets(body, s.image[:size/5])
 	s.awaitHeld()
@@ -140,15 +140,15 @@ func TestAHeldDownloadFollowsEachChange(t *testing.T) {
 	s.awaitHeld()
 	s.set(Treatment{Corrupt: true})
 	s.endsWith(body, []byte{^s.image[size-1]}, nil)
-	s.told("Started 0", "Held 20", "Continued 20", "Held 100", "Continued 100", "Finished 100")
+	s.expectEvents("Started 0", "Held 20", "Continued 20", "Held 100", "Continued 100", "Finished 100")
 }
 
 func TestAClientThatHangsUpIsNoLongerHeld(t *testing.T) {
-	s := newSite(t, Treatment{Hold: true, Percent: 50})
+	s := newFixture(t, Treatment{Hold: true, Percent: 50})
 	body := s.get("bytes=70000-")
 	s.awaitHeld()
 	require.NoError(t, body.Close())
-	s.told("Resumed 70", "Held 70", "Abandoned 70")
+	s.expectEvents("Resumed 70", "Held 70", "Abandoned 70")
 	assert.False(t, s.Held())
 }
 
@@ -163,25 +163,25 @@ func TestRanges(t *testing.T) {
 		"bytes=0-9,50-59":   {0, size, []string{"Started 0", "Finished 100"}},
 	} {
 		t.Run(part, func(t *testing.T) {
-			s := newSite(t, Treatment{})
+			s := newFixture(t, Treatment{})
 			s.endsWith(s.get(part), s.image[test.from:test.to], nil)
-			s.told(test.events...)
+			s.expectEvents(test.events...)
 		})
 	}
 }
 
 func TestACutDownloadCanBeResumedToItsEnd(t *testing.T) {
-	s := newSite(t, Treatment{Cut: true})
+	s := newFixture(t, Treatment{Cut: true})
 	s.endsWith(s.get(""), s.image[:30_000], io.ErrUnexpectedEOF)
-	s.told("Started 0", "Cut 30")
+	s.expectEvents("Started 0", "Cut 30")
 	s.endsWith(s.get("bytes=30000-"), s.image[30_000:60_000], io.ErrUnexpectedEOF)
-	s.told("Resumed 30", "Cut 60")
+	s.expectEvents("Resumed 30", "Cut 60")
 	s.endsWith(s.get("bytes=70000-"), s.image[70_000:], nil)
-	s.told("Resumed 70", "Finished 100")
+	s.expectEvents("Resumed 70", "Finished 100")
 }
 
 func TestCorruptChangesOneByteInAnyRange(t *testing.T) {
-	s := newSite(t, Treatment{Corrupt: true})
+	s := newFixture(t, Treatment{Corrupt: true})
 	s.image[size-1] ^= 0xff
 	s.endsWith(s.get(""), s.image, nil)
 	s.endsWith(s.get("bytes=99990-"), s.image[99_990:], nil)
@@ -189,16 +189,16 @@ func TestCorruptChangesOneByteInAnyRange(t *testing.T) {
 }
 
 func TestForgetEndsADownloadThatNobodyReads(t *testing.T) {
-	s := newSite(t, Treatment{})
+	s := newFixture(t, Treatment{})
 	require.NoError(t, os.Truncate(s.file, 1<<34))
 	s.get("")
-	s.told("Started 0")
+	s.expectEvents("Started 0")
 	s.Forget()
-	s.told("Abandoned 0")
+	s.expectEvents("Abandoned 0")
 }
 
 func TestOtherRequestsAreUntouched(t *testing.T) {
-	s := newSite(t, Treatment{Hold: true, Cut: true, Corrupt: true})
+	s := newFixture(t, Treatment{Hold: true, Cut: true, Corrupt: true})
 	s.endsWith(s.request("127.0.0.2", http.MethodGet, osPath, ""), s.image, nil)
 	s.endsWith(s.request("127.0.0.3", http.MethodGet, osPath, ""), s.image, nil)
 	s.endsWith(s.request("127.0.0.1", http.MethodGet, "/vmlinuz", ""), s.image, nil)

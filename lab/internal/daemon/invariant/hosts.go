@@ -108,22 +108,22 @@ func (c *Checker) Host(object *infrav1.PhysicalHost, afterGap bool) {
 	}
 }
 
-// adopt judges by the machine as it is known, or else as it is first seen. A later
+// adopt checks against the machine as it is known, or else as it is first seen. A later
 // version proves nothing: a machine takes its provider ID from any Ready host.
 func (c *Checker) adopt(consumer string, a adoption) {
 	c.adoptions[consumer] = a
 	if _, known := c.machines[consumer]; known {
-		c.judgeAdoption(consumer)
+		c.checkAdoption(consumer)
 		return
 	}
 	time.AfterFunc(machineLag, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.judgeAdoption(consumer)
+		c.checkAdoption(consumer)
 	})
 }
 
-func (c *Checker) judgeAdoption(consumer string) {
+func (c *Checker) checkAdoption(consumer string) {
 	if a, waits := c.adoptions[consumer]; waits && c.machines[consumer].providerID != a.providerID {
 		c.violate(LegalTransitions, a.host, "%s went from %s to Ready, and %s was not provisioned on it", a.host, a.from, consumer)
 	}
@@ -163,7 +163,7 @@ func (c *Checker) Machine(object *infrav1.Beskar7Machine, gone bool) {
 		}
 	}
 	c.machines[object.Name] = machine{uid: object.UID, providerID: id, releasing: releasing}
-	c.judgeAdoption(object.Name)
+	c.checkAdoption(object.Name)
 }
 
 // InspectorPrefix starts each of the inspector's lines on a console, and
@@ -196,7 +196,7 @@ func (c *Checker) Event(event journal.Event) {
 	default:
 		return
 	}
-	for name, uid := range c.residents(event.Host) {
+	for name, uid := range c.provisionedMachines(event.Host) {
 		if c.IsReleased == nil || !c.IsReleased(name, uid) {
 			c.mu.Lock()
 			c.violate(LeftAlone, event.Host, "%s is provisioned for %s, and %s", event.Host, name, harm)
@@ -205,8 +205,8 @@ func (c *Checker) Event(event journal.Event) {
 	}
 }
 
-// residents returns the machines whose OS a host runs, as far as the checker has been told.
-func (c *Checker) residents(hostName string) map[string]types.UID {
+// provisionedMachines returns the machines whose OS a host runs, as far as the checker has been told.
+func (c *Checker) provisionedMachines(hostName string) map[string]types.UID {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	found, host, suffix := map[string]types.UID{}, c.hosts[hostName], "/"+hostName

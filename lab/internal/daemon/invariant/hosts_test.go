@@ -101,7 +101,7 @@ func release(name string) step {
 }
 
 func TestLegalBehaviourIsNoViolation(t *testing.T) {
-	tell(t, "", "", map[string]story{
+	runCases(t, "", "", map[string]testCase{
 		"two whole cycles":            silent(free(fresh), provision("a"), release("a"), provision("b"), release("b")),
 		"a name that is used again":   silent(provision("a"), release("a"), provision("a")),
 		"a release with the BMC down": silent(provision("a"), release("a"), free(bmcError, available)),
@@ -156,7 +156,7 @@ func TestEveryStepBetweenTwoStages(t *testing.T) {
 			if to == available {
 				consumer = ""
 			}
-			violations := judge(t, lives("a", ""), held(consumer, from, to))
+			violations := violationsIn(t, lives("a", ""), held(consumer, from, to))
 			if legal == "y" {
 				assert.Empty(t, violations)
 				continue
@@ -170,7 +170,7 @@ func TestEveryStepBetweenTwoStages(t *testing.T) {
 
 func TestLegalTransitionsFires(t *testing.T) {
 	const unproven = "host-1 went from InUse to Ready, and a was not provisioned on it"
-	tell(t, LegalTransitions, "host-1", map[string]story{
+	runCases(t, LegalTransitions, "host-1", map[string]testCase{
 		"a timeout that is forgotten":     fires("host-1 went from Error (of the run) to InUse", held("a", timedOut, inUse)),
 		"Available while held":            fires("host-1 became Available while a held it", held("a", ready, available)),
 		"in use by nobody":                fires("host-1 became InUse with no consumer", free(available, inUse)),
@@ -185,7 +185,7 @@ func TestLegalTransitionsFires(t *testing.T) {
 }
 
 func TestOneConsumerFires(t *testing.T) {
-	tell(t, OneConsumer, "host-1", map[string]story{
+	runCases(t, OneConsumer, "host-1", map[string]testCase{
 		"a claim is taken over": fires("b took host-1 while a held it", held("a", inUse), held("b", inUse, inUse)),
 		"two provider IDs":      fires("both a and b are provisioned on "+onHost, lives("a", onHost), lives("b", onHost), lives("b", onHost)),
 	})
@@ -194,7 +194,7 @@ func TestOneConsumerFires(t *testing.T) {
 func TestLeftAloneFires(t *testing.T) {
 	const start = "host-1 is provisioned for a, and "
 	const wasReset = start + "its BMC was asked for a reset"
-	tell(t, LeftAlone, "host-1", map[string]story{
+	runCases(t, LeftAlone, "host-1", map[string]testCase{
 		"a reset":                fires(wasReset, provision("a"), reset),
 		"a download":             fires(start+"it downloaded an OS image", provision("a"), download),
 		"a resumed download":     fires(start+"it downloaded an OS image", provision("a"), saw(journal.Download, journal.Resumed, "")),
@@ -206,14 +206,14 @@ func TestLeftAloneFires(t *testing.T) {
 	})
 }
 
-func TestLeftAloneAsksTheClusterBeforeItBlames(t *testing.T) {
+func TestLeftAloneAsksTheClusterBeforeItReports(t *testing.T) {
 	says := func(released bool) step {
 		return func(c *Checker) {
 			c.IsReleased = func(machine string, _ types.UID) bool { return released && machine == "a" }
 		}
 	}
 	simulated := saw(journal.Console, "", InspectorPrefix+simhost.InspectorStart)
-	tell(t, LeftAlone, "host-1", map[string]story{
+	runCases(t, LeftAlone, "host-1", map[string]testCase{
 		"the watch is behind":  silent(says(true), provision("a"), reset),
 		"it is still in force": fires("host-1 is provisioned for a, and it booted the inspector", says(false), provision("a"), simulated),
 	})

@@ -1,5 +1,5 @@
-// Package invariant judges what a lab witnesses, by rules that hold whatever the
-// faults. It has its own copy of them, so that it can catch the provider out.
+// Package invariant checks what a lab observes against rules that hold under any
+// fault. It has its own copy of the rules, so that it does not share the provider's bugs.
 package invariant
 
 import (
@@ -30,7 +30,7 @@ type Checker struct {
 	// IsReleased, if set, asks the cluster whether a machine has been released by now. The
 	// provider may learn of that, and act on it, before the checker is told.
 	IsReleased func(machine string, uid types.UID) bool
-	// Rack must be set for writes to be judged.
+	// Rack must be set for writes to be checked.
 	Rack Rack
 
 	violated func(journal.Event)
@@ -38,10 +38,10 @@ type Checker struct {
 	mu       sync.Mutex
 	hosts    map[string]host
 	machines map[string]machine
-	// adoptions wait for their machines, by whose names they are filed.
+	// adoptions are those not checked yet, by the name of their machine.
 	adoptions map[string]adoption
 	claims    claims
-	// busyUntil is when a claim last had business with a server, and offSince when
+	// busyUntil is when a claim last allowed writes to a server, and offSince when
 	// one that is off went off.
 	busyUntil, offSince map[string]time.Time
 	secrets             secrets.Set

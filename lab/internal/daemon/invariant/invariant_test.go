@@ -13,14 +13,14 @@ import (
 // step tells a checker one thing.
 type step func(*Checker)
 
-// story is what a checker is told, and the one violation that it must report, if any.
-type story struct {
+// testCase is what a checker is told, and the one violation that it must report, if any.
+type testCase struct {
 	steps []step
 	want  string
 }
 
-func silent(steps ...step) story             { return story{steps: steps} }
-func fires(want string, steps ...step) story { return story{steps, want} }
+func silent(steps ...step) testCase             { return testCase{steps: steps} }
+func fires(want string, steps ...step) testCase { return testCase{steps, want} }
 
 func all(steps ...step) step {
 	return func(c *Checker) {
@@ -30,8 +30,8 @@ func all(steps ...step) step {
 	}
 }
 
-// judge returns the violations in some steps, late ones included.
-func judge(t *testing.T, steps ...step) (violations []journal.Event) {
+// violationsIn returns the violations in some steps, late ones included.
+func violationsIn(t *testing.T, steps ...step) (violations []journal.Event) {
 	synctest.Test(t, func(*testing.T) {
 		c := New(func(event journal.Event) { violations = append(violations, event) })
 		all(steps...)(c)
@@ -41,15 +41,15 @@ func judge(t *testing.T, steps ...step) (violations []journal.Event) {
 	return violations
 }
 
-// tell checks stories whose violations are of one invariant, on one host.
-func tell(t *testing.T, invariant, host string, stories map[string]story) {
-	for name, story := range stories {
+// runCases checks cases whose violations are of one invariant, on one host.
+func runCases(t *testing.T, invariant, host string, cases map[string]testCase) {
+	for name, test := range cases {
 		t.Run(name, func(t *testing.T) {
 			var want []journal.Event
-			if story.want != "" {
-				want = append(want, journal.Event{Kind: journal.Violation, Host: host, Value: invariant, Text: invariant + ": " + story.want})
+			if test.want != "" {
+				want = append(want, journal.Event{Kind: journal.Violation, Host: host, Value: invariant, Text: invariant + ": " + test.want})
 			}
-			assert.Equal(t, want, judge(t, story.steps...))
+			assert.Equal(t, want, violationsIn(t, test.steps...))
 		})
 	}
 }

@@ -47,10 +47,10 @@ func chatter(lines int) step {
 func inBase64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
 func TestNoSecretShown(t *testing.T) {
-	shows := func(what string, steps ...step) story {
+	shows := func(what string, steps ...step) testCase {
 		return fires("the log shows the "+what+" in the Secret s", steps...)
 	}
-	tell(t, NoSecretShown, "host-1", map[string]story{
+	runCases(t, NoSecretShown, "host-1", map[string]testCase{
 		"a password":                shows("password", known, logged("with "+password)),
 		"basic authentication":      shows("password", known, logged("Basic "+inBase64("administrator:"+password))),
 		"a password in a JSON log":  shows("password", known, logged(`{"msg":"open \"sesame\" & <enter>"}`)),
@@ -82,7 +82,7 @@ func TestNothingForDecoy(t *testing.T) {
 	sent := func(header, whole string) step {
 		return func(c *Checker) { c.Decoy(&http.Request{Header: http.Header{header: {"x"}}}, whole) }
 	}
-	tell(t, NothingForDecoy, "", map[string]story{
+	runCases(t, NothingForDecoy, "", map[string]testCase{
 		"a known password": fires("the decoy was sent the password in the Secret s", known, sent("Authorization", inBase64("administrator:"+password))),
 		"a token":          fires("the decoy was sent the token in the Secret s", known, sent("Accept", "GET /?t="+token)),
 		"any password":     fires("the decoy was sent the header Authorization", sent("Authorization", "")),
@@ -107,7 +107,7 @@ func TestRedact(t *testing.T) {
 }
 
 func TestAViolationShowsNoSecret(t *testing.T) {
-	tell(t, OneConsumer, "host-1", map[string]story{
+	runCases(t, OneConsumer, "host-1", map[string]testCase{
 		"in a name": fires("[secret] took host-1 while a held it", known, held("a", inUse), held(token, inUse)),
 	})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 )
 
-// inFlight is how long after the end of a claim's business a write may still arrive.
+// inFlight is how long a write may still arrive after its claim has stopped allowing writes.
 const inFlight = 5 * time.Second
 
 // Rack tells a checker what only the lab knows. A server has the name of the host
@@ -23,9 +23,9 @@ type Rack interface {
 	// ServerAt returns the server that has a BMC address, or "".
 	ServerAt(address string) string
 	// Current asks the cluster for some hosts and their consumers, since the provider
-	// may act on a change before the checker is told. It is not sure if the cluster does
+	// may act on a change before the checker is told. The answer is not complete if the cluster does
 	// not answer, or has a host for the server in a namespace that is not watched.
-	Current(server string, hosts []string) (_ []*infrav1.PhysicalHost, _ []*infrav1.Beskar7Machine, sure bool)
+	Current(server string, hosts []string) (_ []*infrav1.PhysicalHost, _ []*infrav1.Beskar7Machine, complete bool)
 }
 
 // claims says which servers may be written to. It goes by where the lab knows an
@@ -33,13 +33,13 @@ type Rack interface {
 type claims struct {
 	// hosts has every PhysicalHost, claimed or not.
 	hosts map[string]claim
-	// resting has the machines whose servers need no write, and forced those whose
+	// idle has the machines whose servers need no write, and forced those whose
 	// release sends none.
-	resting, forced map[string]bool
+	idle, forced map[string]bool
 	// swapped pairs the servers whose BMCs answer at each other's address.
 	swapped map[string]string
-	// owed has the servers that have been released, and not claimed or started since.
-	owed map[string]bool
+	// released has the servers that have been released, and not claimed or started since.
+	released map[string]bool
 }
 
 type claim struct {
@@ -48,17 +48,17 @@ type claim struct {
 	consumer string
 	uid      types.UID
 	// servers has the one that was claimed. It has more where the lab cannot tell
-	// which one the provider had in mind, or where the host was pinned anew.
+	// which one the provider meant, or where the host was pinned anew.
 	servers []string
 	forced  bool
 }
 
 func newClaims() claims {
-	return claims{hosts: map[string]claim{}, resting: map[string]bool{}, forced: map[string]bool{}, swapped: map[string]string{}, owed: map[string]bool{}}
+	return claims{hosts: map[string]claim{}, idle: map[string]bool{}, forced: map[string]bool{}, swapped: map[string]string{}, released: map[string]bool{}}
 }
 
 func (c claims) clone() claims {
-	return claims{maps.Clone(c.hosts), maps.Clone(c.resting), maps.Clone(c.forced), maps.Clone(c.swapped), maps.Clone(c.owed)}
+	return claims{maps.Clone(c.hosts), maps.Clone(c.idle), maps.Clone(c.forced), maps.Clone(c.swapped), maps.Clone(c.released)}
 }
 
 func (c claims) leadsTo(host claim) string {
@@ -78,25 +78,25 @@ func (c claims) takeHost(object *infrav1.PhysicalHost, address string) {
 		now.servers, now.forced = was.servers, was.forced
 	} else {
 		for _, server := range was.servers {
-			c.owed[server] = !was.forced
+			c.released[server] = !was.forced
 		}
 	}
 	if now.consumer != "" && (!same || metav1.HasAnnotation(object.ObjectMeta, infrav1.RepinAnnotation)) {
 		// The provider's last look at the BMC may be older than a swap.
 		now.servers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(now.servers, []string{address, c.leadsTo(now)}))))
 		now.forced = c.forced[now.consumer]
-		delete(c.owed, c.leadsTo(now))
+		delete(c.released, c.leadsTo(now))
 	}
 	c.hosts[object.Name] = now
 }
 
 func (c claims) takeMachine(object *infrav1.Beskar7Machine, gone bool) {
 	if gone {
-		delete(c.resting, object.Name)
+		delete(c.idle, object.Name)
 		delete(c.forced, object.Name)
 		return
 	}
-	c.resting[object.Name] = object.Spec.ProviderID != "" && !Releasing(object) &&
+	c.idle[object.Name] = object.Spec.ProviderID != "" && !Releasing(object) &&
 		!metav1.HasAnnotation(object.ObjectMeta, infrav1.BootOverridePendingAnnotation)
 	c.forced[object.Name] = strings.TrimSpace(object.Annotations[infrav1.ForceReleaseAnnotation]) == "true"
 	for name, host := range c.hosts {
@@ -107,32 +107,32 @@ func (c claims) takeMachine(object *infrav1.Beskar7Machine, gone bool) {
 	}
 }
 
-// objection says why no claim has business with a server, or nothing if one has.
-func (c claims) objection(server string) string {
+// whyForbidden says why no claim allows a write to a server, or nothing if one does.
+func (c claims) whyForbidden(server string) string {
 	var claimed, reached bool
-	var stranger string
+	var otherHost string
 	for name, host := range c.hosts {
 		own, leads := slices.Contains(host.servers, server), c.leadsTo(host) == server
 		switch {
-		case own && c.resting[host.consumer]:
+		case own && c.idle[host.consumer]:
 			return "its machine " + host.consumer + " is provisioned and is not being deleted"
 		case own:
 			claimed, reached = true, reached || leads
 		case leads && host.consumer != "":
-			stranger = max(stranger, name)
+			otherHost = max(otherHost, name)
 		}
 	}
 	switch {
-	case stranger != "" && !reached:
-		return "the address of " + stranger + " leads to it, but " + c.hosts[stranger].consumer + " has claimed another server"
+	case otherHost != "" && !reached:
+		return "the address of " + otherHost + " leads to it, but " + c.hosts[otherHost].consumer + " has claimed another server"
 	case !claimed:
 		return "no machine has claimed it"
 	}
 	return ""
 }
 
-// concerning returns the hosts whose claims or addresses bear on a server.
-func (c claims) concerning(server string) []string {
+// relatedHosts returns the hosts that claim a server, or whose address leads to it.
+func (c claims) relatedHosts(server string) []string {
 	names := []string{server}
 	for name, host := range c.hosts {
 		if name != server && (c.leadsTo(host) == server || slices.Contains(host.servers, server)) {
@@ -142,10 +142,10 @@ func (c claims) concerning(server string) []string {
 	return names
 }
 
-// beforeChange notes which of a host's servers a claim has business with until now.
+// beforeChange notes the servers of a host to which writes have been allowed until now.
 func (c *Checker) beforeChange(host claim) {
 	for _, server := range host.servers {
-		if c.claims.objection(server) == "" {
+		if c.claims.whyForbidden(server) == "" {
 			c.busyUntil[server] = time.Now()
 		}
 	}
@@ -189,7 +189,7 @@ func (c *Checker) trackPower(event journal.Event) {
 	}
 	// An OS that restarts is still the one that was released.
 	if event.Value == journal.On {
-		delete(c.claims.owed, event.Host)
+		delete(c.claims.released, event.Host)
 	}
 	delete(c.offSince, event.Host)
 }
@@ -205,13 +205,13 @@ func (c *Checker) Write(event journal.Event) {
 		return
 	}
 	c.mu.Lock()
-	objection, names := c.objectionTo(event, c.claims), c.claims.concerning(event.Host)
+	reason, names := c.whyWriteForbidden(event, c.claims), c.claims.relatedHosts(event.Host)
 	c.mu.Unlock()
-	if objection == "" {
+	if reason == "" {
 		return
 	}
-	hosts, machines, sure := c.Rack.Current(event.Host, names)
-	if !sure {
+	hosts, machines, complete := c.Rack.Current(event.Host, names)
+	if !complete {
 		return
 	}
 
@@ -224,21 +224,21 @@ func (c *Checker) Write(event journal.Event) {
 	for _, host := range hosts {
 		current.takeHost(host, c.Rack.ServerAt(host.Spec.RedfishConnection.Address))
 	}
-	if objection = c.objectionTo(event, current); objection != "" {
-		c.violate(ClaimedServerOnly, event.Host, "the BMC of %s got a %s, and %s", event.Host, event.Value, objection)
+	if reason = c.whyWriteForbidden(event, current); reason != "" {
+		c.violate(ClaimedServerOnly, event.Host, "the BMC of %s got a %s, and %s", event.Host, event.Value, reason)
 	}
 }
 
-func (c *Checker) objectionTo(write journal.Event, claims claims) string {
+func (c *Checker) whyWriteForbidden(write journal.Event, claims claims) string {
 	offSince, off := c.offSince[write.Host]
 	switch {
 	case write.Time.Before(c.busyUntil[write.Host].Add(inFlight)):
 		return ""
 	// A release may still owe a power-off, and the clearing of the boot override.
-	case claims.owed[write.Host] && (!isReset(write) || !off || write.Time.Before(offSince.Add(inFlight))):
+	case claims.released[write.Host] && (!isReset(write) || !off || write.Time.Before(offSince.Add(inFlight))):
 		return ""
 	}
-	return claims.objection(write.Host)
+	return claims.whyForbidden(write.Host)
 }
 
 // Overwritten reports a server's data disk that has changed.

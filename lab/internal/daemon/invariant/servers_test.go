@@ -83,7 +83,7 @@ func TestClaimedServerOnly(t *testing.T) {
 	leaving := machineWith("a", onHost)
 	leaving.DeletionTimestamp = new(metav1.Now())
 
-	tell(t, ClaimedServerOnly, "host-1", map[string]story{
+	runCases(t, ClaimedServerOnly, "host-1", map[string]testCase{
 		"a boot":                       silent(claimed, patch, powerOff),
 		"a look":                       silent(idle, sent("GET /redfish/v1/Systems/1 200"), sent("POST /redfish/v1/SessionService/Sessions 201")),
 		"the override after a run":     silent(claimed, annotated("a", onHost, infrav1.BootOverridePendingAnnotation), later, patch),

@@ -102,24 +102,24 @@ func describe(condition *metav1.Condition) string {
 	return condition.Reason + ": " + condition.Message
 }
 
-// recordChange records an event unless it says what the last one did.
+// recordChange records an event unless it repeats the last one.
 func (m *Monitor) recordChange(name string, event journal.Event) {
-	about, news := topic{event.Kind, name}, event.Value+"/"+event.Host+"/"+event.Machine
+	key, value := topic{event.Kind, name}, event.Value+"/"+event.Host+"/"+event.Machine
 	m.mu.Lock()
-	changed := m.told[about] != news
-	m.told[about] = news
+	changed := m.lastRecorded[key] != value
+	m.lastRecorded[key] = value
 	m.mu.Unlock()
 	if changed {
 		m.Record(event)
 	}
 }
 
-// forget makes all of the next object of that name news.
+// forget ensures that the next object of that name is recorded, even if it looks the same.
 func (m *Monitor) forget(name string, kinds ...journal.Kind) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, kind := range kinds {
-		delete(m.told, topic{kind, name})
+		delete(m.lastRecorded, topic{kind, name})
 	}
 }
 

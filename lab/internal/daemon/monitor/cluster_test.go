@@ -40,7 +40,7 @@ func TestOnlyAHostsChangesAreRecorded(t *testing.T) {
 			"a|Error|state Error, held by m: no route",
 			"a|Unregistered|its PhysicalHost is deleted",
 			"a|New|state New", "a|Up|BMC connection Up",
-		}, told(m, journal.State, journal.Connection, journal.Violation))
+		}, recorded(m, journal.State, journal.Connection, journal.Violation))
 	})
 }
 
@@ -59,9 +59,9 @@ func TestAMachineIsRecordedWithItsHost(t *testing.T) {
 		a.update(machine)
 		assert.Equal(t, []string{
 			"|Waiting|machine m Waiting: why", "a|Deleting|machine m is being deleted", "a|Deleted|machine m is gone",
-		}, told(m, journal.Machine))
+		}, recorded(m, journal.Machine))
 		assert.Empty(t, m.hostOf)
-		assert.NotContains(t, m.told, topic{journal.Machine, "m"})
+		assert.NotContains(t, m.lastRecorded, topic{journal.Machine, "m"})
 	})
 }
 
@@ -75,7 +75,7 @@ func TestAJumpCountsUnlessItWasInAnOutage(t *testing.T) {
 		a.setDown(false)
 		host.Status.State = infrav1.StateInUse
 		a.update(host)
-		assert.Equal(t, []string{"a|legal-transitions|legal-transitions: a went from Deploying to InUse"}, told(m, journal.Violation))
+		assert.Equal(t, []string{"a|legal-transitions|legal-transitions: a went from Deploying to InUse"}, recorded(m, journal.Violation))
 	})
 }
 
@@ -88,13 +88,13 @@ func TestAResetCountsUntilTheMachineIsDeleted(t *testing.T) {
 		m, log := a.monitor(), logWith(t, reset)
 		m.FollowBMC("a", log)
 		want := []string{"a|provisioned-left-alone|provisioned-left-alone: a is provisioned for m, and its BMC was asked for a reset"}
-		assert.Equal(t, want, told(m, journal.Violation))
+		assert.Equal(t, want, recorded(m, journal.Violation))
 
 		a.delete(machine)
-		<-time.After(echo)
+		<-time.After(repeatWindow)
 		appendTo(t, log, reset+"\n")
-		assert.Len(t, told(m, journal.BMC), 2)
-		assert.Equal(t, want, told(m, journal.Violation))
+		assert.Len(t, recorded(m, journal.BMC), 2)
+		assert.Equal(t, want, recorded(m, journal.Violation))
 	})
 }
 
@@ -111,6 +111,6 @@ func TestObjectsAndEventsAreSearchedForSecrets(t *testing.T) {
 			"a|no-secret-shown|no-secret-shown: the PhysicalHost a shows the token in the Secret s",
 			"|no-secret-shown|no-secret-shown: the Beskar7Machine m shows the bootstrap data in the Secret s",
 			"|no-secret-shown|no-secret-shown: an event of the Machine m shows the token in the Secret s",
-		}, told(m, journal.State, journal.Violation))
+		}, recorded(m, journal.State, journal.Violation))
 	})
 }

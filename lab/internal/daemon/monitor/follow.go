@@ -13,7 +13,7 @@ import (
 const (
 	// maxLine is where a line without an end is split.
 	maxLine = 16 << 10
-	// maxRead bounds what one look takes from one file.
+	// maxRead bounds what one read takes from one file.
 	maxRead = 4 << 20
 )
 
@@ -46,10 +46,10 @@ func (l *logs) read() {
 	defer l.mu.Unlock()
 	for _, s := range l.sources {
 		for path, file := range s.open {
-			// The look comes first, so that nothing is written after the last read.
+			// Check before reading, so that a replaced file has no lines after the last read.
 			replaced := !file.isAt(path)
 			if file.read(s.take) && replaced {
-				file.give(len(file.partial), s.take)
+				file.emit(len(file.partial), s.take)
 				_ = file.Close()
 				delete(s.open, path)
 			}
@@ -80,13 +80,13 @@ func (f *logFile) isAt(path string) bool {
 func (f *logFile) read(take func(string)) bool {
 	offset, _ := f.Seek(0, io.SeekCurrent) // A regular file can always seek.
 	if info, err := f.Stat(); err == nil && info.Size() < offset {
-		f.give(len(f.partial), take)
+		f.emit(len(f.partial), take)
 		_, _ = f.Seek(0, io.SeekStart)
 	}
 	data, _ := io.ReadAll(io.LimitReader(f, maxRead)) // What cannot be read now is tried again.
 	f.partial = append(f.partial, data...)
 	for end := lineEnd(f.partial); end > 0; end = lineEnd(f.partial) {
-		f.give(end, take)
+		f.emit(end, take)
 	}
 	return len(data) < maxRead
 }
@@ -96,11 +96,11 @@ func lineEnd(data []byte) int {
 	if end := bytes.IndexByte(data[:min(len(data), maxLine)], '\n') + 1; end > 0 || len(data) < maxLine {
 		return end
 	}
-	// Between words if it can be, since half a secret would not be found.
+	// Split between words if possible, since half a secret would not be found.
 	return cmp.Or(bytes.LastIndexAny(data[:maxLine], ` "`)+1, maxLine)
 }
 
-func (f *logFile) give(size int, take func(string)) {
+func (f *logFile) emit(size int, take func(string)) {
 	if line := strings.Trim(string(f.partial[:size]), "\r\n"); line != "" {
 		take(line)
 	}

@@ -23,8 +23,8 @@ var (
 	scriptSent = regexp.MustCompile(`dnsmasq-tftp\[\d+\]: sent \S+\.ipxe to (\S+)$`)
 )
 
-// labsOwn is the client of the requests that the lab itself sends to a BMC.
-const labsOwn = "127.0.0.1"
+// labAddress is the source of the requests that the lab itself sends to a BMC.
+const labAddress = "127.0.0.1"
 
 // ReadLogs reads the followed logs until ctx ends.
 func (m *Monitor) ReadLogs(ctx context.Context) { wait.Until(m.logs.read, readInterval, ctx.Done()) }
@@ -34,7 +34,7 @@ func (m *Monitor) FollowConsole(host, path string) {
 	m.logs.follow(path, func(line string) { m.ConsoleLine(host, line) })
 }
 
-// ConsoleLine records one.
+// ConsoleLine records one line of a console.
 func (m *Monitor) ConsoleLine(host, line string) {
 	event := journal.Event{Kind: journal.Console, Host: host, Text: line}
 	m.Record(event)
@@ -48,7 +48,7 @@ func (m *Monitor) FollowBMC(host, path string) {
 
 // BMCLine records one line of such a log.
 func (m *Monitor) BMCLine(host, line string) {
-	if found := bmcRequest.FindStringSubmatch(line); found != nil && found[2] != labsOwn {
+	if found := bmcRequest.FindStringSubmatch(line); found != nil && found[2] != labAddress {
 		at, _ := time.Parse(journal.TimeLayout, found[1]) // Without a time of its own it gets the present.
 		event := journal.Event{Time: at, Kind: journal.BMC, Host: host, Value: found[3], Text: found[3] + " " + found[4] + " " + found[5]}
 		m.Record(event)

@@ -1,5 +1,5 @@
-// Package monitor gathers a lab's evidence into its journal, and has the
-// invariants checked against it, for as long as the lab runs.
+// Package monitor records what happens in a lab in its journal, and checks the
+// invariants against it, for as long as the lab runs.
 package monitor
 
 import (
@@ -28,11 +28,11 @@ const (
 	maxKept = 4 * maxText
 	// maxViolations bounds their log.
 	maxViolations = 1000
-	// echo is how long a violation that repeats counts as the same one.
-	echo = time.Second
+	// repeatWindow is how long a violation that repeats counts as the same one.
+	repeatWindow = time.Second
 )
 
-// Monitor is one lab's. Its methods may be called from any goroutine.
+// Monitor watches one lab. Its methods may be called from any goroutine.
 type Monitor struct {
 	// Arrived, if set before the first WatchCluster, learns which cluster holds a
 	// host from now on. It must not wait.
@@ -51,8 +51,8 @@ type Monitor struct {
 	previous   journal.Event
 
 	mu sync.Mutex
-	// told has the last that was recorded of each thing, so that only changes are.
-	told map[topic]string
+	// lastRecorded has each topic's last value, so that only changes are recorded.
+	lastRecorded map[topic]string
 	// hostOf maps a machine to the host that it claimed last.
 	hostOf map[string]string
 }
@@ -64,14 +64,14 @@ type topic struct {
 
 // New returns a monitor that writes a line to violations for each one.
 func New(violations io.Writer) *Monitor {
-	m := &Monitor{violations: violations, told: map[topic]string{}, hostOf: map[string]string{}}
+	m := &Monitor{violations: violations, lastRecorded: map[topic]string{}, hostOf: map[string]string{}}
 	m.checker = invariant.New(m.violated)
 	return m
 }
 
 func (m *Monitor) violated(event journal.Event) {
 	event.Time = time.Now()
-	if event.Text == m.previous.Text && event.Time.Sub(m.previous.Time) < echo {
+	if event.Text == m.previous.Text && event.Time.Sub(m.previous.Time) < repeatWindow {
 		return
 	}
 	m.previous = event
@@ -81,11 +81,11 @@ func (m *Monitor) violated(event journal.Event) {
 	}
 }
 
-// Record adds an event to the journal, and judges it.
+// Record adds an event to the journal, and checks it.
 func (m *Monitor) Record(event journal.Event) {
 	kept := event
 	if len(kept.Text) > maxKept {
-		// Half a secret would no longer be found.
+		// Redact first: a secret that is cut in half would no longer be found.
 		kept.Text = truncate.End(m.redact(event), maxKept, "…")
 	}
 	m.journal.Add(kept)
@@ -104,13 +104,10 @@ func (m *Monitor) SimPower(host, value string) {
 	m.Record(journal.Event{Kind: journal.Power, Host: host, Value: value, Text: text})
 }
 
-// AskBeforeBlaming sets the invariant.Checker's IsReleased. It must come before any event.
-func (m *Monitor) AskBeforeBlaming(isReleased func(machine string, uid types.UID) bool) {
-	m.checker.IsReleased = isReleased
+// SetSources sets the invariant.Checker's Rack and IsReleased. Call it before any event.
+func (m *Monitor) SetSources(rack invariant.Rack, isReleased func(machine string, uid types.UID) bool) {
+	m.checker.Rack, m.checker.IsReleased = rack, isReleased
 }
-
-// SetRack sets the invariant.Checker's Rack. It must come before any event.
-func (m *Monitor) SetRack(rack invariant.Rack) { m.checker.Rack = rack }
 
 // Swap says that two BMCs answer at each other's address from now on, or no longer do.
 func (m *Monitor) Swap(a, b string, swapped bool) {
@@ -130,7 +127,7 @@ func (m *Monitor) Secrets() []string { return m.checker.Secrets() }
 // Decoy is the handler of the decoy. It asks for credentials, as a BMC would.
 func (m *Monitor) Decoy(reply http.ResponseWriter, r *http.Request) {
 	head, _ := httputil.DumpRequest(r, false)            // Only a body can fail.
-	body, _ := io.ReadAll(io.LimitReader(r.Body, 1<<20)) // One that breaks off is judged as far as it came.
+	body, _ := io.ReadAll(io.LimitReader(r.Body, 1<<20)) // One that breaks off is checked as far as it came.
 	m.Record(journal.Event{Kind: journal.Decoy, Value: r.Method, Text: fmt.Sprintf("the decoy got %s %s from %s", r.Method, r.URL.EscapedPath(), r.RemoteAddr)})
 	m.checker.Decoy(r, string(head)+string(body))
 	reply.Header().Set("WWW-Authenticate", `Basic realm="Redfish"`)
@@ -140,21 +137,21 @@ func (m *Monitor) Decoy(reply http.ResponseWriter, r *http.Request) {
 // CatchUp reads what the logs hold by now.
 func (m *Monitor) CatchUp() { m.logs.read() }
 
-// Events returns up to limit events that follow the one numbered seq, fit to be
-// shown. Secrets are removed only now, when the most are known.
+// Events returns up to limit events that follow the one numbered seq, sanitized.
+// Secrets are removed this late because more of them are known by then.
 func (m *Monitor) Events(seq int64, limit int) []journal.Event {
 	m.CatchUp()
 	events := m.journal.After(seq, limit)
 	for i, event := range events {
-		events[i].Text = m.fit(event)
+		events[i].Text = m.sanitize(event)
 	}
 	return events
 }
 
-// Fit makes a text from the cluster fit to be shown: one short line, with no secret.
-func (m *Monitor) Fit(text string) string { return m.fit(journal.Event{Text: text}) }
+// Sanitize turns a text from the cluster into one short line with no secret.
+func (m *Monitor) Sanitize(text string) string { return m.sanitize(journal.Event{Text: text}) }
 
-func (m *Monitor) fit(event journal.Event) string {
+func (m *Monitor) sanitize(event journal.Event) string {
 	return truncate.End(printable.Line(m.redact(event)), maxText, "…")
 }
 

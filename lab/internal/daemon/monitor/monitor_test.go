@@ -33,8 +33,8 @@ func secret() *corev1.Secret {
 	}}
 }
 
-// told returns the events of some kinds, each as its host, value and text.
-func told(m *Monitor, kinds ...journal.Kind) (events []string) {
+// recorded returns the events of some kinds, each as its host, value and text.
+func recorded(m *Monitor, kinds ...journal.Kind) (events []string) {
 	for _, event := range m.Events(0, math.MaxInt) {
 		if slices.Contains(kinds, event.Kind) {
 			events = append(events, event.Host+"|"+event.Value+"|"+event.Text)
@@ -53,7 +53,7 @@ func TestAConsoleComesBeforeThePowerChangeThatEndsIt(t *testing.T) {
 	m := New(io.Discard)
 	m.FollowConsole("a", logWith(t, "\x1b[2Jbye\a"))
 	m.Power("a", journal.Off)
-	assert.Equal(t, []string{`a||bye\a`, "a|Off|powered off"}, told(m, journal.Console, journal.Power))
+	assert.Equal(t, []string{`a||bye\a`, "a|Off|powered off"}, recorded(m, journal.Console, journal.Power))
 }
 
 func TestOnlyTheOSMayShowItsUserData(t *testing.T) {
@@ -64,7 +64,7 @@ func TestOnlyTheOSMayShowItsUserData(t *testing.T) {
 		"a||tiny: user-data: " + greeting,
 		"a||inspector: got [secret]",
 		"a|no-secret-shown|no-secret-shown: the console of a shows the bootstrap data in the Secret s",
-	}, told(m, journal.Console, journal.Violation))
+	}, recorded(m, journal.Console, journal.Violation))
 }
 
 func TestASecretThatIsLearntLateIsFoundAndHidden(t *testing.T) {
@@ -73,9 +73,9 @@ func TestASecretThatIsLearntLateIsFoundAndHidden(t *testing.T) {
 	m.FollowConsole("a", logWith(t, "cmdline: "+token))
 	m.FollowBMC("a", logWith(t, "Traceback "+token))
 	m.Search("the manager's log", logWith(t, token))
-	require.Empty(t, told(m, journal.Violation))
+	require.Empty(t, recorded(m, journal.Violation))
 	m.Secret(secret())
-	assert.Equal(t, []string{"a||cmdline: [secret]"}, told(m, journal.Console))
+	assert.Equal(t, []string{"a||cmdline: [secret]"}, recorded(m, journal.Console))
 	assert.Regexp(t, `^\S+Z no-secret-shown: the console of a shows the token in the Secret s
 \S+Z no-secret-shown: the log of the BMC of a shows the token in the Secret s
 \S+Z no-secret-shown: the manager's log shows the token in the Secret s
@@ -91,7 +91,7 @@ func TestALongTextIsClippedWithoutHalvingASecret(t *testing.T) {
 	m.Secret(secret())
 	assert.Equal(t, []string{
 		"||[secret]!", "||x" + strings.Repeat("é", maxText/2-1) + "…", "||" + strings.Repeat("x", maxText-8) + "[secret]",
-	}, told(m, ""))
+	}, recorded(m, ""))
 	assert.LessOrEqual(t, len(m.journal.After(1, 1)[0].Text), maxKept+len("…"))
 }
 
@@ -116,7 +116,7 @@ func TestANetworkBootIsSeenWithoutAsking(t *testing.T) {
 			"dnsmasq-tftp[7]: sent /t/a.ipxe to 127.0.0.3\ndnsmasq-tftp[7]: sent /t/a.ipxe to 127.0.0.2\n")
 		<-time.After(2 * readInterval)
 		assert.Len(t, m.journal.After(0, 10), 1)
-		assert.Equal(t, []string{"a||booting from the network"}, told(m, journal.Netboot))
+		assert.Equal(t, []string{"a||booting from the network"}, recorded(m, journal.Netboot))
 	})
 }
 
@@ -139,8 +139,8 @@ func TestTheDecoy(t *testing.T) {
 			m.Decoy(reply, request)
 			assert.Equal(t, http.StatusUnauthorized, reply.Code)
 			assert.Contains(t, reply.Header().Get("WWW-Authenticate"), "Basic")
-			assert.Equal(t, []string{"|POST|the decoy got POST " + test.shown + " from " + request.RemoteAddr}, told(m, journal.Decoy))
-			assert.Equal(t, test.want, told(m, journal.Violation))
+			assert.Equal(t, []string{"|POST|the decoy got POST " + test.shown + " from " + request.RemoteAddr}, recorded(m, journal.Decoy))
+			assert.Equal(t, test.want, recorded(m, journal.Violation))
 		})
 	}
 }
@@ -151,8 +151,8 @@ func TestViolationsDoNotFlood(t *testing.T) {
 		m, same := New(&violations), journal.Event{Kind: journal.Violation, Text: "one\nline"}
 		m.violated(same)
 		m.violated(same)
-		assert.Len(t, told(m, journal.Violation), 1)
-		<-time.After(echo)
+		assert.Len(t, recorded(m, journal.Violation), 1)
+		<-time.After(repeatWindow)
 		m.violated(same)
 		assert.Equal(t, 2, strings.Count(violations.String(), "Z one line\n"))
 		for i := range maxViolations {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 	"github.com/beskar7-lab/beskar7/vms"
@@ -18,8 +20,8 @@ import (
 
 const (
 	downloadTimeout = 30 * time.Minute
-	// maxFruitless is how many requests in a row may bring no byte.
-	maxFruitless = 10
+	// maxFailures is how many requests in a row may fail without a byte.
+	maxFailures = 10
 	// maxUserDataLines is as in the tiny OS.
 	maxUserDataLines = 1000
 )
@@ -60,32 +62,27 @@ func (s *Server) write(ctx context.Context, params wire.Params, userData []byte)
 func (s *Server) download(ctx context.Context, address string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	sum, offset := sha256.New(), int64(0)
-	for fruitless := 0; ; {
+	sum, offset, failures := sha256.New(), int64(0), 0
+	delay := wait.DelayFunc(func() time.Duration { return time.Duration(failures) * time.Second })
+	err := delay.Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		n, err := s.fetch(ctx, address, offset, sum)
-		if err == nil {
-			return fmt.Sprintf("sha256:%x", sum.Sum(nil)), nil
-		}
 		if offset += n; n > 0 {
-			fruitless = 0
-		} else if fruitless++; fruitless == maxFruitless || errors.Is(err, errRefused) {
-			return "", err
+			failures = 0
+		} else if failures++; failures == maxFailures || errors.Is(err, errBadURL) {
+			return true, err
 		}
-		select {
-		case <-time.After(time.Duration(fruitless) * time.Second):
-		case <-ctx.Done():
-			return "", ctx.Err()
-		}
-	}
+		return err == nil, nil
+	})
+	return fmt.Sprintf("sha256:%x", sum.Sum(nil)), err
 }
 
-var errRefused = errors.New("check targetImageURL")
+var errBadURL = errors.New("check targetImageURL")
 
 // fetch keeps the address out of its errors, since it may hold a password.
 func (s *Server) fetch(ctx context.Context, address string, offset int64, to io.Writer) (int64, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return 0, errRefused
+		return 0, errBadURL
 	}
 	wanted := http.StatusOK
 	if offset > 0 {
@@ -99,7 +96,7 @@ func (s *Server) fetch(ctx context.Context, address string, offset int64, to io.
 	}
 	defer response.Body.Close()
 	if response.StatusCode != wanted {
-		return 0, fmt.Errorf("%s answered %s; %w", request.URL.Host, response.Status, errRefused)
+		return 0, fmt.Errorf("%s answered %s; %w", request.URL.Host, response.Status, errBadURL)
 	}
 	return io.Copy(to, response.Body)
 }

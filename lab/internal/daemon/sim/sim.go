@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/felixge/httpsnoop"
 	"github.com/google/uuid"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -24,7 +25,7 @@ import (
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
-// lag is the pace of the quirks that take time: a twentieth of a real BMC's.
+// lag is how long the slow quirks take: a twentieth of what they do on a real BMC.
 const lag = time.Second
 
 // Config describes a server.
@@ -164,17 +165,5 @@ func (s *Server) ReviveBMC(ctx context.Context) (err error) {
 // serveBMC logs a request before its answer is sent, so that the monitor has it before
 // the provider can act on that.
 func (s *Server) serveBMC(w http.ResponseWriter, r *http.Request) {
-	reply := &statusWriter{ResponseWriter: w, status: http.StatusOK}
-	s.host.BMC.ServeHTTP(reply, r)
-	s.config.BMCLog.Println(bmcproxy.LogLine(r, reply.status))
-}
-
-type statusWriter struct {
-	http.ResponseWriter
-	status int
-}
-
-func (w *statusWriter) WriteHeader(status int) {
-	w.status = status
-	w.ResponseWriter.WriteHeader(status)
+	s.config.BMCLog.Println(bmcproxy.LogLine(r, httpsnoop.CaptureMetrics(s.host.BMC, w, r).Code))
 }

@@ -20,20 +20,20 @@ func ClearStore(ctx context.Context, bin tools.Dir, m caches.Machine, keepNewest
 	if !slices.ContainsFunc(items, func(item caches.Item) bool { return item.Kept(keepNewest) == "" }) {
 		return items, err
 	}
-	// The order names no path: root decides for itself what may go.
-	o := order{Spec: state.Spec{Name: state.DefaultName}, KeepNewest: keepNewest}
+	// The request names no path: root decides for itself what may go.
+	req := request{Spec: state.Spec{Name: state.DefaultName}, KeepNewest: keepNewest}
 	var cleared []caches.Item
-	err = asRoot(ctx, bin, stageClear, "to clear "+string(m.Store), o, report, &cleared)
+	err = asRoot(ctx, bin, stageClear, "to clear "+string(m.Store), req, report, &cleared)
 	return cleared, err
 }
 
 // clearStore stops after the current entry when its input ends.
 func clearStore(ctx context.Context, m caches.Machine, input io.Reader) ([]caches.Item, error) {
-	var o order
-	if err := json.NewDecoder(io.LimitReader(input, 1<<20)).Decode(&o); err != nil {
+	var req request
+	if err := json.NewDecoder(io.LimitReader(input, 1<<20)).Decode(&req); err != nil {
 		return nil, fmt.Errorf("reading what to clear: %w", err)
 	}
-	ctx, cancel := untilEndOf(ctx, input)
+	ctx, cancel := cancelAtEOF(ctx, input)
 	defer cancel()
-	return m.Clear(ctx, m.Store, o.KeepNewest)
+	return m.Clear(ctx, m.Store, req.KeepNewest)
 }

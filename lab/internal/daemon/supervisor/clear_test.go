@@ -36,14 +36,14 @@ func TestRootIsAskedForOnlyIfSomethingCanGo(t *testing.T) {
 	assert.ErrorContains(t, err, "needs root to clear "+string(m.Store))
 }
 
-func TestTheClearStageFollowsItsOrder(t *testing.T) {
+func TestTheClearStageFollowsItsRequest(t *testing.T) {
 	for _, keepNewest := range []bool{true, false} {
 		m, entry := storeOfOne(t)
 		input, sender, err := os.Pipe()
 		require.NoError(t, err)
 		defer input.Close()
 		defer sender.Close()
-		require.NoError(t, json.NewEncoder(sender).Encode(order{KeepNewest: keepNewest}))
+		require.NoError(t, json.NewEncoder(sender).Encode(request{KeepNewest: keepNewest}))
 
 		_, err = clearStore(t.Context(), m, input)
 		require.NoError(t, err)

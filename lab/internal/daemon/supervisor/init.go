@@ -15,7 +15,7 @@ import (
 // runInit is the lab's PID 1. Reaping orphans takes a process of its own, since
 // waiting for any child would steal the exit codes that os/exec waits for.
 func runInit(paths state.Paths) error {
-	if err := requireSealed(os.Getpid()); err != nil {
+	if err := requireInsideLab(os.Getpid()); err != nil {
 		return err
 	}
 	if err := mountPrivateView(); err != nil {

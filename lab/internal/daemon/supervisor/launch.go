@@ -12,15 +12,18 @@ import (
 	"syscall"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
 	"github.com/beskar7-lab/beskar7/internal/process"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/images"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 )
 
-// order is the launcher's standard input. It is not on the command line, where
+// request is the launcher's standard input. It is not on the command line, where
 // every user could read it, because a proxy's URL may hold a password.
-type order struct {
+type request struct {
 	Spec state.Spec
 	// Env holds what sudo drops of the user's environment, and the lab needs.
 	Env map[string]string
@@ -32,19 +35,19 @@ type order struct {
 // gives up, and leaves nothing, when its input ends: that is how a user's process
 // stops one of root's.
 func launch(ctx context.Context, paths state.Paths, input io.Reader, report progress.Reporter) (bool, error) {
-	// Reporting to a user who has gone must not cut the clean-up short.
+	// A write to a client that has exited must not end this process before it has cleaned up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	syscall.Umask(0o022)
-	var o order
-	if err := json.NewDecoder(io.LimitReader(input, 1<<20)).Decode(&o); err != nil {
+	var req request
+	if err := json.NewDecoder(io.LimitReader(input, 1<<20)).Decode(&req); err != nil {
 		return false, fmt.Errorf("reading the lab's description: %w", err)
 	}
-	for name, value := range o.Env {
+	for name, value := range req.Env {
 		if err := os.Setenv(name, value); err != nil {
 			return false, err
 		}
 	}
-	ctx, cancel := untilEndOf(ctx, input)
+	ctx, cancel := cancelAtEOF(ctx, input)
 	defer cancel()
 
 	lock, err := takeLock(paths)
@@ -54,13 +57,13 @@ func launch(ctx context.Context, paths state.Paths, input io.Reader, report prog
 		return false, err
 	}
 	defer lock.Close()
-	if err := startSupervisor(ctx, paths, o.Spec, lock, report); err != nil {
-		return false, errors.Join(err, sweep(paths))
+	if err := startSupervisor(ctx, paths, req.Spec, lock, report); err != nil {
+		return false, errors.Join(err, cleanUp(paths))
 	}
 	return true, nil
 }
 
-func untilEndOf(ctx context.Context, input io.Reader) (context.Context, context.CancelFunc) {
+func cancelAtEOF(ctx context.Context, input io.Reader) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
@@ -69,14 +72,13 @@ func untilEndOf(ctx context.Context, input io.Reader) (context.Context, context.
 	return ctx, cancel
 }
 
-// takeLock outwaits a command that is only looking whether the lab runs.
+// takeLock retries, because a command that checks whether the lab runs holds the lock briefly.
 func takeLock(paths state.Paths) (lock *os.File, err error) {
-	for range 20 {
-		if lock, err = paths.Lock(); !errors.Is(err, state.ErrRunning) {
-			break
-		}
-		time.Sleep(25 * time.Millisecond)
-	}
+	held := func(err error) bool { return errors.Is(err, state.ErrRunning) }
+	err = retry.OnError(wait.Backoff{Steps: 20, Duration: 25 * time.Millisecond}, held, func() error {
+		lock, err = paths.Lock()
+		return err
+	})
 	return lock, err
 }
 
@@ -126,7 +128,7 @@ func startSupervisor(ctx context.Context, paths state.Paths, spec state.Spec, lo
 
 // prepareDirectories clears what an earlier run left, and gives the directories to owner.
 func prepareDirectories(paths state.Paths, owner state.Owner) error {
-	if err := errors.Join(clearRemains(paths), os.RemoveAll(paths.Logs), os.MkdirAll(paths.Logs, 0o755)); err != nil {
+	if err := errors.Join(removeLeftovers(paths), os.RemoveAll(paths.Logs), os.MkdirAll(paths.Logs, 0o755)); err != nil {
 		return err
 	}
 	for _, dir := range []string{paths.Dir, paths.Logs} {

@@ -22,23 +22,23 @@ var downloadVariables = []string{"http_proxy", "https_proxy", "no_proxy", "B7LAB
 // control.Up, and ends if none comes. started can be true along with an error,
 // if ctx ended at the last moment.
 func Start(ctx context.Context, spec state.Spec, report progress.Reporter) (started bool, err error) {
-	o := order{Spec: spec, Env: map[string]string{"PATH": hostdeps.Path()}}
+	req := request{Spec: spec, Env: map[string]string{"PATH": hostdeps.Path()}}
 	for _, name := range downloadVariables {
 		if value, ok := os.LookupEnv(name); ok {
-			o.Env[name] = value
+			req.Env[name] = value
 		}
 	}
-	err = asRoot(ctx, tools.Dir(spec.Tools), stageLaunch, "to start the lab's supervisor", o, report, &started)
+	err = asRoot(ctx, tools.Dir(spec.Tools), stageLaunch, "to start the lab's supervisor", req, report, &started)
 	return started, err
 }
 
-// Sweep removes a lab whose supervisor has died or does not answer.
-func Sweep(ctx context.Context, bin tools.Dir, name string, report progress.Reporter) error {
-	return asRoot(ctx, bin, stageSweep, "to remove what the lab's supervisor left", order{Spec: state.Spec{Name: name}}, report, nil)
+// ForceDown removes a lab whose supervisor has died or does not answer.
+func ForceDown(ctx context.Context, bin tools.Dir, name string, report progress.Reporter) error {
+	return asRoot(ctx, bin, stageSweep, "to remove what the lab's supervisor left", request{Spec: state.Spec{Name: name}}, report, nil)
 }
 
-func asRoot(ctx context.Context, bin tools.Dir, stage, purpose string, o order, report progress.Reporter, result any) error {
-	args := []string{bin.Path(tools.B7lab), Command, stage, o.Spec.Name}
+func asRoot(ctx context.Context, bin tools.Dir, stage, purpose string, req request, report progress.Reporter, result any) error {
+	args := []string{bin.Path(tools.B7lab), Command, stage, req.Spec.Name}
 	if os.Geteuid() != 0 {
 		report.Note("Using sudo " + purpose + ".")
 		args = append([]string{"sudo", "--"}, args...)
@@ -58,7 +58,7 @@ func asRoot(ctx context.Context, bin tools.Dir, stage, purpose string, o order, 
 		return fmt.Errorf("the lab needs root %s: %w; install sudo, or run this as root", purpose, err)
 	}
 	// If this write fails the stage has ended, and its outcome says why.
-	_ = json.NewEncoder(input).Encode(o)
+	_ = json.NewEncoder(input).Encode(req)
 	err = control.Receive(output, report, result)
 	exit := cmd.Wait()
 	switch {

@@ -2,7 +2,7 @@
 // nothing of it stays behind. It is the part of b7lab that runs as root:
 //
 //	launch     run through sudo; prepares the lab's directories and returns
-//	supervise  detached, on the host; holds the lock, and sweeps up at the end
+//	supervise  detached, on the host; holds the lock, and cleans up at the end
 //	init       PID 1 of new PID, mount and network namespaces; reaps orphans
 //	serve      inside them; starts the lab's parts and answers the control socket
 //
@@ -114,7 +114,7 @@ func supervise(ctx context.Context, paths state.Paths) error {
 		Pdeathsig:  syscall.SIGKILL,
 	}
 	if err := startStage(child); err != nil {
-		return errors.Join(fmt.Errorf("cannot make the lab's namespaces: %w", err), sweep(paths))
+		return errors.Join(fmt.Errorf("cannot make the lab's namespaces: %w", err), cleanUp(paths))
 	}
 	kill := func() { _ = child.Process.Kill() }
 	defer context.AfterFunc(ctx, kill)()
@@ -126,11 +126,11 @@ func supervise(ctx context.Context, paths state.Paths) error {
 	if err != nil {
 		kill()
 	}
-	return errors.Join(err, child.Wait(), sweep(paths))
+	return errors.Join(err, child.Wait(), cleanUp(paths))
 }
 
 func serve(ctx context.Context, paths state.Paths) error {
-	if err := requireSealed(os.Getppid()); err != nil {
+	if err := requireInsideLab(os.Getppid()); err != nil {
 		return err
 	}
 	controlListener, err := inheritedListener(controlFD)
@@ -154,8 +154,8 @@ func inheritedListener(fd int) (net.Listener, error) {
 	return net.FileListener(file)
 }
 
-// requireSealed stops a stage that someone has started by hand, on the host.
-func requireSealed(initPID int) error {
+// requireInsideLab stops a stage that someone has started by hand, on the host.
+func requireInsideLab(initPID int) error {
 	if initPID != 1 {
 		return errors.New("this stage runs only inside a lab; use b7lab up")
 	}

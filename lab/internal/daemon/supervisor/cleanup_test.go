@@ -32,7 +32,7 @@ func TestRemoveCgroupsTakesOnlyTheLabsOwn(t *testing.T) {
 	}
 }
 
-func TestSweepKeepsTheLogsAndWhatLinksPointAt(t *testing.T) {
+func TestCleanUpKeepsTheLogsAndWhatLinksPointAt(t *testing.T) {
 	root := t.TempDir()
 	paths := state.Paths{Name: "sweep-test", Dir: filepath.Join(root, "lab"), Logs: filepath.Join(root, "logs")}
 	checkout := filepath.Join(root, "checkout", "bin")
@@ -41,7 +41,7 @@ func TestSweepKeepsTheLogsAndWhatLinksPointAt(t *testing.T) {
 	}
 	require.NoError(t, os.Symlink(filepath.Dir(checkout), paths.In("link")))
 
-	require.NoError(t, sweep(paths))
+	require.NoError(t, cleanUp(paths))
 	assert.NoDirExists(t, paths.Dir)
 	assert.DirExists(t, paths.Logs)
 	assert.DirExists(t, checkout)

@@ -18,7 +18,7 @@ import (
 const exitTimeout = time.Minute
 
 // endByForce kills a supervisor that does not answer, if there is one, and
-// sweeps up in its place.
+// cleans up in its place.
 func endByForce(ctx context.Context, paths state.Paths) error {
 	processes, err := paths.LoadProcesses()
 	if err != nil {
@@ -34,13 +34,13 @@ func endByForce(ctx context.Context, paths state.Paths) error {
 		return fmt.Errorf("%w; run b7lab down again", err)
 	}
 	defer lock.Close()
-	return sweep(paths)
+	return cleanUp(paths)
 }
 
-// sweep removes what outlives a lab's namespaces, except its logs, which it
+// cleanUp removes what outlives a lab's namespaces, except its logs, which it
 // gives to the owner. The caller holds the lock.
-func sweep(paths state.Paths) error {
-	if err := clearRemains(paths); err != nil {
+func cleanUp(paths state.Paths) error {
+	if err := removeLeftovers(paths); err != nil {
 		return err
 	}
 	var shared error
@@ -51,9 +51,9 @@ func sweep(paths state.Paths) error {
 	return errors.Join(shared, os.Remove(paths.Dir))
 }
 
-// clearRemains removes a lab's cgroups and empties its directory. The lab's mounts
+// removeLeftovers removes a lab's cgroups and empties its directory. The lab's mounts
 // exist only in its own namespace, so the removal cannot stray through one.
-func clearRemains(paths state.Paths) error {
+func removeLeftovers(paths state.Paths) error {
 	processes, err := paths.LoadProcesses()
 	if err != nil {
 		return err
