@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// An archive that has not shown its list of images within these gets the benefit of the doubt.
+	// An archive is accepted unchecked if its list of images is not within these limits.
 	maxEntries  = 10000
 	maxUnzipped = 16 << 20
 

@@ -26,7 +26,7 @@ const (
 	maxMemoryMiB = 1 << 20
 	// maxDiskGiB keeps a disk within the largest file of ext4.
 	maxDiskGiB = 16<<10 - 1
-	// The labels of each host are copied into the lab's record, and each archive is opened to be checked.
+	// The labels of each host are copied into the lab's spec, and each archive is opened to be checked.
 	maxLabels   = 256
 	maxArchives = 256
 )
@@ -34,7 +34,7 @@ const (
 // ErrHostsTwice is wrapped by the error for a number of hosts beside a file that has hosts.
 var ErrHostsTwice = errors.New("--hosts cannot go with a file that has hosts")
 
-// File is a lab.yaml that has been checked whole.
+// File is a lab.yaml that has passed every check.
 type File struct {
 	Path string
 	// Hosts is nil if the file leaves them to the command line.
@@ -77,7 +77,7 @@ func (f File) HostsOr(count int) []state.Host {
 func parse(name string, data []byte) (File, error) {
 	source := yamlfile.New(name)
 	top := source.Document(data).Map("hosts", "sim", "inspector", "osImage", "preload")
-	dir := directoryOf(name)
+	dir := baseDir(name)
 	file := File{Path: name, OSImage: osImage(top.Get("osImage"), dir), Preload: preload(top.Get("preload"), dir)}
 	var items []yamlfile.Map
 	file.Hosts, items = hosts(top.Get("hosts"))
@@ -97,13 +97,13 @@ func parse(name string, data []byte) (File, error) {
 }
 
 func fullInspector(node yamlfile.Node, hosts []state.Host) bool {
-	asked := node.OneOf("inspector", []string{"slim", "full"})
-	needy := slices.IndexFunc(hosts, state.Host.NeedsFullInspector)
-	if asked == "slim" && needy >= 0 {
-		node.Errorf("the slim inspector knows only BIOS and virtio, and %s has more; write inspector: full, or remove this line", state.HostName(needy))
+	requested := node.OneOf("inspector", []string{"slim", "full"})
+	needsFull := slices.IndexFunc(hosts, state.Host.NeedsFullInspector)
+	if requested == "slim" && needsFull >= 0 {
+		node.Errorf("the slim inspector knows only BIOS and virtio, and %s has more; write inspector: full, or remove this line", state.HostName(needsFull))
 		return false
 	}
-	return asked == "full" || needy >= 0
+	return requested == "full" || needsFull >= 0
 }
 
 // hosts also returns the item that describes each host of a list.
@@ -180,15 +180,15 @@ func oneOf[T ~string](node yamlfile.Node, valid ...T) T {
 }
 
 // setList leaves the default in place of a list that is absent.
-func setList[T any](field *[]T, node yamlfile.Node, noun, example string, most int, read func(yamlfile.Node) T) {
+func setList[T any](field *[]T, node yamlfile.Node, noun, example string, limit int, read func(yamlfile.Node) T) {
 	if isWord(node) {
 		node.Errorf("%s cannot be %.60q; list each one, like [%s]", node.Name(), node.Raw(), example)
 		return
 	}
 	var all []T
 	for i, item := range node.List(noun) {
-		if i == most {
-			item.Errorf("a host can have at most %d %s; remove this one and any after it", most, node.Name())
+		if i == limit {
+			item.Errorf("a host can have at most %d %s; remove this one and any after it", limit, node.Name())
 			break
 		}
 		if isWord(item) {
@@ -208,8 +208,8 @@ func isWord(node yamlfile.Node) bool {
 }
 
 // setInt leaves the default in place of a number that is absent or wrong.
-func setInt(field *int, node yamlfile.Node, least, most int, units ...string) {
-	if value, ok := node.Int(least, most, units...); ok {
+func setInt(field *int, node yamlfile.Node, low, high int, units ...string) {
+	if value, ok := node.Int(low, high, units...); ok {
 		*field = value
 	}
 }

@@ -16,9 +16,9 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
 )
 
-// directoryOf returns where the relative paths in a lab file start: in its own
+// baseDir returns where the relative paths in a lab file start: in its own
 // directory, or in the working one if it is a pipe or the standard input.
-func directoryOf(name string) string {
+func baseDir(name string) string {
 	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || name == "/dev/stdin" || filepath.Dir(name) == "/dev/fd" {
 		return "."
 	}
@@ -29,7 +29,7 @@ func osImage(node yamlfile.Node, dir string) string {
 	return path(node, dir, checkImage)
 }
 
-// checkImage spares the user a deploy that the inspector would refuse.
+// checkImage rejects early an image that the inspector would reject during a deploy.
 func checkImage(file *os.File) error {
 	head, err := io.ReadAll(io.LimitReader(file, diskformat.HeadSize))
 	if err != nil {
@@ -75,7 +75,7 @@ func preload(node yamlfile.Node, dir string) []string {
 var taggedName = regexp.MustCompile(`\w:[\w.-]+$`)
 
 func isImageName(node yamlfile.Node, dir string) bool {
-	absolute, _ := resolve(node.Word(), dir) // path tells of a failure.
+	absolute, _ := resolve(node.Word(), dir) // path reports the error.
 	_, err := os.Stat(absolute)
 	return errors.Is(err, fs.ErrNotExist) && taggedName.MatchString(node.Word())
 }
@@ -116,7 +116,7 @@ func resolve(name, dir string) (string, error) {
 }
 
 func checkFile(path string, check func(*os.File) error) error {
-	// To open a pipe would wait for its writer.
+	// Stat comes first, because opening a pipe blocks until it has a writer.
 	switch info, err := os.Stat(path); {
 	case err != nil:
 		return unreadable(err)

@@ -7,63 +7,66 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+const repeatedKey = "the key %q is already on line %d; keep one of them"
+
 // expand copies a tree without its comments, aliases, merge keys and repeated
-// keys. via holds the aliases that have led to it, and depth counts the lists and maps around it.
+// keys. via holds the aliases that were followed to reach the node, and depth counts
+// the lists and maps around it.
 func (f *File) expand(node *yaml.Node, via []*yaml.Node, depth int) *yaml.Node {
-	plain := &yaml.Node{Kind: node.Kind, Style: node.Style, Tag: node.Tag, Value: node.Value, Line: node.Line}
-	if f.spend(node, via, depth); f.used.stopped() {
-		return plain
+	result := &yaml.Node{Kind: node.Kind, Style: node.Style, Tag: node.Tag, Value: node.Value, Line: node.Line}
+	if f.countNode(node, via, depth); f.used.stopped() {
+		return result
 	}
 	switch node.Kind {
 	case yaml.AliasNode:
 		if slices.Contains(via, node) {
-			f.refuse(node.Line, "this alias is inside its own anchor; remove it")
-			return plain
+			f.abort(node.Line, "this alias is inside its own anchor; remove it")
+			return result
 		}
-		plain = f.expand(node.Alias, append(via, node), depth)
-		plain.Line = node.Line
+		result = f.expand(node.Alias, append(via, node), depth)
+		result.Line = node.Line
 	case yaml.SequenceNode:
 		for _, item := range node.Content {
-			if plain.Content = append(plain.Content, f.expand(item, via, depth+1)); f.used.stopped() {
+			if result.Content = append(result.Content, f.expand(item, via, depth+1)); f.used.stopped() {
 				break
 			}
 		}
 	case yaml.MappingNode:
-		plain.Content = f.expandPairs(node.Content, via, depth+1)
+		result.Content = f.expandPairs(node.Content, via, depth+1)
 	}
-	return plain
+	return result
 }
 
-// spend counts a node against the limits.
-func (f *File) spend(node *yaml.Node, via []*yaml.Node, depth int) {
+// countNode counts a node against the limits.
+func (f *File) countNode(node *yaml.Node, via []*yaml.Node, depth int) {
 	if node.Kind == yaml.AliasNode {
-		return // What it stands for is counted.
+		return // The anchor's nodes are counted as they are copied.
 	}
 	line := node.Line
 	if len(via) > 0 {
 		line = via[0].Line
 		f.used.aliased++
-		f.spendText(line, len(node.Value)+len(node.Tag))
+		f.countText(line, len(node.Value)+len(node.Tag))
 	}
 	switch {
 	case node.Kind != yaml.ScalarNode && depth >= maxDepth:
-		f.refuse(line, "%s", tooDeep)
+		f.abort(line, "%s", tooDeep)
 	case f.used.aliased > maxAliased:
-		f.refuse(line, "the aliases make the file too large, by adding more than %d keys and values; use fewer aliases and merge keys", maxAliased)
+		f.abort(line, "the aliases make the file too large, by adding more than %d keys and values; use fewer aliases and merge keys", maxAliased)
 	default:
-		f.spendValues(line, 1)
+		f.countValues(line, 1)
 	}
 }
 
-func (f *File) spendValues(line, count int) {
+func (f *File) countValues(line, count int) {
 	if f.used.values += count; f.used.values > maxValues {
-		f.refuse(line, "this makes more than %d keys and values, with those of merges and manifests; split the file", maxValues)
+		f.abort(line, "this makes more than %d keys and values, with those of merges and manifests; split the file", maxValues)
 	}
 }
 
-func (f *File) spendText(line, length int) {
+func (f *File) countText(line, length int) {
 	if f.used.textBytes += length; f.used.textBytes > maxTextBytes {
-		f.refuse(line, "the aliases and manifests make more than %d MiB of text; use fewer, or split the file", maxTextBytes>>20)
+		f.abort(line, "the aliases and manifests make more than %d MiB of text; use fewer, or split the file", maxTextBytes>>20)
 	}
 }
 
@@ -82,7 +85,7 @@ func (f *File) expandPairs(pairs, via []*yaml.Node, depth int) []*yaml.Node {
 		case key.Tag == "!!merge":
 			merged = append(merged, f.mergedPairs(value)...)
 		case repeated:
-			f.errorf(key.Line, "the key %q is already on line %d; keep one of them", Excerpt(key.Value), first)
+			f.errorf(key.Line, repeatedKey, Excerpt(key.Value), first)
 		default:
 			lines[key.Value] = key.Line
 			own = append(own, key, value)
@@ -110,7 +113,7 @@ func (f *File) mergedPairs(value *yaml.Node) []*yaml.Node {
 			continue
 		}
 		// A merge inside a merge copies the same keys again.
-		f.spendValues(source.Line, len(source.Content)/2)
+		f.countValues(source.Line, len(source.Content)/2)
 		pairs = append(pairs, source.Content...)
 	}
 	return pairs

@@ -1,5 +1,13 @@
 // Package yamlfile reads the YAML files that users write. It is strict, and it
 // gathers every problem of a file, each with its line and a remedy.
+//
+// The parser is go.yaml.in/yaml/v3. github.com/goccy/go-yaml has better positions
+// in its errors, but v1.19.2 loses on these measurements:
+//   - It changes files silently. It drops every document after an empty one, which
+//     Helm's output can have, and reads "a:\n-\nb: 1" as {a: [{b: 1}]}.
+//   - With CRLF line ends it counts a comment as two lines.
+//   - Its cost is quadratic in the keys of a map, in documents and in depth. A map of
+//     20,000 keys (184 KiB) takes 3 s and allocates 1.6 GiB, against 0.06 s and 10 MiB.
 package yamlfile
 
 import (
@@ -60,7 +68,8 @@ type Problem struct {
 // File gathers the problems of one file.
 type File struct {
 	name string
-	// problems is a set, since an alias repeats those of its anchor. It gives their order.
+	// problems maps each problem to the order in which it was found. It is a map
+	// because an alias repeats the problems of its anchor.
 	problems map[Problem]int
 	used     *usage
 }
@@ -70,13 +79,14 @@ func New(name string) *File {
 	return &File{name: name, problems: map[Problem]int{}, used: &usage{}}
 }
 
-// Include reads the documents of another file, such as a manifest, that the node names or
-// holds. The two share their limits, and its problems are noted at the node.
-func (n Node) Include(name string, data []byte, read func(documents []Node)) (sound bool) {
+// Include passes to read the documents of another file, such as a manifest, that the node
+// names or holds. Both files count against the same limits. The other file's problems are
+// reported at the node, and ok is true if it has none.
+func (n Node) Include(name string, data []byte, read func(documents []Node)) (ok bool) {
 	inner := &File{problems: map[Problem]int{}, used: n.file.used}
 	read(inner.Documents(data))
 	for _, problem := range inner.Problems() {
-		n.file.note(n.line, fmt.Sprintf("line %d of %s: %s", problem.Line, PathExcerpt(name), problem.Text))
+		n.file.record(n.line, fmt.Sprintf("line %d of %s: %s", problem.Line, PathExcerpt(name), problem.Text))
 	}
 	return len(inner.problems) == 0
 }
@@ -84,11 +94,11 @@ func (n Node) Include(name string, data []byte, read func(documents []Node)) (so
 func (f *File) errorf(line int, format string, args ...any) {
 	if !f.used.stopped() {
 		f.used.reports++
-		f.note(line, fmt.Sprintf(format, args...))
+		f.record(line, fmt.Sprintf(format, args...))
 	}
 }
 
-func (f *File) note(line int, text string) {
+func (f *File) record(line int, text string) {
 	problem := Problem{line, printable.Line(truncate.Middle(text, maxProblem))}
 	if _, known := f.problems[problem]; !known {
 		f.problems[problem] = len(f.problems)

@@ -19,9 +19,9 @@ const (
 	maxTextBytes = 8 << 20
 )
 
-// The limits of what is said about a file, and of the work spent on saying it well.
+// The limits on error messages, and on the work of finding their lines and suggestions.
 const (
-	// maxShown is how many problems an error lists, and maxReports after how many the check ends.
+	// An error lists maxShown problems, and the check ends after maxReports.
 	maxShown   = 20
 	maxReports = 1000
 	// maxExcerpt and maxPathExcerpt are how many characters of the file a problem quotes.
@@ -30,7 +30,7 @@ const (
 	// maxList is the length of a list of valid words, and maxProblem that of a whole problem.
 	maxList    = 1600
 	maxProblem = 2000
-	// maxFlowValues is more than any line has room for.
+	// maxFlowValues is how many keys and values Flow shows, which is more than fit on a line.
 	maxFlowValues = 200
 	// maxComparisons is enough for maxShown misspelled hosts in the largest lab.
 	maxComparisons = 25_000
@@ -44,17 +44,17 @@ var tooDeep = fmt.Sprintf("lists, maps and merge keys are nested more than %d de
 type usage struct {
 	values, aliased, textBytes     int
 	reports, comparisons, reparsed int
-	// refused is set once the content is past a limit, or too costly to go on with.
-	refused bool
+	// aborted is set once the content is past a limit, or too costly to check further.
+	aborted bool
 }
 
 // stopped reports whether the check has ended early. The file then has a problem that says why.
-func (u *usage) stopped() bool { return u.refused || u.reports >= maxReports }
+func (u *usage) stopped() bool { return u.aborted || u.reports >= maxReports }
 
-// refuse notes a problem that ends the check.
-func (f *File) refuse(line int, format string, args ...any) {
+// abort records a problem that ends the check.
+func (f *File) abort(line int, format string, args ...any) {
 	f.errorf(line, format, args...)
-	f.used.refused = true
+	f.used.aborted = true
 }
 
 // Excerpt shortens text from a file, for a problem to quote.

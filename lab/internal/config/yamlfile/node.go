@@ -10,7 +10,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/output/suggest"
 )
 
-// Node is a value in a file. A method that reads it notes what is wrong with it
+// Node is a value in a file. A method that reads it records what is wrong with it
 // in the File, and then returns a zero value. The zero Node is an absent one,
 // which reads as zero and has no problems.
 type Node struct {
@@ -20,7 +20,7 @@ type Node struct {
 	line int
 }
 
-// Name is what problems call the node: as a rule, its key.
+// Name is how problems refer to the node. It is usually its key.
 func (n Node) Name() string { return n.name }
 
 // Line is where the node starts. For a list or a map under a key, it is the key's line.
@@ -47,20 +47,20 @@ func (n Node) IsMap() bool { return n.is(yaml.MappingNode) }
 func (n Node) is(kind yaml.Kind) bool { return n.Present() && n.node.Kind == kind }
 
 // Stopped reports whether the file is past a limit, or has so many problems that no more
-// are noted. A loop over a long list can then end.
+// are recorded. A loop over a long list can then end.
 func (n Node) Stopped() bool { return n.Present() && n.file.used.stopped() }
 
-// Errorf notes a problem at the node, as "cause; remedy". It may quote the file only by Excerpt.
+// Errorf records a problem at the node, as "cause; remedy". Text from the file must go through Excerpt.
 func (n Node) Errorf(format string, args ...any) {
 	if n.Present() {
 		n.file.errorf(n.line, format, args...)
 	}
 }
 
-// Unknown notes that word is not one of the valid ones, and names the nearest.
+// Unknown records that word is not one of the valid ones, and names the nearest.
 func (n Node) Unknown(noun, word string, valid []string) { n.unknown(noun, word, valid, false) }
 
-// Misspelled is Unknown only for a word that is near a valid one. It reports whether it is.
+// Misspelled is like Unknown, but records a problem and returns true only if a valid word is near.
 func (n Node) Misspelled(noun, word string, valid []string) bool {
 	return n.unknown(noun, word, valid, true) != ""
 }
@@ -98,7 +98,7 @@ func choices(valid []string, nearest string) string {
 	return "use one of: " + list
 }
 
-// List returns the items of a list that is not empty. Problems call each one item.
+// List returns the items of a list that is not empty. item is their Name, such as "a host".
 func (n Node) List(item string) []Node {
 	if !n.IsList() && !n.IsNull() {
 		n.Errorf(`%s is not a list; start each item with "- "`, n.name)
@@ -150,12 +150,12 @@ func (n Node) Pairs() []Pair {
 type Map struct {
 	// Values are those of the known keys, in the file's order.
 	Values []Node
-	// Sound is false if the node is no map, or has an unknown key. What it lacks
-	// may then be only misspelled.
+	// Sound is false if the node is not a map, or has an unknown key. A key that
+	// seems to be missing may then only be misspelled.
 	Sound bool
 
 	node Node
-	// misspelled holds the keys that the unknown ones are near.
+	// misspelled holds the valid keys that were suggested for unknown ones.
 	misspelled []string
 }
 
@@ -171,22 +171,16 @@ func (n Node) Map(keys ...string) Map {
 			return Map{}
 		}
 		key := pair.Value.name
-		if m.Get(key).Present() {
-			pair.Key.Errorf("the key %q is already on line %d; keep one of them", key, m.Get(key).line)
-			continue
-		}
-		if slices.Contains(keys, key) {
+		switch before, _, joined := strings.Cut(key, ":"); {
+		case m.Get(key).Present(): // The two differ in the spaces around them.
+			pair.Key.Errorf(repeatedKey, key, m.Get(key).line)
+		case slices.Contains(keys, key):
 			m.Values = append(m.Values, pair.Value)
-			continue
-		}
-		m.Sound = false
-		if before, _, joined := strings.Cut(key, ":"); joined && slices.Contains(keys, before) {
+		case joined && slices.Contains(keys, before):
 			pair.Key.Errorf("%q is joined to its value; put a space after the colon", before+":")
-			m.misspelled = append(m.misspelled, before)
-			continue
-		}
-		if meant := pair.Key.unknown("key", key, keys, false); meant != "" {
-			m.misspelled = append(m.misspelled, meant)
+			m.Sound, m.misspelled = false, append(m.misspelled, before)
+		default:
+			m.Sound, m.misspelled = false, append(m.misspelled, pair.Key.unknown("key", key, keys, false))
 		}
 	}
 	return m
@@ -207,58 +201,4 @@ func (m Map) Need(key string) Node {
 		m.node.Errorf("%s has no %s; add that key", m.node.name, key)
 	}
 	return value
-}
-
-// Size counts the keys and values of the node, and itself.
-func (n Node) Size() int { return size(n.node) }
-
-func size(node *yaml.Node) int {
-	total := 1
-	for _, child := range node.Content {
-		total += size(child)
-	}
-	return total
-}
-
-// Flow returns the node as YAML on one line, to show. Of a large one it has only the start.
-func (n Node) Flow() (string, error) {
-	room := maxFlowValues
-	text, err := yaml.Marshal(inFlow(start(n.node, &room)))
-	return strings.TrimSpace(string(text)), err
-}
-
-// start copies a tree until there is no room for more nodes.
-func start(node *yaml.Node, room *int) *yaml.Node {
-	part := *node
-	part.Content = nil
-	*room--
-	for i, child := range node.Content {
-		if isValueOfKey := node.Kind == yaml.MappingNode && i%2 == 1; *room <= 0 && !isValueOfKey {
-			break
-		}
-		part.Content = append(part.Content, start(child, room))
-	}
-	return &part
-}
-
-// YAML returns the node as a document of its own. It is in flow style, since indentation
-// would multiply its size by its depth.
-func (n Node) YAML() ([]byte, error) { return yaml.Marshal(inFlow(n.node)) }
-
-// inFlow copies a tree, with its lists and maps in flow style, and each scalar on one line.
-func inFlow(node *yaml.Node) *yaml.Node {
-	styled := *node
-	styled.Content = nil
-	switch {
-	case node.Kind != yaml.ScalarNode:
-		styled.Style = yaml.FlowStyle
-	case node.Tag == "!!null":
-		styled.Value = "null"
-	case node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 || strings.ContainsAny(node.Value, "\n\u0085\u2028\u2029"):
-		styled.Style = yaml.DoubleQuotedStyle
-	}
-	for _, child := range node.Content {
-		styled.Content = append(styled.Content, inFlow(child))
-	}
-	return &styled
 }

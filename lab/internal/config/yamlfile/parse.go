@@ -33,22 +33,21 @@ func (f *File) OptionalDocument(data []byte) Node {
 }
 
 // Documents parses a file, and returns those of its documents that are not empty.
-// The problems that it finds quote no value.
+// Its problems quote no value, since a manifest may hold secrets.
 func (f *File) Documents(data []byte) []Node {
 	if len(data) > maxBytes {
-		f.refuse(1, "this is larger than 1 MiB; split it")
+		f.abort(1, "this is larger than 1 MiB; split it")
 	}
-	if f.spendText(1, len(data)); f.used.stopped() {
+	if f.countText(1, len(data)); f.used.stopped() {
 		return nil
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		f.errorf(1, notText)
-		return nil
-	}
-	if line, found := findTagDirective(text); found {
-		f.errorf(line, "%%TAG directives are not supported; remove this line")
-		return nil
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // Invalid UTF-16 becomes U+FFFD, not an error.
+	// The parser would copy a directive's prefix into every tag that uses it, without limit.
+	if bytes.Contains(text, []byte("%TAG")) {
+		if match := tagDirective.FindIndex(text); match != nil {
+			f.errorf(1+bytes.Count(text[:match[1]], []byte("\n")), "%%TAG directives are not supported; remove this line")
+			return nil
+		}
 	}
 	roots, read, err := parse(text)
 	if err != nil {
@@ -57,11 +56,11 @@ func (f *File) Documents(data []byte) []Node {
 	}
 	var documents []Node
 	for _, root := range roots {
-		plain := f.expand(root, nil, 0)
+		expanded := f.expand(root, nil, 0)
 		if f.used.stopped() {
 			return nil
 		}
-		if document := (Node{f, plain, "the file", plain.Line}); !document.IsNull() {
+		if document := (Node{f, expanded, "the file", expanded.Line}); !document.IsNull() {
 			documents = append(documents, document)
 		}
 	}
@@ -70,20 +69,7 @@ func (f *File) Documents(data []byte) []Node {
 
 var tagDirective = regexp.MustCompile(`(?:^|[\n\r\x{85}\x{2028}\x{2029}\x{feff}])%TAG[ \t]`)
 
-// findTagDirective must come before the parser, which copies a directive's prefix into
-// every tag that uses it, without limit.
-func findTagDirective(text []byte) (line int, found bool) {
-	if !bytes.Contains(text, []byte("%TAG")) {
-		return 0, false
-	}
-	match := tagDirective.FindIndex(text)
-	if match == nil {
-		return 0, false
-	}
-	return 1 + bytes.Count(text[:match[1]], []byte("\n")), true
-}
-
-// parse also returns how many bytes the parser has read.
+// parse returns the root of each document, and how many bytes the parser has read.
 func parse(text []byte) (roots []*yaml.Node, read int, err error) {
 	reader := &lineReader{text: text}
 	decoder := yaml.NewDecoder(reader)

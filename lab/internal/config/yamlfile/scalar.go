@@ -26,7 +26,7 @@ func (n Node) Text() string {
 	return n.Raw()
 }
 
-// ShortText is Text for what is no script or manifest, and so has no need to be long.
+// ShortText is Text with a limit on its length. It is for all but scripts and manifests.
 func (n Node) ShortText() string {
 	text := n.Text()
 	if len(text) > maxLine {
@@ -66,8 +66,8 @@ func (n Node) Bool() (value, ok bool) {
 	return false, false
 }
 
-// Int reads a decimal number from least to most. One of the units may follow it.
-func (n Node) Int(least, most int, units ...string) (value int, ok bool) {
+// Int reads a decimal number from low to high. One of the units may follow it.
+func (n Node) Int(low, high int, units ...string) (value int, ok bool) {
 	word := n.Word()
 	if word == "" {
 		return 0, false
@@ -82,10 +82,10 @@ func (n Node) Int(least, most int, units ...string) (value int, ok bool) {
 		n.Errorf("%s cannot be %.60q; write a whole number of %s", n.name, word, units[0])
 	case malformed:
 		n.Errorf("%s cannot be %.60q; write a whole number, in digits alone", n.name, word)
-	case value < least:
-		n.Errorf("%s cannot be %.60s; use at least %d", n.name, word, least)
-	case value > most:
-		n.Errorf("%s cannot be %.60s; use at most %d", n.name, word, most)
+	case value < low:
+		n.Errorf("%s cannot be %.60s; use at least %d", n.name, word, low)
+	case value > high:
+		n.Errorf("%s cannot be %.60s; use at most %d", n.name, word, high)
 	default:
 		return value, true
 	}

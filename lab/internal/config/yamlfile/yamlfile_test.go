@@ -79,13 +79,31 @@ func TestAliasesAndMergesAreWrittenOut(t *testing.T) {
 	assert.Equal(t, `{y: 2, z: "two\nlines\n", x: null}`, flow)
 }
 
+// Other YAML libraries get these wrong without an error. See the package comment.
+func TestNothingIsDroppedOrMoved(t *testing.T) {
+	for text, want := range map[string]string{
+		"a: 1\n---\n# empty\n---\nb: 2\n": "1: {a: 1}; 5: {b: 2}; ",
+		"a:\n-\nb: 1\n":                   "1: {a: [null], b: 1}; ",
+		"# one\r\n# two\r\na: 1\r\n":      "3: {a: 1}; ",
+	} {
+		file, got := New("f"), ""
+		for _, document := range file.Documents([]byte(text)) {
+			flow, err := document.Flow()
+			require.NoError(t, err)
+			got += fmt.Sprintf("%d: %s; ", document.Line(), flow)
+		}
+		require.NoError(t, file.Err())
+		assert.Equal(t, want, got)
+	}
+}
+
 func TestASyntaxErrorInALargeFileIsFoundWithFewParses(t *testing.T) {
 	half := strings.Repeat("- {a: 1}\n", 2000)
-	for _, slip := range []string{"- a: b: c\n", "- \"open\n", "- {a: 1\n", "\t- 1\n", "- *a\n", "- caf\xe9\n", "a: 1\n"} {
-		file, text := New("f"), half+slip+half
+	for _, mistake := range []string{"- a: b: c\n", "- \"open\n", "- {a: 1\n", "\t- 1\n", "- *a\n", "- caf\xe9\n", "a: 1\n"} {
+		file, text := New("f"), half+mistake+half
 		file.Document([]byte(text))
-		assert.ErrorContains(t, file.Err(), "f:2001: ", slip)
-		assert.Less(t, file.used.reparsed, 2*len(text), slip)
+		assert.ErrorContains(t, file.Err(), "f:2001: ", mistake)
+		assert.Less(t, file.used.reparsed, 2*len(text), mistake)
 	}
 }
 
