@@ -1,6 +1,6 @@
 // Package reload replaces a program inside a running container. A new image and a new
-// pod would take many times as long. The two sides share a directory: the host puts
-// builds there, and the container's Runner says what became of each.
+// pod would take many times as long. The host and the container share a directory: the
+// host puts builds there, and the container's Runner writes the outcome of each.
 package reload
 
 import (
@@ -18,7 +18,7 @@ import (
 // Directory is the shared directory, as one side sees it.
 type Directory string
 
-// The names in it. The programs are the caller's to put there.
+// The files in the directory. The caller copies the two programs there.
 const (
 	RunnerProgram = "reloader"
 	DelveProgram  = "dlv"
@@ -38,59 +38,60 @@ const (
 	DelvePort = 2345
 )
 
-// Path returns that of a file in the directory.
-func (f Directory) Path(name string) string { return filepath.Join(string(f), name) }
+// Path returns the path of a file in the directory.
+func (d Directory) Path(name string) string { return filepath.Join(string(d), name) }
 
-// Create makes the directory. The container's user is a stranger to the host and may write
-// in it, so its parent must keep other users out.
-func (f Directory) Create() error {
-	return errors.Join(os.MkdirAll(f.Path(outcomes), 0o755), os.Chmod(f.Path(outcomes), 0o777))
+// Create makes the directory. Any user may write outcomes, since the container's user is
+// not one of the host's, so the parent directory must keep other users out.
+func (d Directory) Create() error {
+	return errors.Join(os.MkdirAll(d.Path(outcomes), 0o755), os.Chmod(d.Path(outcomes), 0o777))
 }
 
 // Current names the build that is to run, if there is one.
-func (f Directory) Current() string {
-	build, _ := os.Readlink(f.Path(current))
+func (d Directory) Current() string {
+	build, _ := os.Readlink(d.Path(current))
 	return build
 }
 
-// Offer makes a program on the same file system the current build, and names it. The
-// file must be replaced, never rewritten, as go build does.
-func (f Directory) Offer(program string) (build string, err error) {
+// Offer makes a program the current build, and returns the build's name. The build is a hard
+// link, so the program must be on the same file system, and be replaced rather than rewritten
+// when it changes. go build does that.
+func (d Directory) Offer(program string) (build string, err error) {
 	offered, err := os.Stat(program)
 	if err != nil {
 		return "", err
 	}
-	if running, err := os.Stat(f.Path(current)); err == nil && os.SameFile(offered, running) {
-		return f.Current(), nil
+	if running, err := os.Stat(d.Path(current)); err == nil && os.SameFile(offered, running) {
+		return d.Current(), nil
 	}
 	build = buildPrefix + strings.ToLower(rand.Text()[:8])
-	if err := errors.Join(os.Chmod(program, 0o755), os.Link(program, f.Path(build))); err != nil {
+	if err := errors.Join(os.Chmod(program, 0o755), os.Link(program, d.Path(build))); err != nil {
 		return "", err
 	}
-	if err := staging.Link(build, f.Path(current)); err != nil {
+	if err := staging.Link(build, d.Path(current)); err != nil {
 		return "", err
 	}
-	entries, err := os.ReadDir(string(f))
+	entries, err := os.ReadDir(string(d))
 	for _, entry := range entries {
 		if name := entry.Name(); strings.HasPrefix(name, buildPrefix) && name != build {
-			err = errors.Join(err, os.Remove(f.Path(name)))
+			err = errors.Join(err, os.Remove(d.Path(name)))
 		}
 	}
 	return build, err
 }
 
-// Outcome is what became of a build in one pod.
+// Outcome says whether a build became ready in one pod.
 type Outcome struct {
 	Build string
-	// Failure is empty once it is ready.
+	// Failure is empty if the build is ready.
 	Failure string
 }
 
-func (f Directory) outcomeFile(pod string) string { return filepath.Join(f.Path(outcomes), pod) }
+func (d Directory) outcomeFile(pod string) string { return filepath.Join(d.Path(outcomes), pod) }
 
-// Outcome returns the last that a pod's Runner has reported, or else the zero one.
-func (f Directory) Outcome(pod string) (outcome Outcome) {
-	file, err := os.Open(f.outcomeFile(pod))
+// Outcome returns the last outcome that a pod's Runner has reported, or the zero value.
+func (d Directory) Outcome(pod string) (outcome Outcome) {
+	file, err := os.Open(d.outcomeFile(pod))
 	if err != nil {
 		return outcome
 	}
@@ -101,10 +102,10 @@ func (f Directory) Outcome(pod string) (outcome Outcome) {
 	return outcome
 }
 
-func (f Directory) report(pod string, outcome Outcome) error {
+func (d Directory) report(pod string, outcome Outcome) error {
 	data, err := json.Marshal(outcome)
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(f.outcomeFile(pod), data, 0o644), os.Chmod(f.outcomeFile(pod), 0o644))
+	return errors.Join(os.WriteFile(d.outcomeFile(pod), data, 0o644), os.Chmod(d.outcomeFile(pod), 0o644))
 }

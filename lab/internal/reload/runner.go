@@ -8,26 +8,28 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
-	lookInterval = 25 * time.Millisecond
-	// restartDelay is the kubelet's, in a lab.
+	pollInterval = 25 * time.Millisecond
+	// restartDelay matches the delay of a lab's kubelet.
 	restartDelay = 2 * time.Second
 	// stopTimeout is within the pod's grace period.
 	stopTimeout = 10 * time.Second
-	// lastWords is how much of a failed program's output its Outcome holds.
-	lastWords = 2 << 10
+	// maxOutput is how much of a failed program's output its Outcome holds.
+	maxOutput = 2 << 10
 )
 
-// Runner keeps the current build running. An old build ends before the new one
-// starts, and is told to, so that it can give up its ports and its lease.
+// Runner keeps the current build running. The old build gets SIGTERM and ends before
+// the new one starts, so that it gives up its ports and its lease.
 type Runner struct {
 	Directory Directory
 	Pod       string
 	// Command returns the command line that runs a program.
 	Command func(program string) []string
-	// Ready reports whether the program serves by now.
+	// Ready reports whether the program is serving.
 	Ready func(context.Context) bool
 	// Log gets the program's output, and the runner's own lines.
 	Log io.Writer
@@ -60,7 +62,7 @@ func (r Runner) whileCurrent(ctx context.Context, build string) (context.Context
 	return ctx, cancel
 }
 
-// run returns how the build ended.
+// run runs a build, and describes how it ended.
 func (r Runner) run(ctx context.Context, build string) string {
 	fmt.Fprintf(r.Log, "reloader: starting %s\n", build)
 	var last tail
@@ -81,7 +83,7 @@ func (r Runner) run(ctx context.Context, build string) string {
 			r.report(Outcome{Build: build})
 		}
 	}()
-	_ = cmd.Wait() // The state has all that it could tell.
+	_ = cmd.Wait() // ProcessState has the exit status.
 	ended()
 	<-probed
 	return strings.TrimSpace(fmt.Sprintf("it ended with %s\n%s", cmd.ProcessState, last))
@@ -95,21 +97,14 @@ func (r Runner) report(outcome Outcome) {
 
 // until reports whether the condition was met before ctx ended.
 func until(ctx context.Context, condition func(context.Context) bool) bool {
-	for !condition(ctx) {
-		select {
-		case <-time.After(lookInterval):
-		case <-ctx.Done():
-			return false
-		}
-	}
-	return true
+	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) { return condition(ctx), nil }) == nil
 }
 
-// tail keeps the lastWords that are written to it.
+// tail keeps the last maxOutput bytes that are written to it.
 type tail []byte
 
 func (t *tail) Write(data []byte) (int, error) {
 	*t = append(*t, data...)
-	*t = (*t)[max(0, len(*t)-lastWords):]
+	*t = (*t)[max(0, len(*t)-maxOutput):]
 	return len(data), nil
 }
