@@ -1,5 +1,5 @@
-// Package printable keeps a guest, a command, a file or the cluster from steering
-// the user's terminal or spoiling a report.
+// Package printable escapes text from a guest, a command, a file or the cluster, so that
+// it cannot control the user's terminal or corrupt a report.
 package printable
 
 import (
@@ -12,7 +12,7 @@ import (
 // styling matches the sequences that colour a terminal or move its cursor.
 var styling = regexp.MustCompile("\x1b\\[[0-?]*[ -/]*[@-~]")
 
-// Text drops terminal styling, and spells out whatever else would be invisible
+// Text drops terminal styling, and escapes any other character that is invisible
 // or would reorder the text around it.
 func Text(text string) string {
 	var out strings.Builder

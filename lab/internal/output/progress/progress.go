@@ -10,7 +10,7 @@ import (
 // Kind says what happened to a step.
 type Kind string
 
-// A step is Started, then Done, Failed, or Stopped from outside. A Note belongs to no step.
+// A step is Started, then Done, Failed, or Stopped because its context has ended.
 const (
 	Started Kind = "started"
 	Done    Kind = "done"
@@ -44,5 +44,5 @@ func (r Reporter) Step(ctx context.Context, text string, do func() error) error 
 	return err
 }
 
-// Note reports a remark.
+// Note reports a message that belongs to no step.
 func (r Reporter) Note(text string) { r(Event{Kind: Note, Text: text}) }

@@ -19,7 +19,7 @@ func Hint(word string, valid []string) string {
 	return "use one of: " + List(valid)
 }
 
-// List joins words with commas, and gives a long run of numbered ones by its ends.
+// List joins words with commas, and shortens a long numbered run to "host-0 to host-9".
 func List(words []string) string {
 	const longestRun = 5
 	var parts []string
@@ -40,23 +40,23 @@ func List(words []string) string {
 
 // follows reports whether next is word with its final number raised by one.
 func follows(word, next string) bool {
-	stem := strings.TrimRight(word, "0123456789")
-	number, err := strconv.Atoi(word[len(stem):])
-	return err == nil && next == stem+strconv.Itoa(number+1)
+	prefix := strings.TrimRight(word, "0123456789")
+	number, err := strconv.Atoi(word[len(prefix):])
+	return err == nil && next == prefix+strconv.Itoa(number+1)
 }
 
-// Nearest returns the valid word that is most like word, or the first of several.
-// It is near if a third of the letters or fewer differ, or if one word holds the other.
+// Nearest returns the valid word that is most like word, or the first in a tie.
+// It is near if a third of the letters or fewer differ, or if one word contains the other.
 func Nearest(word string, valid []string) (nearest string, near bool) {
 	typed := fold(word)
-	slip := max(1, len(typed)/3)
-	var least int
+	maxEdits := max(1, len(typed)/3)
+	var fewest int
 	for i, candidate := range valid {
 		meant := fold(candidate)
 		edits := distance(typed, meant)
-		alike := len(typed) > 0 && edits <= slip || holds(typed, meant) || holds(meant, typed)
-		if i == 0 || alike && !near || alike == near && edits < least {
-			nearest, least, near = candidate, edits, alike
+		alike := len(typed) > 0 && edits <= maxEdits || contains(typed, meant) || contains(meant, typed)
+		if i == 0 || alike && !near || alike == near && edits < fewest {
+			nearest, fewest, near = candidate, edits, alike
 		}
 	}
 	return nearest, near
@@ -67,8 +67,8 @@ func fold(word string) []rune {
 	return letters[:min(len(letters), maxWord)]
 }
 
-// holds ignores a part that is short enough to be there by chance.
-func holds(whole, part []rune) bool {
+// contains ignores a part that is short enough to be there by chance.
+func contains(whole, part []rune) bool {
 	return len(part) >= 4 && strings.Contains(string(whole), string(part))
 }
 

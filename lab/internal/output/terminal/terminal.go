@@ -1,4 +1,4 @@
-// Package terminal lends the user's terminal to a program in another session.
+// Package terminal connects the user's terminal to a program in another session.
 package terminal
 
 import (
@@ -27,7 +27,7 @@ type Relay struct {
 	drained    chan struct{}
 }
 
-// NewRelay makes the terminal in raw, and passes keys, output and size along.
+// NewRelay puts the terminal in into raw mode, and forwards input, output and the window size.
 func NewRelay(in, out *os.File) (*Relay, error) {
 	master, device, err := pty.Open()
 	if err != nil {
@@ -53,7 +53,7 @@ func NewRelay(in, out *os.File) (*Relay, error) {
 	return r, nil
 }
 
-// Close shows the program's last output and gives the user's terminal back.
+// Close shows the program's last output and restores the user's terminal.
 func (r *Relay) Close() {
 	signal.Stop(r.resized)
 	close(r.resized)

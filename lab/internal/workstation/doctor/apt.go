@@ -9,7 +9,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/hostdeps"
 )
 
-// aptLine returns the command that meets the needs on this machine.
+// aptLine returns the command that installs the missing packages on this machine.
 func (m machine) aptLine(missing []hostdeps.Need) string {
 	var packages []string
 	for _, need := range missing {

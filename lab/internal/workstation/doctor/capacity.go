@@ -17,7 +17,7 @@ const (
 const (
 	// BaseMemory is for the management cluster and the lab's own services.
 	BaseMemory = 2 * gib
-	// ClusterMemory and ClusterDisk are for a second one.
+	// ClusterMemory and ClusterDisk are for each further management cluster.
 	ClusterMemory = gib + 256*mib
 	ClusterDisk   = gib + 512*mib
 	// HostOverhead is for each host's QEMU and BMC, beside the host's own memory.
@@ -44,16 +44,16 @@ func checkMemory(m machine, needs Needs) Result {
 	}
 	available, needed, fit := kib*1024, BaseMemory+needs.extraClusters()*ClusterMemory+int64(needs.Sim)*SimMemory, 0
 	for _, host := range needs.Hosts {
-		if needed += needs.touched(host) + HostOverhead; needed <= available {
+		if needed += needs.expectedMemory(host) + HostOverhead; needed <= available {
 			fit++
 		}
 	}
 	detail := fmt.Sprintf("%s available, %s needed", Size(available), Size(needed))
 	if available >= needed {
-		growth := state.DefaultMemoryMiB*mib - needs.touched(state.DefaultHost(0))
-		if lack := needed + growth - available; lack > 0 && slices.ContainsFunc(needs.Hosts, hasDefaultMemory) {
+		growth := state.DefaultMemoryMiB*mib - needs.expectedMemory(state.DefaultHost(0))
+		if shortage := needed + growth - available; shortage > 0 && slices.ContainsFunc(needs.Hosts, hasDefaultMemory) {
 			return warn(detail+fmt.Sprintf("; a host takes up to %s more as a Kubernetes node", Size(growth)),
-				fmt.Sprintf("run only tiny machines, or free %s of memory", Size(lack)))
+				fmt.Sprintf("run only tiny machines, or free %s of memory", Size(shortage)))
 		}
 		return ok(detail)
 	}
@@ -73,8 +73,8 @@ func (n Needs) extraClusters() int64 { return int64(max(0, n.Clusters-1)) }
 
 func hasDefaultMemory(host state.Host) bool { return host.MemoryMiB == state.DefaultMemoryMiB }
 
-// touched returns how much of its memory a host is counted with.
-func (n Needs) touched(host state.Host) int64 {
+// expectedMemory returns how much of its memory a host is expected to use.
+func (n Needs) expectedMemory(host state.Host) int64 {
 	switch {
 	case !hasDefaultMemory(host):
 		return int64(host.MemoryMiB) * mib
@@ -85,7 +85,7 @@ func (n Needs) touched(host state.Host) int64 {
 }
 
 func checkDisk(m machine, needs Needs) Result {
-	own, err := m.fileSystemOf(needs.StateDir)
+	labs, err := m.fileSystemOf(needs.StateDir)
 	if err != nil {
 		return fail(fmt.Sprintf("cannot use %s: %v", needs.StateDir, err), "move away what is in that directory's place")
 	}
@@ -93,19 +93,19 @@ func checkDisk(m machine, needs Needs) Result {
 	if err != nil {
 		return fail(fmt.Sprintf("cannot use %s: %v", needs.CacheDir, err), "set B7LAB_CACHE to another directory")
 	}
-	type use struct {
+	type usage struct {
 		directories  string
 		free, needed int64
 	}
 	stateDisk, growth := diskNeeds(needs.Hosts)
 	stateDisk += needs.extraClusters() * ClusterDisk
-	uses := []use{{needs.StateDir, own.free, stateDisk}, {needs.CacheDir, cache.free, CacheDisk}}
-	if own.device == cache.device {
-		uses = []use{{needs.StateDir + " and " + needs.CacheDir, own.free, stateDisk + CacheDisk}}
+	usages := []usage{{needs.StateDir, labs.free, stateDisk}, {needs.CacheDir, cache.free, CacheDisk}}
+	if labs.device == cache.device {
+		usages = []usage{{needs.StateDir + " and " + needs.CacheDir, labs.free, stateDisk + CacheDisk}}
 	}
 
 	var details, remedies []string
-	for _, u := range uses {
+	for _, u := range usages {
 		details = append(details, fmt.Sprintf("%s free, %s needed for %s", Size(u.free), Size(u.needed), u.directories))
 		if u.free < u.needed {
 			remedies = append(remedies, fmt.Sprintf("free %s on the file system of %s", Size(u.needed-u.free), u.directories))
@@ -114,7 +114,7 @@ func checkDisk(m machine, needs Needs) Result {
 	if len(remedies) > 0 {
 		return fail(strings.Join(details, "; "), strings.Join(remedies, "; "))
 	}
-	spare := uses[0].free - uses[0].needed
+	spare := usages[0].free - usages[0].needed
 	if spare < growth {
 		return warn(strings.Join(details, "; ")+fmt.Sprintf("; the hosts' large disks take %s more if they are filled", Size(growth)),
 			fmt.Sprintf("write little to them, free %s, or lower sizeGiB in %s", Size(growth-spare), needs.HostsFile))
@@ -126,8 +126,8 @@ func checkDisk(m machine, needs Needs) Result {
 	return ok(strings.Join(details, "; "))
 }
 
-// diskNeeds returns what a lab's directory needs, and how much room its hosts have
-// asked for beyond that of default disks.
+// diskNeeds returns what a lab's directory needs, and how much more its hosts can write
+// because their disks are larger than the default.
 func diskNeeds(hosts []state.Host) (needed, growth int64) {
 	needed = BaseDisk
 	for _, host := range hosts {
@@ -139,7 +139,7 @@ func diskNeeds(hosts []state.Host) (needed, growth int64) {
 	return needed, growth
 }
 
-// Size writes an amount of memory or disk for people.
+// Size formats an amount of memory or disk as "512 MiB" or "1.5 GiB".
 func Size(bytes int64) string {
 	if bytes < gib {
 		return fmt.Sprintf("%d MiB", (bytes+mib-1)/mib)

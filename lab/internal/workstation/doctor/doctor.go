@@ -21,7 +21,7 @@ type Needs struct {
 	Sim int
 	// Clusters counts the management clusters. Zero means one.
 	Clusters int
-	// FullInspector says that the lab has it even if no host needs it.
+	// FullInspector is set if the lab uses the full inspector even though no host needs it.
 	FullInspector bool
 	// CacheDir and StateDir need not exist yet.
 	CacheDir, StateDir string

@@ -18,231 +18,231 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
-// world is a machine that has just what its lab needs, until a test changes it.
-type world struct {
+// fixture is a machine that has just what its lab needs, until a test changes it.
+type fixture struct {
 	machine
 	needs Needs
 	files fstest.MapFS
 	disks map[string]fileSystem
 }
 
-func newWorld() *world {
-	w := &world{
+func newFixture() *fixture {
+	f := &fixture{
 		needs: Needs{Tools: "/src/bin", Hosts: state.DefaultHosts(3), CacheDir: "/cache", StateDir: "/state"},
 		disks: map[string]fileSystem{"/state": {1, 5*gib + 256*mib}, "/cache": {2, CacheDisk}},
 	}
-	w.machine = machine{platform: "linux/amd64", hasKVM: true, fileSystemOf: func(directory string) (fileSystem, error) {
-		if disk, found := w.disks[directory]; found {
+	f.machine = machine{platform: "linux/amd64", hasKVM: true, fileSystemOf: func(directory string) (fileSystem, error) {
+		if disk, found := f.disks[directory]; found {
 			return disk, nil
 		}
 		return fileSystem{}, syscall.ENOTDIR
 	}}
-	w.Host, w.files = hostdepstest.Debian()
-	w.files["dev/net/tun"] = &fstest.MapFile{Mode: fs.ModeDevice | fs.ModeCharDevice}
-	w.write("proc/meminfo", "MemTotal:       16000000 kB\nMemFree:  100 kB\nMemAvailable:    5636096 kB\n")
-	w.write("proc/sys/fs/inotify/max_user_instances", "128\n")
-	w.write("proc/sys/fs/inotify/max_user_watches", "8192\n")
-	w.write("sys/fs/cgroup/cgroup.controllers", "cpuset cpu io memory pids\n")
+	f.Host, f.files = hostdepstest.Debian()
+	f.files["dev/net/tun"] = &fstest.MapFile{Mode: fs.ModeDevice | fs.ModeCharDevice}
+	f.write("proc/meminfo", "MemTotal:       16000000 kB\nMemFree:  100 kB\nMemAvailable:    5636096 kB\n")
+	f.write("proc/sys/fs/inotify/max_user_instances", "128\n")
+	f.write("proc/sys/fs/inotify/max_user_watches", "8192\n")
+	f.write("sys/fs/cgroup/cgroup.controllers", "cpuset cpu io memory pids\n")
 	for _, name := range tools.Required() {
-		w.write("src/bin/"+name, "content")
+		f.write("src/bin/"+name, "content")
 	}
-	return w
+	return f
 }
 
-func (w *world) write(name, content string) { w.files[name] = &fstest.MapFile{Data: []byte(content)} }
+func (f *fixture) write(name, content string) { f.files[name] = &fstest.MapFile{Data: []byte(content)} }
 
 // install makes the tools an installed copy, whose sushy-tools serves these Pythons.
-func (w *world) install(pythons ...string) {
-	w.write("src/bin/"+tools.InstallMark, "")
-	w.aptKnows = func(string) bool { return false }
+func (f *fixture) install(pythons ...string) {
+	f.write("src/bin/"+tools.InstallMark, "")
+	f.aptKnows = func(string) bool { return false }
 	for _, python := range pythons {
-		w.write("src/bin/tools/sushy/lib/"+python+"/site-packages/six.py", "")
+		f.write("src/bin/tools/sushy/lib/"+python+"/site-packages/six.py", "")
 	}
 }
 
-func (w *world) problems(ctx context.Context) []Result {
-	return slices.DeleteFunc(run(ctx, w.machine, w.needs), func(r Result) bool { return r.Status == OK })
+func (f *fixture) problems(ctx context.Context) []Result {
+	return slices.DeleteFunc(run(ctx, f.machine, f.needs), func(r Result) bool { return r.Status == OK })
 }
 
 func TestMachinesThatAreReady(t *testing.T) {
-	for name, change := range map[string]func(*world){
-		"just enough of everything": func(*world) {},
-		"root without sudo":         func(w *world) { w.isRoot = true; delete(w.files, "usr/bin/sudo") },
-		"one file system":           func(w *world) { w.disks = map[string]fileSystem{"/state": {1, 9 * gib}, "/cache": {1, 9 * gib}} },
-		"another distribution":      func(w *world) { w.write("etc/os-release", "ID=fedora\n") },
-		"an installed copy, and no means to make one": func(w *world) {
-			w.install("python3.11", "python3.12")
-			delete(w.files, "usr/lib/python3.11/ensurepip/__init__.py")
+	for name, change := range map[string]func(*fixture){
+		"just enough of everything": func(*fixture) {},
+		"root without sudo":         func(f *fixture) { f.isRoot = true; delete(f.files, "usr/bin/sudo") },
+		"one file system":           func(f *fixture) { f.disks = map[string]fileSystem{"/state": {1, 9 * gib}, "/cache": {1, 9 * gib}} },
+		"another distribution":      func(f *fixture) { f.write("etc/os-release", "ID=fedora\n") },
+		"an installed copy, and no means to make one": func(f *fixture) {
+			f.install("python3.11", "python3.12")
+			delete(f.files, "usr/lib/python3.11/ensurepip/__init__.py")
 		},
-		"no room for a node, and no host that could be one": func(w *world) {
-			w.needs.Hosts = slices.Repeat([]state.Host{{MemoryMiB: 1024}}, 3)
+		"no room for a node, and no host that could be one": func(f *fixture) {
+			f.needs.Hosts = slices.Repeat([]state.Host{{MemoryMiB: 1024}}, 3)
 		},
-		"cgroup v1": func(w *world) {
-			delete(w.files, "sys/fs/cgroup/cgroup.controllers")
+		"cgroup v1": func(f *fixture) {
+			delete(f.files, "sys/fs/cgroup/cgroup.controllers")
 			for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
-				w.write("sys/fs/cgroup/"+controller+"/cgroup.procs", "1\n")
+				f.write("sys/fs/cgroup/"+controller+"/cgroup.procs", "1\n")
 			}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld()
-			change(w)
-			assert.Empty(t, w.problems(t.Context()))
+			f := newFixture()
+			change(f)
+			assert.Empty(t, f.problems(t.Context()))
 		})
 	}
 }
 
 func TestEachProblemNamesItsCauseAndRemedy(t *testing.T) {
 	for name, test := range map[string]struct {
-		change func(*world)
+		change func(*fixture)
 		// Detail and Remedy are parts of the real ones.
 		want Result
 	}{
 		"Arm": {
-			func(w *world) { w.platform = "linux/arm64" },
+			func(f *fixture) { f.platform = "linux/arm64" },
 			Result{"platform", Failure, "linux/arm64", "x86-64"},
 		},
 		"no sudo": {
-			func(w *world) { delete(w.files, "usr/bin/sudo") },
+			func(f *fixture) { delete(f.files, "usr/bin/sudo") },
 			Result{"privileges", Failure, "sudo is not installed", "run as root"},
 		},
 		"package on Debian": {
-			func(w *world) { delete(w.files, "usr/sbin/nft") },
+			func(f *fixture) { delete(f.files, "usr/sbin/nft") },
 			Result{"packages", Failure, "missing nft", "make setup"},
 		},
 		"package elsewhere": {
-			func(w *world) { delete(w.files, "usr/sbin/nft"); w.write("etc/os-release", "ID=fedora\n") },
+			func(f *fixture) { delete(f.files, "usr/sbin/nft"); f.write("etc/os-release", "ID=fedora\n") },
 			Result{"packages", Failure, "missing nft", "package manager: nft (Debian: nftables)"},
 		},
 		"absent and empty helper files": {
-			func(w *world) { delete(w.files, "src/bin/manager"); w.write("src/bin/tools/etcd", "") },
+			func(f *fixture) { delete(f.files, "src/bin/manager"); f.write("src/bin/tools/etcd", "") },
 			Result{"helper files", Failure, "/src/bin lacks manager, tools/etcd", "make setup build"},
 		},
 		"packages for an installed copy": {
-			func(w *world) {
-				w.install()
+			func(f *fixture) {
+				f.install()
 				for _, name := range []string{"nft", "libvirtd", "virtlogd"} {
-					delete(w.files, "usr/sbin/"+name)
+					delete(f.files, "usr/sbin/"+name)
 				}
 			},
 			Result{"packages", Failure, "missing nft", "sudo apt-get install --no-install-recommends --no-remove nftables libvirt-daemon"},
 		},
 		"a package that this release has split off, for root without sudo": {
-			func(w *world) {
-				w.install()
-				w.isRoot, w.aptKnows = true, func(name string) bool { return name == "libvirt-daemon-log" }
-				delete(w.files, "usr/bin/sudo")
-				delete(w.files, "usr/sbin/virtlogd")
+			func(f *fixture) {
+				f.install()
+				f.isRoot, f.aptKnows = true, func(name string) bool { return name == "libvirt-daemon-log" }
+				delete(f.files, "usr/bin/sudo")
+				delete(f.files, "usr/sbin/virtlogd")
 			},
 			Result{"packages", Failure, "missing virtlogd", "; apt-get install --no-install-recommends --no-remove libvirt-daemon-log"},
 		},
 		"no Python for an installed copy": {
-			func(w *world) {
-				w.install("python3.11")
-				w.files["src/bin/"+tools.SushyPython] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("nowhere")}
-				delete(w.files, "usr/lib/python3/dist-packages/libvirt.py")
+			func(f *fixture) {
+				f.install("python3.11")
+				f.files["src/bin/"+tools.SushyPython] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("nowhere")}
+				delete(f.files, "usr/lib/python3/dist-packages/libvirt.py")
 			},
 			Result{"packages", Failure, "Python's libvirt module", "--no-remove python3-libvirt"},
 		},
 		"a damaged install": {
-			func(w *world) { w.install(); delete(w.files, "src/bin/manager") },
+			func(f *fixture) { f.install(); delete(f.files, "src/bin/manager") },
 			Result{"helper files", Failure, "lacks manager", "install b7lab again"},
 		},
 		"an install for other Pythons": {
-			func(w *world) { w.install("python3.12", "python3.13") },
+			func(f *fixture) { f.install("python3.12", "python3.13") },
 			Result{"helper files", Failure, "is for python3.12, python3.13, but /usr/bin/python3 is python3.11", "`make install` on this machine"},
 		},
 		"a checkout whose Python was upgraded": {
-			func(w *world) { w.write("src/bin/tools/sushy/lib/python3.10/site-packages/six.py", "") },
+			func(f *fixture) { f.write("src/bin/tools/sushy/lib/python3.10/site-packages/six.py", "") },
 			Result{"helper files", Failure, "is for python3.10", "make setup build"},
 		},
 		"one host too many": {
-			func(w *world) { w.needs.Hosts = state.DefaultHosts(6); w.disks["/state"] = fileSystem{1, 6 * gib} },
+			func(f *fixture) { f.needs.Hosts = state.DefaultHosts(6); f.disks["/state"] = fileSystem{1, 6 * gib} },
 			Result{"memory", Failure, "5.4 GiB available, 5.8 GiB needed", "free 384 MiB of memory, or ask for fewer hosts with --hosts 5"},
 		},
 		"a second cluster": {
-			func(w *world) {
-				w.needs.Clusters, w.disks["/state"] = 2, fileSystem{1, 9 * gib}
-				w.write("proc/meminfo", "MemAvailable: 4063232 kB\n")
+			func(f *fixture) {
+				f.needs.Clusters, f.disks["/state"] = 2, fileSystem{1, 9 * gib}
+				f.write("proc/meminfo", "MemAvailable: 4063232 kB\n")
 			},
 			Result{"memory", Failure, "5.1 GiB needed", "free 1.2 GiB"},
 		},
 		"memory for tiny machines only": {
-			func(w *world) { w.write("proc/meminfo", "MemAvailable: 4063232 kB\n") },
+			func(f *fixture) { f.write("proc/meminfo", "MemAvailable: 4063232 kB\n") },
 			Result{"memory", Warning, "3.9 GiB needed; a host takes up to 1.5 GiB more as a Kubernetes node", "free 1.5 GiB"},
 		},
 		"disk space for tiny machines only": {
-			func(w *world) { w.disks["/state"] = fileSystem{1, 4 * gib} },
+			func(f *fixture) { f.disks["/state"] = fileSystem{1, 4 * gib} },
 			Result{"disk", Warning, "writes 1.2 GiB more as a Kubernetes node", "free 1.2 GiB"},
 		},
 		"the full inspector, asked for": {
-			func(w *world) { w.needs.FullInspector = true },
+			func(f *fixture) { f.needs.FullInspector = true },
 			Result{"memory", Warning, "5.4 GiB needed; a host takes up to 1.0 GiB more", "free 1.0 GiB"},
 		},
 		"the full inspector, which one host brings to all": {
-			func(w *world) { w.needs.Hosts[0].Firmware = state.UEFI },
+			func(f *fixture) { f.needs.Hosts[0].Firmware = state.UEFI },
 			Result{"memory", Warning, "5.4 GiB needed", "free 1.0 GiB"},
 		},
 		"a host with much memory": {
-			func(w *world) { w.needs.Hosts[2].MemoryMiB, w.needs.HostsFile = 2560, "lab.yaml" },
+			func(f *fixture) { f.needs.Hosts[2].MemoryMiB, f.needs.HostsFile = 2560, "lab.yaml" },
 			Result{"memory", Failure, "5.9 GiB needed", "free 512 MiB of memory, or ask for fewer hosts or less memoryMiB in lab.yaml"},
 		},
 		"more disks than there is room for": {
-			func(w *world) {
-				w.needs.Hosts = slices.Repeat([]state.Host{{MemoryMiB: 256, Disks: []state.Disk{{SizeGiB: 1}, {SizeGiB: 1}}}}, 5)
+			func(f *fixture) {
+				f.needs.Hosts = slices.Repeat([]state.Host{{MemoryMiB: 256, Disks: []state.Disk{{SizeGiB: 1}, {SizeGiB: 1}}}}, 5)
 			},
 			Result{"disk", Failure, "5.8 GiB needed for /state", "free 512 MiB"},
 		},
 		"a large disk that could not be filled": {
-			func(w *world) { w.needs.Hosts[0].Disks[0].SizeGiB, w.needs.HostsFile = 108, "lab.yaml" },
+			func(f *fixture) { f.needs.Hosts[0].Disks[0].SizeGiB, f.needs.HostsFile = 108, "lab.yaml" },
 			Result{"disk", Warning, "take 100.0 GiB more", "lower sizeGiB in lab.yaml"},
 		},
 		"unknown memory": {
-			func(w *world) { w.write("proc/meminfo", "MemTotal: 1 kB\n") },
+			func(f *fixture) { f.write("proc/meminfo", "MemTotal: 1 kB\n") },
 			Result{"memory", Warning, "/proc/meminfo", "mount /proc"},
 		},
 		"full cache disk": {
-			func(w *world) { w.disks["/cache"] = fileSystem{2, CacheDisk - 1} },
+			func(f *fixture) { f.disks["/cache"] = fileSystem{2, CacheDisk - 1} },
 			Result{"disk", Failure, "3.5 GiB needed for /cache", "free 1 MiB on the file system of /cache"},
 		},
 		"room for either directory, but not for both": {
-			func(w *world) { w.disks = map[string]fileSystem{"/state": {1, 5 * gib}, "/cache": {1, 5 * gib}} },
+			func(f *fixture) { f.disks = map[string]fileSystem{"/state": {1, 5 * gib}, "/cache": {1, 5 * gib}} },
 			Result{"disk", Failure, "5.0 GiB free, 7.5 GiB needed", "free 2.5 GiB on the file system of /state and /cache"},
 		},
 		"a file in the cache's place": {
-			func(w *world) { delete(w.disks, "/cache") },
+			func(f *fixture) { delete(f.disks, "/cache") },
 			Result{"disk", Failure, "/cache: not a directory", "B7LAB_CACHE"},
 		},
 		"no tun device": {
-			func(w *world) { delete(w.files, "dev/net/tun") },
+			func(f *fixture) { delete(f.files, "dev/net/tun") },
 			Result{"tun device", Failure, "/dev/net/tun", "modprobe tun"},
 		},
 		"memory controller off": {
-			func(w *world) { w.write("sys/fs/cgroup/cgroup.controllers", "cpuset cpu pids\n") },
+			func(f *fixture) { f.write("sys/fs/cgroup/cgroup.controllers", "cpuset cpu pids\n") },
 			Result{"cgroups", Failure, "needs: memory", "cgroup_disable"},
 		},
 		"no cgroups": {
-			func(w *world) { delete(w.files, "sys/fs/cgroup/cgroup.controllers") },
+			func(f *fixture) { delete(f.files, "sys/fs/cgroup/cgroup.controllers") },
 			Result{"cgroups", Failure, "cpu, cpuset, memory, pids", "container"},
 		},
 		"few inotify instances": {
-			func(w *world) { w.write("proc/sys/fs/inotify/max_user_instances", "127\n") },
+			func(f *fixture) { f.write("proc/sys/fs/inotify/max_user_instances", "127\n") },
 			Result{"inotify", Failure, "127 instances", "sysctl"},
 		},
 		"few inotify watches": {
-			func(w *world) { w.write("proc/sys/fs/inotify/max_user_watches", "8191\n") },
+			func(f *fixture) { f.write("proc/sys/fs/inotify/max_user_watches", "8191\n") },
 			Result{"inotify", Failure, "8191 watches", "sysctl"},
 		},
 		"no KVM": {
-			func(w *world) { w.hasKVM = false },
+			func(f *fixture) { f.hasKVM = false },
 			Result{"KVM", Warning, "slower", "VT-x"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld()
-			test.change(w)
+			f := newFixture()
+			test.change(f)
 
-			problems := w.problems(t.Context())
+			problems := f.problems(t.Context())
 
 			require.Len(t, problems, 1)
 			assert.Equal(t, test.want.Name, problems[0].Name)
@@ -268,7 +268,7 @@ func TestErrListsOnlyFailures(t *testing.T) {
 func TestACancelledRunDoesNotPass(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	assert.ErrorContains(t, Err(newWorld().problems(ctx)), "context canceled")
+	assert.ErrorContains(t, Err(newFixture().problems(ctx)), "context canceled")
 }
 
 func TestRunSeesTheRealMachine(t *testing.T) {

@@ -16,14 +16,14 @@ import (
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
-// machine is all that the checks can see.
+// machine is what the checks read from the host, so that tests can replace it.
 type machine struct {
 	hostdeps.Host
 	platform string
 	isRoot   bool
 	hasKVM   bool
-	// fileSystemOf describes the file system that holds a directory, or will.
-	fileSystemOf func(directory string) (fileSystem, error)
+	// fileSystemOf describes the file system that holds a directory, or will hold it.
+	fileSystemOf func(dir string) (fileSystem, error)
 	// aptKnows reports whether this release of the distribution has a package.
 	aptKnows func(name string) bool
 }
@@ -44,8 +44,8 @@ func localMachine() machine {
 	}
 }
 
-func fileSystemOf(directory string) (fileSystem, error) {
-	directory, err := filepath.Abs(directory)
+func fileSystemOf(dir string) (fileSystem, error) {
+	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return fileSystem{}, err
 	}
@@ -53,18 +53,18 @@ func fileSystemOf(directory string) (fileSystem, error) {
 		file  unix.Stat_t
 		usage unix.Statfs_t
 	)
-	// The nearest parent stands for a directory that is not there yet, or that only
-	// root may see.
-	err = unix.Stat(directory, &file)
-	for directory != "/" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
-		directory = filepath.Dir(directory)
-		err = unix.Stat(directory, &file)
+	// The nearest parent is used for a directory that does not exist yet, or that only
+	// root can see.
+	err = unix.Stat(dir, &file)
+	for dir != "/" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
+		dir = filepath.Dir(dir)
+		err = unix.Stat(dir, &file)
 	}
 	if err == nil && file.Mode&unix.S_IFMT != unix.S_IFDIR {
 		err = unix.ENOTDIR
 	}
 	if err == nil {
-		err = unix.Statfs(directory, &usage)
+		err = unix.Statfs(dir, &usage)
 	}
 	return fileSystem{device: file.Dev, free: int64(usage.Bavail) * usage.Frsize}, err
 }
@@ -82,5 +82,5 @@ func (m machine) number(file, label string) (int64, error) {
 			return strconv.ParseInt(fields[0], 10, 64)
 		}
 	}
-	return 0, fmt.Errorf("%s lacks the figure", file)
+	return 0, fmt.Errorf("%s does not have the expected number", file)
 }

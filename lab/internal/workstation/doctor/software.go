@@ -49,7 +49,7 @@ func checkPackages(m machine, needs Needs) Result {
 func checkHelperFiles(m machine, needs Needs) Result {
 	missing := slices.DeleteFunc(tools.Required(), func(name string) bool {
 		info, err := m.Stat(needs.Tools.Path(name))
-		return err == nil && info.Size() > 0 || name == tools.SushyPython && m.awaitsPython(needs.Tools)
+		return err == nil && info.Size() > 0 || name == tools.SushyPython && m.lacksSystemPython(needs.Tools)
 	})
 	remedy := "run `make setup build` in the checkout, and use its bin/b7lab or a link to it"
 	if m.isInstalled(needs.Tools) {
@@ -58,12 +58,12 @@ func checkHelperFiles(m machine, needs Needs) Result {
 	if len(missing) > 0 {
 		return fail(fmt.Sprintf("%s lacks %s", needs.Tools, strings.Join(missing, ", ")), remedy)
 	}
-	if served := m.sushyPythons(needs.Tools); len(served) > 0 && m.PythonName() != "" && !slices.Contains(served, m.PythonName()) {
+	if supported := m.sushyPythons(needs.Tools); len(supported) > 0 && m.PythonName() != "" && !slices.Contains(supported, m.PythonName()) {
 		if m.isInstalled(needs.Tools) {
 			remedy = "install b7lab again with `make install` on this machine, which fetches sushy-tools for its Python"
 		}
 		return fail(fmt.Sprintf("the sushy-tools in %s is for %s, but %s is %s",
-			needs.Tools, strings.Join(served, ", "), hostdeps.Python, m.PythonName()), remedy)
+			needs.Tools, strings.Join(supported, ", "), hostdeps.Python, m.PythonName()), remedy)
 	}
 	return ok("all are in " + string(needs.Tools))
 }
@@ -73,14 +73,14 @@ func (m machine) isInstalled(dir tools.Dir) bool {
 	return err == nil
 }
 
-// awaitsPython reports whether sushy's interpreter is a link that leads nowhere
-// only for want of a package, which is another check's finding.
-func (m machine) awaitsPython(dir tools.Dir) bool {
+// lacksSystemPython reports whether sushy's interpreter is a broken link only
+// because a package is missing, which checkPackages reports.
+func (m machine) lacksSystemPython(dir tools.Dir) bool {
 	_, err := fs.ReadLink(m.Root, strings.TrimPrefix(dir.Path(tools.SushyPython), "/"))
 	return err == nil && len(m.Missing(hostdeps.PythonLibvirt())) > 0
 }
 
-// sushyPythons names the versions of Python that find the environment's packages.
+// sushyPythons returns the versions of Python that the sushy-tools environment has packages for.
 func (m machine) sushyPythons(dir tools.Dir) []string {
 	entries, _ := fs.ReadDir(m.Root, strings.TrimPrefix(dir.Path(tools.Sushy+"/lib"), "/"))
 	var names []string

@@ -1,4 +1,5 @@
-// Package staging makes files out of sight, so that none is seen half written.
+// Package staging writes files under a temporary name and then renames them, so that
+// none is seen half written.
 package staging
 
 import (
@@ -11,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// In gives do the empty directory scratch, while it holds a lock on the parent.
-// With one name for scratch, the next run removes what a killed one left.
+// In calls do with the empty directory scratch, while it holds a lock on the parent. The
+// caller always uses the same path, so that the next run removes what a killed one left.
 func In(scratch, product string, do func(scratch string) error) (err error) {
 	lock, err := os.Open(filepath.Dir(scratch))
 	if err != nil {
@@ -31,19 +32,19 @@ func In(scratch, product string, do func(scratch string) error) (err error) {
 	return do(scratch)
 }
 
-// Replace renames the directory staged to directory. An older one ends up in staged's parent.
-func Replace(staged, directory string) error {
-	if unix.Renameat2(unix.AT_FDCWD, staged, unix.AT_FDCWD, directory, unix.RENAME_EXCHANGE) == nil {
+// Replace renames the directory staged to dir. An older dir ends up in staged's parent.
+func Replace(staged, dir string) error {
+	if unix.Renameat2(unix.AT_FDCWD, staged, unix.AT_FDCWD, dir, unix.RENAME_EXCHANGE) == nil {
 		return nil
 	}
-	// There is none, or the file system cannot exchange two names.
+	// Either dir does not exist, or the file system cannot exchange two names.
 	older := staged + ".older"
-	if err := os.Rename(directory, older); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Rename(dir, older); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	err := os.Rename(staged, directory)
+	err := os.Rename(staged, dir)
 	if err != nil {
-		_ = os.Rename(older, directory) // There may be none to put back.
+		_ = os.Rename(older, dir) // There may be none to put back.
 	}
 	return err
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
-// Host is a server that a lab is to have. Its place in the list gives its name.
+// Host is a server that a lab is to have. Its index in the list gives its name.
 type Host struct {
 	Cores, MemoryMiB int
 	// Firmware is BIOS if empty.
@@ -58,7 +58,7 @@ func HostName(index int) string { return fmt.Sprintf("host-%d", index) }
 // SimName returns the name of a simulated host.
 func SimName(index int) string { return fmt.Sprintf("sim-%d", index) }
 
-// DefaultHost returns the host that a lab has in that place unless told otherwise.
+// DefaultHost returns the host that a lab has at that index by default.
 func DefaultHost(index int) Host {
 	return Host{
 		Cores: 2, MemoryMiB: DefaultMemoryMiB, Firmware: BIOS,
@@ -84,8 +84,8 @@ func (h Host) NeedsFullInspector() bool {
 		slices.ContainsFunc(h.NICs, func(n NIC) bool { return n.Model == vms.ModelE1000 })
 }
 
-// Difference says how a host is not the wanted one, as "cores 2, not 4". It is
-// empty if they are alike.
+// Difference describes the first field in which a host differs from the wanted one,
+// as "cores 2, not 4". It is empty if they are equal.
 func (h Host) Difference(want Host) string {
 	for _, field := range []struct {
 		name       string
@@ -106,7 +106,7 @@ func (h Host) Difference(want Host) string {
 	return ""
 }
 
-// Cards returns the host's NICs. One that names none has a virtio one.
+// Cards returns the host's NICs. A host that lists none has one virtio NIC.
 func (h Host) Cards() []NIC {
 	if len(h.NICs) == 0 {
 		return []NIC{{vms.ModelVirtio}}

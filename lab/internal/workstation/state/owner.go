@@ -19,8 +19,8 @@ func Me() (Owner, error) {
 	return Owner{UID: os.Getuid(), GID: os.Getgid(), Groups: groups}, err
 }
 
-// Give makes the owner own a file, or a directory with all that is in it. It
-// follows no link.
+// Give changes the ownership of a file, or of a directory and its content, to the
+// owner. It does not follow symbolic links.
 func (o Owner) Give(path string) error {
 	return filepath.WalkDir(path, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil {

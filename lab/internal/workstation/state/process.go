@@ -14,7 +14,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/atomicfile"
 )
 
-// Process names one process for good. An ID alone is used again, after the
+// Process identifies one process. A PID alone does not, since it is reused after the
 // process has ended or the machine has rebooted.
 type Process struct {
 	PID int
@@ -22,7 +22,7 @@ type Process struct {
 	Birth string
 }
 
-// Identify names the process that has an ID now.
+// Identify returns the process that has the PID now.
 func Identify(pid int) (Process, error) {
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil {
@@ -75,7 +75,7 @@ func (p Process) await(ctx context.Context, kill bool) error {
 	return fmt.Errorf("process %d has not ended: %w", p.PID, ctx.Err())
 }
 
-// Processes are the two whose end is the end of a lab.
+// Processes are the two main processes of a lab. The lab has ended when both have.
 type Processes struct {
 	// Supervisor holds the lab's lock.
 	Supervisor Process
@@ -98,8 +98,8 @@ func (p Paths) SaveProcesses(init Process) error {
 	return atomicfile.WriteFile(p.processFile(), data, 0o644)
 }
 
-// LoadProcesses reads what SaveProcesses recorded. Without a whole record, as
-// after a power cut, there is no process.
+// LoadProcesses reads what SaveProcesses recorded. If the file is missing or truncated,
+// as after a power cut, it returns the zero value.
 func (p Paths) LoadProcesses() (Processes, error) {
 	var processes Processes
 	data, err := os.ReadFile(p.processFile())

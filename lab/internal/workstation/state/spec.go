@@ -19,7 +19,7 @@ type Spec struct {
 	FullInspector bool
 	OSImage       string
 	Preload       []string
-	// OnlyKind ends the start when the bare cluster runs. It is what a start is measured against.
+	// OnlyKind ends the start when the bare cluster runs. It is the baseline for timing a start.
 	OnlyKind bool `json:",omitempty"`
 	// Tools is the directory of the b7lab executable and Cache the owner's image cache.
 	Tools, Cache string

@@ -28,7 +28,7 @@ const (
 // DefaultName is the name of the lab when none is chosen.
 const DefaultName = "default"
 
-// Command spells a b7lab command for the named lab, as a remedy.
+// Command returns a b7lab command line for the named lab, for use in messages.
 func Command(name, args string) string {
 	if name == DefaultName {
 		return "b7lab " + args
@@ -55,7 +55,7 @@ func For(name string) (Paths, error) {
 	return Paths{Name: name, Dir: filepath.Join(Root, name), Logs: filepath.Join(LogRoot, name)}, nil
 }
 
-// Names returns those of the labs that have a directory, running or not.
+// Names returns the names of the labs that have a directory, running or not.
 func Names() (names []string) {
 	entries, _ := os.ReadDir(Root) // It is absent until the first lab starts.
 	for _, entry := range entries {
@@ -102,7 +102,7 @@ func (p Paths) RunLock() string { return p.In("run.lock") }
 // Cgroup names the control group that holds the lab's containers.
 func (p Paths) Cgroup() string { return "b7lab-" + p.Name }
 
-// Presence says what there is of a lab.
+// Presence says whether a lab exists and is running.
 type Presence int
 
 // A lab runs for as long as its supervisor holds the lock on its directory. No
@@ -114,7 +114,7 @@ const (
 	Abandoned
 )
 
-// Presence looks whether the lab runs.
+// Presence checks whether the lab is running.
 func (p Paths) Presence() (Presence, error) {
 	dir, err := os.Open(p.Dir)
 	switch {
@@ -131,7 +131,7 @@ func (p Paths) Presence() (Presence, error) {
 		return Running, nil
 	case err != nil:
 		return Absent, fmt.Errorf("testing the lock on %s: %w", p.Dir, err)
-	case !cache.IsAt(dir, p.Dir): // A supervisor has removed it, on its way out.
+	case !cache.IsAt(dir, p.Dir): // A supervisor has removed it while exiting.
 		return Absent, nil
 	}
 	return Abandoned, nil
@@ -140,7 +140,7 @@ func (p Paths) Presence() (Presence, error) {
 // ErrRunning is returned by Lock for a lab that has a supervisor.
 var ErrRunning = errors.New("the lab has a supervisor")
 
-// Lock creates the lab's directory if need be and locks it. The lock lasts until
+// Lock creates the lab's directory if needed and locks it. The lock lasts until
 // every copy of the returned file is closed.
 func (p Paths) Lock() (*os.File, error) {
 	if err := os.MkdirAll(p.Dir, 0o755); err != nil {

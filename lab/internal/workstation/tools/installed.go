@@ -30,12 +30,12 @@ func (d Dir) Remedy() string {
 	return "delete the file and run `make setup`"
 }
 
-// Record names the file in which set-up notes the version of a helper file.
+// Record names the file in which set-up writes the version of a helper file.
 func Record(name string) string {
 	return path.Join(path.Dir(name), ".versions", path.Base(name))
 }
 
-// Version returns that of a third party's program, as in "v1.34.3", or "" if
+// Version returns the version of a third-party program, as in "v1.34.3", or "" if
 // the program or its record is missing.
 func (d Dir) Version(name string) string {
 	record, _ := os.ReadFile(d.Path(Record(name)))

@@ -37,7 +37,7 @@ const (
 	TinyInit = "tools/tiny-init"
 	// Reloader runs new builds of the manager in its pod.
 	Reloader = "tools/reloader"
-	// Tilt and Delve are for a checkout, and a lab starts without them.
+	// Tilt and Delve are only for development, so a lab starts without them.
 	Tilt  = "tools/tilt"
 	Delve = "tools/dlv"
 	// SushyPython is the interpreter of the environment that holds sushy-tools.

@@ -9,12 +9,12 @@ import (
 // release is set by the linker.
 var release string
 
-// LinkFlag makes a program know itself as a release.
+// LinkFlag returns the linker flag that sets the release version.
 func LinkFlag(version string) string {
 	return "-X github.com/beskar7-lab/beskar7/lab/internal/workstation/version.release=" + version
 }
 
-// Build describes a program. What it was not told is empty.
+// Build describes a program. A field that was not recorded at build time is empty.
 type Build struct {
 	Release string `json:"release"`
 	Commit  string `json:"commit"`
