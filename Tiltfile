@@ -1,7 +1,7 @@
 # Saved code runs in the lab within seconds. docs/develop/tilt.md explains the loop and
 # tilt-settings.yaml; the work is done by lab/cmd/internal/tilt.
 
-# Someone's own cluster may be called mgmt too, so the file counts as well.
+# Someone's own cluster may be called mgmt too, so the kubeconfig's path is checked as well.
 kubeconfig = '/var/lib/b7lab/%s/kubeconfig' % os.getenv('B7LAB_NAME', 'default')
 if os.getenv('KUBECONFIG') != kubeconfig or k8s_context() != 'mgmt':
     fail('''The context "%s" is not that of a running lab, so nothing is deployed. Quit Tilt, and type:
@@ -30,7 +30,7 @@ for warning in plan['warnings']:
 def b7lab(*args):
     return [plan['b7lab']] + list(args)
 
-# In their order. The icons are drawn here, since Tilt fetches its own from the internet.
+# The buttons appear in this order. The icons are SVG paths, since Tilt fetches its own from the internet.
 ICONS = {'Provision': 'M6 4l14 8-14 8z', 'Release': 'M5 5h14v14H5z', 'Kill BMC': 'M14 2L5 14h6l-1 8 9-12h-6z', 'Heal': 'M9 3h6v6h6v6h-6v6H9v-6H3V9h6z'}
 
 def button(resource, text, command):
@@ -44,7 +44,7 @@ def button(resource, text, command):
 def on_click(name, command, now=False, after=[]):
     local_resource(name, command, labels='tests', trigger_mode=TRIGGER_MODE_MANUAL, auto_init=now, resource_deps=after, allow_parallel=True)
 
-# Provider. Tilt also deletes before each update by hand, which must leave the old builds running.
+# Provider. Tilt also runs the delete command before each manual update, so it restores only on tilt down.
 shared = ['internal', 'go.mod', 'go.sum']
 k8s_custom_deploy('manager', b7lab('tilt', 'manager'), b7lab('tilt', 'restore') if config.tilt_subcommand == 'down' else ['true'],
                   deps=['api', 'provider', 'tilt-settings.yaml'] + shared)
@@ -62,7 +62,7 @@ for host in plan['hosts']:
     button(host, 'Kill BMC', b7lab('fault', 'bmc-kill', host))
     button(host, 'Heal', b7lab('heal', host))
 
-# Tests. tilt ci proves the builds with one cycle.
+# Tests. tilt ci checks the builds by running the scenario cycle.
 on_click('make test', ['make', 'test'])
 on_click('make lint', ['make', 'lint'])
 for name in plan['scenarios']:

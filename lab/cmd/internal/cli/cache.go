@@ -31,7 +31,7 @@ func (a *app) cache() *cobra.Command {
 		RunE:    interruptible(func(ctx context.Context, _ []string) error { return listCaches(ctx, a.Out, caches.ThisMachine()) }),
 	}
 	var old bool
-	clearing := &cobra.Command{
+	clearCmd := &cobra.Command{
 		Use:   "clear",
 		Short: "Remove the cached images that no running or starting lab uses",
 		Long: "Remove the cached images that no running or starting lab uses. The next b7lab up builds\n" +
@@ -40,8 +40,8 @@ func (a *app) cache() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    interruptible(func(ctx context.Context, _ []string) error { return a.clearCaches(ctx, caches.ThisMachine(), old) }),
 	}
-	clearing.Flags().BoolVar(&old, "old", false, "keep the newest entry of each name too")
-	cmd.AddCommand(clearing)
+	clearCmd.Flags().BoolVar(&old, "old", false, "keep the newest entry of each name too")
+	cmd.AddCommand(clearCmd)
 	return cmd
 }
 
@@ -86,8 +86,8 @@ func (a *app) clearCaches(ctx context.Context, m caches.Machine, keepNewest bool
 	var removed []caches.Item
 	show := func(items []caches.Item, err error) error {
 		for _, item := range items {
-			if why := item.Kept(keepNewest); why != "" {
-				fmt.Fprintf(a.Out, "Kept %s: %s\n", item.Path, why)
+			if reason := item.Kept(keepNewest); reason != "" {
+				fmt.Fprintf(a.Out, "Kept %s: %s\n", item.Path, reason)
 			} else if item.Failure != "" {
 				err = errors.Join(err, fmt.Errorf("cannot remove %s: %s", item.Path, item.Failure))
 			} else {

@@ -39,7 +39,7 @@ func TestCacheIsListedAndCleared(t *testing.T) {
 	assert.Equal(t, "Removed "+old+" (1 MiB)\nKept "+got+": used by a running command\nFreed: 1 entry, 1 MiB\n", string(said))
 }
 
-func TestTotalsOwnUpToUnknownSizes(t *testing.T) {
+func TestTotalsMentionUnknownSizes(t *testing.T) {
 	items := []caches.Item{{Bytes: caches.UnknownSize}, {Bytes: 3 << 29}}
 	assert.Equal(t, "2 entries, 1.5 GiB without the 1 that only root can measure", total(items))
 	assert.Equal(t, "1 entry that only root can measure", total(items[:1]))

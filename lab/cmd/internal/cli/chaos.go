@@ -22,10 +22,10 @@ func (a *app) chaos() *cobra.Command {
 	var reports string
 	cmd := &cobra.Command{
 		Use:   "chaos",
-		Short: "Claim, release and break hosts at random, and judge the provider",
+		Short: "Claim, release and break hosts at random, and check that the provider recovers",
 		Long: "Claim, release and break the free hosts at random: the simulated ones, if the lab has any.\n" +
-			"Then heal all, require the fleet to settle, and release what is left. The exit status is 1\n" +
-			"if it does not settle or an invariant is broken; the steps are then saved for b7lab run.",
+			"Then heal all faults, wait for the hosts to settle, and release what is left. The exit status is 1\n" +
+			"if they do not settle or an invariant is broken; the steps are then saved for b7lab run.",
 		Example: "  b7lab up --sim 200\n  b7lab chaos\n  b7lab chaos --seed 7 --duration 10m",
 		Args:    cobra.NoArgs,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -38,30 +38,34 @@ func (a *app) chaos() *cobra.Command {
 			chaos.File = filepath.Join(reports, fmt.Sprintf("chaos-%d.yaml", chaos.Seed))
 			return nil
 		},
-		RunE: interruptible(func(ctx context.Context, _ []string) error {
-			status, err := a.lab.Status(ctx)
-			if err != nil {
-				return err
-			}
-			return a.judge(ctx, status, reports, func(l *runner.Lab) ([]report.Scenario, func(), error) { return a.playChaos(ctx, l, chaos) })
-		}),
+		RunE: interruptible(func(ctx context.Context, _ []string) error { return a.runChaos(ctx, chaos, reports) }),
 	}
 	cmd.Flags().Uint64Var(&chaos.Seed, "seed", 0, "the same `number` gives the same steps on the same hosts (default: a random one)")
-	cmd.Flags().DurationVar(&chaos.Duration, "duration", 2*time.Minute, "how long to go on before healing all")
+	cmd.Flags().DurationVar(&chaos.Duration, "duration", 2*time.Minute, "how long to run before healing all faults")
 	cmd.Flags().StringVar(&reports, "reports", defaultReports, "the directory for junit.xml, timeline.html and the steps of a failure")
 	return cmd
 }
 
-// playChaos saves the steps of a round that has failed.
-func (a *app) playChaos(ctx context.Context, l *runner.Lab, chaos runner.Chaos) (rounds []report.Scenario, epilogue func(), err error) {
-	rounds, file, err := l.Chaos(ctx, chaos, progress.To(a.Err))
-	if len(rounds) == 0 || rounds[len(rounds)-1].Outcome != report.Failed || len(rounds[len(rounds)-1].Steps) == 0 {
-		return rounds, nil, err
+// runChaos saves the steps of a round that has failed.
+func (a *app) runChaos(ctx context.Context, chaos runner.Chaos, reports string) error {
+	status, err := a.lab.Status(ctx)
+	if err != nil {
+		return err
 	}
-	if unsaved := os.WriteFile(chaos.File, file, 0o644); unsaved != nil {
-		return rounds, nil, errors.Join(err, fmt.Errorf("the steps were not saved (%w); --seed %d takes them again", unsaved, chaos.Seed))
-	}
-	return rounds, func() {
+	saved := false
+	err = a.runAndReport(ctx, status, reports, func(l *runner.Lab) ([]report.Scenario, error) {
+		rounds, file, err := l.Chaos(ctx, chaos, progress.To(a.Err))
+		if len(rounds) == 0 || rounds[len(rounds)-1].Outcome != report.Failed || len(rounds[len(rounds)-1].Steps) == 0 {
+			return rounds, err
+		}
+		if saveErr := os.WriteFile(chaos.File, file, 0o644); saveErr != nil {
+			return rounds, errors.Join(err, fmt.Errorf("the steps were not saved (%w); --seed %d repeats them", saveErr, chaos.Seed))
+		}
+		saved = true
+		return rounds, err
+	})
+	if saved {
 		fmt.Fprintf(a.Out, "To take the same steps again: %s\n", state.Command(a.lab.Name(), "run "+shellQuote(chaos.File)))
-	}, err
+	}
+	return err
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/supervisor"
 )
 
-// Streams are files, since exec passes them into the lab.
+// Streams are the standard streams. They are files, since exec passes them into the lab.
 type Streams struct{ In, Out, Err *os.File }
 
 // Exit statuses.

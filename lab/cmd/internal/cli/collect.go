@@ -15,8 +15,8 @@ func (a *app) collect() *cobra.Command {
 	var output string
 	cmd := &cobra.Command{
 		Use:   "collect",
-		Short: "Write a support archive of the lab's logs and objects, with secrets taken out",
-		Long: "Write a support archive of the lab's logs and objects, with secrets taken out, and print its path.\n" +
+		Short: "Write a support archive of the lab's logs and objects, with secrets redacted",
+		Long: "Write a support archive of the lab's logs and objects, with secrets redacted, and print its path.\n" +
 			"It also works on a lab that hangs or has ended, but only a running lab can tell which secrets it has seen.",
 		Example: "  b7lab collect\n  b7lab collect -o support.tar.gz",
 		Args:    cobra.NoArgs,

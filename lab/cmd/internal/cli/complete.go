@@ -17,8 +17,8 @@ import (
 // completionTimeout keeps a lab that hangs from hanging the shell.
 const completionTimeout = 2 * time.Second
 
-// addCompletions teaches a command and those below it to complete their arguments, by
-// the words of their usage lines, and their flags' values.
+// addCompletions adds shell completion to a command and its subcommands. The placeholders
+// in a usage line, such as HOST, decide what is offered for an argument.
 func (a *app) addCompletions(cmd *cobra.Command) {
 	for _, child := range cmd.Commands() {
 		a.addCompletions(child)
@@ -75,7 +75,7 @@ func kindOf(name string) fault.Kind {
 	return kind
 }
 
-// hostNames opens the lab itself, since the flags are read late when a line is completed.
+// hostNames opens the lab itself, since during completion --name is parsed after a.lab is set.
 func (a *app) hostNames() (names []string) {
 	l, err := lab.New(lab.Options{Name: a.name})
 	if err != nil {

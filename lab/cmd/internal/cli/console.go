@@ -16,15 +16,15 @@ import (
 )
 
 const (
-	// leaveKey is Ctrl-], as in telnet and virsh.
-	leaveKey = 0x1d
+	// detachKey is Ctrl-], as in telnet and virsh.
+	detachKey = 0x1d
 	// echoInterval is short enough for typing to feel direct.
 	echoInterval = 20 * time.Millisecond
 	// A console opens with the last lines, which hold the prompt.
 	recentLines, recentBytes = 10, 8 << 10
 )
 
-var errLeft = errors.New("left the console")
+var errDetached = errors.New("detached from the console")
 
 func (a *app) console() *cobra.Command {
 	return &cobra.Command{
@@ -39,7 +39,7 @@ func (a *app) console() *cobra.Command {
 }
 
 func (a *app) attach(ctx context.Context, host string) error {
-	// The log outlives its lab, so it is no sign that there is one to type into.
+	// The log outlives its lab, so check that the lab is running.
 	if _, err := a.lab.Env(ctx); err != nil {
 		return err
 	}
@@ -52,11 +52,11 @@ func (a *app) attach(ctx context.Context, host string) error {
 	if err != nil {
 		return err
 	}
-	leave := "Ctrl-C"
+	detach := "Ctrl-C"
 	if terminal.Is(a.In) {
-		leave = "Ctrl-]"
+		detach = "Ctrl-]"
 	}
-	fmt.Fprintf(a.Err, "Attached to %s; %s leaves.\n", host, leave)
+	fmt.Fprintf(a.Err, "Attached to %s; %s leaves.\n", host, detach)
 	fmt.Fprint(a.Out, recent)
 	defer fmt.Fprintln(a.Err)
 	if terminal.Is(a.In) {
@@ -69,18 +69,20 @@ func (a *app) attach(ctx context.Context, host string) error {
 
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	go func() { end(a.lab.Type(ctx, host, &keys{ctx: ctx, from: a.In, leave: func() { end(errLeft) }})) }()
+	go func() {
+		end(a.lab.Type(ctx, host, &inputReader{ctx: ctx, from: a.In, detach: func() { end(errDetached) }}))
+	}()
 	if err := follow(ctx, a.Out, log, echoInterval); err != nil {
 		return err
 	}
-	if cause := context.Cause(ctx); !errors.Is(cause, errLeft) && !errors.Is(cause, errInterrupted) {
+	if cause := context.Cause(ctx); !errors.Is(cause, errDetached) && !errors.Is(cause, errInterrupted) {
 		return fmt.Errorf("%w; b7lab logs console %s shows what it has printed", cause, host)
 	}
 	return nil
 }
 
-// lastLines leaves log at its end. Their control sequences are dropped: a terminal
-// would answer old questions, and the guest would take that for typing.
+// lastLines reads log to its end. It drops control sequences, since a terminal would
+// answer old queries among them, and the guest would read the answers as input.
 func lastLines(log io.ReadSeeker) (string, error) {
 	_, _ = log.Seek(-recentBytes, io.SeekEnd) // A shorter file is read from its start.
 	text, err := io.ReadAll(io.LimitReader(log, 2*recentBytes))
@@ -88,18 +90,18 @@ func lastLines(log io.ReadSeeker) (string, error) {
 	return printable.Text(string(bytes.Join(lines[max(0, len(lines)-recentLines):], nil))), err
 }
 
-// keys is the user's input up to the leaveKey. It ends only with ctx, so that the
-// answer to piped input is still shown.
-type keys struct {
-	ctx   context.Context
-	from  io.Reader
-	leave func()
+// inputReader is the user's input up to the detachKey. It ends only with ctx, so that the
+// output for piped input is still shown.
+type inputReader struct {
+	ctx    context.Context
+	from   io.Reader
+	detach func()
 }
 
-func (k *keys) Read(into []byte) (int, error) {
+func (k *inputReader) Read(into []byte) (int, error) {
 	n, err := k.from.Read(into)
-	if at := bytes.IndexByte(into[:n], leaveKey); at >= 0 {
-		k.leave()
+	if at := bytes.IndexByte(into[:n], detachKey); at >= 0 {
+		k.detach()
 		return at, io.EOF
 	}
 	if n == 0 && err != nil {

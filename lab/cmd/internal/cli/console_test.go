@@ -19,20 +19,20 @@ func TestAConsoleOpensWithItsLastLinesAsPlainText(t *testing.T) {
 	assert.Zero(t, log.Len())
 }
 
-func TestTheLeaveKeyIsNotSent(t *testing.T) {
-	left := false
-	sent, err := io.ReadAll(&keys{ctx: t.Context(), from: strings.NewReader("ls\x03\x1dreboot\n"), leave: func() { left = true }})
+func TestTheDetachKeyIsNotSent(t *testing.T) {
+	detached := false
+	sent, err := io.ReadAll(&inputReader{ctx: t.Context(), from: strings.NewReader("ls\x03\x1dreboot\n"), detach: func() { detached = true }})
 	require.NoError(t, err)
 	assert.Equal(t, "ls\x03", string(sent))
-	assert.True(t, left)
+	assert.True(t, detached)
 }
 
-func TestTheEndOfPipedKeysDoesNotLeave(t *testing.T) {
+func TestTheEndOfPipedInputDoesNotDetach(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		sent := make(chan []byte, 1)
 		go func() {
-			all, _ := io.ReadAll(&keys{ctx: ctx, from: strings.NewReader("ls\n")})
+			all, _ := io.ReadAll(&inputReader{ctx: ctx, from: strings.NewReader("ls\n")})
 			sent <- all
 		}()
 		synctest.Wait()

@@ -13,7 +13,7 @@ import (
 func (a *app) demo() *cobra.Command {
 	return &cobra.Command{
 		Use:     "demo",
-		Short:   "Start the lab if need be, and provision one server in it",
+		Short:   "Start the lab if needed, and provision one server in it",
 		Example: "  b7lab demo\n  b7lab logs console host-0",
 		Args:    cobra.NoArgs,
 		RunE: interruptible(func(ctx context.Context, _ []string) error {

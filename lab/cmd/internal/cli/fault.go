@@ -16,17 +16,17 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
 )
 
-// arguments accepts from least to most arguments, and else shows an example.
-func arguments(least, most int, example string) cobra.PositionalArgs {
+// arguments accepts from low to high arguments. Its error shows an example.
+func arguments(low, high int, example string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
+		if len(args) < low || len(args) > high {
 			return usagef("write %s, as in: %s %s", cmd.Use, cmd.CommandPath(), example)
 		}
 		return nil
 	}
 }
 
-// step shows a change to the lab, which Ctrl-C does not take back.
+// step shows a change to the lab, which Ctrl-C does not undo.
 func (a *app) step(ctx context.Context, text string, do func() error) error {
 	err := progress.To(a.Err).Step(ctx, text, do)
 	if errors.Is(err, errInterrupted) {
@@ -74,7 +74,7 @@ func (a *app) fault() *cobra.Command {
 func (a *app) heal() *cobra.Command {
 	return &cobra.Command{
 		Use:     "heal [HOST]",
-		Short:   "End a host's faults and hold, or with no host all that the lab has",
+		Short:   "End a host's faults and hold, or all of them if no host is given",
 		Example: "  b7lab heal host-0\n  b7lab heal",
 		Args:    arguments(0, 1, "host-0"),
 		RunE: interruptible(func(ctx context.Context, args []string) error {
@@ -82,7 +82,7 @@ func (a *app) heal() *cobra.Command {
 				return a.step(ctx, "Healing the lab", func() error { return a.lab.Heal(ctx, "") })
 			}
 			if _, isFault := fault.Find(args[0]); isFault || args[0] == "" {
-				return usagef("heal takes a host, and %q is none; to end every fault, give no argument", args[0])
+				return usagef("heal takes a host, and %q is not one; to end every fault, give no argument", args[0])
 			}
 			return a.step(ctx, "Healing "+args[0], func() error { return a.lab.Heal(ctx, args[0]) })
 		}),
@@ -109,7 +109,7 @@ func (a *app) hold() *cobra.Command {
 func (a *app) resume() *cobra.Command {
 	return &cobra.Command{
 		Use:     "resume HOST",
-		Short:   "Let a download that is held go on",
+		Short:   "Resume a download that is held",
 		Example: "  b7lab resume host-0",
 		Args:    arguments(1, 1, "host-0"),
 		RunE: interruptible(func(ctx context.Context, args []string) error {

@@ -39,7 +39,7 @@ func addConfigFlags(cmd *cobra.Command, config *lab.Config) {
 	}
 }
 
-// configError makes a usage error of flags that turn out not to fit their file.
+// configError turns a conflict between the flags and the lab file into a usage error.
 func configError(err error) error {
 	if errors.Is(err, labfile.ErrHostsTwice) {
 		return usageError{err}
@@ -91,7 +91,7 @@ func (a *app) down() *cobra.Command {
 
 type hint struct{ command, effect string }
 
-// suggest prints commands to try next, between the two that every user needs.
+// suggest prints commands to try next, after the one for env and before b7lab down.
 func (a *app) suggest(hints ...hint) {
 	self := shellQuote(os.Args[0])
 	if a.lab.Name() != lab.DefaultName {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
@@ -31,12 +32,7 @@ func (a *app) logs() *cobra.Command {
 			return err
 		})}
 	}
-	oneHost := func(cmd *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return usagef("name one host, as in: %s host-0", cmd.CommandPath())
-		}
-		return nil
-	}
+	oneHost := arguments(1, 1, "host-0")
 	manager := &cobra.Command{
 		Use: "manager", Short: "The provider's manager", Args: cobra.NoArgs,
 		Example: "  b7lab logs manager -f\n  b7lab logs manager --cluster target",
@@ -48,7 +44,7 @@ func (a *app) logs() *cobra.Command {
 			func(ctx context.Context, args []string) (io.ReadSeekCloser, error) {
 				return a.lab.Console(ctx, args[0])
 			}),
-		file("bmc HOST", "The requests that a host's BMC has got", oneHost,
+		file("bmc HOST", "The requests that a host's BMC has received", oneHost,
 			func(ctx context.Context, args []string) (io.ReadSeekCloser, error) { return a.lab.BMCLog(ctx, args[0]) }),
 		file("dhcp", "DHCP and TFTP on the provisioning network", cobra.NoArgs,
 			func(ctx context.Context, _ []string) (io.ReadSeekCloser, error) { return a.lab.DHCPLog(ctx) }),
@@ -60,16 +56,14 @@ func (a *app) logs() *cobra.Command {
 
 // follow copies a log as it grows, until ctx ends.
 func follow(ctx context.Context, out io.Writer, log io.Reader, interval time.Duration) error {
-	for {
-		if _, err := io.Copy(out, log); err != nil {
-			return err
-		}
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
-			return nil
-		}
+	err := wait.PollUntilContextCancel(ctx, interval, true, func(context.Context) (bool, error) {
+		_, err := io.Copy(out, log)
+		return false, err
+	})
+	if wait.Interrupted(err) {
+		return nil
 	}
+	return err
 }
 
 func (a *app) showManager(ctx context.Context, cluster string, following bool) error {
@@ -81,12 +75,12 @@ func (a *app) showManager(ctx context.Context, cluster string, following bool) e
 		args = append(args, "--follow")
 	}
 	// With no terminal as its input, kubectl leaves Ctrl-C to this process.
-	nothing, err := os.Open(os.DevNull)
+	devNull, err := os.Open(os.DevNull)
 	if err != nil {
 		return err
 	}
-	defer nothing.Close()
-	status, err := a.lab.Exec(ctx, lab.Command{Args: args, Stdin: nothing, Stdout: a.Out, Stderr: a.Err})
+	defer devNull.Close()
+	status, err := a.lab.Exec(ctx, lab.Command{Args: args, Stdin: devNull, Stdout: a.Out, Stderr: a.Err})
 	switch {
 	case ctx.Err() != nil:
 		return nil

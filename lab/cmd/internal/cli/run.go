@@ -28,8 +28,8 @@ func (a *app) run() *cobra.Command {
 	var flags runFlags
 	cmd := &cobra.Command{
 		Use:   "run SCENARIO|FILE...",
-		Short: "Run scenarios on the lab, and judge them",
-		Long: "Run scenarios on the lab, and judge them. The exit status is 1 if one fails.\n" +
+		Short: "Run scenarios on the lab, and report which pass",
+		Long: "Run scenarios on the lab, and report which pass. The exit status is 1 if one fails.\n" +
 			"Each heals and releases what it has touched, also after a failure or Ctrl-C.",
 		Example: `  b7lab run bmc-killed-mid-deploy
   b7lab run --list
@@ -38,7 +38,7 @@ func (a *app) run() *cobra.Command {
 		RunE: interruptible(func(ctx context.Context, names []string) error {
 			switch {
 			case (flags.list && flags.print) || ((flags.list || flags.print) && (flags.all || flags.check)):
-				return usagef("--list and --print go with neither each other, nor --all or --check")
+				return usagef("--list and --print cannot be combined with each other, --all or --check")
 			case (flags.all || flags.list) && len(names) > 0:
 				return usagef("--all and --list take no scenario")
 			case flags.list:
@@ -62,7 +62,7 @@ func (a *app) run() *cobra.Command {
 	f := cmd.Flags()
 	f.BoolVar(&flags.all, "all", false, "run every built-in scenario; move only in a lab of two clusters")
 	f.BoolVar(&flags.list, "list", false, "list the built-in scenarios")
-	f.BoolVar(&flags.print, "print", false, "print a built-in scenario, as a start for your own")
+	f.BoolVar(&flags.print, "print", false, "print a built-in scenario, as a starting point for your own")
 	f.BoolVar(&flags.check, "check", false, "only check the files; this needs no lab")
 	f.IntVar(&flags.parallel, "parallel", 3, "how many scenarios may overlap, if they use different hosts")
 	f.StringVar(&flags.reports, "reports", defaultReports, "the directory for junit.xml and timeline.html")
@@ -103,15 +103,15 @@ func loadScenarios(names []string, status lab.Status) (scenarios []scenario.Scen
 	}
 	scenarios = make([]scenario.Scenario, len(names))
 	for i, name := range names {
-		var mistakes error
-		scenarios[i], mistakes = scenario.Load(name, hosts)
-		err = errors.Join(err, mistakes)
+		var loadErr error
+		scenarios[i], loadErr = scenario.Load(name, hosts)
+		err = errors.Join(err, loadErr)
 	}
 	return scenarios, err
 }
 
 func (a *app) runScenarios(ctx context.Context, names []string, flags runFlags) error {
-	status, noLab := a.lab.Status(ctx)
+	status, statusErr := a.lab.Status(ctx)
 	scenarios, err := loadScenarios(names, status)
 	if err != nil {
 		return err
@@ -126,10 +126,10 @@ func (a *app) runScenarios(ctx context.Context, names []string, flags runFlags) 
 		}
 		return nil
 	}
-	if noLab != nil {
-		return noLab
+	if statusErr != nil {
+		return statusErr
 	}
-	return a.judge(ctx, status, flags.reports, func(l *runner.Lab) ([]report.Scenario, func(), error) {
-		return l.Run(ctx, scenarios, flags.parallel, progress.To(a.Err)), nil, nil
+	return a.runAndReport(ctx, status, flags.reports, func(l *runner.Lab) ([]report.Scenario, error) {
+		return l.Run(ctx, scenarios, flags.parallel, progress.To(a.Err)), nil
 	})
 }

@@ -32,17 +32,18 @@ func TestRunUsage(t *testing.T) {
 		"run --list cycle":       "take no scenario",
 		"run --print":            "--print takes one",
 		"run --print cycle more": "--print takes one",
-		"run --list --check":     "go with neither",
-		"run --all --print":      "go with neither",
-		"run --list --print":     "go with neither",
+		"run --list --check":     "cannot be combined",
+		"run --all --print":      "cannot be combined",
+		"run --list --print":     "cannot be combined",
 		"run --parallel 0 cycle": "at least 1, not 0",
 	})
 }
 
-func TestEachListedScenarioPrintsAsASoundFile(t *testing.T) {
+func TestEachListedScenarioPrintsAsAValidFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	builtins, err := scenario.Builtins()
 	require.NoError(t, err)
+	require.NotEmpty(t, builtins)
 	status, list, _ := run(t, "run --list")
 	require.Zero(t, status)
 	lines := strings.Split(strings.TrimSpace(list), "\n")
@@ -85,7 +86,7 @@ func TestScenariosAreCheckedAgainstTheLabsHosts(t *testing.T) {
 	assert.NotContains(t, err.Error(), "cycle")
 }
 
-func TestVerdict(t *testing.T) {
+func TestResults(t *testing.T) {
 	for outcome, want := range map[report.Outcome]string{
 		report.Passed:      "\npassed  one  1.0 s\npassed  two  0.0 s\n2 of 2 passed in 0.0 s.\n",
 		report.Failed:      "\ntwo failed:\n  a\n  b\n\npassed  one  1.0 s\nfailed  two  0.0 s\n1 of 2 passed in 0.0 s.\n",
@@ -95,7 +96,7 @@ func TestVerdict(t *testing.T) {
 		file, err := os.Create(filepath.Join(t.TempDir(), "both"))
 		require.NoError(t, err)
 		a := &app{Streams: Streams{Out: file, Err: file}}
-		assert.Equal(t, outcome == report.Passed, a.printVerdict(report.Run{Scenarios: []report.Scenario{
+		assert.Equal(t, outcome == report.Passed, a.printResults(report.Run{Scenarios: []report.Scenario{
 			{Name: "one", Outcome: report.Passed, Took: time.Second}, {Name: "two", Outcome: outcome, Failure: "a\nb"},
 		}}))
 		require.NoError(t, file.Close())

@@ -28,11 +28,11 @@ func (a *app) status() *cobra.Command {
 			if format == "json" {
 				render = printJSON[lab.Status]
 			}
-			look := a.statusAs(render)
+			get := a.statusAs(render)
 			if watch {
-				return watchChanges(ctx, look, a.display(format == "table"))
+				return watchChanges(ctx, get, a.display(format == "table"))
 			}
-			text, err := look(ctx)
+			text, err := get(ctx)
 			if err == nil {
 				_, err = io.WriteString(a.Out, text)
 			}

@@ -46,12 +46,12 @@ func TestStatusSaysOnceWhyTheyWait(t *testing.T) {
 
 func TestWatchShowsOnlyChangesUntilTheLabEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		looks, shown := []string{"a", "a", "b", "b", "a"}, ""
+		results, shown := []string{"a", "a", "b", "b", "a"}, ""
 		err := watchChanges(t.Context(), func(context.Context) (text string, err error) {
-			if len(looks) == 0 {
+			if len(results) == 0 {
 				return "", lab.ErrNotRunning
 			}
-			text, looks = looks[0], looks[1:]
+			text, results = results[0], results[1:]
 			return text, nil
 		}, func(text string) error { shown += text; return nil })
 		require.ErrorIs(t, err, lab.ErrNotRunning)

@@ -13,19 +13,19 @@ import (
 	"github.com/beskar7-lab/beskar7/lab"
 )
 
-// fewEnough is how many simulated hosts, reasons or names are shown in full.
-const fewEnough = 10
+// maxListed is how many simulated hosts, reasons or names are shown in full.
+const maxListed = 10
 
-// printStatus sums up a large simulated fleet, unless all is set.
+// printStatus summarizes the simulated hosts if there are many, unless all is set.
 func printStatus(out io.Writer, status lab.Status, all bool) error {
 	sims := slices.DeleteFunc(slices.Clone(status.Hosts), func(host lab.Host) bool { return !host.Simulated })
-	rows, brief := status.Hosts, len(sims) > fewEnough && !all
+	rows, brief := status.Hosts, len(sims) > maxListed && !all
 	if brief {
 		rows = slices.DeleteFunc(slices.Clone(rows), func(host lab.Host) bool { return host.Simulated })
-		troubled := slices.DeleteFunc(slices.Clone(sims), func(host lab.Host) bool {
+		unhealthy := slices.DeleteFunc(slices.Clone(sims), func(host lab.Host) bool {
 			return len(host.Faults) == 0 && host.State != string(infrav1.StateError)
 		})
-		rows = append(rows, troubled[:min(len(troubled), fewEnough)]...)
+		rows = append(rows, unhealthy[:min(len(unhealthy), maxListed)]...)
 	}
 
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
@@ -53,7 +53,7 @@ func printStatus(out io.Writer, status lab.Status, all bool) error {
 	if brief {
 		fmt.Fprintf(table, "\n%s --all lists them.\n", summary(sims))
 	}
-	if reasons := whyTheyWait(status, brief); len(reasons) > 0 {
+	if reasons := reasonLines(status, brief); len(reasons) > 0 {
 		fmt.Fprintf(table, "\n%s\n", strings.Join(reasons, "\n"))
 	}
 	if len(status.Faults) > 0 {
@@ -86,15 +86,15 @@ func summary(sims []lab.Host) string {
 	return fmt.Sprintf("%d simulated hosts: %s; %d on, %d with faults.", len(sims), strings.Join(counts, ", "), on, faulty)
 }
 
-// whyTheyWait has a line for each reason, with all who share it.
-func whyTheyWait(status lab.Status, brief bool) (lines []string) {
+// reasonLines has a line for each reason, with the hosts and machines that wait for it.
+func reasonLines(status lab.Status, brief bool) (lines []string) {
 	var reasons []string
-	who := map[string][]string{}
+	names := map[string][]string{}
 	add := func(name, reason string) {
-		if reason != "" && who[reason] == nil {
+		if reason != "" && names[reason] == nil {
 			reasons = append(reasons, reason)
 		}
-		who[reason] = append(who[reason], name)
+		names[reason] = append(names[reason], name)
 	}
 	for _, host := range status.Hosts {
 		add(host.Name, host.Waiting)
@@ -103,13 +103,13 @@ func whyTheyWait(status lab.Status, brief bool) (lines []string) {
 		add("machine "+machine.Name, machine.Waiting)
 	}
 	shorten := func(items []string, rest string) []string {
-		if !brief || len(items) <= fewEnough {
+		if !brief || len(items) <= maxListed {
 			return items
 		}
-		return append(items[:fewEnough], fmt.Sprintf(rest, len(items)-fewEnough))
+		return append(items[:maxListed], fmt.Sprintf(rest, len(items)-maxListed))
 	}
 	for _, reason := range reasons {
-		lines = append(lines, strings.Join(shorten(who[reason], "and %d more"), ", ")+": "+reason)
+		lines = append(lines, strings.Join(shorten(names[reason], "and %d more"), ", ")+": "+reason)
 	}
 	return shorten(lines, "... and %d more reasons")
 }

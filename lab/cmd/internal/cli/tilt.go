@@ -22,7 +22,7 @@ func (a *app) tilt() *cobra.Command {
 			if err == nil {
 				err = run(ctx, loop, args)
 			}
-			return a.explainEnd(ctx, err)
+			return a.explainLabEnded(ctx, err)
 		})}
 	}
 	plain := func(use string, run func(*tilt.Loop, context.Context) error) *cobra.Command {
@@ -31,8 +31,8 @@ func (a *app) tilt() *cobra.Command {
 	onHost := func(use string, run func(*tilt.Loop, context.Context, string) error) *cobra.Command {
 		return command(use+" HOST", 1, func(ctx context.Context, loop *tilt.Loop, args []string) error { return run(loop, ctx, args[0]) })
 	}
-	// printing runs with the settings, and gives Tilt the result.
-	printing := func(use string, run func(context.Context, *tilt.Loop, tilt.Settings) (any, error)) *cobra.Command {
+	// withSettings loads the settings, and prints the result as JSON for Tilt.
+	withSettings := func(use string, run func(context.Context, *tilt.Loop, tilt.Settings) (any, error)) *cobra.Command {
 		return plain(use, func(loop *tilt.Loop, ctx context.Context) error {
 			settings, err := tilt.LoadSettings()
 			if err != nil {
@@ -50,8 +50,8 @@ func (a *app) tilt() *cobra.Command {
 			Use: "start up|ci [-- FLAG...]", Args: cobra.MinimumNArgs(1),
 			RunE: interruptible(func(ctx context.Context, args []string) error { return tilt.Start(ctx, a.lab, args) }),
 		},
-		printing("plan", func(_ context.Context, loop *tilt.Loop, s tilt.Settings) (any, error) { return loop.Plan(s) }),
-		printing("manager", func(ctx context.Context, loop *tilt.Loop, s tilt.Settings) (any, error) {
+		withSettings("plan", func(_ context.Context, loop *tilt.Loop, s tilt.Settings) (any, error) { return loop.Plan(s) }),
+		withSettings("manager", func(ctx context.Context, loop *tilt.Loop, s tilt.Settings) (any, error) {
 			return loop.Manager(ctx, s)
 		}),
 		plain("inspector", (*tilt.Loop).Inspector),
@@ -67,13 +67,13 @@ func (a *app) tilt() *cobra.Command {
 	return cmd
 }
 
-// explainEnd replaces the errors that follow from a lab's end. A new lab has another
-// port and other keys, which Tilt reads only when it starts.
-func (a *app) explainEnd(ctx context.Context, err error) error {
+// explainLabEnded replaces an error if its cause is that the lab has ended. Tilt must then be
+// restarted, since a new lab has another port and other keys, which Tilt reads only at its start.
+func (a *app) explainLabEnded(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	if _, gone := a.lab.RESTConfig(ctx); errors.Is(gone, lab.ErrNotRunning) || errors.Is(gone, control.ErrNoAnswer) {
+	if _, labErr := a.lab.RESTConfig(ctx); errors.Is(labErr, lab.ErrNotRunning) || errors.Is(labErr, control.ErrNoAnswer) {
 		return fmt.Errorf("the lab %q has ended or died; its logs are in %s. Quit Tilt, and run: make tilt", a.lab.Name(), a.lab.LogDir())
 	}
 	return err

@@ -27,8 +27,8 @@ const (
 	releaseTimeout = 4 * time.Minute
 )
 
-// Follow prints a host's console, and between its lines what else the lab sees of the
-// host, until ctx or the lab ends.
+// Follow prints a host's console, with the host's other events between the
+// lines, until ctx or the lab ends.
 func (l *Loop) Follow(ctx context.Context, host string, out io.Writer) error {
 	if _, _, err := l.find(ctx, host); err != nil {
 		return err
@@ -41,7 +41,7 @@ func (l *Loop) Follow(ctx context.Context, host string, out io.Writer) error {
 		err := control.Call{Request: request}.Do(ctx, l.paths.Socket(), &events)
 		for _, event := range events {
 			request.After = event.Seq
-			fmt.Fprint(out, lineOf(host, event))
+			fmt.Fprint(out, formatEvent(host, event))
 		}
 		return false, err
 	})
@@ -51,7 +51,7 @@ func (l *Loop) Follow(ctx context.Context, host string, out io.Writer) error {
 	return err
 }
 
-func lineOf(host string, event journal.Event) string {
+func formatEvent(host string, event journal.Event) string {
 	const bold = "\x1b[1;36m» %s\x1b[0m\n"
 	switch {
 	case event.Host != host || event.Kind == journal.BMC:
@@ -78,7 +78,7 @@ func (l *Loop) find(ctx context.Context, name string) (lab.Host, client.Client, 
 	return lab.Host{}, nil, control.CheckHost(name, names)
 }
 
-// provisionedFor labels what Provision makes, with its host.
+// provisionedFor labels the objects that Provision creates with the name of their host.
 const provisionedFor = "b7lab/provisioned-for"
 
 // machineOn names the Machine, and its Cluster, that Provision makes for a host.
@@ -117,18 +117,18 @@ func (l *Loop) Release(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	doomed, err := claimants(ctx, c, host)
+	objects, err := objectsToDelete(ctx, c, host)
 	if err != nil {
 		return err
 	}
-	if len(doomed) == 0 {
+	if len(objects) == 0 {
 		return fmt.Errorf("%s has no Machine to delete; b7lab status shows its state", name)
 	}
-	if owner := metav1.GetControllerOf(doomed[0]); owner != nil {
+	if owner := metav1.GetControllerOf(objects[0]); owner != nil {
 		fmt.Fprintf(l.log, "The %s %s will replace this Machine, and may take %s again.\n", owner.Kind, owner.Name, name)
 	}
 	return l.step(ctx, "Releasing "+name, func() error {
-		for _, object := range doomed {
+		for _, object := range objects {
 			if err := remove(ctx, c, object); err != nil {
 				return err
 			}
@@ -137,15 +137,15 @@ func (l *Loop) Release(ctx context.Context, name string) error {
 	})
 }
 
-// claimants returns what Release deletes, in order.
-func claimants(ctx context.Context, c client.Client, host lab.Host) (doomed []client.Object, err error) {
+// objectsToDelete returns what Release deletes, in order.
+func objectsToDelete(ctx context.Context, c client.Client, host lab.Host) (objects []client.Object, err error) {
 	var machines clusterv1.MachineList
 	if err := c.List(ctx, &machines, client.InNamespace(metav1.NamespaceDefault)); err != nil {
 		return nil, err
 	}
 	for _, machine := range machines.Items {
 		if ref := machine.Spec.InfrastructureRef; ref.Kind == "Beskar7Machine" && ref.Name == host.Consumer {
-			doomed = append(doomed, &machine)
+			objects = append(objects, &machine)
 		}
 	}
 	var clusters clusterv1.ClusterList
@@ -153,12 +153,12 @@ func claimants(ctx context.Context, c client.Client, host lab.Host) (doomed []cl
 	own := []client.ListOption{client.InNamespace(metav1.NamespaceDefault), client.MatchingLabels{provisionedFor: host.Name}}
 	err = errors.Join(c.List(ctx, &clusters, own...), c.List(ctx, &secrets, own...))
 	for _, cluster := range clusters.Items {
-		doomed = append(doomed, &cluster)
+		objects = append(objects, &cluster)
 	}
 	for _, secret := range secrets.Items {
-		doomed = append(doomed, &secret)
+		objects = append(objects, &secret)
 	}
-	return doomed, err
+	return objects, err
 }
 
 func remove(ctx context.Context, c client.Client, object client.Object) error {

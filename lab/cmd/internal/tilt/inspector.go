@@ -22,7 +22,7 @@ func (l *Loop) Inspector(ctx context.Context) error {
 		return l.runGo(ctx, "build", "-buildvcs=false", "-ldflags=-s -w", "-trimpath", "-o", program, "./inspector-image/cmd/inspector")
 	})
 	if err == nil {
-		// The checkout's own packer, since the list of drivers is its code too.
+		// The list of drivers is in the checkout's code too, so its own pack command is used.
 		err = l.step(ctx, "Packing the ramdisk for the next boot", func() error {
 			return l.runGo(ctx, "run", "./inspector-image/cmd/pack", fmt.Sprint("-full=", l.spec.FullInspector), program, dir)
 		})
@@ -34,7 +34,7 @@ func (l *Loop) Inspector(ctx context.Context) error {
 }
 
 // serveInspector switches to a directory in one step, and removes those packed before.
-// A download that is under way has its file open.
+// A download in progress is not affected, since it has its file open.
 func (l *Loop) serveInspector(dir string) error {
 	if err := staging.Link(dir, l.paths.Inspector()); err != nil {
 		return err

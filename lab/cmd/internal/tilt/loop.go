@@ -20,14 +20,14 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
-// Loop joins a checkout and a running lab.
+// Loop deploys a checkout to a running lab.
 type Loop struct {
 	lab   *lab.Lab
 	paths state.Paths
 	spec  state.Spec
 	// bin holds this b7lab, which need not be the checkout's.
 	bin tools.Dir
-	// log gets a line for each step, and what the compiler says.
+	// log gets a line for each step, and the compiler's output.
 	log io.Writer
 }
 
@@ -66,7 +66,7 @@ func (l *Loop) cluster(ctx context.Context, name string) (target deploy.Target, 
 	return target, err
 }
 
-// eachCluster tries them all, so that the provider is the same wherever a host is moved.
+// eachCluster goes on after an error, so that the provider is the same wherever a host is moved.
 func (l *Loop) eachCluster(ctx context.Context, do func(name string, target deploy.Target) error) (errs error) {
 	for _, name := range state.ClusterNames()[:l.spec.Clusters] {
 		target, err := l.cluster(ctx, name)
@@ -99,7 +99,8 @@ func (l *Loop) runGo(ctx context.Context, args ...string) error {
 	return nil
 }
 
-// built is where a program is compiled to. Go does not link one that is up to date.
+// built returns where a program is compiled to. The path is fixed, so that go build can
+// skip linking a program that is up to date.
 func (l *Loop) built(name string) string { return filepath.Join(l.paths.Dev(), "built", name) }
 
 // Restore gives the lab back the manager and the inspector that it started with.

@@ -62,19 +62,19 @@ func TestAnInspectorThatDoesNotCompileLeavesTheOldOne(t *testing.T) {
 	assert.Equal(t, []string{old}, packed)
 }
 
-func TestFlagsAreTriedWithoutACluster(t *testing.T) {
+func TestFlagsAreCheckedWithoutACluster(t *testing.T) {
 	t.Setenv("KUBECONFIG", "/the/labs")
 	program := filepath.Join(t.TempDir(), "manager")
 	require.NoError(t, os.Symlink("/bin/sh", program))
-	err := tryFlags(t.Context(), program, []string{"-c", `echo "$KUBECONFIG $0 $1" >&2; exit 1`})
+	err := checkFlags(t.Context(), program, []string{"-c", `echo "$KUBECONFIG $0 $1" >&2; exit 1`})
 	assert.ErrorContains(t, err, "/dev/null --help --help\nthe new manager does not start")
 }
 
 func TestAHostsStreamHasItsConsoleAndItsOwnEvents(t *testing.T) {
-	assert.Equal(t, "tiny: ready\n", lineOf("host-0", journal.Event{Host: "host-0", Kind: journal.Console, Text: "tiny: ready"}))
-	assert.Contains(t, lineOf("host-0", journal.Event{Host: "host-0", Kind: journal.Power, Text: "powered on"}), "» powered on")
-	assert.Empty(t, lineOf("host-0", journal.Event{Host: "host-1", Kind: journal.Console, Text: "tiny: ready"}))
-	assert.Empty(t, lineOf("host-0", journal.Event{Host: "host-0", Kind: journal.BMC, Text: "GET /"}))
+	assert.Equal(t, "tiny: ready\n", formatEvent("host-0", journal.Event{Host: "host-0", Kind: journal.Console, Text: "tiny: ready"}))
+	assert.Contains(t, formatEvent("host-0", journal.Event{Host: "host-0", Kind: journal.Power, Text: "powered on"}), "» powered on")
+	assert.Empty(t, formatEvent("host-0", journal.Event{Host: "host-1", Kind: journal.Console, Text: "tiny: ready"}))
+	assert.Empty(t, formatEvent("host-0", journal.Event{Host: "host-0", Kind: journal.BMC, Text: "GET /"}))
 }
 
 func TestReleaseDeletesNoClusterButItsOwn(t *testing.T) {
@@ -91,15 +91,15 @@ func TestReleaseDeletesNoClusterButItsOwn(t *testing.T) {
 	own.Labels = map[string]string{provisionedFor: "host-1"}
 	c := fake.NewClientBuilder().WithScheme(kinds).WithObjects(machine("node", "node-infra"), machine("other", "other-infra"),
 		&clusterv1.Cluster{ObjectMeta: named("users")}, &clusterv1.Cluster{ObjectMeta: named("on-host-2")}, own).Build()
-	doomed := func(host lab.Host) (names []string) {
-		objects, err := claimants(t.Context(), c, host)
+	toDelete := func(host lab.Host) (names []string) {
+		objects, err := objectsToDelete(t.Context(), c, host)
 		require.NoError(t, err)
 		for _, object := range objects {
 			names = append(names, object.GetName())
 		}
 		return names
 	}
-	assert.Equal(t, []string{"node"}, doomed(lab.Host{Name: "host-0", Consumer: "node-infra"}))
-	assert.Equal(t, []string{"on-host-1"}, doomed(lab.Host{Name: "host-1"}), "its machine may still be waiting for it")
-	assert.Empty(t, doomed(lab.Host{Name: "host-2"}), "that Cluster is the user's")
+	assert.Equal(t, []string{"node"}, toDelete(lab.Host{Name: "host-0", Consumer: "node-infra"}))
+	assert.Equal(t, []string{"on-host-1"}, toDelete(lab.Host{Name: "host-1"}), "its machine may still be waiting for it")
+	assert.Empty(t, toDelete(lab.Host{Name: "host-2"}), "that Cluster is the user's")
 }

@@ -21,9 +21,9 @@ import (
 // Manager generates and compiles the provider. Only if that succeeds does it apply the CRDs,
 // and then replace the running manager. It returns mgmt's Deployment.
 func (l *Loop) Manager(ctx context.Context, settings Settings) (deployment *appsv1.Deployment, err error) {
-	how := deploy.Development{Flags: settings.ManagerFlags, Debug: settings.DelvePort != 0}
+	options := deploy.Development{Flags: settings.ManagerFlags, Debug: settings.DelvePort != 0}
 	program := l.built(tools.Manager)
-	if err = l.compile(ctx, program, how); err == nil {
+	if err = l.compile(ctx, program, options); err == nil {
 		err = l.applyManifests(ctx)
 	}
 	if err != nil {
@@ -35,7 +35,7 @@ func (l *Loop) Manager(ctx context.Context, settings Settings) (deployment *apps
 			return err
 		}
 		return l.eachCluster(ctx, func(name string, target deploy.Target) error {
-			running, err := target.Develop(ctx, how, l.paths.Reload(), build)
+			running, err := target.Develop(ctx, options, l.paths.Reload(), build)
 			if name == lab.MgmtCluster {
 				deployment = running
 			}
@@ -48,12 +48,12 @@ func (l *Loop) Manager(ctx context.Context, settings Settings) (deployment *apps
 	return deployment, err
 }
 
-func (l *Loop) compile(ctx context.Context, program string, how deploy.Development) error {
+func (l *Loop) compile(ctx context.Context, program string, options deploy.Development) error {
 	if err := l.generate(ctx); err != nil {
 		return err
 	}
 	flags := "-ldflags=-s -w"
-	if how.Debug {
+	if options.Debug {
 		// With all=, Kubernetes' libraries would be compiled anew, for minutes.
 		flags = "-gcflags=./...=-N -l"
 	}
@@ -63,40 +63,40 @@ func (l *Loop) compile(ctx context.Context, program string, how deploy.Developme
 	if err != nil {
 		return err
 	}
-	if err := tryFlags(ctx, program, how.Flags); err != nil {
+	if err := checkFlags(ctx, program, options.Flags); err != nil {
 		return err
 	}
-	return l.equipPod(ctx, how.Debug)
+	return l.installPodPrograms(ctx, options.Debug)
 }
 
-// tryFlags has the program read its flags, and no more. It must not run on the host, so it
-// has no cluster, and a second --help in case the last flag takes the first as its value.
-func tryFlags(ctx context.Context, program string, flags []string) error {
+// checkFlags makes the program parse its flags and exit. It must never start on the host, so it
+// gets an empty kubeconfig, and --help twice in case the last flag takes the first as its value.
+func checkFlags(ctx context.Context, program string, flags []string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, slices.Concat(flags, []string{"--help", "--help"})...)
-	cmd.Env, cmd.Stderr = []string{"KUBECONFIG=" + os.DevNull}, &complaint
+	cmd.Env, cmd.Stderr = []string{"KUBECONFIG=" + os.DevNull}, &stderr
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("%.2000s\nthe new manager does not start (%w); fix it, or managerFlags in %s",
-			bytes.TrimSpace(complaint.Bytes()), err, SettingsFile)
+			bytes.TrimSpace(stderr.Bytes()), err, SettingsFile)
 	}
 	return nil
 }
 
-// equipPod puts the programs that run the manager where its pod finds them.
-func (l *Loop) equipPod(ctx context.Context, debug bool) error {
-	directory := l.paths.Reload()
-	if err := copyProgram(l.bin.Path(tools.Reloader), directory.Path(reload.RunnerProgram)); err != nil || !debug {
+// installPodPrograms puts the programs that run the manager where its pod finds them.
+func (l *Loop) installPodPrograms(ctx context.Context, debug bool) error {
+	dir := l.paths.Reload()
+	if err := copyProgram(l.bin.Path(tools.Reloader), dir.Path(reload.RunnerProgram)); err != nil || !debug {
 		return err
 	}
 	if err := l.runGo(ctx, "run", "./scripts/setup", "delve"); err != nil {
 		return err
 	}
-	return copyProgram(tools.Dir("bin").Path(tools.Delve), directory.Path(reload.DelveProgram))
+	return copyProgram(tools.Dir("bin").Path(tools.Delve), dir.Path(reload.DelveProgram))
 }
 
-// copyProgram works also while the old copy runs.
+// copyProgram renames the copy into place, since a running program cannot be overwritten.
 func copyProgram(from, to string) error {
 	program, err := os.ReadFile(from)
 	if err != nil {

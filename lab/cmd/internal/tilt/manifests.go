@@ -17,7 +17,7 @@ import (
 
 const manifests = "provider/config"
 
-// The stamps. Each holds the digest of what its step last succeeded with.
+// A stamp file holds the digest of the input of its step's last successful run.
 const (
 	generatedStamp = "generated"
 	appliedStamp   = "applied"
@@ -25,17 +25,16 @@ const (
 
 func (l *Loop) stamp(name string) string { return l.paths.In("dev", "stamps", name) }
 
-// generate runs the generators if what they read has changed. They take seconds, which
-// most saves should not pay.
+// generate runs the generators only if their input has changed, since they take seconds.
 func (l *Loop) generate(ctx context.Context) error {
 	return l.ifChanged(generatedStamp, generatorInput, func() error {
 		return l.step(ctx, "Generating the CRDs, RBAC and deep-copy code", func() error {
-			return undoingFailure(func() error { return l.runGo(ctx, "generate", "./api/...", "./"+manifests) })
+			return rollBackOnFailure(func() error { return l.runGo(ctx, "generate", "./api/...", "./"+manifests) })
 		})
 	})
 }
 
-// applyManifests applies those of the checkout, if they have changed.
+// applyManifests applies the checkout's manifests, if they have changed.
 func (l *Loop) applyManifests(ctx context.Context) error {
 	return l.ifChanged(appliedStamp, manifestInput, func() error {
 		return l.step(ctx, "Applying the CRDs and RBAC", func() error {
@@ -73,8 +72,8 @@ func isGenerated(path string) bool {
 	return strings.HasPrefix(filepath.Base(path), "zz_generated.") || filepath.Dir(path) == manifests+"/crd/bases" || path == manifests+"/rbac/role.yaml"
 }
 
-// ifChanged calls do unless the checkout's input is what the stamp says. It is read first,
-// so that a save during do is not taken as done.
+// ifChanged calls do unless the input's digest matches the stamp. The digest is taken
+// before do, so that a file saved meanwhile causes another run.
 func (l *Loop) ifChanged(stamp string, input func(path string, content []byte) []byte, do func() error) error {
 	checkout, err := os.Getwd()
 	if err != nil {
@@ -100,9 +99,9 @@ func (l *Loop) ifChanged(stamp string, input func(path string, content []byte) [
 	return os.WriteFile(l.stamp(stamp), digest, 0o644)
 }
 
-// undoingFailure puts the generated files back if generate fails. Given a syntax error,
-// the generators write what they have understood so far.
-func undoingFailure(generate func() error) error {
+// rollBackOnFailure puts the generated files back if generate fails. After a syntax error,
+// the generators write incomplete files.
+func rollBackOnFailure(generate func() error) error {
 	before := map[string][]byte{}
 	err := eachSource(func(path string, content []byte) {
 		if isGenerated(path) {

@@ -37,14 +37,14 @@ func TestOnlyASaveThatMattersIsGeneratedOrApplied(t *testing.T) {
 	}
 }
 
-func TestAFailedGeneratorSpoilsNoFileAndRunsAgain(t *testing.T) {
+func TestAFailedGeneratorChangesNoFileAndRunsAgain(t *testing.T) {
 	loop := stoppedLoop(t)
 	t.Chdir(t.TempDir())
 	const role = "provider/config/rbac/role.yaml"
 	save(t, role, "whole")
 	for range 2 {
 		require.ErrorContains(t, loop.ifChanged(generatedStamp, generatorInput, func() error {
-			return undoingFailure(func() error {
+			return rollBackOnFailure(func() error {
 				save(t, role, "half")
 				return errors.New("syntax error")
 			})

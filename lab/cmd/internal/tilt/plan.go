@@ -58,8 +58,8 @@ func (l *Loop) Plan(settings Settings) (Plan, error) {
 	return plan, os.MkdirAll(filepath.Dir(plan.Stamp), 0o755)
 }
 
-// Start starts the lab that the settings describe, unless it runs, and then turns this
-// process into Tilt with these arguments.
+// Start starts the lab that the settings describe, unless it runs, and then replaces this
+// process with Tilt, with these arguments.
 func Start(ctx context.Context, l *lab.Lab, args []string) error {
 	settings, err := LoadSettings()
 	if err != nil {

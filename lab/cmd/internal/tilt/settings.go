@@ -14,10 +14,10 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 )
 
-// SettingsFile, beside the Tiltfile, holds a developer's own choices.
+// SettingsFile, beside the Tiltfile, holds a developer's own settings.
 const SettingsFile = "tilt-settings.yaml"
 
-// Settings are those choices. The zero value is that of a checkout without the file.
+// Settings are the content of SettingsFile. They are zero if there is no such file.
 type Settings struct {
 	Lab          lab.Config
 	ManagerFlags []string
@@ -43,7 +43,7 @@ var managerFlag = regexp.MustCompile(`^--?[a-z][a-z0-9-]*(=.*)?$`)
 func parseSettings(data []byte) (s Settings, err error) {
 	source := yamlfile.New(SettingsFile)
 	for _, value := range source.OptionalDocument(data).Map("hosts", "clusters", "labFile", "managerFlags", "delvePort").Values {
-		if value.IsNull() { // What is left when a value is commented out.
+		if value.IsNull() { // The value has been commented out.
 			continue
 		}
 		switch value.Name() {
@@ -52,7 +52,7 @@ func parseSettings(data []byte) (s Settings, err error) {
 		case "clusters":
 			s.Lab.Clusters, _ = value.Int(1, len(state.ClusterNames()))
 		case "labFile":
-			s.Lab.File = fromHome(value.Word())
+			s.Lab.File = expandHome(value.Word())
 		case "delvePort":
 			s.DelvePort, _ = value.Int(1024, 65535)
 		case "managerFlags":
@@ -77,8 +77,8 @@ func managerFlags(list yamlfile.Node) (flags []string) {
 	return flags
 }
 
-// fromHome reads ~/ as a shell would.
-func fromHome(path string) string {
+// expandHome reads ~/ as a shell would.
+func expandHome(path string) string {
 	below, inHome := strings.CutPrefix(path, "~/")
 	if home, err := os.UserHomeDir(); err == nil && inHome {
 		return filepath.Join(home, below)

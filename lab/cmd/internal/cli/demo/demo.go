@@ -27,7 +27,7 @@ import (
 	"github.com/beskar7-lab/beskar7/vms/tiny"
 )
 
-// Name is that of the demo's Machine and Cluster.
+// Name is the name of the demo's Machine and Cluster.
 const Name = "demo"
 
 // stepTimeout is several times the longest step without KVM.
@@ -111,7 +111,7 @@ func (d *demo) step(ctx context.Context, text string, done wait.ConditionWithCon
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
-		return fmt.Errorf("%w; the lab goes on without the demo", context.Cause(ctx))
+		return fmt.Errorf("%w; the lab keeps running", context.Cause(ctx))
 	case wait.Interrupted(err):
 		err = fmt.Errorf("not done after %s; see: kubectl describe beskar7machine %s", stepTimeout, Name)
 	}
@@ -142,16 +142,16 @@ func (d *demo) claimed(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
-// reached is met when the host is in one of the states, and fails with the machine.
+// reached is true when the host is in one of the states, and an error if the machine has failed.
 func (d *demo) reached(states []infrav1.HostState) wait.ConditionWithContextFunc {
 	return func(ctx context.Context) (bool, error) {
 		var machine infrav1.Beskar7Machine
 		if err := errors.Join(d.client.Get(ctx, key, &machine), d.client.Get(ctx, client.ObjectKeyFromObject(&d.host), &d.host)); err != nil {
 			return false, err
 		}
-		why := meta.FindStatusCondition(machine.Status.Conditions, infrav1.InfrastructureReadyCondition)
-		if machine.Status.Phase == infrav1.PhaseFailed && why != nil {
-			return false, fmt.Errorf("%s: %s", why.Reason, why.Message)
+		condition := meta.FindStatusCondition(machine.Status.Conditions, infrav1.InfrastructureReadyCondition)
+		if machine.Status.Phase == infrav1.PhaseFailed && condition != nil {
+			return false, fmt.Errorf("%s: %s", condition.Reason, condition.Message)
 		}
 		return slices.Contains(states, d.host.Status.State), nil
 	}

@@ -17,11 +17,10 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
 )
 
-// judge takes the lab, has scenarios played on it, and gives the verdict and the reports.
-// An epilogue, if play returns one, prints the last lines.
-func (a *app) judge(ctx context.Context, status lab.Status, reports string, play func(*runner.Lab) (_ []report.Scenario, epilogue func(), _ error)) error {
+// runAndReport locks the lab, calls execute, prints the results and writes the reports.
+func (a *app) runAndReport(ctx context.Context, status lab.Status, reports string, execute func(*runner.Lab) ([]report.Scenario, error)) error {
 	if err := os.MkdirAll(reports, 0o755); err != nil {
-		return fmt.Errorf("there is no place for the reports (%w); choose a directory with --reports", err)
+		return fmt.Errorf("cannot create the directory for the reports (%w); choose a directory with --reports", err)
 	}
 	l, err := runner.Open(ctx, a.lab)
 	if err != nil {
@@ -29,24 +28,21 @@ func (a *app) judge(ctx context.Context, status lab.Status, reports string, play
 	}
 	defer l.Close()
 
-	// Ctrl-C also ends the other side of a pipe, and a terminal that closes may hang
-	// up twice. Neither must cut the clean-up short.
+	// Ctrl-C also ends the reader of a pipe, and a terminal that closes may send SIGHUP
+	// twice. Neither signal may interrupt the clean-up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
 	began := time.Now()
-	results, epilogue, err := play(l)
+	results, err := execute(l)
 	if len(results) == 0 {
 		return err
 	}
 	run := report.Run{Lab: status.Name, Accelerator: status.Accelerator, Began: began, Took: time.Since(began), Scenarios: results}
-	passed := a.printVerdict(run)
-	junit, timeline, unwritten := run.Write(reports)
-	if unwritten == nil {
+	passed := a.printResults(run)
+	junit, timeline, writeErr := run.Write(reports)
+	if writeErr == nil {
 		fmt.Fprintf(a.Out, "Reports: %s, %s\n", timeline, junit)
 	}
-	if epilogue != nil {
-		epilogue()
-	}
-	switch err := errors.Join(err, unwritten); {
+	switch err := errors.Join(err, writeErr); {
 	case err != nil || passed:
 		return err
 	case ctx.Err() != nil:
@@ -55,8 +51,8 @@ func (a *app) judge(ctx context.Context, status lab.Status, reports string, play
 	return exitStatus(exitFailure)
 }
 
-// printVerdict reports whether every scenario has passed.
-func (a *app) printVerdict(run report.Run) bool {
+// printResults prints a line for each scenario, and reports whether all have passed.
+func (a *app) printResults(run report.Run) bool {
 	for _, s := range run.Scenarios {
 		if s.Table != "" {
 			fmt.Fprint(a.Out, "\n"+s.Table)
@@ -75,6 +71,6 @@ func (a *app) printVerdict(run report.Run) bool {
 		}
 	}
 	fmt.Fprintf(table, "%d of %d passed in %s.\n", passed, len(run.Scenarios), progress.Seconds(run.Took))
-	_ = table.Flush() // The exit status and the reports tell the verdict too.
+	_ = table.Flush() // The exit status and the reports show the result too.
 	return passed == len(run.Scenarios)
 }
