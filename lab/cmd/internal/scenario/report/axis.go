@@ -6,16 +6,16 @@ import (
 	"time"
 )
 
-// maxGraduations keeps the labels of an axis apart.
-const maxGraduations = 10
+// maxGridLines keeps the labels of an axis apart.
+const maxGridLines = 10
 
 // axis turns times into percentages of a track's width.
 type axis struct {
 	began, ended time.Time
 }
 
-// graduation is a labelled point on an axis.
-type graduation struct {
+// gridLine is a labelled point on an axis.
+type gridLine struct {
 	X     float64
 	Label string
 }
@@ -46,27 +46,27 @@ func (a axis) x(t time.Time) float64 {
 
 func round(percent float64) float64 { return math.Round(percent*100) / 100 }
 
-// clock tells a time in seconds since the axis began.
+// clock formats a time in seconds since the axis began.
 func (a axis) clock(t time.Time) string {
 	return fmt.Sprintf("%.2f", max(t.Sub(a.began), 0).Seconds())
 }
 
-// interval is the round time between two graduations.
+// interval is the round time between two gridLines.
 func (a axis) interval() time.Duration {
 	for unit := time.Second; ; unit *= 10 {
 		for _, interval := range []time.Duration{unit, 2 * unit, 5 * unit} {
-			if a.length()/maxGraduations <= interval {
+			if a.length()/maxGridLines <= interval {
 				return interval
 			}
 		}
 	}
 }
 
-func (a axis) graduations() []graduation {
-	var all []graduation
+func (a axis) gridLines() []gridLine {
+	var all []gridLine
 	// A length that overflowed must not make the loop endless.
-	for at := time.Duration(0); at <= a.length() && len(all) <= maxGraduations; at += a.interval() {
-		all = append(all, graduation{a.x(a.began.Add(at)), fmt.Sprintf("%.0f s", at.Seconds())})
+	for at := time.Duration(0); at <= a.length() && len(all) <= maxGridLines; at += a.interval() {
+		all = append(all, gridLine{a.x(a.began.Add(at)), fmt.Sprintf("%.0f s", at.Seconds())})
 	}
 	return all
 }
@@ -77,7 +77,7 @@ func (a axis) band(from, to time.Time, class, label, text string) mark {
 		from = a.began
 	}
 	return mark{
-		Shape: bandShape, Class: class, Label: clip(label, labelLimit),
+		Shape: bandShape, Class: class, Label: shorten(label, labelLimit),
 		X: a.x(from), Width: round(a.x(to) - a.x(from)),
 		Title: fmt.Sprintf("%s to %s s (%s): %s", a.clock(from), a.clock(to), duration(to.Sub(from)), line(text)),
 	}
@@ -86,7 +86,7 @@ func (a axis) band(from, to time.Time, class, label, text string) mark {
 // point draws a moment.
 func (a axis) point(at time.Time, shape, class, label, text string) mark {
 	return mark{
-		Shape: shape, Class: class, Label: clip(label, labelLimit),
+		Shape: shape, Class: class, Label: shorten(label, labelLimit),
 		X: a.x(at), Title: a.clock(at) + " s: " + line(text),
 	}
 }

@@ -81,19 +81,19 @@ func (h history) list(limit int) listing {
 // claim, so that its whole life is in one row.
 func withMachineHosts(events []journal.Event) []journal.Event {
 	events = slices.Clone(events)
-	hosts, waiting := map[string]string{}, map[string][]int{}
+	hosts, hostless := map[string]string{}, map[string][]int{}
 	for i := range events {
 		e := &events[i]
 		if e.Kind != journal.Machine {
 			continue
 		}
 		e.Host = cmp.Or(e.Host, hosts[e.Machine])
-		hosts[e.Machine], waiting[e.Machine] = e.Host, append(waiting[e.Machine], i)
+		hosts[e.Machine], hostless[e.Machine] = e.Host, append(hostless[e.Machine], i)
 		if e.Host != "" || e.Value == journal.Deleted {
-			for _, earlier := range waiting[e.Machine] {
+			for _, earlier := range hostless[e.Machine] {
 				events[earlier].Host = e.Host
 			}
-			delete(waiting, e.Machine)
+			delete(hostless, e.Machine)
 		}
 		if e.Value == journal.Deleted {
 			delete(hosts, e.Machine)

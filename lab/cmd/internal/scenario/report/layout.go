@@ -12,7 +12,7 @@ const (
 	pixels = 1000
 	// maxTiers bounds the height of a row.
 	maxTiers = 8
-	// labelLimit is the most characters in a mark's label.
+	// labelLimit is the most bytes in a mark's label.
 	labelLimit = 40
 	// The width of a character, and of what surrounds a label, in percent of a
 	// track at its narrowest.
@@ -114,8 +114,8 @@ func stack(marks []mark, top int) []mark {
 	return marks
 }
 
-// quiet takes the label from each band of that class that is too short for it.
-func quiet(class string, bands []mark) []mark {
+// dropLabels removes the label of each band of that class that is too short for it.
+func dropLabels(class string, bands []mark) []mark {
 	for i, band := range bands {
 		if band.Class == class && !band.holdsLabel() {
 			bands[i].Label = ""

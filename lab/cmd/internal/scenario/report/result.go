@@ -36,7 +36,7 @@ type Scenario struct {
 	Began   time.Time
 	Took    time.Duration
 	Steps   []Step
-	// Table is what it has to show beside its verdict, as lines of text.
+	// Table is text to print beside the outcome.
 	Table string
 	// Hosts are those that it named or used.
 	Hosts []string
@@ -44,6 +44,9 @@ type Scenario struct {
 	// with each host's last State and Power from before Began.
 	Events []journal.Event
 }
+
+// CleanUp is the Text of the step that ends each scenario.
+const CleanUp = "clean up"
 
 // Step is the result of one step.
 type Step struct {

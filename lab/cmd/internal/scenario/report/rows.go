@@ -13,8 +13,8 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
 
-// tones gives states and reasons their colours, by the style sheet's names.
-var tones = map[string]string{
+// colours maps states and reasons to classes of the style sheet.
+var colours = map[string]string{
 	string(v1beta2.StateAvailable):  "idle",
 	string(v1beta2.StateInUse):      "claimed",
 	string(v1beta2.StateInspecting): "inspecting",
@@ -89,7 +89,7 @@ func (h history) pins(look func(journal.Event) (class, label string)) []mark {
 
 func (h history) states() []mark {
 	return strip(h.of(journal.State).bands(func(e journal.Event) (string, string) {
-		return cmp.Or(tones[e.Value], "plain"), cmp.Or(e.Value, "No state")
+		return cmp.Or(colours[e.Value], "plain"), cmp.Or(e.Value, "No state")
 	}))
 }
 
@@ -126,7 +126,7 @@ func (h history) machines() []row {
 			if e.Value == journal.Deleted {
 				return "", ""
 			}
-			return cmp.Or(tones[e.Value], "plain"), e.Value
+			return cmp.Or(colours[e.Value], "plain"), e.Value
 		}))})
 	}
 	return rows
@@ -170,7 +170,7 @@ func (h history) power() []mark {
 		}
 		return "on", journal.On
 	})
-	return strip(quiet("off", bands), h.of(journal.Power, journal.Netboot).pins(func(e journal.Event) (string, string) {
+	return strip(dropLabels("off", bands), h.of(journal.Power, journal.Netboot).pins(func(e journal.Event) (string, string) {
 		switch {
 		case e.Kind == journal.Netboot:
 			return "netboot", "Netboot"
@@ -187,7 +187,7 @@ func (h history) downloads() []mark {
 	endings := map[string]string{journal.Finished: "finished", journal.Cut: "cut", journal.Abandoned: "cut"}
 	bands := h.bands(func(e journal.Event) (string, string) { return running[e.Value], e.Value })
 	// Most downloads are over at once: their endings say enough.
-	return strip(quiet("busy", bands), h.pins(func(e journal.Event) (string, string) { return endings[e.Value], e.Value })...)
+	return strip(dropLabels("busy", bands), h.pins(func(e journal.Event) (string, string) { return endings[e.Value], e.Value })...)
 }
 
 func (h history) requests(kind journal.Kind) []mark {

@@ -12,7 +12,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
 
-// drawn tells each mark as "shape class from+width, tier: label", by row.
+// drawn describes each mark as "shape class from+width, tier: label", by row.
 func drawn(l lane) map[string][]string {
 	rows := map[string][]string{}
 	for _, r := range l.Rows {
@@ -88,9 +88,9 @@ func TestRows(t *testing.T) {
 		},
 		"reads hide neither a write nor an error": {
 			[]journal.Event{
-				told(10, journal.BMC, "GET", "GET /a 200"), told(10.01, journal.BMC, "GET", "GET /b 200"),
-				told(10.02, journal.BMC, "POST", "POST /c 204"), told(10.03, journal.BMC, "GET", "GET /d 401"),
-				told(11, journal.BMC, "GET", ""),
+				eventWithText(10, journal.BMC, "GET", "GET /a 200"), eventWithText(10.01, journal.BMC, "GET", "GET /b 200"),
+				eventWithText(10.02, journal.BMC, "POST", "POST /c 204"), eventWithText(10.03, journal.BMC, "GET", "GET /d 401"),
+				eventWithText(11, journal.BMC, "GET", ""),
 				event(20, journal.Connection, "BMCUnreachable"), event(60, journal.Connection, "RedfishConnected"),
 			},
 			map[string][]string{
@@ -137,8 +137,8 @@ func TestMergedTicksAreCounted(t *testing.T) {
 	assert.Equal(t, []mark{{Shape: tickShape, X: 10, Title: "GET\nand 2 more"}}, merge([]mark{tick, tick, tick}))
 }
 
-func TestTheAxisHasRoundGraduationsAndCoversLateEvents(t *testing.T) {
-	all := scenario(event(125, journal.Power, journal.Off)).axis().graduations()
-	assert.Equal(t, []graduation{{0, "0 s"}, {16, "20 s"}, {32, "40 s"}, {48, "60 s"}, {64, "80 s"}, {80, "100 s"}, {96, "120 s"}}, all)
-	assert.Equal(t, []graduation{{0, "0 s"}, {100, "1 s"}}, Scenario{}.axis().graduations())
+func TestTheAxisHasRoundGridLinesAndCoversLateEvents(t *testing.T) {
+	all := scenario(event(125, journal.Power, journal.Off)).axis().gridLines()
+	assert.Equal(t, []gridLine{{0, "0 s"}, {16, "20 s"}, {32, "40 s"}, {48, "60 s"}, {64, "80 s"}, {80, "100 s"}, {96, "120 s"}}, all)
+	assert.Equal(t, []gridLine{{0, "0 s"}, {100, "1 s"}}, Scenario{}.axis().gridLines())
 }

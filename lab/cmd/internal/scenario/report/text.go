@@ -5,24 +5,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/beskar7-lab/beskar7/internal/truncate"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
-// lineLimit is the most characters of one line that the timeline shows.
+// lineLimit is the most bytes of one line that the timeline shows.
 const lineLimit = 500
 
-// clip returns at most limit printable characters, and marks a cut.
-func clip(text string, limit int) string {
-	runes := []rune(printable.Text(text))
-	if len(runes) > limit {
-		return string(runes[:limit-1]) + "…"
-	}
-	return string(runes)
-}
+// shorten makes text printable, and cuts it to size bytes and a mark.
+func shorten(text string, size int) string { return truncate.End(printable.Text(text), size, "…") }
 
-func line(text string) string { return clip(text, lineLimit) }
+func line(text string) string { return shorten(text, lineLimit) }
 
-// duration tells milliseconds apart, as many steps take no longer.
+// duration shows milliseconds below a second, as many steps take no longer.
 func duration(d time.Duration) string {
 	if d < time.Second {
 		return fmt.Sprintf("%d ms", d.Milliseconds())

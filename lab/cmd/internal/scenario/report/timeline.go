@@ -14,21 +14,21 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
-// failureLimit is the most characters of a failure that the timeline shows.
+// failureLimit is the most bytes of a failure that the timeline shows.
 const failureLimit = 20_000
 
 //go:embed page
 var pageFiles embed.FS
 
-// worstFirst orders the scenarios, and picks the verdict.
+// worstFirst orders the scenarios, and picks the run's outcome.
 var worstFirst = []Outcome{Failed, Interrupted, Passed, Skipped}
 
 // page is all that the template prints.
 type page struct {
-	Verdict                       Outcome
-	Tally                         string
+	Outcome                       Outcome
+	Counts                        string
 	Lab, Accelerator, Began, Took string
-	Graduations                   []graduation
+	GridLines                     []gridLine
 	Sections                      []section
 }
 
@@ -38,8 +38,8 @@ type section struct {
 	Outcome                       Outcome
 	Took, Summary, Detail         string
 	// InRun is when it ran, on the axis of the run.
-	InRun       *mark
-	Graduations []graduation
+	InRun     *mark
+	GridLines []gridLine
 	// Stops are the moments at which a step went wrong.
 	Stops   []float64
 	StepRow row
@@ -68,16 +68,16 @@ func (r Run) page() page {
 	a := axis{r.Began, r.Began.Add(r.Took)}
 	p := page{
 		Lab: line(r.Lab), Accelerator: line(r.Accelerator), Took: duration(r.Took),
-		Began: r.Began.Format("2006-01-02 15:04:05 MST"), Graduations: a.graduations(),
+		Began: r.Began.Format("2006-01-02 15:04:05 MST"), GridLines: a.gridLines(),
 	}
-	var tally []string
+	var counts []string
 	for _, outcome := range worstFirst {
 		if n := r.count(outcome); n > 0 {
-			p.Verdict = cmp.Or(p.Verdict, outcome)
-			tally = append(tally, fmt.Sprintf("%d %s", n, outcome))
+			p.Outcome = cmp.Or(p.Outcome, outcome)
+			counts = append(counts, fmt.Sprintf("%d %s", n, outcome))
 		}
 	}
-	p.Verdict, p.Tally = cmp.Or(p.Verdict, Skipped), cmp.Or(strings.Join(tally, ", "), "No scenarios")
+	p.Outcome, p.Counts = cmp.Or(p.Outcome, Skipped), cmp.Or(strings.Join(counts, ", "), "No scenarios")
 	for i, s := range r.Scenarios {
 		p.Sections = append(p.Sections, s.section(fmt.Sprintf("scenario-%d", i+1), a))
 	}
@@ -91,14 +91,14 @@ func (s Scenario) section(id string, run axis) section {
 	summary, detail := s.summary()
 	sec := section{
 		ID: id, Name: line(s.Name), Description: printable.Text(s.Description), Source: line(s.Source),
-		Outcome: s.Outcome, Summary: line(summary), Detail: clip(detail, failureLimit),
+		Outcome: s.Outcome, Summary: line(summary), Detail: shorten(detail, failureLimit),
 	}
 	a := s.axis()
 	sec.addSteps(s.Steps, a)
 	if s.Outcome == Skipped {
 		return sec
 	}
-	sec.Took, sec.Graduations = duration(s.Took), a.graduations()
+	sec.Took, sec.GridLines = duration(s.Took), a.gridLines()
 	sec.InRun = new(run.band(s.Began, s.Began.Add(s.Took), string(s.Outcome), "", s.Name))
 	sec.Lab, sec.Hosts = s.lanes(a)
 	sec.Events = history{a, s.Events}.list(maxEvents)

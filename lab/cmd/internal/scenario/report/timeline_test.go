@@ -112,11 +112,11 @@ func TestStepsAreDrawnAndListed(t *testing.T) {
 
 func TestEachHostHasItsLaneAndConsole(t *testing.T) {
 	doc := timelineOf(t, runOf(scenario(
-		told(-1, journal.Console, "", "from an earlier scenario"),
-		told(2.5, journal.Console, "", "\x1b[1miPXE\x1b[0m"),
-		about("host-1", "", told(3, journal.Console, "", "other")),
+		eventWithText(-1, journal.Console, "", "from an earlier scenario"),
+		eventWithText(2.5, journal.Console, "", "\x1b[1miPXE\x1b[0m"),
+		about("host-1", "", eventWithText(3, journal.Console, "", "other")),
 		about("", "", event(4, journal.Fault, "manager-kill")),
-		told(5, journal.Violation, "one-consumer", "claimed twice"),
+		eventWithText(5, journal.Violation, "one-consumer", "claimed twice"),
 	)))
 	assert.Equal(t, []string{"Whole lab", "host-0", "host-1"}, doc.texts("h3"))
 	assert.Equal(t, []string{"manager-kill"}, doc.texts(".lab .pin"))
@@ -135,15 +135,15 @@ func TestAFloodOfEventsIsBounded(t *testing.T) {
 	for i := range 10_000 {
 		when := float64(i) / 100
 		s.Events = append(s.Events,
-			told(when, journal.BMC, "GET", "GET /redfish/v1 200"), told(when, journal.Console, "", fmt.Sprint("line ", i)))
+			eventWithText(when, journal.BMC, "GET", "GET /redfish/v1 200"), eventWithText(when, journal.Console, "", fmt.Sprint("line ", i)))
 	}
-	s.Events = append(s.Events, told(100, journal.Console, "", strings.Repeat("x", 1<<20)))
+	s.Events = append(s.Events, eventWithText(100, journal.Console, "", strings.Repeat("x", 1<<20)))
 	doc := timelineOf(t, runOf(s))
 	assert.Len(t, doc.all(".track .tick"), pixels)
 	assert.Equal(t, []string{"Earlier lines left out: 9601", "Earlier events left out: 19001"}, doc.texts(".note"))
 	lines := doc.texts("samp")
 	require.Len(t, lines, maxConsoleLines)
-	assert.Equal(t, []string{"line 9999", strings.Repeat("x", lineLimit-1) + "…"}, lines[maxConsoleLines-2:])
+	assert.Equal(t, []string{"line 9999", strings.Repeat("x", lineLimit) + "…"}, lines[maxConsoleLines-2:])
 	assert.Len(t, doc.all(".events tr"), 1+maxEvents)
 }
 
@@ -171,7 +171,7 @@ func TestUntrustedTextStaysTextOnASelfContainedPage(t *testing.T) {
 		journal.State, journal.Connection, journal.Machine, journal.Power, journal.BMC, journal.Netboot, journal.Download,
 		journal.Console, journal.Heal, journal.Fault, journal.Action, journal.Decoy, journal.Violation, hostile,
 	} {
-		s.Events = append(s.Events, about(hostile, hostile, told(1, kind, hostile, hostile)))
+		s.Events = append(s.Events, about(hostile, hostile, eventWithText(1, kind, hostile, hostile)))
 	}
 	r := runOf(s, s)
 	r.Lab, r.Accelerator = hostile, hostile

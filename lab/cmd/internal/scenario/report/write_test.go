@@ -23,7 +23,7 @@ func event(s float64, kind journal.Kind, value string) journal.Event {
 	return journal.Event{Time: at(s), Kind: kind, Host: "host-0", Value: value}
 }
 
-func told(s float64, kind journal.Kind, value, text string) journal.Event {
+func eventWithText(s float64, kind journal.Kind, value, text string) journal.Event {
 	e := event(s, kind, value)
 	e.Text = text
 	return e
