@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/internal/objectyaml"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 )
 
 const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: a, labels: }\nimmutable: yes\nstringData:\n  pin: '0123'\n  key: |2\n\n     hunter2\n    é\n"
@@ -33,11 +34,11 @@ func TestEveryFormOfApplyGivesWhatKubectlWould(t *testing.T) {
 
 	scenario, err := Load(path, nil)
 	require.NoError(t, err)
-	assert.Equal(t, []Step{
-		{2, "apply: {file: a.yaml}", Apply{want}},
-		{3, "apply: {manifest: [Secret/a]}", Apply{want}},
-		{4, "apply: {manifest: [Secret/a]}", Apply{want}},
-		{17, "apply: {manifest: [Secret/a, Secret/a]}", Apply{append(want, want...)}},
+	assert.Equal(t, []step.Step{
+		{Line: 2, Kind: "apply", Text: "apply: {file: a.yaml}", Action: step.Apply{Objects: want}},
+		{Line: 3, Kind: "apply", Text: "apply: {manifest: [Secret/a]}", Action: step.Apply{Objects: want}},
+		{Line: 4, Kind: "apply", Text: "apply: {manifest: [Secret/a]}", Action: step.Apply{Objects: want}},
+		{Line: 17, Kind: "apply", Text: "apply: {manifest: [Secret/a, Secret/a]}", Action: step.Apply{Objects: append(want, want...)}},
 	}, scenario.Steps)
 }
 
@@ -53,7 +54,7 @@ func TestValuesOfAManifestKeepTheirTypes(t *testing.T) {
 	require.NoError(t, err)
 	scenario, err := parseWith(steps("apply: {file: a}"), manifest)
 	require.NoError(t, err)
-	assert.Equal(t, Apply{want}, scenario.Steps[0].Action)
+	assert.Equal(t, step.Apply{Objects: want}, scenario.Steps[0].Action)
 }
 
 func TestProblemsOfAManifestQuoteNoValue(t *testing.T) {

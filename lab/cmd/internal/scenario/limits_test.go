@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 )
 
 // numbered repeats a text n times, with its number in place of each #.
@@ -35,7 +37,7 @@ func applying(data string) string { return "apply: {manifest: " + objectWith(dat
 
 // parseWith reads a scenario for any hosts, in which every file holds the manifest.
 func parseWith(text, manifest string) (Scenario, error) {
-	return parse([]byte(text), origin{source: "s.yaml", read: func(string) ([]byte, error) { return []byte(manifest), nil }})
+	return parse([]byte(text), "s.yaml", &step.Parser{ReadFile: func(string) ([]byte, error) { return []byte(manifest), nil }})
 }
 
 func TestWhatIsPastALimitIsOneProblem(t *testing.T) {
@@ -101,11 +103,11 @@ func TestALongDescriptionIsShownShortened(t *testing.T) {
 	assert.Len(t, []rune(scenario.Description), maxDescription)
 }
 
-// Each word of each sound or mistaken step is replaced by a long one, in turn.
+// Each word of each valid or invalid step is replaced by a long one, in turn.
 func TestNoProblemQuotesMuch(t *testing.T) {
-	texts := slices.Collect(maps.Keys(mistakes))
-	for _, step := range everyStep {
-		texts = append(texts, steps(m1, step.text))
+	texts := slices.Collect(maps.Keys(invalidFiles))
+	for _, c := range everyStep {
+		texts = append(texts, steps(m1, c.text))
 	}
 	texts = append(texts, steps("apply: {file: a}"), steps("provision: {machine: a}", "expect: {host: host-0, os: b}"))
 	word := regexp.MustCompile(`[\w-]{1,30}\b`)
@@ -121,9 +123,9 @@ func TestNoProblemQuotesMuch(t *testing.T) {
 	}
 }
 
-// shapes are files that grow with n, which is at most 10,000. Sound ones have no problem.
+// shapes are files that grow with n, which is at most 10,000. Valid ones have no problem.
 var shapes = map[string]struct {
-	sound bool
+	valid bool
 	text  func(n int) string
 }{
 	"machines": {true, func(n int) string {
@@ -150,7 +152,7 @@ var shapes = map[string]struct {
 	}},
 	"unknown keys":  {false, func(n int) string { return steps("wait: {" + numbered(5*n, "k#: v,") + "}") }},
 	"empty objects": {false, func(n int) string { return steps("apply: {manifest: [" + numbered(10*n, "{},") + "]}") }},
-	"a late slip":   {false, func(n int) string { return "steps:\n" + numbered(10*n, "- heal:\n") + " - a: b: c\n- heal:\n" }},
+	"a late typo":   {false, func(n int) string { return "steps:\n" + numbered(10*n, "- heal:\n") + " - a: b: c\n- heal:\n" }},
 	"an open quote": {false, func(n int) string { return "steps:\n" + nested(5*n, "- heal:\n", "- \"\n", "- heal:\n") }},
 }
 
@@ -169,7 +171,7 @@ func TestALargerFileCostsNoMoreForEachByte(t *testing.T) {
 				text := shape.text(n)
 				var err error
 				cost := allocated(func() { _, err = parseWith(text, "") })
-				require.Equal(t, shape.sound, err == nil, "%.300v", err)
+				require.Equal(t, shape.valid, err == nil, "%.300v", err)
 				message := fmt.Sprint(err)
 				assert.LessOrEqual(t, strings.Count(message, "\n"), 20)
 				assert.Less(t, len(message), 40_000)
@@ -190,7 +192,7 @@ func BenchmarkCheck(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
 					_, err := parseWith(text, "")
-					require.Equal(b, shapes[name].sound, err == nil, "%.300v", err)
+					require.Equal(b, shapes[name].valid, err == nil, "%.300v", err)
 				}
 			})
 		}

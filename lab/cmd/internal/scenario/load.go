@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/suggest"
 )
@@ -28,7 +29,7 @@ func Load(nameOrPath string, hosts []string) (Scenario, error) {
 	if !isPath {
 		var text []byte
 		if text, notBuiltin = BuiltinText(nameOrPath); notBuiltin == nil {
-			return parse(text, origin{source: nameOrPath, hosts: hosts, read: yamlfile.Read})
+			return parse(text, nameOrPath, &step.Parser{Hosts: hosts, ReadFile: yamlfile.Read})
 		}
 	}
 	data, err := yamlfile.Read(nameOrPath)
@@ -45,7 +46,7 @@ func Load(nameOrPath string, hosts []string) (Scenario, error) {
 	if slices.Contains([]string{"/dev", "/dev/fd", "/proc/self/fd"}, dir) {
 		dir = ""
 	}
-	return parse(data, origin{source: nameOrPath, dir: dir, hosts: hosts, read: yamlfile.Read})
+	return parse(data, nameOrPath, &step.Parser{Hosts: hosts, ReadFile: yamlfile.Read, Dir: dir})
 }
 
 // Builtins returns the built-in scenarios that are files, sorted by name.

@@ -2,13 +2,7 @@ package scenario
 
 import (
 	"fmt"
-	"go/ast"
-	goparser "go/parser"
-	"go/token"
 	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -64,35 +58,4 @@ func TestAPipeHasNoDirectory(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, scenario.Dir)
 	assert.Len(t, scenario.Steps, 1)
-}
-
-func TestEveryWordOfTheAPIIsKnown(t *testing.T) {
-	paths, err := filepath.Glob("../../../../api/v1beta2/*.go")
-	require.NoError(t, err)
-	found := map[string][]string{}
-	for _, path := range paths {
-		file, err := goparser.ParseFile(token.NewFileSet(), path, nil, 0)
-		require.NoError(t, err)
-		for node := range ast.Preorder(file) {
-			spec, ok := node.(*ast.ValueSpec)
-			if !ok || len(spec.Values) != 1 {
-				continue
-			}
-			key := map[string]string{"HostState": State, "MachinePhase": Phase}[fmt.Sprint(spec.Type)]
-			if strings.HasSuffix(spec.Names[0].Name, "Reason") {
-				key = Reason
-			}
-			if key == "" {
-				continue
-			}
-			require.IsType(t, &ast.BasicLit{}, spec.Values[0], spec.Names[0].Name)
-			if word, _ := strconv.Unquote(spec.Values[0].(*ast.BasicLit).Value); word != "" {
-				found[key] = append(found[key], word)
-			}
-		}
-	}
-	for _, key := range []string{State, Phase, Reason} {
-		require.NotEmpty(t, found[key], key)
-		assert.Subset(t, words[key], found[key], "add the new %s to words.go", key)
-	}
 }

@@ -1,9 +1,9 @@
-// Package chaos makes up a scenario as it goes. Each host has one story after
-// another, and the stories of all are shuffled together.
+// Package chaos generates a random scenario step by step. Each host goes through one
+// sequence of steps after another, and the sequences of all hosts are interleaved.
 //
 // The steps follow from the seed and the hosts alone, never from what the lab does.
-// So a story may only wait for what a sound provider must bring about, and the
-// steps so far are a file that tells the same again.
+// So a sequence may only wait for what a correct provider must do, and the
+// steps so far are a scenario file that repeats the run.
 package chaos
 
 import (
@@ -19,8 +19,8 @@ const RoundSteps = 7000
 // Fleet is the hosts to use. They must be Available, with no fault.
 type Fleet struct {
 	Hosts []string
-	// Simulated hosts go on booting after another story's fault of the whole lab, and
-	// take no time. VMs do neither, and so have their stories one at a time.
+	// Simulated hosts go on booting after another sequence's fault of the whole lab, and
+	// take no time. VMs do neither, and so have their sequences one at a time.
 	Simulated bool
 }
 
@@ -32,15 +32,15 @@ type Plan struct {
 	idle   []*host
 	// now counts the steps so far. It is the plan's only clock.
 	now     int
-	running []*story
-	// outage is the story that has DHCP down, if one has.
-	outage *story
+	running []*sequence
+	// outage is the sequence that has DHCP down, if one has.
+	outage *sequence
 	// labFaults counts the faults of the whole lab, and the next is due at labFaultAt.
 	labFaults, labFaultAt int
 	labFaultOrder         []int
 }
 
-// host is what one will be like when its story has ended.
+// host is the state that a host will have once its sequence has ended.
 type host struct {
 	name string
 	used bool
@@ -48,20 +48,20 @@ type host struct {
 	machine string
 }
 
-// story is what is yet to happen to a host.
-type story struct {
+// sequence is the steps that a host has yet to go through.
+type sequence struct {
 	*host
-	// neighbour, if set, is a second host that has no other story meanwhile.
+	// neighbour, if set, is a second host that has no other sequence meanwhile.
 	neighbour *host
 	random    *rand.Rand
-	beats     []beat
+	steps     []plannedStep
 	// due is when the first of them is.
 	due int
 }
 
-// beat is a step that comes some steps after the one before it. Zero lets no
-// other story in between.
-type beat struct {
+// plannedStep is a step that is due after some steps of other sequences. With zero,
+// none comes in between.
+type plannedStep struct {
 	after int
 	line  string
 }
@@ -80,8 +80,8 @@ func New(seed uint64, round int, fleet Fleet) *Plan {
 func (p *Plan) Next() string {
 	room := len(p.idle) > 0 && (p.fleet.Simulated || len(p.running) == 0)
 	if room && (len(p.running) == 0 || p.running[0].due > p.now) {
-		s := &story{host: p.take(), random: p.random}
-		p.tell(s)
+		s := &sequence{host: p.take(), random: p.random}
+		p.fill(s)
 		p.running = slices.Insert(p.running, 0, s)
 	}
 	return p.advance()
@@ -97,50 +97,50 @@ func (p *Plan) take() *host {
 
 // advance takes the step that is due first.
 func (p *Plan) advance() string {
-	// No host boots without DHCP, so a wait could keep its own remedy from coming.
-	for p.outage != nil && strings.HasPrefix(p.running[0].beats[0].line, "wait:") {
+	// No host boots without DHCP, so a wait could block the heal that it depends on.
+	for p.outage != nil && strings.HasPrefix(p.running[0].steps[0].line, "wait:") {
 		p.postpone(p.outage.due + 1)
 	}
 	s := p.running[0]
-	line := s.beats[0].line
+	line := s.steps[0].line
 	switch p.now++; line {
 	case dhcpDown:
 		p.outage = s
 	case dhcpUp:
 		p.outage = nil
 	}
-	switch s.beats = s.beats[1:]; {
-	case len(s.beats) == 0:
+	switch s.steps = s.steps[1:]; {
+	case len(s.steps) == 0:
 		p.running, p.idle = p.running[1:], append(p.idle, s.host)
 		if s.neighbour != nil {
 			p.idle = append(p.idle, s.neighbour)
 		}
-	case s.beats[0].after == 0:
+	case s.steps[0].after == 0:
 		s.due = 0
 	default:
-		p.postpone(p.now + s.beats[0].after)
+		p.postpone(p.now + s.steps[0].after)
 	}
 	return line
 }
 
-// postpone puts the first story behind all that are due by then.
+// postpone puts the first sequence behind all that are due by then.
 func (p *Plan) postpone(due int) {
 	s, others := p.running[0], p.running[1:]
 	s.due = due
-	place, _ := slices.BinarySearchFunc(others, due+1, func(other *story, due int) int { return other.due - due })
+	place, _ := slices.BinarySearchFunc(others, due+1, func(other *sequence, due int) int { return other.due - due })
 	p.running = slices.Insert(others, place, s)
 }
 
-// Ending finishes the stories that have begun, which heals every fault, and then
-// requires each host to be at rest.
+// Ending finishes the sequences that have begun, which heals every fault, and then
+// requires each host to settle.
 func (p *Plan) Ending() (lines []string) {
 	for len(p.running) > 0 {
 		lines = append(lines, p.advance())
 	}
 	for _, h := range p.hosts {
-		if s := (&story{host: h, random: p.random}); h.used {
-			s.settled(0)
-			for _, b := range s.beats {
+		if s := (&sequence{host: h, random: p.random}); h.used {
+			s.awaitSettled(0)
+			for _, b := range s.steps {
 				lines = append(lines, b.line)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 )
@@ -33,13 +34,13 @@ func lines(seed uint64, fleet Fleet, steps int) (all []string) {
 }
 
 // steps also checks that each runs as it would from the file.
-func steps(t *testing.T, seed uint64, fleet Fleet, count int) (all []scenario.Step) {
+func steps(t *testing.T, seed uint64, fleet Fleet, count int) (all []step.Step) {
 	path := filepath.Join(t.TempDir(), "chaos.yaml")
 	script := scenario.NewScript(path, "chaos", `It has "quotes": and a colon.`, fleet.Hosts)
 	for _, line := range lines(seed, fleet, count) {
-		step, err := script.Add(line)
+		added, err := script.Add(line)
 		require.NoError(t, err, line)
-		all = append(all, step)
+		all = append(all, added)
 	}
 	require.NoError(t, os.WriteFile(path, script.Text(), 0o600))
 	saved, err := scenario.Load(path, fleet.Hosts)
@@ -66,27 +67,26 @@ func TestWhereverItEndsAllIsHealedAndNoMachineIsMadeTwice(t *testing.T) {
 			require.Contains(t, open, what, "seed %d", seed)
 			open = slices.DeleteFunc(open, func(other any) bool { return other == what })
 		}
-		for _, step := range steps(t, seed, hosts, 1+40*int(seed)) {
-			switch action := step.Action.(type) {
-			case scenario.Fault:
-				if kind, _ := fault.Find(action.Kind); !kind.Once {
-					begin(scenario.Fault{Kind: action.Kind, Host: action.Host})
+		for _, s := range steps(t, seed, hosts, 1+40*int(seed)) {
+			switch scope := s.Scope(); s.Kind {
+			case "fault":
+				name := s.Action.(step.Fault).Kind
+				if kind, _ := fault.Find(name); !kind.Once {
+					begin(step.Heal{Kind: name, Host: scope.Host})
 				}
-			case scenario.Heal:
-				end(scenario.Fault{Kind: action.Kind, Host: action.Host})
-			case scenario.Hold:
-				begin(scenario.Resume{Host: action.Host})
-			case scenario.Resume:
-				end(action)
-			case scenario.Provision:
-				require.NotContains(t, open, scenario.Fault{Kind: fault.APIServerDown}, "seed %d", seed)
-				if !action.NoBootstrap { // Then it is provisioned again.
-					begin(action.Machine)
+			case "hold":
+				begin(step.Resume{Host: scope.Host})
+			case "heal", "resume":
+				end(s.Action)
+			case "provision":
+				require.NotContains(t, open, step.Heal{Kind: fault.APIServerDown}, "seed %d", seed)
+				if !s.Action.(step.Provision).NoBootstrap { // Then it is provisioned again.
+					begin(scope.Machine)
 				}
-			case scenario.Check:
-				require.NotContains(t, open, scenario.Fault{Kind: fault.DHCPDown}, "seed %d: this wait would hold up the heal", seed)
-			case scenario.Release:
-				end(action.Machine)
+			case "wait", "expect":
+				require.NotContains(t, open, step.Heal{Kind: fault.DHCPDown}, "seed %d: this wait would hold up the heal", seed)
+			case "release":
+				end(scope.Machine)
 			}
 		}
 		for _, left := range open {
@@ -97,12 +97,13 @@ func TestWhereverItEndsAllIsHealedAndNoMachineIsMadeTwice(t *testing.T) {
 
 func TestTenMinutesBringEveryFault(t *testing.T) {
 	text := strings.Join(lines(1, fleet(200, true), 2500), "\n")
+	require.NotEmpty(t, fault.Names())
 	for _, kind := range fault.Names() {
 		assert.Contains(t, text, "fault: {kind: "+kind)
 	}
 }
 
-func TestVMsHaveOneStoryAtATime(t *testing.T) {
+func TestVMsHaveOneSequenceAtATime(t *testing.T) {
 	plan := New(1, 0, fleet(3, false))
 	for range 200 {
 		plan.Next()

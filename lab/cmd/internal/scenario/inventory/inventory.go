@@ -21,8 +21,8 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
 
-// Census is the default namespace of one management cluster, at one time.
-type Census struct {
+// Inventory is the default namespace of one management cluster, at one time.
+type Inventory struct {
 	Cluster string
 	Hosts   map[string]Host
 	// Secrets has a digest of each one's data.
@@ -42,29 +42,29 @@ type Host struct {
 	Connection metav1.Condition
 }
 
-// Take counts what a cluster holds.
-func Take(ctx context.Context, cluster string, c client.Reader) (Census, error) {
+// Take lists what a cluster holds.
+func Take(ctx context.Context, cluster string, c client.Reader) (Inventory, error) {
 	var (
 		hosts    infrav1.PhysicalHostList
 		secrets  corev1.SecretList
 		machines clusterv1.MachineList
 	)
-	census := Census{Cluster: cluster, Hosts: map[string]Host{}, Secrets: map[string]string{}, Machines: map[string]string{}}
+	inv := Inventory{Cluster: cluster, Hosts: map[string]Host{}, Secrets: map[string]string{}, Machines: map[string]string{}}
 	for _, list := range []client.ObjectList{&hosts, &secrets, &machines} {
 		if err := c.List(ctx, list, client.InNamespace(metav1.NamespaceDefault)); err != nil {
-			return census, fmt.Errorf("%s does not say what it holds: %w", cluster, err)
+			return inv, fmt.Errorf("%s does not say what it holds: %w", cluster, err)
 		}
 	}
 	for _, secret := range secrets.Items {
-		census.Secrets[secret.Name] = digest(secret.Data)
+		inv.Secrets[secret.Name] = digest(secret.Data)
 	}
 	for _, machine := range machines.Items {
-		census.Machines[machine.Name] = machine.Status.Phase
+		inv.Machines[machine.Name] = machine.Status.Phase
 	}
 	for _, host := range hosts.Items {
-		census.Hosts[host.Name] = describe(host, secrets.Items)
+		inv.Hosts[host.Name] = describe(host, secrets.Items)
 	}
-	return census, nil
+	return inv, nil
 }
 
 func describe(object infrav1.PhysicalHost, secrets []corev1.Secret) Host {
@@ -95,80 +95,80 @@ func digest(value any) string {
 	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
 
-// Holds reports each way in which c falls short of what another cluster held
-// before a move, but for the Secrets that were meant to stay.
-func (c Census) Holds(before Census, staying ...string) error {
-	var lacks []error
-	lack := func(format string, args ...any) {
-		lacks = append(lacks, fmt.Errorf("on %s, "+format, append([]any{c.Cluster}, args...)...))
+// CheckHolds reports each way in which inv differs from what another cluster held
+// before a move, except for the Secrets that were meant to stay.
+func (inv Inventory) CheckHolds(before Inventory, staying ...string) error {
+	var errs []error
+	differs := func(format string, args ...any) {
+		errs = append(errs, fmt.Errorf("on %s, "+format, append([]any{inv.Cluster}, args...)...))
 	}
 	for _, name := range slices.Sorted(maps.Keys(before.Hosts)) {
 		was := before.Hosts[name]
-		switch now, has := c.Hosts[name]; {
+		switch now, has := inv.Hosts[name]; {
 		case !has:
-			lack("%s is missing", name)
-		case now.standing() != was.standing():
-			lack("%s is %s, not %s", name, now.standing(), was.standing())
+			differs("%s is missing", name)
+		case now.summary() != was.summary():
+			differs("%s is %s, not %s", name, now.summary(), was.summary())
 		case now.Report != was.Report:
-			lack("%s does not have the inspection report that it had", name)
+			differs("%s does not have the inspection report that it had", name)
 		}
 	}
 	for _, name := range before.hostSecrets(staying) {
-		if now, has := c.Secrets[name]; !has {
-			lack("the Secret %s is missing", name)
+		if now, has := inv.Secrets[name]; !has {
+			differs("the Secret %s is missing", name)
 		} else if now != before.Secrets[name] {
-			lack("the Secret %s has other data", name)
+			differs("the Secret %s has other data", name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(before.Machines)) {
-		if now, has := c.Machines[name]; !has {
-			lack("the Machine %s is missing", name)
+		if now, has := inv.Machines[name]; !has {
+			differs("the Machine %s is missing", name)
 		} else if now != before.Machines[name] {
-			lack("the Machine %s is %q, not %s", name, now, before.Machines[name])
+			differs("the Machine %s is %q, not %s", name, now, before.Machines[name])
 		}
 	}
-	return errors.Join(lacks...)
+	return errors.Join(errs...)
 }
 
-// Left names the hosts, their Secrets and the Machines that c, the source, still
+// Left names the hosts, their Secrets and the Machines that inv, the source, still
 // holds of what it held before a move.
-func (c Census) Left(before Census) []string {
+func (inv Inventory) Left(before Inventory) []string {
 	var left []string
 	for _, name := range before.hostSecrets(nil) {
-		if _, has := c.Secrets[name]; has {
+		if _, has := inv.Secrets[name]; has {
 			left = append(left, "secret/"+name)
 		}
 	}
-	for name := range c.Hosts {
+	for name := range inv.Hosts {
 		left = append(left, "physicalhost/"+name)
 	}
-	for name := range c.Machines {
+	for name := range inv.Machines {
 		left = append(left, "machine/"+name)
 	}
 	slices.Sort(left)
 	return left
 }
 
-// Connected reports the hosts whose BMCs the cluster's provider has not reached.
-func (c Census) Connected() error {
+// CheckConnected reports the hosts whose BMCs the cluster's provider has not reached.
+func (inv Inventory) CheckConnected() error {
 	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(c.Hosts)) {
-		if connection := c.Hosts[name].Connection; connection.Status != metav1.ConditionTrue {
-			errs = append(errs, fmt.Errorf("%s has not reached the BMC of %s: %s %s", c.Cluster, name, connection.Reason, connection.Message))
+	for _, name := range slices.Sorted(maps.Keys(inv.Hosts)) {
+		if connection := inv.Hosts[name].Connection; connection.Status != metav1.ConditionTrue {
+			errs = append(errs, fmt.Errorf("%s has not reached the BMC of %s: %s %s", inv.Cluster, name, connection.Reason, connection.Message))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (c Census) hostSecrets(but []string) (names []string) {
-	for _, host := range c.Hosts {
+func (inv Inventory) hostSecrets(except []string) (names []string) {
+	for _, host := range inv.Hosts {
 		names = append(names, host.Secrets...)
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return c.Secrets[name] == "" || slices.Contains(but, name) })
+	names = slices.DeleteFunc(names, func(name string) bool { return inv.Secrets[name] == "" || slices.Contains(except, name) })
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-func (h Host) standing() string {
+func (h Host) summary() string {
 	state := cmp.Or(h.State, "new")
 	if h.Consumer != "" {
 		return state + " for " + h.Consumer
@@ -179,12 +179,12 @@ func (h Host) standing() string {
 // Row is one line of a table for people.
 type Row struct{ Name, Value string }
 
-// Rows returns the census in short.
-func (c Census) Rows() []Row {
-	rows := []Row{{"Management cluster", c.Cluster}}
-	for _, name := range slices.Sorted(maps.Keys(c.Hosts)) {
-		host := c.Hosts[name]
-		held := slices.DeleteFunc(slices.Clone(host.Secrets), func(secret string) bool { return c.Secrets[secret] == "" })
+// Rows summarizes the inventory.
+func (inv Inventory) Rows() []Row {
+	rows := []Row{{"Management cluster", inv.Cluster}}
+	for _, name := range slices.Sorted(maps.Keys(inv.Hosts)) {
+		host := inv.Hosts[name]
+		held := slices.DeleteFunc(slices.Clone(host.Secrets), func(secret string) bool { return inv.Secrets[secret] == "" })
 		report := "none"
 		if host.Report != "" {
 			report = host.Report[:8]
@@ -192,8 +192,8 @@ func (c Census) Rows() []Row {
 		rows = append(rows, Row{name, host.State}, Row{name + " Secrets", fmt.Sprintf("%d of %d", len(held), len(host.Secrets))},
 			Row{name + " report", report}, Row{name + " BMC", host.Connection.Reason})
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.Machines)) {
-		rows = append(rows, Row{"Machine " + name, c.Machines[name]})
+	for _, name := range slices.Sorted(maps.Keys(inv.Machines)) {
+		rows = append(rows, Row{"Machine " + name, inv.Machines[name]})
 	}
 	return rows
 }

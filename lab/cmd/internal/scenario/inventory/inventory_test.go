@@ -19,79 +19,79 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 )
 
-// world is a cluster with one provisioned host.
-type world struct {
+// fixture is a cluster with one provisioned host.
+type fixture struct {
 	host                          *infrav1.PhysicalHost
 	machine                       *clusterv1.Machine
 	credentials, ca, token, other *corev1.Secret
 	without                       []client.Object
 }
 
-func take(t *testing.T, cluster string, change func(*world)) Census {
+func take(t *testing.T, cluster string, change func(*fixture)) Inventory {
 	named := func(name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: "default", Name: name, UID: types.UID(cluster + name)}
 	}
 	secret := func(name string) *corev1.Secret {
 		return &corev1.Secret{ObjectMeta: named(name), Data: map[string][]byte{"key": []byte(name)}}
 	}
-	w := &world{
+	f := &fixture{
 		host: &infrav1.PhysicalHost{ObjectMeta: named("host-0")}, machine: &clusterv1.Machine{ObjectMeta: named("m")},
 		credentials: secret("bmc"), ca: secret("ca"), token: secret("token"), other: secret("other"),
 	}
-	w.token.OwnerReferences = []metav1.OwnerReference{{UID: w.host.UID}}
-	w.machine.Status.Phase = "Running"
-	w.host.Spec = infrav1.PhysicalHostSpec{
+	f.token.OwnerReferences = []metav1.OwnerReference{{UID: f.host.UID}}
+	f.machine.Status.Phase = "Running"
+	f.host.Spec = infrav1.PhysicalHostSpec{
 		RedfishConnection: infrav1.RedfishConnection{CredentialsSecretRef: "bmc", CABundleSecretRef: "ca"}, ConsumerRef: &corev1.ObjectReference{Name: "m"},
 	}
-	w.host.Status = infrav1.PhysicalHostStatus{
+	f.host.Status = infrav1.PhysicalHostStatus{
 		State: infrav1.StateReady, InspectionReport: &infrav1.InspectionReport{Report: wire.Report{Manufacturer: "QEMU"}},
 		Conditions: []metav1.Condition{{Type: infrav1.RedfishConnectionReadyCondition, Status: metav1.ConditionTrue, Reason: "RedfishConnected"}},
 	}
-	change(w)
-	objects := slices.DeleteFunc([]client.Object{w.host, w.machine, w.credentials, w.ca, w.token, w.other},
-		func(object client.Object) bool { return slices.Contains(w.without, object) })
+	change(f)
+	objects := slices.DeleteFunc([]client.Object{f.host, f.machine, f.credentials, f.ca, f.token, f.other},
+		func(object client.Object) bool { return slices.Contains(f.without, object) })
 	scheme := runtime.NewScheme()
 	require.NoError(t, errors.Join(corev1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), infrav1.AddToScheme(scheme)))
-	census, err := Take(t.Context(), cluster, fake.NewClientBuilder().WithScheme(scheme).WithObjects(objects...).Build())
+	inv, err := Take(t.Context(), cluster, fake.NewClientBuilder().WithScheme(scheme).WithObjects(objects...).Build())
 	require.NoError(t, err)
-	return census
+	return inv
 }
 
-func whole(*world) {}
+func unchanged(*fixture) {}
 
 func TestEachLossIsNamed(t *testing.T) {
-	before := take(t, "mgmt", whole)
-	for want, change := range map[string]func(*world){
-		"host-0 is missing":                                      func(w *world) { w.without = []client.Object{w.host} },
-		"host-0 is new for m, not Ready for m":                   func(w *world) { w.host.Status.State = "" },
-		"host-0 is Ready, not Ready for m":                       func(w *world) { w.host.Spec.ConsumerRef = nil },
-		"host-0 does not have the inspection report that it had": func(w *world) { w.host.Status.InspectionReport.Manufacturer = "" },
-		"the Secret token is missing":                            func(w *world) { w.without = []client.Object{w.token} },
-		"the Secret ca is missing":                               func(w *world) { w.without = []client.Object{w.ca} },
-		"the Secret bmc has other data":                          func(w *world) { w.credentials.Data = nil },
-		"the Machine m is missing":                               func(w *world) { w.without = []client.Object{w.machine} },
-		`the Machine m is "Provisioning", not Running`:           func(w *world) { w.machine.Status.Phase = "Provisioning" },
+	before := take(t, "mgmt", unchanged)
+	for want, change := range map[string]func(*fixture){
+		"host-0 is missing":                                      func(f *fixture) { f.without = []client.Object{f.host} },
+		"host-0 is new for m, not Ready for m":                   func(f *fixture) { f.host.Status.State = "" },
+		"host-0 is Ready, not Ready for m":                       func(f *fixture) { f.host.Spec.ConsumerRef = nil },
+		"host-0 does not have the inspection report that it had": func(f *fixture) { f.host.Status.InspectionReport.Manufacturer = "" },
+		"the Secret token is missing":                            func(f *fixture) { f.without = []client.Object{f.token} },
+		"the Secret ca is missing":                               func(f *fixture) { f.without = []client.Object{f.ca} },
+		"the Secret bmc has other data":                          func(f *fixture) { f.credentials.Data = nil },
+		"the Machine m is missing":                               func(f *fixture) { f.without = []client.Object{f.machine} },
+		`the Machine m is "Provisioning", not Running`:           func(f *fixture) { f.machine.Status.Phase = "Provisioning" },
 	} {
-		assert.EqualError(t, take(t, "target", change).Holds(before), "on target, "+want)
+		assert.EqualError(t, take(t, "target", change).CheckHolds(before), "on target, "+want)
 	}
 }
 
 func TestWhatMayStayBehind(t *testing.T) {
-	after := take(t, "target", func(w *world) { w.without = []client.Object{w.other, w.credentials} })
-	require.NoError(t, after.Holds(take(t, "mgmt", whole), "bmc"))
+	after := take(t, "target", func(f *fixture) { f.without = []client.Object{f.other, f.credentials} })
+	require.NoError(t, after.CheckHolds(take(t, "mgmt", unchanged), "bmc"))
 	assert.Contains(t, after.Rows(), Row{"host-0 Secrets", "2 of 3"})
 }
 
 func TestLeft(t *testing.T) {
-	before := take(t, "mgmt", whole)
+	before := take(t, "mgmt", unchanged)
 	assert.Equal(t, []string{"machine/m", "physicalhost/host-0", "secret/bmc", "secret/ca", "secret/token"}, before.Left(before))
-	emptied := take(t, "mgmt", func(w *world) { w.without = []client.Object{w.host, w.machine, w.credentials, w.ca, w.token} })
+	emptied := take(t, "mgmt", func(f *fixture) { f.without = []client.Object{f.host, f.machine, f.credentials, f.ca, f.token} })
 	assert.Empty(t, emptied.Left(before))
 }
 
 func TestConnected(t *testing.T) {
-	require.NoError(t, take(t, "mgmt", whole).Connected())
-	assert.ErrorContains(t, take(t, "target", func(w *world) { w.host.Status.Conditions = nil }).Connected(), "target has not reached the BMC of host-0")
+	require.NoError(t, take(t, "mgmt", unchanged).CheckConnected())
+	assert.ErrorContains(t, take(t, "target", func(f *fixture) { f.host.Status.Conditions = nil }).CheckConnected(), "target has not reached the BMC of host-0")
 }
 
 func TestTable(t *testing.T) {

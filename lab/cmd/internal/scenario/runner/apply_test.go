@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -123,7 +124,7 @@ func TestApply(t *testing.T) {
 	simulate(t, "does not show an object that is refused", func(t *testing.T, f *fakeLab) {
 		f.create(&corev1.ConfigMap{ObjectMeta: named("notes")})
 		f.intercept.Patch = func(_ context.Context, _ client.WithWatch, _ client.Object, _ client.Patch, options ...client.PatchOption) error {
-			assert.Contains(t, options, strict)
+			assert.Contains(t, options, client.FieldValidation(metav1.FieldValidationStrict))
 			return apierrors.NewInvalid(schema.GroupKind{}, "", field.ErrorList{
 				field.Invalid(field.NewPath("patch"), `{"data":{"password":"c2VjcmV0"}}`, `strict decoding error: unknown field "dta"`),
 			})

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"fmt"
-	"iter"
 	"time"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -15,9 +14,6 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/output/suggest"
 )
 
-// tallyInterval is how often chaos says how far it has come.
-const tallyInterval = 15 * time.Second
-
 // Chaos describes a run of random steps.
 type Chaos struct {
 	Seed     uint64
@@ -26,12 +22,12 @@ type Chaos struct {
 	File string
 }
 
-// Chaos plays rounds until the time is up or one does not pass. It returns their
+// Chaos runs rounds until the time is up or one does not pass. It returns their
 // results, and the last one's steps as a scenario file.
 func (l *Lab) Chaos(ctx context.Context, c Chaos, show progress.Reporter) (rounds []report.Scenario, file []byte, err error) {
-	defer l.tellOfInterruption(ctx, show)()
-	t := &tally{show: show, began: time.Now()}
-	for deadline := t.began.Add(c.Duration); ; {
+	defer l.announceInterrupt(ctx, show)()
+	began := time.Now()
+	for deadline := began.Add(c.Duration); ; {
 		fleet, err := l.freeFleet(ctx)
 		if err != nil {
 			return rounds, file, err
@@ -41,13 +37,28 @@ func (l *Lab) Chaos(ctx context.Context, c Chaos, show progress.Reporter) (round
 			name += fmt.Sprint("-round-", len(rounds)+1)
 		}
 		description := fmt.Sprintf("Random claims, releases and faults on %s, from the seed %d.", suggest.List(fleet.Hosts), c.Seed)
-		script := scenario.NewScript(c.File, name, description, fleet.Hosts)
-		p := &play{lab: l, scenario: script.Head, show: plainly(t.filter)}
-		p.script, p.lines = script, t.lines(chaos.New(c.Seed, len(rounds), fleet), deadline)
-		t.play = p
-		rounds, file = append(rounds, p.run(ctx)), script.Text()
-		if p.result.Outcome != report.Passed || !time.Now().Before(deadline) {
+		round := &chaos.Round{
+			Plan: chaos.New(c.Seed, len(rounds), fleet), Script: scenario.NewScript(c.File, name, description, fleet.Hosts),
+			Show: show, Began: began, Deadline: deadline,
+		}
+		r := l.newRun(round.Script.Head, round.Filter)
+		result := r.execute(ctx, func(ctx context.Context) { r.runRound(ctx, round) })
+		rounds, file = append(rounds, result), round.Script.Text()
+		if result.Outcome != report.Passed || !time.Now().Before(deadline) {
 			return rounds, file, nil
+		}
+	}
+}
+
+func (r *run) runRound(ctx context.Context, round *chaos.Round) {
+	for s, err := range round.Steps {
+		if err != nil {
+			r.fail(ctx, err)
+			return
+		}
+		r.scenario.Steps = append(r.scenario.Steps, s)
+		if r.runStep(ctx, s, func() error { return s.Action.Run(ctx, r.env) }); !r.canContinue(ctx) {
+			return
 		}
 	}
 }
@@ -55,7 +66,7 @@ func (l *Lab) Chaos(ctx context.Context, c Chaos, show progress.Reporter) (round
 // freeFleet leaves the VMs out of a lab that has simulated hosts: without KVM, one
 // that boots takes more of the processor than all of those.
 func (l *Lab) freeFleet(ctx context.Context) (fleet chaos.Fleet, err error) {
-	status, err := l.Status(ctx)
+	status, err := l.client.Status(ctx)
 	if err != nil {
 		return fleet, err
 	}
@@ -69,85 +80,7 @@ func (l *Lab) freeFleet(ctx context.Context) (fleet chaos.Fleet, err error) {
 		}
 	}
 	if len(fleet.Hosts) == 0 {
-		err = fmt.Errorf("chaos needs a host in %s that is Available and has no fault; see which to release or heal: %s", lab.MgmtCluster, l.command("status"))
+		err = fmt.Errorf("chaos needs a host in %s that is Available and has no fault; see which to release or heal: %s", lab.MgmtCluster, l.client.Command("status"))
 	}
 	return fleet, err
-}
-
-// improvise performs the steps of a script, as they come.
-func (p *play) improvise(ctx context.Context) {
-	for line := range p.lines {
-		step, err := p.script.Add(line)
-		if err != nil {
-			p.fail(ctx, err)
-			return
-		}
-		p.scenario.Steps = append(p.scenario.Steps, step)
-		if p.watchedStep(ctx, step, func() error { return p.do(ctx, step.Action) }); !p.proceeds(ctx) {
-			return
-		}
-	}
-}
-
-// tally tells of thousands of steps in a few lines.
-type tally struct {
-	show  progress.Reporter
-	began time.Time
-	play  *play
-}
-
-// filter lets through the steps that fail, or are about the whole lab.
-func (t *tally) filter(event progress.Event) {
-	wholeLab := event.Text == cleanUpText
-	if steps := t.play.scenario.Steps; len(steps) > 0 {
-		switch action := steps[len(steps)-1].Action.(type) {
-		case scenario.Manager:
-			wholeLab = true
-		case scenario.Fault:
-			wholeLab = wholeLab || action.Host == ""
-		case scenario.Heal:
-			wholeLab = wholeLab || action.Host == ""
-		}
-	}
-	if wholeLab || event.Kind == progress.Note || event.Kind == progress.Failed {
-		t.show(event)
-	}
-}
-
-// lines are a round's steps.
-func (t *tally) lines(plan *chaos.Plan, deadline time.Time) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for step, told := 0, time.Now(); step < chaos.RoundSteps && time.Now().Before(deadline); step++ {
-			if !yield(plan.Next()) {
-				return
-			}
-			if time.Since(told) >= tallyInterval {
-				t.tell("")
-				told = time.Now()
-			}
-		}
-		t.tell(" Healing all, and waiting for the fleet to settle ...")
-		for _, line := range plan.Ending() {
-			if !yield(line) {
-				return
-			}
-		}
-		t.tell(" It has settled.")
-	}
-}
-
-func (t *tally) tell(more string) {
-	var claims, releases, faults int
-	for _, step := range t.play.scenario.Steps {
-		switch step.Action.(type) {
-		case scenario.Provision:
-			claims++
-		case scenario.Release:
-			releases++
-		case scenario.Fault:
-			faults++
-		}
-	}
-	t.show.Note(fmt.Sprintf("After %s: steps %d, claims %d, releases %d, faults %d.%s",
-		time.Since(t.began).Round(time.Second), len(t.play.scenario.Steps), claims, releases, faults, more))
 }

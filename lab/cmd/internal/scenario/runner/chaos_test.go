@@ -10,12 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/report"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
 )
 
 func (f *fakeLab) chaos() ([]report.Scenario, []byte, error) {
-	l := &Lab{handle: f, kube: f.cluster, send: f.send}
+	l := f.open()
 	return l.Chaos(f.ctx, Chaos{Seed: 1, Duration: time.Hour, File: "chaos.yaml"}, func(progress.Event) {})
 }
 
@@ -27,7 +28,7 @@ func TestChaos(t *testing.T) {
 		require.Len(t, rounds, 1)
 		lines := strings.Split(strings.TrimSpace(string(file)), "\n")
 		requireFailed(t, rounds[0], fmt.Sprintf("chaos.yaml:%d: %.40s", len(lines), strings.TrimPrefix(lines[len(lines)-1], "  - ")))
-		f.assertTidy()
+		f.assertClean()
 	})
 	simulate(t, "takes only free hosts, and no VM beside a simulated one", func(t *testing.T, f *fakeLab) {
 		f.hosts["host-1"].Simulated, f.hosts["host-2"].Simulated = true, true
@@ -43,13 +44,13 @@ func TestChaos(t *testing.T) {
 	})
 }
 
-func TestOfManyHostsOnlyThoseInTroubleAreToldOf(t *testing.T) {
+func TestOfManyHostsOnlyThoseThatFailedAreShown(t *testing.T) {
 	var history []journal.Event
 	for i := range 3 * shownHosts {
 		history = append(history, journal.Event{Kind: journal.State, Host: fmt.Sprint("sim-", i), Machine: "web"})
 	}
-	p := &play{scenario: load(t, "mine", "provision: {machine: web, host: host-2}", "wait: {machine: web, gone: true}")}
-	assert.Len(t, p.hosts(history), shownHosts)
-	p.suspects = p.hostsOf(p.scenario.Steps[1])
-	assert.Equal(t, []string{"host-2", "sim-29"}, p.hosts(append(history, violation("sim-29", "harm"))))
+	r := &run{env: &step.Env{}, scenario: load(t, "mine", "provision: {machine: web, host: host-2}", "wait: {machine: web, gone: true}")}
+	assert.Len(t, r.hosts(history), shownHosts)
+	r.failedHosts = r.hostsOf(r.scenario.Steps[1])
+	assert.Equal(t, []string{"host-2", "sim-29"}, r.hosts(append(history, violation("sim-29", "harm"))))
 }

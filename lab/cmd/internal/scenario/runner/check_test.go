@@ -2,6 +2,9 @@ package runner
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,13 +15,15 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/vms/tiny"
 )
 
-// busyDay is what happens to a host in a scenario, and has happened to it before.
-func busyDay(host string) []journal.Event {
+// manyEvents is what happens to a host in a scenario, and has happened to it before.
+func manyEvents(host string) []journal.Event {
 	event := func(kind journal.Kind, value string) journal.Event {
 		return journal.Event{Kind: kind, Host: host, Value: value}
 	}
@@ -34,7 +39,7 @@ func busyDay(host string) []journal.Event {
 
 func TestFacts(t *testing.T) {
 	// Each step maps to what is actual, or to "" if it holds.
-	for facts, actual := range map[string]string{
+	cases := map[string]string{
 		"host: host-0, state: Error":     "",
 		"host: host-0, state: Ready":     "state: Error",
 		"host: host-1, state: Ready":     "state: (unknown)\nbecause host-1 does not exist",
@@ -87,18 +92,24 @@ func TestFacts(t *testing.T) {
 		"machine: absent, gone: true":                   "",
 		"decoyRequests: 1":                              "",
 		"decoyRequests: 0":                              "decoyRequests: 1",
-	} {
+	}
+	// TestWhichOSIsUp has the cases of os.
+	tested := " os: " + strings.Join(slices.Collect(maps.Keys(cases)), " ")
+	for _, fact := range step.Facts {
+		assert.True(t, strings.Contains(tested, " "+fact.Name+": "), "add a case for %s", fact.Name)
+	}
+	for facts, actual := range cases {
 		simulate(t, facts, func(t *testing.T, f *fakeLab) {
 			host, machine := &infrav1.PhysicalHost{ObjectMeta: named("host-0")}, &infrav1.Beskar7Machine{ObjectMeta: named("web")}
 			host.Status.State, host.Status.ErrorMessage = infrav1.StateError, "it timed out"
 			host.Status.Conditions = []metav1.Condition{{Type: "RedfishConnectionReady", Status: "False", Reason: "BMCUnreachable", Message: "connection refused"}}
 			machine.Status.Phase, machine.Status.Conditions = infrav1.PhaseFailed, []metav1.Condition{{Type: "Ready", Status: "False"}}
 			f.create(host, machine, &clusterv1.Machine{ObjectMeta: named("owner")})
-			f.record(append(busyDay("host-0"), busyDay("host-1")...)...)
+			f.record(append(manyEvents("host-0"), manyEvents("host-1")...)...)
 			f.record(journal.Event{Kind: journal.Netboot, Host: "host-1"})
 			f.sights["host-0"], f.sights["host-1"] = control.Sight{Checksum: "old"}, control.Sight{Checksum: "same"}
 			f.when("hold", func() {
-				f.record(busyDay("host-0")...)
+				f.record(manyEvents("host-0")...)
 				f.hosts["host-0"].Power, f.sights["host-0"] = journal.On, control.Sight{Held: true, Checksum: "new", Bootable: true}
 			})
 
@@ -143,7 +154,7 @@ func TestWaits(t *testing.T) {
 		f.after(3*time.Second, func() { f.power("host-0", journal.On) })
 		result := f.run(wait)
 		requirePassed(t, result)
-		assert.InDelta(t, 3*time.Second, result.Steps[0].Took, float64(pollInterval))
+		assert.InDelta(t, 3*time.Second, result.Steps[0].Took, float64(labclient.PollInterval))
 	})
 	simulate(t, "until the limit", func(t *testing.T, f *fakeLab) {
 		result := f.run(wait)

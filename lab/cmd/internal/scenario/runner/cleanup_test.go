@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
@@ -48,32 +49,32 @@ func TestTheCleanUpPowersOff(t *testing.T) {
 		result := f.run("provision: {machine: web}")
 		requirePassed(t, result)
 		assert.Equal(t, []string{"host-2"}, result.Hosts)
-		f.assertTidy()
+		f.assertClean()
 	})
 	simulate(t, "a host taken over from the user's machine", func(t *testing.T, f *fakeLab) {
 		f.addUsersMachine("demo", "host-0")
 		requirePassed(t, f.run("release: {machine: demo}", "provision: {machine: web, host: host-0}", "wait: {host: host-0, os: web}"))
-		f.assertTidy()
+		f.assertClean()
 	})
 	simulate(t, "a server that starts meanwhile", func(t *testing.T, f *fakeLab) {
 		f.when("resume", func() { f.power("host-0", journal.On) })
-		requirePassed(t, f.run(havoc...))
-		f.assertTidy()
+		requirePassed(t, f.run(everyChange...))
+		f.assertClean()
 	})
 }
 
-func TestTroubleInTheCleanUp(t *testing.T) {
+func TestErrorsInTheCleanUp(t *testing.T) {
 	simulate(t, "a fault that cannot be healed", func(t *testing.T, f *fakeLab) {
 		f.refuse("heal dhcp-down", errBroken)
-		requireFailed(t, f.run(havoc...), "clean up\nout of order")
+		requireFailed(t, f.run(everyChange...), "clean up\nout of order")
 		require.Equal(t, []fault.Fault{{Kind: fault.DHCPDown}}, f.faults)
 		f.faults = nil
-		f.assertTidy()
+		f.assertClean()
 	})
 	simulate(t, "a journal that cannot be read", func(t *testing.T, f *fakeLab) {
 		f.when("started clean up", func() { f.refuse("events", errBroken) })
-		requireFailed(t, f.run(havoc...), "clean up\nout of order")
-		f.assertTidy()
+		requireFailed(t, f.run(everyChange...), "clean up\nout of order")
+		f.assertClean()
 	})
 	simulate(t, "a fault that failed halfway", func(t *testing.T, f *fakeLab) {
 		f.refuse("fault", errBroken)
@@ -89,7 +90,7 @@ func TestTroubleInTheCleanUp(t *testing.T) {
 			return c.Delete(ctx, object)
 		}
 		assert.Equal(t, "passed failed passed", outcomes(f.run("provision: {machine: web}", "manager: {bmcPollInterval: 1s}")))
-		f.assertTidy()
+		f.assertClean()
 	})
 	simulate(t, "a machine that stays", func(t *testing.T, f *fakeLab) {
 		f.when("done provision", func() {
@@ -107,8 +108,8 @@ func TestTroubleInTheCleanUp(t *testing.T) {
 			f.when("fault", func() { f.claim("host-0", "", "Error") })
 			f.after(recovery, func() { f.claim("host-0", "", "Available") })
 			result := f.run("fault: {kind: bmc-kill, host: host-0}")
-			assert.InDelta(t, min(recovery, clusterTimeout), result.Took, float64(pollInterval))
-			if recovery > clusterTimeout {
+			assert.InDelta(t, min(recovery, labclient.ClusterTimeout), result.Took, float64(labclient.PollInterval))
+			if recovery > labclient.ClusterTimeout {
 				requireFailed(t, result, "host-0 is left Error, not Available")
 			} else {
 				requirePassed(t, result)

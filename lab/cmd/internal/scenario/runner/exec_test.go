@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/lab"
-	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 )
 
 // These run in real time, since fake time stands still while a pipe is read.
@@ -34,11 +34,11 @@ func TestExecShowsItsOutput(t *testing.T) {
 func TestExecFailsWithTheEndOfItsOutput(t *testing.T) {
 	f := newFake(t)
 	f.exec = func(_ context.Context, command lab.Command) (int, error) {
-		fmt.Fprint(command.Stdout, strings.Repeat("early\n", 50_000), strings.Repeat("\x1b[2Jlate\n", shownOutput))
+		fmt.Fprint(command.Stdout, strings.Repeat("early\n", 50_000), strings.Repeat("\x1b[2Jlate\n", 40))
 		return 3, nil
 	}
 	assert.Equal(t, "mine.yaml:2: exec: {shell: make}\nexpected: exit status 0\nactual:   exit status 3\nThe end of its output:"+
-		strings.Repeat("\n    late", shownOutput), f.run("exec: {shell: make}").Failure)
+		strings.Repeat("\n    late", 40), f.run("exec: {shell: make}").Failure)
 }
 
 func TestExecEndsAtItsLimitThoughAJobKeepsThePipe(t *testing.T) {
@@ -54,7 +54,7 @@ func TestExecEndsAtItsLimitThoughAJobKeepsThePipe(t *testing.T) {
 		return 0, context.Cause(ctx)
 	}
 	s := load(t, "mine", "exec: {shell: make}")
-	action := s.Steps[0].Action.(scenario.Exec)
+	action := s.Steps[0].Action.(step.Exec)
 	action.Within = time.Millisecond
 	s.Steps[0].Action = action
 	requireFailed(t, f.runAll(1, s)[0], "has not ended after 1ms; give it longer with within\nThe end of its output:\n    working")

@@ -29,6 +29,7 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/report"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
@@ -65,6 +66,7 @@ type fakeLab struct {
 }
 
 var (
+	named     = labclient.Named
 	hostNames = []string{"host-0", "host-1", "host-2"}
 	errCtrlC  = errors.New("interrupted")
 	errBroken = errors.New("out of order")
@@ -105,8 +107,12 @@ func (f *fakeLab) run(steps ...string) report.Scenario {
 	return f.runAll(1, load(f.t, "mine", steps...))[0]
 }
 
+func (f *fakeLab) open() *Lab {
+	return &Lab{client: &labclient.Client{Lab: f, Kube: interceptor.NewClient(f.cluster, f.intercept), Send: f.send}}
+}
+
 func (f *fakeLab) runAll(parallel int, scenarios ...scenario.Scenario) []report.Scenario {
-	l := &Lab{handle: f, kube: interceptor.NewClient(f.cluster, f.intercept), send: f.send}
+	l := f.open()
 	return l.Run(f.ctx, scenarios, parallel, func(event progress.Event) {
 		line := string(event.Kind) + " " + event.Text
 		f.do(func() { f.shown = append(f.shown, line) })
@@ -296,8 +302,8 @@ func (f *fakeLab) send(ctx context.Context, r control.Request, result any) error
 	return nil
 }
 
-// assertTidy checks that the lab is as newFake made it.
-func (f *fakeLab) assertTidy() {
+// assertClean checks that the lab is as newFake made it.
+func (f *fakeLab) assertClean() {
 	f.t.Helper()
 	assert.Empty(f.t, f.faults)
 	assert.Empty(f.t, f.flags)
@@ -331,7 +337,7 @@ func outcomes(result report.Scenario) string {
 	return strings.Join(all, " ")
 }
 
-// pass is a step that passes in a tidy lab, and never one that does not.
+// pass is a step that passes in a clean lab, and never one that does not.
 const (
 	pass  = "expect: {host: host-1, boots: 0}"
 	never = "wait: {host: host-0, boots: 99, within: 1h}"

@@ -7,22 +7,22 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 )
 
 const (
 	// shownEvents is how many of a host's events a failure shows.
 	shownEvents = 15
-	// shownHosts is the most hosts that a failure or a timeline tells of.
+	// shownHosts is the most hosts that a failure or a timeline shows.
 	shownHosts = 10
 )
 
 // usedHosts returns those that the scenario names, or that its machines have held.
-// One that has the whole lab also gets those that anyone claimed.
-func (p *play) usedHosts(history []journal.Event) []string {
-	hosts, machines, alone := p.scenario.Hosts(), p.scenario.Machines(), needsWholeLab(p.scenario)
-	for _, event := range history[p.first:] {
+// If it runs alone, every host that was claimed counts.
+func (r *run) usedHosts(history []journal.Event) []string {
+	hosts, machines, alone := r.scenario.Hosts(), r.scenario.Machines(), needsWholeLab(r.scenario)
+	for _, event := range history[r.env.Start:] {
 		if event.Kind == journal.State && event.Machine != "" && (alone || contains(machines, event.Machine)) {
 			hosts = append(hosts, event.Host)
 		}
@@ -35,43 +35,43 @@ func contains(sorted []string, name string) bool {
 	return found
 }
 
-// hostsOf returns the host that a step is about, or that its machine was made for.
-func (p *play) hostsOf(step scenario.Step) []string {
-	alone := scenario.Scenario{Steps: []scenario.Step{step}}
-	machines := alone.Machines()
-	for _, provision := range provisions(p.scenario) {
-		if contains(machines, provision.Machine) {
-			alone.Steps = append(alone.Steps, scenario.Step{Action: provision})
+// hostsOf returns the hosts that a step names, and those that its machine was provisioned for.
+func (r *run) hostsOf(s step.Step) []string {
+	scope := s.Scope()
+	hosts := []string{scope.Host, scope.OtherHost}
+	for _, provision := range provisions(r.scenario) {
+		if provision.Machine == scope.Machine {
+			hosts = append(hosts, provision.Host)
 		}
 	}
-	return alone.Hosts()
+	return slices.DeleteFunc(hosts, func(name string) bool { return name == "" })
 }
 
-// hosts returns those to tell of: the used ones, and any that broke an invariant. Of
-// too many it takes those with a failure, or else the first.
-func (p *play) hosts(history []journal.Event) []string {
-	var culprits []string
-	for _, event := range history[p.first:] {
+// hosts returns the hosts to show: those used, and any that broke an invariant. If
+// there are too many, it keeps those with a failure, or else the first ones.
+func (r *run) hosts(history []journal.Event) []string {
+	var violators []string
+	for _, event := range history[r.env.Start:] {
 		if event.Kind == journal.Violation && event.Host != "" {
-			culprits = append(culprits, event.Host)
+			violators = append(violators, event.Host)
 		}
 	}
 	distinct := func(lists ...[]string) []string {
 		return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
 	}
-	hosts := distinct(p.usedHosts(history), culprits)
-	if troubled := distinct(culprits, p.suspects); len(hosts) > shownHosts && len(troubled) > 0 {
-		hosts = troubled
+	hosts := distinct(r.usedHosts(history), violators)
+	if failed := distinct(violators, r.failedHosts); len(hosts) > shownHosts && len(failed) > 0 {
+		hosts = failed
 	}
 	return hosts[:min(len(hosts), shownHosts)]
 }
 
 // eventsOf returns the scenario's events that are about some hosts, its machines
 // or the whole lab, after those that say how the hosts were at its start.
-func (p *play) eventsOf(history []journal.Event, hosts []string) (events []journal.Event) {
+func (r *run) eventsOf(history []journal.Event, hosts []string) (events []journal.Event) {
 	for _, host := range hosts {
 		for _, kind := range []journal.Kind{journal.State, journal.Connection, journal.Power} {
-			for _, event := range slices.Backward(history[:p.first]) {
+			for _, event := range slices.Backward(history[:r.env.Start]) {
 				if event.Host == host && event.Kind == kind {
 					events = append(events, event)
 					break
@@ -80,11 +80,11 @@ func (p *play) eventsOf(history []journal.Event, hosts []string) (events []journ
 		}
 	}
 	elsewhere := map[string]bool{}
-	for _, provision := range provisions(p.scenario) {
+	for _, provision := range provisions(r.scenario) {
 		elsewhere[provision.Machine] = provision.Host != "" && !slices.Contains(hosts, provision.Host)
 	}
-	machines := slices.DeleteFunc(p.scenario.Machines(), func(name string) bool { return elsewhere[name] })
-	for _, event := range history[p.first:] {
+	machines := slices.DeleteFunc(r.scenario.Machines(), func(name string) bool { return elsewhere[name] })
+	for _, event := range history[r.env.Start:] {
 		if slices.Contains(hosts, event.Host) || (event.Host == "" && (event.Machine == "" || contains(machines, event.Machine))) {
 			events = append(events, event)
 		}
@@ -93,23 +93,23 @@ func (p *play) eventsOf(history []journal.Event, hosts []string) (events []journ
 	return events
 }
 
-// lastEvents tells what led up to a step's failure, on the host that it is about
+// lastEvents shows what led up to a step's failure, on the host that it is about
 // or else on all of the scenario's.
-func (p *play) lastEvents(step scenario.Step) string {
-	history := p.lab.seen()
-	hosts := p.hosts(history)
-	if check, ok := step.Action.(scenario.Check); ok && check.Host != "" {
-		hosts = []string{check.Host}
+func (r *run) lastEvents(s step.Step) string {
+	history := r.lab.CachedHistory()
+	hosts := r.hosts(history)
+	if scope := s.Scope(); scope.ReadOnly && scope.Host != "" {
+		hosts = []string{scope.Host}
 	}
 	var text strings.Builder
 	for _, host := range hosts {
-		events := slices.DeleteFunc(p.eventsOf(history, []string{host}), func(event journal.Event) bool {
+		events := slices.DeleteFunc(r.eventsOf(history, []string{host}), func(event journal.Event) bool {
 			return event.Kind == journal.BMC && event.Value == http.MethodGet && strings.HasSuffix(event.Text, " 200")
 		})
 		fmt.Fprintf(&text, "\nThe last events of %s:", host)
-		for _, event := range worthShowing(events) {
+		for _, event := range tail(events) {
 			when := "before"
-			if since := event.Time.Sub(p.result.Began); since >= 0 {
+			if since := event.Time.Sub(r.result.Began); since >= 0 {
 				when = fmt.Sprintf("%.1f s", since.Seconds())
 			}
 			fmt.Fprintf(&text, "\n  %8s  %-10s  %s", when, event.Kind, event.Text)
@@ -120,9 +120,9 @@ func (p *play) lastEvents(step scenario.Step) string {
 
 var kernelLine = regexp.MustCompile(`^\[ *\d+\.\d{6}\] `)
 
-// worthShowing returns the last events. If they start amid a kernel's complaint,
-// its first lines come before them: those name the trouble, and the rest is stack.
-func worthShowing(events []journal.Event) []journal.Event {
+// tail returns the last events. If they start inside a kernel trace, it also returns
+// the trace's first lines, which name the cause.
+func tail(events []journal.Event) []journal.Event {
 	last := max(0, len(events)-shownEvents)
 	first := last
 	for i := last; i >= 0 && i < len(events); i-- {

@@ -12,20 +12,21 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab"
-	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/inventory"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/report"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 )
 
-// The names that the rehearsal gives.
+// The names of what the rehearsal creates.
 const (
 	movedCluster  = "example"
 	machineBefore = "before-move"
 	machineAfter  = "after-move"
 )
 
-// The limits are several times what each takes without KVM.
+// The timeouts are several times what each takes without KVM.
 const (
 	nodeTimeout = 25 * time.Minute
 	tinyTimeout = 10 * time.Minute
@@ -35,15 +36,13 @@ const (
 // move is the rehearsal of clusterctl move, while it runs. Whatever changes a
 // cluster is a command line that it shows and then gives to a shell.
 type move struct {
-	*play
+	*run
 	kube map[string]client.Client
-	// dir is where the commands run.
-	dir string
 
 	// host has the cluster's node, and spare the tiny machines.
 	host, spare string
 	node        *nodeWatch
-	// since is the place in the lab's history from which host must be left alone.
+	// since is the index in the lab's history from which host must be left alone.
 	since   int
 	columns []inventory.Column
 
@@ -58,13 +57,13 @@ type move struct {
 
 func (m *move) rehearse(ctx context.Context) {
 	m.setUp(ctx)
-	var before, moved inventory.Census
+	var before, moved inventory.Inventory
 	m.note("\nMove everything to " + lab.TargetCluster + ":")
-	m.check(ctx, "take stock", clusterTimeout, func() (err error) {
-		if before, err = m.census(ctx, lab.MgmtCluster); err != nil {
+	m.check(ctx, "take an inventory", labclient.ClusterTimeout, func() (err error) {
+		if before, err = m.inventory(ctx, lab.MgmtCluster); err != nil {
 			return err
 		}
-		if err := before.Connected(); err != nil {
+		if err := before.CheckConnected(); err != nil {
 			return err
 		}
 		return m.addColumn(ctx, "before", before)
@@ -76,8 +75,8 @@ func (m *move) rehearse(ctx context.Context) {
 	m.cycle(ctx, machineAfter)
 
 	m.note("\nMove back, and forget the credentials of the node's BMC:")
-	m.check(ctx, "take stock", clusterTimeout, func() (err error) {
-		if moved, err = m.census(ctx, lab.TargetCluster); err == nil {
+	m.check(ctx, "take an inventory", labclient.ClusterTimeout, func() (err error) {
+		if moved, err = m.inventory(ctx, lab.TargetCluster); err == nil {
 			m.secret = moved.Hosts[m.host].Secrets[0]
 		}
 		return err
@@ -86,7 +85,7 @@ func (m *move) rehearse(ctx context.Context) {
 	m.step(ctx, "$ "+moveCommand(lab.TargetCluster, lab.MgmtCluster), func() error { return m.moveTo(ctx, lab.MgmtCluster) })
 	m.awaitArrival(ctx, "moved back", moved, m.secret)
 
-	m.note("\nMend the host:")
+	m.note("\nFix the host:")
 	for _, command := range fixCommands(m.secret) {
 		m.command(ctx, command)
 	}
@@ -101,24 +100,24 @@ func (m *move) setUp(ctx context.Context) {
 	}
 	inspected := false
 	choose := func() error {
-		now, err := m.census(ctx, lab.MgmtCluster)
+		now, err := m.inventory(ctx, lab.MgmtCluster)
 		if err == nil {
 			err = m.chooseHosts(ctx, now)
 			inspected = now.Hosts[m.spare].Report != ""
 		}
 		return err
 	}
-	m.check(ctx, "wait until its control plane has a host", clusterTimeout, choose)
+	m.check(ctx, "wait until its control plane has a host", labclient.ClusterTimeout, choose)
 	// A cluster of the user's may have workers to come, which would take the spare.
 	if !inspected && !m.reused {
 		m.cycle(ctx, machineBefore)
 	}
 	m.check(ctx, "wait until the Machines are Running (minutes, without KVM)", nodeTimeout, func() error {
-		if err := m.settled(ctx); err != nil {
+		if err := m.checkSettled(ctx); err != nil {
 			return err
 		}
 		if err := choose(); err != nil {
-			return final{err}
+			return labclient.Permanent(err)
 		}
 		return nil
 	})
@@ -137,25 +136,25 @@ func (m *move) setUp(ctx context.Context) {
 	m.command(ctx, "kubectl --kubeconfig "+nodeKubeconfig+" get nodes")
 }
 
-// awaitArrival waits until the holder has all that the other cluster had, but for
-// a forgotten Secret, and then judges what the move has done to the node.
-func (m *move) awaitArrival(ctx context.Context, title string, before inventory.Census, forgotten string) {
+// awaitArrival waits until the holder has all that the other cluster had, except
+// an omitted Secret, and then checks that the move has not disturbed the node.
+func (m *move) awaitArrival(ctx context.Context, title string, before inventory.Inventory, omitted string) {
 	text := "wait until " + m.holder + " has every host with its Secrets and report, the Machines are Running, and nothing is left behind"
-	if forgotten != "" {
-		text = "wait until " + m.host + " is Ready on " + m.holder + ", its Machine is Running, and its condition names the Secret " + forgotten
+	if omitted != "" {
+		text = "wait until " + m.host + " is Ready on " + m.holder + ", its Machine is Running, and its condition names the Secret " + omitted
 	}
-	var now inventory.Census
+	var now inventory.Inventory
 	m.check(ctx, text, moveTimeout, func() (err error) {
-		if now, err = m.census(ctx, m.holder); err != nil {
+		if now, err = m.inventory(ctx, m.holder); err != nil {
 			return err
 		}
-		source, err := m.census(ctx, other(m.holder))
+		source, err := m.inventory(ctx, other(m.holder))
 		if err != nil {
 			return err
 		}
-		return errors.Join(arrived(now, before, source.Left(before), m.host, forgotten), m.settled(ctx), m.steered(ctx))
+		return errors.Join(checkArrived(now, before, source.Left(before), m.host, omitted), m.checkSettled(ctx), m.checkDHCP(ctx))
 	})
-	if forgotten != "" {
+	if omitted != "" {
 		m.note("    " + now.Hosts[m.host].Connection.Message)
 	}
 	m.step(ctx, "check that "+m.host+" had no reset, BMC write or download, and that its Node has stayed Ready", func() error {
@@ -163,24 +162,24 @@ func (m *move) awaitArrival(ctx context.Context, title string, before inventory.
 	})
 }
 
-// arrived judges the two clusters after a move.
-func arrived(now, before inventory.Census, left []string, host, forgotten string) error {
-	err := now.Holds(before, forgotten)
-	if left = slices.DeleteFunc(left, func(name string) bool { return name == "secret/"+forgotten }); len(left) > 0 {
+// checkArrived compares the two clusters after a move.
+func checkArrived(now, before inventory.Inventory, left []string, host, omitted string) error {
+	err := now.CheckHolds(before, omitted)
+	if left = slices.DeleteFunc(left, func(name string) bool { return name == "secret/"+omitted }); len(left) > 0 {
 		err = errors.Join(err, fmt.Errorf("%s still has %s", before.Cluster, strings.Join(left, ", ")))
 	}
-	if forgotten == "" {
-		return errors.Join(err, now.Connected())
+	if omitted == "" {
+		return errors.Join(err, now.CheckConnected())
 	}
-	if c := now.Hosts[host].Connection; c.Reason != infrav1.MissingCredentialsReason || !strings.Contains(c.Message, forgotten) {
+	if c := now.Hosts[host].Connection; c.Reason != infrav1.MissingCredentialsReason || !strings.Contains(c.Message, omitted) {
 		err = errors.Join(err, fmt.Errorf("expected: %s says %s, and names %s\nactual:   %s: %s",
-			host, infrav1.MissingCredentialsReason, forgotten, c.Reason, c.Message))
+			host, infrav1.MissingCredentialsReason, omitted, c.Reason, c.Message))
 	}
 	return err
 }
 
-// steered reports a host that the lab's DHCP does not send to the holder yet.
-func (m *move) steered(ctx context.Context) error {
+// checkDHCP reports a host that the lab's DHCP does not send to the holder yet.
+func (m *move) checkDHCP(ctx context.Context) error {
 	status, err := m.lab.Status(ctx)
 	for _, host := range status.Hosts {
 		if host.Cluster != m.holder {
@@ -190,7 +189,7 @@ func (m *move) steered(ctx context.Context) error {
 	return err
 }
 
-// moveTo sees clusterctl through even after Ctrl-C, since nothing undoes half a move.
+// moveTo lets clusterctl finish even after Ctrl-C, since nothing undoes half a move.
 func (m *move) moveTo(ctx context.Context, to string) error {
 	m.halfway = true
 	err := m.shell(context.WithoutCancel(ctx), moveCommand(other(to), to))
@@ -202,6 +201,11 @@ func (m *move) moveTo(ctx context.Context, to string) error {
 
 func moveCommand(from, to string) string {
 	return "clusterctl move --kubeconfig-context " + from + ` --to-kubeconfig "$KUBECONFIG" --to-kubeconfig-context ` + to
+}
+
+// moveBackCommand is the remedy for hosts that are left on the target.
+func (r *run) moveBackCommand() string {
+	return r.lab.Command("exec -- sh -c '" + moveCommand(lab.TargetCluster, lab.MgmtCluster) + "'")
 }
 
 // fixCommands bring a Secret from the target, and leave it ready for the next move.
@@ -222,7 +226,7 @@ func other(cluster string) string {
 	return lab.MgmtCluster
 }
 
-func (m *move) census(ctx context.Context, cluster string) (inventory.Census, error) {
+func (m *move) inventory(ctx context.Context, cluster string) (inventory.Inventory, error) {
 	return inventory.Take(ctx, cluster, m.kube[cluster])
 }
 
@@ -232,17 +236,17 @@ func (m *move) note(text string) {
 	}
 }
 
-// step records nothing after a failure, since its text may rest on what has failed.
+// step records nothing after a failure, since its text may depend on the step that failed.
 func (m *move) step(ctx context.Context, text string, do func() error) {
-	if m.proceeds(ctx) {
-		m.watchedStep(ctx, scenario.Step{Text: text}, do)
+	if m.canContinue(ctx) {
+		m.runStep(ctx, step.Step{Text: text}, do)
 	}
 }
 
-// check is a step that waits until try has no complaint.
-func (m *move) check(ctx context.Context, text string, limit time.Duration, try func() error) {
+// check is a step that waits until try returns nil.
+func (m *move) check(ctx context.Context, text string, timeout time.Duration, try func() error) {
 	m.step(ctx, text, func() error {
-		return awaitEvery(ctx, time.Second, limit, func() error {
+		return labclient.AwaitEvery(ctx, time.Second, timeout, func() error {
 			if _, err := m.watch(ctx); err != nil {
 				return err
 			}
@@ -257,5 +261,5 @@ func (m *move) command(ctx context.Context, line string) {
 }
 
 func (m *move) shell(ctx context.Context, line string) error {
-	return m.execIn(ctx, m.dir, scenario.Exec{Args: []string{"bash", "-o", "pipefail", "-c", line}, Within: moveTimeout})
+	return step.Exec{Args: []string{"bash", "-o", "pipefail", "-c", line}, Within: moveTimeout}.Run(ctx, m.env)
 }

@@ -17,12 +17,14 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/inventory"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 	"github.com/beskar7-lab/beskar7/vms/tiny"
 )
 
 // chooseHosts finds the host of the control plane, and a free one: if possible,
 // one that has been inspected.
-func (m *move) chooseHosts(ctx context.Context, now inventory.Census) error {
+func (m *move) chooseHosts(ctx context.Context, now inventory.Inventory) error {
 	var machines clusterv1.MachineList
 	err := m.kube[lab.MgmtCluster].List(ctx, &machines, client.InNamespace(metav1.NamespaceDefault), client.HasLabels{clusterv1.MachineControlPlaneLabel})
 	if err != nil {
@@ -40,7 +42,7 @@ func (m *move) chooseHosts(ctx context.Context, now inventory.Census) error {
 		}
 	}
 	if m.host == "" || m.spare == "" {
-		return fmt.Errorf("the control plane has no host, or none is free beside it; see: %s", m.lab.kubectl("get beskar7machines,physicalhosts"))
+		return fmt.Errorf("the control plane has no host, or none is free beside it; see: %s", m.lab.Kubectl("get beskar7machines,physicalhosts"))
 	}
 	return nil
 }
@@ -49,16 +51,16 @@ func isFree(host inventory.Host) bool {
 	return host.State == string(infrav1.StateAvailable) && host.Consumer == ""
 }
 
-// settled reports what keeps the holder from being fit to move from.
-func (m *move) settled(ctx context.Context) error {
-	now, err := m.census(ctx, m.holder)
+// checkSettled reports why clusterctl could not move from the holder yet.
+func (m *move) checkSettled(ctx context.Context) error {
+	now, err := m.inventory(ctx, m.holder)
 	if err != nil {
 		return err
 	}
 	if now.Hosts[m.host].State == string(infrav1.StateError) {
-		return final{fmt.Errorf("%s is in the state Error; see: %s", m.host, m.lab.kubectl("describe physicalhost", m.host))}
+		return labclient.Permanent(fmt.Errorf("%s is in the state Error; see: %s", m.host, m.lab.Kubectl("describe physicalhost", m.host)))
 	}
-	cluster := &clusterv1.Cluster{ObjectMeta: named(movedCluster)}
+	cluster := &clusterv1.Cluster{ObjectMeta: labclient.Named(movedCluster)}
 	if err := m.kube[m.holder].Get(ctx, client.ObjectKeyFromObject(cluster), cluster); err != nil {
 		return err
 	}
@@ -74,7 +76,7 @@ func (m *move) settled(ctx context.Context) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(now.Machines)) {
 		if phase := now.Machines[name]; phase != string(clusterv1.MachinePhaseRunning) {
-			err = errors.Join(err, fmt.Errorf("the Machine %s is %q; see: %s", name, phase, m.lab.command("logs console "+m.host)))
+			err = errors.Join(err, fmt.Errorf("the Machine %s is %q; see: %s", name, phase, m.lab.Command("logs console "+m.host)))
 		}
 	}
 	return err
@@ -88,14 +90,14 @@ func (m *move) cycle(ctx context.Context, name string) {
 		return m.shell(ctx, create)
 	})
 	m.check(ctx, "wait until "+m.spare+" is Ready, and its console shows the OS of "+name, tinyTimeout, func() error {
-		now, err := m.census(ctx, m.holder)
+		now, err := m.inventory(ctx, m.holder)
 		if err != nil {
 			return err
 		}
-		host, console := now.Hosts[m.spare], m.evidence(m.lab.seen(), m.spare).console
+		host, console := now.Hosts[m.spare], step.LastBoot(m.lab.CachedHistory(), m.spare).Console
 		switch {
 		case host.State == string(infrav1.StateError):
-			return final{fmt.Errorf("%s is in the state Error", m.spare)}
+			return labclient.Permanent(fmt.Errorf("%s is in the state Error", m.spare))
 		case host.State != string(infrav1.StateReady) || host.Consumer != name:
 			return fmt.Errorf("%s is %s", m.spare, host.State)
 		case !slices.Contains(console, tiny.ReadyLine) || !slices.Contains(console, tiny.ProviderIDPrefix+wire.ProviderID(metav1.NamespaceDefault, m.spare)):
@@ -104,8 +106,8 @@ func (m *move) cycle(ctx context.Context, name string) {
 		return nil
 	})
 	m.command(ctx, deleteTiny(m.holder, name))
-	m.check(ctx, "wait until "+m.spare+" is Available", clusterTimeout, func() error {
-		now, err := m.census(ctx, m.holder)
+	m.check(ctx, "wait until "+m.spare+" is Available", labclient.ClusterTimeout, func() error {
+		now, err := m.inventory(ctx, m.holder)
 		if err == nil && !isFree(now.Hosts[m.spare]) {
 			return fmt.Errorf("%s is %s", m.spare, now.Hosts[m.spare].State)
 		}

@@ -17,16 +17,18 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/inventory"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 )
 
 const (
 	nodeKubeconfig = movedCluster + ".kubeconfig"
 	// An emulated CPU can take long over an answer. A reboot takes longer.
-	askInterval, askTimeout = 2 * time.Second, 30 * time.Second
+	nodePollInterval, nodeRequestTimeout = 2 * time.Second, 30 * time.Second
 )
 
 // nodeWatch keeps asking a workload cluster's API server for a Node.
@@ -39,28 +41,28 @@ type nodeWatch struct {
 	bootID         string
 	last           corev1.Node
 	asked, answers int
-	// harm is the first sign that something was wrong.
-	harm error
+	// err is the first sign that the node was disturbed.
+	err error
 }
 
 // watchNode returns once the Node is Ready. Only a process in the lab's network can
 // reach its API server, so that is asked through kubectl proxy.
 func (m *move) watchNode(ctx context.Context) (*nodeWatch, error) {
-	log, err := os.Create(filepath.Join(m.dir, "proxy.log"))
+	log, err := os.Create(filepath.Join(m.env.Dir, "proxy.log"))
 	if err != nil {
 		return nil, err
 	}
 	const socket = "api.sock"
-	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	watchCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer log.Close()
 		args := []string{"kubectl", "--kubeconfig", nodeKubeconfig, "proxy", "--unix-socket", socket}
-		// If it ends too soon, the questions go unanswered.
-		_, _ = m.lab.Exec(life, lab.Command{Args: args, Dir: m.dir, Stdin: log, Stdout: log, Stderr: log})
+		// If it ends too soon, the requests fail.
+		_, _ = m.lab.Exec(watchCtx, lab.Command{Args: args, Dir: m.env.Dir, Stdin: log, Stdout: log, Stderr: log})
 	})
-	w := &nodeWatch{get: nodeGetter(filepath.Join(m.dir, socket), m.host), stop: func() { cancel(); running.Wait() }}
-	err = awaitEvery(ctx, askInterval, nodeTimeout, func() error {
+	w := &nodeWatch{get: nodeGetter(filepath.Join(m.env.Dir, socket), m.host), stop: func() { cancel(); running.Wait() }}
+	err = labclient.AwaitEvery(ctx, nodePollInterval, nodeTimeout, func() error {
 		node, err := w.get(ctx)
 		if err == nil && !isReady(node) {
 			err = fmt.Errorf("the Node %s is not Ready", m.host)
@@ -72,20 +74,12 @@ func (m *move) watchNode(ctx context.Context) (*nodeWatch, error) {
 		w.stop()
 		return nil, err
 	}
-	running.Go(func() {
-		for life.Err() == nil {
-			w.ask(life)
-			select {
-			case <-time.After(askInterval):
-			case <-life.Done():
-			}
-		}
-	})
+	running.Go(func() { wait.UntilWithContext(watchCtx, w.poll, nodePollInterval) })
 	return w, nil
 }
 
 func nodeGetter(socket, name string) func(context.Context) (corev1.Node, error) {
-	c := &http.Client{Timeout: askTimeout, Transport: &http.Transport{
+	c := &http.Client{Timeout: nodeRequestTimeout, Transport: &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", socket)
 		},
@@ -114,7 +108,7 @@ func isReady(node corev1.Node) bool {
 	})
 }
 
-func (w *nodeWatch) ask(ctx context.Context) {
+func (w *nodeWatch) poll(ctx context.Context) {
 	node, err := w.get(ctx)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -122,19 +116,19 @@ func (w *nodeWatch) ask(ctx context.Context) {
 		w.answers, w.last = w.answers+1, node
 	}
 	switch id := node.Status.NodeInfo.BootID; {
-	case w.harm != nil:
+	case w.err != nil:
 	case err != nil:
-		w.harm = fmt.Errorf("its API server did not answer: %w", err)
+		w.err = fmt.Errorf("its API server did not answer: %w", err)
 	case id != w.bootID:
-		w.harm = fmt.Errorf("its boot ID has changed from %s to %s", w.bootID, id)
+		w.err = fmt.Errorf("its boot ID has changed from %s to %s", w.bootID, id)
 	case !isReady(node):
-		w.harm = errors.New("its Node was not Ready")
+		w.err = errors.New("its Node was not Ready")
 	}
 }
 
-// rows asks once more, and tells all that it has seen.
+// rows polls once more, and sums up what it has seen.
 func (w *nodeWatch) rows(ctx context.Context) ([]inventory.Row, error) {
-	w.ask(ctx)
+	w.poll(ctx)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	id, _, _ := strings.Cut(w.last.Status.NodeInfo.BootID, "-")
@@ -142,7 +136,7 @@ func (w *nodeWatch) rows(ctx context.Context) ([]inventory.Row, error) {
 		{Name: "Node Ready", Value: strconv.FormatBool(isReady(w.last))},
 		{Name: "Node boot ID", Value: id},
 		{Name: "API server answers", Value: fmt.Sprintf("%d of %d", w.answers, w.asked)},
-	}, w.harm
+	}, w.err
 }
 
 // disturbances counts what the lab has seen done to a server, and names the first.
@@ -168,10 +162,10 @@ func disturbances(events []journal.Event, host string) (rows []inventory.Row, fi
 	return rows, first
 }
 
-// addColumn extends the table, and fails if the node has come to harm.
-func (m *move) addColumn(ctx context.Context, title string, now inventory.Census) error {
-	node, harm := m.node.rows(ctx)
-	history, err := m.lab.history(ctx)
+// addColumn extends the table, and fails if the node was disturbed.
+func (m *move) addColumn(ctx context.Context, title string, now inventory.Inventory) error {
+	node, nodeErr := m.node.rows(ctx)
+	history, err := m.lab.History(ctx)
 	if err != nil {
 		return err
 	}
@@ -181,8 +175,8 @@ func (m *move) addColumn(ctx context.Context, title string, now inventory.Census
 	if len(m.columns) > 2 {
 		m.result.Table += m.spare + " has a new report after the first move, since " + lab.TargetCluster + " provisioned it.\n"
 	}
-	if err := errors.Join(disturbed, harm); err != nil {
-		return final{fmt.Errorf("%s was not left alone: %w", m.host, err)}
+	if err := errors.Join(disturbed, nodeErr); err != nil {
+		return labclient.Permanent(fmt.Errorf("%s was not left alone: %w", m.host, err))
 	}
 	return nil
 }

@@ -18,9 +18,9 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
 )
 
-func TestMoveRefusals(t *testing.T) {
+func TestWhatKeepsAMoveFromStarting(t *testing.T) {
 	for want, arrange := range map[string]func(*fakeLab, *Lab){
-		"the lab has one cluster; start it anew with: b7lab down && b7lab up --clusters 2": func(_ *fakeLab, l *Lab) { l.target = nil },
+		"the lab has one cluster; start it anew with: b7lab down && b7lab up --clusters 2": func(_ *fakeLab, l *Lab) { l.client.Target = nil },
 		"host-1 is held by target, and scenarios start on mgmt":                            func(f *fakeLab, _ *Lab) { f.hosts["host-1"].Cluster = lab.TargetCluster },
 		"the Cluster web on mgmt would be moved too":                                       func(f *fakeLab, _ *Lab) { f.create(&clusterv1.Cluster{ObjectMeta: named("web")}) },
 		// It is a tiny machine's, with no Node.
@@ -30,7 +30,8 @@ func TestMoveRefusals(t *testing.T) {
 		},
 	} {
 		simulate(t, want, func(t *testing.T, f *fakeLab) {
-			l := &Lab{handle: f, kube: f.cluster, target: newFake(t).cluster, send: f.send}
+			l := f.open()
+			l.client.Target = newFake(t).cluster
 			arrange(f, l)
 			result := l.Run(f.ctx, []scenario.Scenario{scenario.MoveRehearsal()}, 1, func(progress.Event) {})[0]
 			requireFailed(t, result, "it cannot start: "+want)
@@ -39,20 +40,20 @@ func TestMoveRefusals(t *testing.T) {
 	}
 }
 
-func TestArrived(t *testing.T) {
-	holding := func(cluster string, connection metav1.Condition, secrets map[string]string) inventory.Census {
-		return inventory.Census{Cluster: cluster, Secrets: secrets, Hosts: map[string]inventory.Host{"host-0": {Secrets: []string{"bmc"}, Connection: connection}}}
+func TestCheckArrived(t *testing.T) {
+	holding := func(cluster string, connection metav1.Condition, secrets map[string]string) inventory.Inventory {
+		return inventory.Inventory{Cluster: cluster, Secrets: secrets, Hosts: map[string]inventory.Host{"host-0": {Secrets: []string{"bmc"}, Connection: connection}}}
 	}
 	connected, secrets := metav1.Condition{Status: metav1.ConditionTrue}, map[string]string{"bmc": "data"}
 	missing := metav1.Condition{Reason: infrav1.MissingCredentialsReason, Message: "create the Secret bmc"}
 	before := holding("mgmt", connected, secrets)
 
-	require.NoError(t, arrived(holding("target", connected, secrets), before, nil, "host-0", ""))
-	require.EqualError(t, arrived(holding("target", connected, secrets), before, []string{"secret/bmc"}, "host-0", ""), "mgmt still has secret/bmc")
-	require.ErrorContains(t, arrived(holding("target", missing, secrets), before, nil, "host-0", ""), "has not reached the BMC")
-	require.NoError(t, arrived(holding("target", missing, nil), before, []string{"secret/bmc"}, "host-0", "bmc"))
+	require.NoError(t, checkArrived(holding("target", connected, secrets), before, nil, "host-0", ""))
+	require.EqualError(t, checkArrived(holding("target", connected, secrets), before, []string{"secret/bmc"}, "host-0", ""), "mgmt still has secret/bmc")
+	require.ErrorContains(t, checkArrived(holding("target", missing, secrets), before, nil, "host-0", ""), "has not reached the BMC")
+	require.NoError(t, checkArrived(holding("target", missing, nil), before, []string{"secret/bmc"}, "host-0", "bmc"))
 	missing.Message = "something is missing"
-	require.ErrorContains(t, arrived(holding("target", missing, nil), before, nil, "host-0", "bmc"), "says MissingCredentials, and names bmc")
+	require.ErrorContains(t, checkArrived(holding("target", missing, nil), before, nil, "host-0", "bmc"), "says MissingCredentials, and names bmc")
 }
 
 func TestDisturbances(t *testing.T) {
@@ -77,7 +78,7 @@ func TestDisturbances(t *testing.T) {
 	}
 }
 
-func TestNodeWatchRemembersHarm(t *testing.T) {
+func TestNodeWatchRemembersTheFirstError(t *testing.T) {
 	node := func(bootID string, ready corev1.ConditionStatus) corev1.Node {
 		return corev1.Node{Status: corev1.NodeStatus{
 			NodeInfo: corev1.NodeSystemInfo{BootID: bootID}, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}},
@@ -94,7 +95,7 @@ func TestNodeWatchRemembersHarm(t *testing.T) {
 		require.NoError(t, err)
 		assert.Contains(t, rows, inventory.Row{Name: "API server answers", Value: "1 of 1"})
 		w.get = once
-		w.ask(t.Context())
+		w.poll(t.Context())
 		w.get = well
 		_, err = w.rows(t.Context())
 		assert.EqualError(t, err, want)

@@ -9,7 +9,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
 
-func TestRefusals(t *testing.T) {
+func TestWhatKeepsAScenarioFromStarting(t *testing.T) {
 	for want, arrange := range map[string]func(*fakeLab){
 		"the lab has dhcp-down; end that with: b7lab --name two heal": func(f *fakeLab) {
 			f.faults = []fault.Fault{{Kind: fault.DHCPDown}}
@@ -23,7 +23,7 @@ func TestRefusals(t *testing.T) {
 		"a Cluster named web exists; give the scenario's machine another name, or: b7lab --name two exec -- kubectl delete cluster web": func(f *fakeLab) {
 			f.create(&clusterv1.Cluster{ObjectMeta: named("web")})
 		},
-		"the cluster does not say which hosts are free": func(f *fakeLab) { f.hosts["host-0"].State = unknown },
+		"the cluster does not say which hosts are free": func(f *fakeLab) { f.hosts["host-0"].State = stateUnknown },
 		"out of order": func(f *fakeLab) { f.refuse("status", errBroken) },
 	} {
 		simulate(t, want, func(t *testing.T, f *fakeLab) {

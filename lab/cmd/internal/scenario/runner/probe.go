@@ -16,15 +16,15 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 )
 
-// probeAgain leaves a probe the time to end, since the next request would cancel it.
-const probeAgain = 10 * time.Second
+// probeInterval gives a probe time to end, since the next request would cancel it.
+const probeInterval = 10 * time.Second
 
 // checkClaimable names the first of some Available hosts that the provider would not claim,
-// because it last saw the server running or took it for another. It has the provider look
-// again, which would otherwise take minutes, and notes in asked when it has done so.
-func (p *play) checkClaimable(ctx context.Context, hosts []lab.Host, asked map[string]time.Time) (name string, first error) {
+// because it last saw the server running or took it for another. It asks for a probe, as
+// the next regular one is minutes away, and records the time in probed.
+func (r *run) checkClaimable(ctx context.Context, hosts []lab.Host, probed map[string]time.Time) (name string, first error) {
 	var list infrav1.PhysicalHostList
-	if err := p.lab.kube.List(ctx, &list, client.InNamespace(metav1.NamespaceDefault)); err != nil {
+	if err := r.lab.Kube.List(ctx, &list, client.InNamespace(metav1.NamespaceDefault)); err != nil {
 		return "", err
 	}
 	power := map[string]string{}
@@ -44,14 +44,14 @@ func (p *play) checkClaimable(ctx context.Context, hosts []lab.Host, asked map[s
 		default:
 			continue
 		}
-		if time.Since(asked[host.Name]) >= probeAgain {
-			asked[host.Name] = time.Now()
-			if err := (deploy.Target{Client: p.lab.kube}).Probe(ctx, host.Name); err != nil {
+		if time.Since(probed[host.Name]) >= probeInterval {
+			probed[host.Name] = time.Now()
+			if err := (deploy.Target{Client: r.lab.Kube}).Probe(ctx, host.Name); err != nil {
 				return host.Name, err
 			}
 		}
 		if first == nil {
-			name, first = host.Name, fmt.Errorf("%s cannot be claimed: %s; see: %s", host.Name, why, p.lab.kubectl("describe physicalhost", host.Name))
+			name, first = host.Name, fmt.Errorf("%s cannot be claimed: %s; see: %s", host.Name, why, r.lab.Kubectl("describe physicalhost", host.Name))
 		}
 	}
 	return name, first

@@ -14,8 +14,8 @@ import (
 // starts returns the second at which each scenario began, if each takes one.
 func starts(t *testing.T, parallel int, steps ...string) (seconds []int) {
 	var scenarios []scenario.Scenario
-	for _, step := range steps {
-		scenarios = append(scenarios, load(t, "mine", step))
+	for _, line := range steps {
+		scenarios = append(scenarios, load(t, "mine", line))
 	}
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
@@ -69,6 +69,6 @@ func TestOverlappingScenarios(t *testing.T) {
 			assert.Equal(t, "host-1", event.Host)
 		}
 		assert.Contains(t, f.shown, "done [long] netboot: {host: host-1}")
-		f.assertTidy()
+		f.assertClean()
 	})
 }

@@ -11,12 +11,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/report"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 )
 
-// havoc leaves one of everything to undo.
-var havoc = []string{
+// everyChange leaves something to undo at most stages of the clean-up.
+var everyChange = []string{
 	"manager: {inspectionTimeout: 5s, deploymentTimeout: 1m, bmcPollInterval: 2s}",
 	"hold: {host: host-0, percent: 50}",
 	"provision: {machine: web, host: host-0}",
@@ -25,7 +26,7 @@ var havoc = []string{
 }
 
 func TestAWrongExpectation(t *testing.T) {
-	simulate(t, "is told with the host's last events", func(t *testing.T, f *fakeLab) {
+	simulate(t, "is shown with the host's last events", func(t *testing.T, f *fakeLab) {
 		f.claim("host-0", "", "Available")
 		f.record(console("host-0", "an old line"))
 		f.after(time.Second, func() {
@@ -42,7 +43,7 @@ The last events of host-0:
     before  state       state Available
      1.0 s  bmc         GET /redfish/v1 401`, f.run(pass, "wait: {host: host-0, power: Off, boots: 1, within: 2s}").Failure)
 	})
-	simulate(t, "shows how a kernel's complaint began", func(t *testing.T, f *fakeLab) {
+	simulate(t, "shows how a kernel trace began", func(t *testing.T, f *fakeLab) {
 		f.when("started expect", func() {
 			f.record(console("host-0", "the boot loader"))
 			for i := range 3 * shownEvents {
@@ -67,25 +68,25 @@ The last events of host-0:
 		assert.Len(t, result.Events, shownEvents+1)
 	})
 	simulate(t, "skips the rest and cleans up", func(t *testing.T, f *fakeLab) {
-		result := f.run(slices.Concat(havoc, []string{"expect: {host: host-0, boots: 7}", "fault: {kind: link-down, host: host-1}"})...)
+		result := f.run(slices.Concat(everyChange, []string{"expect: {host: host-0, boots: 7}", "fault: {kind: link-down, host: host-1}"})...)
 		requireFailed(t, result, "mine.yaml:7: expect")
 		assert.Equal(t, "passed passed passed passed passed failed skipped passed", outcomes(result))
 		assert.Equal(t, []string{
 			"set-flags --bmc-poll-interval=2s --deployment-timeout=1m0s --inspection-timeout=5s", "hold host-0", "fault bmc-kill host-0", "fault dhcp-down",
 			"heal dhcp-down", "heal bmc-kill host-0", "fault power-cut host-0", "resume host-0", "set-flags",
 		}, f.changes)
-		f.assertTidy()
+		f.assertClean()
 	})
 }
 
 func TestAViolation(t *testing.T) {
-	const told = "invariant broken: two consumers"
+	const message = "invariant broken: two consumers"
 	violate := func(f *fakeLab) func() { return func() { f.record(violation("host-2", "two consumers")) } }
 	simulate(t, "ends a wait at once", func(t *testing.T, f *fakeLab) {
 		f.after(time.Second, violate(f))
 		result := f.run(never)
-		requireFailed(t, result, told)
-		assert.LessOrEqual(t, result.Took, time.Second+pollInterval)
+		requireFailed(t, result, message)
+		assert.LessOrEqual(t, result.Took, time.Second+labclient.PollInterval)
 		assert.Equal(t, "failed passed", outcomes(result))
 		assert.Equal(t, []string{"host-0", "host-2"}, result.Hosts)
 	})
@@ -97,7 +98,7 @@ func TestAViolation(t *testing.T) {
 		simulate(t, "in the clean-up after "+name, func(t *testing.T, f *fakeLab) {
 			f.after(time.Second, f.interrupt)
 			f.when("heal", violate(f))
-			requireFailed(t, f.run("fault: {kind: dhcp-down}", last), "clean up\n"+told)
+			requireFailed(t, f.run("fault: {kind: dhcp-down}", last), "clean up\n"+message)
 		})
 	}
 }
@@ -106,22 +107,22 @@ func TestCtrlC(t *testing.T) {
 	const notice = "note Interrupted; cleaning up. A second Ctrl-C would leave that to kubectl and b7lab heal."
 	simulate(t, "in a wait", func(t *testing.T, f *fakeLab) {
 		f.after(time.Second, f.interrupt)
-		results := f.runAll(3, load(t, "first", slices.Concat(havoc, []string{never, pass})...), load(t, "second", pass))
+		results := f.runAll(3, load(t, "first", slices.Concat(everyChange, []string{never, pass})...), load(t, "second", pass))
 		assert.Equal(t, report.Interrupted, results[0].Outcome)
 		assert.Equal(t, "interrupted", results[0].Failure)
 		assert.Equal(t, "passed passed passed passed passed interrupted skipped passed", outcomes(results[0]))
 		assert.Equal(t, time.Second, results[0].Took)
 		assert.Equal(t, report.Skipped, results[1].Outcome)
 		assert.Contains(t, f.shown, notice)
-		f.assertTidy()
+		f.assertClean()
 	})
 	simulate(t, "in the clean-up", func(t *testing.T, f *fakeLab) {
 		f.when("heal", f.interrupt)
-		requirePassed(t, f.run(havoc...))
+		requirePassed(t, f.run(everyChange...))
 		assert.Contains(t, f.shown, notice)
-		f.assertTidy()
+		f.assertClean()
 	})
-	simulate(t, "sees a change through", func(t *testing.T, f *fakeLab) {
+	simulate(t, "completes a change", func(t *testing.T, f *fakeLab) {
 		f.when("fault", f.interrupt)
 		f.run("fault: {kind: dhcp-down}")
 		assert.Equal(t, []string{"fault dhcp-down", "heal dhcp-down"}, f.changes)
@@ -138,9 +139,9 @@ func TestCtrlC(t *testing.T) {
 					}
 					return nil
 				}
-				result := f.run(havoc...)
+				result := f.run(everyChange...)
 				assert.NotEqual(t, report.Failed, result.Outcome, "moment %d: %s", moment, result.Failure)
-				f.assertTidy()
+				f.assertClean()
 				reached = left < 0
 			})
 		}
@@ -157,7 +158,7 @@ func TestALabThatHangs(t *testing.T) {
 			hung = hung || strings.HasPrefix(line, "started wait")
 			return nil
 		}
-		result := f.run(slices.Concat(havoc, []string{never})...)
+		result := f.run(slices.Concat(everyChange, []string{never})...)
 		requireFailed(t, result, "the lab does not answer; end it with: b7lab down")
 		assert.Equal(t, time.Minute+5*time.Minute, result.Took)
 	})

@@ -2,17 +2,60 @@ package runner
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 )
+
+func TestEveryKindOfStep(t *testing.T) {
+	const hold, kill, provision = "hold: {host: host-0, percent: 5}", "fault: {kind: bmc-kill, host: host-0}", "provision: {machine: web, host: host-0}"
+	const cut = "fault power-cut host-0"
+	// The last of steps is the one under test. effect is what they all change through the
+	// daemon, and undo what the clean-up does.
+	cases := map[string]struct{ steps, effect, undo []string }{
+		"apply":     {steps: []string{applyMap("data: {}")}},
+		"checksum":  {steps: []string{"checksum: {host: host-0}"}},
+		"exec":      {steps: []string{"exec: {shell: make}"}, effect: []string{"sh -c make"}},
+		"expect":    {steps: []string{pass}},
+		"fault":     {steps: []string{kill}, effect: []string{"fault bmc-kill host-0"}, undo: []string{"heal bmc-kill host-0"}},
+		"heal":      {steps: []string{kill, "heal: {}"}, effect: []string{"fault bmc-kill host-0", "heal bmc-kill host-0"}},
+		"hold":      {steps: []string{hold}, effect: []string{"hold host-0"}, undo: []string{"resume host-0"}},
+		"manager":   {steps: []string{"manager: {bmcPollInterval: 2s}"}, effect: []string{"set-flags --bmc-poll-interval=2s"}, undo: []string{"set-flags"}},
+		"netboot":   {steps: []string{"netboot: {host: host-0}"}, effect: []string{"netboot host-0"}, undo: []string{cut}},
+		"provision": {steps: []string{provision}, undo: []string{cut}},
+		"release":   {steps: []string{provision, "release: {machine: web}"}, undo: []string{cut}},
+		"resume":    {steps: []string{hold, "resume: {host: host-0}"}, effect: []string{"hold host-0", "resume host-0"}},
+		"wait":      {steps: []string{"wait: {host: host-0, power: Off}"}},
+	}
+	require.Len(t, step.Kinds(), len(cases), "each kind of step needs one case")
+	for _, kind := range step.Kinds() {
+		simulate(t, kind.Name, func(t *testing.T, f *fakeLab) {
+			c := cases[kind.Name]
+			s := load(t, "mine", c.steps...)
+			require.Equal(t, kind.Name, s.Steps[len(s.Steps)-1].Kind)
+			f.exec = func(_ context.Context, command lab.Command) (int, error) {
+				f.changes = append(f.changes, strings.Join(command.Args, " "))
+				return 0, nil
+			}
+			var effect []string
+			f.when("started clean up", func() { effect, f.changes = f.changes, nil })
+			requirePassed(t, f.runAll(1, s)[0])
+			assert.Equal(t, c.effect, effect)
+			assert.Equal(t, c.undo, f.changes)
+			f.assertClean()
+		})
+	}
+}
 
 func TestHeal(t *testing.T) {
 	simulate(t, "ends what fits", func(t *testing.T, f *fakeLab) {
@@ -31,7 +74,7 @@ func TestTheManagerIsRestoredOnce(t *testing.T) {
 func TestNetboot(t *testing.T) {
 	simulate(t, "waits for the new boot", func(t *testing.T, f *fakeLab) {
 		requirePassed(t, f.run("netboot: {host: host-0}", "expect: {host: host-0, boots: 1}"))
-		f.assertTidy()
+		f.assertClean()
 	})
 }
 

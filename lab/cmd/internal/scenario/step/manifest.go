@@ -1,7 +1,6 @@
-package scenario
+package step
 
 import (
-	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -11,36 +10,19 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
 )
 
+// This file reads the objects of an apply step. They may hold secrets, so no message
+// here quotes a value.
+
 const (
 	// maxObjectSize bounds the memory to convert one object, which is over a kilobyte for each value.
 	maxObjectSize = 100_000
 	maxObjectName = 4096
 )
 
-// A manifest may hold secrets, so no problem in this file quotes one of its values.
+// manifestCache has the objects of each file by its path, so that it is read once.
+type manifestCache map[string][]*unstructured.Unstructured
 
-func (p *parser) apply(body yamlfile.Node) any {
-	p.ownMachines = true
-	if body.IsMap() && field(body, "apiVersion").Present() {
-		body.Errorf("apply holds an object itself; put the object under the key manifest")
-		return Apply{}
-	}
-	node := either(body, body.Map("file", "manifest"), "file", "manifest")
-	switch {
-	case node.Name() == "file":
-		return Apply{p.objectsOfFile(node)}
-	case node.IsList():
-		return Apply{objects(node.List("an object"))}
-	case node.IsMap():
-		return Apply{objects([]yamlfile.Node{node})}
-	}
-	if text := node.Text(); text != "" {
-		return Apply{objectsOfText(node, []byte(text), "the manifest")}
-	}
-	return Apply{}
-}
-
-func (p *parser) objectsOfFile(node yamlfile.Node) []*unstructured.Unstructured {
+func (p *Parser) objectsOfFile(node yamlfile.Node) []*unstructured.Unstructured {
 	path := node.Word()
 	if strings.Contains(path, "\n") {
 		node.Errorf("file has several lines; give a path, or use manifest for YAML text")
@@ -50,27 +32,25 @@ func (p *parser) objectsOfFile(node yamlfile.Node) []*unstructured.Unstructured 
 		return nil
 	}
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(p.dir, path)
+		path = filepath.Join(p.Dir, path)
 	}
-	if found, known := p.manifests[path]; known {
+	cache := mapOf[manifestCache](&p.state)
+	if found, known := cache[path]; known {
 		return found
 	}
-	if p.manifests == nil {
-		p.manifests = map[string][]*unstructured.Unstructured{}
-	}
-	p.manifests[path] = nil
-	if data, err := p.read(path); err != nil {
+	cache[path] = nil
+	if data, err := p.ReadFile(path); err != nil {
 		node.Errorf("%v", err)
 	} else {
-		p.manifests[path] = objectsOfText(node, data, node.Word())
+		cache[path] = objectsOfText(node, data, node.Word())
 	}
-	return p.manifests[path]
+	return cache[path]
 }
 
-// objectsOfText reads a manifest that is a file of its own, and notes its problems at node.
+// objectsOfText reads a manifest that is a file of its own, and reports its problems at node.
 func objectsOfText(node yamlfile.Node, data []byte, name string) (found []*unstructured.Unstructured) {
-	sound := node.Include(name, data, func(documents []yamlfile.Node) { found = objects(documents) })
-	if sound && len(found) == 0 {
+	valid := node.Include(name, data, func(documents []yamlfile.Node) { found = objects(documents) })
+	if valid && len(found) == 0 {
 		node.Errorf("%s holds no object; add one, or remove this step", yamlfile.PathExcerpt(name))
 	}
 	return found
@@ -130,19 +110,4 @@ func field(body yamlfile.Node, key string) yamlfile.Node {
 		}
 	}
 	return yamlfile.Node{}
-}
-
-// summary stands for the step's body in its Text.
-func (a Apply) summary(body yamlfile.Node) string {
-	if len(a.Objects) == 0 {
-		return "{}"
-	}
-	if file := field(body, "file"); file.Present() {
-		return fmt.Sprintf("{file: %s}", file.Word())
-	}
-	var names []string
-	for _, object := range a.Objects {
-		names = append(names, strings.Join(strings.Fields(object.GetKind()+"/"+object.GetName()), " "))
-	}
-	return fmt.Sprintf("{manifest: [%s]}", strings.Join(names, ", "))
 }

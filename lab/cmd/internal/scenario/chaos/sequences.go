@@ -7,43 +7,43 @@ import (
 )
 
 var (
-	// plainFaults fail the very next request to a BMC.
-	plainFaults = []string{fault.BMCKill, fault.BMCErrors, fault.BMCPassword, fault.BMCCert, fault.BMCRedirect}
-	bmcFaults   = append([]string{fault.BMCBlackhole, fault.BMCSlow}, plainFaults...)
+	// immediateFaults fail the very next request to a BMC.
+	immediateFaults = []string{fault.BMCKill, fault.BMCErrors, fault.BMCPassword, fault.BMCCert, fault.BMCRedirect}
+	bmcFaults       = append([]string{fault.BMCBlackhole, fault.BMCSlow}, immediateFaults...)
 )
 
 const dhcpDown, dhcpUp = "fault: {kind: " + fault.DHCPDown + "}", "heal: {kind: " + fault.DHCPDown + "}"
 
-// The stories that a free host and a provisioned one may have. One that is listed
+// The sequences that a free host and a provisioned one may have. One that is listed
 // twice is twice as likely.
 var (
-	ofFreeHost = []func(*story){
-		(*story).plainRun, (*story).plainRun, (*story).bmcFaultAtBoot, (*story).bmcDownBeforeBoot, (*story).faultMidDeploy, (*story).faultMidDeploy,
-		(*story).abandoned, (*story).abandoned, (*story).rivals, (*story).corruptImage, (*story).powerCutMidDeploy, (*story).tooSmall,
-		(*story).bmcOutage,
+	onFreeHost = []func(*sequence){
+		(*sequence).plainRun, (*sequence).plainRun, (*sequence).bmcFaultAtBoot, (*sequence).bmcDownBeforeBoot, (*sequence).faultMidDeploy, (*sequence).faultMidDeploy,
+		(*sequence).earlyRelease, (*sequence).earlyRelease, (*sequence).competingClaims, (*sequence).corruptImage, (*sequence).powerCutMidDeploy, (*sequence).tooSmall,
+		(*sequence).bmcOutage,
 	}
-	ofLiveHost = []func(*story){
-		(*story).plainRelease, (*story).plainRelease, (*story).bmcFaultAtRelease, (*story).bmcFaultAtRelease, (*story).forcedRelease,
-		(*story).handover, (*story).handover, (*story).strayNetboot, (*story).bmcOutage,
+	onLiveHost = []func(*sequence){
+		(*sequence).plainRelease, (*sequence).plainRelease, (*sequence).bmcFaultAtRelease, (*sequence).bmcFaultAtRelease, (*sequence).forcedRelease,
+		(*sequence).handover, (*sequence).handover, (*sequence).strayNetboot, (*sequence).bmcOutage,
 	}
 )
 
-// tell gives a story its beats.
-func (p *Plan) tell(s *story) {
-	plain, mistakes, ofPair := ofFreeHost, mistakesWithFreeHost, mistakesWithFreePair
+// fill picks what happens in a sequence, and adds the steps.
+func (p *Plan) fill(s *sequence) {
+	plain, hostErrors, pairErrors := onFreeHost, errorsOnFreeHost, errorsOnFreePair
 	if s.machine != "" {
-		plain, mistakes, ofPair = ofLiveHost, mistakesWithLiveHost, mistakesWithLivePair
+		plain, hostErrors, pairErrors = onLiveHost, errorsOnLiveHost, errorsOnLivePair
 	}
-	// About one story in three is of a mistake.
-	switch lot := s.random.IntN(6); {
+	// About one sequence in three is an operator's error.
+	switch roll := s.random.IntN(6); {
 	case s.machine == "" && p.now >= p.labFaultAt:
 		s.labFaultMidDeploy(p.nextLabFault(), p.labFaults)
 		p.labFaultAt = p.now + p.labFaultGap()
-	case lot == 0 && len(p.idle) > 0:
+	case roll == 0 && len(p.idle) > 0:
 		s.neighbour = p.take()
-		pick(s.random, ofPair)(s)
-	case lot <= 1:
-		pick(s.random, mistakes)(s)
+		pick(s.random, pairErrors)(s)
+	case roll <= 1:
+		pick(s.random, hostErrors)(s)
 	default:
 		pick(s.random, plain)(s)
 	}
@@ -67,13 +67,13 @@ func (p *Plan) nextLabFault() string {
 	return kinds[p.labFaultOrder[(p.labFaults-1)%len(kinds)]]
 }
 
-func (s *story) plainRun() {
+func (s *sequence) plainRun() {
 	s.provision(s.soon(), s.newMachine())
 	s.awaitRunning(s.later())
 }
 
-// bmcFaultAtBoot lands wherever in the run the steps in between put it.
-func (s *story) bmcFaultAtBoot() {
+// bmcFaultAtBoot hits the run at a point that depends on the steps in between.
+func (s *sequence) bmcFaultAtBoot() {
 	kind := pick(s.random, bmcFaults)
 	s.provision(s.soon(), s.newMachine())
 	s.fault(s.soon(), kind)
@@ -81,8 +81,8 @@ func (s *story) bmcFaultAtBoot() {
 	s.awaitRunning(s.muchLater())
 }
 
-func (s *story) bmcDownBeforeBoot() {
-	machine, kind := s.newMachine(), pick(s.random, plainFaults)
+func (s *sequence) bmcDownBeforeBoot() {
+	machine, kind := s.newMachine(), pick(s.random, immediateFaults)
 	s.add(s.soon(), "provision: {machine: %s, host: %s, bootstrap: false}", machine, s.name)
 	s.wait(s.later(), "host: %s, state: InUse", s.name)
 	s.fault(s.soon(), kind)
@@ -92,7 +92,7 @@ func (s *story) bmcDownBeforeBoot() {
 	s.awaitRunning(s.muchLater())
 }
 
-func (s *story) faultMidDeploy() {
+func (s *sequence) faultMidDeploy() {
 	kind := pick(s.random, slices.Concat(bmcFaults, []string{fault.LinkDown, fault.LinkDown, fault.ImageCut, fault.ImageCut}))
 	s.holdMidDeploy()
 	s.fault(s.soon(), kind)
@@ -104,12 +104,12 @@ func (s *story) faultMidDeploy() {
 	s.awaitRunning(s.muchLater())
 }
 
-func (s *story) labFaultMidDeploy(kind string, number int) {
+func (s *sequence) labFaultMidDeploy(kind string, number int) {
 	s.holdMidDeploy()
 	s.add(s.soon(), "fault: {kind: %s}", kind)
 	switch kind {
 	case fault.APIServerDown:
-		// No other story could go on without it.
+		// No other sequence could go on without it.
 		s.resume(0)
 		s.add(0, "heal: {kind: %s}", kind)
 	case fault.DHCPDown:
@@ -120,20 +120,20 @@ func (s *story) labFaultMidDeploy(kind string, number int) {
 	}
 	s.awaitRunning(s.later())
 	if kind == fault.ManagerKill {
-		// Any new flag brings a rollout, in which a leader hands over in good order.
+		// Any new flag causes a rollout, in which the leader hands over cleanly.
 		s.add(s.later(), "manager: {bmcPollInterval: %ds}", 300+number)
 	}
 }
 
-func (s *story) abandoned() {
+func (s *sequence) earlyRelease() {
 	machine := s.newMachine()
 	s.provision(s.soon(), machine)
 	s.release(s.random.IntN(12), machine, false)
 	s.awaitFree(s.later(), machine)
 }
 
-// rivals ends the same whichever of the two wins the host.
-func (s *story) rivals() {
+// competingClaims ends the same whichever of the two wins the host.
+func (s *sequence) competingClaims() {
 	first, second := s.newMachine(), s.newMachine()
 	s.provision(s.soon(), first)
 	s.provision(0, second)
@@ -143,7 +143,7 @@ func (s *story) rivals() {
 	s.wait(s.soon(), "machine: %s, gone: true", first)
 }
 
-func (s *story) corruptImage() {
+func (s *sequence) corruptImage() {
 	machine := s.newMachine()
 	s.fault(s.soon(), fault.ImageCorrupt)
 	s.provision(s.soon(), machine)
@@ -154,7 +154,7 @@ func (s *story) corruptImage() {
 	s.awaitFree(s.later(), machine)
 }
 
-func (s *story) powerCutMidDeploy() {
+func (s *sequence) powerCutMidDeploy() {
 	s.holdMidDeploy()
 	machine := s.machine
 	s.fault(s.soon(), fault.PowerCut)
@@ -163,7 +163,7 @@ func (s *story) powerCutMidDeploy() {
 	s.awaitFree(s.later(), machine)
 }
 
-func (s *story) tooSmall() {
+func (s *sequence) tooSmall() {
 	machine := s.newMachine()
 	s.add(s.soon(), "provision: {machine: %s, host: %s, minMemoryGB: 1000000}", machine, s.name)
 	s.wait(s.later(), "machine: %s, phase: Failed, condition: InfrastructureReady, reason: HardwareRequirementsNotMet", machine)
@@ -171,13 +171,13 @@ func (s *story) tooSmall() {
 	s.awaitFree(s.later(), machine)
 }
 
-func (s *story) bmcOutage() {
+func (s *sequence) bmcOutage() {
 	kind := pick(s.random, bmcFaults)
 	s.fault(s.soon(), kind)
 	s.heal(s.later(), kind)
 }
 
-func (s *story) plainRelease() {
+func (s *sequence) plainRelease() {
 	machine := s.machine
 	s.awaitBMC(s.soon(), "True")
 	s.release(s.soon(), machine, false)
@@ -185,11 +185,11 @@ func (s *story) plainRelease() {
 	s.add(0, "expect: {host: %s, power: Off}", s.name)
 }
 
-func (s *story) bmcFaultAtRelease() {
+func (s *sequence) bmcFaultAtRelease() {
 	machine, kind := s.machine, pick(s.random, bmcFaults)
 	s.fault(s.soon(), kind)
 	s.release(s.soon(), machine, false)
-	if slices.Contains(plainFaults, kind) {
+	if slices.Contains(immediateFaults, kind) {
 		s.awaitBMC(s.later(), "False")
 	}
 	s.heal(s.later(), kind)
@@ -197,14 +197,14 @@ func (s *story) bmcFaultAtRelease() {
 	s.awaitOff()
 }
 
-func (s *story) forcedRelease() {
+func (s *sequence) forcedRelease() {
 	machine := s.machine
 	s.release(s.soon(), machine, true)
 	s.awaitFree(s.later(), machine)
 }
 
-// handover has the next machine waiting while the last one lets go.
-func (s *story) handover() {
+// handover has the next machine waiting while the last one is released.
+func (s *sequence) handover() {
 	last := s.machine
 	s.provision(s.soon(), s.newMachine())
 	s.release(s.soon(), last, false)
@@ -212,7 +212,7 @@ func (s *story) handover() {
 	s.wait(s.soon(), "machine: %s, gone: true", last)
 }
 
-func (s *story) strayNetboot() {
+func (s *sequence) strayNetboot() {
 	s.add(s.soon(), "checksum: {host: %s}", s.name)
 	if s.random.IntN(2) == 0 {
 		s.fault(s.soon(), fault.PowerCut)

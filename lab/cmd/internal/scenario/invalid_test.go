@@ -10,8 +10,8 @@ import (
 
 const m1 = "provision: {machine: m1}"
 
-// mistakes are files with one problem each.
-var mistakes = map[string]string{
+// invalidFiles have one problem each.
+var invalidFiles = map[string]string{
 	"name: a\n":                        "1: the file has no steps",
 	"name: a\nsteps: []\n":             "2: steps is empty; add a step",
 	"name: a\nstpes: []\n":             `2: unknown key "stpes"; did you mean "steps"?`,
@@ -19,7 +19,7 @@ var mistakes = map[string]string{
 	"- heal: {}\n":                     "1: the file is not a map",
 	"name: My Test\n" + steps(m1):      `1: name cannot be "My Test"; use at most 63 lowercase letters, digits and inner hyphens, such as "my-test"`,
 	steps(m1, "wiat: {}"):              `3: unknown step "wiat"; did you mean "wait"?`,
-	steps("sleep: 5s"):                 `wait, expect (the nearest is "`,
+	steps("sleep: 5s"):                 `resume, wait (the nearest is "`,
 	steps("heal"):                      "2: this step is only text; write it as heal: {...}",
 	steps("{}"):                        "2: this step is empty",
 	steps("heal: {}\n  " + m1):         `3: provision is a second key in one step; start a new step with "- provision:"`,
@@ -86,8 +86,8 @@ var mistakes = map[string]string{
 	steps("wait: {machine: m, condition: Ready, reason: Pasued}"):  `2: unknown reason "Pasued"; did you mean "Paused"?`,
 }
 
-func TestEachMistakeIsOneProblem(t *testing.T) {
-	for text, want := range mistakes {
+func TestEachInvalidFileHasOneProblem(t *testing.T) {
+	for text, want := range invalidFiles {
 		_, err := parseText(text)
 		if assert.ErrorContains(t, err, want, text) {
 			assert.Regexp(t, `^s\.yaml:\d+: .+; .+$`, err.Error(), text)

@@ -5,18 +5,18 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
 
-// The stories of operators' mistakes. Those of a pair need a neighbour.
+// The sequences of operators' errors. Those on a pair need a neighbour.
 var (
-	mistakesWithFreeHost = []func(*story){(*story).twinMidDeploy, (*story).hostDeletedMidDeploy, (*story).dataDisk}
-	mistakesWithLiveHost = []func(*story){(*story).twinOfLiveHost, (*story).hostReplaced, (*story).hostRestored}
-	mistakesWithFreePair = []func(*story){(*story).misledBeforeBoot, (*story).misledBeforeBoot, (*story).misledMidDeploy}
-	mistakesWithLivePair = []func(*story){(*story).misledAtRelease}
+	errorsOnFreeHost = []func(*sequence){(*sequence).twinMidDeploy, (*sequence).hostDeletedMidDeploy, (*sequence).dataDisk}
+	errorsOnLiveHost = []func(*sequence){(*sequence).twinOfLiveHost, (*sequence).hostReplaced, (*sequence).hostRestored}
+	errorsOnFreePair = []func(*sequence){(*sequence).wrongBMCBeforeBoot, (*sequence).wrongBMCBeforeBoot, (*sequence).wrongBMCMidDeploy}
+	errorsOnLivePair = []func(*sequence){(*sequence).wrongBMCAtRelease}
 )
 
-// mislead makes the host's address lead to its neighbour's BMC, in one of three ways.
-// It returns the beats that put that right, and that show the neighbour unharmed.
-func (s *story) mislead() (undo func(after int)) {
-	neighbour := &story{host: s.neighbour, random: s.random}
+// misdirect makes the host's address lead to its neighbour's BMC, in one of three ways.
+// It returns a function that adds the steps to fix that and to check the neighbour.
+func (s *sequence) misdirect() (undo func(after int)) {
+	neighbour := &sequence{host: s.neighbour, random: s.random}
 	kind, bothEdited := fault.WrongAddress, false
 	switch s.random.IntN(3) {
 	case 0:
@@ -32,34 +32,34 @@ func (s *story) mislead() (undo func(after int)) {
 		if s.heal(after, kind); bothEdited {
 			neighbour.heal(s.soon(), kind)
 		}
-		neighbour.settled(s.later())
-		s.beats = append(s.beats, neighbour.beats...)
+		neighbour.awaitSettled(s.later())
+		s.steps = append(s.steps, neighbour.steps...)
 	}
 }
 
-func (s *story) misledBeforeBoot() {
+func (s *sequence) wrongBMCBeforeBoot() {
 	machine := s.newMachine()
 	s.add(s.soon(), "provision: {machine: %s, host: %s, bootstrap: false}", machine, s.name)
 	s.wait(s.later(), "host: %s, state: InUse", s.name)
-	undo := s.mislead()
+	undo := s.misdirect()
 	s.provision(s.soon(), machine)
 	s.wait(s.later(), "machine: %s, condition: InfrastructureReady, reason: IdentityMismatch", machine)
 	undo(s.soon())
 	s.awaitRunning(s.later())
 }
 
-func (s *story) misledMidDeploy() {
+func (s *sequence) wrongBMCMidDeploy() {
 	s.holdMidDeploy()
-	undo := s.mislead()
+	undo := s.misdirect()
 	s.resume(s.soon())
 	undo(s.later())
 	s.awaitRunning(s.later())
 }
 
-// misledAtRelease ends with the power-off sent either by the release, or after it as a debt.
-func (s *story) misledAtRelease() {
+// wrongBMCAtRelease ends with the power-off sent either by the release, or later, once the address is fixed.
+func (s *sequence) wrongBMCAtRelease() {
 	machine := s.machine
-	undo := s.mislead()
+	undo := s.misdirect()
 	s.release(s.soon(), machine, false)
 	s.wait(s.later(), "host: %s, condition: ServerIdentified, reason: IdentityMismatch, power: On", s.name)
 	undo(s.later())
@@ -67,32 +67,32 @@ func (s *story) misledAtRelease() {
 	s.awaitOff()
 }
 
-// coveted has a second machine wait for the server, which only its twin could give it.
-func (s *story) coveted() {
+// claimThroughTwin has a second machine wait for the server, which only its twin could give it.
+func (s *sequence) claimThroughTwin() {
 	holder := s.machine
-	rival := s.newMachine()
+	second := s.newMachine()
 	s.machine = holder
 	s.fault(s.soon(), fault.HostTwin)
-	s.provision(s.random.IntN(40), rival)
-	s.wait(s.later(), "machine: %s, condition: PhysicalHostAssociated, status: False, message: DuplicateHost", rival)
-	s.release(s.soon(), rival, false)
-	s.wait(s.later(), "machine: %s, gone: true", rival)
+	s.provision(s.random.IntN(40), second)
+	s.wait(s.later(), "machine: %s, condition: PhysicalHostAssociated, status: False, message: DuplicateHost", second)
+	s.release(s.soon(), second, false)
+	s.wait(s.later(), "machine: %s, gone: true", second)
 	s.heal(s.soon(), fault.HostTwin)
 }
 
-func (s *story) twinOfLiveHost() {
-	s.coveted()
+func (s *sequence) twinOfLiveHost() {
+	s.claimThroughTwin()
 	s.awaitRunning(s.soon())
 }
 
-func (s *story) twinMidDeploy() {
+func (s *sequence) twinMidDeploy() {
 	s.holdMidDeploy()
-	s.coveted()
+	s.claimThroughTwin()
 	s.resume(s.soon())
 	s.awaitRunning(s.later())
 }
 
-func (s *story) hostDeletedMidDeploy() {
+func (s *sequence) hostDeletedMidDeploy() {
 	s.holdMidDeploy()
 	machine := s.machine
 	s.fault(s.soon(), fault.HostDeleted)
@@ -107,7 +107,7 @@ func (s *story) hostDeletedMidDeploy() {
 
 // hostReplaced is kubectl replace --force of a live host, and then of its machine. The
 // node outlives both, until an operator gives it up.
-func (s *story) hostReplaced() {
+func (s *sequence) hostReplaced() {
 	last := s.machine
 	s.fault(s.soon(), fault.HostDeleted)
 	s.heal(s.soon(), fault.HostDeleted)
@@ -122,13 +122,13 @@ func (s *story) hostReplaced() {
 	s.wait(s.soon(), "machine: %s, gone: true", last)
 }
 
-func (s *story) hostRestored() {
+func (s *sequence) hostRestored() {
 	s.fault(s.soon(), fault.HostRestored)
 	s.awaitRunning(s.later())
 }
 
 // dataDisk is a server that is registered with somebody's data still in it.
-func (s *story) dataDisk() {
+func (s *sequence) dataDisk() {
 	s.fault(s.soon(), fault.DataDisk)
 	s.plainRun()
 	s.heal(s.soon(), fault.DataDisk)

@@ -1,4 +1,4 @@
-package scenario
+package step
 
 import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -6,20 +6,37 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
 
-// words holds the values of the facts that have a fixed few.
-var words = map[string][]string{
-	State: {
-		string(infrav1.StateAvailable), string(infrav1.StateInUse), string(infrav1.StateInspecting),
-		string(infrav1.StateDeploying), string(infrav1.StateReady), string(infrav1.StateError),
-	},
-	Phase: {
-		string(infrav1.PhasePending), string(infrav1.PhaseInspecting), string(infrav1.PhaseProvisioning),
-		string(infrav1.PhaseProvisioned), string(infrav1.PhaseFailed),
-	},
-	Power:  {"On", "Off"},
-	Disk:   {Unchanged, Changed, Bootable, Unbootable},
-	Status: {"True", "False", "Unknown"},
-	Reason: reasons,
+// Subject is what a fact is about. Values can be combined with |.
+type Subject int
+
+// The subjects.
+const (
+	OfHost Subject = 1 << iota
+	OfMachine
+	OfLab
+)
+
+var subjects = map[Subject]struct {
+	// remedy is for a fact of this subject in a step about another.
+	noun, remedy string
+	conditions   []string
+}{
+	OfHost:             {"a host", "use it in a step with host and no machine", hostConditions},
+	OfMachine:          {"a machine", "use it in a step with machine and no host", machineConditions},
+	OfHost | OfMachine: {"a host or a machine", "add host or machine", nil},
+	OfLab:              {"the lab", "use it in a step with no host or machine", nil},
+}
+
+func (s Subject) String() string { return subjects[s].noun }
+
+var hostStates = []string{
+	string(infrav1.StateAvailable), string(infrav1.StateInUse), string(infrav1.StateInspecting),
+	string(infrav1.StateDeploying), string(infrav1.StateReady), string(infrav1.StateError),
+}
+
+var machinePhases = []string{
+	string(infrav1.PhasePending), string(infrav1.PhaseInspecting), string(infrav1.PhaseProvisioning),
+	string(infrav1.PhaseProvisioned), string(infrav1.PhaseFailed),
 }
 
 var hostConditions = []string{

@@ -1,0 +1,96 @@
+package chaos
+
+import (
+	"fmt"
+	"math/rand/v2"
+)
+
+// waitTimeout bounds each wait. It covers a release behind a dead BMC, and a
+// cluster that is recovering from the loss of its API server.
+const waitTimeout = "5m"
+
+func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
+
+// The gaps between a sequence's steps, counted in steps. A lab runs a few each second,
+// and a wait blocks every sequence, so a wait should come once the provider has had
+// enough time. muchLater is for one that may depend on its next retry of a BMC.
+func (s *sequence) soon() int      { return s.random.IntN(6) }
+func (s *sequence) later() int     { return 40 + s.random.IntN(80) }
+func (s *sequence) muchLater() int { return 300 + s.random.IntN(200) }
+
+func (s *sequence) add(after int, format string, args ...any) {
+	s.steps = append(s.steps, plannedStep{after, fmt.Sprintf(format, args...)})
+}
+
+func (s *sequence) wait(after int, facts string, args ...any) {
+	s.add(after, "wait: {"+facts+", within: "+waitTimeout+"}", args...)
+}
+
+// newMachine names the host's next machine. A host has only two names, so that a
+// machine often reuses the name of a deleted one.
+func (s *sequence) newMachine() string {
+	name := "chaos-" + s.name + "-a"
+	if s.machine == name {
+		name = "chaos-" + s.name + "-b"
+	}
+	s.machine = name
+	return name
+}
+
+func (s *sequence) provision(after int, machine string) {
+	s.add(after, "provision: {machine: %s, host: %s}", machine, s.name)
+}
+
+func (s *sequence) release(after int, machine string, force bool) {
+	if force {
+		s.add(after, "release: {machine: %s, force: true}", machine)
+	} else {
+		s.add(after, "release: {machine: %s}", machine)
+	}
+	if s.machine == machine {
+		s.machine = ""
+	}
+}
+
+func (s *sequence) fault(after int, kind string) {
+	s.add(after, "fault: {kind: %s, host: %s}", kind, s.name)
+}
+
+func (s *sequence) heal(after int, kind string) {
+	s.add(after, "heal: {kind: %s, host: %s}", kind, s.name)
+}
+
+func (s *sequence) resume(after int) { s.add(after, "resume: {host: %s}", s.name) }
+
+func (s *sequence) holdMidDeploy() {
+	s.add(s.soon(), "hold: {host: %s, percent: %d}", s.name, 1+s.random.IntN(99))
+	s.provision(s.soon(), s.newMachine())
+	s.wait(s.later(), "host: %s, state: Deploying, held: true", s.name)
+}
+
+func (s *sequence) awaitRunning(after int) {
+	s.wait(after, "host: %s, state: Ready, os: %s", s.name, s.machine)
+	s.wait(s.soon(), "machine: %s, phase: Provisioned", s.machine)
+}
+
+func (s *sequence) awaitFree(after int, machine string) {
+	s.wait(after, "machine: %s, gone: true", machine)
+	s.wait(s.soon(), "host: %s, state: Available", s.name)
+}
+
+// awaitOff allows for a power-off that the release has left pending.
+func (s *sequence) awaitOff() { s.wait(s.soon(), "host: %s, power: Off", s.name) }
+
+func (s *sequence) awaitBMC(after int, status string) {
+	s.wait(after, "host: %s, condition: RedfishConnectionReady, status: %s", s.name, status)
+}
+
+func (s *sequence) awaitSettled(after int) {
+	s.awaitBMC(after, "True")
+	s.wait(0, "host: %s, condition: ServerIdentified, status: True", s.name)
+	if s.machine == "" {
+		s.wait(0, "host: %s, state: Available, condition: HostAvailable, status: True", s.name)
+	} else {
+		s.awaitRunning(0)
+	}
+}

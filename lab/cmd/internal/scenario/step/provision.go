@@ -1,0 +1,173 @@
+package step
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
+	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
+	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
+)
+
+func init() {
+	register(Kind{
+		Name: "provision", Required: []string{"machine"}, Optional: []string{"host", "bootstrap", "minCPUCores", "minMemoryGB", "minDiskGB"},
+		Doc:   "Creates a `tiny` machine, and does not wait. With `bootstrap: false` it claims a host but cannot boot it, until you provision it again",
+		parse: parseProvision,
+		undo:  undoFuncs{deleteMachines: removeMachines},
+	})
+}
+
+// Provision creates a tiny machine, or changes one that an earlier step created.
+type Provision struct {
+	// Host is empty if the machine may take any.
+	Machine, Host string
+	// NoBootstrap withholds the bootstrap data, so the host is claimed but not booted.
+	NoBootstrap                         bool
+	MinCPUCores, MinMemoryGB, MinDiskGB int
+}
+
+// machines are those that the scenario has provisioned, by name.
+type machines map[string]*machine
+
+type machine struct {
+	// marker is a line of its user-data that no other machine has.
+	marker   string
+	objects  []*unstructured.Unstructured
+	released bool
+}
+
+// preflighted spares the cluster the same check for each of thousands of equal steps.
+type preflighted map[Provision]bool
+
+func parseProvision(p *Parser, body yamlfile.Node, keys []string) Action {
+	m := body.Map(keys...)
+	a := Provision{Machine: Label(m.Need("machine")), Host: p.host(m.Get("host"))}
+	bootstrap, given := m.Get("bootstrap").Bool()
+	a.NoBootstrap = given && !bootstrap
+	a.MinCPUCores, _ = m.Get("minCPUCores").Int(1, math.MaxInt32)
+	a.MinMemoryGB, _ = m.Get("minMemoryGB").Int(1, math.MaxInt32, "GB")
+	a.MinDiskGB, _ = m.Get("minDiskGB").Int(1, math.MaxInt32, "GB")
+	return a
+}
+
+func (a Provision) Scope() Scope {
+	return Scope{Host: a.Host, Machine: a.Machine, Creates: true, WholeLab: a.Host == ""}
+}
+
+// preflight makes sure that the clean-up will not delete an object of the user's.
+func (a Provision) preflight(ctx context.Context, e *Env) error {
+	done := mapOf[preflighted](&e.state)
+	if done[a] {
+		return nil
+	}
+	done[a] = true
+	objects, err := a.manifest(ctx, e, "")
+	for _, object := range objects {
+		err := e.Lab.Kube.Get(ctx, client.ObjectKeyFromObject(object), object)
+		if err == nil {
+			return fmt.Errorf("a %s named %s exists; give the scenario's machine another name, or: %s",
+				object.GetKind(), object.GetName(), e.Lab.Kubectl("delete", reference(object)))
+		} else if !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return err
+}
+
+func (a Provision) manifest(ctx context.Context, e *Env, marker string) ([]*unstructured.Unstructured, error) {
+	manifest, err := e.Lab.Manifest(ctx, lab.Machine{
+		Name: a.Machine, Host: a.Host, UserData: "#cloud-config\n" + marker + "\n", NoBootstrap: a.NoBootstrap,
+		MinCPUCores: a.MinCPUCores, MinMemoryGB: a.MinMemoryGB, MinDiskGB: a.MinDiskGB,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return objectyaml.Decode(manifest)
+}
+
+func (a Provision) Run(ctx context.Context, e *Env) error {
+	all := mapOf[machines](&e.state)
+	m := all[a.Machine]
+	if m != nil && m.released {
+		err := labclient.Await(ctx, labclient.ClusterTimeout, func() error {
+			gone, err := e.isGone(ctx, a.Machine)
+			if err == nil && !gone {
+				err = fmt.Errorf("the earlier machine %s is still being deleted", a.Machine)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if m == nil || m.released {
+		m = &machine{marker: "# " + a.Machine + " " + rand.Text()}
+	}
+	objects, err := a.manifest(ctx, e, m.marker)
+	if err != nil {
+		return err
+	}
+	m.objects, all[a.Machine] = objects, m
+	return write(ctx, func() error {
+		var copies []*unstructured.Unstructured
+		for _, object := range objects {
+			copies = append(copies, object.DeepCopy())
+		}
+		// A write that Ctrl-C cut off might take effect after the clean-up.
+		return deploy.Apply(context.WithoutCancel(ctx), e.Lab.Kube, copies)
+	})
+}
+
+// removeMachines removes many at a time, since each takes Cluster API a few steps.
+func removeMachines(ctx context.Context, e *Env) error {
+	const parallel = 32
+	all := mapOf[machines](&e.state)
+	names := slices.Sorted(maps.Keys(all))
+	errs := make([]error, len(names))
+	var removing errgroup.Group
+	var stuck, skipped atomic.Int32
+	removing.SetLimit(parallel)
+	for i, name := range names {
+		removing.Go(func() error {
+			// With so many stuck the cluster is broken, and each further one would take minutes.
+			if stuck.Load() >= parallel {
+				skipped.Add(1)
+				return nil
+			}
+			// One by one: Cluster API cannot delete a Machine whose Cluster is gone.
+			for _, object := range slices.Backward(all[name].objects) {
+				if errs[i] = e.remove(ctx, object); errs[i] != nil {
+					stuck.Add(1)
+					break
+				}
+			}
+			return nil
+		})
+	}
+	_ = removing.Wait() // The errors are in errs.
+	if n := skipped.Load(); n > 0 {
+		errs = append(errs, fmt.Errorf("%d more machines were left as they are; see: %s", n, e.Lab.Kubectl("get clusters")))
+	}
+	return errors.Join(errs...)
+}
+
+// Created reports whether a provision or an apply step has created the machine.
+func (e *Env) Created(name string) bool {
+	return mapOf[machines](&e.state)[name] != nil || slices.ContainsFunc(*stateOf[appliedObjects](&e.state), func(a applied) bool {
+		return a.created && a.object.GetKind() == "Beskar7Machine" && a.object.GetName() == name
+	})
+}
