@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // lockFile is locked by the one process that builds an entry of that name.
@@ -32,18 +33,13 @@ func acquire(ctx context.Context, path string) (*os.File, error) {
 }
 
 func awaitLock(ctx context.Context, file *os.File, how int) error {
-	ctx, cancel := context.WithTimeout(ctx, maxBuildWait)
-	defer cancel()
-	for {
-		if err := unix.Flock(int(file.Fd()), how|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
-			return err
+	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, maxBuildWait, true, func(context.Context) (bool, error) {
+		err := unix.Flock(int(file.Fd()), how|unix.LOCK_NB)
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			return false, nil
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+		return true, err
+	})
 }
 
 // held has the directories that Get has handed out, open and with a shared lock. Nothing

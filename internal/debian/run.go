@@ -1,14 +1,16 @@
 package debian
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 	"time"
+
+	"github.com/beskar7-lab/beskar7/internal/process"
 )
 
 var errMissingTool = errors.New("is not installed; `b7lab doctor` names the package to install")
@@ -42,6 +44,5 @@ func run(ctx context.Context, dir string, env []string, tool string, args ...str
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("%s: %w", tool, ctx.Err())
 	}
-	lines := strings.Split(strings.TrimSpace(string(output)), "\n")
-	return "", fmt.Errorf("%s: %w\n%s", tool, err, strings.Join(lines[max(0, len(lines)-tailLines):], "\n"))
+	return "", fmt.Errorf("%s: %w\n%s", tool, err, process.TailOf(bytes.NewReader(bytes.TrimSpace(output)), tailLines))
 }

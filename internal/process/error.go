@@ -44,16 +44,9 @@ func Tail(path string, lines int) string {
 		return ""
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return ""
-	}
-	start := max(0, info.Size()-tailBytes)
-	data, err := io.ReadAll(io.NewSectionReader(file, start, tailBytes))
-	if err != nil {
-		return ""
-	}
-	return lastLines(data, start > 0, lines)
+	// One byte more than is kept tells TailOf that the first line is incomplete.
+	_, _ = file.Seek(-tailBytes-1, io.SeekEnd) // A shorter file is read from its start.
+	return TailOf(io.LimitReader(file, tailBytes+1), lines)
 }
 
 // TailOf is Tail for a stream, which it reads until it ends or fails.
@@ -66,12 +59,9 @@ func TailOf(stream io.Reader, lines int) string {
 			data, cut = data[len(data)-tailBytes:], true
 		}
 		if err != nil {
-			return lastLines(data, cut, lines)
+			break
 		}
 	}
-}
-
-func lastLines(data []byte, cut bool, lines int) string {
 	text := strings.ToValidUTF8(strings.ReplaceAll(string(data), "\r", ""), "")
 	all := strings.Split(strings.TrimRight(text, "\n"), "\n")
 	if cut && len(all) > 1 {

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -96,27 +98,18 @@ func (p *Process) Await(ctx context.Context, ready func(context.Context) error) 
 	}()
 
 	var reason error
-	for {
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		err := ready(ctx)
-		if exited := p.Err(); exited != nil {
-			return exited
-		}
-		if err == nil {
-			return nil
-		}
-		// A check that was cut short says less than the one before it.
+		// A check that was interrupted says less than the one before it.
 		if reason == nil || ctx.Err() == nil {
 			reason = err
 		}
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
-			if exited := p.Err(); exited != nil {
-				return exited
-			}
-			return p.failure(fmt.Errorf("not ready (%w): %w", ctx.Err(), reason))
-		}
+		return err == nil, nil
+	})
+	if exited := p.Err(); exited != nil || err == nil {
+		return exited
 	}
+	return p.failure(fmt.Errorf("not ready (%w): %w", err, reason))
 }
 
 // Done is closed when the program has exited.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/netip"
 	"os"
 	"path"
@@ -161,14 +160,10 @@ func (c *Cluster) DumpLogs(ctx context.Context) {
 		"pods": "tail --verbose --lines=5000 /var/log/pods/*/*/*.log",
 	} {
 		if file, err := os.Create(c.paths.Log(c.Name + "-" + part)); err == nil {
-			c.dump(ctx, file, script)
+			if err := c.node.CommandContext(ctx, "sh", "-c", script).SetStdout(file).SetStderr(file).Run(); err != nil {
+				fmt.Fprintln(file, err)
+			}
 			_ = file.Close()
 		}
-	}
-}
-
-func (c *Cluster) dump(ctx context.Context, out io.Writer, script string) {
-	if err := c.node.CommandContext(ctx, "sh", "-c", script).SetStdout(out).SetStderr(out).Run(); err != nil {
-		fmt.Fprintln(out, err)
 	}
 }

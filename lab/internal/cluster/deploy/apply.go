@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -66,29 +67,26 @@ func Apply(ctx context.Context, c client.Client, objects []*unstructured.Unstruc
 // readyTimeout is many times what any part takes on two busy cores.
 const readyTimeout = 3 * time.Minute
 
-// hopeless marks an answer that no waiting will change.
-type hopeless struct{ error }
+// permanentError makes await give up at once.
+type permanentError struct{ error }
 
-// await calls ready until it returns nil. Its error has the last answer.
+// await calls ready until it returns nil. After a timeout, its error wraps the last of ready's.
 func await(ctx context.Context, ready func(context.Context) error) error {
-	limited, cancel := context.WithTimeout(ctx, readyTimeout)
-	defer cancel()
 	var last error
-	for {
-		err := ready(limited)
-		if err == nil || errors.As(err, &hopeless{}) {
-			return err
-		}
-		if last == nil || limited.Err() == nil {
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, readyTimeout, true, func(ctx context.Context) (bool, error) {
+		err := ready(ctx)
+		done := err == nil || errors.As(err, &permanentError{})
+		// A check that the timeout interrupted says less than the one before it.
+		if done || last == nil || ctx.Err() == nil {
 			last = err
 		}
-		select {
-		case <-time.After(200 * time.Millisecond):
-		case <-limited.Done():
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			return fmt.Errorf("not ready after %s: %w", readyTimeout, last)
-		}
+		return done, nil
+	})
+	switch {
+	case err == nil:
+		return last
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
 	}
+	return fmt.Errorf("not ready after %s: %w", readyTimeout, last)
 }

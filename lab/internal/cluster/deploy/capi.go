@@ -80,7 +80,7 @@ func (t Target) deployController(ctx context.Context, bin tools.Dir, c controlle
 	return await(ctx, func(ctx context.Context) error {
 		probe := &unstructured.Unstructured{}
 		if err := yaml.Unmarshal([]byte(c.probe), &probe.Object); err != nil {
-			return hopeless{err}
+			return permanentError{err}
 		}
 		probe.SetNamespace(metav1.NamespaceDefault)
 		probe.SetGenerateName("probe-")

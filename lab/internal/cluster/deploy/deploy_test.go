@@ -69,7 +69,9 @@ func TestClusterAPIRunsWithoutCertManager(t *testing.T) {
 	assert.Equal(t, "system/serving", secret.Namespace+"/"+secret.Name)
 	served, err := tls.X509KeyPair(secret.Data["tls.crt"], secret.Data["tls.key"])
 	require.NoError(t, err)
-	for _, webhook := range find[admissionv1.ValidatingWebhookConfiguration](t, objects, "ValidatingWebhookConfiguration").Webhooks {
+	webhooks := find[admissionv1.ValidatingWebhookConfiguration](t, objects, "ValidatingWebhookConfiguration").Webhooks
+	require.Len(t, webhooks, 2)
+	for _, webhook := range webhooks {
 		roots := x509.NewCertPool()
 		require.True(t, roots.AppendCertsFromPEM(webhook.ClientConfig.CABundle))
 		_, err := served.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: "hook.system.svc"})

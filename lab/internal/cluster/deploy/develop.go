@@ -83,11 +83,11 @@ func (t Target) Develop(ctx context.Context, how Development, directory reload.D
 			case outcome.Build != build:
 				return fmt.Errorf("the pod %s does not serve with the new build; see b7lab logs manager", pod.Name)
 			case outcome.Failure != "":
-				return hopeless{fmt.Errorf("the new manager does not start: %s", outcome.Failure)}
+				return permanentError{fmt.Errorf("the new manager does not start: %s", outcome.Failure)}
 			}
 		}
 		err = onlyCurrent(pods, manager)
-		if restarts, ok := errors.AsType[hopeless](err); ok {
+		if restarts, ok := errors.AsType[permanentError](err); ok {
 			return restarts.error // They are those of earlier builds, or of faults.
 		}
 		return err

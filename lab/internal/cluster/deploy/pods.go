@@ -79,7 +79,7 @@ func (t Target) awaitDeployment(ctx context.Context, part string, key client.Obj
 func whyNotReady(pod *corev1.Pod) error {
 	for _, container := range pod.Status.ContainerStatuses {
 		if ended := container.LastTerminationState.Terminated; ended != nil && container.RestartCount >= maxRestarts {
-			return hopeless{fmt.Errorf("pod %s keeps ending with status %d", pod.Name, ended.ExitCode)}
+			return permanentError{fmt.Errorf("pod %s keeps ending with status %d", pod.Name, ended.ExitCode)}
 		}
 		if waiting := container.State.Waiting; waiting != nil {
 			return fmt.Errorf("pod %s waits: %s %s", pod.Name, waiting.Reason, waiting.Message)

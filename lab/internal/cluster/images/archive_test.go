@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/beskar7-lab/beskar7/internal/ociimage"
 	"github.com/beskar7-lab/beskar7/internal/ociimage/ociimagetest"
 )
 
@@ -23,7 +24,7 @@ func TestArchiveRunsTheProgramOverItsBase(t *testing.T) {
 	// A strict umask must not keep a container's other user from running it.
 	source, archive := filepath.Join(dir, "built"), filepath.Join(dir, "image.tar")
 	require.NoError(t, os.WriteFile(source, []byte("program"), 0o700))
-	require.NoError(t, writeArchive(archive, Manager, base, source, "/manager"))
+	require.NoError(t, ociimage.Image{Name: Manager, Base: base, Source: source, Program: "/manager"}.WriteUncompressed(archive))
 
 	tag, err := name.NewTag(Manager)
 	require.NoError(t, err)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/internal/cache"
 	"github.com/beskar7-lab/beskar7/internal/debian"
+	"github.com/beskar7-lab/beskar7/internal/ociimage"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
@@ -108,31 +109,33 @@ func (s Set) Build(ctx context.Context, c cache.Dir, bin tools.Dir) (string, err
 	})
 }
 
+// write leaves the image's layer uncompressed, which saves seconds at each start of a lab.
 func (i container) write(ctx context.Context, c cache.Dir, bin tools.Dir, archive string) error {
+	image := ociimage.Image{Name: i.name, Source: bin.Path(i.tool), Program: i.program}
 	if i.packages == nil {
-		return writeArchive(archive, i.name, "", bin.Path(i.tool), i.program)
+		return image.WriteUncompressed(archive)
 	}
 	packages, err := debian.Packages(ctx, c, nodeSuite, i.packages...)
 	if err != nil {
 		return err
 	}
-	base := archive + ".base"
-	if err := os.CopyFS(base, os.DirFS(packages)); err != nil {
+	image.Base = archive + ".base"
+	if err := os.CopyFS(image.Base, os.DirFS(packages)); err != nil {
 		return err
 	}
 	if slices.Contains(i.packages, "iptables") {
 		// Installing the package would make these links.
 		for _, command := range []string{"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore"} {
-			err = errors.Join(err, os.Symlink("xtables-nft-multi", filepath.Join(base, "usr/sbin", command)))
+			err = errors.Join(err, os.Symlink("xtables-nft-multi", filepath.Join(image.Base, "usr/sbin", command)))
 		}
 	}
-	return errors.Join(err, writeArchive(archive, i.name, base, bin.Path(i.tool), i.program), os.RemoveAll(base))
+	return errors.Join(err, image.WriteUncompressed(archive), os.RemoveAll(image.Base))
 }
 
 // WriteManager writes the provider's image. It is not cached, as it changes with
 // every build and takes no longer to write than to hash.
 func WriteManager(archive string, bin tools.Dir) error {
-	return writeArchive(archive, Manager, "", bin.Path(tools.Manager), "/manager")
+	return ociimage.Image{Name: Manager, Source: bin.Path(tools.Manager), Program: "/manager"}.WriteUncompressed(archive)
 }
 
 // KubernetesVersion returns that of the lab's clusters, as in "v1.34.3".
