@@ -17,7 +17,7 @@ import (
 // maxDataDisk keeps the tables of its file system small.
 const maxDataDisk = 4 << 30
 
-// DataDisk is a disk that holds somebody's files.
+// DataDisk is a disk that holds user data, which provisioning must not touch.
 type DataDisk struct {
 	server   *Server
 	disk     hypervisor.Disk

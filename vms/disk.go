@@ -23,7 +23,7 @@ const (
 // DiskContent is what a disk holds, as read from outside the server.
 type DiskContent struct {
 	// Checksum is the same for two disks only if their bytes are. It is not the
-	// SHA-256 of those bytes, which would take a pass over all the empty space.
+	// SHA-256 of those bytes, which would mean reading all the empty space.
 	Checksum string
 	// Bootable says that firmware would find something: a boot sector's signature,
 	// or either header of a GPT.

@@ -20,7 +20,7 @@ const (
 
 // Server is a virtual server in a Rack. It is switched on and off through its
 // BMC, as a real one is. Its methods may be called from any goroutine, and
-// those that report never wait.
+// those that only read its state never block.
 type Server struct {
 	domain *hypervisor.Domain
 	bmc    *bmc.Emulator
@@ -43,7 +43,7 @@ func (s *Server) Power() Power {
 func (s *Server) Boots() int { return s.domain.State().Boots }
 
 // WatchPower makes watch the one function that is called after each power-on,
-// power-off and reboot. It must not wait.
+// power-off and reboot. It must not block.
 func (s *Server) WatchPower(watch func(power Power, rebooted bool)) {
 	s.domain.Observe(func(before, after hypervisor.State) {
 		if after.Running {
@@ -72,14 +72,14 @@ func (s *Server) BootFromNetwork(ctx context.Context) error {
 }
 
 // Type sends keys to the server's serial console, until they end. What is typed while
-// it is off is lost. The console's output is in its log. It takes one typist at a time.
+// it is off is lost. The console's output is in its log. Only one caller may type at a time.
 func (s *Server) Type(keys io.Reader) error { return s.domain.Type(keys) }
 
 // KillBMC ends the BMC's process without warning. The server keeps running.
 func (s *Server) KillBMC() { s.bmc.Kill() }
 
-// ReviveBMC starts a BMC that has ended, and returns when it answers.
-func (s *Server) ReviveBMC(ctx context.Context) error { return s.bmc.Revive(ctx) }
+// StartBMC starts a BMC that has ended, and returns when it answers.
+func (s *Server) StartBMC(ctx context.Context) error { return s.bmc.Restart(ctx) }
 
 // BMCPassword returns the password that the BMC accepts now.
 func (s *Server) BMCPassword() string { return s.bmc.Config().Password }
@@ -102,5 +102,5 @@ func (s *Server) BMCHealthy() bool { return s.bmc.Running() }
 
 // SetLink switches the bridge ports of all the server's NICs on or off. While
 // they are off no packet passes, though the guest still sees a carrier. The
-// setting outlasts power cycles, and does not affect the BMC.
+// setting survives power cycles, and does not affect the BMC.
 func (s *Server) SetLink(up bool) error { return s.domain.SetLink(up) }

@@ -33,7 +33,7 @@ func Default() (Dir, error) {
 
 // Key names an entry: what it is, and everything that its content depends on.
 type Key struct {
-	// Name must fit ownName, or Entries passes the entry over.
+	// Name must fit ownName, or Entries skips the entry.
 	Name string
 	// Values are versions, package lists, embedded files and the like.
 	Values []string
@@ -60,7 +60,7 @@ func (d Dir) Path(key Key) (string, error) {
 // Get returns the directory of an entry. If there is none, build fills an empty
 // directory, which takes the entry's name only when build succeeds. Of several
 // processes that want the same entry, one builds it and the others wait. Remove
-// spares the entry for as long as this process lives.
+// keeps the entry for as long as this process lives.
 func (d Dir) Get(ctx context.Context, key Key, build func(dir string) error) (string, error) {
 	path, err := d.Path(key)
 	if err != nil {
@@ -92,7 +92,7 @@ func (d Dir) Get(ctx context.Context, key Key, build func(dir string) error) (st
 	if err := flush(lock); err != nil {
 		return "", err
 	}
-	// The hold goes along with the directory, so the entry is never without one.
+	// The lock survives the rename, so Remove never finds the new entry unlocked.
 	if _, err := hold(ctx, partial); err != nil {
 		return "", err
 	}

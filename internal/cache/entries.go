@@ -21,7 +21,7 @@ const (
 	ownHash = `-[0-9a-f]{16}`
 )
 
-// Stage says how far an entry has come.
+// Stage says whether an entry is complete.
 type Stage int
 
 // The stages.
@@ -29,11 +29,11 @@ const (
 	Complete Stage = iota
 	// Partial is being built, or was left by a build that was killed.
 	Partial
-	// Removed is being deleted, or was left by a removal that was cut short.
+	// Removed is being deleted, or was left by an interrupted removal.
 	Removed
 )
 
-var shapes = map[Stage]*regexp.Regexp{
+var namePatterns = map[Stage]*regexp.Regexp{
 	Complete: regexp.MustCompile(`^` + ownName + ownHash + `$`),
 	Partial:  regexp.MustCompile(`^\.` + ownName + `\` + partialSuffix + `$`),
 	Removed:  regexp.MustCompile(`^\.` + ownName + ownHash + `\` + removedSuffix + `$`),
@@ -56,8 +56,8 @@ func (d Dir) Entries() ([]Entry, error) {
 	}
 	var entries []Entry
 	for _, file := range files {
-		for stage, shape := range shapes {
-			found := shape.FindStringSubmatch(file.Name())
+		for stage, pattern := range namePatterns {
+			found := pattern.FindStringSubmatch(file.Name())
 			if found == nil || !file.IsDir() {
 				continue
 			}
@@ -95,7 +95,7 @@ func (e Entry) Size() (bytes int64, err error) {
 	return bytes, err
 }
 
-// ErrBusy is returned for an entry that a process is building, has got from Get, or is removing.
+// ErrBusy is returned for an entry that a process is building, using or removing.
 var ErrBusy = errors.New("a running command has it")
 
 // Busy reports whether Remove would return ErrBusy.
@@ -127,9 +127,9 @@ func (e Entry) lock() (*os.File, error) {
 	return file, nil
 }
 
-// Remove deletes the entry, unless veto returns an error. No process can get the
-// entry from the time that veto is called.
-func (e Entry) Remove(veto func() error) error {
+// Remove deletes the entry, unless check returns an error. No process can get the
+// entry from the time that check is called.
+func (e Entry) Remove(check func() error) error {
 	lock, err := e.lock()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -137,19 +137,19 @@ func (e Entry) Remove(veto func() error) error {
 		return err
 	}
 	defer lock.Close()
-	if err := veto(); err != nil {
+	if err := check(); err != nil {
 		return err
 	}
-	doomed := e.Path
+	path := e.Path
 	if e.Stage == Complete {
-		// Get would take half an entry for a whole one.
-		doomed = filepath.Join(filepath.Dir(e.Path), "."+filepath.Base(e.Path)+removedSuffix)
-		if err := errors.Join(os.RemoveAll(doomed), os.Rename(e.Path, doomed)); err != nil {
+		// Rename it first, so that Get never returns a half-deleted entry.
+		path = filepath.Join(filepath.Dir(e.Path), "."+filepath.Base(e.Path)+removedSuffix)
+		if err := errors.Join(os.RemoveAll(path), os.Rename(e.Path, path)); err != nil {
 			return err
 		}
 	}
-	if err := os.RemoveAll(doomed); err != nil {
-		return fmt.Errorf("%w; delete %s with sudo", err, doomed)
+	if err := os.RemoveAll(path); err != nil {
+		return fmt.Errorf("%w; delete %s with sudo", err, path)
 	}
 	return nil
 }

@@ -18,10 +18,10 @@ const hash = "-0123456789abcdef"
 
 var tiny = cache.Key{Name: "tiny"}
 
-func noVeto() error { return nil }
+func noCheck() error { return nil }
 
-// lay makes empty files, as another process would have.
-func lay(t *testing.T, dir cache.Dir, files ...string) {
+// touch makes empty files, as another process would have.
+func touch(t *testing.T, dir cache.Dir, files ...string) {
 	for _, file := range files {
 		path := filepath.Join(string(dir), file)
 		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
@@ -40,13 +40,13 @@ func builtElsewhere(t *testing.T) (cache.Dir, cache.Entry) {
 	dir := cache.Dir(t.TempDir())
 	path, err := dir.Path(tiny)
 	require.NoError(t, err)
-	lay(t, dir, ".tiny.lock", filepath.Base(path)+"/disk")
+	touch(t, dir, ".tiny.lock", filepath.Base(path)+"/disk")
 	return dir, only(t, dir)
 }
 
 func TestOnlyTheProjectsDirectoriesAreEntries(t *testing.T) {
 	dir := cache.Dir(t.TempDir())
-	lay(t, dir, ".tiny.lock", ".node.lock", ".thesis.lock", ".debian-libstdc++6.lock",
+	touch(t, dir, ".tiny.lock", ".node.lock", ".thesis.lock", ".debian-libstdc++6.lock",
 		"tiny"+hash+"/a", ".tiny.partial/a", ".tiny"+hash+".removed/a", "debian-libstdc++6"+hash+"/a",
 		"thesis"+hash+"/a", ".thesis.partial/a", "kubeadm"+hash+"/no-lock", "tiny"+hash+"0/a", "tiny/a", "my-tiny"+hash+"/a",
 		"tiny-ffffffffffffffff")
@@ -66,27 +66,27 @@ func TestOnlyTheProjectsDirectoriesAreEntries(t *testing.T) {
 
 func TestRemoveFollowsNoLink(t *testing.T) {
 	dir, entry := builtElsewhere(t)
-	lay(t, dir, "documents/letter")
+	touch(t, dir, "documents/letter")
 	require.NoError(t, os.Symlink("../documents", filepath.Join(entry.Path, "link")))
 
-	require.NoError(t, entry.Remove(noVeto))
+	require.NoError(t, entry.Remove(noCheck))
 	left, err := filepath.Glob(filepath.Join(string(dir), "*tiny*"))
 	require.NoError(t, err)
 	assert.Equal(t, []string{filepath.Join(string(dir), ".tiny.lock")}, left)
 
 	require.NoError(t, os.Symlink("documents", entry.Path))
-	require.Error(t, entry.Remove(noVeto), "a link has taken the entry's place")
+	require.Error(t, entry.Remove(noCheck), "a link has taken the entry's place")
 	assert.FileExists(t, filepath.Join(string(dir), "documents", "letter"))
 }
 
-func TestRemoveSparesWhatIsBeingBuiltOrHasBeenGot(t *testing.T) {
+func TestRemoveKeepsWhatIsBeingBuiltOrInUse(t *testing.T) {
 	dir := cache.Dir(t.TempDir())
 	_, err := dir.Get(t.Context(), tiny, func(string) error {
-		assert.ErrorIs(t, only(t, dir).Remove(noVeto), cache.ErrBusy)
+		assert.ErrorIs(t, only(t, dir).Remove(noCheck), cache.ErrBusy)
 		return nil
 	})
 	require.NoError(t, err)
-	assert.ErrorIs(t, only(t, dir).Remove(noVeto), cache.ErrBusy)
+	assert.ErrorIs(t, only(t, dir).Remove(noCheck), cache.ErrBusy)
 
 	dir, entry := builtElsewhere(t)
 	assert.False(t, entry.Busy())
@@ -95,7 +95,7 @@ func TestRemoveSparesWhatIsBeingBuiltOrHasBeenGot(t *testing.T) {
 	assert.True(t, entry.Busy())
 }
 
-func TestNoOneGetsAnEntryDuringItsVeto(t *testing.T) {
+func TestGetWaitsWhileRemoveChecks(t *testing.T) {
 	dir, entry := builtElsewhere(t)
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -17,8 +17,8 @@ import (
 // lockFile is locked by the one process that builds an entry of that name.
 func (d Dir) lockFile(name string) string { return filepath.Join(string(d), "."+name+".lock") }
 
-// maxBuildWait is far longer than the slowest image takes to build.
-const maxBuildWait = time.Hour
+// lockTimeout is far longer than the slowest image takes to build.
+const lockTimeout = time.Hour
 
 func acquire(ctx context.Context, path string) (*os.File, error) {
 	// Read-only, so that a lock file made by root serves the user too.
@@ -33,7 +33,7 @@ func acquire(ctx context.Context, path string) (*os.File, error) {
 }
 
 func awaitLock(ctx context.Context, file *os.File, how int) error {
-	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, maxBuildWait, true, func(context.Context) (bool, error) {
+	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, lockTimeout, true, func(context.Context) (bool, error) {
 		err := unix.Flock(int(file.Fd()), how|unix.LOCK_NB)
 		if errors.Is(err, unix.EWOULDBLOCK) {
 			return false, nil
@@ -42,33 +42,33 @@ func awaitLock(ctx context.Context, file *os.File, how int) error {
 	})
 }
 
-// held has the directories that Get has handed out, open and with a shared lock. Nothing
-// else tells of a lab that is still gathering its images.
+// held has the directories that Get has handed out, open and with a shared lock. The lock
+// is the only sign that a lab which is still starting uses them.
 var held struct {
 	sync.Mutex
 	directories []*os.File
 }
 
-// hold reports whether a directory exists, and keeps Remove from it if so.
+// hold reports whether a directory exists, and if so locks it against Remove.
 func hold(ctx context.Context, path string) (found bool, err error) {
-	directory, err := os.Open(path)
+	dir, err := os.Open(path)
 	if err != nil {
 		_, err = os.Stat(path)
 		return err == nil, nil
 	}
 	// Where a directory cannot be locked at all, Remove cannot lock it either.
-	if err := awaitLock(ctx, directory, unix.LOCK_SH); err != nil && ctx.Err() != nil {
-		return false, errors.Join(fmt.Errorf("waiting for the removal of %s: %w", path, err), directory.Close())
+	if err := awaitLock(ctx, dir, unix.LOCK_SH); err != nil && ctx.Err() != nil {
+		return false, errors.Join(fmt.Errorf("waiting for the removal of %s: %w", path, err), dir.Close())
 	}
-	if !IsAt(directory, path) {
-		return false, directory.Close()
+	if !IsAt(dir, path) {
+		return false, dir.Close()
 	}
 	held.Lock()
 	defer held.Unlock()
 	if slices.ContainsFunc(held.directories, func(other *os.File) bool { return IsAt(other, path) }) {
-		return true, directory.Close()
+		return true, dir.Close()
 	}
-	held.directories = append(held.directories, directory)
+	held.directories = append(held.directories, dir)
 	return true, nil
 }
 

@@ -31,8 +31,8 @@ type Module struct {
 // "drivers/ata", that say which devices they drive.
 func (k Kernel) Drivers(directories ...string) ([]string, error) {
 	var names []string
-	for _, directory := range directories {
-		err := filepath.WalkDir(filepath.Join(k.modules, "kernel", directory), func(path string, _ fs.DirEntry, err error) error {
+	for _, dir := range directories {
+		err := filepath.WalkDir(filepath.Join(k.modules, "kernel", dir), func(path string, _ fs.DirEntry, err error) error {
 			if err != nil || filepath.Ext(path) != ".ko" {
 				return err
 			}
@@ -43,7 +43,7 @@ func (k Kernel) Drivers(directories ...string) ([]string, error) {
 			return err
 		})
 		if err != nil {
-			return nil, fmt.Errorf("listing the drivers in %s: %w", directory, err)
+			return nil, fmt.Errorf("listing the drivers in %s: %w", dir, err)
 		}
 	}
 	return names, nil

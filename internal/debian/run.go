@@ -16,8 +16,8 @@ import (
 var errMissingTool = errors.New("is not installed; `b7lab doctor` names the package to install")
 
 const (
-	// maxRunTime is enough to download a kernel over a slow line.
-	maxRunTime = 30 * time.Minute
+	// runTimeout is enough to download a kernel over a slow line.
+	runTimeout = 30 * time.Minute
 	// tailLines is how much of a failed tool's output its error shows.
 	tailLines = 15
 )
@@ -25,7 +25,7 @@ const (
 // run runs a tool in dir and returns its output, or an error that ends with the
 // last lines of it.
 func run(ctx context.Context, dir string, env []string, tool string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, maxRunTime)
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, tool, args...)
 	cmd.Dir = dir

@@ -24,13 +24,13 @@ type System struct {
 	// root directory as $1, and whatever that reads.
 	Recipe    fs.FS
 	Directory string
-	// Inputs maps more names in that directory to files. So no path of the user's has
-	// to pass through a shell.
+	// Inputs maps more names in that directory to files. They are linked there, so that
+	// no user-supplied path passes through a shell.
 	Inputs map[string]string
 }
 
-// Workplace is where a build works: a directory that it creates, and its log.
-type Workplace struct{ Scratch, Log string }
+// Workspace is where a build works: a directory that it creates, and its log.
+type Workspace struct{ Scratch, Log string }
 
 // Key returns the cache key of an image that is made of the system and the values.
 func (s System) Key(name string, values ...string) cache.Key {
@@ -48,12 +48,12 @@ func (s System) Key(name string, values ...string) cache.Key {
 }
 
 // Bootstrap installs the system at target: a directory, or a file that ends in .tar.
-func (s System) Bootstrap(ctx context.Context, place Workplace, target string) error {
-	if err := os.CopyFS(place.Scratch, s.Recipe); err != nil {
+func (s System) Bootstrap(ctx context.Context, workspace Workspace, target string) error {
+	if err := os.CopyFS(workspace.Scratch, s.Recipe); err != nil {
 		return err
 	}
 	for name, input := range s.Inputs {
-		if err := os.Symlink(input, filepath.Join(place.Scratch, s.Directory, name)); err != nil {
+		if err := os.Symlink(input, filepath.Join(workspace.Scratch, s.Directory, name)); err != nil {
 			return err
 		}
 	}
@@ -61,7 +61,7 @@ func (s System) Bootstrap(ctx context.Context, place Workplace, target string) e
 	if err != nil {
 		return err
 	}
-	err = s.Run(ctx, place, "mmdebstrap", append([]string{
+	err = s.Run(ctx, workspace, "mmdebstrap", append([]string{
 		"--mode=root", "--variant=apt", "--include=" + s.Packages,
 		`--dpkgopt=path-exclude=/usr/share/man/*`, `--dpkgopt=path-exclude=/usr/share/locale/*`,
 		`--customize-hook=cd "$RECIPE" && sh customize.sh "$1"`,
@@ -73,15 +73,15 @@ func (s System) Bootstrap(ctx context.Context, place Workplace, target string) e
 }
 
 // Run runs a program in the copy of the recipe's directory that Bootstrap has made.
-func (s System) Run(ctx context.Context, place Workplace, program string, args ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, maxRunTime)
+func (s System) Run(ctx context.Context, workspace Workspace, program string, args ...string) error {
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir = filepath.Join(place.Scratch, s.Directory)
-	cmd.Env = append(os.Environ(), "TMPDIR="+place.Scratch, "RECIPE="+cmd.Dir)
-	// In namespaces of its own, a killed build takes its children and mounts along.
+	cmd.Dir = filepath.Join(workspace.Scratch, s.Directory)
+	cmd.Env = append(os.Environ(), "TMPDIR="+workspace.Scratch, "RECIPE="+cmd.Dir)
+	// In namespaces of its own, a killed build leaves no children or mounts behind.
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL,
 	}
-	return process.Run(program, place.Log, cmd)
+	return process.Run(program, workspace.Log, cmd)
 }

@@ -57,8 +57,8 @@ func (h Host) systemCommand(name string) string {
 }
 
 func (h Host) search(directories, name string) string {
-	for _, directory := range filepath.SplitList(directories) {
-		if file := path.Join(directory, name); path.IsAbs(file) && h.executable(file) {
+	for _, dir := range filepath.SplitList(directories) {
+		if file := path.Join(dir, name); path.IsAbs(file) && h.executable(file) {
 			return file
 		}
 	}

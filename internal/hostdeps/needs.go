@@ -18,7 +18,7 @@ type Need struct {
 	met func(Host) bool
 }
 
-// Package returns the need's package in the release whose packages knows tells.
+// Package returns the first of the need's packages that knows accepts, or else the last.
 func (n Need) Package(knows func(name string) bool) string {
 	last := len(n.Packages) - 1
 	if i := slices.IndexFunc(n.Packages[:last], knows); i >= 0 {
@@ -87,7 +87,7 @@ func Test() []Need {
 	return append(diskTools(), userCommand("gcc"), file("the C library's headers", "libc6-dev", "/usr/include/stdlib.h"))
 }
 
-// diskTools make the image writer's input and judge its output.
+// diskTools make the image writer's input and check its output.
 func diskTools() []Need {
 	return []Need{
 		command("gzip", "gzip"),
@@ -108,7 +108,7 @@ func E2E() []Need {
 	return append(diskTools(), command("ps", "procps"), command("unshare", "util-linux"), command("setpriv", "util-linux"))
 }
 
-// Bench returns what the benchmarks need beyond that: the pipeline that the image writer is held against.
+// Bench returns what the benchmarks need beyond that: the pipeline that the image writer is compared with.
 func Bench() []Need { return []Need{userCommand("curl")} }
 
 // Lint returns what the linters need.

@@ -26,7 +26,7 @@ func firmwareRecords(packages fs.FS, modules []debian.Module) ([]cpio.Record, er
 	}
 	var files []string
 	for _, pattern := range patterns {
-		matches, _ := fs.Glob(packages, pattern) // What is no pattern names no file.
+		matches, _ := fs.Glob(packages, pattern) // A malformed pattern matches nothing.
 		files = append(files, matches...)
 	}
 	slices.Sort(files)

@@ -83,6 +83,6 @@ func (i Image) layoutFiles() (map[string][]byte, error) {
 }
 
 func digest(blob []byte) v1.Hash {
-	hash, _, _ := v1.SHA256(bytes.NewReader(blob)) // Memory can always be read.
+	hash, _, _ := v1.SHA256(bytes.NewReader(blob)) // Reading from memory cannot fail.
 	return hash
 }

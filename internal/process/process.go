@@ -16,8 +16,8 @@ import (
 
 const (
 	pollInterval = 50 * time.Millisecond
-	// readyLimit bounds an Await whose context has no deadline.
-	readyLimit = 5 * time.Minute
+	// readyTimeout bounds an Await whose context has no deadline.
+	readyTimeout = 5 * time.Minute
 	// stopGrace is how long a program has between SIGTERM and SIGKILL.
 	stopGrace = 5 * time.Second
 )
@@ -83,7 +83,7 @@ func OpenLog(path string) (*os.File, error) {
 // exits or ctx ends, and either of those also cancels the context that ready
 // is given.
 func (p *Process) Await(ctx context.Context, ready func(context.Context) error) error {
-	limit := readyLimit
+	limit := readyTimeout
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = time.Until(deadline)
 	}

@@ -41,15 +41,15 @@ func run(args []string, out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "\nMEASURE\tFIGURE\tAT MOST\tTARGET")
 	for _, row := range rows(measured) {
-		figure, verdict := fmt.Sprintf(row.format, row.value), "met"
+		value, result := fmt.Sprintf(row.format, row.value), "met"
 		switch {
 		case math.IsNaN(row.value):
-			figure, verdict = "-", "not measured"
+			value, result = "-", "not measured"
 		case row.value > row.limit:
-			verdict = "MISSED"
+			result = "MISSED"
 		}
 		_, unit, _ := strings.Cut(row.format, "f")
-		fmt.Fprintf(table, "%s\t%s\t%g"+unit+"\t%s\n", row.measure, figure, row.limit, verdict)
+		fmt.Fprintf(table, "%s\t%s\t%g"+unit+"\t%s\n", row.measure, value, row.limit, result)
 	}
 	fmt.Fprintf(table, "\nbenchstat reads %s.\n", args[0])
 	return table.Flush()

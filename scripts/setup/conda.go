@@ -34,7 +34,7 @@ func (s *setup) installFromConda(ctx context.Context, tools []tool) error {
 		client, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge",
 	}, specs...)...)
 	if _, err := s.run(ctx, create); err != nil {
-		return fmt.Errorf("%w\nmend %s, or take it off PATH to get these tools from their makers", err, client)
+		return fmt.Errorf("%w\nfix %s, or take it off PATH to get these tools from upstream", err, client)
 	}
 	// Only the client can take the environment off its list of them.
 	defer func() { _, _ = s.run(ctx, cmd(client, "env", "remove", "--yes", "--quiet", "--prefix", prefix)) }()

@@ -89,7 +89,7 @@ func (s *setup) installTools(ctx context.Context, tools []tool) error {
 		if s.box.has(t) {
 			continue
 		}
-		s.say("%s", t.doing)
+		s.say("%s", t.progress)
 		if err := s.box.install(t, func(path string) error { return t.create(ctx, path) }); err != nil {
 			return err
 		}

@@ -46,11 +46,11 @@ func run(dir string, goals []string) error {
 		host:       hostdeps.Local(),
 		isRoot:     os.Geteuid() == 0,
 		unattended: os.Getenv("B7LAB_UNATTENDED") != "",
-		releases:   makersReleases(),
+		releases:   upstreamReleases(),
 		run:        runCommand,
 		out:        os.Stdout,
 	}
-	return s.reach(ctx, goals)
+	return s.install(ctx, goals)
 }
 
 // setup is everything through which the program acts on a machine.
@@ -58,15 +58,15 @@ type setup struct {
 	box    toolbox
 	host   hostdeps.Host
 	isRoot bool
-	// unattended forbids sudo, whose question nobody would see.
+	// unattended forbids sudo, whose password prompt nobody would see.
 	unattended bool
 	releases   releases
 	run        func(context.Context, command) (stdout string, err error)
 	out        io.Writer
 }
 
-// reach installs what the named goals need.
-func (s *setup) reach(ctx context.Context, goals []string) error {
+// install installs what the named goals need.
+func (s *setup) install(ctx context.Context, goals []string) error {
 	needs, tools, err := s.plan(ctx, goals)
 	if err != nil {
 		return err

@@ -61,15 +61,15 @@ func (s *setup) goJSON(ctx context.Context, result any, args ...string) error {
 
 // goTool is a program among go.mod's tools. It has flags only for the linker, so
 // that it shares compiled packages with the project's own programs.
-func (s *setup) goTool(name string, m module, directory string) tool {
+func (s *setup) goTool(name string, m module, dir string) tool {
 	return tool{
-		name:    name,
-		version: pinned(m.Version),
-		doing:   fmt.Sprintf("building %s %s (minutes, the first time)", name, m.Version),
+		name:     name,
+		version:  pinned(m.Version),
+		progress: fmt.Sprintf("building %s %s (minutes, the first time)", name, m.Version),
 		create: func(ctx context.Context, file string) error {
 			// Cluster API's programs report this variable as their version.
 			link := "-ldflags=-s -w -X " + m.Path + "/version.gitVersion=" + m.Version
-			_, err := s.run(ctx, cmd("go", "build", link, "-o", file, path.Join(m.Path, directory)).withEnv("CGO_ENABLED=0"))
+			_, err := s.run(ctx, cmd("go", "build", link, "-o", file, path.Join(m.Path, dir)).withEnv("CGO_ENABLED=0"))
 			return err
 		},
 	}
@@ -82,7 +82,7 @@ func (s *setup) linter(name, version, modulePath string) tool {
 		name:         name,
 		version:      pinned(version),
 		condaPackage: name,
-		doing:        fmt.Sprintf("building %s %s (minutes, the first time)", name, version),
+		progress:     fmt.Sprintf("building %s %s (minutes, the first time)", name, version),
 		create: func(ctx context.Context, file string) error {
 			install := cmd("go", "install", modulePath+"/cmd/"+name+"@v"+version)
 			_, err := s.run(ctx, install.withEnv("CGO_ENABLED=0", "GOBIN="+filepath.Dir(file)))
@@ -99,17 +99,17 @@ func (s *setup) delve() tool {
 }
 
 // manifests is a module's kustomize directory, rendered by the toolbox's kubectl.
-func (s *setup) manifests(name string, m module, directory string) tool {
+func (s *setup) manifests(name string, m module, dir string) tool {
 	return tool{
-		name:    name,
-		version: pinned(m.Version),
-		doing:   fmt.Sprintf("rendering %s %s", name, m.Version),
+		name:     name,
+		version:  pinned(m.Version),
+		progress: fmt.Sprintf("rendering %s %s", name, m.Version),
 		create: func(ctx context.Context, file string) error {
 			source, err := s.source(ctx, m)
 			if err != nil {
 				return err
 			}
-			yaml, err := s.run(ctx, cmd(s.box.path("kubectl"), "kustomize", filepath.Join(source, directory)))
+			yaml, err := s.run(ctx, cmd(s.box.path("kubectl"), "kustomize", filepath.Join(source, dir)))
 			if err != nil {
 				return err
 			}
@@ -121,9 +121,9 @@ func (s *setup) manifests(name string, m module, directory string) tool {
 // kindBase is the files that kind adds to a node's root directory.
 func (s *setup) kindBase(kind module) tool {
 	return tool{
-		name:    "kind-base.tar",
-		version: pinned(kind.Version),
-		doing:   "packing kind-base.tar " + kind.Version,
+		name:     "kind-base.tar",
+		version:  pinned(kind.Version),
+		progress: "packing kind-base.tar " + kind.Version,
 		create: func(ctx context.Context, file string) error {
 			source, err := s.source(ctx, kind)
 			if err != nil {

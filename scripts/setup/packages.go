@@ -41,13 +41,13 @@ func (s *setup) installPackages(ctx context.Context, missing []hostdeps.Need) er
 		return err
 	}
 
-	standIns, err := s.writeStandIns()
+	stubs, err := s.writeStubs()
 	if err != nil {
 		return err
 	}
-	// A shell passes over a stand-in that root cannot run, as on an NFS home.
-	if err := asRoot("PATH="+standIns, "invoke-rc.d"); err != nil {
-		return fmt.Errorf("cannot run a script in %s as root; install these yourself and try again: %s\n%w", standIns, list, err)
+	// A shell would skip a stub that root cannot run, as on an NFS home, and run the real command.
+	if err := asRoot("PATH="+stubs, "invoke-rc.d"); err != nil {
+		return fmt.Errorf("cannot run a script in %s as root; install these yourself and try again: %s\n%w", stubs, list, err)
 	}
 
 	s.say("updating the package lists")
@@ -64,7 +64,7 @@ func (s *setup) installPackages(ctx context.Context, missing []hostdeps.Need) er
 		"DEBIAN_FRONTEND=noninteractive",
 		"NEEDRESTART_SUSPEND=1", // or else Ubuntu restarts services whose libraries changed
 		"apt-get", "install", "--yes", "--no-install-recommends", "--no-remove",
-		"-o", "DPkg::Path=" + standIns + ":/usr/sbin:/usr/bin:/sbin:/bin",
+		"-o", "DPkg::Path=" + stubs + ":/usr/sbin:/usr/bin:/sbin:/bin",
 		"-o", "DPkg::Lock::Timeout=300",
 		"-o", "DPkg::Options::=--force-confold",
 	}, packages...)...)
@@ -77,10 +77,10 @@ func (s *setup) installPackages(ctx context.Context, missing []hostdeps.Need) er
 	return nil
 }
 
-// writeStandIns returns a directory of commands that keep packages from enabling
+// writeStubs returns a directory of commands that keep packages from enabling
 // or starting services, as podman's and libvirt's would. Unlike a
 // policy-rc.d it changes nothing outside the checkout, even if we are killed.
-func (s *setup) writeStandIns() (string, error) {
+func (s *setup) writeStubs() (string, error) {
 	dir := s.box.scratch("stand-ins")
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		return "", err

@@ -108,8 +108,8 @@ func TestPackagesThatCannotBeInstalled(t *testing.T) {
 	}
 }
 
-func TestStandInsEnableAndStartNothingNew(t *testing.T) {
-	// Debian's commands, played by a script that knows one installed unit.
+func TestStubsEnableAndStartNothingNew(t *testing.T) {
+	// Debian's commands, faked by a script that knows one installed unit.
 	const recorder = `#!/bin/sh
 case "$*" in *debian-installed*old.service) exit 0 ;; *debian-installed*) exit 1 ;; esac
 echo "${0##*/} $*"`
@@ -119,7 +119,7 @@ echo "${0##*/} $*"`
 	}
 	f := newFixture(t)
 	f.openBox(t)
-	standIns, err := f.writeStandIns()
+	stubs, err := f.writeStubs()
 	require.NoError(t, err)
 
 	for line, want := range map[string]string{
@@ -131,7 +131,7 @@ echo "${0##*/} $*"`
 		"invoke-rc.d new start":                              "",
 		"update-rc.d new defaults":                           "",
 	} {
-		got, err := runCommand(t.Context(), cmd("sh", "-c", line).withEnv("PATH="+standIns+":"+system))
+		got, err := runCommand(t.Context(), cmd("sh", "-c", line).withEnv("PATH="+stubs+":"+system))
 		require.NoError(t, err)
 		assert.Equal(t, want, got, line)
 	}

@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// releases says where the makers publish their programs, and bounds a download.
+// releases says where upstream projects publish their programs, and limits a download.
 type releases struct {
 	kubernetes, tilt string
 
@@ -25,7 +25,7 @@ type releases struct {
 	timeout time.Duration
 }
 
-func makersReleases() releases {
+func upstreamReleases() releases {
 	return releases{
 		kubernetes: "https://dl.k8s.io/release",
 		tilt:       "https://github.com/tilt-dev/tilt/releases/download",
@@ -44,7 +44,7 @@ func (s *setup) kubernetes(name, condaPackage string) tool {
 		name:         name,
 		version:      pinned(kubernetesVersion),
 		condaPackage: condaPackage,
-		doing:        "downloading " + url,
+		progress:     "downloading " + url,
 		create: func(ctx context.Context, path string) error {
 			return s.releases.download(ctx, url, url+".sha256", path)
 		},
@@ -58,7 +58,7 @@ func (s *setup) tilt() tool {
 		name:         "tilt",
 		version:      pinned(tiltVersion),
 		condaPackage: "tilt",
-		doing:        "downloading " + url,
+		progress:     "downloading " + url,
 		create: func(ctx context.Context, path string) error {
 			archive := path + ".tar.gz"
 			if err := s.releases.download(ctx, url, directory+"/checksums.txt", archive); err != nil {
@@ -69,8 +69,7 @@ func (s *setup) tilt() tool {
 	}
 }
 
-// download saves url as file, and fails unless the checksums that its maker
-// published vouch for it.
+// download saves url as file, and fails unless it matches the published checksum.
 func (r releases) download(ctx context.Context, url, checksumsURL, file string) error {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
@@ -96,32 +95,32 @@ func (r releases) download(ctx context.Context, url, checksumsURL, file string) 
 		return err
 	}
 	if got := hex.EncodeToString(sum.Sum(nil)); got != want {
-		return fmt.Errorf("%s has the SHA-256 %s, but its maker published %s; try again, or from another network", url, got, want)
+		return fmt.Errorf("%s has the SHA-256 %s, but upstream published %s; try again, or from another network", url, got, want)
 	}
 	return nil
 }
 
 // get hands the body at url to read, as a reader that fails past limit.
 func get(ctx context.Context, url string, limit int64, read func(io.Reader) error) error {
-	const remedy = "try again, or install micromamba to get it from conda-forge"
+	const hint = "try again, or install micromamba to get it from conda-forge"
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return fmt.Errorf("%w; %s", err, remedy)
+		return fmt.Errorf("%w; %s", err, hint)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered %s; %s", url, response.Status, remedy)
+		return fmt.Errorf("%s answered %s; %s", url, response.Status, hint)
 	}
 	err = read(http.MaxBytesReader(nil, response.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		err = fmt.Errorf("it is larger than %d bytes", limit)
 	}
 	if err != nil {
-		return fmt.Errorf("downloading %s: %w; %s", url, err, remedy)
+		return fmt.Errorf("downloading %s: %w; %s", url, err, hint)
 	}
 	return nil
 }

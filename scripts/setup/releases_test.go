@@ -22,8 +22,8 @@ import (
 
 const program = "the program"
 
-// withMaker returns a machine without conda whose makers are a local server.
-func withMaker(t *testing.T, routes map[string]http.HandlerFunc) *fixture {
+// withUpstream returns a machine without conda that downloads from a local server.
+func withUpstream(t *testing.T, routes map[string]http.HandlerFunc) *fixture {
 	mux := http.NewServeMux()
 	for path, handler := range routes {
 		if handler != nil {
@@ -44,7 +44,7 @@ func serve(body string) http.HandlerFunc {
 
 func digest(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) }
 
-func TestKubernetesFromItsMaker(t *testing.T) {
+func TestKubernetesFromUpstream(t *testing.T) {
 	const path = "/k8s/v" + kubernetesVersion + "/bin/linux/" + runtime.GOARCH + "/kubectl"
 	good, huge := serve(digest(program)), strings.Repeat("x", 4097)
 	truncated := func(w http.ResponseWriter, _ *http.Request) {
@@ -57,7 +57,7 @@ func TestKubernetesFromItsMaker(t *testing.T) {
 	}{
 		"good":                  {serve(program), good, ""},
 		"checksum from Windows": {serve(program), serve("\ufeff" + strings.ToUpper(digest(program)) + " *kubectl\r\n"), ""},
-		"wrong checksum":        {serve("another program"), good, "but its maker published " + digest(program)},
+		"wrong checksum":        {serve("another program"), good, "but upstream published " + digest(program)},
 		"no file":               {nil, good, "kubectl answered 404 Not Found"},
 		"no checksum":           {serve(program), nil, "kubectl.sha256 answered 404 Not Found"},
 		"empty checksum":        {serve(program), serve(""), "holds no SHA-256 for kubectl"},
@@ -66,7 +66,7 @@ func TestKubernetesFromItsMaker(t *testing.T) {
 		"too large":             {serve(huge), serve(digest(huge)), "larger than 4096 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := withMaker(t, map[string]http.HandlerFunc{path: test.file, path + ".sha256": test.checksum})
+			f := withUpstream(t, map[string]http.HandlerFunc{path: test.file, path + ".sha256": test.checksum})
 
 			err := f.installTools(t.Context(), []tool{f.kubernetes("kubectl", "kubernetes-client")})
 
@@ -85,12 +85,12 @@ func TestKubernetesFromItsMaker(t *testing.T) {
 }
 
 func TestAStalledDownloadEnds(t *testing.T) {
-	f := withMaker(t, map[string]http.HandlerFunc{"/": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }})
+	f := withUpstream(t, map[string]http.HandlerFunc{"/": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }})
 	f.releases.timeout = 10 * time.Millisecond
 	assert.ErrorContains(t, f.installTools(t.Context(), []tool{f.tilt()}), "deadline exceeded")
 }
 
-func TestTiltFromItsMaker(t *testing.T) {
+func TestTiltFromUpstream(t *testing.T) {
 	const directory = "/tilt/v" + tiltVersion + "/"
 	name := "tilt." + tiltVersion + ".linux." + map[string]string{"amd64": "x86_64", "arm64": "arm64"}[runtime.GOARCH] + ".tar.gz"
 	for title, test := range map[string]struct {
@@ -104,7 +104,7 @@ func TestTiltFromItsMaker(t *testing.T) {
 		t.Run(title, func(t *testing.T) {
 			archive := gzippedTar(t, test.files)
 			checksums := digest("other") + "  tilt.mac.tar.gz\n" + digest(archive) + "  " + name + "\n"
-			f := withMaker(t, map[string]http.HandlerFunc{directory + name: serve(archive), directory + "checksums.txt": serve(checksums)})
+			f := withUpstream(t, map[string]http.HandlerFunc{directory + name: serve(archive), directory + "checksums.txt": serve(checksums)})
 
 			err := f.installTools(t.Context(), []tool{f.tilt()})
 

@@ -24,7 +24,7 @@ type fixture struct {
 	files fstest.MapFS
 	// transcript holds the set-up's messages and, after "$ ", its commands.
 	transcript strings.Builder
-	// programs play the commands, by name.
+	// programs fake the commands, by name.
 	programs map[string]func(command) (string, error)
 }
 
@@ -100,7 +100,7 @@ func TestTheTestsNeedNoLabPackageAndNoSudo(t *testing.T) {
 	delete(f.files, "usr/bin/podman")
 	t.Setenv("TMPDIR", t.TempDir())
 
-	require.NoError(t, f.reach(t.Context(), []string{"test"}))
+	require.NoError(t, f.install(t.Context(), []string{"test"}))
 
 	assert.Equal(t, []string{".versions", "clusterctl", "etcd", "kube-apiserver", "kubectl"}, names(t, string(f.box)))
 	assert.Equal(t, "kubernetes-server=="+kubernetesVersion+" kubernetes-client=="+kubernetesVersion, f.content(t, "kubectl"))
@@ -149,7 +149,7 @@ func TestOnlyWhatIsAbsentOrOutdatedIsInstalled(t *testing.T) {
 	f.addConda("conda")
 	again := func() string {
 		f.transcript.Reset()
-		require.NoError(t, f.reach(t.Context(), []string{"test"}))
+		require.NoError(t, f.install(t.Context(), []string{"test"}))
 		return f.transcript.String()
 	}
 	again()
@@ -166,7 +166,7 @@ func TestOnlyWhatIsAbsentOrOutdatedIsInstalled(t *testing.T) {
 
 func TestLintersAreBuiltWithoutConda(t *testing.T) {
 	f := newFixture(t)
-	require.NoError(t, f.reach(t.Context(), []string{"lint"}))
+	require.NoError(t, f.install(t.Context(), []string{"lint"}))
 	assert.Equal(t, "github.com/rhysd/actionlint/cmd/actionlint@v"+actionlintVersion, f.content(t, "actionlint"))
 	assert.Contains(t, f.content(t, "golangci-lint"), "/v2/cmd/golangci-lint@v"+golangciLintVersion)
 }
@@ -175,15 +175,15 @@ func TestAFailingCondaIsNamed(t *testing.T) {
 	f := newFixture(t)
 	f.addConda("mamba")
 	f.programs["mamba"] = func(command) (string, error) { return "", errors.New("no route") }
-	assert.ErrorContains(t, f.reach(t.Context(), []string{"tilt"}), "no route\nmend /home/me/bin/mamba, or take it off PATH")
+	assert.ErrorContains(t, f.install(t.Context(), []string{"tilt"}), "no route\nfix /home/me/bin/mamba, or take it off PATH")
 }
 
 func TestBadGoalsChangeNothing(t *testing.T) {
 	f := newFixture(t)
-	require.ErrorContains(t, f.reach(t.Context(), nil), "no goal given; choose among")
-	require.ErrorContains(t, f.reach(t.Context(), []string{"lint", "labs"}), `unknown goal "labs"`)
+	require.ErrorContains(t, f.install(t.Context(), nil), "no goal given; choose among")
+	require.ErrorContains(t, f.install(t.Context(), []string{"lint", "labs"}), `unknown goal "labs"`)
 	f.programs["go"] = func(command) (string, error) { return "{}", nil }
-	require.ErrorContains(t, f.reach(t.Context(), []string{"lint"}), "root of the checkout")
+	require.ErrorContains(t, f.install(t.Context(), []string{"lint"}), "root of the checkout")
 	assert.NoDirExists(t, string(f.box))
 }
 

@@ -21,7 +21,7 @@ func (s *setup) sushy() tool {
 		version: func() string {
 			return fmt.Sprintf("%s checked-hash %x", s.host.PythonName(), sha256.Sum256([]byte(sushyRequirements)))
 		},
-		doing: "installing sushy-tools in a Python environment",
+		progress: "installing sushy-tools in a Python environment",
 		create: func(ctx context.Context, dir string) error {
 			requirements := dir + ".txt"
 			if err := os.WriteFile(requirements, []byte(sushyRequirements), 0o644); err != nil {
@@ -37,7 +37,7 @@ func (s *setup) sushy() tool {
 				cmd(hostdeps.Python, "-m", "venv", "--system-site-packages", dir),
 				// The emulator runs as root, who does not see the user's own packages.
 				cmd(python, "-m", "pip", "install", "--ignore-installed", "--no-compile", "--requirement", requirements).withEnv("PIP_USER=0"),
-				// Unlike pip's, this bytecode names no directory of ours and outlasts a copy.
+				// Unlike pip's, this bytecode holds no absolute path, and stays valid when copied.
 				cmd(python, "-I", "-m", "compileall", "-q", "-f", "--invalidation-mode", "checked-hash",
 					"-s", dir, "-x", "/site-packages/pip/", filepath.Join(dir, "lib")),
 				cmd(python, "-I", "-c", "import "+modules),

@@ -15,13 +15,13 @@ import (
 // tool is one file or directory in the toolbox.
 type tool struct {
 	name string
-	// version stands for everything that the content depends on.
+	// version changes whenever the content should.
 	version func() string
 	// condaPackage, if set, is the conda-forge package that holds the tool.
 	condaPackage string
-	// create makes the tool at a path without conda, and doing announces that.
-	create func(ctx context.Context, path string) error
-	doing  string
+	// create makes the tool at a path without conda, and progress is printed first.
+	create   func(ctx context.Context, path string) error
+	progress string
 }
 
 func pinned(version string) func() string {
@@ -39,8 +39,8 @@ func (b toolbox) record(name string) string { return filepath.Join(string(b), ".
 func (b toolbox) scratch(name string) string { return filepath.Join(string(b), ".scratch", name) }
 
 // open makes the toolbox if need be, and locks it against other set-ups. It
-// calls waiting if one of them holds it.
-func (b toolbox) open(ctx context.Context, waiting func()) (closeBox func(), err error) {
+// calls onWait if one of them holds it.
+func (b toolbox) open(ctx context.Context, onWait func()) (closeBox func(), err error) {
 	if err := os.MkdirAll(b.record(""), 0o755); err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (b toolbox) open(ctx context.Context, waiting func()) (closeBox func(), err
 	if err != nil {
 		return nil, err
 	}
-	if err := lock(ctx, directory, waiting); err != nil {
+	if err := lock(ctx, directory, onWait); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot lock %s: %w", b, err), directory.Close())
 	}
 	closeBox = func() {
@@ -62,7 +62,8 @@ func (b toolbox) open(ctx context.Context, waiting func()) (closeBox func(), err
 	return closeBox, nil
 }
 
-func lock(ctx context.Context, file *os.File, waiting func()) error {
+// lock polls by hand because this program may import only the standard library.
+func lock(ctx context.Context, file *os.File, onWait func()) error {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	for first := true; ; first = false {
@@ -71,7 +72,7 @@ func lock(ctx context.Context, file *os.File, waiting func()) error {
 			return err
 		}
 		if first {
-			waiting()
+			onWait()
 		}
 		select {
 		case <-ctx.Done():

@@ -1,6 +1,6 @@
 // Package kubeadm builds an OS on which stock kubeadm bootstrap data works:
 // Debian with cloud-init, containerd, keepalived and the images of a control plane.
-// It is for the lab's sealed network only, since its serial console is root's shell.
+// It is for the lab's isolated network only, since its serial console is root's shell.
 package kubeadm
 
 import (
@@ -32,7 +32,7 @@ const (
 	packages = "systemd,systemd-sysv,udev,dbus,linux-image-amd64,initramfs-tools,zstd,e2fsprogs,fdisk," +
 		"cloud-init,cloud-guest-utils,sudo,keepalived," +
 		"containerd,runc,containernetworking-plugins,iptables,conntrack,iproute2,ethtool,kmod,procps,openssl"
-	// Defences against other tenants cost an emulated CPU dearly, and guard nothing here.
+	// Hardening is slow on an emulated CPU, and protects nothing here.
 	kernelArgs = "root=LABEL=root rw net.ifnames=0 mitigations=off audit=0 nokaslr norandmaps init_on_alloc=0 randomize_kstack_offset=off cryptomgr.notests preempt=none" +
 		// Other clocks are slow to emulate, and the check of the timer fails if QEMU stalls.
 		" tsc=reliable clocksource=tsc no_timer_check"
@@ -73,16 +73,16 @@ func (r Recipe) Key() cache.Key {
 }
 
 // Write builds the image in dir. It needs root, and downloads Debian's packages.
-func (r Recipe) Write(ctx context.Context, dir string, place debian.Workplace) error {
+func (r Recipe) Write(ctx context.Context, dir string, workspace debian.Workspace) error {
 	system := r.system()
 	for i, set := range r.ArchiveSets {
 		system.Inputs[fmt.Sprintf("archive-set-%d", i)] = set
 	}
-	work := func(name string) string { return filepath.Join(place.Scratch, system.Directory, name) }
-	if err := system.Bootstrap(ctx, place, work("root")); err != nil {
+	work := func(name string) string { return filepath.Join(workspace.Scratch, system.Directory, name) }
+	if err := system.Bootstrap(ctx, workspace, work("root")); err != nil {
 		return err
 	}
-	if err := system.Run(ctx, place, "sh", "finish.sh"); err != nil {
+	if err := system.Run(ctx, workspace, "sh", "finish.sh"); err != nil {
 		return err
 	}
 	text, err := os.ReadFile(work("root-size"))
@@ -97,7 +97,7 @@ func (r Recipe) Write(ctx context.Context, dir string, place debian.Workplace) e
 	if err != nil {
 		return err
 	}
-	if err := system.Run(ctx, place, "sh", "format.sh", strconv.FormatInt(offset, 10)); err != nil {
+	if err := system.Run(ctx, workspace, "sh", "format.sh", strconv.FormatInt(offset, 10)); err != nil {
 		return err
 	}
 	return compress(work("disk.raw"), filepath.Join(dir, ImageFile))

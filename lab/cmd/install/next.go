@@ -15,8 +15,8 @@ func nextSteps(command, path string) string {
 	bin := filepath.Dir(command)
 	problem := bin + " is not on your PATH"
 	ours, _ := os.Stat(command)
-	for _, directory := range filepath.SplitList(path) {
-		first := filepath.Join(directory, filepath.Base(command))
+	for _, dir := range filepath.SplitList(path) {
+		first := filepath.Join(dir, filepath.Base(command))
 		info, err := os.Stat(first)
 		if err != nil {
 			continue

@@ -23,15 +23,15 @@ for id in $ids; do
 		running "$id" || { echo "$id"; continue 2; }
 		sleep 0.1
 	done
-	echo "the container $id has outlived $try looks" >&2
+	echo "the container $id is still running after $try checks" >&2
 	exit 1
 done
 `
 
-// The kubelet runs the API server for as long as its manifest is in the first place.
+// The kubelet runs the API server only while its manifest is at apiServerManifest.
 const (
 	apiServerManifest = "/etc/kubernetes/manifests/kube-apiserver.yaml"
-	apiServerParked   = "/etc/kubernetes/kube-apiserver.yaml.parked"
+	apiServerDisabled = "/etc/kubernetes/kube-apiserver.yaml.parked"
 )
 
 // Kill ends a container without warning, and says whether it was running. The
@@ -43,7 +43,7 @@ func (c *Cluster) Kill(ctx context.Context, namespace, container string) (bool, 
 
 // StopAPIServer kills the API server, and keeps the kubelet from starting it.
 func (c *Cluster) StopAPIServer(ctx context.Context) error {
-	if err := c.move(ctx, apiServerManifest, apiServerParked); err != nil {
+	if err := c.move(ctx, apiServerManifest, apiServerDisabled); err != nil {
 		return err
 	}
 	_, err := c.Kill(ctx, "kube-system", "kube-apiserver")
@@ -52,7 +52,7 @@ func (c *Cluster) StopAPIServer(ctx context.Context) error {
 
 // StartAPIServer undoes StopAPIServer, and does not wait.
 func (c *Cluster) StartAPIServer(ctx context.Context) error {
-	return c.move(ctx, apiServerParked, apiServerManifest)
+	return c.move(ctx, apiServerDisabled, apiServerManifest)
 }
 
 func (c *Cluster) move(ctx context.Context, from, to string) error {
@@ -62,10 +62,10 @@ func (c *Cluster) move(ctx context.Context, from, to string) error {
 
 // script runs a shell script in the node, and returns its standard output.
 func (c *Cluster) script(ctx context.Context, script string, args ...string) (string, error) {
-	var out, complaint strings.Builder
-	err := c.node.CommandContext(ctx, "sh", append([]string{"-c", script, "sh"}, args...)...).SetStdout(&out).SetStderr(&complaint).Run()
+	var out, stderr strings.Builder
+	err := c.node.CommandContext(ctx, "sh", append([]string{"-c", script, "sh"}, args...)...).SetStdout(&out).SetStderr(&stderr).Run()
 	if err != nil {
-		return "", fmt.Errorf("a command in the node of %s failed: %s", c.Name, cmp.Or(strings.TrimSpace(complaint.String()), cmp.Or(ctx.Err(), err).Error()))
+		return "", fmt.Errorf("a command in the node of %s failed: %s", c.Name, cmp.Or(strings.TrimSpace(stderr.String()), cmp.Or(ctx.Err(), err).Error()))
 	}
 	return out.String(), nil
 }

@@ -24,7 +24,7 @@ import (
 )
 
 // kubeadmPatches fit a control plane to one node that shares its cores with VMs:
-// it holds no elections that a busy moment could lose, and does not wait for the
+// it has no leader election, which could time out under load, and does not sync to
 // disk. It has no DNS, which nothing in it needs. A container that has ended is
 // restarted at once, so that one fault does not slow the recovery from the next.
 var kubeadmPatches = []string{`kind: ClusterConfiguration
@@ -50,7 +50,7 @@ type Cluster struct {
 }
 
 // Create starts a cluster, with the image archives of the given directories loaded.
-// SetUpPodman comes first.
+// Call SetUpPodman first.
 func Create(ctx context.Context, paths state.Paths, name string, archiveDirs ...string) (*Cluster, error) {
 	c := &Cluster{Name: name, paths: paths}
 	// kind cannot be cancelled. What it has started ends with the lab.
@@ -92,7 +92,7 @@ func (c *Cluster) create(ctx context.Context, archiveDirs []string) error {
 		c.node = all[0]
 	}
 	if err != nil {
-		return c.explain(ctx, err)
+		return c.saveFailure(ctx, err)
 	}
 	if c.node == nil {
 		return errors.Join(errors.New("kind made no node"), listErr)
@@ -108,8 +108,8 @@ func (c *Cluster) create(ctx context.Context, archiveDirs []string) error {
 	return err
 }
 
-// explain keeps the output of the command that failed, and the node's logs.
-func (c *Cluster) explain(ctx context.Context, err error) error {
+// saveFailure saves the output of the command that failed, and the node's logs.
+func (c *Cluster) saveFailure(ctx context.Context, err error) error {
 	failure := &process.Error{Part: "kind", Log: c.paths.Log(c.Name + "-kind"), Err: err}
 	output := []byte(err.Error())
 	if command := kindexec.RunErrorForError(err); command != nil {
@@ -123,7 +123,7 @@ func (c *Cluster) explain(ctx context.Context, err error) error {
 // or with an error when ctx ends.
 func (c *Cluster) AwaitServices(ctx context.Context) error {
 	// The first address of kind's Service subnet. The loop runs in the node because
-	// entering it costs far more than a try.
+	// an exec into it costs far more than one attempt.
 	const script = `until timeout 1 bash -c ': </dev/tcp/10.96.0.1/443' 2>/dev/null; do sleep 0.2; done`
 	if err := c.node.CommandContext(ctx, "sh", "-c", script).Run(); err != nil {
 		return fmt.Errorf("the cluster's Services do not work (%w); look for kube-proxy in %s",

@@ -33,7 +33,7 @@ type server interface {
 	BootFromNetwork(context.Context) error
 	ReadDisk(context.Context) (vms.DiskContent, error)
 	KillBMC()
-	ReviveBMC(context.Context) error
+	StartBMC(context.Context) error
 	BMCHealthy() bool
 	BMCURL() string
 	BMCPassword() string

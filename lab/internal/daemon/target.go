@@ -47,7 +47,7 @@ type hostTarget struct {
 }
 
 func (t hostTarget) Kill()                              { t.host.server.KillBMC() }
-func (t hostTarget) Start(ctx context.Context) error    { return t.host.server.ReviveBMC(ctx) }
+func (t hostTarget) Start(ctx context.Context) error    { return t.host.server.StartBMC(ctx) }
 func (t hostTarget) CutPower(ctx context.Context) error { return t.host.server.CutPower(ctx) }
 
 func (t hostTarget) ChangePassword() error {

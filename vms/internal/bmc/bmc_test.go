@@ -19,8 +19,8 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/ca"
 )
 
-// standIn returns a Config and a server, not yet started, that holds its address.
-func standIn(t *testing.T) (Config, *httptest.Server) {
+// fakeEmulator returns a Config and a server, not yet started, that holds its address.
+func fakeEmulator(t *testing.T) (Config, *httptest.Server) {
 	t.Helper()
 	authority, err := ca.New("test")
 	require.NoError(t, err)
@@ -47,7 +47,7 @@ func read(t *testing.T, config Config, name string) string {
 }
 
 func TestTheFilesLetOnlyThePasswordIn(t *testing.T) {
-	config, server := standIn(t)
+	config, server := fakeEmulator(t)
 	require.NoError(t, config.writeFiles())
 	pair, err := tls.X509KeyPair([]byte(read(t, config, "tls.crt")), []byte(read(t, config, "tls.key")))
 	require.NoError(t, err)
@@ -71,7 +71,7 @@ func TestTheFilesLetOnlyThePasswordIn(t *testing.T) {
 }
 
 func TestABrokenInstallationShowsPythonsError(t *testing.T) {
-	config, _ := standIn(t)
+	config, _ := fakeEmulator(t)
 	// A shell rejects Python's options, as a Python without sushy-tools would
 	// reject the module.
 	require.NoError(t, os.Symlink("/bin/sh", config.Python))
@@ -87,7 +87,7 @@ func TestTheURLLeavesOutTheDefaultPort(t *testing.T) {
 
 func TestTheLogHasOneTimeOnEachLine(t *testing.T) {
 	var log strings.Builder
-	s := &stamper{out: &log, now: func() time.Time { return time.Date(2030, 1, 2, 3, 4, 5, 6e6, time.UTC) }}
+	s := &timestamper{out: &log, now: func() time.Time { return time.Date(2030, 1, 2, 3, 4, 5, 6e6, time.UTC) }}
 	write := func(text string) {
 		n, err := io.WriteString(s, text)
 		require.NoError(t, err)

@@ -41,7 +41,7 @@ type Config struct {
 
 // Emulator is a sushy-emulator that has been started.
 type Emulator struct {
-	// changing is held for the whole of a Revive, a Kill or a SetPassword.
+	// changing is held for the whole of a Restart, a Kill or a SetPassword.
 	changing sync.Mutex
 	config   atomic.Pointer[Config]
 	process  atomic.Pointer[process.Process]
@@ -68,7 +68,7 @@ func (c Config) launch(ctx context.Context) (*process.Process, error) {
 		return nil, err
 	}
 	cmd := c.command()
-	cmd.Stdout = &stamper{out: log, now: time.Now}
+	cmd.Stdout = &timestamper{out: log, now: time.Now}
 	cmd.Stderr = cmd.Stdout
 	p, err := process.Start("sushy-emulator", c.Log, cmd)
 	if err != nil {
@@ -102,8 +102,8 @@ func (e *Emulator) Kill() {
 	e.process.Load().Kill()
 }
 
-// Revive starts the emulator again, unless it is running.
-func (e *Emulator) Revive(ctx context.Context) error {
+// Restart starts the emulator again, unless it is running.
+func (e *Emulator) Restart(ctx context.Context) error {
 	e.changing.Lock()
 	defer e.changing.Unlock()
 	if e.Running() {

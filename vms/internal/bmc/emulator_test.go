@@ -16,7 +16,7 @@ import (
 // started returns an emulator whose process only waits. A stand-in answers for
 // it, and reads the password file for every request as sushy-emulator does.
 func started(t *testing.T) *Emulator {
-	config, server := standIn(t)
+	config, server := fakeEmulator(t)
 	require.NoError(t, os.WriteFile(config.Python, []byte("#!/bin/sh\nexec sleep 600\n"), 0o700))
 	pair, err := config.Authority.Certificate(config.Address.Addr().String())
 	require.NoError(t, err)
@@ -34,11 +34,11 @@ func started(t *testing.T) *Emulator {
 	return e
 }
 
-func TestKillAndReviveMayBeRepeated(t *testing.T) {
+func TestKillAndRestartMayBeRepeated(t *testing.T) {
 	e := started(t)
 	first := e.process.Load()
 	defer first.Kill()
-	require.NoError(t, e.Revive(t.Context()))
+	require.NoError(t, e.Restart(t.Context()))
 	assert.Same(t, first, e.process.Load())
 
 	e.Kill()
@@ -48,9 +48,9 @@ func TestKillAndReviveMayBeRepeated(t *testing.T) {
 
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	require.ErrorIs(t, e.Revive(ended), context.Canceled)
+	require.ErrorIs(t, e.Restart(ended), context.Canceled)
 	assert.False(t, e.Running())
-	require.NoError(t, e.Revive(t.Context()))
+	require.NoError(t, e.Restart(t.Context()))
 	assert.True(t, e.Running())
 }
 
@@ -63,6 +63,6 @@ func TestANewPasswordCountsAtOnceAndOutlastsAKill(t *testing.T) {
 
 	require.Error(t, e.SetPassword(strings.Repeat("x", 73)))
 	e.Kill()
-	require.NoError(t, e.Revive(t.Context()))
+	require.NoError(t, e.Restart(t.Context()))
 	assert.Equal(t, "another", e.Config().Password)
 }

@@ -14,17 +14,17 @@ const (
 	maxLine = 64 << 10
 )
 
-// clutter matches colour codes, and the web server's own coarse timestamp.
-var clutter = regexp.MustCompile(`\x1b\[[0-9;]*m| - - \[[^]]*\]`)
+// noise matches colour codes, and the web server's own coarse timestamp.
+var noise = regexp.MustCompile(`\x1b\[[0-9;]*m| - - \[[^]]*\]`)
 
-// stamper writes each line of the emulator's output behind the time it came.
-type stamper struct {
+// timestamper prefixes each line of the emulator's output with the time.
+type timestamper struct {
 	out     io.Writer
 	now     func() time.Time
 	partial []byte
 }
 
-func (s *stamper) Write(data []byte) (int, error) {
+func (s *timestamper) Write(data []byte) (int, error) {
 	s.partial = append(s.partial, data...)
 	for {
 		line, rest, whole := bytes.Cut(s.partial, []byte("\n"))
@@ -33,6 +33,6 @@ func (s *stamper) Write(data []byte) (int, error) {
 		}
 		s.partial = rest
 		// A full disk must not stop the emulator, as a broken pipe would.
-		_, _ = fmt.Fprintf(s.out, "%s %s\n", s.now().UTC().Format(timeLayout), clutter.ReplaceAll(line, nil))
+		_, _ = fmt.Fprintf(s.out, "%s %s\n", s.now().UTC().Format(timeLayout), noise.ReplaceAll(line, nil))
 	}
 }

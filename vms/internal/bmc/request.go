@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// requestLimit bounds one request, to an emulator that may be starting.
-const requestLimit = time.Minute
+// requestTimeout bounds one request, to an emulator that may be starting.
+const requestTimeout = time.Minute
 
 // probe reads the system. The emulator redefines the domain on the first read,
 // so this also keeps that from racing with a client's change of boot order.
@@ -42,7 +42,7 @@ func (c Config) request(ctx context.Context, method, path, body string) error {
 		from.IP = net.IPv6loopback
 	}
 	client := http.Client{
-		Timeout: requestLimit,
+		Timeout: requestTimeout,
 		Transport: &http.Transport{
 			DialContext:       (&net.Dialer{LocalAddr: from}).DialContext,
 			TLSClientConfig:   &tls.Config{RootCAs: c.Authority.Pool(), MinVersion: tls.VersionTLS12},

@@ -59,7 +59,7 @@ func (m Machine) attachDisks(domain *libvirtxml.Domain) {
 func (d Disk) definition(machine string, index uint) libvirtxml.DomainDisk {
 	return libvirtxml.DomainDisk{
 		Device: "disk",
-		// A lab does not outlive its host's uptime, so a flush would save nothing.
+		// A lab does not survive a reboot of its host, so flushing is pointless.
 		Driver: &libvirtxml.DomainDiskDriver{Name: "qemu", Type: "raw", Cache: "unsafe", Discard: "unmap"},
 		Source: &libvirtxml.DomainDiskSource{File: &libvirtxml.DomainDiskSourceFile{File: d.Path}},
 		Target: &libvirtxml.DomainDiskTarget{Dev: fmt.Sprintf("vd%c", 'a'+index), Bus: "virtio"},
@@ -95,7 +95,7 @@ func (d *Domain) changeDisk(ctx context.Context, what string, disk Disk, index i
 	})
 }
 
-// checkOverrides fails on a libvirt that would drop them without a word.
+// checkOverrides fails on a libvirt that would silently ignore QEMU overrides.
 func (h *Hypervisor) checkOverrides(ctx context.Context) error {
 	const firstWithOverrides = 8_002_000
 	var version uint64

@@ -53,7 +53,7 @@ func (h *Hypervisor) Define(ctx context.Context, machine Machine) (*Domain, erro
 }
 
 // State returns what libvirt's events have said about the domain.
-func (d *Domain) State() State { return d.hypervisor.witness.state(d.handle.Name) }
+func (d *Domain) State() State { return d.hypervisor.tracker.state(d.handle.Name) }
 
 // SetLink switches the domain's bridge ports on or off.
 func (d *Domain) SetLink(up bool) error {
@@ -68,13 +68,13 @@ func (d *Domain) SetLink(up bool) error {
 func (d *Domain) Type(keys io.Reader) error { return d.keyboard.send(keys) }
 
 // Observe makes observer the domain's one Observer.
-func (d *Domain) Observe(observer Observer) { d.hypervisor.witness.observe(d.handle.Name, observer) }
+func (d *Domain) Observe(observer Observer) { d.hypervisor.tracker.observe(d.handle.Name, observer) }
 
 // CutPower stops the domain without warning, unless it is off.
 func (d *Domain) CutPower(ctx context.Context) error {
 	return d.hypervisor.call(ctx, "cutting the power of "+d.handle.Name, func() error {
 		err := d.hypervisor.client.DomainDestroy(d.handle)
-		if refusal, ok := errors.AsType[libvirt.Error](err); ok && refusal.Code == uint32(libvirt.ErrOperationInvalid) {
+		if failure, ok := errors.AsType[libvirt.Error](err); ok && failure.Code == uint32(libvirt.ErrOperationInvalid) {
 			return nil
 		}
 		return err

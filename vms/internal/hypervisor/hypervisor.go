@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// callLimit bounds a call to libvirtd. The first definition is the slowest,
+	// callTimeout bounds a call to libvirtd. The first definition is the slowest,
 	// because libvirtd probes QEMU for it.
-	callLimit = 2 * time.Minute
+	callTimeout = 2 * time.Minute
 	// maxSocketPath is the kernel's limit for the path of a Unix socket.
 	maxSocketPath = 107
 	driverDir     = "drivers"
@@ -81,12 +81,12 @@ type Hypervisor struct {
 	// daemons are in the order of their start.
 	daemons []*process.Process
 	client  *libvirt.Libvirt
-	witness *witness
+	tracker *tracker
 }
 
 // Start starts libvirtd with no domains. It replaces dir with libvirt's state.
 func Start(ctx context.Context, dir, log string) (*Hypervisor, error) {
-	h := &Hypervisor{dir: dir, log: log, witness: newWitness()}
+	h := &Hypervisor{dir: dir, log: log, tracker: newTracker()}
 	if len(h.socket("libvirt-sock-ro")) > maxSocketPath {
 		return nil, fmt.Errorf("the path %s is too long for libvirt's sockets; choose a shorter one", dir)
 	}
@@ -185,14 +185,14 @@ func (h *Hypervisor) connect(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		go h.witness.watch(lifecycle, resets)
+		go h.tracker.watch(lifecycle, resets)
 		return nil
 	})
 }
 
 // call bounds a request to libvirtd, which go-libvirt cannot cancel.
 func (h *Hypervisor) call(ctx context.Context, what string, request func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	result := make(chan error, 1)
 	go func() { result <- request() }()

@@ -150,8 +150,8 @@ func TestKVMNeedsTheDeviceAndTheFlag(t *testing.T) {
 	}
 }
 
-func TestTheWitnessCountsEachBootOnce(t *testing.T) {
-	w := newWitness()
+func TestTheTrackerCountsEachBootOnce(t *testing.T) {
+	w := newTracker()
 	start := time.Now()
 	expect := func(running bool, boots int, after string) {
 		t.Helper()
@@ -176,7 +176,7 @@ func TestTheWitnessCountsEachBootOnce(t *testing.T) {
 	assert.Zero(t, w.state("b"))
 }
 
-func TestTheWitnessKnowsWhenEventsEnd(t *testing.T) {
+func TestTheTrackerKnowsWhenEventsEnd(t *testing.T) {
 	domain := libvirt.Domain{Name: "a"}
 	lifecycle, resets := make(chan libvirt.DomainEventLifecycleMsg, 1), make(chan any, 1)
 	lifecycle <- libvirt.DomainEventLifecycleMsg{Dom: domain, Event: int32(libvirt.DomainEventStarted)}
@@ -184,7 +184,7 @@ func TestTheWitnessKnowsWhenEventsEnd(t *testing.T) {
 	close(lifecycle)
 	close(resets)
 
-	w := newWitness()
+	w := newTracker()
 	w.watch(lifecycle, resets)
 	assert.Equal(t, 2, w.state("a").Boots)
 	assert.True(t, w.state("a").Lost)
@@ -215,8 +215,8 @@ func TestAPathTooLongForASocketIsRefused(t *testing.T) {
 	assert.NoDirExists(t, dir)
 }
 
-func TestAnObserverHearsOfEachChangeOnce(t *testing.T) {
-	w := newWitness()
+func TestAnObserverIsCalledOnceForEachChange(t *testing.T) {
+	w := newTracker()
 	var seen [][2]bool
 	w.observe("a", func(before, after State) {
 		seen = append(seen, [2]bool{before.Running, w.state("a").Running && after.Running})
@@ -226,7 +226,7 @@ func TestAnObserverHearsOfEachChangeOnce(t *testing.T) {
 	w.lifecycle("a", libvirt.DomainEventDefined)
 	w.lifecycle("a", libvirt.DomainEventStarted)
 	w.reset("a", now)
-	w.reset("a", now.Add(resetEcho/2))
+	w.reset("a", now.Add(resetWindow/2))
 	w.lifecycle("a", libvirt.DomainEventStopped)
 	assert.Equal(t, [][2]bool{{false, true}, {true, true}, {true, false}}, seen)
 }

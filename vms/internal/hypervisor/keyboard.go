@@ -15,7 +15,7 @@ const typeTimeout = 5 * time.Second
 // and is a new one after each power-on.
 type keyboard struct {
 	socket string
-	// inUse guards conn. QEMU would leave a second client waiting, unheard.
+	// inUse guards conn. QEMU would leave a second client blocked.
 	inUse sync.Mutex
 	conn  net.Conn
 }
@@ -25,17 +25,17 @@ func (k *keyboard) send(keys io.Reader) error {
 		return errors.New("someone else is typing on this console")
 	}
 	defer k.inUse.Unlock()
-	defer k.unplug()
+	defer k.disconnect()
 	_, err := io.Copy(k, keys)
 	return err
 }
 
-// Write drops what no guest takes, as a serial line does.
+// Write drops keys that no guest reads, as a serial line does.
 func (k *keyboard) Write(keys []byte) (int, error) {
 	if k.conn != nil && k.deliver(keys) {
 		return len(keys), nil
 	}
-	k.unplug()
+	k.disconnect()
 	if conn, err := net.DialTimeout("unix", k.socket, typeTimeout); err == nil {
 		// The log has the output. Left unread here, it would stall the guest.
 		go func() { _, _ = io.Copy(io.Discard, conn) }()
@@ -52,7 +52,7 @@ func (k *keyboard) deliver(keys []byte) bool {
 	return err == nil || n > 0
 }
 
-func (k *keyboard) unplug() {
+func (k *keyboard) disconnect() {
 	if k.conn != nil {
 		_ = k.conn.Close()
 		k.conn = nil

@@ -8,8 +8,8 @@ import (
 	"github.com/vishvananda/netlink"
 )
 
-// tap is the bridge port of a NIC. It is made here and only lent to libvirt, so
-// its state outlasts the domain's power cycles and the BMC's redefinitions.
+// tap is the bridge port of a NIC. libvirt uses it but does not manage it, so
+// its state survives the domain's power cycles and the BMC's redefinitions.
 type tap struct{ link netlink.Link }
 
 // tapName fills the 15 characters that a link's name may have.

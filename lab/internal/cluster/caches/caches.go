@@ -1,4 +1,4 @@
-// Package caches lists the image caches, and clears them of what no lab needs.
+// Package caches lists the image caches, and removes the entries that no lab uses.
 package caches
 
 import (
@@ -14,7 +14,7 @@ import (
 
 // Machine has the directories that all users share.
 type Machine struct {
-	// Labs is as state.Root, and Store as state.StoreRoot.
+	// Labs and Store are state.Root and state.StoreRoot, except in tests.
 	Labs  string
 	Store cache.Dir
 }
@@ -22,22 +22,22 @@ type Machine struct {
 // ThisMachine returns the real directories.
 func ThisMachine() Machine { return Machine{Labs: state.Root, Store: state.StoreRoot} }
 
-// UnknownSize is that of an entry which this user cannot read all of.
+// UnknownSize is the size of an entry that this user cannot fully read.
 const UnknownSize = -1
 
-// Item is an entry, with what decides its fate.
+// Item is a cache entry, with what Clear needs to decide whether to keep it.
 type Item struct {
 	cache.Entry
 	Bytes int64
 	// UsedBy is empty if nothing uses it.
 	UsedBy string
-	// Newest is set on the last that was built of each name.
+	// Newest is set on the most recent entry of each name.
 	Newest bool
 	// Failure says why Clear could not remove it.
 	Failure string
 }
 
-// Kept says why Clear leaves the item. It is empty if Clear does not.
+// Kept says why Clear keeps the item, or is empty if Clear removes it.
 func (i Item) Kept(keepNewest bool) string {
 	switch {
 	case i.UsedBy != "":
@@ -48,14 +48,14 @@ func (i Item) Kept(keepNewest bool) string {
 	return ""
 }
 
-func command(entry cache.Entry) string {
+func describeProcess(entry cache.Entry) string {
 	if entry.Stage == cache.Partial {
 		return "a running build"
 	}
 	return "a running command"
 }
 
-// List looks at every entry of a cache.
+// List describes every entry of a cache.
 func (m Machine) List(ctx context.Context, dir cache.Dir) ([]Item, error) {
 	entries, err := dir.Entries()
 	if err != nil {
@@ -72,7 +72,7 @@ func (m Machine) List(ctx context.Context, dir cache.Dir) ([]Item, error) {
 		}
 		item := Item{Entry: entry, UsedBy: usedBy(users, entry)}
 		if item.UsedBy == "" && entry.Busy() {
-			item.UsedBy = command(entry)
+			item.UsedBy = describeProcess(entry)
 		}
 		if item.Bytes, err = entry.Size(); err != nil {
 			item.Bytes = UnknownSize
@@ -109,7 +109,7 @@ func (m Machine) remove(item *Item) {
 		return err
 	})
 	if errors.Is(err, cache.ErrBusy) {
-		item.UsedBy = cmp.Or(item.UsedBy, command(item.Entry))
+		item.UsedBy = cmp.Or(item.UsedBy, describeProcess(item.Entry))
 	} else if err != nil {
 		item.Failure = err.Error()
 	}

@@ -15,12 +15,12 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 )
 
-// user is a lab that runs, or may.
+// user is a lab that is running, or might be.
 type user struct {
 	name  string
 	paths []string
-	// doubt says why its paths are not known. It then counts as using everything.
-	doubt string
+	// whyUnknown says why its paths are not known. The lab then counts as using every entry.
+	whyUnknown string
 }
 
 func (m Machine) users() ([]user, error) {
@@ -29,23 +29,23 @@ func (m Machine) users() ([]user, error) {
 		return nil, fmt.Errorf("cannot tell which labs run (%w); run this with sudo", err)
 	}
 	var users []user
-	for _, directory := range directories {
-		if !directory.IsDir() {
+	for _, dir := range directories {
+		if !dir.IsDir() {
 			continue
 		}
-		lab := state.Paths{Name: directory.Name(), Dir: filepath.Join(m.Labs, directory.Name())}
+		lab := state.Paths{Name: dir.Name(), Dir: filepath.Join(m.Labs, dir.Name())}
 		presence, err := lab.Presence()
 		if err != nil {
-			users = append(users, user{name: lab.Name, doubt: "is another user's (they or root can end it with: " + state.Command(lab.Name, "down") + ")"})
+			users = append(users, user{name: lab.Name, whyUnknown: "is another user's (they or root can end it with: " + state.Command(lab.Name, "down") + ")"})
 		}
 		if presence != state.Running {
 			continue
 		}
 		switch spec, err := lab.LoadSpec(); {
 		case errors.Is(err, fs.ErrNotExist):
-			users = append(users, user{name: lab.Name, doubt: "is starting"})
+			users = append(users, user{name: lab.Name, whyUnknown: "is starting"})
 		case err != nil:
-			users = append(users, user{name: lab.Name, doubt: "has an unreadable spec"})
+			users = append(users, user{name: lab.Name, whyUnknown: "has an unreadable spec"})
 		default:
 			users = append(users, user{name: lab.Name, paths: m.pathsOf(spec)})
 		}
@@ -70,8 +70,8 @@ func usedBy(users []user, entry cache.Entry) string {
 	}
 	var labs []string
 	for _, u := range users {
-		if u.doubt != "" {
-			labs = append(labs, fmt.Sprintf("perhaps the lab %q, which %s", u.name, u.doubt))
+		if u.whyUnknown != "" {
+			labs = append(labs, fmt.Sprintf("perhaps the lab %q, which %s", u.name, u.whyUnknown))
 		} else if slices.ContainsFunc(u.paths, func(path string) bool { return within(path, entry.Path) }) {
 			labs = append(labs, fmt.Sprintf("the lab %q", u.name))
 		}
@@ -80,8 +80,8 @@ func usedBy(users []user, entry cache.Entry) string {
 }
 
 // within compares files, not names, since links can lead to one cache by several paths.
-func within(path, directory string) bool {
-	wanted, err := os.Stat(directory)
+func within(path, dir string) bool {
+	wanted, err := os.Stat(dir)
 	for ; err == nil && path != filepath.Dir(path); path = filepath.Dir(path) {
 		if info, err := os.Stat(path); err == nil && os.SameFile(info, wanted) {
 			return true

@@ -23,7 +23,7 @@ import (
 // NewClient returns a client that knows the kinds that the lab works with.
 func NewClient(config *rest.Config) (client.Client, error) { return newClient(config, time.Minute) }
 
-// NewWatcher returns such a client with no limit on a request's time.
+// NewWatcher returns such a client without a request timeout.
 func NewWatcher(config *rest.Config) (client.WithWatch, error) { return newClient(config, 0) }
 
 func newClient(config *rest.Config, timeout time.Duration) (client.WithWatch, error) {
@@ -38,8 +38,8 @@ func newClient(config *rest.Config, timeout time.Duration) (client.WithWatch, er
 	return client.NewWithWatch(config, client.Options{Scheme: scheme})
 }
 
-// Apply applies objects in their order, but each run of CRDs at once: the API
-// server takes a moment over each.
+// Apply applies objects in order. Consecutive CRDs are applied in parallel, because
+// the API server is slow to accept each.
 func Apply(ctx context.Context, c client.Client, objects []*unstructured.Unstructured) error {
 	var crds errgroup.Group
 	for _, object := range objects {

@@ -20,11 +20,11 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
-// controller is one of Cluster API's.
+// controller is one of Cluster API's controllers.
 type controller struct {
 	tool     string
 	provider provider
-	// probe is an object that its webhook defaults or judges.
+	// probe is an object that its webhook defaults or validates.
 	probe string
 }
 
@@ -66,7 +66,7 @@ func (t Target) deployController(ctx context.Context, bin tools.Dir, c controlle
 	if err != nil {
 		return fmt.Errorf("%s: %w; %s", path, err, bin.Remedy())
 	}
-	if err := t.install(ctx, c.provider.enrol(objects, version)); err != nil {
+	if err := t.install(ctx, c.provider.register(objects, version)); err != nil {
 		return err
 	}
 	for _, object := range objects {
@@ -76,7 +76,7 @@ func (t Target) deployController(ctx context.Context, bin tools.Dir, c controlle
 			}
 		}
 	}
-	// A ready pod is not yet behind its Service.
+	// A pod is ready a moment before its Service routes to it.
 	return await(ctx, func(ctx context.Context) error {
 		probe := &unstructured.Unstructured{}
 		if err := yaml.Unmarshal([]byte(c.probe), &probe.Object); err != nil {
@@ -135,7 +135,7 @@ func adaptClusterAPI(manifest []byte, image string) ([]*unstructured.Unstructure
 				container["args"] = slices.DeleteFunc(args, func(arg any) bool { return arg == "--leader-elect" })
 				delete(container, "livenessProbe")
 				if probe := child(container, "readinessProbe"); probe != nil {
-					// Ready within a second of being so, and as slow as before to be unready.
+					// Notice readiness within a second, but still allow 30 seconds of failures.
 					probe["periodSeconds"], probe["failureThreshold"] = int64(1), int64(30)
 				}
 			}

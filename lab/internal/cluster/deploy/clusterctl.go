@@ -19,7 +19,7 @@ const (
 	MoveLabel = clusterctlLabel + "/move"
 )
 
-// Inventory prepares the list in which clusterctl looks up a cluster's providers.
+// Inventory installs the CRD in which clusterctl looks up a cluster's providers.
 func (t Target) Inventory(ctx context.Context, bin tools.Dir) error {
 	manifest, err := os.ReadFile(bin.Path(tools.Manifests(tools.Clusterctl)))
 	if err != nil {
@@ -35,9 +35,9 @@ func (t Target) Inventory(ctx context.Context, bin tools.Dir) error {
 // provider is how clusterctl knows a controller.
 type provider struct{ label, kind, name string }
 
-// enrol makes a provider's objects what clusterctl init would leave: labelled, and
-// with an entry in the inventory.
-func (p provider) enrol(objects []*unstructured.Unstructured, version string) []*unstructured.Unstructured {
+// register labels a provider's objects and adds its inventory entry, as clusterctl
+// init would.
+func (p provider) register(objects []*unstructured.Unstructured, version string) []*unstructured.Unstructured {
 	entry := &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": clusterctlLabel + "/v1alpha3", "kind": "Provider", "providerName": p.name, "type": p.kind, "version": version,
 	}}

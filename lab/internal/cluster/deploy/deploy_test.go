@@ -100,7 +100,7 @@ func TestProviderKeepsItsShippedRestrictions(t *testing.T) {
 	assert.True(t, *deployment.Spec.Template.Spec.SecurityContext.RunAsNonRoot)
 }
 
-func TestAwaitGivesUpWithTheLastRealAnswer(t *testing.T) {
+func TestAwaitTimesOutWithTheLastRealError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		asked := 0
 		err := await(t.Context(), func(ctx context.Context) error {

@@ -17,9 +17,9 @@ import (
 
 // Annotations on the manager's Deployment while it runs a developer's builds.
 const (
-	// shippedSpec is what its spec was before, less the addedFlags.
-	shippedSpec = "b7lab/shipped-spec"
-	// developedWith is the Development.
+	// originalSpec holds the spec to restore, without the addedFlags.
+	originalSpec = "b7lab/shipped-spec"
+	// developedWith holds the Development, as JSON.
 	developedWith = "b7lab/developed-with"
 )
 
@@ -53,9 +53,9 @@ type Development struct {
 	Debug bool
 }
 
-// Develop makes the manager's pod run what directory is offered, and waits until it
-// runs that build. It returns the Deployment.
-func (t Target) Develop(ctx context.Context, how Development, directory reload.Directory, build string) (*appsv1.Deployment, error) {
+// Develop makes the manager's pod run the builds that appear in dir, and waits until
+// it runs the given one. It returns the Deployment.
+func (t Target) Develop(ctx context.Context, mode Development, dir reload.Directory, build string) (*appsv1.Deployment, error) {
 	volume, err := objectyaml.Decode(fmt.Appendf(nil, volumeManifest, reloadVolume, Manager.Namespace, reload.InNode))
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func (t Target) Develop(ctx context.Context, how Development, directory reload.D
 	if err := Apply(ctx, t.Client, volume); err != nil {
 		return nil, err
 	}
-	manager, err := t.changeManager(ctx, func(manager *appsv1.Deployment) error { return develop(manager, &how) })
+	manager, err := t.changeManager(ctx, func(manager *appsv1.Deployment) error { return develop(manager, &mode) })
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func (t Target) Develop(ctx context.Context, how Development, directory reload.D
 			return err
 		}
 		for _, pod := range pods {
-			switch outcome := directory.Outcome(pod.Name); {
+			switch outcome := dir.Outcome(pod.Name); {
 			case !isCurrent(&pod, manager):
 			case outcome.Build != build:
 				return fmt.Errorf("the pod %s does not serve with the new build; see b7lab logs manager", pod.Name)
@@ -88,7 +88,7 @@ func (t Target) Develop(ctx context.Context, how Development, directory reload.D
 		}
 		err = onlyCurrent(pods, manager)
 		if restarts, ok := errors.AsType[permanentError](err); ok {
-			return restarts.error // They are those of earlier builds, or of faults.
+			return restarts.error // Earlier builds or faults may have caused them.
 		}
 		return err
 	})
@@ -103,38 +103,38 @@ func (t Target) StopDeveloping(ctx context.Context) error {
 	return await(ctx, func(ctx context.Context) error { return t.rolledOut(ctx, manager) })
 }
 
-// develop leaves a Deployment that is developed so already as it is, with any edits
-// of the user's. With nil it restores the shipped one.
-func develop(manager *appsv1.Deployment, how *Development) error {
+// develop applies mode to the Deployment, or restores the original if mode is nil. If the
+// mode is already applied it changes nothing, which keeps the user's own edits.
+func develop(manager *appsv1.Deployment, mode *Development) error {
 	wanted := ""
-	if how != nil {
-		wanted = toJSON(how)
+	if mode != nil {
+		wanted = toJSON(mode)
 	}
 	if manager.Annotations[developedWith] == wanted {
 		return nil
 	}
 	added := flagsAdded(manager)
 	replaceFlags(manager, nil)
-	if shipped, ok := manager.Annotations[shippedSpec]; ok {
+	if shipped, ok := manager.Annotations[originalSpec]; ok {
 		manager.Spec = appsv1.DeploymentSpec{}
 		if err := json.Unmarshal([]byte(shipped), &manager.Spec); err != nil {
-			return fmt.Errorf("its annotation %s is damaged (%w); run b7lab down, then b7lab up", shippedSpec, err)
+			return fmt.Errorf("its annotation %s is damaged (%w); run b7lab down, then b7lab up", originalSpec, err)
 		}
 	}
-	delete(manager.Annotations, shippedSpec)
+	delete(manager.Annotations, originalSpec)
 	delete(manager.Annotations, developedWith)
-	if how != nil {
-		metav1.SetMetaDataAnnotation(&manager.ObjectMeta, shippedSpec, toJSON(manager.Spec))
+	if mode != nil {
+		metav1.SetMetaDataAnnotation(&manager.ObjectMeta, originalSpec, toJSON(manager.Spec))
 		metav1.SetMetaDataAnnotation(&manager.ObjectMeta, developedWith, wanted)
-		how.applyTo(&manager.Spec)
+		mode.applyTo(&manager.Spec)
 	}
 	replaceFlags(manager, added)
 	return nil
 }
 
-// applyTo keeps the pod's account and its security settings.
-func (how Development) applyTo(spec *appsv1.DeploymentSpec) {
-	// A manager under Delve holds no lease, so no two may overlap.
+// applyTo keeps the pod's ServiceAccount and security settings.
+func (mode Development) applyTo(spec *appsv1.DeploymentSpec) {
+	// A manager under Delve holds no lease, so the old pod must stop before the new one starts.
 	spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
 	pod := &spec.Template.Spec
 	container := &pod.Containers[0]
@@ -144,12 +144,12 @@ func (how Development) applyTo(spec *appsv1.DeploymentSpec) {
 	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: reloadVolume, MountPath: string(reload.InPod)})
 	container.Command = []string{reload.InPod.Path(reload.RunnerProgram)}
 	container.Args = append(container.Args, "--zap-encoder=console")
-	for _, flag := range how.Flags {
+	for _, flag := range mode.Flags {
 		// The kubelet would take $(NAME) for a variable.
 		container.Args = append(container.Args, strings.ReplaceAll(flag, "$", "$$"))
 	}
-	if how.Debug {
-		// At a breakpoint the manager answers no probe and renews no lease. Delve is large.
+	if mode.Debug {
+		// At a breakpoint the manager answers no probe and renews no lease. Delve needs more memory.
 		spec.Replicas = new(int32(1))
 		container.Command = append(container.Command, reload.DebugFlag)
 		container.Args = append(container.Args, "--leader-elect=false")

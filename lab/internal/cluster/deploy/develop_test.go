@@ -74,7 +74,7 @@ func TestDevelopWaitsForItsOwnBuild(t *testing.T) {
 	}
 }
 
-func TestEarlierRestartsDoNotCountAgainstAMendedBuild(t *testing.T) {
+func TestEarlierRestartsDoNotCountAgainstAFixedBuild(t *testing.T) {
 	directory, manager := reload.Directory(t.TempDir()), managerWith()
 	require.NoError(t, directory.Create())
 	require.NoError(t, os.WriteFile(filepath.Join(directory.Path("outcomes"), "p"), []byte(`{"Build": "new"}`), 0o600))

@@ -23,10 +23,10 @@ import (
 // SimLabel is "true" on a simulated host, and absent from a VM.
 const SimLabel = "b7lab/simulated"
 
-// caSecret holds the authority of every BMC's certificate.
+// caSecret holds the CA of every BMC's certificate.
 const caSecret = "bmc-ca"
 
-// credentialsSuffix follows a host's name in that of its Secret.
+// credentialsSuffix is appended to a host's name to name its Secret.
 const credentialsSuffix = "-bmc"
 
 // Host is a server, as an operator would register it.
@@ -39,7 +39,7 @@ type Host struct {
 }
 
 // RegisterHosts creates the hosts and Secrets that are missing, and waits until
-// the provider has taken on each new host. It changes nothing that exists.
+// each new host is ready. It changes nothing that exists.
 func (t Target) RegisterHosts(ctx context.Context, hosts []Host, bmcCA []byte) error {
 	if len(hosts) == 0 {
 		return nil
@@ -50,12 +50,12 @@ func (t Target) RegisterHosts(ctx context.Context, hosts []Host, bmcCA []byte) e
 	}
 	var mu sync.Mutex
 	var added []*infrav1.PhysicalHost
-	creating, untilFailure := errgroup.WithContext(ctx)
-	creating.SetLimit(registerWidth)
+	creating, groupCtx := errgroup.WithContext(ctx)
+	creating.SetLimit(registerConcurrency)
 	for _, host := range hosts {
 		creating.Go(func() error {
 			for _, object := range host.objects() {
-				created, err := t.create(untilFailure, object)
+				created, err := t.create(groupCtx, object)
 				if err != nil {
 					return err
 				}
@@ -72,17 +72,17 @@ func (t Target) RegisterHosts(ctx context.Context, hosts []Host, bmcCA []byte) e
 		return err
 	}
 	for _, host := range added {
-		if err := await(ctx, func(ctx context.Context) error { return t.enrolled(ctx, host) }); err != nil {
+		if err := await(ctx, func(ctx context.Context) error { return t.hostReady(ctx, host) }); err != nil {
 			return &process.Error{Part: host.Name, Log: t.Log("bmc-" + host.Name), Err: err}
 		}
 	}
 	return nil
 }
 
-// registerWidth is how many hosts are created at a time.
-const registerWidth = 16
+// registerConcurrency is how many hosts are created at a time.
+const registerConcurrency = 16
 
-// create leaves an object that exists as it is.
+// create does nothing if the object exists.
 func (t Target) create(ctx context.Context, object client.Object) (created bool, err error) {
 	if err = t.Client.Create(ctx, object); client.IgnoreAlreadyExists(err) != nil {
 		return false, fmt.Errorf("registering %s: %w", object.GetName(), err)
@@ -112,8 +112,8 @@ func (t Target) Machines(ctx context.Context) (map[string]*infrav1.Beskar7Machin
 	return machines, err
 }
 
-func (t Target) enrolled(ctx context.Context, host *infrav1.PhysicalHost) error {
-	// A waiting machine may claim a host the moment it is Available.
+func (t Target) hostReady(ctx context.Context, host *infrav1.PhysicalHost) error {
+	// Ready, not the state, because a machine may claim a host as soon as it is Available.
 	if err := t.Client.Get(ctx, client.ObjectKeyFromObject(host), host); err != nil || host.Status.Ready {
 		return err
 	}
@@ -157,7 +157,7 @@ func (h Host) object(name string) *infrav1.PhysicalHost {
 	return host
 }
 
-// movable is for Secrets, which no host owns.
+// movable labels a Secret for clusterctl move, since no host owns it.
 func movable(name string) metav1.ObjectMeta {
 	object := named(name)
 	object.Labels = map[string]string{MoveLabel: ""}

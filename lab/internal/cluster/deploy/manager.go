@@ -22,8 +22,8 @@ const ManagerContainer = "manager"
 // addedFlags is an annotation on the Deployment: the flags that SetManagerFlags added, one a line.
 const addedFlags = "b7lab/added-flags"
 
-// SetManagerFlags gives the manager these flags after its own, in place of those
-// of the last call, and waits until only a manager that has them runs.
+// SetManagerFlags gives the manager these flags after its own, replacing those
+// of the previous call, and waits for the rollout.
 func (t Target) SetManagerFlags(ctx context.Context, flags []string) error {
 	manager, err := t.changeManager(ctx, func(manager *appsv1.Deployment) error {
 		replaceFlags(manager, flags)
@@ -64,7 +64,7 @@ func flagsAdded(manager *appsv1.Deployment) []string {
 func replaceFlags(manager *appsv1.Deployment, flags []string) {
 	args := &manager.Spec.Template.Spec.Containers[0].Args
 	for _, flag := range slices.Backward(flagsAdded(manager)) {
-		// The last, since the user may have the same flag.
+		// Remove the last match, since the user may have set the same flag.
 		for i, arg := range slices.Backward(*args) {
 			if arg == flag {
 				*args = slices.Delete(*args, i, i+1)

@@ -85,7 +85,7 @@ func TestSetManagerFlagsWaitsForOnlyNewPods(t *testing.T) {
 	}
 }
 
-func TestAwaitAPIServerSitsOutRefusals(t *testing.T) {
+func TestAwaitAPIServerRetriesRefusedRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		refusals := 3
 		c := interceptor.NewClient(nil, interceptor.Funcs{List: func(context.Context, client.WithWatch, client.ObjectList, ...client.ListOption) error {

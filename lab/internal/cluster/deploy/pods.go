@@ -34,7 +34,7 @@ type Target struct {
 func (t Target) install(ctx context.Context, objects []*unstructured.Unstructured) error {
 	var deployments, others []*unstructured.Unstructured
 	for _, object := range objects {
-		// The inventory's CRD has been served for long by then.
+		// A Provider is applied late too, so that its CRD is served by then.
 		if kind := object.GetKind(); kind == "Deployment" || kind == "Provider" {
 			deployments = append(deployments, object)
 		} else {
@@ -50,7 +50,7 @@ func (t Target) install(ctx context.Context, objects []*unstructured.Unstructure
 	return Apply(ctx, t.Client, deployments)
 }
 
-// maxRestarts spares the user the timeout for a controller that can never start.
+// maxRestarts ends the wait early for a controller that keeps crashing.
 const maxRestarts = 3
 
 // awaitDeployment waits until a Deployment has a ready pod. If it gets none, the
@@ -96,7 +96,7 @@ func (t Target) saveLog(ctx context.Context, pod *corev1.Pod, path string) error
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	var log []byte
-	// A container that has only just been restarted has said nothing yet.
+	// A container that has only just been restarted has an empty log, so read the previous one too.
 	for _, previous := range []bool{true, false} {
 		options := &corev1.PodLogOptions{Previous: previous, TailLines: ptr.To[int64](2000)}
 		part, err := core.Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)

@@ -26,8 +26,8 @@ import (
 // Manager names the provider's Deployment and Service.
 var Manager = client.ObjectKey{Namespace: "capb7-system", Name: "capb7-controller-manager"}
 
-// overlay is all that the lab changes in the shipped manifests, and what any
-// operator would: the image, and the flags that describe the network and the servers.
+// overlay changes only what any operator would change in the shipped manifests:
+// the image, and the flags that describe the network and the servers.
 const overlay = `resources: [config/default]
 images: [{name: beskar7-manager, newName: %s}]
 patches:
@@ -48,7 +48,7 @@ func (t Target) Provider(ctx context.Context, kubectl string, address netip.Addr
 	if err != nil {
 		return err
 	}
-	if err := t.install(ctx, beskar7.enrol(objects, config.DefaultVersion)); err != nil {
+	if err := t.install(ctx, beskar7.register(objects, config.DefaultVersion)); err != nil {
 		return err
 	}
 	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: Manager.Namespace, Name: Manager.Name}}
@@ -67,7 +67,7 @@ func (t Target) UpdateProvider(ctx context.Context, kubectl string, manifests fs
 	if err != nil {
 		return err
 	}
-	return Apply(ctx, t.Client, slices.DeleteFunc(beskar7.enrol(objects, config.DefaultVersion), func(object *unstructured.Unstructured) bool {
+	return Apply(ctx, t.Client, slices.DeleteFunc(beskar7.register(objects, config.DefaultVersion), func(object *unstructured.Unstructured) bool {
 		return object.GetKind() == "Deployment"
 	}))
 }

@@ -45,7 +45,7 @@ var (
 
 // container is an image of one program.
 type container struct {
-	// name is the image's; if it has no tag, it takes the one that kubeadm asks for.
+	// name is the image's name. Without a tag, the name that kubeadm lists is used.
 	name string
 	// tool is the helper file to put at program.
 	tool, program string
@@ -138,7 +138,7 @@ func WriteManager(archive string, bin tools.Dir) error {
 	return ociimage.Image{Name: Manager, Source: bin.Path(tools.Manager), Program: "/manager"}.WriteUncompressed(archive)
 }
 
-// KubernetesVersion returns that of the lab's clusters, as in "v1.34.3".
+// KubernetesVersion returns the version of the lab's clusters, as in "v1.34.3".
 func KubernetesVersion(ctx context.Context, bin tools.Dir) (string, error) {
 	return runKubeadm(ctx, bin, "version", "-o", "short")
 }

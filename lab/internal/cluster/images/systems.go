@@ -42,12 +42,12 @@ func BuildSystems(ctx context.Context, paths state.Paths, spec *state.Spec, repo
 	for _, name := range []string{tools.Kubeadm, tools.Kubelet, tools.Kubectl} {
 		programs[path.Base(name)] = bin.Path(name)
 	}
-	get := func(ctx context.Context, key cache.Key, what string, build func(dir string, place debian.Workplace) error) (string, error) {
+	get := func(ctx context.Context, key cache.Key, what string, build func(dir string, workspace debian.Workspace) error) (string, error) {
 		return cache.Dir(spec.Cache).Get(ctx, key, func(dir string) error {
 			return report.Step(ctx, "Building the "+what+" (once)", func() error {
-				place := debian.Workplace{Scratch: paths.In(key.Name + "-build"), Log: paths.Log(key.Name + "-image")}
-				// Given before the build too, so that the owner can delete what a killed one leaves.
-				return errors.Join(spec.Owner.Give(dir), build(dir, place), spec.Owner.Give(dir), os.RemoveAll(place.Scratch))
+				workspace := debian.Workspace{Scratch: paths.In(key.Name + "-build"), Log: paths.Log(key.Name + "-image")}
+				// The owner gets dir before the build too, and so can delete what a killed build leaves.
+				return errors.Join(spec.Owner.Give(dir), build(dir, workspace), spec.Owner.Give(dir), os.RemoveAll(workspace.Scratch))
 			})
 		})
 	}
@@ -56,8 +56,8 @@ func BuildSystems(ctx context.Context, paths state.Paths, spec *state.Spec, repo
 	builds.Go(func() error {
 		node := debian.System{Suite: nodeSuite, Packages: nodePackages, Recipe: nodeRecipe, Directory: "node", Inputs: maps.Clone(programs)}
 		node.Inputs[path.Base(tools.KindBase)] = bin.Path(tools.KindBase)
-		dir, err := get(ctx, node.Key("node"), "kind node image", func(dir string, place debian.Workplace) error {
-			return node.Bootstrap(ctx, place, filepath.Join(dir, nodeArchive))
+		dir, err := get(ctx, node.Key("node"), "kind node image", func(dir string, workspace debian.Workspace) error {
+			return node.Bootstrap(ctx, workspace, filepath.Join(dir, nodeArchive))
 		})
 		spec.Images.Node = filepath.Join(dir, nodeArchive)
 		return err
@@ -67,8 +67,8 @@ func BuildSystems(ctx context.Context, paths state.Paths, spec *state.Spec, repo
 			Programs: programs, BootTools: spec.Images.BootTools, Archives: spec.Preload,
 			ArchiveSets: []string{spec.Images.Kubernetes, spec.Images.DNS},
 		}
-		dir, err := get(ctx, recipe.Key(), "kubeadm OS image", func(dir string, place debian.Workplace) error {
-			return recipe.Write(ctx, dir, place)
+		dir, err := get(ctx, recipe.Key(), "kubeadm OS image", func(dir string, workspace debian.Workspace) error {
+			return recipe.Write(ctx, dir, workspace)
 		})
 		spec.Images.Kubeadm = filepath.Join(dir, kubeadm.ImageFile)
 		return err

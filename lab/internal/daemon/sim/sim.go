@@ -83,7 +83,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		Dial:  s.dialer.DialContext, Lease: config.Lease, Write: s.write, Disk: s.startDisk, Console: config.Console.Println,
 	})
 	context.AfterFunc(ctx, s.KillBMC)
-	return s, s.ReviveBMC(ctx)
+	return s, s.StartBMC(ctx)
 }
 
 func (s *Server) onPower(source string) {
@@ -145,7 +145,7 @@ func (s *Server) KillBMC() {
 	}
 }
 
-func (s *Server) ReviveBMC(ctx context.Context) (err error) {
+func (s *Server) StartBMC(ctx context.Context) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.listener != nil {

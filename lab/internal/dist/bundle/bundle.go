@@ -57,7 +57,7 @@ func Collect(bin tools.Dir) (Bundle, error) {
 	return b, nil
 }
 
-// sink takes a bundle's entries, each directory before what it holds.
+// sink receives a bundle's entries, each directory before what it holds.
 type sink interface {
 	directory(name string) error
 	link(name, target string) error
@@ -67,13 +67,13 @@ type sink interface {
 // writeTo puts the files below the directory top.
 func (b Bundle) writeTo(ctx context.Context, out sink, top string) error {
 	made := map[string]bool{".": true}
-	var makeDirectory func(name string) error
-	makeDirectory = func(name string) error {
+	var mkdir func(name string) error
+	mkdir = func(name string) error {
 		if made[name] {
 			return nil
 		}
 		made[name] = true
-		if err := makeDirectory(path.Dir(name)); err != nil {
+		if err := mkdir(path.Dir(name)); err != nil {
 			return err
 		}
 		return out.directory(name)
@@ -83,7 +83,7 @@ func (b Bundle) writeTo(ctx context.Context, out sink, top string) error {
 			return context.Cause(ctx)
 		}
 		full := path.Join(top, name)
-		if err := makeDirectory(path.Dir(full)); err != nil {
+		if err := mkdir(path.Dir(full)); err != nil {
 			return err
 		}
 		if err := b[name].writeTo(out, full); err != nil {

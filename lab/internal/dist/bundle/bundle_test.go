@@ -37,7 +37,7 @@ func read(t *testing.T, path string) string {
 	return string(content)
 }
 
-func TestAnInstallOutlastsItsCheckoutAndAMove(t *testing.T) {
+func TestAnInstallSurvivesItsCheckoutAndAMove(t *testing.T) {
 	b, bin := collected(t)
 	first, moved := filepath.Join(t.TempDir(), "my prefix"), Prefix(filepath.Join(t.TempDir(), "moved"))
 	require.NoError(t, b.Install(t.Context(), Prefix(first)))

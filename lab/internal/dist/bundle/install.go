@@ -15,8 +15,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
-// Install puts the bundle in place of any earlier install, which stays whole
-// until the new one is.
+// Install replaces any earlier install, which stays intact until the new one is complete.
 func (b Bundle) Install(ctx context.Context, p Prefix) error {
 	if err := p.Check(); err != nil {
 		return err
@@ -30,7 +29,7 @@ func (b Bundle) Install(ctx context.Context, p Prefix) error {
 
 func (b Bundle) install(ctx context.Context, p Prefix) error {
 	lib := filepath.Dir(p.Lib())
-	if err := errors.Join(makeDirectories(lib), makeDirectories(filepath.Dir(p.Command()))); err != nil {
+	if err := errors.Join(mkdirAll(lib), mkdirAll(filepath.Dir(p.Command()))); err != nil {
 		return err
 	}
 	return staging.In(filepath.Join(lib, ".b7lab.partial"), "install", func(scratch string) error {
@@ -48,7 +47,7 @@ func (b Bundle) install(ctx context.Context, p Prefix) error {
 }
 
 func (p Prefix) link() error {
-	// From a bin that is itself a link, ".." is not the prefix.
+	// If bin is a symbolic link, bin/.. is not the prefix.
 	bin, err := filepath.EvalSymlinks(filepath.Dir(p.Command()))
 	if err != nil {
 		return err
@@ -65,33 +64,33 @@ func (p Prefix) link() error {
 }
 
 // flush is quicker than a sync of each of a few thousand files.
-func flush(directory string) error {
-	file, err := os.Open(directory)
+func flush(dir string) error {
+	file, err := os.Open(dir)
 	if err != nil {
 		return err
 	}
 	return errors.Join(unix.Syncfs(int(file.Fd())), file.Close())
 }
 
-// makeDirectories is os.MkdirAll without the umask.
-func makeDirectories(directory string) error {
-	if _, err := os.Stat(directory); !errors.Is(err, fs.ErrNotExist) {
+// mkdirAll is os.MkdirAll without the umask.
+func mkdirAll(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := makeDirectories(filepath.Dir(directory)); err != nil {
+	if err := mkdirAll(filepath.Dir(dir)); err != nil {
 		return err
 	}
-	if err := os.Mkdir(directory, 0o755); err != nil {
+	if err := os.Mkdir(dir, 0o755); err != nil {
 		return err
 	}
-	return os.Chmod(directory, 0o755)
+	return os.Chmod(dir, 0o755)
 }
 
 // disk is a sink below a directory.
 type disk string
 
 func (d disk) path(name string) string        { return filepath.Join(string(d), name) }
-func (d disk) directory(name string) error    { return makeDirectories(d.path(name)) }
+func (d disk) directory(name string) error    { return mkdirAll(d.path(name)) }
 func (d disk) link(name, target string) error { return os.Symlink(target, d.path(name)) }
 
 func (d disk) file(name string, mode fs.FileMode, _ int64, content io.Reader) error {

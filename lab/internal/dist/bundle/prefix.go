@@ -23,7 +23,7 @@ type Prefix string
 
 // ParsePrefix joins the values of make's PREFIX and DESTDIR, which may be empty.
 func ParsePrefix(prefix, destDir string) (Prefix, error) {
-	directory, err := absolute(cmp.Or(prefix, DefaultPrefix))
+	dir, err := absolute(cmp.Or(prefix, DefaultPrefix))
 	if err != nil {
 		return "", fmt.Errorf("PREFIX: %w", err)
 	}
@@ -32,20 +32,20 @@ func ParsePrefix(prefix, destDir string) (Prefix, error) {
 			return "", fmt.Errorf("DESTDIR: %w", err)
 		}
 	}
-	return Prefix(filepath.Join(destDir, directory)), nil
+	return Prefix(filepath.Join(destDir, dir)), nil
 }
 
 // absolute expands a leading ~, as not every shell does after "PREFIX=".
-func absolute(directory string) (string, error) {
-	first, rest, _ := strings.Cut(directory, "/")
+func absolute(dir string) (string, error) {
+	first, rest, _ := strings.Cut(dir, "/")
 	if name, found := strings.CutPrefix(first, "~"); found {
 		home, err := homeOf(name)
 		if err != nil {
 			return "", fmt.Errorf("cannot tell where %s is (%w); write the path in full", first, err)
 		}
-		directory = filepath.Join(home, rest)
+		dir = filepath.Join(home, rest)
 	}
-	return filepath.Abs(directory)
+	return filepath.Abs(dir)
 }
 
 func homeOf(name string) (string, error) {
@@ -65,24 +65,24 @@ func (p Prefix) Lib() string { return filepath.Join(string(p), libDir) }
 // Command returns the path of the link to b7lab.
 func (p Prefix) Command() string { return filepath.Join(string(p), command) }
 
-// Check refuses a prefix in which an install would fail, or destroy what is not
-// ours. Its error wraps fs.ErrPermission if root could do better.
+// Check rejects a prefix in which an install would fail, or destroy what is not
+// ours. Its error wraps fs.ErrPermission if the install could succeed as root.
 func (p Prefix) Check() error {
-	const remedy = "move it away, or choose another PREFIX"
+	const hint = "move it away, or choose another PREFIX"
 	if info, err := os.Lstat(p.Lib()); err == nil {
 		entries, err := os.ReadDir(p.Lib())
 		if errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 		if !info.IsDir() || len(entries) > 0 && !tools.Dir(p.Lib()).Installed() {
-			return fmt.Errorf("%s is not a directory that `make install` made; %s", p.Lib(), remedy)
+			return fmt.Errorf("%s is not a directory that `make install` made; %s", p.Lib(), hint)
 		}
 	}
 	if info, err := os.Lstat(p.Command()); err == nil && info.Mode()&fs.ModeSymlink == 0 {
-		return fmt.Errorf("%s is not a link that `make install` made; %s", p.Command(), remedy)
+		return fmt.Errorf("%s is not a link that `make install` made; %s", p.Command(), hint)
 	}
-	for _, directory := range []string{filepath.Dir(p.Command()), filepath.Dir(p.Lib()), p.Lib()} {
-		if err := writable(directory); err != nil {
+	for _, dir := range []string{filepath.Dir(p.Command()), filepath.Dir(p.Lib()), p.Lib()} {
+		if err := writable(dir); err != nil {
 			return err
 		}
 	}
@@ -90,14 +90,14 @@ func (p Prefix) Check() error {
 }
 
 // writable checks a directory, or the nearest parent of one that is not there yet.
-func writable(directory string) error {
-	// The slash has a file refused.
-	err := unix.Access(directory+"/", unix.W_OK|unix.X_OK)
-	if errors.Is(err, fs.ErrNotExist) && directory != "/" {
-		return writable(filepath.Dir(directory))
+func writable(dir string) error {
+	// With the slash, a regular file fails the check.
+	err := unix.Access(dir+"/", unix.W_OK|unix.X_OK)
+	if errors.Is(err, fs.ErrNotExist) && dir != "/" {
+		return writable(filepath.Dir(dir))
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write to %s (%w); choose another PREFIX", directory, err)
+		return fmt.Errorf("cannot write to %s (%w); choose another PREFIX", dir, err)
 	}
 	return nil
 }

@@ -15,8 +15,8 @@ import (
 // which keeps to the stable ABI, and two that do without their compiled parts.
 var pythons = []string{"python3.11", "python3.12", "python3.13", "python3.14"}
 
-// addSushy adds an environment with the packages of the checkout's. That one's
-// scripts and settings name the checkout, and only one version of Python finds them.
+// addSushy builds a new virtual environment around the checkout's Python packages. The
+// checkout's own contains absolute paths, and works with only one version of Python.
 func (b Bundle) addSushy(bin tools.Dir) error {
 	files := os.DirFS(string(bin))
 	found, err := fs.Glob(files, tools.Sushy+"/lib/python3*/site-packages")

@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-const patience = 2 * time.Minute
+const timeout = 2 * time.Minute
 
 // management is a real API server on loopback, and the real clusterctl set up for it.
 type management struct {
@@ -37,14 +37,14 @@ func startManagement(t *testing.T) management {
 	require.NoError(t, err)
 	capi := strings.TrimSpace(string(out))
 
-	apiServer := &envtest.APIServer{Path: mortal(t, "kube-apiserver")}
+	apiServer := &envtest.APIServer{Path: killedWithTest(t, "kube-apiserver")}
 	apiServer.Address = "127.0.0.1"
 	// Left alone, it looks for a default route and advertises that interface.
 	apiServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
 		Set("service-cluster-ip-range", "127.0.1.0/24")
 	server := &envtest.Environment{
 		UseExistingCluster: new(false),
-		ControlPlane:       envtest.ControlPlane{APIServer: apiServer, Etcd: &envtest.Etcd{Path: mortal(t, "etcd")}},
+		ControlPlane:       envtest.ControlPlane{APIServer: apiServer, Etcd: &envtest.Etcd{Path: killedWithTest(t, "etcd")}},
 		// clusterctl installs no cert-manager where it can create these two kinds.
 		CRDs: []*apiextensionsv1.CustomResourceDefinition{certManagerKind("Issuer"), certManagerKind("Certificate")},
 		CRDDirectoryPaths: []string{
@@ -54,16 +54,16 @@ func startManagement(t *testing.T) management {
 			capi + "/bootstrap/kubeadm/config/crd/bases/bootstrap.cluster.x-k8s.io_kubeadmconfigtemplates.yaml",
 			capi + "/controlplane/kubeadm/config/crd/bases",
 		},
-		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: patience},
+		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: timeout},
 		ErrorIfCRDPathMissing:    true,
-		ControlPlaneStartTimeout: patience,
-		ControlPlaneStopTimeout:  patience,
+		ControlPlaneStartTimeout: timeout,
+		ControlPlaneStopTimeout:  timeout,
 	}
 	t.Cleanup(func() { assert.NoError(t, server.Stop()) })
 	rest, err := server.Start()
 	require.NoError(t, err)
 
-	m := management{home: directoryOf(t, map[string]string{
+	m := management{home: dirWith(t, map[string]string{
 		"kubeconfig": string(server.KubeConfig),
 		// A core provider is all that clusterctl demands beside ours.
 		"cluster-api/v1.0.0/components.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: capi-system}}",
@@ -84,8 +84,8 @@ func (m management) configure(t *testing.T, releaseConfig string) {
 		m.home+"/cluster-api/v1.0.0/components.yaml", m.home+"/cert-manager/v1.0.0/absent.yaml"), 0o600))
 }
 
-// mortal returns a command that runs a server and ends it when the test process dies.
-func mortal(t *testing.T, name string) string {
+// killedWithTest returns a command that runs a server and ends it when the test process dies.
+func killedWithTest(t *testing.T, name string) string {
 	t.Helper()
 	wrapper := filepath.Join(t.TempDir(), name)
 	require.NoError(t, os.Symlink(tool(t, name), wrapper+".real"))
@@ -113,16 +113,16 @@ func certManagerKind(kind string) *apiextensionsv1.CustomResourceDefinition {
 // clusterctl runs it with the given variables and none of the user's, and returns its output.
 func (m management) clusterctl(t *testing.T, variables []string, args string) []byte {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, tool(t, "clusterctl"), append(strings.Fields(args), "--config", m.config)...)
 	cmd.Env = append([]string{
 		"CLUSTERCTL_DISABLE_VERSIONCHECK=true", "GOPROXY=off",
 		"HOME=" + m.home, "XDG_CONFIG_HOME=" + m.home, "KUBECONFIG=" + filepath.Join(m.home, "kubeconfig"),
 	}, variables...)
-	var complaint bytes.Buffer
-	cmd.Stderr = &complaint
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
-	require.NoError(t, err, "clusterctl %s: %s", args, &complaint)
+	require.NoError(t, err, "clusterctl %s: %s", args, &stderr)
 	return output
 }

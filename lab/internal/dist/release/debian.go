@@ -24,7 +24,7 @@ func (u unpacked) read(name string) ([]byte, error) {
 	return io.ReadAll(file)
 }
 
-// find returns the names that match a pattern, sorted: one at least.
+// find returns the names that match a pattern, sorted. No match is an error.
 func (u unpacked) find(pattern string) ([]string, error) {
 	names, err := fs.Glob(os.DirFS(string(u)), pattern)
 	if err == nil && len(names) == 0 {
@@ -67,7 +67,7 @@ var (
 	signedFrom = regexp.MustCompile(`^.*\s+\* Sign kernel from (\S+) (\S+)`)
 )
 
-// changelogHead is more than the first lines of a changelog take.
+// changelogHead is enough bytes for the first lines of a changelog.
 const changelogHead = 1024
 
 func (u unpacked) origin() (origin, error) {

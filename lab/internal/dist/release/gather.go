@@ -52,15 +52,15 @@ func (in *Inputs) fetch(ctx context.Context, c cache.Dir) (err error) {
 // checkProgram refuses a program that could not start in the release's images,
 // which are for x86-64 and have no C library.
 func checkProgram(path string) error {
-	const remedy = "run `make release` on x86-64 Linux, which builds it"
+	const hint = "run `make release` on x86-64 Linux, which builds it"
 	program, err := elf.Open(path)
 	if err != nil {
-		return fmt.Errorf("cannot use %s (%w); %s", path, err, remedy)
+		return fmt.Errorf("cannot use %s (%w); %s", path, err, hint)
 	}
 	defer program.Close()
 	needsLoader := slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
 	if needsLoader || program.Machine != elf.EM_X86_64 {
-		return fmt.Errorf("%s is not a static x86-64 program; %s", path, remedy)
+		return fmt.Errorf("%s is not a static x86-64 program; %s", path, hint)
 	}
 	return nil
 }

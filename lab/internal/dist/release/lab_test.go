@@ -19,7 +19,7 @@ func TestTheLabsTarball(t *testing.T) {
 	name, err := ParseName("v1.2.3", "")
 	require.NoError(t, err)
 	root, bin := t.TempDir(), bundletest.Bin(t)
-	in := Inputs{Licences: directoryOf(t, map[string]string{"usr/share/common-licenses/Apache-2.0": "Apache's terms"})}
+	in := Inputs{Licences: dirWith(t, map[string]string{"usr/share/common-licenses/Apache-2.0": "Apache's terms"})}
 	link := func(_ context.Context, name Name, path string) error {
 		return os.WriteFile(path, []byte("b7lab "+name.version), 0o700)
 	}

@@ -24,7 +24,7 @@ tools/sushy has these Python packages. Each one's .dist-info directory has its l
 
 `
 
-// projects are the makers of the lab's files. The first file has the version.
+// projects are the upstream projects of the lab's files. The first file gives the version.
 var projects = []struct {
 	name, source string
 	files        []string
@@ -52,7 +52,7 @@ func labNotices(all bundle.Bundle, bin tools.Dir, in Inputs) ([]byte, error) {
 	}
 	text = append(text, pythonNoticesIntro...)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		// Set-up keeps a record of all that it fetches.
+		// Every file that make setup fetched has a version record.
 		if _, fetched := all[tools.Record(name)]; fetched && !slices.Contains(credited, name) {
 			return nil, fmt.Errorf("the notices do not say whose %s is; add it to lab/internal/dist/release/labnotices.go", name)
 		}

@@ -40,15 +40,15 @@ func templates() (files, error) {
 const (
 	// maxSeries is the highest major or minor version that metadata.yaml can hold.
 	maxSeries = math.MaxInt32
-	// earlierSeries is how many minor versions back an upgrade may start.
-	earlierSeries = 20
+	// upgradeSeries is how many minor versions back an upgrade may start.
+	upgradeSeries = 20
 )
 
-// metadata names the contract of the release's series. It names those before it
-// too, because clusterctl upgrade looks the installed one up in the newest file.
+// metadata names the contract of the release's series. It lists earlier series
+// too, because clusterctl upgrade looks up the installed one in the newest file.
 func metadata(name Name) []byte {
 	text := []byte("apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3\nkind: Metadata\nreleaseSeries:\n")
-	for back := range min(name.minor, earlierSeries) + 1 {
+	for back := range min(name.minor, upgradeSeries) + 1 {
 		text = fmt.Appendf(text, "  - {major: %d, minor: %d, contract: %s}\n", name.major, name.minor-back, clusterv1.GroupVersion.Version)
 	}
 	return text

@@ -24,7 +24,7 @@ const (
 	maxRepository = 255
 )
 
-// repositoryName has a registry, without which podman and containerd would each
+// repositoryName requires a registry, without which podman and containerd would each
 // assume their own.
 var repositoryName = func() *regexp.Regexp {
 	const (

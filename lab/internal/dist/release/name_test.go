@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestNamesThatServe(t *testing.T) {
+func TestValidNames(t *testing.T) {
 	for _, c := range []struct{ version, repository, image string }{
 		{"", "", "localhost/beskar7-manager:" + DefaultVersion},
 		{" v1.2.3\r\n", " registry.example.com/a/b_c ", "registry.example.com/a/b_c:v1.2.3"},
@@ -20,8 +20,8 @@ func TestNamesThatServe(t *testing.T) {
 	}
 }
 
-func TestBadNamesAreRefusedWithTheRemedy(t *testing.T) {
-	for remedy, versions := range map[string][]string{
+func TestBadNamesAreRejectedWithAHint(t *testing.T) {
+	for hint, versions := range map[string][]string{
 		"like v1.2.3":    {"1.2.3", "v1.2", "v01.2.3", "latest", "v1.2.3/../..", "v1.2.3 v2", "$(VERSION)", "v 1.2.3"},
 		"use no +":       {"v1.2.3+build"},
 		"128 characters": {"v1.2.3-" + strings.Repeat("a", 128)},
@@ -29,7 +29,7 @@ func TestBadNamesAreRefusedWithTheRemedy(t *testing.T) {
 	} {
 		for _, version := range versions {
 			_, err := ParseName(version, "")
-			assert.ErrorContains(t, err, remedy, version)
+			assert.ErrorContains(t, err, hint, version)
 		}
 	}
 	for _, repository := range []string{

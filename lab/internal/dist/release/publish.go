@@ -9,7 +9,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/staging"
 )
 
-// publish gives directory exactly these files, and has root's configuration name it.
+// publish gives directory exactly these files, and points the clusterctl configuration in root at it.
 func publish(ctx context.Context, root, directory string, all files) error {
 	if err := os.MkdirAll(filepath.Dir(directory), 0o755); err != nil {
 		return err

@@ -16,8 +16,8 @@ import (
 
 const (
 	providerName = "beskar7"
-	// providerDirectory is the name that clusterctl demands of the versions' directory.
-	providerDirectory = "infrastructure-" + providerName
+	// providerDir is the name that clusterctl requires for the directory of versions.
+	providerDir = "infrastructure-" + providerName
 
 	componentsFile = "infrastructure-components.yaml"
 	// ConfigFile is the configuration for clusterctl, beside the repository.
@@ -49,7 +49,7 @@ func Write(ctx context.Context, root string, name Name, in Inputs) (directory st
 	if root, err = filepath.Abs(root); err != nil {
 		return "", err
 	}
-	directory = filepath.Join(root, providerDirectory, name.version)
+	directory = filepath.Join(root, providerDir, name.version)
 	if err := publish(ctx, root, directory, all); err != nil {
 		return "", fmt.Errorf("cannot write the release; see that %s is yours and has room: %w", root, err)
 	}

@@ -32,7 +32,7 @@ func tool(t *testing.T, name string) string {
 	return path
 }
 
-func directoryOf(t *testing.T, contents map[string]string) string {
+func dirWith(t *testing.T, contents map[string]string) string {
 	t.Helper()
 	tree, dir := fstest.MapFS{}, t.TempDir()
 	for file, content := range contents {
@@ -53,26 +53,26 @@ func directoryOf(t *testing.T, contents map[string]string) string {
 // smallInputs are laid out like the real ones.
 func smallInputs(t *testing.T) Inputs {
 	t.Helper()
-	built := directoryOf(t, map[string]string{"manager": "the manager", "vmlinuz": "the kernel", "initrd.img": "the ramdisk"})
+	built := dirWith(t, map[string]string{"manager": "the manager", "vmlinuz": "the kernel", "initrd.img": "the ramdisk"})
 	return Inputs{
 		Kubectl: tool(t, "kubectl"), Manager: filepath.Join(built, "manager"), Inspector: built,
-		Kernel: directoryOf(t, map[string]string{
+		Kernel: dirWith(t, map[string]string{
 			"usr/share/doc/linux-image-6/changelog.gz": "linux-signed-amd64 (6.1+1) stable; urgency=high\n\n  * Sign kernel from linux 6.1-1\n",
 			"usr/share/doc/linux-image-6/copyright":    "Kernel terms: see /usr/share/common-licenses/GPL-2.\n",
 		}),
-		IPXE: directoryOf(t, map[string]string{
+		IPXE: dirWith(t, map[string]string{
 			"usr/lib/ipxe/ipxe.pxe": "for BIOS", "usr/lib/ipxe/snponly.efi": "for UEFI",
 			"usr/share/doc/ipxe/changelog.Debian.gz": "ipxe (1.21+dfsg-1) unstable; urgency=medium\n",
 			"usr/share/doc/ipxe/changelog.gz":        "Upstream's news\n",
 			"usr/share/doc/ipxe/copyright":           "iPXE terms\n",
 		}),
-		CARoots: directoryOf(t, map[string]string{
+		CARoots: dirWith(t, map[string]string{
 			"usr/share/ca-certificates/mozilla/B.crt":    "root B\n",
 			"usr/share/ca-certificates/mozilla/A.crt":    "root A",
 			"usr/share/doc/ca-certificates/changelog.gz": "ca-certificates (2025) unstable; urgency=medium\n",
 			"usr/share/doc/ca-certificates/copyright":    "Root terms\n",
 		}),
-		Licences: directoryOf(t, map[string]string{"usr/share/common-licenses/GPL-2": "All of the GPL\n", "usr/share/common-licenses/BSD": "Unused\n"}),
+		Licences: dirWith(t, map[string]string{"usr/share/common-licenses/GPL-2": "All of the GPL\n", "usr/share/common-licenses/BSD": "Unused\n"}),
 	}
 }
 
@@ -149,7 +149,7 @@ func TestWhatAReleaseHolds(t *testing.T) {
 }
 
 func TestPublishingReplacesOnlyItsOwnVersion(t *testing.T) {
-	root := directoryOf(t, map[string]string{"p/v1/kept": "1", "p/v2/stale": "2", ".partial/new/file": "of a killed run"})
+	root := dirWith(t, map[string]string{"p/v1/kept": "1", "p/v2/stale": "2", ".partial/new/file": "of a killed run"})
 	require.NoError(t, publish(t.Context(), root, filepath.Join(root, "p", "v2"), files{"file": []byte("3")}))
 	assert.Equal(t, map[string]string{"kept": "1"}, contents(t, filepath.Join(root, "p", "v1")))
 	assert.Equal(t, map[string]string{"file": "3"}, contents(t, filepath.Join(root, "p", "v2")))
@@ -158,7 +158,7 @@ func TestPublishingReplacesOnlyItsOwnVersion(t *testing.T) {
 }
 
 func TestPublishingThatFailsChangesNothing(t *testing.T) {
-	root := directoryOf(t, map[string]string{"p/v1/file": "old", ConfigFile: "old"})
+	root := dirWith(t, map[string]string{"p/v1/file": "old", ConfigFile: "old"})
 	directory, next := filepath.Join(root, "p", "v1"), files{"file": []byte("new")}
 
 	assert.ErrorIs(t, publish(t.Context(), root, directory, files{"file": nil, "no/directory": nil}), os.ErrNotExist)
@@ -178,13 +178,13 @@ func TestPublishingThatFailsChangesNothing(t *testing.T) {
 }
 
 func TestADamagedPackageIsNamed(t *testing.T) {
-	outside := directoryOf(t, map[string]string{"root.crt": "the host's"})
-	linked := directoryOf(t, map[string]string{"usr/share/ca-certificates/mozilla/A.crt": "root A"})
+	outside := dirWith(t, map[string]string{"root.crt": "the host's"})
+	linked := dirWith(t, map[string]string{"usr/share/ca-certificates/mozilla/A.crt": "root A"})
 	require.NoError(t, os.Symlink(filepath.Join(outside, "root.crt"), filepath.Join(linked, "usr/share/ca-certificates/mozilla/B.crt")))
 	for _, dir := range []string{linked, t.TempDir()} {
 		_, err := unpacked(dir).caBundle()
 		assert.ErrorContains(t, err, dir+" is not as expected")
 	}
-	_, err := unpacked(directoryOf(t, map[string]string{"usr/share/doc/a/changelog.gz": "News"})).origin()
+	_, err := unpacked(dirWith(t, map[string]string{"usr/share/doc/a/changelog.gz": "News"})).origin()
 	assert.ErrorContains(t, err, "names no version")
 }

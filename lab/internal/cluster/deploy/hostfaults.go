@@ -15,11 +15,11 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
 
-// probeAnnotation, on a host's Secret, means nothing to the provider. Any change
-// to that Secret brings a probe.
+// probeAnnotation, on a host's Secret, has no meaning of its own. The provider
+// probes the BMC after any change to that Secret.
 const probeAnnotation = "b7lab/probe-requested"
 
-// Probe has the provider look at the BMC of one of the lab's hosts now.
+// Probe makes the provider probe the BMC of one of the lab's hosts now.
 func (t Target) Probe(ctx context.Context, host string) error {
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, probeAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
 	secret := &corev1.Secret{ObjectMeta: named(host + credentialsSuffix)}
@@ -54,7 +54,7 @@ func (t Target) DeleteHost(ctx context.Context, name string) error {
 	return await(ctx, func(ctx context.Context) error {
 		err := t.Client.Get(ctx, client.ObjectKeyFromObject(host), host)
 		if err == nil {
-			return fmt.Errorf("the provider has not let go of %s; is it paused?", name)
+			return fmt.Errorf("the provider has not removed its finalizer from %s; is it paused?", name)
 		}
 		return client.IgnoreNotFound(err)
 	})
