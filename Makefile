@@ -129,7 +129,7 @@ RACE := -race -gcflags=all=-dwarf=false
 NO_RACE := ./api/... ./scripts/... \
 	./provider/cmd/reference \
 	$(addprefix ./provider/internal/,bmc/access controller/cluster custody/identity lifecycle run/handoff server/bootscript) \
-	$(addprefix ./inspector-image/internal/,agent cidata content deploy hardware partition uefi) \
+	$(addprefix ./inspector-image/internal/,agent cidata deploy diskscan hardware partition uefi) \
 	$(addprefix ./lab/cmd/internal/,scenario scenario/chaos scenario/inventory scenario/report tilt) \
 	$(addprefix ./lab/internal/,cluster/caches config/... dist/... support workstation/doctor)
 TESTED := go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}'

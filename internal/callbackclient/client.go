@@ -40,13 +40,13 @@ var errTooLarge = fmt.Errorf("the answer is larger than %d MiB", maxBodySize>>20
 type Options struct {
 	// Dial replaces the default dialer, for a host with an address of its own.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Logf is told why a call is about to be repeated. It never gets a secret.
+	// Logf logs why a call is retried. It never receives a secret.
 	Logf func(format string, args ...any)
 }
 
-// Client calls the routes of one host. It trusts only that host's CA, uses no
-// proxy and follows no redirect, so the token goes to the manager alone. Each
-// call outlasts outages, but not beskar7.timeout.
+// Client calls the routes of one host. It trusts only that host's CA, uses no proxy and
+// follows no redirect, so the token goes only to the manager. Each call is retried until
+// beskar7.timeout.
 type Client struct {
 	params wire.Params
 	http   *http.Client
@@ -147,7 +147,7 @@ func (c *Client) call(ctx context.Context, method string, route wire.Route, body
 	var delay time.Duration
 	backoff := wait.Backoff{Duration: firstBackoff, Factor: 2, Cap: maxBackoff, Steps: math.MaxInt}
 	interrupted := wait.DelayFunc(func() time.Duration { return delay }).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		if answer, err = c.send(ctx, method, route, body); err == nil || !passing(err) {
+		if answer, err = c.send(ctx, method, route, body); err == nil || !isTransient(err) {
 			return true, nil
 		}
 		if ctx.Err() == nil {
@@ -204,8 +204,8 @@ func (e StatusError) Error() string {
 	return text
 }
 
-// passing reports whether the same request could succeed later.
-func passing(err error) bool {
+// isTransient reports whether the same request could succeed later.
+func isTransient(err error) bool {
 	if status, ok := errors.AsType[StatusError](err); ok {
 		return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
 	}

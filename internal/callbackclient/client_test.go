@@ -66,15 +66,15 @@ func check(t *testing.T, exchanges map[string]exchange, call func(*testing.T, *s
 
 func TestRetries(t *testing.T) {
 	check(t, map[string]exchange{
-		"passing faults":  {script{hangUp, status(408), status(429), status(500), status(202)}, []float64{0, 0.5, 1.5, 3.5, 7.5}, ""},
-		"long outage":     {append(slices.Repeat(script{hangUp}, 9), status(202)), []float64{0, 0.5, 1.5, 3.5, 7.5, 12.5, 17.5, 22.5, 27.5, 32.5}, ""},
-		"lasting outage":  {script{status(503)}, []float64{0, 0.5, 1.5, 3.5, 7.5, 12.5, 17.5, 22.5, 27.5, 32.5, 37.5}, "gave up after 40s: the manager answered 503"},
-		"down, then hung": {script{status(503), hang}, []float64{0, 0.5, 31.5}, "gave up after 40s"},
-		"hung server":     {script{hang, status(202)}, []float64{0, 30.5}, ""},
-		"bad token":       {script{status(401)}, []float64{0}, "the token has expired or the host was released"},
-		"forbidden":       {script{status(403)}, []float64{0}, "403"},
-		"no such route":   {script{status(404)}, []float64{0}, "404"},
-		"redirect":        {script{status(307)}, []float64{0}, "307"},
+		"transient errors": {script{disconnect, status(408), status(429), status(500), status(202)}, []float64{0, 0.5, 1.5, 3.5, 7.5}, ""},
+		"long outage":      {append(slices.Repeat(script{disconnect}, 9), status(202)), []float64{0, 0.5, 1.5, 3.5, 7.5, 12.5, 17.5, 22.5, 27.5, 32.5}, ""},
+		"lasting outage":   {script{status(503)}, []float64{0, 0.5, 1.5, 3.5, 7.5, 12.5, 17.5, 22.5, 27.5, 32.5, 37.5}, "gave up after 40s: the manager answered 503"},
+		"down, then hung":  {script{status(503), hang}, []float64{0, 0.5, 31.5}, "gave up after 40s"},
+		"hung server":      {script{hang, status(202)}, []float64{0, 30.5}, ""},
+		"bad token":        {script{status(401)}, []float64{0}, "the token has expired or the host was released"},
+		"forbidden":        {script{status(403)}, []float64{0}, "403"},
+		"no such route":    {script{status(404)}, []float64{0}, "404"},
+		"redirect":         {script{status(307)}, []float64{0}, "307"},
 	}, func(t *testing.T, s *server) error {
 		s.params.Timeout = 40 * time.Second
 		return s.client(t).Provisioned(t.Context())

@@ -135,4 +135,4 @@ func data(body string) http.HandlerFunc {
 
 func hang(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 
-func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+func disconnect(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }

@@ -1,4 +1,4 @@
-// Package diskformat names the files that people take for a raw disk image.
+// Package diskformat identifies files that are often mistaken for a raw disk image.
 package diskformat
 
 import "bytes"
@@ -23,7 +23,7 @@ var formats = []struct {
 	{0x8001, "CD001", "an ISO image"},
 }
 
-// HeadSize is how much of a file tells its format.
+// HeadSize is how much of a file is needed to identify its format.
 const HeadSize = 64 << 10
 
 // Unusable names the format of data that start with head, unless they may be a raw

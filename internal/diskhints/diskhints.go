@@ -34,8 +34,8 @@ func Match(hints wire.DiskHints, disk Disk) bool {
 		disk.Size>>30 >= int64(hints.MinSizeGigabytes) && (hints.Rotational == nil || *hints.Rotational == disk.Rotational)
 }
 
-// NameADisk reports whether hints tell which disk is meant, and not only which kind.
-func NameADisk(hints wire.DiskHints) bool {
+// IdentifyDisk reports whether hints identify one disk, rather than a kind of disk.
+func IdentifyDisk(hints wire.DiskHints) bool {
 	return fold(hints.DeviceName+hints.HCTL+hints.SerialNumber+hints.WWN+hints.WWNWithExtension+hints.WWNVendorExtension) != ""
 }
 

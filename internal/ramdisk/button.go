@@ -11,12 +11,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ButtonModules are what a ramdisk must hold for ObeyPowerButton to work.
+// ButtonModules are what a ramdisk must hold for HandlePowerButton to work.
 var ButtonModules = []string{"evdev", "button"}
 
-// ObeyPowerButton makes the ACPI power button, which is what a BMC presses for
+// HandlePowerButton makes the ACPI power button, which is what a BMC presses for
 // a graceful shutdown, power the machine off.
-func (s *System) ObeyPowerButton() error {
+func (s *System) HandlePowerButton() error {
 	if err := s.drivers.load(ButtonModules...); err != nil {
 		return err
 	}

@@ -84,8 +84,7 @@ func (c *Console) drain() {
 	}
 }
 
-// printable turns tabs and line feeds into spaces, and whatever else could
-// steer a terminal into question marks.
+// printable turns tabs and line feeds into spaces, and other control characters into question marks.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {

@@ -38,7 +38,7 @@ type drivers struct {
 	matched map[string]bool
 }
 
-// alias has the start of its pattern apart, which rules out most devices cheaply.
+// alias keeps the literal start of its pattern, which rules out most devices cheaply.
 type alias struct{ start, pattern, module string }
 
 func readDrivers(root string, insert func(path string) error) (*drivers, error) {
@@ -88,8 +88,8 @@ func (d *drivers) load(names ...string) error {
 	return errors.Join(errs...)
 }
 
-// loadForDevices goes round until it finds nothing new, because the driver of a
-// bus reveals the devices on that bus.
+// loadForDevices repeats until it finds nothing new, because a bus's driver reveals the
+// devices on that bus.
 func (d *drivers) loadForDevices() error {
 	var errs []error
 	for {

@@ -22,7 +22,7 @@ var ErrNotInit = errors.New("this program runs only as process 1 of its own ramd
 // so no other process can reboot a machine or power it off through it.
 type System struct {
 	*Console
-	// Logf is told of a driver that is slow to load.
+	// Logf logs drivers that are slow to load.
 	Logf    func(format string, args ...any)
 	drivers *drivers
 }
@@ -44,7 +44,7 @@ func Start() (*System, error) {
 		}
 	}
 	s := &System{Console: openConsoles(), Logf: func(string, ...any) {}}
-	loader := &patientLoader{insert: insertModule, waiting: func(name string) { s.Logf("waiting for driver %s", name) }}
+	loader := &timeoutLoader{insert: insertModule, onWait: func(name string) { s.Logf("waiting for driver %s", name) }}
 	var err error
 	if s.drivers, err = readDrivers("/", loader.load); err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func Start() (*System, error) {
 	return s, nil
 }
 
-// isInit looks at the root as well, because a container has a process 1 too.
+// isInit also checks the root file system, because a container has a process 1 too.
 func isInit() bool {
 	return os.Getpid() == 1 && inRamdisk()
 }

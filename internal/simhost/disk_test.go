@@ -8,7 +8,7 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 )
 
-func TestHintsAreObeyed(t *testing.T) {
+func TestHintsSelectTheDisk(t *testing.T) {
 	for want, hints := range map[string]*wire.DiskHints{"vda": nil, "vdb": {MinSizeGigabytes: 8}, "": {SerialNumber: "other"}} {
 		report := wire.Report{Disks: []wire.Disk{{Name: "vda", SizeGB: 4}, {Name: "vdb", SizeGB: 8}}}
 		chooseDisk(&report, hints)

@@ -15,7 +15,7 @@ const InspectorStart = "simulated, with no drivers to load"
 // inspect takes the inspector's steps. Like it, it restarts the server after a
 // good deploy, and after a bad one leaves it running.
 func (h *Host) inspect(ctx context.Context, params wire.Params) {
-	logf := func(format string, args ...any) { h.say(ctx, "inspector: "+format, args...) }
+	logf := func(format string, args ...any) { h.printf(ctx, "inspector: "+format, args...) }
 	logf(InspectorStart)
 	manager, err := callbackclient.New(params, callbackclient.Options{Dial: h.config.Dial, Logf: logf})
 	if err == nil {

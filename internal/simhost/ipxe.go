@@ -26,7 +26,7 @@ const (
 	maxScript    = 64 << 10
 )
 
-// chainLine is all of iPXE's language that the first stage needs to start the inspector.
+// chainLine matches the only iPXE command that is needed to start the inspector.
 var chainLine = regexp.MustCompile(`(?m)^chain (\S+)(?: \|\| sleep (\d+))?$`)
 
 var errNothingToInstall = errors.New("nothing to install, starting the local disk")
@@ -46,7 +46,7 @@ func (h *Host) netboot(ctx context.Context) (wire.Params, error) {
 			return true, nil
 		}
 		retries--
-		h.say(ctx, "iPXE: %v; trying again", err)
+		h.printf(ctx, "iPXE: %v; trying again", err)
 		return false, nil
 	})
 	return params, err

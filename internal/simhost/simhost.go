@@ -47,17 +47,17 @@ type Host struct {
 	BMC *fakebmc.BMC
 
 	config Config
-	life   context.Context
+	ctx    context.Context
 
 	mu sync.Mutex
-	// halt ends what the server has been doing since it last started.
+	// halt cancels the current boot.
 	halt    context.CancelFunc
 	running sync.WaitGroup
 }
 
 // New returns a server that does nothing more once ctx has ended.
 func New(ctx context.Context, config Config) *Host {
-	h := &Host{config: config, life: ctx, halt: func() {}}
+	h := &Host{config: config, ctx: ctx, halt: func() {}}
 	config.BMC.OnPower = h.onPower
 	h.BMC = fakebmc.New(config.BMC)
 	return h
@@ -77,7 +77,7 @@ func (h *Host) onPower(source string) {
 		return
 	}
 	var ctx context.Context
-	ctx, h.halt = context.WithCancel(h.life)
+	ctx, h.halt = context.WithCancel(h.ctx)
 	h.running.Go(func() { h.boot(ctx, source) })
 }
 
@@ -88,17 +88,17 @@ func (h *Host) boot(ctx context.Context, source string) {
 			h.inspect(ctx, params)
 			return
 		}
-		h.say(ctx, "iPXE: %v", err)
+		h.printf(ctx, "iPXE: %v", err)
 	}
 	if h.config.Disk != nil {
 		for _, line := range h.config.Disk() {
-			h.say(ctx, "%s", line)
+			h.printf(ctx, "%s", line)
 		}
 	}
 }
 
-// say is silent once the power has gone.
-func (h *Host) say(ctx context.Context, format string, args ...any) {
+// printf writes to the console, unless the power is off.
+func (h *Host) printf(ctx context.Context, format string, args ...any) {
 	if h.config.Console != nil && ctx.Err() == nil {
 		h.config.Console(fmt.Sprintf(format, args...))
 	}

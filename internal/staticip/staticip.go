@@ -1,5 +1,5 @@
-// Package staticip reads a machine's staticIP, so that the manager refuses just
-// what the inspector could not use.
+// Package staticip parses a machine's staticIP. The manager and the inspector share it, so
+// they accept the same values.
 package staticip
 
 import (
@@ -80,7 +80,7 @@ func prefixLength(text string) int {
 	if length, err := strconv.ParseUint(text, 10, 8); err == nil {
 		return int(length)
 	}
-	mask, _ := parseAddress(text) // What is no address has no bits.
+	mask, _ := parseAddress(text) // An invalid address gives a mask of 0 bits.
 	if length, bits := net.IPMask(mask.AsSlice()).Size(); bits != 0 {
 		return length
 	}

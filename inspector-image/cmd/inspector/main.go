@@ -1,5 +1,5 @@
-// Command inspector is the /init of the ramdisk that a host boots to be
-// inspected and deployed. It takes its orders from the kernel command line.
+// Command inspector is the /init of the ramdisk that a host boots to be inspected and
+// deployed. It reads its parameters from the kernel command line.
 //
 // Anywhere else it does nothing, except that with --dry-run it posts the
 // hardware report and stops.
@@ -64,7 +64,7 @@ func runAsInit(system *ramdisk.System, dryRun bool) {
 	}
 	logf("loading drivers")
 	system.Logf = logf
-	for _, err := range []error{system.ServeModuleRequests(), system.LoadDrivers(), system.ObeyPowerButton()} {
+	for _, err := range []error{system.ServeModuleRequests(), system.LoadDrivers(), system.HandlePowerButton()} {
 		if err != nil {
 			logf("warning: %v", err)
 		}

@@ -53,26 +53,26 @@ func TestAPartitionThatWasAddedToOurOldInstallSurvives(t *testing.T) {
 		"none, unlisted":           {unlisted(cloud), false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, bays := newSite(t), []bay{{name: "sda", holds: c.old}, {name: "sdb"}}
-			s.plug(t, bays...)
+			s, testDisks := newFixture(t), []testDisk{{name: "sda", holds: c.old}, {name: "sdb"}}
+			s.setDisks(t, testDisks...)
 			s.Params.Disk = "sdb"
 			err := s.Provision(t.Context(), links{})
 			if !c.added {
 				require.NoError(t, err)
-				assert.Equal(t, "sda sdb", s.changed(t, bays))
+				assert.Equal(t, "sda sdb", s.changed(t, testDisks))
 				return
 			}
 			require.ErrorContains(t, err, "sda holds this host's old OS, and a partition at 5 MiB")
-			assert.Empty(t, s.changed(t, bays))
+			assert.Empty(t, s.changed(t, testDisks))
 			assert.NotContains(t, s.calls, "bootstrap")
 		})
 	}
 
 	t.Run("it is not overwritten for being in the way", func(t *testing.T) {
-		s, bays := newSite(t), []bay{{name: "sda", holds: add(cloud)}, {name: "sdb", holds: mbr}}
-		s.plug(t, bays...)
+		s, testDisks := newFixture(t), []testDisk{{name: "sda", holds: add(cloud)}, {name: "sdb", holds: mbr}}
+		s.setDisks(t, testDisks...)
 		s.Params.LastDisk = "S-sdb"
 		require.ErrorContains(t, s.Provision(t.Context(), links{}), "sda holds this host's old OS")
-		assert.Empty(t, s.changed(t, bays))
+		assert.Empty(t, s.changed(t, testDisks))
 	})
 }

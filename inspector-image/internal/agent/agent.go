@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/choice"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/deploy"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskselect"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/network"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
@@ -24,10 +24,10 @@ import (
 // dryRunTimeout is short, since a person is waiting.
 const dryRunTimeout = 10 * time.Second
 
-// Hardware is what a hardware.Host tells.
+// Hardware is the part of hardware.Host that the agent uses.
 type Hardware interface {
 	Disks() []hardware.Disk
-	Content(hardware.Disk) (content.Disk, error)
+	Content(hardware.Disk) (diskscan.Contents, error)
 	Controllers() hardware.Controllers
 	NICs() []hardware.NIC
 	Report([]hardware.Disk, []hardware.NIC) wire.Report
@@ -37,18 +37,18 @@ type Hardware interface {
 type Agent struct {
 	Params wire.Params
 	Host   Hardware
-	// LoadDrivers loads those of the devices that have appeared. It is nil on a
-	// system that is up already, where no device is waited for.
+	// LoadDrivers loads the drivers of newly found devices. It is nil on a system that is
+	// already running, where the agent waits for no device.
 	LoadDrivers func() error
 	// LoadUSBStorage loads the drivers of USB disks, which LoadDrivers leaves out.
 	LoadUSBStorage func() error
 	// Firmware opens the UEFI variables. It is nil after a BIOS boot.
 	Firmware func() (uefi.Variables, error)
-	// Logf is told each step. It never gets a secret.
+	// Logf logs each step. It never receives a secret.
 	Logf func(format string, args ...any)
 
-	// flaw is what is wrong with the kernel line. It forbids a deploy.
-	flaw error
+	// paramsErr is an error in the kernel command line. It prevents a deploy.
+	paramsErr error
 }
 
 // run is one pass through the steps.
@@ -57,7 +57,7 @@ type run struct {
 	manager  *callbackclient.Client
 	config   network.Config
 	bootMode string
-	server   choice.Server
+	server   diskselect.Server
 	// target is the disk that the report names. noDisk says why it names none.
 	target hardware.Disk
 	noDisk error
@@ -73,7 +73,7 @@ func (a Agent) Inspect(ctx context.Context) error {
 		return err
 	}
 	defer r.manager.Close()
-	return guard(func() error { return r.report(ctx) })
+	return catchPanic(func() error { return r.report(ctx) })
 }
 
 // Provision connects, reports and deploys. If it returns nil, the manager knows
@@ -87,12 +87,12 @@ func (a Agent) Provision(ctx context.Context, links network.Links) error {
 	defer r.manager.Close()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if err := guard(func() error { return r.connect(ctx, links) }); err != nil {
+	if err := catchPanic(func() error { return r.connect(ctx, links) }); err != nil {
 		return a.failed(err)
 	}
 	for _, step := range []func(context.Context) error{r.report, r.deploy, r.addBootEntry} {
-		if err := guard(func() error { return step(ctx) }); err != nil {
-			r.tell(ctx, a.failed(err))
+		if err := catchPanic(func() error { return step(ctx) }); err != nil {
+			r.reportFailure(ctx, a.failed(err))
 			return err
 		}
 	}
@@ -123,7 +123,7 @@ func (r *run) connect(ctx context.Context, links network.Links) error {
 	}
 	connector := network.Connector{Links: links, Params: r.Params, Logf: r.Logf, Rescan: func() []hardware.NIC {
 		r.loadDrivers()
-		nics, _ := probe("network interfaces", r.Host.NICs) // The report tells of a failure.
+		nics, _ := probe("network interfaces", r.Host.NICs) // A failure comes up again when the report is made.
 		return nics
 	}}
 	if r.config, err = connector.Connect(ctx, nics); err != nil {
@@ -134,7 +134,7 @@ func (r *run) connect(ctx context.Context, links network.Links) error {
 	return nil
 }
 
-// report posts as much as can be probed, whatever else is wrong.
+// report posts whatever could be probed, even after an error.
 func (r *run) report(ctx context.Context) error {
 	r.Logf("probing the hardware")
 	disks, diskErr := r.awaitDisks(ctx)
@@ -149,7 +149,7 @@ func (r *run) report(ctx context.Context) error {
 	if systemErr != nil {
 		report = hardware.WithDevices(report, disks, nics)
 	}
-	r.chooseDisk(ctx, &report, disks, cmp.Or(r.flaw, diskErr, nicErr, systemErr))
+	r.chooseDisk(ctx, &report, disks, cmp.Or(r.paramsErr, diskErr, nicErr, systemErr))
 	if r.Params.Debug {
 		r.Logf("report: %+v", report)
 	}
@@ -158,7 +158,7 @@ func (r *run) report(ctx context.Context) error {
 	if r.reported = err == nil; err != nil {
 		err = fmt.Errorf("cannot post the report: %w", err)
 	}
-	return errors.Join(r.flaw, diskErr, nicErr, systemErr, err)
+	return errors.Join(r.paramsErr, diskErr, nicErr, systemErr, err)
 }
 
 func (r *run) deploy(ctx context.Context) error {
@@ -180,7 +180,7 @@ func (r *run) deploy(ctx context.Context) error {
 	return job.Run(ctx)
 }
 
-// checkUserData refuses what neither cloud-init nor Kairos could make a node of.
+// checkUserData rejects data that neither cloud-init nor Kairos can use.
 func checkUserData(userData []byte) error {
 	var config struct{ Ignition *struct{} }
 	switch {
@@ -192,9 +192,9 @@ func checkUserData(userData []byte) error {
 	return nil
 }
 
-// tell posts a failure. The manager acts only on one that follows a report, so
-// an empty report stands in for one that it has not got.
-func (r *run) tell(ctx context.Context, failure error) {
+// reportFailure posts a failure. The manager ignores one that does not follow a report, so
+// an empty report is sent first if it has none.
+func (r *run) reportFailure(ctx context.Context, failure error) {
 	if !r.reported {
 		if err := r.manager.Report(ctx, wire.Report{}); err != nil {
 			r.Logf("cannot post an empty report either: %v", err)

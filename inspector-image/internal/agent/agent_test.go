@@ -43,29 +43,29 @@ func (links) Lease(context.Context, string) (network.Config, error) {
 	return network.Config{Address: netip.MustParsePrefix("192.0.2.9/24")}, nil
 }
 
-// site is a host made of files, and the server that it talks to.
-type site struct {
+// fixture is a host made of files, and the server that it talks to.
+type fixture struct {
 	agent.Agent
 	root string
-	// refused is a route that answers with refusal.
-	refused  string
-	refusal  int
-	userData string
-	console  []string
+	// failRoute is a route that answers with failStatus.
+	failRoute  string
+	failStatus int
+	userData   string
+	console    []string
 
 	mu     sync.Mutex
 	calls  []string
 	bodies map[string]string
 }
 
-func newSite(t *testing.T) *site {
+func newFixture(t *testing.T) *fixture {
 	t.Helper()
-	return newSiteWith(t, disktest.GPTImage(t, 512))
+	return newFixtureWith(t, disktest.GPTImage(t, 512))
 }
 
-func newSiteWith(t *testing.T, image []byte) *site {
+func newFixtureWith(t *testing.T, image []byte) *fixture {
 	t.Helper()
-	s := &site{userData: userData, refusal: http.StatusUnauthorized, bodies: map[string]string{}}
+	s := &fixture{userData: userData, failStatus: http.StatusUnauthorized, bodies: map[string]string{}}
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		route := strings.TrimSuffix(strings.TrimPrefix(r.URL.Path, "/api/v1/"), "/ns/h")
 		body, _ := io.ReadAll(r.Body)
@@ -73,8 +73,8 @@ func newSiteWith(t *testing.T, image []byte) *site {
 		s.calls, s.bodies[route] = append(s.calls, route), string(body)
 		s.mu.Unlock()
 		switch route {
-		case s.refused:
-			w.WriteHeader(s.refusal)
+		case s.failRoute:
+			w.WriteHeader(s.failStatus)
 		case "bootstrap":
 			fmt.Fprint(w, s.userData)
 		case "/image":
@@ -108,14 +108,14 @@ func newSiteWith(t *testing.T, image []byte) *site {
 	return s
 }
 
-func (s *site) deployed(t *testing.T) bool {
+func (s *fixture) deployed(t *testing.T) bool {
 	t.Helper()
 	disk := string(disktest.Content(t, s.root+"/dev/vda"))
 	return strings.HasPrefix(disk, disktest.BootCode) && strings.Contains(disk, userData)
 }
 
 func TestProvision(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	require.NoError(t, s.Provision(t.Context(), links{}))
 
 	assert.Equal(t, []string{"inspection", "bootstrap", "/image", "provisioned"}, s.calls)
@@ -145,22 +145,22 @@ func TestProvision(t *testing.T) {
 
 func TestInspectDoesNotOutlastAnOutage(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	s.refused, s.refusal = "inspection", http.StatusServiceUnavailable
+	s := newFixture(t)
+	s.failRoute, s.failStatus = "inspection", http.StatusServiceUnavailable
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	assert.ErrorContains(t, s.Inspect(ctx), "gave up after 10s: the manager answered 503")
 }
 
 func TestInspectStopsAfterTheReport(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	require.NoError(t, s.Inspect(t.Context()))
 	assert.Equal(t, []string{"inspection"}, s.calls)
 	assert.False(t, s.deployed(t))
 }
 
 func TestTheReportIsShownOnlyForDebugging(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	for _, debug := range []bool{false, true} {
 		var console strings.Builder
 		s.Params.Debug = debug
@@ -190,8 +190,8 @@ func (h brokenHost) Report(disks []hardware.Disk, nics []hardware.NIC) wire.Repo
 	return h.Hardware.Report(disks, nics)
 }
 
-// bootWith reads the site's kernel line, with words added.
-func (s *site) bootWith(t *testing.T, words string) error {
+// bootWith reads the fixture's kernel line, with words added.
+func (s *fixture) bootWith(t *testing.T, words string) error {
 	t.Helper()
 	line, err := s.Params.KernelLine()
 	require.NoError(t, err)
@@ -199,9 +199,9 @@ func (s *site) bootWith(t *testing.T, words string) error {
 }
 
 func TestAKernelLineMustLeadToTheManager(t *testing.T) {
-	assert.ErrorContains(t, newSite(t).bootWith(t, "beskar7.token= beskar7.target="), "lacks beskar7.token, beskar7.target;")
+	assert.ErrorContains(t, newFixture(t).bootWith(t, "beskar7.token= beskar7.target="), "lacks beskar7.token, beskar7.target;")
 
-	s := newSite(t)
+	s := newFixture(t)
 	require.NoError(t, s.bootWith(t, "quiet"))
 	require.NoError(t, s.Provision(t.Context(), links{}))
 	assert.True(t, s.deployed(t))
@@ -209,47 +209,47 @@ func TestAKernelLineMustLeadToTheManager(t *testing.T) {
 
 func TestFailures(t *testing.T) {
 	for name, c := range map[string]struct {
-		spoil       func(*site)
+		spoil       func(*fixture)
 		calls, want string
 		// report is a part of the last one.
 		report   string
 		deployed bool
 	}{
 		"no network": {
-			spoil: func(s *site) { s.Params.StaticIP = "none" },
+			spoil: func(s *fixture) { s.Params.StaticIP = "none" },
 			want:  "beskar7.ip is",
 		},
 		"report refused": {
-			spoil: func(s *site) { s.refused, s.refusal = "inspection", http.StatusRequestEntityTooLarge },
+			spoil: func(s *fixture) { s.failRoute, s.failStatus = "inspection", http.StatusRequestEntityTooLarge },
 			calls: "inspection inspection provision-failed", want: "cannot post the report: the manager answered 413", report: "{}",
 		},
 		"no target": {
-			spoil: func(s *site) {
+			spoil: func(s *fixture) {
 				assert.NoError(t, s.bootWith(t, "beskar7.target= beskar7.target-digest= beskar7.provider-id="))
 			},
 			calls: "inspection provision-failed", want: "the kernel command line lacks beskar7.target,", report: "vda",
 		},
 		"bad timeout, and a crash": {
-			spoil: func(s *site) {
+			spoil: func(s *fixture) {
 				assert.NoError(t, s.bootWith(t, "beskar7.timeout=5m"))
 				s.Host = brokenHost{s.Host, true}
 			},
 			calls: "inspection provision-failed", want: "beskar7.timeout must be",
 		},
 		"a hint of a later release": {
-			spoil: func(s *site) { assert.NoError(t, s.bootWith(t, "beskar7.disk-hints=slot=2")) },
+			spoil: func(s *fixture) { assert.NoError(t, s.bootWith(t, "beskar7.disk-hints=slot=2")) },
 			calls: "inspection provision-failed", want: "beskar7.disk-hints is malformed", report: "targetDiskError",
 		},
 		"disk probe crashes": {
-			spoil: func(s *site) { s.Host = brokenHost{s.Host, true} },
+			spoil: func(s *fixture) { s.Host = brokenHost{s.Host, true} },
 			calls: "inspection provision-failed", want: "cannot probe the disks: the inspector crashed at agent_test.go:", report: "192.0.2.9",
 		},
 		"system probe crashes": {
-			spoil: func(s *site) { s.Host = brokenHost{s.Host, false} },
+			spoil: func(s *fixture) { s.Host = brokenHost{s.Host, false} },
 			calls: "inspection provision-failed", want: "cannot probe the system: the inspector crashed at agent_test.go:", report: "vda",
 		},
 		"deploy crashes": {
-			spoil: func(s *site) {
+			spoil: func(s *fixture) {
 				logf := s.Logf
 				s.Logf = func(format string, args ...any) {
 					if strings.Contains(format, "digest matches") {
@@ -261,24 +261,24 @@ func TestFailures(t *testing.T) {
 			calls: "inspection bootstrap /image provision-failed", want: "the inspector crashed at agent_test.go:",
 		},
 		"named disk is missing": {
-			spoil: func(s *site) { s.Params.Disk = "sdb" },
+			spoil: func(s *fixture) { s.Params.Disk = "sdb" },
 			calls: "inspection provision-failed", want: "target disk sdb not found",
 		},
 		"bootstrap data refused": {
-			spoil: func(s *site) { s.refused = "bootstrap" },
+			spoil: func(s *fixture) { s.failRoute = "bootstrap" },
 			calls: "inspection bootstrap provision-failed", want: "no bootstrap data",
 		},
 		"wrong image, and the manager will not hear of it": {
-			spoil: func(s *site) { s.Params.TargetDigest, s.refused = disktest.Digest(nil), "provision-failed" },
+			spoil: func(s *fixture) { s.Params.TargetDigest, s.failRoute = disktest.Digest(nil), "provision-failed" },
 			calls: "inspection bootstrap /image provision-failed", want: "image digest mismatch",
 		},
 		"provisioned refused": {
-			spoil: func(s *site) { s.refused = "provisioned" },
+			spoil: func(s *fixture) { s.failRoute = "provisioned" },
 			calls: "inspection bootstrap /image provisioned", want: "the manager was not told", deployed: true,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newFixture(t)
 			c.spoil(s)
 			err := s.Provision(t.Context(), links{})
 			require.ErrorContains(t, err, c.want)

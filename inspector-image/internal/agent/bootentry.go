@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/choice"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskselect"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
 )
 
-// addBootEntry makes UEFI start the disk that was written. If the firmware takes
-// no entry, the run goes on only where it has nothing else to start.
+// addBootEntry makes UEFI boot the disk that was written. If the firmware rejects the
+// entry, the run continues only if no other disk could boot instead.
 func (r *run) addBootEntry(context.Context) error {
 	if r.Firmware == nil {
 		return nil
@@ -22,12 +22,12 @@ func (r *run) addBootEntry(context.Context) error {
 		return fmt.Errorf("cannot read the boot loader back from %s: %w; check that disk", r.target.Name, err)
 	}
 	var entry uefi.Entry
-	err = bounded(func() error {
+	err = withTimeout(func() error {
 		variables, err := r.Firmware()
 		if err != nil {
 			return err
 		}
-		if err := variables.TellIPXE(loader); err != nil {
+		if err := variables.SetBootPartition(loader); err != nil {
 			r.Logf("warning: %v", err)
 		}
 		entry, err = variables.PutFirst(loader)
@@ -44,7 +44,7 @@ func (r *run) addBootEntry(context.Context) error {
 	_, foreign := r.server.Others(r.target)
 	for _, disk := range foreign {
 		if disk.Content.Loader && !disk.Media {
-			return choice.Collision(disk, "holds an OS that the firmware could start, since it took no boot entry for "+r.target.Name)
+			return diskselect.Collision(disk, "holds an OS that the firmware could start, since it took no boot entry for "+r.target.Name)
 		}
 	}
 	return nil
@@ -52,7 +52,7 @@ func (r *run) addBootEntry(context.Context) error {
 
 func findLoader(disk hardware.Disk) (uefi.Loader, error) {
 	var loader uefi.Loader
-	err := bounded(func() error {
+	err := withTimeout(func() error {
 		device, err := os.Open(disk.Path)
 		if err != nil {
 			return err

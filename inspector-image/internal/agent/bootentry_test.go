@@ -38,8 +38,8 @@ func TestBootEntry(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSiteWith(t, c.image)
-			s.plug(t, bay{name: "sda", size: 20, holds: c.otherDisk}, bay{name: "sdb"})
+			s := newFixtureWith(t, c.image)
+			s.setDisks(t, testDisk{name: "sda", size: 20, holds: c.otherDisk}, testDisk{name: "sdb"})
 			variables := s.bootByUEFI(t)
 			s.Firmware = func() (uefi.Variables, error) { return uefi.Variables(variables), c.firmwareErr }
 
@@ -61,7 +61,7 @@ func TestBootEntry(t *testing.T) {
 }
 
 func TestAFailedDeployLeavesTheFirmwareAlone(t *testing.T) {
-	s := newSiteWith(t, uefitest.Image(t, uefitest.Volume(t, 12, uefitest.Fallback)))
+	s := newFixtureWith(t, uefitest.Image(t, uefitest.Volume(t, 12, uefitest.Fallback)))
 	variables := s.bootByUEFI(t)
 	s.Params.TargetDigest = disktest.Digest(nil)
 	require.ErrorContains(t, s.Provision(t.Context(), links{}), "digest mismatch")

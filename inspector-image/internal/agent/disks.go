@@ -9,20 +9,20 @@ import (
 	"time"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/choice"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/deploy"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskselect"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/internal/truncate"
 )
 
 const (
-	// diskReaders bounds the memory that thousands of paths to a SAN take.
+	// diskReaders limits concurrent reads, and so the memory used on a SAN with thousands of paths.
 	diskReaders = 16
-	// peekTimeout is how long the start of the image is waited for, to learn its size.
-	peekTimeout = time.Minute
-	// mostListed bounds the disks that a failure tells of.
-	mostListed = 32
+	// imageSizeTimeout limits the wait for the start of the image, which gives its size.
+	imageSizeTimeout = time.Minute
+	// maxListed limits the disks that a failure message lists.
+	maxListed = 32
 	// maxCauseSize is how much of a report's TargetDiskError the manager keeps.
 	maxCauseSize = 256
 )
@@ -31,10 +31,10 @@ const (
 func (a Agent) readContents(disks []hardware.Disk) {
 	type result struct {
 		index   int
-		content content.Disk
+		content diskscan.Contents
 		err     error
 	}
-	results, turns := make(chan result, len(disks)), make(chan struct{}, diskReaders)
+	results, slots := make(chan result, len(disks)), make(chan struct{}, diskReaders)
 	var awaited int
 	for i, disk := range disks {
 		if !disk.HasMedium() {
@@ -42,10 +42,10 @@ func (a Agent) readContents(disks []hardware.Disk) {
 		}
 		awaited++
 		go func() {
-			turns <- struct{}{}
-			defer func() { <-turns }()
+			slots <- struct{}{}
+			defer func() { <-slots }()
 			read := result{index: i}
-			read.err = guard(func() (err error) {
+			read.err = catchPanic(func() (err error) {
 				read.content, err = a.Host.Content(disk)
 				return err
 			})
@@ -65,24 +65,24 @@ func (a Agent) readContents(disks []hardware.Disk) {
 	}
 }
 
-// chooseDisk settles the disk for the rest of the run, and puts it in the report.
-// obstacle is a reason to choose none.
-func (r *run) chooseDisk(ctx context.Context, report *wire.Report, disks []hardware.Disk, obstacle error) {
+// chooseDisk selects the target disk and puts it in the report. If earlierErr is set, it
+// selects none and reports that error.
+func (r *run) chooseDisk(ctx context.Context, report *wire.Report, disks []hardware.Disk, earlierErr error) {
 	r.bootMode = report.BootModeDetected
-	r.server = choice.Server{Params: r.Params, Disks: disks, BIOS: r.bootMode == hardware.BIOS}
+	r.server = diskselect.Server{Params: r.Params, Disks: disks, BIOS: r.bootMode == hardware.BIOS}
 	report.Features = []string{wire.FeatureDiskChoice}
 	list := r.server.List()
 	for _, line := range list {
 		r.Logf("found %s", line)
 	}
 	candidates, err := r.server.Candidates()
-	if err = cmp.Or(obstacle, err); err != nil {
+	if err = cmp.Or(earlierErr, err); err != nil {
 		cause := err.Error()
 		report.TargetDiskError = truncate.End(cause, maxCauseSize, "")
-		r.noDisk = errors.New(strings.Join(slices.Insert(list[:min(len(list), mostListed)], 0, cause), "; "))
+		r.noDisk = errors.New(strings.Join(slices.Insert(list[:min(len(list), maxListed)], 0, cause), "; "))
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, min(cmp.Or(r.Params.Timeout, peekTimeout), peekTimeout))
+	ctx, cancel := context.WithTimeout(ctx, min(cmp.Or(r.Params.Timeout, imageSizeTimeout), imageSizeTimeout))
 	defer cancel()
 	if r.target, err = deploy.FirstThatFits(ctx, r.Params, candidates, r.Logf); err != nil {
 		r.Logf("warning: the image's size is not known: %v", err)

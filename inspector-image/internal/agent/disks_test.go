@@ -22,8 +22,8 @@ import (
 
 const mib = disktest.MiB
 
-// bay is a disk of a server that is made of files. Its serial number is "S-" and its name.
-type bay struct {
+// testDisk is a disk of a server that is made of files. Its serial number is "S-" and its name.
+type testDisk struct {
 	name string
 	// size is in MiB, and 16 if it is not set.
 	size int
@@ -37,13 +37,13 @@ type bay struct {
 	at string
 }
 
-// plug replaces the site's disks.
-func (s *site) plug(t *testing.T, bays ...bay) {
+// setDisks replaces the fixture's disks.
+func (s *fixture) setDisks(t *testing.T, testDisks ...testDisk) {
 	t.Helper()
 	require.NoError(t, os.RemoveAll(s.root+"/sys/block"))
 	require.NoError(t, os.Remove(s.root+"/dev/vda"))
 	tree := map[string]string{}
-	for i, b := range bays {
+	for i, b := range testDisks {
 		dir := fmt.Sprintf("devices/pci0000:00/0000:00:05.0/host0%s/target0:0:%d/0:0:%[2]d:0/block/%s", b.bus, i, b.name)
 		if b.at != "" {
 			dir = "devices/pci0000:00/" + b.at + "/block/" + b.name
@@ -70,7 +70,7 @@ func (s *site) plug(t *testing.T, bays ...bay) {
 	}
 }
 
-func (s *site) bootByUEFI(t *testing.T) (variables string) {
+func (s *fixture) bootByUEFI(t *testing.T) (variables string) {
 	t.Helper()
 	variables = t.TempDir()
 	require.NoError(t, os.MkdirAll(s.root+"/sys/firmware/efi", 0o755))
@@ -78,22 +78,22 @@ func (s *site) bootByUEFI(t *testing.T) (variables string) {
 	return variables
 }
 
-func (s *site) disk(t *testing.T, name string) []byte {
+func (s *fixture) disk(t *testing.T, name string) []byte {
 	t.Helper()
 	return disktest.Content(t, s.root+"/dev/"+name)
 }
 
-func (s *site) report(t *testing.T) (report wire.Report) {
+func (s *fixture) report(t *testing.T) (report wire.Report) {
 	t.Helper()
 	require.NoError(t, json.Unmarshal([]byte(s.bodies["inspection"]), &report))
 	return report
 }
 
-// changed names the disks that no longer hold what they were plugged in with.
-func (s *site) changed(t *testing.T, bays []bay) string {
+// changed names the disks that no longer hold what they started with.
+func (s *fixture) changed(t *testing.T, testDisks []testDisk) string {
 	t.Helper()
 	var names []string
-	for _, b := range bays {
+	for _, b := range testDisks {
 		if rest, kept := bytes.CutPrefix(s.disk(t, b.name), b.holds); !kept || bytes.Count(rest, []byte{0}) < len(rest) {
 			names = append(names, b.name)
 		}
@@ -104,7 +104,7 @@ func (s *site) changed(t *testing.T, bays []bay) string {
 // installed returns a disk as a provisioning of the named host leaves it.
 func installed(t *testing.T, image []byte, host string) []byte {
 	t.Helper()
-	s := newSiteWith(t, image)
+	s := newFixtureWith(t, image)
 	s.Params.ProviderID = "b7://ns/" + host
 	require.NoError(t, s.Provision(t.Context(), links{}))
 	return s.disk(t, "vda")
@@ -138,82 +138,82 @@ func TestWhichDiskIsWritten(t *testing.T) {
 	const fibre, iscsi = "/rport-0:0-1", "/session3"
 	const firstPort = "/dev/disk/by-path/pci-0000:00:05.0-scsi-0:0:0:0"
 	for name, c := range map[string]struct {
-		bays       []bay
+		testDisks  []testDisk
 		last, disk string
 		hints      *wire.DiskHints
 		// want is the disk, or fails a part of the cause.
 		want, fails string
 	}{
-		"the smaller disk holds a file system": {bays: []bay{{name: "sda", holds: data}, {name: "sdb", size: 20}}, want: "sdb"},
-		"the smallest blank one":               {bays: []bay{{name: "sda", size: 20}, {name: "sdb"}, {name: "sdc"}}, want: "sdb"},
-		"the smallest blank one that fits":     {bays: []bay{{name: "sda", size: 8}, {name: "sdb", size: 20}, {name: "sdc"}}, want: "sdc"},
+		"the smaller disk holds a file system": {testDisks: []testDisk{{name: "sda", holds: data}, {name: "sdb", size: 20}}, want: "sdb"},
+		"the smallest blank one":               {testDisks: []testDisk{{name: "sda", size: 20}, {name: "sdb"}, {name: "sdc"}}, want: "sdb"},
+		"the smallest blank one that fits":     {testDisks: []testDisk{{name: "sda", size: 8}, {name: "sdb", size: 20}, {name: "sdc"}}, want: "sdc"},
 		"the only blank one is too small": {
-			bays: []bay{{name: "sda", size: 8}, {name: "sdb", holds: data}}, want: "sda", fails: "the disk is too small",
+			testDisks: []testDisk{{name: "sda", size: 8}, {name: "sdb", holds: data}}, want: "sda", fails: "the disk is too small",
 		},
-		"an unreadable disk is not blank": {bays: []bay{{name: "sda", broken: true}, {name: "sdb", size: 20}}, want: "sdb"},
+		"an unreadable disk is not blank": {testDisks: []testDisk{{name: "sda", broken: true}, {name: "sdb", size: 20}}, want: "sdb"},
 		"all hold data": {
-			bays:  []bay{{name: "sda", holds: data}, {name: "sdb", holds: []byte("x")}},
-			fails: `name a disk in the host's rootDeviceHints; sda (0.0 GB): ext "data", {serialNumber: "S-sda"}; sdb (0.0 GB): unknown data, {serialNumber: "S-sdb"}`,
+			testDisks: []testDisk{{name: "sda", holds: data}, {name: "sdb", holds: []byte("x")}},
+			fails:     `name a disk in the host's rootDeviceHints; sda (0.0 GB): ext "data", {serialNumber: "S-sda"}; sdb (0.0 GB): unknown data, {serialNumber: "S-sdb"}`,
 		},
-		"a hot-swap bay": {bays: []bay{{name: "sda", sysfs: removable}, {name: "sdb", holds: data}}, want: "sda"},
+		"a hot-swap bay": {testDisks: []testDisk{{name: "sda", sysfs: removable}, {name: "sdb", holds: data}}, want: "sda"},
 		"a BMC's media": {
-			bays: []bay{{name: "sda", bus: "/usb1", sysfs: removable}, {name: "sdb", size: 20, holds: data}}, want: "sdb",
+			testDisks: []testDisk{{name: "sda", bus: "/usb1", sysfs: removable}, {name: "sdb", size: 20, holds: data}}, want: "sdb",
 		},
 
-		"the only disk holds data":            {bays: []bay{{name: "sda", holds: data}}, want: "sda"},
-		"the only disk is the last one":       {bays: []bay{{name: "sda", holds: data}}, last: "S-sda", want: "sda"},
-		"the last one has been replaced":      {bays: []bay{{name: "sda"}}, last: "gone", want: "sda"},
-		"the last one has died":               {bays: []bay{{name: "sda", holds: data}}, last: "gone", fails: "last written is missing"},
-		"a data disk at the last one's port":  {bays: []bay{{name: "sda", holds: data}}, last: firstPort, fails: "last written is missing"},
-		"a data disk of the last one's name":  {bays: []bay{{name: "sda", holds: data}}, last: "sda", fails: "last written is missing"},
-		"ours at the last one's port":         {bays: []bay{{name: "sda", holds: ours}}, last: firstPort, want: "sda"},
-		"a blank disk at the last one's port": {bays: []bay{{name: "sda", size: 20}, {name: "sdb"}}, last: firstPort, want: "sda"},
-		"ours has moved to another port":      {bays: []bay{{name: "sda"}, {name: "sdb", holds: ours}}, last: firstPort, want: "sdb"},
+		"the only disk holds data":            {testDisks: []testDisk{{name: "sda", holds: data}}, want: "sda"},
+		"the only disk is the last one":       {testDisks: []testDisk{{name: "sda", holds: data}}, last: "S-sda", want: "sda"},
+		"the last one has been replaced":      {testDisks: []testDisk{{name: "sda"}}, last: "gone", want: "sda"},
+		"the last one has died":               {testDisks: []testDisk{{name: "sda", holds: data}}, last: "gone", fails: "last written is missing"},
+		"a data disk at the last one's port":  {testDisks: []testDisk{{name: "sda", holds: data}}, last: firstPort, fails: "last written is missing"},
+		"a data disk of the last one's name":  {testDisks: []testDisk{{name: "sda", holds: data}}, last: "sda", fails: "last written is missing"},
+		"ours at the last one's port":         {testDisks: []testDisk{{name: "sda", holds: ours}}, last: firstPort, want: "sda"},
+		"a blank disk at the last one's port": {testDisks: []testDisk{{name: "sda", size: 20}, {name: "sdb"}}, last: firstPort, want: "sda"},
+		"ours has moved to another port":      {testDisks: []testDisk{{name: "sda"}, {name: "sdb", holds: ours}}, last: firstPort, want: "sdb"},
 		"ours has gone read-only": {
-			bays: []bay{{name: "sda", holds: ours, sysfs: map[string]string{"ro": "1"}}, {name: "sdb", holds: data}}, fails: "last written is missing",
+			testDisks: []testDisk{{name: "sda", holds: ours, sysfs: map[string]string{"ro": "1"}}, {name: "sdb", holds: data}}, fails: "last written is missing",
 		},
-		"the last one, after a failed write":   {bays: []bay{{name: "sda"}, {name: "sdb", size: 20}}, last: "S-sdb", want: "sdb"},
-		"the last one has another use by now":  {bays: []bay{{name: "sda", holds: data}, {name: "sdb", size: 20}}, last: "S-sda", want: "sdb"},
-		"ours by its cidata":                   {bays: []bay{{name: "sda", size: 15}, {name: "sdb", holds: ours}}, want: "sdb"},
-		"ours by its COS_OEM":                  {bays: []bay{{name: "sda", size: 15}, {name: "sdb", holds: kairosOf(t, "h")}}, want: "sdb"},
-		"the COS_OEM of a host of a like name": {bays: []bay{{name: "sda", size: 20}, {name: "sdb", holds: kairosOf(t, "h2")}}, want: "sda"},
+		"the last one, after a failed write":   {testDisks: []testDisk{{name: "sda"}, {name: "sdb", size: 20}}, last: "S-sdb", want: "sdb"},
+		"the last one has another use by now":  {testDisks: []testDisk{{name: "sda", holds: data}, {name: "sdb", size: 20}}, last: "S-sda", want: "sdb"},
+		"ours by its cidata":                   {testDisks: []testDisk{{name: "sda", size: 15}, {name: "sdb", holds: ours}}, want: "sdb"},
+		"ours by its COS_OEM":                  {testDisks: []testDisk{{name: "sda", size: 15}, {name: "sdb", holds: kairosOf(t, "h")}}, want: "sdb"},
+		"the COS_OEM of a host of a like name": {testDisks: []testDisk{{name: "sda", size: 20}, {name: "sdb", holds: kairosOf(t, "h2")}}, want: "sda"},
 
-		"Fibre Channel with a shared file system": {bays: []bay{{name: "sda", bus: fibre, holds: gfs}, {name: "sdb", size: 20}}, want: "sdb"},
-		"blank iSCSI": {bays: []bay{{name: "sda", bus: iscsi}, {name: "sdb", size: 20}}, want: "sdb"},
+		"Fibre Channel with a shared file system": {testDisks: []testDisk{{name: "sda", bus: fibre, holds: gfs}, {name: "sdb", size: 20}}, want: "sdb"},
+		"blank iSCSI": {testDisks: []testDisk{{name: "sda", bus: iscsi}, {name: "sdb", size: 20}}, want: "sdb"},
 		"two paths to one volume": {
-			bays: []bay{{name: "sda", sysfs: oneVolume}, {name: "sdb", sysfs: oneVolume}, {name: "sdc", size: 20}}, want: "sdc",
+			testDisks: []testDisk{{name: "sda", sysfs: oneVolume}, {name: "sdb", sysfs: oneVolume}, {name: "sdc", size: 20}}, want: "sdc",
 		},
-		"only Fibre Channel":         {bays: []bay{{name: "sda", bus: fibre}}, fails: "is shared storage (Fibre Channel)"},
-		"only a cluster file system": {bays: []bay{{name: "sda", holds: gfs}}, fails: "is shared storage (GFS2)"},
+		"only Fibre Channel":         {testDisks: []testDisk{{name: "sda", bus: fibre}}, fails: "is shared storage (Fibre Channel)"},
+		"only a cluster file system": {testDisks: []testDisk{{name: "sda", holds: gfs}}, fails: "is shared storage (GFS2)"},
 
-		"targetDisk names a data disk": {bays: []bay{{name: "sda"}, {name: "sdb", holds: data}}, disk: "sdb", want: "sdb"},
+		"targetDisk names a data disk": {testDisks: []testDisk{{name: "sda"}, {name: "sdb", holds: data}}, disk: "sdb", want: "sdb"},
 		"hints win over targetDisk": {
-			bays: []bay{{name: "sda"}, {name: "sdb", holds: data}}, disk: "sda", hints: &wire.DiskHints{SerialNumber: "s-SDB"}, want: "sdb",
+			testDisks: []testDisk{{name: "sda"}, {name: "sdb", holds: data}}, disk: "sda", hints: &wire.DiskHints{SerialNumber: "s-SDB"}, want: "sdb",
 		},
-		"the first match": {bays: []bay{{name: "sda", size: 20}, {name: "sdb"}}, hints: &wire.DiskHints{Rotational: new(false)}, want: "sda"},
+		"the first match": {testDisks: []testDisk{{name: "sda", size: 20}, {name: "sdb"}}, hints: &wire.DiskHints{Rotational: new(false)}, want: "sda"},
 		"the first match with nothing to lose": {
-			bays: []bay{{name: "sda", bus: fibre}, {name: "sdb", holds: data}, {name: "sdc"}}, hints: &wire.DiskHints{Rotational: new(false)}, want: "sdc",
+			testDisks: []testDisk{{name: "sda", bus: fibre}, {name: "sdb", holds: data}, {name: "sdc"}}, hints: &wire.DiskHints{Rotational: new(false)}, want: "sdc",
 		},
-		"no match": {bays: []bay{{name: "sda"}}, disk: "sda", hints: &wire.DiskHints{HCTL: "0:0:1:0"}, fails: "no disk matches"},
+		"no match": {testDisks: []testDisk{{name: "sda"}}, disk: "sda", hints: &wire.DiskHints{HCTL: "0:0:1:0"}, fails: "no disk matches"},
 		"a vague match on shared data": {
-			bays: []bay{{name: "sda", bus: fibre, holds: gfs}}, hints: &wire.DiskHints{Rotational: new(false)}, fails: "match only shared storage",
+			testDisks: []testDisk{{name: "sda", bus: fibre, holds: gfs}}, hints: &wire.DiskHints{Rotational: new(false)}, fails: "match only shared storage",
 		},
-		"a volume by its WWN, whose second path is no rival": {
-			bays:  []bay{{name: "sda", holds: ours, sysfs: oneVolume}, {name: "sdb", holds: ours, sysfs: oneVolume}},
-			hints: &wire.DiskHints{WWN: "0x600a098038303053"}, want: "sda",
+		"a volume by its WWN, whose second path does not collide": {
+			testDisks: []testDisk{{name: "sda", holds: ours, sysfs: oneVolume}, {name: "sdb", holds: ours, sysfs: oneVolume}},
+			hints:     &wire.DiskHints{WWN: "0x600a098038303053"}, want: "sda",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
-			s.plug(t, c.bays...)
+			s := newFixture(t)
+			s.setDisks(t, c.testDisks...)
 			s.Params.LastDisk, s.Params.Disk, s.Params.DiskHints = c.last, c.disk, c.hints
 			err := s.Provision(t.Context(), links{})
 			if c.fails == "" {
 				require.NoError(t, err)
-				require.Equal(t, c.want, s.changed(t, c.bays))
+				require.Equal(t, c.want, s.changed(t, c.testDisks))
 				assert.True(t, bytes.Contains(s.disk(t, c.want), []byte(userData)))
 			} else {
-				require.Empty(t, s.changed(t, c.bays))
+				require.Empty(t, s.changed(t, c.testDisks))
 				require.ErrorContains(t, err, c.fails)
 				assert.Equal(t, "provision-failed", s.calls[len(s.calls)-1])
 			}
@@ -235,14 +235,14 @@ func TestOurOldInstallIsDisabledOnceTheNewOneIsGood(t *testing.T) {
 	for kind, old := range map[string][]byte{"the same image": installed(t, image, "h"), "Kairos": kairosOf(t, "h")} {
 		for _, firmware := range []string{"BIOS", "UEFI"} {
 			t.Run(kind+" under "+firmware, func(t *testing.T) {
-				s, bays := newSiteWith(t, image), []bay{{name: "sda", holds: old}, {name: "sdb"}}
-				s.plug(t, bays...)
+				s, testDisks := newFixtureWith(t, image), []testDisk{{name: "sda", holds: old}, {name: "sdb"}}
+				s.setDisks(t, testDisks...)
 				if firmware == "UEFI" {
 					s.bootByUEFI(t)
 				}
 				s.Params.Disk, s.Params.TargetDigest = "sdb", disktest.Digest(nil)
 				require.ErrorContains(t, s.Provision(t.Context(), links{}), "digest mismatch")
-				require.NotContains(t, s.changed(t, bays), "sda")
+				require.NotContains(t, s.changed(t, testDisks), "sda")
 
 				s.Params.TargetDigest = disktest.Digest(image)
 				require.NoError(t, s.Provision(t.Context(), links{}))
@@ -264,40 +264,40 @@ func TestAnotherDiskThatWouldCollide(t *testing.T) {
 	ours := installed(t, otherOS, "h")
 	seedISO := fmt.Appendf(make([]byte, 0x8000), "\x01CD001%34s%-32s", "", "cidata")
 	for name, c := range map[string]struct {
-		other bay
+		other testDisk
 		fails string
 		// early is set if it is known before the image is.
 		early bool
 		drive int32
 	}{
-		"the same image":   {other: bay{name: "sdc", holds: image}, fails: "sdc has the PARTUUID"},
-		"the same label":   {other: bay{name: "sdc", holds: disktest.Ext(t, mib, "-L", "root")}, fails: `sdc has the label "root"`},
-		"the same UUID":    {other: bay{name: "sdc", holds: withSystem(t, disktest.Ext(t, mib, "-U", uuid))}, fails: `sdc has the UUID "` + uuid},
-		"another's cidata": {other: bay{name: "sdc", holds: installed(t, otherOS, "h2")}, fails: "sdc has a cidata volume", early: true},
-		"a seed disk":      {other: bay{name: "sdc", holds: disktest.Ext(t, mib, "-L", "CIDATA")}, fails: "sdc has a cidata volume", early: true},
-		"ours on a SAN":    {other: bay{name: "sdc", holds: ours, bus: "/rport-0:0-1"}, fails: "sdc has a cidata volume", early: true},
+		"the same image":   {other: testDisk{name: "sdc", holds: image}, fails: "sdc has the PARTUUID"},
+		"the same label":   {other: testDisk{name: "sdc", holds: disktest.Ext(t, mib, "-L", "root")}, fails: `sdc has the label "root"`},
+		"the same UUID":    {other: testDisk{name: "sdc", holds: withSystem(t, disktest.Ext(t, mib, "-U", uuid))}, fails: `sdc has the UUID "` + uuid},
+		"another's cidata": {other: testDisk{name: "sdc", holds: installed(t, otherOS, "h2")}, fails: "sdc has a cidata volume", early: true},
+		"a seed disk":      {other: testDisk{name: "sdc", holds: disktest.Ext(t, mib, "-L", "CIDATA")}, fails: "sdc has a cidata volume", early: true},
+		"ours on a SAN":    {other: testDisk{name: "sdc", holds: ours, bus: "/rport-0:0-1"}, fails: "sdc has a cidata volume", early: true},
 		"ours, read-only": {
-			other: bay{name: "sdc", holds: ours, sysfs: map[string]string{"ro": "1"}}, fails: "sdc has a cidata volume", early: true,
+			other: testDisk{name: "sdc", holds: ours, sysfs: map[string]string{"ro": "1"}}, fails: "sdc has a cidata volume", early: true,
 		},
-		"the same image on USB":       {other: bay{name: "sdc", holds: image, bus: "/usb1"}, fails: "sdc has the PARTUUID"},
-		"a seed CD":                   {other: bay{name: "sr0", holds: seedISO, bus: "/usb1"}, fails: "sr0 has a cidata volume", early: true},
-		"an OS before ours":           {other: bay{name: "sda", holds: otherOS}, fails: "sda holds an OS that the BIOS could start", early: true},
-		"an OS on another controller": {other: bay{name: "vdb", holds: otherOS}, fails: "vdb holds an OS that the BIOS could start", early: true},
-		"an OS behind ours":           {other: bay{name: "sdc", holds: otherOS}},
-		"a data partition before it":  {other: bay{name: "sda", holds: notBootable(otherOS)}, drive: 1},
+		"the same image on USB":       {other: testDisk{name: "sdc", holds: image, bus: "/usb1"}, fails: "sdc has the PARTUUID"},
+		"a seed CD":                   {other: testDisk{name: "sr0", holds: seedISO, bus: "/usb1"}, fails: "sr0 has a cidata volume", early: true},
+		"an OS before ours":           {other: testDisk{name: "sda", holds: otherOS}, fails: "sda holds an OS that the BIOS could start", early: true},
+		"an OS on another controller": {other: testDisk{name: "vdb", holds: otherOS}, fails: "vdb holds an OS that the BIOS could start", early: true},
+		"an OS behind ours":           {other: testDisk{name: "sdc", holds: otherOS}},
+		"a data partition before it":  {other: testDisk{name: "sda", holds: notBootable(otherOS)}, drive: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, bays := newSiteWith(t, image), []bay{{name: "sdb"}, c.other}
-			slices.SortFunc(bays, func(a, b bay) int { return strings.Compare(a.name, b.name) })
-			s.plug(t, bays...)
+			s, testDisks := newFixtureWith(t, image), []testDisk{{name: "sdb"}, c.other}
+			slices.SortFunc(testDisks, func(a, b testDisk) int { return strings.Compare(a.name, b.name) })
+			s.setDisks(t, testDisks...)
 			s.Params.Disk = "sdb"
 			err := s.Provision(t.Context(), links{})
 			if c.fails == "" {
 				require.NoError(t, err)
-				assert.Equal(t, "sdb", s.changed(t, bays))
+				assert.Equal(t, "sdb", s.changed(t, testDisks))
 			} else {
 				require.ErrorContains(t, err, "another disk collides: "+c.fails)
-				assert.Empty(t, s.changed(t, bays))
+				assert.Empty(t, s.changed(t, testDisks))
 			}
 			assert.Equal(t, c.early, !slices.Contains(s.calls, "bootstrap"))
 			assert.Equal(t, c.drive, s.report(t).BIOSDrive)
@@ -326,21 +326,21 @@ func TestAnImageThatWouldNotStartIsRefusedWithNothingWritten(t *testing.T) {
 		"its own cidata":      {withSystem(t, disktest.Ext(t, mib, "-L", "cidata")), false, "it has a cidata volume of its own"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, bays := newSiteWith(t, c.image), []bay{{name: "sda", holds: []byte("the old OS")}}
-			s.plug(t, bays...)
+			s, testDisks := newFixtureWith(t, c.image), []testDisk{{name: "sda", holds: []byte("the old OS")}}
+			s.setDisks(t, testDisks...)
 			if c.uefi {
 				s.bootByUEFI(t)
 			}
 			require.ErrorContains(t, s.Provision(t.Context(), links{}), c.fails)
 			assert.Equal(t, []string{"inspection", "bootstrap", "/image", "provision-failed"}, s.calls)
-			assert.Empty(t, s.changed(t, bays))
+			assert.Empty(t, s.changed(t, testDisks))
 		})
 	}
 }
 
 func TestUselessBootstrapDataAreNotWritten(t *testing.T) {
 	for want, data := range map[string]string{"are empty": " \n", "are for Ignition": `{"ignition":{"version":"3.4.0"}}`} {
-		s := newSite(t)
+		s := newFixture(t)
 		s.userData = data
 		require.ErrorContains(t, s.Provision(t.Context(), links{}), "the bootstrap data "+want)
 		assert.Equal(t, []string{"inspection", "bootstrap", "provision-failed"}, s.calls)

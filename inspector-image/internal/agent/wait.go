@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/choice"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskselect"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/network"
 )
@@ -19,11 +19,11 @@ const (
 	deviceTimeout = time.Minute
 	// settleTimeout is how long the disks have to stop changing.
 	settleTimeout = 3 * time.Minute
-	// usbLag is how long a USB disk has to follow its driver or another such disk, and
-	// usbTimeout how long all of them have.
+	// usbLag is how long to wait for another USB disk after the last change, and usbTimeout is
+	// the limit for all of them.
 	usbLag, usbTimeout = 8 * time.Second, 30 * time.Second
 	pollInterval       = 500 * time.Millisecond
-	// reminderInterval is how often the console is told again what is awaited.
+	// reminderInterval is how often a "waiting for" line is repeated.
 	reminderInterval = 10 * time.Second
 )
 
@@ -76,7 +76,7 @@ func (a Agent) awaitDisks(ctx context.Context) (disks []hardware.Disk, err error
 	var names []string
 	a.loadDrivers()
 	err = a.await(ctx, func(waited time.Duration) (string, error) {
-		// The controllers come first, so that none gets ready unseen in between.
+		// Read the controllers first, or one could become ready and add a disk between the two reads.
 		controllers, err := probe("disks", a.Host.Controllers)
 		if err != nil {
 			return "", err
@@ -87,7 +87,7 @@ func (a Agent) awaitDisks(ctx context.Context) (disks []hardware.Disk, err error
 		if now := diskNames(disks); !slices.Equal(now, names) || len(controllers.Starting) > 0 {
 			names, changed = now, waited
 		}
-		missing := choice.Server{Params: a.Params, Disks: disks}.Awaited()
+		missing := diskselect.Server{Params: a.Params, Disks: disks}.Awaited()
 		var awaited string
 		switch {
 		case len(controllers.Starting) > 0:
@@ -113,9 +113,9 @@ func (a Agent) awaitDisks(ctx context.Context) (disks []hardware.Disk, err error
 	return append(disks, media...), err
 }
 
-// awaitUSB returns the media that USB adds to the disks. Its drivers come last, or
-// a BMC's drives would take the kernel names by which users know their disks. Media
-// that keep changing are no failure, since none is written.
+// awaitUSB returns the USB media. Their drivers are loaded last, or a BMC's virtual drives
+// would take the kernel names that users expect their disks to have. Media that keep
+// changing are not an error, because they are never written.
 func (a Agent) awaitUSB(ctx context.Context, disks []hardware.Disk) (media []hardware.Disk, err error) {
 	controllers, err := probe("disks", a.Host.Controllers)
 	if err != nil || !controllers.USBStorage || a.LoadUSBStorage == nil {
@@ -141,10 +141,10 @@ func (a Agent) awaitUSB(ctx context.Context, disks []hardware.Disk) (media []har
 	return media, err
 }
 
-// diskNames tells of each disk that may be written, with its size.
+// diskNames returns the name and size of each usable disk.
 func diskNames(disks []hardware.Disk) (names []string) {
 	for _, disk := range disks {
-		if disk.Unfit == "" {
+		if disk.Unusable == "" {
 			names = append(names, disk.String())
 		}
 	}

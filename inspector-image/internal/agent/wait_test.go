@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 )
 
@@ -149,11 +149,11 @@ type hungDisk struct {
 	freed chan struct{}
 }
 
-func (h hungDisk) Content(disk hardware.Disk) (content.Disk, error) {
+func (h hungDisk) Content(disk hardware.Disk) (diskscan.Contents, error) {
 	if disk.Name == "sda" {
 		<-h.freed
 	}
-	return content.Disk{Readable: true, Blank: true}, nil
+	return diskscan.Contents{Readable: true, Blank: true}, nil
 }
 
 func TestADiskThatHangsIsUnreadableAndHoldsUpNoOther(t *testing.T) {
@@ -217,7 +217,7 @@ func (h *usbHost) Controllers() hardware.Controllers {
 func (h *usbHost) Disks() []hardware.Disk {
 	disks := h.slowHost.Disks()
 	for i := 0; !h.driven.IsZero() && i < min(h.most, int(time.Since(h.driven)/h.interval)); i++ {
-		disks = append(disks, hardware.Disk{Name: fmt.Sprint("usb", i), Media: true, Unfit: "attached by USB"})
+		disks = append(disks, hardware.Disk{Name: fmt.Sprint("usb", i), Media: true, Unusable: "attached by USB"})
 	}
 	return disks
 }

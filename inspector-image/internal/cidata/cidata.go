@@ -18,8 +18,8 @@ const (
 	Size = 8 << 20
 )
 
-// Volume returns all Size bytes of the file system, so that writing it leaves
-// nothing of the secrets in an earlier one. sectorSize is that of the disk.
+// Volume returns all Size bytes of the file system, so writing it overwrites any secrets
+// of an earlier one. sectorSize is the disk's.
 func Volume(host wire.Params, userData []byte, sectorSize int64) ([]byte, error) {
 	// Quoted, or YAML would take a host named "007" or "no" for something else.
 	metaData := fmt.Appendf(nil, "instance-id: %q\nlocal-hostname: %q\nprovider_id: %q\n",
@@ -38,7 +38,7 @@ func Owner(volume io.ReaderAt) string {
 	if err != nil {
 		return ""
 	}
-	files, _ := system.List(fat.File{}) // What cannot be read names nobody.
+	files, _ := system.List(fat.File{}) // An unreadable volume has no owner.
 	for _, file := range files {
 		if file.Name != "meta-data" {
 			continue

@@ -19,13 +19,13 @@ const (
 // chunk is a part of a stream. Only the last is shorter than chunkSize.
 type chunk struct {
 	data []byte
-	home pool
+	pool pool
 }
 
 // release gives the chunk's memory back.
 func (c chunk) release() {
-	if c.home != nil {
-		c.home <- c.data[:chunkSize]
+	if c.pool != nil {
+		c.pool <- c.data[:chunkSize]
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/therootcompany/xz"
 )
 
-// maxWindow bounds a decoder's memory. It admits every level of zstd and xz, and
-// is also the most that the zstd program unpacks unasked.
+// maxWindow limits a decoder's memory. It allows every level of zstd and xz, and is also
+// the default limit of the zstd program.
 const maxWindow = 128 << 20
 
 // compression is a format that an image may be served in. Each decoder reads any
@@ -45,13 +45,12 @@ func magic(prefix string) func([]byte) bool {
 	return func(head []byte) bool { return bytes.HasPrefix(head, []byte(prefix)) }
 }
 
-// startsZstd also knows the skippable frame with which pzstd begins.
+// startsZstd also accepts the skippable frame with which pzstd begins.
 func startsZstd(head []byte) bool {
 	return magic("\x28\xb5\x2f\xfd")(head) || len(head) > 0 && head[0]&0xf0 == 0x50 && magic("\x2a\x4d\x18")(head[1:])
 }
 
-// zstdSize returns the size that a stream's first frame tells, or 0. More frames
-// may follow.
+// zstdSize returns the size that a stream's first frame declares, or 0. More frames may follow.
 func zstdSize(head []byte) int64 {
 	for {
 		var header zstd.Header

@@ -133,7 +133,7 @@ func TestACompressedDownloadResumesAndRestarts(t *testing.T) {
 		} {
 			t.Run(program+" "+name, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					o := play(t, served, c.script...)
+					o := deployScripted(t, served, c.script...)
 					require.NoError(t, o.err)
 					assert.Equal(t, c.resumes, o.count("resuming at"))
 					assert.Equal(t, c.restarts, o.count("starting the download again"))

@@ -1,12 +1,12 @@
 // Package deploy writes an OS image and its bootstrap data to a disk.
 //
-// A bad write must never boot. So whatever can be judged from the start of the
-// image is judged before the disk is touched; the old partition tables go first;
-// and the new ones come last, once the digest has matched, the image has passed its
-// checks and no older install is left on another disk.
+// A bad write must never boot. So everything that the start of the image allows is checked
+// before the disk is touched, the old partition tables are erased first, and the new ones
+// are written last: after the digest has matched, the image has passed its checks and old
+// installs on other disks are disabled.
 //
-// Three stages work at once: a feed downloads and hashes, an image unpacks, and
-// a target writes.
+// Three stages run concurrently: a fetcher downloads and hashes, an image decompresses,
+// and a target writes.
 package deploy
 
 import (
@@ -39,24 +39,24 @@ type Job struct {
 	// BootMode is hardware.BIOS or hardware.UEFI. The image must be able to boot so.
 	BootMode string
 	UserData []byte
-	// Logf is told the progress, from several goroutines. It never gets a secret.
+	// Logf logs the progress, from several goroutines. It never receives a secret.
 	Logf func(format string, args ...any)
 }
 
 // deployment is a Job under way.
 type deployment struct {
 	Job
-	// vetted counts the checks that the image has passed as it was read ahead, with
-	// scoutRoom chunks at hand.
-	vetted, scoutRoom int
+	// checksPassed counts the preflight checks that are done, so a new download skips them.
+	// probeChunks is how many chunks a probe may keep.
+	checksPassed, probeChunks int
 }
 
-// Run writes the disk. Its error suits the reason of a provision-failed call.
+// Run writes the disk. Its error is worded for the reason of a provision-failed call.
 func (j Job) Run(ctx context.Context) error {
-	return j.run(ctx, (&net.Dialer{Timeout: connectTimeout}).DialContext, scoutChunks)
+	return j.run(ctx, (&net.Dialer{Timeout: connectTimeout}).DialContext, defaultProbeChunks)
 }
 
-func (j Job) run(ctx context.Context, dial dialFunc, scoutRoom int) error {
+func (j Job) run(ctx context.Context, dial dialFunc, probeChunks int) error {
 	if !digestForm.MatchString(j.Params.TargetDigest) {
 		return errors.New(`beskar7.target-digest must be "sha256:" and 64 hex digits`)
 	}
@@ -64,44 +64,45 @@ func (j Job) run(ctx context.Context, dial dialFunc, scoutRoom int) error {
 	if err != nil {
 		return err
 	}
-	d := &deployment{Job: j, scoutRoom: scoutRoom}
+	d := &deployment{Job: j, probeChunks: probeChunks}
 	// Each check asks for at most one more download.
 	for {
-		if err := withImage(ctx, newDownload(source, j.Logf), j.Params.TargetDigest, j.Disk.Size, d.write); !errors.Is(err, errScouted) {
+		if err := withImage(ctx, newDownload(source, j.Logf), j.Params.TargetDigest, j.Disk.Size, d.write); !errors.Is(err, errDownloadAgain) {
 			return err
 		}
 		j.Logf("the image has been read ahead; asking for it again")
 	}
 }
 
-// withImage calls use again whenever the download restarts, which it bounds.
+// withImage calls use, and calls it again whenever the download restarts. The retry policy
+// limits the restarts.
 func withImage(ctx context.Context, download *download, digest string, limit int64, use func(*image) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for {
-		served := startFeed(ctx, download, digest, limit)
+		served := startFetcher(ctx, download, digest, limit)
 		im, err := openImage(served)
 		if err == nil {
 			err = use(im)
 		}
 		if !errors.Is(err, errRestarted) {
 			cancel()
-			_ = served.drain() // It only waits for the feed to stop.
-			download.hangUp()
+			_ = served.drain() // Wait for the fetcher to stop.
+			download.closeBody()
 			return err
 		}
 	}
 }
 
-// write takes the image from its first byte. It keeps nothing of an earlier try,
-// which may have been of another file.
+// write starts at the first byte of the image. It reuses nothing from an earlier attempt,
+// because the file may have changed.
 func (d *deployment) write(im *image) error {
 	disk, started := d.Disk, time.Now()
 	plan, err := planFor(im, disk)
 	if err != nil {
 		return err
 	}
-	if err := d.vet(im, plan); err != nil {
+	if err := d.preflight(im, plan); err != nil {
 		return err
 	}
 	volume, err := cidata.Volume(d.Params, d.UserData, disk.SectorSize)
@@ -135,25 +136,25 @@ func (d *deployment) write(im *image) error {
 	return d.finish(to, im.head, size, plan, volume)
 }
 
-// finish adds the bootstrap data to an image of that size, and lets it boot.
+// finish adds the bootstrap data to a written image of the given size, and makes the disk bootable.
 func (d *deployment) finish(to *target, head []byte, size int64, plan partition.Plan, volume []byte) error {
 	_, data := plan.SplitHead()
 	if err := to.commit(data); err != nil {
 		return err
 	}
-	// What lies behind the image is the old disk's, and may be an old COS_OEM.
+	// Search only the image: the rest of the disk may still hold an old COS_OEM.
 	oem, isKairos, err := kairos.Find(io.NewSectionReader(to, 0, size), plan)
 	switch {
 	case err != nil:
 		return diskError(err)
 	case isKairos:
 		d.Logf("this is a Kairos image, so the data go to %s", kairos.Label)
-		clear(volume) // It now erases an earlier deploy's cidata.
+		clear(volume) // Writing it then erases an earlier deploy's cidata.
 		err = kairos.Inject(to.File, oem, d.Params.ProviderID, d.UserData)
 	default:
 		cidata.SetFingerprints(volume, fingerprints(io.NewSectionReader(to, 0, size), plan))
 		if plan, err = partition.AddFAT(head, d.Disk.Geometry(), cidata.Label, cidata.Size); err != nil {
-			err = unsuited(d.Disk, err)
+			err = unsuitable(d.Disk, err)
 		}
 	}
 	if err != nil {

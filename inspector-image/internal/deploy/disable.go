@@ -5,15 +5,15 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 )
 
-// maxErased bounds what is erased of an old install's bootstrap partition. Kairos's has this size.
+// maxErased limits how much of an old bootstrap partition is erased. It is the size of Kairos's.
 const maxErased = 64 << 20
 
-// disableOld comes when the new image has proved good, and before it can boot.
+// disableOld runs after the new image has been verified, and before it can boot.
 func (d *deployment) disableOld() error {
 	for _, disk := range d.Old {
 		d.Logf("disabling this host's old OS on %s", disk)
@@ -31,16 +31,16 @@ func disable(disk hardware.Disk, owner string) error {
 		return err
 	}
 	defer to.close()
-	// It is read again, since it may be another path to the disk that is being written.
-	now, err := content.Read(to, disk.Geometry())
+	// Scan it again: it may be another path to the disk that is being written.
+	now, err := diskscan.Read(to, disk.Geometry())
 	if now.Blank {
 		return nil
 	} else if err != nil || now.Owner != owner || len(now.Added) > 0 {
 		// After an error, a partition may have gone unseen.
 		return cmp.Or(err, fmt.Errorf("it now holds %s", now))
 	}
-	// The table goes before the bootstrap data, without which a disk that a power
-	// cut leaves half done would pass for someone else's.
+	// Erase the table first. After a power cut, a disk with a table but no bootstrap data
+	// would look like someone else's.
 	if err := to.wipeEnds(disk.Size); err != nil {
 		return err
 	}
@@ -53,8 +53,8 @@ func disable(disk hardware.Disk, owner string) error {
 	return to.commit(erase...)
 }
 
-// fingerprints identifies an image's partitions, so that a later run can tell them from added ones.
-// One that cannot be read is left out, and so is spared.
+// fingerprints identifies an image's partitions, so that a later run can recognise added
+// ones. A partition that cannot be read is left out, and so is preserved.
 func fingerprints(image io.ReaderAt, plan partition.Plan) (list []string) {
 	for extent, err := range plan.Partitions(image) {
 		if err == nil {

@@ -11,29 +11,28 @@ import (
 	"strings"
 )
 
-// errRestarted says that all that was read is void, and that the next byte is
-// the image's first.
+// errRestarted means that the data so far must be discarded: the next byte is the image's first.
 var errRestarted = errors.New("the download has restarted")
 
 var contentRange = regexp.MustCompile(`^bytes (\d{1,18})-\d+/(\d{1,18}|\*)$`)
 
 // download reads an image, over as many requests as that takes.
 type download struct {
-	source   source
-	patience patience
-	logf     logFunc
+	source source
+	retry  retryPolicy
+	logf   logFunc
 
 	// body is nil between requests.
 	body   io.ReadCloser
 	offset int64
 	ended  bool
-	// size is -1 if the server does not tell it, and version is empty.
+	// size is -1, and version is empty, if the server does not send them.
 	size    int64
 	version string
 }
 
 func newDownload(source source, logf logFunc) *download {
-	return &download{source: source, patience: newPatience(), logf: logf}
+	return &download{source: source, retry: newRetryPolicy(), logf: logf}
 }
 
 // fill reads until buffer is full, and returns less only at the image's end.
@@ -42,9 +41,9 @@ func (d *download) fill(ctx context.Context, buffer []byte) ([]byte, error) {
 	for filled < len(buffer) && !d.ended {
 		n, err := d.read(ctx, buffer[filled:])
 		filled += n
-		if fault, ok := errors.AsType[passingError](err); ok {
-			d.hangUp()
-			err = d.patience.wait(ctx, fault, d.logf)
+		if cause, ok := errors.AsType[transientError](err); ok {
+			d.closeBody()
+			err = d.retry.wait(ctx, cause, d.logf)
 		}
 		if err != nil {
 			return nil, fetchError(err)
@@ -59,23 +58,23 @@ func (d *download) read(ctx context.Context, buffer []byte) (int, error) {
 	}
 	n, err := d.body.Read(buffer)
 	d.offset += int64(n)
-	d.patience.reached(d.offset)
-	// Where the size is known, an answer that ends well may still end early.
+	d.retry.reached(d.offset)
+	// If the size is known, a response that ends cleanly may still be too short.
 	d.ended = d.offset == d.size || (d.size < 0 && errors.Is(err, io.EOF))
 	if err == nil || d.ended {
 		return n, nil
 	}
-	return n, passingError{fmt.Errorf("the download broke off at %s: %w", progress(d.offset, d.size), err)}
+	return n, transientError{fmt.Errorf("the download broke off at %s: %w", progress(d.offset, d.size), err)}
 }
 
 // open asks for the rest of the image.
 func (d *download) open(ctx context.Context) error {
-	response, err := d.source.get(ctx, d.offset, d.version) //nolint:bodyclose // hangUp closes it.
+	response, err := d.source.get(ctx, d.offset, d.version) //nolint:bodyclose // closeBody closes it.
 	if err != nil {
-		return passingError{fmt.Errorf("the image server does not answer: %w", err)}
+		return transientError{fmt.Errorf("the image server does not answer: %w", err)}
 	}
 	d.body = response.Body
-	d.patience.answered()
+	d.retry.answered()
 	switch status := response.StatusCode; {
 	case status == http.StatusOK:
 		d.size, d.version = response.ContentLength, versionOf(response.Header)
@@ -84,11 +83,11 @@ func (d *download) open(ctx context.Context) error {
 		}
 		return d.restart("the server ignores ranges, or the image has changed")
 	case d.offset == 0 || (status != http.StatusPartialContent && status != http.StatusRequestedRangeNotSatisfiable):
-		return d.source.refusal(response)
+		return d.source.statusError(response)
 	}
 	size, ok := d.continuedBy(response)
 	if !ok {
-		d.hangUp()
+		d.closeBody()
 		return d.restart("the server's range does not continue the image")
 	}
 	d.size = size
@@ -113,7 +112,7 @@ func (d *download) continuedBy(response *http.Response) (size int64, ok bool) {
 	return size, size == d.size || (d.size < 0 && size > d.offset)
 }
 
-// versionOf returns what If-Range may hold.
+// versionOf returns a value for If-Range.
 func versionOf(header http.Header) string {
 	if tag := header.Get("ETag"); strings.HasPrefix(tag, `"`) {
 		return tag
@@ -124,13 +123,13 @@ func versionOf(header http.Header) string {
 func (d *download) restart(why string) error {
 	d.logf("starting the download again: %s", why)
 	d.offset = 0
-	d.patience.restarted()
+	d.retry.restarted()
 	return errRestarted
 }
 
-func (d *download) hangUp() {
+func (d *download) closeBody() {
 	if d.body != nil {
-		_ = d.body.Close() // Nothing more is wanted of it.
+		_ = d.body.Close() // The rest is not needed.
 		d.body = nil
 	}
 }

@@ -39,11 +39,11 @@ func TestABrokenDownloadWritesTheSameDisk(t *testing.T) {
 		"stall":            {script{held(late, plain), plain}, []string{"", fromLate}, 1},
 		"unknown size":     {script{cut(late, unsized(image)), plain}, []string{"", fromLate}, 1},
 		"short range": {
-			script{cut(early, plain), asked("Range", fmt.Sprint(fromEarly, late-1), plain), plain},
+			script{cut(early, plain), withHeader("Range", fmt.Sprint(fromEarly, late-1), plain), plain},
 			[]string{"", fromEarly, fromLate},
 			2,
 		},
-		"late server": {script{nil, hangUp, status(503), plain}, []string{"", "", ""}, 0},
+		"late server": {script{nil, disconnect, status(503), plain}, []string{"", "", ""}, 0},
 		"outage": {
 			script{cut(late, plain), nil, status(408), status(429), status(500), hang, plain},
 			[]string{"", fromLate, fromLate, fromLate, fromLate, fromLate},
@@ -55,15 +55,15 @@ func TestABrokenDownloadWritesTheSameDisk(t *testing.T) {
 		"new tag":                     {script{cut(late, old), tagged}, []string{"", fromLate + ` "old"`}, 0},
 		"new tag, inside the table":   {script{cut(early, old), tagged}, []string{"", fromEarly + ` "old"`}, 0},
 		"new date":                    {script{cut(late, file(other, "Last-Modified", monday)), dated}, []string{"", fromLate + " " + monday}, 0},
-		"new tag, If-Range ignored":   {script{cut(late, old), asked("If-Range", "", tagged)}, []string{"", fromLate + ` "old"`, ""}, 0},
+		"new tag, If-Range ignored":   {script{cut(late, old), withHeader("If-Range", "", tagged)}, []string{"", fromLate + ` "old"`, ""}, 0},
 		"new size":                    {script{cut(late, file(other[:3*mib])), plain}, []string{"", fromLate, ""}, 0},
-		"wrong range":                 {script{cut(late, plain), asked("Range", "bytes=5-", plain), plain}, []string{"", fromLate, ""}, 0},
+		"wrong range":                 {script{cut(late, plain), withHeader("Range", "bytes=5-", plain), plain}, []string{"", fromLate, ""}, 0},
 		"nameless range":              {script{cut(late, plain), status(206), plain}, []string{"", fromLate, ""}, 0},
 		"nothing left":                {script{cut(len(image), unsized(image)), plain}, []string{"", "bytes=3211264-", ""}, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				o := play(t, image, c.script...)
+				o := deployScripted(t, image, c.script...)
 				require.NoError(t, o.err)
 				assert.Equal(t, c.requests, o.requests)
 				assert.Equal(t, c.resumes, o.count("resuming at"))
@@ -76,7 +76,7 @@ func TestABrokenDownloadWritesTheSameDisk(t *testing.T) {
 	}
 }
 
-func TestProgressRenewsThePatience(t *testing.T) {
+func TestProgressResetsTheTimeout(t *testing.T) {
 	image := disktest.GPTImage(t, 512)
 	third := len(image) * 3 / 10
 	for name, c := range map[string]struct {
@@ -96,7 +96,7 @@ func TestProgressRenewsThePatience(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				o := play(t, image, c.script...)
+				o := deployScripted(t, image, c.script...)
 				require.NoError(t, o.err)
 				assert.Equal(t, c.took, o.took)
 			})
@@ -104,7 +104,7 @@ func TestProgressRenewsThePatience(t *testing.T) {
 	}
 }
 
-func TestAHopelessDownloadEnds(t *testing.T) {
+func TestADownloadWithNoProgressTimesOut(t *testing.T) {
 	image, other := disktest.GPTImage(t, 512), disktest.GPTImage(t, 512)
 	begun := cut(2*mib, file(image))
 	for name, c := range map[string]struct {
@@ -126,7 +126,7 @@ func TestAHopelessDownloadEnds(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				o := play(t, image, c.script...)
+				o := deployScripted(t, image, c.script...)
 				require.ErrorContains(t, o.err, c.want)
 				assert.Equal(t, c.minutes, int(o.took.Minutes()))
 				if c.wiped {
@@ -162,6 +162,6 @@ func TestTheConsoleShowsProgressStallsAndResumes(t *testing.T) {
 			"3 MiB (97%) written",
 			"3 MiB (100%) written, and the digest matches",
 			"writing the bootstrap data and the partition table",
-		}, play(t, image, held(2*mib, slow), file(image)).console)
+		}, deployScripted(t, image, held(2*mib, slow), file(image)).console)
 	})
 }

@@ -9,36 +9,36 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/diskformat"
 )
 
-const formatRemedy = "serve a raw image of a whole disk, as it is or compressed with gzip, zstd or xz"
+const formatAdvice = "serve a raw image of a whole disk, as it is or compressed with gzip, zstd or xz"
 
-// image is the raw image within a feed.
+// image is the raw image, decompressed if necessary.
 type image struct {
-	served *feed
+	served *fetcher
 	// head is the first chunk.
 	head []byte
-	// ahead are the chunks that a scout has read and put back.
+	// ahead are the chunks that a probe has read and put back.
 	ahead [][]byte
-	// atLeast is what is known of the size in advance.
-	atLeast int64
+	// minSize is a lower bound on the size, known before the download ends.
+	minSize int64
 
 	// These are unset for an image that is served raw.
-	packing string
-	decoder io.Reader
-	buffers pool
-	// end follows the chunks that were unpacked.
+	compression string
+	decoder     io.Reader
+	buffers     pool
+	// end is the error to return after the last decompressed chunk.
 	end error
 }
 
 // openImage reads the head, and refuses other formats.
-func openImage(served *feed) (*image, error) {
+func openImage(served *fetcher) (*image, error) {
 	start, err := served.peek()
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, errDigest) {
 		return nil, err
 	}
-	im := &image{served: served, atLeast: max(served.size, 0)}
-	if packing, found := compressionOf(start); found {
-		im.packing, im.atLeast, im.buffers = packing.name, zstdSize(start), newPool()
-		if im.decoder, err = packing.decoder(served); err != nil {
+	im := &image{served: served, minSize: max(served.size, 0)}
+	if format, found := compressionOf(start); found {
+		im.compression, im.minSize, im.buffers = format.name, zstdSize(start), newPool()
+		if im.decoder, err = format.decoder(served); err != nil {
 			return nil, im.explain(err)
 		}
 	}
@@ -52,9 +52,9 @@ func openImage(served *feed) (*image, error) {
 	name, found := otherFormat(im.head)
 	switch {
 	case found && im.decoder != nil:
-		return nil, fmt.Errorf("the image, once unpacked with %s, is %s; %s", im.packing, name, formatRemedy)
+		return nil, fmt.Errorf("the image, once unpacked with %s, is %s; %s", im.compression, name, formatAdvice)
 	case found:
-		return nil, fmt.Errorf("the image is %s; %s", name, formatRemedy)
+		return nil, fmt.Errorf("the image is %s; %s", name, formatAdvice)
 	case im.end != nil && !errors.Is(im.end, io.EOF):
 		return nil, im.end
 	}
@@ -64,8 +64,8 @@ func openImage(served *feed) (*image, error) {
 // otherFormat names the format of data that start with head, unless they may be
 // a raw image.
 func otherFormat(head []byte) (name string, found bool) {
-	if packing, found := compressionOf(head); found {
-		return packing.name + "-compressed", true
+	if format, found := compressionOf(head); found {
+		return format.name + "-compressed", true
 	}
 	return diskformat.Unusable(head)
 }
@@ -85,7 +85,7 @@ func (im *image) next() (chunk, error) {
 		return chunk{}, im.end
 	}
 	buffer, filled := <-im.buffers, 0
-	// io.ReadFull would not tell the end of a stream from a cut.
+	// io.ReadFull cannot distinguish the end of a stream from a truncated one.
 	for filled < len(buffer) && im.end == nil {
 		n, err := im.decoder.Read(buffer[filled:])
 		if filled += n; err != nil {
@@ -98,20 +98,20 @@ func (im *image) next() (chunk, error) {
 	return chunk{buffer[:filled], im.buffers}, nil
 }
 
-// explain finds the cause of a decoder's end. That takes the rest of the feed,
-// since only the digest tells a bad download from a file that was made badly.
+// explain finds out why a decoder stopped. It reads the rest of the download, because only
+// the digest distinguishes a bad download from a bad file.
 func (im *image) explain(err error) error {
 	if needsLargerWindow(err) {
 		return fmt.Errorf("the image's %s stream needs a window of more than %d MiB; compress it again with a smaller window or dictionary",
-			im.packing, maxWindow>>20)
+			im.compression, maxWindow>>20)
 	}
 	if end := im.served.drain(); !errors.Is(end, io.EOF) || errors.Is(err, io.EOF) {
 		return end
 	}
-	return fmt.Errorf("the image's %s stream is cut short or corrupt, although its digest matches: %w; compress it again", im.packing, err)
+	return fmt.Errorf("the image's %s stream is cut short or corrupt, although its digest matches: %w; compress it again", im.compression, err)
 }
 
-// progress gives the share of the download, since only its size is known.
+// progress gives the percentage of the download, because the decompressed size is unknown.
 func (im *image) progress(written int64) string {
 	if im.served.size <= 0 {
 		return fmt.Sprintf("%d MiB", written>>20)

@@ -85,7 +85,7 @@ func TestWriterTakesOnlyTheDiskThatWasProbed(t *testing.T) {
 	onLoopDevice(t, &job, 512)
 	onLoopDevice(t, &twin, 512)
 	own := probed(t, job)
-	assert.Equal(t, "no physical disk", own.Unfit)
+	assert.Equal(t, "no physical disk", own.Unusable)
 
 	swapped, resized := own, own
 	swapped.Path = twin.Disk.Path // As if the name had passed to a disk of the same size.

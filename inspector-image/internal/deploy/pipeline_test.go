@@ -23,10 +23,10 @@ import (
 )
 
 // jobVariable makes the test binary run one job, so that its memory can be told
-// from a benchmark's. Its value is a lonelyJob.
+// from a benchmark's. Its value is a subprocessJob.
 const jobVariable = "DEPLOY_JOB"
 
-type lonelyJob struct {
+type subprocessJob struct {
 	Params wire.Params
 	Disk   hardware.Disk
 }
@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(jobVariable) == "" {
 		os.Exit(m.Run())
 	}
-	var job lonelyJob
+	var job subprocessJob
 	err := json.Unmarshal([]byte(os.Getenv(jobVariable)), &job)
 	if err == nil {
 		err = Job{Params: job.Params, Disk: job.Disk, UserData: []byte("#cloud-config"), Logf: func(string, ...any) {}}.Run(context.Background())
@@ -64,7 +64,7 @@ func BenchmarkImageWrite(b *testing.B) {
 	for _, c := range []struct{ name, unpack string }{{"raw", ""}, {"zstd", "| zstd --decompress --stdout"}} {
 		b.Run(c.name, func(b *testing.B) {
 			url, sum := origin+"/"+c.name, fileSum(b, filepath.Join(dir, c.name))
-			job, err := json.Marshal(lonelyJob{
+			job, err := json.Marshal(subprocessJob{
 				Params: wire.Params{Namespace: "ns", Host: "h", ProviderID: "b7://ns/h", Target: url, TargetDigest: "sha256:" + sum},
 				Disk:   hardware.Disk{Name: "vda", Path: disk, Size: 4 * gib, SectorSize: 512},
 			})

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 )
 
 const smallSector, largeSector = 512, 4096
 
-// checkSectors finds out which sectors an MBR counts in, which it does not say:
-// those by which its first partition starts where a file system does.
+// checkSectors infers an MBR's sector size, which it does not record. With the right size,
+// its first partition starts where a file system does.
 func (d *deployment) checkSectors(image io.ReaderAt, plan partition.Plan) error {
 	if !plan.MBR {
 		return nil
@@ -22,7 +22,7 @@ func (d *deployment) checkSectors(image io.ReaderAt, plan partition.Plan) error 
 		other = largeSector
 	}
 	evidence := map[int64]startEvidence{}
-	for _, sector := range []int64{min(own, other), max(own, other)} { // A scout goes forwards.
+	for _, sector := range []int64{min(own, other), max(own, other)} { // A probe only reads forwards.
 		first := plan.First()
 		found, err := lookAtStart(image, partition.Extent{Start: first.Start / own * sector, Size: first.Size / own * sector})
 		if err != nil || sector == own && found == knownVolume {
@@ -34,15 +34,15 @@ func (d *deployment) checkSectors(image io.ReaderAt, plan partition.Plan) error 
 	case evidence[other] <= evidence[own]:
 		return nil
 	case evidence[other] == someData:
-		// The first partition may be empty on purpose, and these the data of another.
+		// The first partition may be empty on purpose, and the data may belong to another.
 		if fits, err := reaches(image, plan.Used/own*other); !fits {
 			return err
 		}
 	}
-	return d.miscounted()
+	return d.wrongSectorSize()
 }
 
-// startEvidence is how much a place looks like the start of a partition.
+// startEvidence is how much an offset looks like the start of a partition.
 type startEvidence int
 
 const (
@@ -56,10 +56,10 @@ func lookAtStart(image io.ReaderAt, extent partition.Extent) (startEvidence, err
 	if _, err := image.ReadAt(start, extent.Start); err != nil && !errors.Is(err, io.EOF) {
 		return nothing, err
 	}
-	switch volume, err := content.At(image, extent); {
+	switch volume, err := diskscan.VolumeAt(image, extent); {
 	case volume.Kind != "":
 		return knownVolume, nil
-	case content.IsEmpty(start) || err != nil:
+	case diskscan.IsEmpty(start) || err != nil:
 		return nothing, err
 	}
 	return someData, nil
@@ -73,7 +73,7 @@ func (d *deployment) checkLength(image io.ReaderAt, plan partition.Plan) error {
 	if fits, err := reaches(image, plan.Used); fits || err != nil {
 		return err
 	}
-	return d.miscounted()
+	return d.wrongSectorSize()
 }
 
 func reaches(image io.ReaderAt, size int64) (bool, error) {
@@ -84,10 +84,10 @@ func reaches(image io.ReaderAt, size int64) (bool, error) {
 	return err == nil, err
 }
 
-func (d *deployment) miscounted() error {
+func (d *deployment) wrongSectorSize() error {
 	other := "smaller"
 	if d.Disk.SectorSize == smallSector {
 		other = "larger"
 	}
-	return unsuited(d.Disk, fmt.Errorf("its MBR is made for %s sectors than the disk's %d-byte ones", other, d.Disk.SectorSize))
+	return unsuitable(d.Disk, fmt.Errorf("its MBR is made for %s sectors than the disk's %d-byte ones", other, d.Disk.SectorSize))
 }

@@ -35,9 +35,9 @@ func (o outcome) count(text string) int {
 	return strings.Count(strings.Join(o.console, "\n"), text)
 }
 
-// play deploys image on the clock of a synctest bubble. Each connection gets the
+// deployScripted deploys image on the clock of a synctest bubble. Each connection gets the
 // next handler, and then always the last; nil refuses the connection.
-func play(t *testing.T, image []byte, handlers ...http.HandlerFunc) outcome {
+func deployScripted(t *testing.T, image []byte, handlers ...http.HandlerFunc) outcome {
 	t.Helper()
 	job := newJob(t, "http://images.test", image)
 	var (
@@ -57,7 +57,7 @@ func play(t *testing.T, image []byte, handlers ...http.HandlerFunc) outcome {
 		if dials++; handler == nil {
 			return nil, syscall.ECONNREFUSED
 		}
-		near, far := net.Pipe()
+		keepStart, far := net.Pipe()
 		go func() {
 			_ = http.Serve(&oneConn{far}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				user, password, _ := r.BasicAuth()
@@ -68,13 +68,13 @@ func play(t *testing.T, image []byte, handlers ...http.HandlerFunc) outcome {
 				handler(w, r)
 			}))
 		}()
-		return near, nil
+		return keepStart, nil
 	}
 	// The limit turns a download that never gives up into a failed test.
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Hour)
 	defer cancel()
 	started := time.Now()
-	err := job.run(ctx, dial, scoutChunks)
+	err := job.run(ctx, dial, defaultProbeChunks)
 	require.NoError(t, ctx.Err())
 
 	mu.Lock()
@@ -111,8 +111,8 @@ func file(content []byte, headers ...string) http.HandlerFunc {
 	}
 }
 
-// asked changes a header of the request before next sees it.
-func asked(name, value string, next http.HandlerFunc) http.HandlerFunc {
+// withHeader changes a header of the request before next sees it.
+func withHeader(name, value string, next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		r.Header.Set(name, value)
 		next(w, r)
@@ -125,7 +125,7 @@ func status(code int) http.HandlerFunc {
 
 func hang(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 
-func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+func disconnect(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
 // cut closes the connection after n bytes of next's body.
 func cut(n int, next http.HandlerFunc) http.HandlerFunc {

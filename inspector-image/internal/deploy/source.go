@@ -25,9 +25,9 @@ type (
 	logFunc  = func(format string, args ...any)
 )
 
-// source is the image's server. Its errors never hold the URL, which may carry
-// a password or a signature. So it does without an http.Client, whose errors
-// quote the URL and a redirect's target.
+// source is the image's server. Its errors never contain the URL, which may carry a
+// password or a signature. That is why it avoids http.Client, whose errors quote the URL
+// and a redirect's target.
 type source struct {
 	request   *http.Request
 	transport *http.Transport
@@ -48,9 +48,9 @@ func newSource(address string, dial dialFunc, logf logFunc) (source, error) {
 			if err != nil {
 				return nil, err
 			}
-			return impatientConn{conn, logf}, nil
+			return stallConn{conn, logf}, nil
 		},
-		// The digest vouches for the image; a ramdisk knows no public CA.
+		// The digest authenticates the image, and a ramdisk has no public CAs.
 		TLSClientConfig:        &tls.Config{InsecureSkipVerify: true},
 		TLSHandshakeTimeout:    connectTimeout,
 		ResponseHeaderTimeout:  2 * stallTimeout,
@@ -72,28 +72,28 @@ func (s source) get(ctx context.Context, offset int64, version string) (*http.Re
 	return s.transport.RoundTrip(request)
 }
 
-// refusal is the error for an answer that holds no image.
-func (s source) refusal(response *http.Response) error {
+// statusError is the error for a response that holds no image.
+func (s source) statusError(response *http.Response) error {
 	status := response.StatusCode
 	err := fmt.Errorf("%s answered %d %s", s.request.URL.Host, status, http.StatusText(status))
 	switch {
 	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
-		return passingError{err}
+		return transientError{err}
 	case response.Header.Get("Location") != "":
 		return fmt.Errorf("%w; redirects are not followed, so set targetImageURL to where this one leads", err)
 	}
 	return fmt.Errorf("%w; check targetImageURL", err)
 }
 
-// impatientConn tells of a peer that has gone silent, and then gives up on it.
-type impatientConn struct {
+// stallConn logs while the peer is silent, and fails after stallTimeout.
+type stallConn struct {
 	net.Conn
 	logf logFunc
 }
 
-func (c impatientConn) Read(p []byte) (int, error) {
+func (c stallConn) Read(p []byte) (int, error) {
 	for silence := stallNotice; ; silence += stallNotice {
-		_ = c.SetReadDeadline(time.Now().Add(stallNotice)) // It fails on a closed connection, of which Read tells.
+		_ = c.SetReadDeadline(time.Now().Add(stallNotice)) // It fails only on a closed connection, which Read reports.
 		n, err := c.Conn.Read(p)
 		if !errors.Is(err, os.ErrDeadlineExceeded) || silence >= stallTimeout {
 			return n, err

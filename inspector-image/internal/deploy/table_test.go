@@ -96,7 +96,7 @@ func TestTheSectorSizeMustMatch(t *testing.T) {
 	// In 4096-byte sectors, its partition takes the third and fourth MiB.
 	small := disktest.Partitioned(t, mib, "label: dos", "grain: 512", "512,512")
 	large := slices.Concat(small, make([]byte, 3*mib))
-	const miscounted = "its MBR is made for smaller sectors than the disk's 4096-byte ones"
+	const wrongSectorSize = "its MBR is made for smaller sectors than the disk's 4096-byte ones"
 	for name, c := range map[string]struct {
 		served []byte
 		sector int64
@@ -104,8 +104,8 @@ func TestTheSectorSizeMustMatch(t *testing.T) {
 	}{
 		"GPT for 512":         {disktest.GPTImage(t, 512), 4096, "made for 512-byte sectors, and the disk has 4096-byte ones"},
 		"GPT for 4096":        {disktest.GPTImage(t, 4096), 512, "made for 4096-byte sectors, and the disk has 512-byte ones"},
-		"MBR for 512":         {small, 4096, miscounted},
-		"MBR for 512, gzip":   {disktest.Pipe(t, small, "gzip"), 4096, miscounted},
+		"MBR for 512":         {small, 4096, wrongSectorSize},
+		"MBR for 512, gzip":   {disktest.Pipe(t, small, "gzip"), 4096, wrongSectorSize},
 		"MBR beyond the disk": {disktest.MBRImage(t), 4096, "if the MBR is made for this disk's 4096-byte sectors"},
 		"MBR for 4096":        {large, 4096, ""},
 		"MBR for 4096, gzip":  {disktest.Pipe(t, large, "gzip"), 4096, ""},

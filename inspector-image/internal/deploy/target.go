@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 )
@@ -19,12 +19,12 @@ import (
 // target is the open disk.
 type target struct {
 	*os.File
-	// direct goes around the page cache. That saves a copy, and leaves no backlog
-	// to fill the memory or to flush at the end. It is nil for a plain file.
+	// direct bypasses the page cache. That saves a copy, and leaves no backlog to fill the
+	// memory or to flush at the end. It is nil for a plain file.
 	direct *os.File
 
 	queued *errgroup.Group
-	// failed ends with the first queued write that fails.
+	// failed is cancelled by the first queued write that fails.
 	failed context.Context
 }
 
@@ -37,7 +37,7 @@ func openTarget(disk hardware.Disk) (*target, error) {
 	t := &target{File: file}
 	t.queued, t.failed = errgroup.WithContext(context.Background())
 	if info, err := file.Stat(); err == nil && info.Mode()&fs.ModeDevice != 0 {
-		if !isStill(file, disk) {
+		if !isSameDisk(file, disk) {
 			t.close()
 			return nil, fmt.Errorf("%s is no longer the disk that was inspected; check the server's disks and cabling, and replace the machine", disk)
 		}
@@ -46,9 +46,9 @@ func openTarget(disk hardware.Disk) (*target, error) {
 	return t, nil
 }
 
-// isStill reports whether an open device is the disk that was probed. That may be
-// half an hour ago, and the kernel gives a lost disk's name to the next that comes.
-func isStill(device *os.File, disk hardware.Disk) bool {
+// isSameDisk reports whether an open device is the disk that was probed. That may have
+// been half an hour ago, and the kernel reuses the names of removed disks.
+func isSameDisk(device *os.File, disk hardware.Disk) bool {
 	if size, err := device.Seek(0, io.SeekEnd); err != nil || size != disk.Size {
 		return false
 	}
@@ -56,11 +56,11 @@ func isStill(device *os.File, disk hardware.Disk) bool {
 	return disk.Sequence == 0 || err == nil && int64(sequence) == disk.Sequence
 }
 
-// queue starts a write, and releases c after it. So the pool bounds how many are
-// under way. The error is that of an earlier one.
+// queue starts a write and releases c after it, so the pool limits the writes in flight.
+// It returns the error of an earlier write.
 func (t *target) queue(c chunk, offset int64) error {
 	file := t.File
-	if len(c.data) == chunkSize && c.home != nil { // Only a pool's memory is aligned.
+	if len(c.data) == chunkSize && c.pool != nil { // Only a pool's memory is aligned.
 		file = cmp.Or(t.direct, file)
 	}
 	t.queued.Go(func() error {
@@ -73,12 +73,12 @@ func (t *target) queue(c chunk, offset int64) error {
 	return context.Cause(t.failed)
 }
 
-// wait ends the use of queue.
+// wait waits for the queued writes. Do not call queue after it.
 func (t *target) wait() error {
 	return t.queued.Wait()
 }
 
-// commit returns once these writes, and all that have ended, are on the disk.
+// commit returns once these writes, and all completed ones, are on the disk.
 func (t *target) commit(writes ...partition.Write) error {
 	for _, write := range writes {
 		if _, err := t.WriteAt(write.Data, write.Offset); err != nil {
@@ -93,11 +93,11 @@ func (t *target) commit(writes ...partition.Write) error {
 
 // wipeEnds removes the partition tables of a disk of that size, and leaves it blank.
 func (t *target) wipeEnds(size int64) error {
-	blank := make([]byte, content.EndSize)
-	return t.commit(partition.Write{Offset: size - content.EndSize, Data: blank}, partition.Write{Data: blank})
+	blank := make([]byte, diskscan.EndSize)
+	return t.commit(partition.Write{Offset: size - diskscan.EndSize, Data: blank}, partition.Write{Data: blank})
 }
 
-// close has nothing to report: what counts has been committed.
+// close ignores errors, because commit has already synced what matters.
 func (t *target) close() {
 	_ = t.wait()
 	if t.direct != nil {

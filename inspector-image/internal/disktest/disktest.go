@@ -1,6 +1,6 @@
-// Package disktest makes and reads disk images for tests. It uses go-diskfs and
-// the usual programs, so that the inspector's output is judged by code other than
-// its own.
+// Package disktest makes and reads disk images for tests. It uses go-diskfs and the
+// standard tools, so that the inspector's readers and its partition tables are checked by
+// other code.
 package disktest
 
 import (

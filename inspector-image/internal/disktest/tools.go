@@ -21,10 +21,10 @@ func Pipe(t testing.TB, input []byte, command ...string) []byte {
 	host := hostdeps.Local()
 	host.Path += ":" + hostdeps.Path()
 	cmd := exec.CommandContext(t.Context(), cmp.Or(host.Command(command[0]), command[0]), command[1:]...)
-	var complaints strings.Builder
-	cmd.Stdin, cmd.Stderr, cmd.Env = bytes.NewReader(input), &complaints, []string{"LC_ALL=C"}
+	var stderr strings.Builder
+	cmd.Stdin, cmd.Stderr, cmd.Env = bytes.NewReader(input), &stderr, []string{"LC_ALL=C"}
 	output, err := cmd.Output()
-	require.NoError(t, err, "%s: %s%.2000s", command, &complaints, output)
+	require.NoError(t, err, "%s: %s%.2000s", command, &stderr, output)
 	return output
 }
 
@@ -70,7 +70,7 @@ type Partition struct {
 	Bootable         bool
 }
 
-// ReadTable fails if sfdisk, or for a GPT sgdisk, finds a flaw.
+// ReadTable fails if sfdisk, or for a GPT sgdisk, finds an error.
 func ReadTable(t testing.TB, path string) Table {
 	t.Helper()
 	var dump struct{ PartitionTable Table }

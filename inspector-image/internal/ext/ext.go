@@ -16,7 +16,8 @@ import (
 
 const (
 	rootInode = 2
-	// maxBlocks is how much of a file or a directory is read. An inode names so many itself.
+	// maxBlocks limits how much of a file or directory is read. An inode points to this many
+	// blocks directly.
 	maxBlocks = 12
 
 	feature64Bit = 0x80
@@ -29,7 +30,7 @@ var (
 	errDamaged = errors.New("the ext file system is damaged")
 )
 
-type system struct {
+type fileSystem struct {
 	volume io.ReaderAt
 	// groups is the offset of the descriptors of the block groups.
 	blockSize, groups, descriptorSize, inodesInGroup, inodeSize int64
@@ -55,45 +56,45 @@ func ReadFile(volume io.ReaderAt, path string) ([]byte, error) {
 	return content, err
 }
 
-func open(volume io.ReaderAt) (system, error) {
-	s := system{volume: volume, descriptorSize: 32, inodeSize: 128}
+func open(volume io.ReaderAt) (fileSystem, error) {
+	s := fileSystem{volume: volume, descriptorSize: 32, inodeSize: 128}
 	super, err := s.read(1024, 256)
 	if err != nil {
 		return s, err
 	}
-	s.blockSize, s.inodesInGroup = 1024<<min(long(super, 24), 6), long(super, 40)
-	s.groups = (long(super, 20) + 1) * s.blockSize
-	if revision := long(super, 76); revision > 0 {
-		s.inodeSize = short(super, 88)
+	s.blockSize, s.inodesInGroup = 1024<<min(u32(super, 24), 6), u32(super, 40)
+	s.groups = (u32(super, 20) + 1) * s.blockSize
+	if revision := u32(super, 76); revision > 0 {
+		s.inodeSize = u16(super, 88)
 	}
-	if long(super, 96)&feature64Bit != 0 {
-		s.descriptorSize = short(super, 254)
+	if u32(super, 96)&feature64Bit != 0 {
+		s.descriptorSize = u16(super, 254)
 	}
-	if short(super, 56) != 0xef53 || s.inodesInGroup == 0 {
+	if u16(super, 56) != 0xef53 || s.inodesInGroup == 0 {
 		return s, errDamaged
 	}
 	return s, nil
 }
 
-func (s system) content(number int64) ([]byte, error) {
+func (s fileSystem) content(number int64) ([]byte, error) {
 	const isDirectory, parentSize = 0x4000, 4
 	descriptor, err := s.read(s.groups+(number-1)/s.inodesInGroup*s.descriptorSize, 32)
 	if err != nil {
 		return nil, err
 	}
-	inode, err := s.read(long(descriptor, 8)*s.blockSize+(number-1)%s.inodesInGroup*s.inodeSize, 128)
+	inode, err := s.read(u32(descriptor, 8)*s.blockSize+(number-1)%s.inodesInGroup*s.inodeSize, 128)
 	if err != nil {
 		return nil, err
 	}
-	size, flags, places := long(inode, 4), long(inode, 32), inode[40:100]
+	size, flags, blockMap := u32(inode, 4), u32(inode, 32), inode[40:100]
 	switch {
-	case flags&flagInline != 0 && short(inode, 0)&isDirectory != 0:
-		return places[parentSize:], nil
+	case flags&flagInline != 0 && u16(inode, 0)&isDirectory != 0:
+		return blockMap[parentSize:], nil
 	case flags&flagInline != 0:
-		return places[:min(size, int64(len(places)))], nil
+		return blockMap[:min(size, int64(len(blockMap)))], nil
 	}
 	var content []byte
-	for _, block := range blocks(places, flags&flagExtents != 0) {
+	for _, block := range blocks(blockMap, flags&flagExtents != 0) {
 		data, err := s.read(block*s.blockSize, s.blockSize)
 		if err != nil {
 			return nil, err
@@ -104,21 +105,21 @@ func (s system) content(number int64) ([]byte, error) {
 }
 
 // blocks lists the first blocks of a file. A small file needs no tree of extents.
-func blocks(places []byte, extents bool) (list []int64) {
+func blocks(blockMap []byte, extents bool) (list []int64) {
 	const extentSize, extentsInInode = 12, 4
 	if !extents {
-		for i := 0; i < maxBlocks && long(places, 4*i) != 0; i++ {
-			list = append(list, long(places, 4*i))
+		for i := 0; i < maxBlocks && u32(blockMap, 4*i) != 0; i++ {
+			list = append(list, u32(blockMap, 4*i))
 		}
 		return list
 	}
-	if depth := short(places, 6); depth != 0 {
+	if depth := u16(blockMap, 6); depth != 0 {
 		return nil
 	}
-	for i := range min(short(places, 2), extentsInInode) {
-		extent := places[(i+1)*extentSize:]
-		for n := int64(0); n < short(extent, 4) && len(list) < maxBlocks; n++ {
-			list = append(list, long(extent, 8)+n)
+	for i := range min(u16(blockMap, 2), extentsInInode) {
+		extent := blockMap[(i+1)*extentSize:]
+		for n := int64(0); n < u16(extent, 4) && len(list) < maxBlocks; n++ {
+			list = append(list, u32(extent, 8)+n)
 		}
 	}
 	return list
@@ -128,11 +129,11 @@ func blocks(places []byte, extents bool) (list []int64) {
 func lookUp(directory []byte, name string) int64 {
 	const header = 8
 	for len(directory) >= header {
-		size, nameEnd := short(directory, 4), header+int64(directory[6])
+		size, nameEnd := u16(directory, 4), header+int64(directory[6])
 		if size < nameEnd || size > int64(len(directory)) {
 			break
 		}
-		if inode := long(directory, 0); inode != 0 && string(directory[header:nameEnd]) == name {
+		if inode := u32(directory, 0); inode != 0 && string(directory[header:nameEnd]) == name {
 			return inode
 		}
 		directory = directory[size:]
@@ -140,11 +141,11 @@ func lookUp(directory []byte, name string) int64 {
 	return 0
 }
 
-func (s system) read(offset, size int64) ([]byte, error) {
+func (s fileSystem) read(offset, size int64) ([]byte, error) {
 	data := make([]byte, size)
 	_, err := io.ReadFull(io.NewSectionReader(s.volume, offset, size), data)
 	return data, err
 }
 
-func short(data []byte, at int) int64 { return int64(order.Uint16(data[at:])) }
-func long(data []byte, at int) int64  { return int64(order.Uint32(data[at:])) }
+func u16(data []byte, at int) int64 { return int64(order.Uint16(data[at:])) }
+func u32(data []byte, at int) int64 { return int64(order.Uint32(data[at:])) }

@@ -51,18 +51,18 @@ func Open(volume io.ReaderAt) (System, error) {
 	if err != nil {
 		return System{}, err
 	}
-	short := func(at int) int64 { return int64(order.Uint16(boot[at:])) }
-	long := func(at int) int64 { return int64(order.Uint32(boot[at:])) }
-	sector := short(11)
-	f := System{volume: volume, table: short(14) * sector, clusterSize: int64(boot[13]) * sector}
-	if short(510) != 0xaa55 || sector < 512 || sector > 4096 || f.clusterSize == 0 {
+	u16 := func(at int) int64 { return int64(order.Uint16(boot[at:])) }
+	u32 := func(at int) int64 { return int64(order.Uint32(boot[at:])) }
+	sector := u16(11)
+	f := System{volume: volume, table: u16(14) * sector, clusterSize: int64(boot[13]) * sector}
+	if u16(510) != 0xaa55 || sector < 512 || sector > 4096 || f.clusterSize == 0 {
 		return System{}, errors.New("it holds no FAT file system")
 	}
-	f.root = f.table + int64(boot[16])*cmp.Or(short(22), long(36))*sector
-	f.data = f.root + (short(17)*entrySize+sector-1)/sector*sector
-	f.clusters = (cmp.Or(short(19), long(32))*sector - f.data) / f.clusterSize
-	if short(22) == 0 {
-		f.rootCluster = long(44)
+	f.root = f.table + int64(boot[16])*cmp.Or(u16(22), u32(36))*sector
+	f.data = f.root + (u16(17)*entrySize+sector-1)/sector*sector
+	f.clusters = (cmp.Or(u16(19), u32(32))*sector - f.data) / f.clusterSize
+	if u16(22) == 0 {
+		f.rootCluster = u32(44)
 	}
 	return f, nil
 }
@@ -112,9 +112,9 @@ func (f System) entries(directory File) ([]File, error) {
 		case attributes&label != 0:
 			files = append(files, File{Name: strings.TrimRight(string(entry[:11]), " \x00"), isLabel: true})
 		case entry[0] != '.':
-			short := strings.TrimRight(string(entry[:8]), " ") + strings.TrimRight("."+string(entry[8:11]), ". ")
+			shortName := strings.TrimRight(string(entry[:8]), " ") + strings.TrimRight("."+string(entry[8:11]), ". ")
 			file := File{
-				Name: cmp.Or(decodeName(name), short), Directory: attributes&isDirectory != 0,
+				Name: cmp.Or(decodeName(name), shortName), Directory: attributes&isDirectory != 0,
 				cluster: int64(order.Uint16(entry[26:])), size: int64(order.Uint32(entry[28:])),
 			}
 			if f.rootCluster != 0 {

@@ -6,18 +6,18 @@ import (
 	"time"
 )
 
-// Controllers tells whether more disks may be on their way.
+// Controllers says whether more disks may still appear.
 type Controllers struct {
 	// Starting names the drivers and controllers that are not ready yet.
 	Starting []string
-	// Lag is how long after its driver has loaded a controller may still bring a
-	// disk. It is 0 where all are like virtio, which has its disks at once.
+	// Lag is how long a controller may take to add a disk after its driver has loaded. It is 0
+	// if all controllers add their disks at once, as virtio does.
 	Lag time.Duration
 	// USBStorage is set if a USB device offers disks or CDs.
 	USBStorage bool
 }
 
-// lags are by the directory in which the kernel lists each kind of controller.
+// lags is keyed by the sysfs directory that lists each kind of controller.
 var lags = map[string]time.Duration{
 	"sys/class/scsi_host": 5 * time.Second, // SATA and RAID too.
 	"sys/class/nvme":      5 * time.Second,

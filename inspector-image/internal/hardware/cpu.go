@@ -9,8 +9,8 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 )
 
-// cpus returns one entry for each package. A kernel that was told to leave some
-// processors off, as by maxcpus, knows nothing of those, so the firmware counts.
+// cpus returns one entry for each package. The kernel knows nothing about processors that
+// are offline, as with maxcpus, so then SMBIOS is used.
 func (h Host) cpus() []wire.CPU {
 	running := h.runningCPUs()
 	present, online := h.text("sys/devices/system/cpu/present"), h.text("sys/devices/system/cpu/online")
@@ -36,7 +36,7 @@ func (h Host) listedCPUs(model wire.CPU) []wire.CPU {
 		if state := bits & stateMask; bits&socketFilled == 0 || (state != enabled && state != idle) {
 			continue
 		}
-		// A count that one byte cannot hold stands in a wider field.
+		// A count too large for one byte is in a wider field.
 		count := func(offset int) int32 {
 			const wide, firstWide = 0xff, 0x2a
 			if n := processor.field(offset, 1); n != wide {

@@ -9,12 +9,12 @@ import (
 	"strings"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 	"github.com/beskar7-lab/beskar7/internal/diskhints"
 )
 
-// The reasons for which a disk is unfit even to be read.
+// The reasons for which a disk cannot even be read.
 const (
 	noDevice = "no physical disk"
 	noMedium = "without a medium"
@@ -31,19 +31,19 @@ type Disk struct {
 	Vendor, WWN, HCTL string
 	// Fabric is how a disk outside the server is reached, such as "iSCSI" or "multipath".
 	Fabric string
-	// Position is its place among a BIOS's drives.
+	// Position is its order among a BIOS's drives.
 	Position Position
-	// Media is set for a USB disk, a CD and the like, which firmware has apart from the disks.
+	// Media is set for a USB disk, a CD and the like, which firmware lists separately from disks.
 	Media bool
-	// Unfit says why no OS may be written to the disk. It is empty if one may.
-	Unfit string
+	// Unusable says why no OS may be written to the disk. It is empty if one may.
+	Unusable string
 	// Links are the names that udev would give it, such as "by-id/wwn-0x5000c5".
 	Links []string
-	// Sequence is the number that the kernel gives no other disk in this boot,
-	// unlike the name. It is 0 before Linux 5.15.
+	// Sequence is the kernel's diskseq, which unlike the name is never reused in one boot. It
+	// is 0 before Linux 5.15.
 	Sequence int64
-	// Content is for the caller of Disks to fill in, since to read it may take long.
-	Content content.Disk
+	// Content is filled in by the caller of Disks, because reading it may be slow.
+	Content diskscan.Contents
 }
 
 // Disks returns the host's whole block devices, lowest name first.
@@ -64,7 +64,7 @@ func (h Host) Disks() []Disk {
 			Media:      h.onUSB(name) || h.isRemovable(name),
 			Serial:     h.serial(dir),
 			Type:       "SSD",
-			Unfit:      h.unfit(name),
+			Unusable:   h.unusable(name),
 			Links:      h.links(name),
 			Sequence:   h.number(dir + "/diskseq"),
 		}
@@ -96,13 +96,13 @@ func (h Host) serial(dir string) string {
 }
 
 // Content reads what is on a disk.
-func (Host) Content(disk Disk) (content.Disk, error) {
+func (Host) Content(disk Disk) (diskscan.Contents, error) {
 	device, err := os.Open(disk.Path)
 	if err != nil {
-		return content.Disk{}, err
+		return diskscan.Contents{}, err
 	}
 	defer device.Close()
-	return content.Read(device, disk.Geometry())
+	return diskscan.Read(device, disk.Geometry())
 }
 
 // Geometry returns the disk's sizes.
@@ -111,7 +111,7 @@ func (d Disk) Geometry() partition.Geometry {
 }
 
 // HasMedium reports whether there is something that firmware or an OS could read.
-func (d Disk) HasMedium() bool { return d.Unfit != noDevice && d.Unfit != noMedium }
+func (d Disk) HasMedium() bool { return d.Unusable != noDevice && d.Unusable != noMedium }
 
 // Is reports whether both are the same disk, if only by different paths.
 func (d Disk) Is(other Disk) bool {
@@ -137,16 +137,15 @@ func (d Disk) Matches(hints wire.DiskHints) bool {
 	})
 }
 
-// Named returns the fit disk with a name such as "sda", "/dev/sda", "/dev/disk/by-id/NAME"
-// or "/dev/disk/by-path/NAME". The directories may be left out.
+// Named returns the usable disk with a name such as "sda", "/dev/sda",
+// "/dev/disk/by-id/NAME" or "/dev/disk/by-path/NAME". The directories may be left out.
 func Named(disks []Disk, name string) (Disk, error) {
 	short := strings.TrimPrefix(strings.TrimPrefix(path.Clean(name), "/dev/"), "disk/")
 	matches := slices.DeleteFunc(slices.Clone(disks), func(d Disk) bool {
 		return d.Name != strings.ReplaceAll(short, "/", "!") &&
 			!slices.ContainsFunc(d.Links, func(link string) bool { return link == short || path.Base(link) == short })
 	})
-	// The manager keeps only the start of a message, so it lists the kind of name
-	// that was meant.
+	// The manager truncates long messages, so list only the kind of link that the user gave.
 	directory := byID
 	if strings.HasPrefix(short, byPath) || strings.HasPrefix(short, "pci-") {
 		directory = byPath
@@ -156,21 +155,21 @@ func Named(disks []Disk, name string) (Disk, error) {
 		return Disk{}, fmt.Errorf("target disk %s not found; set targetDisk to a whole disk%s", name, Found(disks, directory))
 	case slices.ContainsFunc(matches, func(d Disk) bool { return !d.Is(matches[0]) }):
 		return Disk{}, fmt.Errorf("target disk %s is ambiguous; set targetDisk to a name of only one disk%s", name, Found(matches, ""))
-	case matches[0].Unfit != "":
-		return Disk{}, fmt.Errorf("target disk %s is %s; set targetDisk to another%s", name, matches[0].Unfit, Found(disks, directory))
+	case matches[0].Unusable != "":
+		return Disk{}, fmt.Errorf("target disk %s is %s; set targetDisk to another%s", name, matches[0].Unusable, Found(disks, directory))
 	}
 	return matches[0], nil
 }
 
-// Found lists the disks, the fit ones first and with their links in a directory.
+// Found lists the disks for an error message: the usable ones first, with their links in directory.
 func Found(disks []Disk, directory string) string {
 	if len(disks) == 0 {
 		return ""
 	}
-	var fit, unfit []string
+	var usable, unusable []string
 	for _, disk := range disks {
-		if disk.Unfit != "" {
-			unfit = append(unfit, disk.String())
+		if disk.Unusable != "" {
+			unusable = append(unusable, disk.String())
 			continue
 		}
 		names := []string{disk.String()}
@@ -179,13 +178,13 @@ func Found(disks []Disk, directory string) string {
 				names = append(names, path.Base(link))
 			}
 		}
-		fit = append(fit, strings.Join(names, " = "))
+		usable = append(usable, strings.Join(names, " = "))
 	}
-	return "; found " + strings.Join(append(fit, unfit...), ", ")
+	return "; found " + strings.Join(append(usable, unusable...), ", ")
 }
 
 func (d Disk) String() string {
-	return fmt.Sprintf("%s (%s)", d.Name, cmp.Or(d.Unfit, fmt.Sprintf("%.1f GB", float64(d.Size)/1e9)))
+	return fmt.Sprintf("%s (%s)", d.Name, cmp.Or(d.Unusable, fmt.Sprintf("%.1f GB", float64(d.Size)/1e9)))
 }
 
 func (d Disk) report() wire.Disk {

@@ -28,7 +28,7 @@ func (h Host) links(name string) []string {
 	case strings.HasPrefix(name, "nvme"):
 		ids = h.nvmeIDs(dir)
 	case strings.HasPrefix(name, "vd") && h.text(dir+"/serial") != "":
-		ids = []string{"virtio-" + squeeze(h.text(dir+"/serial"))}
+		ids = []string{"virtio-" + normalize(h.text(dir+"/serial"))}
 	case strings.HasPrefix(name, "sd") && h.text(dir+"/device/vendor") == "ATA":
 		ids = h.ataIDs(dir + "/device")
 	case strings.HasPrefix(name, "sd"):
@@ -37,8 +37,8 @@ func (h Host) links(name string) []string {
 	for _, id := range ids {
 		links = append(links, byID+id)
 	}
-	for _, route := range h.routes(name) {
-		links = append(links, byPath+route)
+	for _, pathName := range h.pathNames(name) {
+		links = append(links, byPath+pathName)
 	}
 	return links
 }
@@ -47,7 +47,7 @@ func (h Host) nvmeIDs(dir string) (ids []string) {
 	attribute := func(name string) string { return strings.TrimRight(string(h.bytes(dir+name)), " \n\x00") }
 	if model, serial := attribute("/device/model"), attribute("/device/serial"); model != "" && serial != "" {
 		// Versions of udev differ in what they make of several spaces in a row.
-		for _, id := range slices.Compact([]string{escape(model + "_" + serial), squeeze(model + "_" + serial)}) {
+		for _, id := range slices.Compact([]string{escape(model + "_" + serial), normalize(model + "_" + serial)}) {
 			ids = append(ids, "nvme-"+id)
 			if namespace := h.text(dir + "/nsid"); namespace != "" {
 				ids = append(ids, "nvme-"+id+"_"+namespace)
@@ -55,7 +55,7 @@ func (h Host) nvmeIDs(dir string) (ids []string) {
 		}
 	}
 	if wwid := h.text(dir + "/wwid"); wwid != "" {
-		ids = append(ids, "nvme-"+squeeze(wwid))
+		ids = append(ids, "nvme-"+normalize(wwid))
 	}
 	return ids
 }
@@ -94,8 +94,8 @@ func (h Host) ataIDs(device string) []string {
 	if words == nil {
 		return h.scsiIDs(device) // As udev does where a controller hides that answer.
 	}
-	id := squeeze(string(words[ataModel:ataModelEnd]))
-	if number := squeeze(string(words[ataSerial:ataSerialEnd])); number != "" {
+	id := normalize(string(words[ataModel:ataModelEnd]))
+	if number := normalize(string(words[ataSerial:ataSerialEnd])); number != "" {
 		id += "_" + number
 	}
 	ids := []string{"ata-" + id}
@@ -129,12 +129,12 @@ func (d designator) rank() int {
 
 func (h Host) scsiIDs(device string) []string {
 	const pageHeader = 4
-	// Both keep their padding, which parts them from what follows.
+	// Both keep their padding, which separates them from what follows.
 	product := strings.TrimSuffix(string(h.bytes(device+"/vendor")), "\n") + strings.TrimSuffix(string(h.bytes(device+"/model")), "\n")
 	all := designators(h.bytes(device + "/vpd_pg83"))
 	if len(all) == 0 {
 		if page := h.bytes(device + "/vpd_pg80"); len(page) > pageHeader {
-			return []string{"scsi-" + squeeze("S"+product+string(page[pageHeader:]))}
+			return []string{"scsi-" + normalize("S"+product+string(page[pageHeader:]))}
 		}
 		return nil
 	}
@@ -142,9 +142,9 @@ func (h Host) scsiIDs(device string) []string {
 	if best.kind == vendorSpecific {
 		best.id = product + best.id
 	}
-	ids := []string{"scsi-" + squeeze(fmt.Sprint(best.kind)+best.id)}
+	ids := []string{"scsi-" + normalize(fmt.Sprint(best.kind)+best.id)}
 	if best.kind == naa {
-		ids = append(ids, "wwn-0x"+squeeze(best.id))
+		ids = append(ids, "wwn-0x"+normalize(best.id))
 	}
 	return ids
 }
@@ -177,8 +177,8 @@ func escape(s string) string {
 	return unsafeInLink.ReplaceAllString(s, "_")
 }
 
-// squeeze also drops the padding, and makes one underscore of each run of spaces.
-func squeeze(s string) string {
+// normalize also drops the padding, and makes one underscore of each run of spaces.
+func normalize(s string) string {
 	s, _, _ = strings.Cut(s, "\x00")
 	return escape(strings.Join(strings.Fields(s), "_"))
 }

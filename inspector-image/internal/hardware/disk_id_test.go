@@ -154,7 +154,7 @@ func TestLinksAreThoseOfUdev(t *testing.T) {
 	}
 }
 
-func TestALinkMustNameOneFitDisk(t *testing.T) {
+func TestALinkMustNameOneUsableDisk(t *testing.T) {
 	virtio := func(slot, name string, attributes ...string) files {
 		return disk(pciRoot+"0000:00:"+slot+".0/virtio1", name, 100, attributes...)
 	}

@@ -11,7 +11,7 @@ var (
 	iscsiSession = regexp.MustCompile(`/session\d+/`)
 )
 
-func (h Host) unfit(name string) string {
+func (h Host) unusable(name string) string {
 	dir := "sys/block/" + name
 	switch {
 	case !h.exists(dir+"/device") || h.number(dir+"/hidden") == 1:
@@ -30,14 +30,14 @@ func (h Host) unfit(name string) string {
 	return ""
 }
 
-func (h Host) onUSB(name string) bool { return strings.Contains(h.place("sys/block/"+name), "/usb") }
+func (h Host) onUSB(name string) bool { return strings.Contains(h.sysPath("sys/block/"+name), "/usb") }
 
 func (h Host) isRemovable(name string) bool {
 	return h.number("sys/block/"+name+"/removable") == 1 && !h.inHotSwapBay(name)
 }
 
-// inHotSwapBay tells an ordinary disk, which the kernel calls removable on a port
-// that can be hot-plugged, from a CD, a card and a BMC's media.
+// inHotSwapBay distinguishes an ordinary disk, which the kernel calls removable on a
+// hot-plug port, from a CD, a card or a BMC's virtual media.
 func (h Host) inHotSwapBay(name string) bool {
 	const scsiDisk = 0
 	device := "sys/block/" + name + "/device/"
@@ -48,11 +48,11 @@ func (h Host) inHotSwapBay(name string) bool {
 // fabric names the network by which a disk is reached, if it is not the server's own.
 func (h Host) fabric(name string) string {
 	dir := "sys/block/" + name
-	place, host := h.place(dir), "host"+strings.Split(h.hctl(name), ":")[0]
+	sysPath, host := h.sysPath(dir), "host"+strings.Split(h.hctl(name), ":")[0]
 	switch {
-	case strings.Contains(place, "/rport-") || h.exists("sys/class/fc_host/"+host):
+	case strings.Contains(sysPath, "/rport-") || h.exists("sys/class/fc_host/"+host):
 		return "Fibre Channel"
-	case iscsiSession.MatchString(place) || h.exists("sys/class/iscsi_host/"+host):
+	case iscsiSession.MatchString(sysPath) || h.exists("sys/class/iscsi_host/"+host):
 		return "iSCSI"
 	case h.exists("sys/class/srp_host/" + host):
 		return "SRP"
@@ -69,13 +69,13 @@ func (h Host) fabric(name string) string {
 }
 
 func (h Host) hctl(name string) string {
-	if address := scsiAddress.FindStringSubmatch(h.place("sys/block/" + name)); address != nil {
+	if address := scsiAddress.FindStringSubmatch(h.sysPath("sys/block/" + name)); address != nil {
 		return strings.Join(address[2:], ":")
 	}
 	return ""
 }
 
-// wwn is whole: with the vendor's extension, if there is one.
+// wwn returns the WWN with the vendor's extension, if there is one.
 func (h Host) wwn(dir string, links []string) string {
 	for _, link := range links {
 		if wwn, ok := strings.CutPrefix(link, byID+"wwn-"); ok {
@@ -85,7 +85,7 @@ func (h Host) wwn(dir string, links []string) string {
 	if number, ok := strings.CutPrefix(h.text(dir+"/device/wwid"), "naa."); ok {
 		return "0x" + number
 	}
-	// For an NVMe disk that has none, the kernel makes one up of its serial number.
+	// For an NVMe disk with no WWN, the kernel invents one from the serial number.
 	if wwid := h.text(dir + "/wwid"); !strings.HasPrefix(wwid, "nvme.") {
 		return wwid
 	}

@@ -8,10 +8,10 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 )
 
-func TestWhichRemovableDisksAreFit(t *testing.T) {
+func TestWhichRemovableDisksAreUsable(t *testing.T) {
 	for name, c := range map[string]struct {
-		tree files
-		fit  bool
+		tree   files
+		usable bool
 	}{
 		"a hot-swap bay": {disk("pci0/ata1", "sda", 100, "removable", "1", "device/type", "0", "device/vendor", "ATA"), true},
 		"a USB stick":    {disk("pci0/usb1/1-1", "sda", 100, "removable", "1"), false},
@@ -19,7 +19,7 @@ func TestWhichRemovableDisksAreFit(t *testing.T) {
 		"a DVD-RAM":      {disk("pci0/ata1", "sr0", 4, "removable", "1", "device/type", "5"), false},
 		"an optical one": {disk("pci0/ata1", "sda", 9, "removable", "1", "device/type", "7"), false},
 	} {
-		assert.Equal(t, c.fit, newHost(t, c.tree).Disks()[0].Unfit == "", name)
+		assert.Equal(t, c.usable, newHost(t, c.tree).Disks()[0].Unusable == "", name)
 	}
 }
 

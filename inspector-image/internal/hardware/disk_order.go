@@ -21,20 +21,20 @@ const (
 	kindFabric
 )
 
-// Evidence is how well the order of two disks is known.
-type Evidence int
+// Confidence is how well the order of two disks is known.
+type Confidence int
 
-// The degrees of Evidence.
+// The levels of Confidence.
 const (
-	Unknown Evidence = iota
+	Unknown Confidence = iota
 	Likely
 	Known
 )
 
-// Position is where a disk stands among a BIOS's drives. The kernel's names do not
-// tell, since it hands them out as the disks answer.
+// Position is a disk's order among a BIOS's drives. Kernel names do not show it, because
+// they are assigned in the order in which the disks respond.
 type Position struct {
-	// Drive is the BIOS's own number for the disk, or 0 if it has not told.
+	// Drive is the BIOS's own number for the disk, or 0 if that is unknown.
 	Drive int32
 
 	kind int
@@ -44,8 +44,8 @@ type Position struct {
 	port []int64
 }
 
-// Compare is negative if a BIOS that was left as it came has p before q.
-func (p Position) Compare(q Position) (int, Evidence) {
+// Compare is negative if a BIOS with default settings lists p before q.
+func (p Position) Compare(q Position) (int, Confidence) {
 	if p.Drive != 0 && q.Drive != 0 {
 		return cmp.Compare(p.Drive, q.Drive), Known
 	}
@@ -61,15 +61,15 @@ func (p Position) Compare(q Position) (int, Evidence) {
 }
 
 func (h Host) position(disk Disk) Position {
-	place := h.diskPlace(disk.Name)
+	sysPath := h.diskSysPath(disk.Name)
 	p := Position{kind: kindOther, name: disk.Name}
-	for _, chain := range pciChain.FindAllStringSubmatch(place, -1) {
+	for _, chain := range pciChain.FindAllStringSubmatch(sysPath, -1) {
 		p.pci += chain[1]
 	}
 	switch {
 	case disk.Fabric != "":
 		p.kind = kindFabric
-	case ataPort.MatchString(place):
+	case ataPort.MatchString(sysPath):
 		p.kind = kindSATA
 	case strings.HasPrefix(disk.Name, "sd"):
 		p.kind = kindSCSI
@@ -85,8 +85,8 @@ func (h Host) position(disk Disk) Position {
 	return p
 }
 
-// drive looks the disk up in the list that the kernel got from the BIOS. It goes by
-// size, which alone every BIOS fills in, so it finds no disk that has a twin.
+// drive looks the disk up in the list that the kernel got from the BIOS. Size is the only
+// field that every BIOS fills in, so disks of equal size are not found.
 func (h Host) drive(disk Disk, all []Disk) (drive int32) {
 	const dir = "sys/firmware/edd/"
 	if !disk.HasMedium() || slices.ContainsFunc(all, func(d Disk) bool { return d.Name != disk.Name && d.Size == disk.Size }) {

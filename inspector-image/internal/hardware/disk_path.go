@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// These match the place of a device in sysfs.
+// These match the path of a device in sysfs.
 var (
 	// Of a chain of bridges only the last address counts. A second chain starts
 	// behind a volume management device.
@@ -22,55 +22,55 @@ var (
 	sasEnd        = regexp.MustCompile(`/([^/]+)/(port-[\d:]+)/(end_device-[\d:]+)/target`)
 )
 
-// routes returns a disk's names in /dev/disk/by-path. It knows PCI only.
-func (h Host) routes(name string) (routes []string) {
-	place := h.diskPlace(name)
+// pathNames returns a disk's names in /dev/disk/by-path. It knows PCI only.
+func (h Host) pathNames(name string) (pathNames []string) {
+	sysPath := h.diskSysPath(name)
 	var bus string
-	for _, chain := range pciChain.FindAllStringSubmatch(place, -1) {
+	for _, chain := range pciChain.FindAllStringSubmatch(sysPath, -1) {
 		bus += "pci-" + chain[1] + "-"
 	}
 	switch namespace := h.text("sys/block/" + name + "/nsid"); {
-	case bus == "" || strings.Contains(place, "/usb"):
+	case bus == "" || strings.Contains(sysPath, "/usb"):
 		return nil
 	case namespace != "":
 		return []string{bus + "nvme-" + namespace}
-	case virtioDisk.MatchString(place):
+	case virtioDisk.MatchString(sysPath):
 		bus = strings.TrimSuffix(bus, "-")
 		return []string{bus, "virtio-" + bus}
 	}
-	for _, route := range h.scsiRoutes(place) {
-		routes = append(routes, bus+route)
+	for _, pathName := range h.scsiPathNames(sysPath) {
+		pathNames = append(pathNames, bus+pathName)
 	}
-	return routes
+	return pathNames
 }
 
-// diskPlace is the place of a disk, or of its controller if it has none on a bus.
-func (h Host) diskPlace(name string) string {
-	place := h.place("sys/block/" + name)
-	if match := nvmeSubsystem.FindStringSubmatch(place); match != nil {
-		return h.place("sys/class/nvme/" + match[1]) // Such a disk is virtual, and named after a controller.
+// diskSysPath is the sysfs path of a disk, or of its controller if the disk is on no bus.
+func (h Host) diskSysPath(name string) string {
+	sysPath := h.sysPath("sys/block/" + name)
+	if match := nvmeSubsystem.FindStringSubmatch(sysPath); match != nil {
+		return h.sysPath("sys/class/nvme/" + match[1]) // Such a disk is virtual, and named after a controller.
 	}
-	return place
+	return sysPath
 }
 
-// place follows a link of sysfs into sys/devices.
-func (h Host) place(link string) string {
+// sysPath resolves a sysfs link to its path in sys/devices.
+func (h Host) sysPath(link string) string {
 	target, _ := os.Readlink(h.path(link))
 	return path.Join(path.Dir(link), target)
 }
 
-// scsiRoutes returns the part of the names that follows the controller.
-func (h Host) scsiRoutes(place string) []string {
-	address, controller := scsiAddress.FindStringSubmatch(place), scsiHost.FindStringSubmatch(place)
+// scsiPathNames returns the part of the names that follows the controller.
+func (h Host) scsiPathNames(sysPath string) []string {
+	address, controller := scsiAddress.FindStringSubmatch(sysPath), scsiHost.FindStringSubmatch(sysPath)
 	if address == nil || controller == nil {
 		return nil
 	}
 	targetName, host, channel, target, lun := address[1], address[2], address[3], address[4], address[5]
-	switch ata, sas := ataPort.FindStringSubmatch(place), sasEnd.FindStringSubmatch(place); {
-	case strings.Contains(place, "/rport-"):
+	switch ata, sas := ataPort.FindStringSubmatch(sysPath), sasEnd.FindStringSubmatch(sysPath); {
+	case strings.Contains(sysPath, "/rport-"):
 		return []string{"fc-" + h.text("sys/class/fc_transport/"+targetName+"/port_name") + lunName(lun)}
 	case sas != nil:
-		return []string{h.sasRoute(sas[1], sas[2], sas[3]) + lunName(lun)}
+		return []string{h.sasPathName(sas[1], sas[2], sas[3]) + lunName(lun)}
 	case ata != nil:
 		port := "ata-" + h.text("sys/class/ata_port/"+ata[1]+"/port_no")
 		if channel != "0" { // Behind a port multiplier.
@@ -89,8 +89,8 @@ func (h Host) scsiRoutes(place string) []string {
 	return []string{fmt.Sprintf("scsi-%d:%s:%s:%s", number-first, channel, target, lun)}
 }
 
-// sasRoute names an end device, whose port belongs to a host or an expander.
-func (h Host) sasRoute(owner, port, end string) string {
+// sasPathName names an end device, whose port belongs to a host or an expander.
+func (h Host) sasPathName(owner, port, end string) string {
 	const devices = "sys/class/sas_device/"
 	if h.number("sys/class/sas_port/"+port+"/num_phys") != 1 {
 		return "sas-" + h.text(devices+end+"/sas_address")

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/choice"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskselect"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 )
 
@@ -26,8 +26,8 @@ func disk(bus, name string, gigabytes int, attributes ...string) files {
 	return tree
 }
 
-// unfit are all smaller than any disk that a test means to be chosen.
-var unfit = []files{
+// unusable are all smaller than any disk that a test means to be chosen.
+var unusable = []files{
 	disk("virtual", "zram0", 1),
 	disk("pci0", "nvme0c0n1", 1, "hidden", "1"),
 	disk("pci0", "sdv", 0),
@@ -37,12 +37,12 @@ var unfit = []files{
 	disk("pci0", "sdz", 1, "holders/md0", ""),
 }
 
-func TestOnlyFitDisksAreReported(t *testing.T) {
+func TestOnlyUsableDisksAreReported(t *testing.T) {
 	assert.Equal(t, []wire.Disk{
 		{Name: "nvme0n1", Model: "PM9A3", SizeGB: 960, Type: "NVMe", SerialNumber: "N1", Contents: "unreadable", StableNames: []string{"/dev/disk/by-id/nvme-PM9A3_N1"}},
 		{Name: "sda", Model: "ST4000", SizeGB: 4000, Type: "HDD", SerialNumber: "S1", Contents: "unreadable", StableNames: []string{"/dev/disk/by-id/scsi-SST4000_S1"}},
 		{Name: "vda", SizeGB: 4, Type: "SSD", SerialNumber: "V1", Contents: "unreadable", StableNames: []string{"/dev/disk/by-id/virtio-V1"}},
-	}, report(t, append(unfit,
+	}, report(t, append(unusable,
 		disk("pci0", "vda", 4, "serial", "V1", "queue/rotational", "0"),
 		disk("pci0", "sda", 4000, "device/model", "ST4000   ", "queue/rotational", "1", "device/vpd_pg80", "\x00\x80\x00\x04  S1"),
 		disk("pci0", "nvme0n1", 960, "device/model", "PM9A3", "device/serial", "N1  "),
@@ -50,11 +50,11 @@ func TestOnlyFitDisksAreReported(t *testing.T) {
 }
 
 func candidates(disks []hardware.Disk, name string) ([]hardware.Disk, error) {
-	return choice.Server{Params: wire.Params{Disk: name}, Disks: disks}.Candidates()
+	return diskselect.Server{Params: wire.Params{Disk: name}, Disks: disks}.Candidates()
 }
 
 func TestCandidates(t *testing.T) {
-	host := newHost(t, append(unfit,
+	host := newHost(t, append(unusable,
 		disk("pci0", "sda", 900), disk("pci0", "sdaa", 200), disk("pci0", "sdb", 200),
 		disk("pci0", "cciss!c0d0", 500, "queue/logical_block_size", "4096", "diskseq", "9"),
 	)...)
@@ -76,7 +76,7 @@ func TestCandidates(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []hardware.Disk{{
 		Name: "cciss!c0d0", Path: string(host) + "/dev/cciss/c0d0", Size: 500e9, SectorSize: 4096, Type: "SSD", Sequence: 9,
-		Position: chosen[0].Position, Content: content.Disk{Blank: true},
+		Position: chosen[0].Position, Content: diskscan.Contents{Blank: true},
 	}}, chosen)
 
 	for name, want := range map[string]string{
@@ -90,6 +90,6 @@ func TestCandidates(t *testing.T) {
 		assert.ErrorContains(t, err, "sdb (200.0 GB)", "the error lists what there is")
 	}
 
-	_, err = candidates(newHost(t, unfit...).Disks(), "")
+	_, err = candidates(newHost(t, unusable...).Disks(), "")
 	assert.ErrorContains(t, err, "no disk to write")
 }

@@ -50,7 +50,7 @@ func (h Host) Report(disks []Disk, nics []NIC) wire.Report {
 func WithDevices(report wire.Report, disks []Disk, nics []NIC) wire.Report {
 	for _, disk := range disks {
 		// A BMC's virtual media must not count towards a minimum of disk space.
-		if disk.Unfit == "" {
+		if disk.Unusable == "" {
 			report.Disks = append(report.Disks, disk.report())
 		}
 	}
@@ -95,14 +95,14 @@ func (h Host) list(dir string) []string {
 	return names
 }
 
-// family is how many letters tell sd from vd, or from nvme.
-const family = 2
+// prefixLength is how many letters distinguish sd, vd and nvme.
+const prefixLength = 2
 
 // compareNames orders device names as the kernel hands them out: eth2 before
 // eth10, and sdz before sdaa.
 func compareNames(a, b string) int {
 	return cmp.Or(
-		strings.Compare(a[:min(family, len(a))], b[:min(family, len(b))]),
+		strings.Compare(a[:min(prefixLength, len(a))], b[:min(prefixLength, len(b))]),
 		cmp.Compare(len(a), len(b)),
 		strings.Compare(a, b),
 	)

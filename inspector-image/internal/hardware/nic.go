@@ -16,7 +16,7 @@ type NIC struct {
 	Driver string
 	// Mbps is 0 where the driver knows no speed or the link is down.
 	Mbps int64
-	// Addresses is for whoever configures the interface to fill in.
+	// Addresses is filled in by whoever configures the interface.
 	Addresses []string
 }
 

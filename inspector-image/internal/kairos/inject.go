@@ -23,7 +23,7 @@ const (
 // disk needs no partition table yet, and no other disk's file system can be
 // mistaken for this one.
 func Inject(disk *os.File, oem partition.Extent, providerID string, userData []byte) error {
-	// A module may fail that is only one of several ways to make a checksum.
+	// A load error matters only if the mount fails: the module may be one of several checksum drivers.
 	loadErr := ramdisk.LoadModules(ramdisk.LoopExt4Modules...)
 	device, err := loop.Attach(disk, loop.Options{Offset: oem.Start, Size: oem.Size})
 	if err != nil {
@@ -44,7 +44,7 @@ func Inject(disk *os.File, oem partition.Extent, providerID string, userData []b
 }
 
 func mount(device string) (dir string, err error) {
-	// A ramdisk has no such directory.
+	// A ramdisk starts without a temporary directory.
 	if err := os.MkdirAll(os.TempDir(), 0o755); err != nil {
 		return "", err
 	}
@@ -59,7 +59,7 @@ func mount(device string) (dir string, err error) {
 }
 
 func writeFiles(dir, providerID string, userData []byte) error {
-	// No link in the image leads out of a Root.
+	// A Root stops symbolic links in the image from escaping it.
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
@@ -69,13 +69,13 @@ func writeFiles(dir, providerID string, userData []byte) error {
 		err = writeFile(root, providerIDFile, []byte(providerID))
 	}
 	if err != nil {
-		// The first error tells more than one from a file that was never made.
+		// Ignore these errors: the files may never have been created.
 		_, _ = root.Remove(configFile), root.Remove(providerIDFile)
 	}
 	return err
 }
 
-// writeFile makes a new file, since one of the image's may have other rights.
+// writeFile creates a new file, because an existing one in the image may have other permissions.
 func writeFile(root *os.Root, name string, content []byte) error {
 	if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
 		return err

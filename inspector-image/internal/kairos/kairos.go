@@ -49,6 +49,6 @@ var providerIDForm = regexp.MustCompile(`^b7://[!-~]{1,512}$`)
 
 // Owner returns the provider ID that Inject left in a file system, or "".
 func Owner(oem io.ReaderAt) string {
-	id, _ := ext.ReadFile(oem, providerIDFile) // What cannot be read names nobody.
+	id, _ := ext.ReadFile(oem, providerIDFile) // An unreadable file system has no owner.
 	return string(providerIDForm.Find(bytes.TrimSpace(id)))
 }

@@ -70,12 +70,12 @@ func fromLease(ack *dhcpv4.DHCPv4) (Config, error) {
 
 // renewAfter is half of the lease's time, or less if the server asks for that.
 func renewAfter(ack *dhcpv4.DHCPv4) time.Duration {
-	const soonest = 10 * time.Second
+	const minInterval = 10 * time.Second
 	lifetime := ack.IPAddressLeaseTime(0)
 	if lifetime == 0 || lifetime == dhcpv4.MaxLeaseTime {
 		return 0
 	}
-	return max(soonest, min(lifetime/2, ack.IPAddressRenewalTime(lifetime)))
+	return max(minInterval, min(lifetime/2, ack.IPAddressRenewalTime(lifetime)))
 }
 
 // ipv4 gives the zero value for no address, and for 0.0.0.0.

@@ -20,8 +20,8 @@ type Kernel struct{}
 
 // Lease asks for a lease until it gets one.
 func (Kernel) Lease(ctx context.Context, name string) (Config, error) {
-	// The DHCP client polls for random numbers, of which an idle machine with no
-	// hardware source never has any. A read that blocks makes the kernel gather them.
+	// The DHCP client polls for random numbers, and an idle machine with no hardware source
+	// never has any. A blocking read makes the kernel gather entropy.
 	_, _ = rand.Read(make([]byte, 1))
 	client, err := newClient(name)
 	if err != nil {
@@ -44,7 +44,7 @@ func (Kernel) Lease(ctx context.Context, name string) (Config, error) {
 	return config, err
 }
 
-// Renew asks once for more time.
+// Renew tries once to extend the lease.
 func (Kernel) Renew(ctx context.Context, config Config) (time.Duration, error) {
 	client, err := newClient(config.Interface)
 	if err != nil {
@@ -62,7 +62,7 @@ func newClient(name string) (*nclient4.Client, error) {
 	return nclient4.New(name, nclient4.WithTimeout(time.Second), nclient4.WithRetry(3))
 }
 
-// AwaitLink keeps the first request from being dropped, and then waited for.
+// AwaitLink waits for a carrier. A request sent before that would be dropped, and cost a timeout.
 func (Kernel) AwaitLink(ctx context.Context, name string) error {
 	if _, err := bringUp(name); err != nil {
 		return fmt.Errorf("it does not start, perhaps for want of firmware: %w", err)

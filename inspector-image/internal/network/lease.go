@@ -14,14 +14,14 @@ import (
 const (
 	// grace is how long the other interfaces have once one has a lease.
 	grace = 5 * time.Second
-	// spanningTree is how long a switch port may drop all frames after its link is
-	// up. For so long a lease without a gateway does not end the search.
-	spanningTree = 50 * time.Second
+	// spanningTreeDelay is how long a switch port may drop all frames after its link is up.
+	// Until then, a lease without a gateway does not end the search.
+	spanningTreeDelay = 50 * time.Second
 	// renewRetry is the pause after a renewal that failed.
 	renewRetry = 30 * time.Second
 )
 
-// attempt is how far one interface has come.
+// attempt is the progress of DHCP on one interface.
 type attempt struct {
 	name         string
 	linked, done bool
@@ -37,7 +37,7 @@ func (c Connector) bestLease(ctx context.Context, names []string) (Config, error
 	ctx, cancel := context.WithTimeout(ctx, linkTimeout)
 	defer cancel()
 	var attempts []attempt
-	news := make(chan attempt)
+	updates := make(chan attempt)
 	find := func(name string) int {
 		return slices.IndexFunc(attempts, func(a attempt) bool { return a.name == name })
 	}
@@ -45,7 +45,7 @@ func (c Connector) bestLease(ctx context.Context, names []string) (Config, error
 		for _, name := range names {
 			if find(name) < 0 {
 				attempts = append(attempts, attempt{name: name})
-				go c.ask(ctx, name, news)
+				go c.requestLease(ctx, name, updates)
 			}
 		}
 	}
@@ -53,12 +53,12 @@ func (c Connector) bestLease(ctx context.Context, names []string) (Config, error
 	defer reminder.Stop()
 	for start(names); slices.ContainsFunc(attempts, func(a attempt) bool { return !a.done }); {
 		select {
-		case a := <-news:
+		case a := <-updates:
 			attempts[find(a.name)] = a
 			if a.leased() && a.config.Gateway.IsValid() {
 				time.AfterFunc(grace, cancel)
 			} else if a.leased() {
-				time.AfterFunc(max(grace, spanningTree-time.Since(started)), cancel)
+				time.AfterFunc(max(grace, spanningTreeDelay-time.Since(started)), cancel)
 			}
 		case <-reminder.C:
 			c.Logf("waiting for %s", describe(attempts))
@@ -71,15 +71,15 @@ func (c Connector) bestLease(ctx context.Context, names []string) (Config, error
 	return best(attempts)
 }
 
-func (c Connector) ask(ctx context.Context, name string, news chan<- attempt) {
+func (c Connector) requestLease(ctx context.Context, name string, updates chan<- attempt) {
 	a := attempt{name: name}
 	if a.err = c.Links.AwaitLink(ctx, name); a.err == nil {
 		a.linked = true
-		news <- a
+		updates <- a
 		a.config, a.err = c.Links.Lease(ctx, name)
 	}
 	a.config.Interface, a.done = name, true
-	news <- a
+	updates <- a
 }
 
 func describe(attempts []attempt) string {
@@ -110,8 +110,8 @@ func best(attempts []attempt) (Config, error) {
 	return Config{}, fmt.Errorf("no DHCP lease; check the cable and the DHCP server, or set staticIP: %w", errors.Join(errs...))
 }
 
-// KeepLease renews a lease until ctx ends. If that fails the host keeps its
-// address, since without one the run is surely lost.
+// KeepLease renews a lease until ctx ends. If a renewal fails the host keeps its address,
+// because without one the run would certainly fail.
 func (c Connector) KeepLease(ctx context.Context, config Config) {
 	delay := config.RenewAfter
 	if delay <= 0 {

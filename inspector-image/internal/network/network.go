@@ -19,7 +19,7 @@ import (
 const (
 	// linkTimeout outlasts a slow link and a switch port that runs spanning tree.
 	linkTimeout = 2 * time.Minute
-	// reminderInterval is how often the console is told what is awaited.
+	// reminderInterval is how often a "waiting for" line is repeated.
 	reminderInterval = 5 * time.Second
 )
 
@@ -69,7 +69,7 @@ func (c Connector) Connect(ctx context.Context, nics []hardware.NIC) (Config, er
 	return config, nil
 }
 
-// static leaves spanning tree to the calls to the manager, which are repeated.
+// static does not wait for spanning tree, because the calls to the manager are retried.
 func (c Connector) static(ctx context.Context, name string) (Config, error) {
 	settings, err := staticip.Parse(c.Params.StaticIP)
 	if err != nil {

@@ -70,7 +70,7 @@ func fitGPT(head []byte, disk Geometry, name string, size int64, add bool) (Plan
 		fillEntry(raw.free, name, plan.Start/sector, (plan.Start+size)/sector-1)
 	}
 
-	// An image may have been cut short of its backup, or name a wrong place for it.
+	// Erase the old backup header, unless the image lacks one or points to a wrong sector.
 	if old := sectorAt(raw.header, headerOther); old*sector >= max(plan.Used, Alignment) && old*sector < plan.Start {
 		plan.Backup = append(plan.Backup, Write{old * sector, make([]byte, sector)})
 	}
@@ -94,7 +94,7 @@ func fitGPT(head []byte, disk Geometry, name string, size int64, add bool) (Plan
 }
 
 func parseGPT(head []byte) (gpt, error) {
-	// The header is in the second sector, so its place tells the size of a sector.
+	// The header is in the second sector, so its offset is the sector size.
 	sizes := []int64{512, 4096}
 	i := slices.IndexFunc(sizes, func(at int64) bool {
 		return int64(len(head)) >= 2*at && bytes.HasPrefix(head[at:], []byte(gptSignature))

@@ -31,12 +31,12 @@ func (e mbrEntry) isESP() bool        { return e[4] == 0xef }
 func (e mbrEntry) first() int64       { return int64(order.Uint32(e[8:])) }
 func (e mbrEntry) count() int64       { return int64(order.Uint32(e[12:])) }
 
-// extent is the place of an entry that counts from the offset base.
+// extent returns the position of an entry whose start is relative to base.
 func (e mbrEntry) extent(base, sector int64) Extent {
 	return Extent{Start: base + e.first()*sector, Size: e.count() * sector, extended: e.isExtended()}
 }
 
-// isValid is false where the bytes are the code of a file system's boot sector.
+// isValid is false if the bytes are really the code of a file system's boot sector.
 func (e mbrEntry) isValid() bool { return e[0]&^0x80 == 0 && (e.isFree() || e.first() > 0) }
 
 // set fills the slot. Its CHS fields say "too far", so that only LBA is used.

@@ -127,7 +127,7 @@ func TestAWrongPointerToTheBackupErasesNoData(t *testing.T) {
 	assert.Equal(t, disktest.Digest(image[mib:3*mib]), disktest.Digest(content[mib:3*mib]))
 }
 
-func TestRefusals(t *testing.T) {
+func TestUnusableTablesAreRejected(t *testing.T) {
 	withGPT, withMBR := disktest.GPTImage(t, 512), disktest.MBRImage(t)
 	fullGPT := patched(withGPT, 512+80, 1, 0, 0, 0)
 	binary.LittleEndian.PutUint32(fullGPT[512+88:], crc32.ChecksumIEEE(fullGPT[1024:1024+128]))

@@ -21,8 +21,8 @@ const (
 	global = "-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 	// vendor ends the name of the inspector's own.
 	vendor = "-5d0c7a3e-62b1-4f58-9c47-b7e1a94d2f06"
-	// attributes start a variable's file: it outlasts a power cut, and both the
-	// firmware and an OS see it.
+	// attributes start each variable's file. They make it non-volatile, and visible to both
+	// the firmware and an OS.
 	attributes = "\x07\x00\x00\x00"
 )
 
@@ -34,9 +34,9 @@ type Entry uint16
 
 func (e Entry) String() string { return fmt.Sprintf("Boot%04X", uint16(e)) }
 
-// PutFirst makes the loader the first boot entry. It replaces the entries that
-// are called Label, and keeps all others and their order. It sets no BootNext,
-// which could outlast the machine and outrank the next one's network boot.
+// PutFirst makes the loader the first boot entry. It replaces the entries named Label, and
+// keeps all others in their order. It does not set BootNext, which could outlive the
+// machine and override the next machine's network boot.
 func (v Variables) PutFirst(loader Loader) (Entry, error) {
 	stored, err := v.get("BootOrder")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -68,14 +68,14 @@ func (v Variables) PutFirst(loader Loader) (Entry, error) {
 		return 0, err
 	}
 	for _, old := range own[1:] {
-		_ = os.Remove(v.path(old.String())) // It is out of the order, so it does no harm.
+		_ = os.Remove(v.path(old.String())) // It is no longer in BootOrder, so a failure is harmless.
 	}
 	return entry, nil
 }
 
-// TellIPXE stores the GUID of the loader's partition for the first boot stage's
-// script. A partition in an MBR has none, so there an earlier one is removed.
-func (v Variables) TellIPXE(loader Loader) error {
+// SetBootPartition stores the GUID of the loader's partition for the iPXE script. An MBR
+// partition has no GUID, so then the variable is removed.
+func (v Variables) SetBootPartition(loader Loader) error {
 	path := v.path(wire.BootPartitionVariable)
 	unlock(path)
 	if guid := loader.partition.ID; guid != "" {
@@ -109,7 +109,7 @@ func (v Variables) entries() (own []Entry, others map[Entry]bool, err error) {
 		if _, err := fmt.Sscanf(file.Name(), "Boot%4X"+global, &entry); err != nil {
 			continue
 		}
-		if option, _ := v.get(entry.String()); isOwn(option) { // What cannot be read is another's.
+		if option, _ := v.get(entry.String()); isOwn(option) { // An unreadable entry counts as someone else's.
 			own = append(own, entry)
 		} else {
 			others[entry] = true
@@ -130,7 +130,7 @@ func (v Variables) get(name string) ([]byte, error) {
 	return content[min(len(attributes), len(content)):], err
 }
 
-// set spares the flash memory a write that changes nothing.
+// set skips a write that changes nothing, to reduce wear on the flash memory.
 func (v Variables) set(name string, value []byte) error {
 	if old, err := v.get(name); err == nil && bytes.Equal(old, value) {
 		return nil

@@ -112,9 +112,9 @@ func TestABootOrderThatCannotBeReadIsNotReplaced(t *testing.T) {
 
 func TestIPXEIsToldOfTheLatestPartitionOnly(t *testing.T) {
 	v, inMBR := firmware(t, nil), find(t, mbrImage(t))
-	require.NoError(t, v.TellIPXE(inMBR))
-	require.NoError(t, v.TellIPXE(find(t, gptImage(t, uefitest.Fallback))))
+	require.NoError(t, v.SetBootPartition(inMBR))
+	require.NoError(t, v.SetBootPartition(find(t, gptImage(t, uefitest.Fallback))))
 	assert.Equal(t, values{"Beskar7Partition": uefitest.GUID}, stored(t, v))
-	require.NoError(t, v.TellIPXE(inMBR))
+	require.NoError(t, v.SetBootPartition(inMBR))
 	assert.Empty(t, stored(t, v))
 }

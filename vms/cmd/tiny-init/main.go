@@ -30,7 +30,7 @@ func main() {
 
 func boot(system *ramdisk.System) ([]string, error) {
 	const mountPoint = "/cidata"
-	if err := system.ObeyPowerButton(); err != nil {
+	if err := system.HandlePowerButton(); err != nil {
 		return nil, err
 	}
 	device, err := tinyos.AwaitCIData(os.DirFS("/"), func() error { return system.LoadDrivers(tinyos.FATModules...) })

@@ -1,5 +1,5 @@
-// Package content tells what is on a disk, and whose it is. It only reads.
-package content
+// Package diskscan finds out what is on a disk, and which host installed it. It only reads.
+package diskscan
 
 import (
 	"bytes"
@@ -29,7 +29,7 @@ type Volume struct {
 // IsCIData reports whether cloud-init would take its data from the volume.
 func (v Volume) IsCIData() bool { return strings.EqualFold(v.Label, cidata.Label) }
 
-// IsOEM reports whether Kairos would.
+// IsOEM reports whether Kairos would take its configuration from the volume.
 func (v Volume) IsOEM() bool { return v.Kind == kindExt && v.Label == kairos.Label }
 
 func (v Volume) String() string {
@@ -39,8 +39,8 @@ func (v Volume) String() string {
 	return fmt.Sprintf("%s %q", v.Kind, v.Label)
 }
 
-// Disk is what a disk holds. The zero value is a disk that could not be read.
-type Disk struct {
+// Contents is what a disk holds. The zero value is a disk that could not be read.
+type Contents struct {
 	// Readable is false if any part that was looked at could not be read.
 	Readable bool
 	// Blank is true if it has no table, no signature and no data at either end.
@@ -54,7 +54,7 @@ type Disk struct {
 	// Bootstrap the partition that says so and holds the bootstrap data.
 	Owner     string
 	Bootstrap partition.Extent
-	// Added are the partitions beside that OS which did not come with it.
+	// Added are the partitions on the disk that did not come with that OS.
 	Added []partition.Extent
 
 	// BootSector is true if a BIOS would run its first sector, and BootCode if that
@@ -62,9 +62,9 @@ type Disk struct {
 	BootSector, BootCode, Loader bool
 }
 
-// Read looks at a disk. What it could learn before an error is returned with it.
-func Read(device io.ReaderAt, geometry partition.Geometry) (Disk, error) {
-	var d Disk
+// Read scans a disk. With an error it returns what it had found until then.
+func Read(device io.ReaderAt, geometry partition.Geometry) (Contents, error) {
+	var d Contents
 	size := min(EndSize, geometry.Size)
 	head, tail := make([]byte, size), make([]byte, size)
 	if _, err := device.ReadAt(head, 0); err != nil {
@@ -84,7 +84,7 @@ func Read(device io.ReaderAt, geometry partition.Geometry) (Disk, error) {
 	return d, nil
 }
 
-func (d *Disk) readVolumes(disk *io.SectionReader, head []byte, sectorSize int64) error {
+func (d *Contents) readVolumes(disk *io.SectionReader, head []byte, sectorSize int64) error {
 	d.BootSector = partition.HasBootSector(head)
 	extents := []partition.Extent{{Size: disk.Size()}}
 	table, err := partition.Read(head, sectorSize)
@@ -112,7 +112,7 @@ func (d *Disk) readVolumes(disk *io.SectionReader, head []byte, sectorSize int64
 		}
 	}
 	for _, extent := range extents {
-		volume, err := At(disk, extent)
+		volume, err := VolumeAt(disk, extent)
 		if err != nil {
 			return err
 		}
@@ -133,7 +133,7 @@ func (d *Disk) readVolumes(disk *io.SectionReader, head []byte, sectorSize int64
 	return nil
 }
 
-func (d *Disk) add(disk io.ReaderAt, volume Volume) {
+func (d *Contents) add(disk io.ReaderAt, volume Volume) {
 	d.Volumes = append(d.Volumes, volume)
 	if volume.Start == 0 || d.Owner != "" {
 		return
@@ -149,16 +149,16 @@ func (d *Disk) add(disk io.ReaderAt, volume Volume) {
 	}
 }
 
-// readEnds judges a disk whose start has no table and no known signature.
-func (d *Disk) readEnds(head, tail []byte) {
+// readEnds classifies a disk that starts with no table and no known signature.
+func (d *Contents) readEnds(head, tail []byte) {
 	for _, format := range endFormats {
 		if bytes.Contains(tail, []byte(format.magic)) {
 			d.Volumes = []Volume{{Kind: format.kind}}
 			return
 		}
 	}
-	wiped := partition.IsErasedMBR(head) || slices.ContainsFunc(erased, func(marks []mark) bool {
-		return !slices.ContainsFunc(marks, func(m mark) bool { return !m.in(head) })
+	wiped := partition.IsErasedMBR(head) || slices.ContainsFunc(erased, func(signatures []signature) bool {
+		return !slices.ContainsFunc(signatures, func(m signature) bool { return !m.in(head) })
 	})
 	d.Blank = wiped || IsEmpty(head) && IsEmpty(tail)
 }
@@ -169,9 +169,9 @@ func isVMFS(disk io.ReaderAt, extent partition.Extent) bool {
 	return err == nil && string(magic) == vmfsMagic
 }
 
-// At identifies the volume in a part of a disk or an image, which may end before
-// that part does. Its Kind is empty if there is none that is known.
-func At(disk io.ReaderAt, extent partition.Extent) (Volume, error) {
+// VolumeAt identifies the volume in an extent of a disk or an image, which may end before
+// the extent does. Kind is empty if the format is unknown.
+func VolumeAt(disk io.ReaderAt, extent partition.Extent) (Volume, error) {
 	head := make([]byte, volumeHead)
 	if _, err := disk.ReadAt(head[:min(volumeHead, extent.Size)], extent.Start); err != nil && !errors.Is(err, io.EOF) {
 		return Volume{}, err
@@ -186,7 +186,7 @@ func At(disk io.ReaderAt, extent partition.Extent) (Volume, error) {
 }
 
 // Clustered returns the name of a file system on the disk that several servers use at once.
-func (d Disk) Clustered() string {
+func (d Contents) Clustered() string {
 	for _, volume := range d.Volumes {
 		if slices.Contains([]string{kindGFS, kindOCFS, kindVMFS, kindGPFS}, volume.Kind) {
 			return volume.Kind
@@ -195,13 +195,13 @@ func (d Disk) Clustered() string {
 	return ""
 }
 
-func (d Disk) String() string {
-	const mostListed = 6
+func (d Contents) String() string {
+	const maxListed = 6
 	var names []string
-	for _, volume := range d.Volumes[:min(len(d.Volumes), mostListed)] {
+	for _, volume := range d.Volumes[:min(len(d.Volumes), maxListed)] {
 		names = append(names, volume.String())
 	}
-	if len(d.Volumes) > mostListed {
+	if len(d.Volumes) > maxListed {
 		names = append(names, "...")
 	}
 	text := cmp.Or(strings.Join(names, ", "), d.Table, "unknown data")

@@ -1,4 +1,4 @@
-package content_test
+package diskscan_test
 
 import (
 	"bytes"
@@ -10,24 +10,24 @@ import (
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/cidata"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/disktest"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 )
 
 const mib, size = disktest.MiB, 4 * disktest.MiB
 
-func read(t *testing.T, disk []byte) content.Disk {
+func read(t *testing.T, disk []byte) diskscan.Contents {
 	t.Helper()
-	found, err := content.Read(bytes.NewReader(disk), partition.Geometry{Size: int64(len(disk)), SectorSize: 512})
+	found, err := diskscan.Read(bytes.NewReader(disk), partition.Geometry{Size: int64(len(disk)), SectorSize: 512})
 	require.NoError(t, err)
 	return found
 }
 
-// marked is a disk of zeros but for the given bytes.
-func marked(marks map[int]string) []byte {
+// zerosWith is a disk of zeros but for the given bytes.
+func zerosWith(signatures map[int]string) []byte {
 	disk := make([]byte, size)
-	for offset, text := range marks {
+	for offset, text := range signatures {
 		copy(disk[offset:], text)
 	}
 	return disk
@@ -47,24 +47,24 @@ func TestOnlyADiskWithNothingOnItIsBlank(t *testing.T) {
 		want string
 		disk []byte
 	}{
-		{"blank", marked(nil)},
+		{"blank", zerosWith(nil)},
 		{"blank", bytes.Repeat([]byte{0xff}, size)},
-		{"blank", marked(map[int]string{2 * mib: "what a failed write left"})},
-		{"unknown data", marked(map[int]string{mib - 1: "x"})},
-		{"unknown data", marked(map[int]string{size - 1: "x"})},
+		{"blank", zerosWith(map[int]string{2 * mib: "what a failed write left"})},
+		{"unknown data", zerosWith(map[int]string{mib - 1: "x"})},
+		{"unknown data", zerosWith(map[int]string{size - 1: "x"})},
 		{"GPT", disktest.Partitioned(t, size, "label: gpt")},
 		{"MBR", disktest.Partitioned(t, size, "label: dos")},
 		{"GPT", slices.Concat(withGPT[:512], make([]byte, size-512))},
 		{"the backup of a GPT", slices.Concat(make([]byte, mib), withGPT[mib:])},
-		{`LVM "vg0"`, marked(map[int]string{512: "LABELONE", 536: "LVM2 001", 4096 + 41: "\x02", 4096 + 512: "vg0 {\n"})},
-		{"RAID", marked(map[int]string{4096: "\xfc\x4e\x2b\xa9"})},
-		{"RAID", marked(map[int]string{size - 8192: "\xfc\x4e\x2b\xa9"})},
-		{"RAID", marked(map[int]string{size - 1024: "Intel Raid ISM Cfg Sig. 1.0"})},
-		{"LUKS", marked(map[int]string{0: "LUKS\xba\xbe\x00\x01aes"})},
-		{"ZFS", marked(map[int]string{size - 128<<10: "\x0c\xb1\xba"})},
-		{"Ceph", marked(map[int]string{0: "bluestore block device\n"})},
-		{`xfs "logs"`, marked(map[int]string{0: "XFSB", 108: "logs"})},
-		{"VMFS", marked(map[int]string{mib: "\x0d\xd0\x01\xc0"})},
+		{`LVM "vg0"`, zerosWith(map[int]string{512: "LABELONE", 536: "LVM2 001", 4096 + 41: "\x02", 4096 + 512: "vg0 {\n"})},
+		{"RAID", zerosWith(map[int]string{4096: "\xfc\x4e\x2b\xa9"})},
+		{"RAID", zerosWith(map[int]string{size - 8192: "\xfc\x4e\x2b\xa9"})},
+		{"RAID", zerosWith(map[int]string{size - 1024: "Intel Raid ISM Cfg Sig. 1.0"})},
+		{"LUKS", zerosWith(map[int]string{0: "LUKS\xba\xbe\x00\x01aes"})},
+		{"ZFS", zerosWith(map[int]string{size - 128<<10: "\x0c\xb1\xba"})},
+		{"Ceph", zerosWith(map[int]string{0: "bluestore block device\n"})},
+		{`xfs "logs"`, zerosWith(map[int]string{0: "XFSB", 108: "logs"})},
+		{"VMFS", zerosWith(map[int]string{mib: "\x0d\xd0\x01\xc0"})},
 		{"GPT: GPFS", disktest.Partitioned(t, size, "label: gpt", "1MiB,1MiB,37AFFC90-EF7D-4E96-91C3-2D7AE055B174")},
 	} {
 		found := read(t, c.disk)
@@ -78,12 +78,12 @@ func TestLabelsAndUUIDsAreThoseOfBlkid(t *testing.T) {
 	for kind, command := range map[string][]string{
 		"ext": {"mke2fs", "-qF", "-L", "one"}, "vfat": {"mkfs.vfat", "-n", "TWO"}, "swap": {"mkswap", "-L", "three"},
 	} {
-		disk := after(t, marked(nil), command...)
+		disk := after(t, zerosWith(nil), command...)
 		blkid := func(tag string) string {
 			return disktest.Run(t, "blkid", "-p", "-s", tag, "-o", "value", disktest.File(t, disk).Name())
 		}
 		found := read(t, disk)
-		assert.Equal(t, []content.Volume{{Extent: partition.Extent{Size: size}, Kind: kind, Label: blkid("LABEL"), UUID: blkid("UUID")}}, found.Volumes)
+		assert.Equal(t, []diskscan.Volume{{Extent: partition.Extent{Size: size}, Kind: kind, Label: blkid("LABEL"), UUID: blkid("UUID")}}, found.Volumes)
 		assert.False(t, found.BootCode, "%s: what mkfs puts in a boot sector starts no OS", kind)
 		assert.True(t, read(t, after(t, disk, "wipefs", "--all", "--force")).Blank, kind)
 	}
@@ -121,7 +121,7 @@ func TestAnInstallNamesItsHost(t *testing.T) {
 }
 
 func TestADiskThatEndsEarlyIsUnreadable(t *testing.T) {
-	found, err := content.Read(bytes.NewReader(make([]byte, 2*mib)), partition.Geometry{Size: size, SectorSize: 512})
+	found, err := diskscan.Read(bytes.NewReader(make([]byte, 2*mib)), partition.Geometry{Size: size, SectorSize: 512})
 	require.Error(t, err)
 	assert.False(t, found.Blank)
 	assert.Equal(t, "unreadable", found.String())

@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestASlowDriverIsAwaitedAndAStuckOneLeftBehind(t *testing.T) {
+func TestASlowDriverIsAwaitedAndAStuckOneTimesOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var awaited []string
-		loader := patientLoader{
-			waiting: func(name string) { awaited = append(awaited, name) },
+		loader := timeoutLoader{
+			onWait: func(name string) { awaited = append(awaited, name) },
 			insert: func(path string) error {
 				switch path {
 				case "/modules/slow.ko":
@@ -30,7 +30,7 @@ func TestASlowDriverIsAwaitedAndAStuckOneLeftBehind(t *testing.T) {
 		assert.Equal(t, []string{"slow", "slow"}, awaited)
 		assert.EqualError(t, loader.load("/modules/broken.ko"), "no such device")
 		assert.EqualError(t, loader.load("/modules/stuck.ko"), "it is not ready after 2m0s")
-		assert.EqualError(t, loader.load("/modules/stuck.ko"), "it is not ready after 5s", "the long wait is spent only once")
+		assert.EqualError(t, loader.load("/modules/stuck.ko"), "it is not ready after 5s", "the long wait happens only once")
 		assert.NoError(t, loader.load("/modules/quick.ko"))
 	})
 }

@@ -9,15 +9,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/disktest"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi/uefitest"
 )
 
-func TestAnImageThatTellsLateIsDownloadedAgain(t *testing.T) {
+func TestAnImageIsDownloadedAgainAfterALongProbe(t *testing.T) {
 	t.Parallel()
-	const scoutRoom = 2
+	const probeChunks = 2
 	late := func(root, esp []byte) []byte {
 		image := disktest.Partitioned(t, 7*mib, "label: gpt", "2MiB,1MiB", "4MiB,2MiB,U")
 		copy(image[2*mib:], root)
@@ -44,9 +44,9 @@ func TestAnImageThatTellsLateIsDownloadedAgain(t *testing.T) {
 			handler, requests := counted(file(c.image))
 			job := newJob(t, serve(t, handler), c.image)
 			if job.BootMode = c.bootMode; c.label != "" {
-				job.Foreign = []hardware.Disk{{Name: "vdb", Content: content.Disk{Volumes: []content.Volume{{Label: c.label}}}}}
+				job.Foreign = []hardware.Disk{{Name: "vdb", Content: diskscan.Contents{Volumes: []diskscan.Volume{{Label: c.label}}}}}
 			}
-			err := job.run(t.Context(), new(net.Dialer).DialContext, scoutRoom)
+			err := job.run(t.Context(), new(net.Dialer).DialContext, probeChunks)
 			disk := disktest.Content(t, job.Disk.Path)
 			assert.EqualValues(t, c.requests, requests.Load())
 			assert.Equal(t, c.touched, !bytes.Equal(oldContent, disk))
@@ -63,7 +63,7 @@ func TestAnImageThatTellsLateIsDownloadedAgain(t *testing.T) {
 	}
 }
 
-func TestAnMBRsSectorsAreToldByWhereItsPartitionStarts(t *testing.T) {
+func TestAnMBRsSectorSizeIsInferredFromItsFirstPartition(t *testing.T) {
 	t.Parallel()
 	// The partition starts at 256 KiB in small sectors, and at 2 MiB in large ones.
 	table := slices.Concat(disktest.Partitioned(t, mib, "label: dos", "grain: 512", "512,512"), make([]byte, 3*mib))

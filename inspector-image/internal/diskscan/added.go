@@ -1,4 +1,4 @@
-package content
+package diskscan
 
 import (
 	"io"
@@ -11,8 +11,8 @@ import (
 
 const biosBootPartition = "21686148-6449-6e6f-744e-656564454649"
 
-// added returns those of an install's partitions that it is not known to have brought.
-func (d *Disk) added(disk io.ReaderAt, table partition.Table, partitions []partition.Extent) []partition.Extent {
+// added returns the partitions that are not known to have come with the install.
+func (d *Contents) added(disk io.ReaderAt, table partition.Table, partitions []partition.Extent) []partition.Extent {
 	fingerprints := cidata.Fingerprints(io.NewSectionReader(disk, d.Bootstrap.Start, d.Bootstrap.Size))
 	return slices.DeleteFunc(partitions, func(p partition.Extent) bool {
 		switch {
@@ -28,16 +28,16 @@ func (d *Disk) added(disk io.ReaderAt, table partition.Table, partitions []parti
 }
 
 // cameWithKairos includes the partitions that Kairos makes at its first boot.
-func (d *Disk) cameWithKairos(table partition.Table, p partition.Extent) bool {
+func (d *Contents) cameWithKairos(table partition.Table, p partition.Extent) bool {
 	i := table.Index(p)
 	return strings.HasPrefix(d.volumeIn(p).Label, "COS_") ||
 		i >= 0 && (table.Entries[i].Type == biosBootPartition || i < table.Index(d.Bootstrap) && p.Start < d.Bootstrap.Start)
 }
 
-// cameBeforeCIData judges an install with no list. Its cidata took the first free
-// entry and the end of the disk. Cloud images have further entries, such as 14 and
-// 15, for partitions in front of their first.
-func (d *Disk) cameBeforeCIData(table partition.Table, p partition.Extent) bool {
+// cameBeforeCIData is for an install that has no fingerprints. Its cidata took the first
+// free entry and the end of the disk. Cloud images also have higher entries, such as 14
+// and 15, for partitions that lie before their first.
+func (d *Contents) cameBeforeCIData(table partition.Table, p partition.Extent) bool {
 	switch i, last := table.Index(p), table.Index(d.Bootstrap); {
 	case i < 0:
 		return d.volumeIn(p).Kind == "swap"
@@ -48,7 +48,7 @@ func (d *Disk) cameBeforeCIData(table partition.Table, p partition.Extent) bool 
 	}
 }
 
-func (d *Disk) volumeIn(p partition.Extent) Volume {
+func (d *Contents) volumeIn(p partition.Extent) Volume {
 	if i := slices.IndexFunc(d.Volumes, func(v Volume) bool { return v.Extent == p }); i >= 0 {
 		return d.Volumes[i]
 	}

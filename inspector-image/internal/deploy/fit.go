@@ -17,9 +17,9 @@ import (
 
 var errTooLarge = errors.New("the image is larger")
 
-// FirstThatFits reads the start of the image, and returns the first of the disks that
-// is not known to be too small, or else the largest. With an error it returns the
-// first. A deploy then tells what is wrong.
+// FirstThatFits reads the start of the image, and returns the first disk that is not known
+// to be too small, or else the largest. After an error it returns the first disk, and
+// leaves it to the deploy to report the cause.
 func FirstThatFits(ctx context.Context, params wire.Params, disks []hardware.Disk, logf func(string, ...any)) (hardware.Disk, error) {
 	largest := slices.MaxFunc(disks, func(a, b hardware.Disk) int { return cmp.Compare(a.Size, b.Size) })
 	if disks[0].Size == largest.Size {
@@ -49,16 +49,16 @@ func planFor(im *image, disk hardware.Disk) (partition.Plan, error) {
 	plan, err := partition.Reserve(im.head, disk.Geometry(), cidata.Size)
 	switch {
 	case errors.Is(err, partition.ErrNoTable):
-		err = fmt.Errorf("the image cannot be used: %w; %s", err, formatRemedy)
+		err = fmt.Errorf("the image cannot be used: %w; %s", err, formatAdvice)
 	case err != nil:
-		err = unsuited(disk, err)
-	case im.atLeast > plan.Start:
+		err = unsuitable(disk, err)
+	case im.minSize > plan.Start:
 		err = tooLarge(disk, plan.Start)
 	}
 	return plan, err
 }
 
-func unsuited(disk hardware.Disk, why error) error {
+func unsuitable(disk hardware.Disk, why error) error {
 	return fmt.Errorf("the image does not suit %s: %w; use another image or targetDisk", disk, why)
 }
 

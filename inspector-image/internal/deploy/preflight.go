@@ -6,57 +6,58 @@ import (
 	"io"
 	"slices"
 
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/choice"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/cidata"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskselect"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
 )
 
-// errScouted says that the image must be asked for again, since it has been read ahead.
-var errScouted = errors.New("the image has been read ahead")
+// errDownloadAgain means that a probe has read past the start of the image, which must be
+// downloaded again.
+var errDownloadAgain = errors.New("the image has been read ahead")
 
 // check looks for one reason to refuse an image.
 type check struct {
 	run func(image io.ReaderAt, plan partition.Plan) error
-	// likely is set if the doubt is worth a second download.
+	// likely is set if a failure is likely enough to be worth a second download.
 	likely bool
 }
 
 func (d *deployment) checks(im *image, plan partition.Plan) []check {
 	// Only Kairos can do without a free entry.
-	_, full := partition.AddFAT(im.head, d.Disk.Geometry(), cidata.Label, cidata.Size)
-	rivals := slices.ContainsFunc(d.Foreign, func(disk hardware.Disk) bool { return len(disk.Content.Volumes) > 0 })
+	_, tableErr := partition.AddFAT(im.head, d.Disk.Geometry(), cidata.Label, cidata.Size)
+	otherVolumes := slices.ContainsFunc(d.Foreign, func(disk hardware.Disk) bool { return len(disk.Content.Volumes) > 0 })
 	return []check{
 		{d.checkSectors, true},
 		{d.checkLoader, true},
 		{d.checkPartitionIDs, true},
-		{func(image io.ReaderAt, plan partition.Plan) error { return d.checkVolumes(image, plan, full) }, rivals || full != nil},
+		{func(image io.ReaderAt, plan partition.Plan) error { return d.checkVolumes(image, plan, tableErr) }, otherVolumes || tableErr != nil},
 		// An MBR for 512-byte sectors, read in larger ones, reaches beyond the image.
-		{d.checkLength, plan.MBR && d.Disk.SectorSize != smallSector && im.atLeast < plan.Used},
+		{d.checkLength, plan.MBR && d.Disk.SectorSize != smallSector && im.minSize < plan.Used},
 	}
 }
 
-// vet runs the checks before the disk is touched, as far as the image can be read
-// ahead. Most find their answer at its start. All are run again on what was written.
-func (d *deployment) vet(im *image, plan partition.Plan) error {
-	ahead := newScout(im, d.scoutRoom)
-	for checks := d.checks(im, plan); d.vetted < len(checks); d.vetted++ {
-		next, fromStart := checks[d.vetted], ahead.first == 0
-		ahead.near, ahead.missed = !next.likely, false
+// preflight runs the checks before the disk is touched, as far as the image can be read
+// ahead. Most need only its start. All run again on what was written.
+func (d *deployment) preflight(im *image, plan partition.Plan) error {
+	ahead := newProbe(im, d.probeChunks)
+	for checks := d.checks(im, plan); d.checksPassed < len(checks); d.checksPassed++ {
+		next, fromStart := checks[d.checksPassed], ahead.first == 0
+		ahead.keepStart, ahead.missed = !next.likely, false
 		err := next.run(ahead, plan)
 		switch {
 		case ahead.end != nil && !errors.Is(ahead.end, io.EOF):
 			return ahead.end
 		case ahead.missed && next.likely && !fromStart:
-			return errScouted
+			return errDownloadAgain
 		case err != nil && !ahead.missed:
 			return err
 		}
 	}
 	if !ahead.putBack() {
-		return errScouted
+		return errDownloadAgain
 	}
 	return nil
 }
@@ -84,13 +85,14 @@ func (d *deployment) checkPartitionIDs(_ io.ReaderAt, plan partition.Plan) error
 	return nil
 }
 
-// checkVolumes returns full, which is why no cidata can be added, if one is needed.
-func (d *deployment) checkVolumes(image io.ReaderAt, plan partition.Plan, full error) error {
+// checkVolumes checks the image's volumes. tableErr is why no cidata partition can be
+// added, if so; it is returned only if the image needs one.
+func (d *deployment) checkVolumes(image io.ReaderAt, plan partition.Plan, tableErr error) error {
 	var isKairos, hasCIData bool
 	for extent, err := range plan.Partitions(image) {
-		var volume content.Volume
+		var volume diskscan.Volume
 		if err == nil {
-			volume, err = content.At(image, extent)
+			volume, err = diskscan.VolumeAt(image, extent)
 		}
 		if errors.Is(err, io.EOF) {
 			break
@@ -105,8 +107,8 @@ func (d *deployment) checkVolumes(image io.ReaderAt, plan partition.Plan, full e
 	}
 	switch {
 	case isKairos:
-	case full != nil:
-		return unsuited(d.Disk, full)
+	case tableErr != nil:
+		return unsuitable(d.Disk, tableErr)
 	case hasCIData:
 		return fmt.Errorf("the image cannot be used: it has a %s volume of its own, which would hide the bootstrap data; remove that volume", cidata.Label)
 	}
@@ -114,7 +116,7 @@ func (d *deployment) checkVolumes(image io.ReaderAt, plan partition.Plan, full e
 }
 
 // checkNames looks for a volume that the new OS could mount in place of its own.
-func (d *deployment) checkNames(own content.Volume) error {
+func (d *deployment) checkNames(own diskscan.Volume) error {
 	for _, other := range d.Foreign {
 		for _, volume := range other.Content.Volumes {
 			switch {
@@ -129,10 +131,10 @@ func (d *deployment) checkNames(own content.Volume) error {
 }
 
 func collision(other hardware.Disk, kind, name string) error {
-	return choice.Collision(other, fmt.Sprintf("has the %s %q, as the image does", kind, name))
+	return diskselect.Collision(other, fmt.Sprintf("has the %s %q, as the image does", kind, name))
 }
 
-// written is an image that is on the disk but for its head.
+// written reads an image whose head is still in memory, and whose rest is on the disk.
 type written struct {
 	head []byte
 	disk io.ReaderAt

@@ -1,21 +1,21 @@
-package choice
+package diskselect
 
 import (
 	"fmt"
 	"slices"
 
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/content"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 )
 
-// Others parts the disks beside target into those that hold an old install of this
-// host's, which is to be disabled, and the rest, which must not be written. What
-// is on shared storage may be another server's copy, whichever host it names.
+// Others splits the disks other than target into those with an old install of this host,
+// which will be disabled, and the rest, which must not be written. An install on shared
+// storage may be another server's copy, whichever host it names.
 func (s Server) Others(target hardware.Disk) (old, foreign []hardware.Disk) {
 	for _, disk := range s.Disks {
 		switch {
 		case disk.Is(target):
-		case s.isOurs(disk) && disk.Unfit == "" && disk.Shared() == "":
+		case s.isOurs(disk) && disk.Unusable == "" && disk.Shared() == "":
 			old = append(old, disk)
 		default:
 			foreign = append(foreign, disk)
@@ -24,7 +24,7 @@ func (s Server) Others(target hardware.Disk) (old, foreign []hardware.Disk) {
 	return old, foreign
 }
 
-// checkOld refuses to disable an old install whose table has more than the install.
+// checkOld refuses to disable an old install to whose disk someone has added partitions.
 func (s Server) checkOld(target hardware.Disk) error {
 	old, _ := s.Others(target)
 	for _, disk := range old {
@@ -36,27 +36,28 @@ func (s Server) checkOld(target hardware.Disk) error {
 	return nil
 }
 
-// rival says which disk would take the place of an OS on target, whatever the image.
-func (s Server) rival(target hardware.Disk) error {
+// checkConflicts fails if another disk would boot or configure the server instead of an OS
+// on target, whatever the image.
+func (s Server) checkConflicts(target hardware.Disk) error {
 	_, foreign := s.Others(target)
 	for _, disk := range foreign {
-		if slices.ContainsFunc(disk.Content.Volumes, content.Volume.IsCIData) {
+		if slices.ContainsFunc(disk.Content.Volumes, diskscan.Volume.IsCIData) {
 			return Collision(disk, "has a cidata volume, from which the new OS could take its user-data")
 		}
 		if !s.BIOS || disk.Media {
 			continue
 		}
-		switch order, evidence := target.Position.Compare(disk.Position); {
-		case disk.Content.BootCode && (order > 0 || evidence != hardware.Known):
+		switch order, confidence := target.Position.Compare(disk.Position); {
+		case disk.Content.BootCode && (order > 0 || confidence != hardware.Known):
 			return Collision(disk, "holds an OS that the BIOS could start in place of the one on "+target.Name)
-		case disk.Content.BootSector && evidence == hardware.Unknown:
+		case disk.Content.BootSector && confidence == hardware.Unknown:
 			return Collision(disk, "has a partition table, on which the BIOS would hang if it comes before "+target.Name)
 		}
 	}
 	return nil
 }
 
-// Collision is the error for a disk that keeps the new OS from being the one that runs.
+// Collision is the error for a disk that could stop the new OS from running.
 func Collision(disk hardware.Disk, why string) error {
 	if disk.Media {
 		return fmt.Errorf("another disk collides: %s %s; unplug or eject it, which for virtual media is done in the BMC", disk.Name, why)
@@ -64,18 +65,18 @@ func Collision(disk hardware.Disk, why string) error {
 	return fmt.Errorf("another disk collides: %s %s; wipe or remove %[1]s, or name it in the host's rootDeviceHints to overwrite it", disk.Name, why)
 }
 
-// BIOSDrive returns the place of target among the BIOS's drives, if a data disk
-// before it has a partition table: to start that disk would hang the server.
-// Otherwise it returns 0.
+// BIOSDrive returns the index of target among the BIOS's drives if an earlier data disk
+// has a partition table, because booting that disk would hang the server. Otherwise it
+// returns 0.
 func (s Server) BIOSDrive(target hardware.Disk) int32 {
-	var place int32
+	var index int32
 	var blocked bool
 	for _, disk := range s.Disks {
 		if !disk.HasMedium() || disk.Media || disk.Is(target) {
 			continue
 		}
-		if order, evidence := disk.Position.Compare(target.Position); order < 0 && evidence != hardware.Unknown {
-			place++
+		if order, confidence := disk.Position.Compare(target.Position); order < 0 && confidence != hardware.Unknown {
+			index++
 			blocked = blocked || disk.Content.BootSector && !s.isOurs(disk)
 		}
 	}
@@ -83,14 +84,14 @@ func (s Server) BIOSDrive(target hardware.Disk) int32 {
 	case !s.BIOS || !blocked:
 		return 0
 	case target.Position.Drive != 0:
-		return s.behindBootSectors(target) - hardware.FirstDrive
+		return s.firstSafeDrive(target) - hardware.FirstDrive
 	}
-	return place
+	return index
 }
 
-// behindBootSectors returns the lowest drive from which a search reaches target first.
-// It still holds when a medium between the two has been taken out.
-func (s Server) behindBootSectors(target hardware.Disk) int32 {
+// firstSafeDrive returns the lowest drive number from which a search for a boot sector
+// finds target first. It stays correct if a medium between the two is ejected.
+func (s Server) firstSafeDrive(target hardware.Disk) int32 {
 	drive := int32(hardware.FirstDrive)
 	for _, disk := range s.Disks {
 		switch other := disk.Position.Drive; {

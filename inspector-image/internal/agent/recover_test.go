@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestAHungProbeIsLeftBehind(t *testing.T) {
+func TestAHungProbeTimesOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, err := probe("disks", func() int { <-t.Context().Done(); return 1 })
 		assert.EqualError(t, err, "cannot probe the disks: no answer within 1m0s")
@@ -16,8 +16,8 @@ func TestAHungProbeIsLeftBehind(t *testing.T) {
 }
 
 func TestAPanicInAPollingLoopIsReportedWhereItBegan(t *testing.T) {
-	err := guard(func() error {
+	err := catchPanic(func() error {
 		return Agent{}.await(t.Context(), func(time.Duration) (string, error) { panic("oops") })
 	})
-	assert.ErrorContains(t, err, "the inspector crashed at guard_test.go:")
+	assert.ErrorContains(t, err, "the inspector crashed at recover_test.go:")
 }

@@ -9,9 +9,9 @@ import (
 	"strings"
 )
 
-// feed is the bytes as served, from the first on. A goroutine downloads and
-// hashes them ahead of their use. It ends with io.EOF only if the digest matches.
-type feed struct {
+// fetcher yields the bytes as served. A goroutine downloads and hashes them ahead of the
+// reader. It ends with io.EOF only if the digest matches.
+type fetcher struct {
 	parts chan part
 	// end is set before parts is closed.
 	end error
@@ -28,9 +28,9 @@ type part struct {
 	size int64
 }
 
-// startFeed owns image until the feed has ended. It takes at most limit bytes.
-func startFeed(ctx context.Context, image *download, digest string, limit int64) *feed {
-	f := &feed{parts: make(chan part, poolSize)}
+// startFetcher owns image until the fetcher has ended. It downloads at most limit bytes.
+func startFetcher(ctx context.Context, image *download, digest string, limit int64) *fetcher {
+	f := &fetcher{parts: make(chan part, poolSize)}
 	go func() {
 		defer close(f.parts)
 		f.end = f.fetch(ctx, image, digest, limit)
@@ -38,7 +38,7 @@ func startFeed(ctx context.Context, image *download, digest string, limit int64)
 	return f
 }
 
-func (f *feed) fetch(ctx context.Context, image *download, digest string, limit int64) error {
+func (f *fetcher) fetch(ctx context.Context, image *download, digest string, limit int64) error {
 	sum, buffers := sha256.New(), newPool()
 	for !image.ended {
 		if image.offset > limit {
@@ -66,8 +66,8 @@ func (f *feed) fetch(ctx context.Context, image *download, digest string, limit 
 
 var errDigest = errors.New("image digest mismatch")
 
-// next returns a chunk, which the caller must release, or the feed's end.
-func (f *feed) next() (chunk, error) {
+// next returns a chunk, which the caller must release, or the error that ended the download.
+func (f *fetcher) next() (chunk, error) {
 	if c := f.current; c.data != nil {
 		f.current, f.unread = chunk{}, nil
 		return c, nil
@@ -81,7 +81,7 @@ func (f *feed) next() (chunk, error) {
 }
 
 // peek returns the bytes that come next, and leaves them there.
-func (f *feed) peek() (_ []byte, err error) {
+func (f *fetcher) peek() (_ []byte, err error) {
 	if len(f.unread) == 0 {
 		f.current.release()
 		f.current = chunk{}
@@ -91,15 +91,15 @@ func (f *feed) peek() (_ []byte, err error) {
 	return f.unread, err
 }
 
-func (f *feed) Read(p []byte) (int, error) {
+func (f *fetcher) Read(p []byte) (int, error) {
 	data, err := f.peek()
 	n := copy(p, data)
 	f.unread = data[n:]
 	return n, err
 }
 
-// drain skips to the feed's end, and returns that.
-func (f *feed) drain() error {
+// drain discards the remaining chunks, and returns the error that ended the download.
+func (f *fetcher) drain() error {
 	for {
 		c, err := f.next()
 		if err != nil {

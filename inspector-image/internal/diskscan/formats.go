@@ -1,4 +1,4 @@
-package content
+package diskscan
 
 import (
 	"bytes"
@@ -10,7 +10,7 @@ import (
 // volumeHead is how much of a volume's start holds every signature in formats.
 const volumeHead = 68 << 10
 
-// The kinds of volume that are more than a name to this package.
+// The kinds of volume that get special treatment.
 const (
 	kindExt  = "ext"
 	kindFAT  = "vfat"
@@ -28,52 +28,51 @@ const (
 	gpfsPartition         = "37affc90-ef7d-4e96-91c3-2d7ae055b174"
 )
 
-// span is the place of a field.
+// span is the position of a field.
 type span struct{ offset, size int }
 
-// mark is bytes at a place.
-type mark struct {
+// signature is the bytes expected at an offset.
+type signature struct {
 	offset int
 	bytes  string
 }
 
-func (m mark) in(data []byte) bool {
+func (m signature) in(data []byte) bool {
 	return len(data) > m.offset && bytes.HasPrefix(data[m.offset:], []byte(m.bytes))
 }
 
-// formats give a name to what is on a volume. One that is missing here is
-// "unknown data", which is spared just the same.
+// formats identify volumes. Any other format is "unknown data", which is equally protected.
 var formats = []struct {
 	kind        string
-	magic       mark
+	magic       signature
 	label, uuid span
 }{
-	{"RAID", mark{0, raidMagic}, span{}, span{16, 16}},
-	{"RAID", mark{4096, raidMagic}, span{}, span{4096 + 16, 16}},
-	{"LUKS", mark{0, "LUKS\xba\xbe\x00\x02"}, span{24, 48}, span{168, 36}},
-	{"LUKS", mark{0, "LUKS\xba\xbe"}, span{}, span{168, 36}},
-	{kindLVM, mark{512 + 24, "LVM2 001"}, span{}, span{512 + 32, 32}},
-	{"Ceph", mark{0, "bluestore block device"}, span{}, span{}},
-	{"bcache", mark{4096 + 24, "\xc6\x85\x73\xf6"}, span{}, span{4096 + 40, 16}},
-	{"Oracle ASM", mark{32, "ORCLDISK"}, span{}, span{}},
-	{"ZFS", mark{16<<10 + 20, "\x00\x00\x00\x07version"}, span{}, span{}},
-	{kindGFS, mark{64 << 10, "\x01\x16\x19\x70"}, span{}, span{}},
-	{kindOCFS, mark{1024, "OCFSV2"}, span{}, span{}},
-	{kindOCFS, mark{2048, "OCFSV2"}, span{}, span{}},
-	{kindOCFS, mark{4096, "OCFSV2"}, span{}, span{}},
-	{kindOCFS, mark{8192, "OCFSV2"}, span{}, span{}},
-	{"xfs", mark{0, "XFSB"}, span{108, 12}, span{32, 16}},
-	{"btrfs", mark{64<<10 + 64, "_BHRfS_M"}, span{64<<10 + 299, 256}, span{64<<10 + 32, 16}},
-	{"swap", mark{4096 - 10, "SWAPSPACE2"}, span{1052, 16}, span{1036, 16}},
-	{"iso9660", mark{0x8001, "CD001"}, span{0x8028, 32}, span{}},
-	{"ntfs", mark{3, "NTFS    "}, span{}, span{72, 8}},
-	{"exfat", mark{3, "EXFAT   "}, span{}, span{100, 4}},
-	{kindFAT, mark{82, "FAT32   "}, span{71, 11}, span{67, 4}},
-	{kindFAT, mark{54, "FAT1"}, span{43, 11}, span{39, 4}},
-	{"squashfs", mark{0, "hsqs"}, span{}, span{}},
-	{"erofs", mark{1024, "\xe2\xe1\xf5\xe0"}, span{1024 + 64, 16}, span{1024 + 48, 16}},
-	{"f2fs", mark{1024, "\x10\x20\xf5\xf2"}, span{}, span{1024 + 108, 16}},
-	{kindExt, mark{1024 + 56, "\x53\xef"}, span{1024 + 120, 16}, span{1024 + 104, 16}},
+	{"RAID", signature{0, raidMagic}, span{}, span{16, 16}},
+	{"RAID", signature{4096, raidMagic}, span{}, span{4096 + 16, 16}},
+	{"LUKS", signature{0, "LUKS\xba\xbe\x00\x02"}, span{24, 48}, span{168, 36}},
+	{"LUKS", signature{0, "LUKS\xba\xbe"}, span{}, span{168, 36}},
+	{kindLVM, signature{512 + 24, "LVM2 001"}, span{}, span{512 + 32, 32}},
+	{"Ceph", signature{0, "bluestore block device"}, span{}, span{}},
+	{"bcache", signature{4096 + 24, "\xc6\x85\x73\xf6"}, span{}, span{4096 + 40, 16}},
+	{"Oracle ASM", signature{32, "ORCLDISK"}, span{}, span{}},
+	{"ZFS", signature{16<<10 + 20, "\x00\x00\x00\x07version"}, span{}, span{}},
+	{kindGFS, signature{64 << 10, "\x01\x16\x19\x70"}, span{}, span{}},
+	{kindOCFS, signature{1024, "OCFSV2"}, span{}, span{}},
+	{kindOCFS, signature{2048, "OCFSV2"}, span{}, span{}},
+	{kindOCFS, signature{4096, "OCFSV2"}, span{}, span{}},
+	{kindOCFS, signature{8192, "OCFSV2"}, span{}, span{}},
+	{"xfs", signature{0, "XFSB"}, span{108, 12}, span{32, 16}},
+	{"btrfs", signature{64<<10 + 64, "_BHRfS_M"}, span{64<<10 + 299, 256}, span{64<<10 + 32, 16}},
+	{"swap", signature{4096 - 10, "SWAPSPACE2"}, span{1052, 16}, span{1036, 16}},
+	{"iso9660", signature{0x8001, "CD001"}, span{0x8028, 32}, span{}},
+	{"ntfs", signature{3, "NTFS    "}, span{}, span{72, 8}},
+	{"exfat", signature{3, "EXFAT   "}, span{}, span{100, 4}},
+	{kindFAT, signature{82, "FAT32   "}, span{71, 11}, span{67, 4}},
+	{kindFAT, signature{54, "FAT1"}, span{43, 11}, span{39, 4}},
+	{"squashfs", signature{0, "hsqs"}, span{}, span{}},
+	{"erofs", signature{1024, "\xe2\xe1\xf5\xe0"}, span{1024 + 64, 16}, span{1024 + 48, 16}},
+	{"f2fs", signature{1024, "\x10\x20\xf5\xf2"}, span{}, span{1024 + 108, 16}},
+	{kindExt, signature{1024 + 56, "\x53\xef"}, span{1024 + 120, 16}, span{1024 + 104, 16}},
 }
 
 // endFormats lie somewhere in the last megabyte of a disk.
@@ -87,8 +86,8 @@ var endFormats = []struct{ kind, magic string }{
 	{"ZFS", "\x0c\xb1\xba\x00\x00\x00\x00\x00"},
 }
 
-// erased is what wipefs leaves of a format: zeros for its signature, and all the rest.
-var erased = [][]mark{
+// erased lists what wipefs leaves of each format: everything but the signature, which it zeroes.
+var erased = [][]signature{
 	{{512, zeros(10) + "\x01\x00\x5c"}},  // GPT
 	{{4096, zeros(10) + "\x01\x00\x5c"}}, // GPT
 	{{1024 + 56, "\x00\x00"}, {1024 + 76, "\x01\x00\x00\x00"}, {1024 + 84, "\x0b\x00\x00\x00"}}, // ext

@@ -88,7 +88,7 @@ func TestTheImageIsNotAskedForWhereItCannotChangeTheChoice(t *testing.T) {
 	assert.Equal(t, "14", chosen.Name)
 }
 
-func TestADiskThatIsUnsuitedIsNotSkipped(t *testing.T) {
+func TestAnUnsuitableDiskIsNotSkipped(t *testing.T) {
 	t.Parallel()
 	for want, image := range map[string][]byte{
 		"made for 512-byte sectors":                            disktest.GPTImage(t, 512),
@@ -113,7 +113,7 @@ func TestASmallDiskIsSkippedWhateverItsSectors(t *testing.T) {
 	}
 }
 
-func TestARestartKeepsToItsDisk(t *testing.T) {
+func TestARestartUsesTheSameDisk(t *testing.T) {
 	t.Parallel()
 	first := disktest.GPTImage(t, 512)
 	second := slices.Concat(first, first)

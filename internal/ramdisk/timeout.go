@@ -10,21 +10,21 @@ import (
 const (
 	// driverTimeout is how long a driver has to start its devices and scan their buses.
 	driverTimeout = 2 * time.Minute
-	// driverReminder is how often a wait for a driver is told.
+	// driverReminder is how often a wait for a driver is logged.
 	driverReminder = 5 * time.Second
 )
 
-// patientLoader keeps a dead controller from stopping the boot. A module that
-// is loading cannot be stopped, so it is left to go on.
-type patientLoader struct {
-	insert  func(path string) error
-	waiting func(name string)
-	// stuck shortens later waits: the kernel holds each module up, after it has
-	// done its work, until the scans of all others have ended.
+// timeoutLoader keeps a dead controller from stopping the boot. A module that is loading
+// cannot be stopped, so after the timeout it continues in the background.
+type timeoutLoader struct {
+	insert func(path string) error
+	onWait func(name string)
+	// stuck shortens later waits. Once one scan hangs, the kernel blocks every later module's
+	// load on it, although that module has done its work.
 	stuck bool
 }
 
-func (l *patientLoader) load(path string) error {
+func (l *timeoutLoader) load(path string) error {
 	done := make(chan error, 1)
 	go func() { done <- l.insert(path) }()
 	for waited := driverReminder; ; waited += driverReminder {
@@ -37,6 +37,6 @@ func (l *patientLoader) load(path string) error {
 			l.stuck = true
 			return fmt.Errorf("it is not ready after %s", waited)
 		}
-		l.waiting(strings.TrimSuffix(filepath.Base(path), ".ko"))
+		l.onWait(strings.TrimSuffix(filepath.Base(path), ".ko"))
 	}
 }
