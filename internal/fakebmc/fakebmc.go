@@ -1,6 +1,6 @@
 // Package fakebmc is a Redfish service for one server that exists only in
 // memory. It is an http.Handler, so its user picks the listener and the
-// certificate. It is also a witness: it records every request and every boot.
+// certificate. It records every request and every boot.
 package fakebmc
 
 import (
@@ -38,14 +38,11 @@ type Config struct {
 	IgnoresPowerButton bool
 
 	Quirks []Quirk
-	// Lag sets the pace of the quirks that take time. Zero means DefaultLag.
+	// Lag is the unit of time for the quirks that take time. Zero means DefaultLag.
 	Lag time.Duration
 
-	// OnBoot, if set, is called with the boot source each time the server
-	// starts. It must not block.
-	OnBoot func(source string)
-	// OnPower, if set, is told of each start, with its boot source, and of each
-	// stop, with "". It is called in order, with the BMC locked, so it must
+	// OnPower, if set, is called at each start with the boot source, and at each
+	// stop with "". It is called in order, with the BMC locked, so it must
 	// neither block nor call the BMC.
 	OnPower func(source string)
 
@@ -125,22 +122,13 @@ func New(config Config) *BMC {
 	return b
 }
 
-// SetFault applies fault to all later requests. Nil fixes the BMC.
-func (b *BMC) SetFault(fault Fault) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.fault = fault
-}
+// SetFault applies fault to all later requests. Nil removes it.
+func (b *BMC) SetFault(fault Fault) { b.update(func() { b.fault = fault }) }
 
-// CutPower turns the server off behind the BMC's back.
-func (b *BMC) CutPower() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.switchPower(false)
-}
+// CutPower turns the server off without a request to the BMC.
+func (b *BMC) CutPower() { b.update(func() { b.switchPower(false) }) }
 
-// PowerOn starts the server behind the BMC's back, as a person at the rack
-// would. It does nothing if the server is on.
+// PowerOn starts the server as its power button would. It does nothing if the server is on.
 func (b *BMC) PowerOn() {
 	b.update(func() {
 		if !b.on {
@@ -149,17 +137,16 @@ func (b *BMC) PowerOn() {
 	})
 }
 
-// SetIdentity changes what the server is known by, as a new motherboard or NIC does.
+// SetIdentity changes the serial number, UUID and NICs, as new hardware does.
 func (b *BMC) SetIdentity(serial, uuid string, nics []NIC) {
 	b.update(func() { b.config.SerialNumber, b.config.UUID, b.config.NICs = serial, uuid, slices.Clone(nics) })
 }
 
-// Restart starts the server anew behind the BMC's back, as its own OS would.
-// It does nothing if the server is off, or if still says no. still is called with
-// the BMC locked.
-func (b *BMC) Restart(still func() bool) {
+// Restart reboots the server as its own OS would. It does nothing if the server is
+// off, or if wanted, which is called with the BMC locked, returns false.
+func (b *BMC) Restart(wanted func() bool) {
 	b.update(func() {
-		if b.on && still() {
+		if b.on && wanted() {
 			b.boot()
 		}
 	})
@@ -174,10 +161,10 @@ func (b *BMC) BootFromNetwork() {
 	})
 }
 
-// Password returns the one that the BMC accepts.
+// Password returns the password that the BMC accepts.
 func (b *BMC) Password() string { return read(b, func() string { return b.config.Password }) }
 
-// SetPassword changes it.
+// SetPassword changes the password that the BMC accepts.
 func (b *BMC) SetPassword(password string) { b.update(func() { b.config.Password = password }) }
 
 // PoweredOn reports whether the server is running.
@@ -212,4 +199,11 @@ func read[T any](b *BMC, get func() T) T {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return get()
+}
+
+// update calls change with the BMC locked.
+func (b *BMC) update(change func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change()
 }

@@ -17,15 +17,15 @@ func send(b *BMC, password, method, path, body string) int {
 }
 
 func TestAOneTimeOverrideLastsOneBoot(t *testing.T) {
-	var announced []string
-	b := New(Config{Username: "admin", Password: "pw", OnBoot: func(source string) { announced = append(announced, source) }})
+	var events []string
+	b := New(Config{Username: "admin", Password: "pw", OnPower: func(source string) { events = append(events, source) }})
 	assert.Equal(t, http.StatusNoContent,
 		send(b, "pw", http.MethodPatch, SystemPath, `{"Boot":{"BootSourceOverrideEnabled":"Once","BootSourceOverrideTarget":"Pxe"}}`))
 	for _, reset := range []string{"On", "On", "ForceRestart", "GracefulShutdown"} {
 		assert.Equal(t, http.StatusNoContent, send(b, "pw", http.MethodPost, resetPath, `{"ResetType":"`+reset+`"}`))
 	}
 	assert.Equal(t, []string{BootNetwork, BootDisk}, b.Boots())
-	assert.Equal(t, b.Boots(), announced)
+	assert.Equal(t, []string{BootNetwork, BootDisk, ""}, events)
 	assert.False(t, b.PoweredOn())
 }
 
@@ -44,7 +44,7 @@ func TestRefusedRequestsAreRecordedAndChangeNothing(t *testing.T) {
 	assert.Equal(t, Override{Enabled: "Disabled", Target: "None"}, b.Override())
 }
 
-func TestAPersonAtTheRackCanSwitchTheServerAndChangeItsParts(t *testing.T) {
+func TestPowerAndIdentityCanChangeWithoutARequest(t *testing.T) {
 	b := New(Config{Username: "admin", Password: "pw", SerialNumber: "old", SKU: "7XK2", Manufacturer: "Dell Inc."})
 	get := func(path string) string {
 		req, w := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()

@@ -51,7 +51,7 @@ func (b *BMC) bootProperty(override Override) object {
 // etag returns the strong tag of the system or of its settings object.
 func (b *BMC) etag(path string) string { return fmt.Sprintf(`"%d-%d"`, len(path), b.version) }
 
-func (b *BMC) checkETag(r *http.Request) *refusal {
+func (b *BMC) checkETag(r *http.Request) *errorResponse {
 	var wanted string
 	switch {
 	case b.has(NeedsETag, ETagInBody, StrongETagOnly):
@@ -65,15 +65,15 @@ func (b *BMC) checkETag(r *http.Request) *refusal {
 	case wanted:
 		return nil
 	case "":
-		return &refusal{http.StatusPreconditionRequired, "PreconditionRequired"}
+		return &errorResponse{http.StatusPreconditionRequired, "PreconditionRequired"}
 	}
-	return &refusal{http.StatusPreconditionFailed, "PreconditionFailed"}
+	return &errorResponse{http.StatusPreconditionFailed, "PreconditionFailed"}
 }
 
 // patchOverride serves the system and its settings object.
-func (b *BMC) patchOverride(r *http.Request) (change func(), refused *refusal) {
-	if refused := b.checkETag(r); refused != nil {
-		return nil, refused
+func (b *BMC) patchOverride(r *http.Request) (change func(), rejected *errorResponse) {
+	if rejected := b.checkETag(r); rejected != nil {
+		return nil, rejected
 	}
 	var patch struct {
 		Boot struct {
@@ -82,23 +82,23 @@ func (b *BMC) patchOverride(r *http.Request) (change func(), refused *refusal) {
 		}
 	}
 	if err := json.NewDecoder(r.Body).Decode(&patch); err != nil {
-		return nil, &refusal{http.StatusBadRequest, "MalformedJSON"}
+		return nil, &errorResponse{http.StatusBadRequest, "MalformedJSON"}
 	}
 	asked, onSettings := patch.Boot, r.URL.Path == settingsPath
 	next := Override{Enabled: cmp.Or(asked.Enabled, b.override.Enabled), Target: cmp.Or(asked.Target, b.override.Target)}
 	switch {
 	case b.has(LockedInPOST) && b.on && time.Since(b.switchedAt) < 3*b.config.Lag:
-		return nil, &refusal{http.StatusBadRequest, "UnableToModifyDuringSystemPOST"}
+		return nil, &errorResponse{http.StatusBadRequest, "UnableToModifyDuringSystemPOST"}
 	case b.has(SettingsOnly) && !onSettings, b.has(UnusedSettings) && onSettings, b.has(RefusesMode) && asked.Mode != "":
-		return nil, &refusal{http.StatusBadRequest, "PropertyNotWritable"}
+		return nil, &errorResponse{http.StatusBadRequest, "PropertyNotWritable"}
 	case b.has(NeedsMode) && asked.Mode == "", b.has(AlwaysContinuous) && asked.Target == "":
-		return nil, &refusal{http.StatusBadRequest, "PropertyMissing"}
+		return nil, &errorResponse{http.StatusBadRequest, "PropertyMissing"}
 	case b.has(RefusesNone) && asked.Target == noTarget, b.has(DisablesWithoutTarget) && asked.Enabled == disabled && asked.Target != "":
-		return nil, &refusal{http.StatusBadRequest, "PropertyValueConflict"}
+		return nil, &errorResponse{http.StatusBadRequest, "PropertyValueConflict"}
 	case b.has(AlwaysContinuous) && asked.Target == noTarget:
-		return nil, &refusal{http.StatusInternalServerError, "InternalError"}
+		return nil, &errorResponse{http.StatusInternalServerError, "InternalError"}
 	case !slices.Contains(b.overrideModes(), next.Enabled), !slices.Contains(bootTargets, next.Target):
-		return nil, &refusal{http.StatusBadRequest, "PropertyValueNotInList"}
+		return nil, &errorResponse{http.StatusBadRequest, "PropertyValueNotInList"}
 	case b.has(SilentlyNeedsMode) && asked.Mode == "":
 		return func() {}, nil
 	}

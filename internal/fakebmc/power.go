@@ -38,21 +38,21 @@ func (b *BMC) powerState() string {
 	return state
 }
 
-func (b *BMC) postReset(r *http.Request) (change func(), refused *refusal) {
+func (b *BMC) postReset(r *http.Request) (change func(), rejected *errorResponse) {
 	var action struct{ ResetType string }
 	if err := json.NewDecoder(r.Body).Decode(&action); err != nil {
-		return nil, &refusal{http.StatusBadRequest, "MalformedJSON"}
+		return nil, &errorResponse{http.StatusBadRequest, "MalformedJSON"}
 	}
 	resetType, conditional := action.ResetType, r.Header.Get("If-Match") != ""
 	starts := resetType == "On" || resetType == "ForceOn" || resetType == "PushPowerButton" && !b.on
 	switch {
 	case b.has(ResetRefusesETag) && conditional, b.has(ResetNeedsETag) && !conditional:
-		return nil, &refusal{http.StatusPreconditionFailed, "PreconditionFailed"}
+		return nil, &errorResponse{http.StatusPreconditionFailed, "PreconditionFailed"}
 	case !slices.Contains(b.resetTypes(), resetType):
-		return nil, &refusal{http.StatusBadRequest, "ActionParameterNotSupported"}
+		return nil, &errorResponse{http.StatusBadRequest, "ActionParameterNotSupported"}
 	case b.has(PowerConflict) && starts == b.on && resetType != "ForceRestart",
 		b.has(RestsAfterOff) && starts && !b.on && time.Since(b.switchedAt) < b.config.Lag*3/2:
-		return nil, &refusal{http.StatusConflict, "GeneralError"}
+		return nil, &errorResponse{http.StatusConflict, "GeneralError"}
 	}
 	b.resets = append(b.resets, resetType)
 	return func() {
@@ -70,11 +70,11 @@ func (b *BMC) switchPower(on bool) {
 		return
 	}
 	if b.on, b.switchedAt = on, time.Now(); !on {
-		b.announce("")
+		b.notifyPower("")
 	}
 }
 
-func (b *BMC) announce(source string) {
+func (b *BMC) notifyPower(source string) {
 	if b.config.OnPower != nil {
 		b.config.OnPower(source)
 	}
@@ -83,7 +83,7 @@ func (b *BMC) announce(source string) {
 func (b *BMC) boot() {
 	b.override, b.pending = b.nextOverride(), nil
 	b.boots = append(b.boots, b.override.source())
-	b.announce(b.override.source())
+	b.notifyPower(b.override.source())
 	if b.override.Enabled == once {
 		b.override.Enabled = disabled
 	}

@@ -8,148 +8,148 @@ import (
 
 // Quirk is a way in which real BMCs differ from the standard, or from each
 // other. Whatever its quirks, a careful client can still boot the server.
+//
+// To add one, declare it below, and test for it with b.has in the file that its
+// section names. The client's tests and the simulated hosts then pick it up.
+// The package comment of provider/internal/bmc/redfish says where the client
+// handles it.
 type Quirk string
 
-// Quirks of conditional requests.
-const (
+// Quirks of conditional requests, in override.go and power.go.
+var (
 	// NeedsETag answers 428 to a PATCH without If-Match.
-	NeedsETag Quirk = "needs-etag"
+	NeedsETag = alternative("needs-etag", "patch-etag")
 	// ETagInBody is NeedsETag, with the tag only in @odata.etag.
-	ETagInBody Quirk = "etag-in-body"
+	ETagInBody = alternative("etag-in-body", "patch-etag")
 	// StrongETagOnly gives a weak tag, and takes only its strong form.
-	StrongETagOnly Quirk = "strong-etag-only"
+	StrongETagOnly = alternative("strong-etag-only", "patch-etag")
 	// WildcardETagOnly takes a PATCH only with "If-Match: *".
-	WildcardETagOnly Quirk = "wildcard-etag-only"
+	WildcardETagOnly = alternative("wildcard-etag-only", "patch-etag")
 	// RefusesETag gives a tag, and answers 412 to a PATCH with any.
-	RefusesETag Quirk = "refuses-etag"
+	RefusesETag = alternative("refuses-etag", "patch-etag")
 	// ResetRefusesETag answers 412 to a reset with If-Match.
-	ResetRefusesETag Quirk = "reset-refuses-etag"
+	ResetRefusesETag = alternative("reset-refuses-etag", "reset-etag")
 	// ResetNeedsETag answers 412 to a reset without If-Match.
-	ResetNeedsETag Quirk = "reset-needs-etag"
+	ResetNeedsETag = alternative("reset-needs-etag", "reset-etag")
 )
 
-// Quirks of the boot override.
-const (
+// Quirks of the boot override, in override.go.
+var (
 	// SettingsOnly takes the override only on the settings object.
-	SettingsOnly Quirk = "settings-only"
+	SettingsOnly = alternative("settings-only", "settings")
 	// UnusedSettings lists a settings object that takes no override.
-	UnusedSettings Quirk = "unused-settings"
+	UnusedSettings = alternative("unused-settings", "settings")
 	// DeferredOverride shows a PATCH of the system only on the settings object, until the next boot.
-	DeferredOverride Quirk = "deferred-override"
+	DeferredOverride = alternative("deferred-override", "settings")
 	// StaleSettings starts with a pending boot from disk, which beats the system's override.
-	StaleSettings Quirk = "stale-settings"
+	StaleSettings = alternative("stale-settings", "settings")
 	// RefusesMode answers 400 to an override with a boot mode.
-	RefusesMode Quirk = "refuses-mode"
+	RefusesMode = alternative("refuses-mode", "boot-mode")
 	// NeedsMode answers 400 to an override without a boot mode.
-	NeedsMode Quirk = "needs-mode"
+	NeedsMode = alternative("needs-mode", "boot-mode")
 	// SilentlyNeedsMode accepts an override without a boot mode, and does nothing.
-	SilentlyNeedsMode Quirk = "silently-needs-mode"
+	SilentlyNeedsMode = alternative("silently-needs-mode", "boot-mode")
 	// ForgetsMode falls back to legacy boot after an override without a boot mode.
-	ForgetsMode Quirk = "forgets-mode"
+	ForgetsMode = alternative("forgets-mode", "boot-mode")
 	// RefusesNone answers 400 to the target None.
-	RefusesNone Quirk = "refuses-none"
+	RefusesNone = alternative("refuses-none", "clearing")
 	// DisablesWithoutTarget answers 400 to Disabled with any target.
-	DisablesWithoutTarget Quirk = "disables-without-target"
+	DisablesWithoutTarget = alternative("disables-without-target", "clearing")
 	// AlwaysContinuous makes every override Continuous, and needs a device as its target.
-	AlwaysContinuous Quirk = "always-continuous"
+	AlwaysContinuous = alternative("always-continuous", "clearing")
 	// NoOnce neither lists nor takes a one-time override.
-	NoOnce Quirk = "no-once"
+	NoOnce = alternative("no-once", "clearing")
 	// LockedInPOST refuses an override for three lags after the server has started.
-	LockedInPOST Quirk = "locked-in-post"
+	LockedInPOST = independent("locked-in-post")
 )
 
-// Quirks of power.
-const (
+// Quirks of power, in power.go.
+var (
 	// PowerConflict answers 409 to a reset to the present state.
-	PowerConflict Quirk = "power-conflict"
+	PowerConflict = independent("power-conflict")
 	// RestsAfterOff answers 409 to a power-on for one and a half lags after a power-off.
-	RestsAfterOff Quirk = "rests-after-off"
+	RestsAfterOff = independent("rests-after-off")
 	// PowerLag shows the old state after a change, then PoweringOn or PoweringOff, for one lag in all.
-	PowerLag Quirk = "power-lag"
+	PowerLag = independent("power-lag")
 	// LowerCasePower spells the power state in lower case.
-	LowerCasePower Quirk = "lower-case-power"
+	LowerCasePower = independent("lower-case-power")
 	// ForceOnOnly has ForceOn in place of On.
-	ForceOnOnly Quirk = "force-on-only"
+	ForceOnOnly = alternative("force-on-only", "reset-types")
 	// PowerButton has PushPowerButton in place of On and GracefulShutdown.
-	PowerButton Quirk = "power-button"
+	PowerButton = alternative("power-button", "reset-types")
 	// NoGracefulShutdown can only cut the power.
-	NoGracefulShutdown Quirk = "no-graceful-shutdown"
+	NoGracefulShutdown = alternative("no-graceful-shutdown", "reset-types")
 	// NoForceOff can only ask the OS to power off.
-	NoForceOff Quirk = "no-force-off"
+	NoForceOff = alternative("no-force-off", "reset-types")
 	// ActionInfo lists the reset types only in a resource of their own.
-	ActionInfo Quirk = "action-info"
-	// Tasks answers a write with 202, and carries it out a quarter of a lag later.
-	Tasks Quirk = "tasks"
+	ActionInfo = independent("action-info")
+	// Tasks answers a write with 202, and carries it out a quarter of a lag later. It is in redfish.go.
+	Tasks = independent("tasks")
 )
 
-// Quirks of the resource tree.
-const (
+// Quirks of the resource tree, in resources.go.
+var (
 	// GPUBoard lists another system before the server, so an address must end in SystemPath.
-	GPUBoard Quirk = "gpu-board"
+	GPUBoard = independent("gpu-board")
 	// OddTypes gives properties the wrong JSON type.
-	OddTypes Quirk = "odd-types"
+	OddTypes = independent("odd-types")
 	// OddMACs spells MACs with no separator, and gives 0.0.0.0 for no address.
-	OddMACs Quirk = "odd-macs"
+	OddMACs = independent("odd-macs")
 	// BrokenNIC lists one more interface, which answers 500.
-	BrokenNIC Quirk = "broken-nic"
+	BrokenNIC = alternative("broken-nic", "bad-nic")
 	// HungNIC lists one more interface, which never answers.
-	HungNIC Quirk = "hung-nic"
+	HungNIC = alternative("hung-nic", "bad-nic")
 	// AbsoluteLinks gives members as whole URLs.
-	AbsoluteLinks Quirk = "absolute-links"
+	AbsoluteLinks = independent("absolute-links")
 	// Paged gives one member to a page, and links the last page to the first.
-	Paged Quirk = "paged"
+	Paged = alternative("paged", "collections")
 	// LegacyLinks lists members as drafts of Redfish did, under links.Member.
-	LegacyLinks Quirk = "legacy-links"
+	LegacyLinks = alternative("legacy-links", "collections")
 )
 
-// Quirks of HTTP.
-const (
+// Quirks of HTTP, in http.go, and of logins, in redfish.go.
+var (
 	// SlashRedirects sends every path to its form with a final slash, by a 301.
-	SlashRedirects Quirk = "slash-redirects"
+	SlashRedirects = alternative("slash-redirects", "slashes")
 	// BareRoot has its service root only without the final slash.
-	BareRoot Quirk = "bare-root"
+	BareRoot = alternative("bare-root", "slashes")
 	// Gzip compresses replies without being asked.
-	Gzip Quirk = "gzip"
+	Gzip = independent("gzip")
 	// SloppyJSON puts a byte order mark before a reply, and garbage after it.
-	SloppyJSON Quirk = "sloppy-json"
+	SloppyJSON = independent("sloppy-json")
 	// StrictHeaders insists on Accept, Content-Type and OData-Version.
-	StrictHeaders Quirk = "strict-headers"
+	StrictHeaders = independent("strict-headers")
 	// DropsConnections hangs up on the second request of a connection.
-	DropsConnections Quirk = "drops-connections"
+	DropsConnections = independent("drops-connections")
 	// Throttles answers every seventh request with 429 and a Retry-After of a twentieth of a lag.
-	Throttles Quirk = "throttles"
+	Throttles = independent("throttles")
 	// Lockout refuses every login after five bad ones, until none was tried for fifteen lags.
-	Lockout Quirk = "lockout"
+	Lockout = independent("lockout")
 )
 
-// alternatives are rows of quirks that exclude each other.
-var alternatives = [][]Quirk{
-	{NeedsETag, ETagInBody, StrongETagOnly, WildcardETagOnly, RefusesETag},
-	{ResetRefusesETag, ResetNeedsETag},
-	{SettingsOnly, UnusedSettings, DeferredOverride, StaleSettings},
-	{RefusesMode, NeedsMode, SilentlyNeedsMode, ForgetsMode},
-	{RefusesNone, DisablesWithoutTarget, AlwaysContinuous, NoOnce},
-	{ForceOnOnly, PowerButton, NoGracefulShutdown, NoForceOff},
-	{BrokenNIC, HungNIC},
-	{Paged, LegacyLinks},
-	{SlashRedirects, BareRoot},
+var (
+	alternatives, independents []Quirk
+	groupOf                    = map[Quirk]string{}
+)
+
+// independent declares a quirk that can be combined with any other.
+func independent(name Quirk) Quirk {
+	independents = append(independents, name)
+	return name
 }
 
-// independent are the other quirks.
-var independent = []Quirk{
-	LockedInPOST, PowerConflict, RestsAfterOff, PowerLag, LowerCasePower, ActionInfo, Tasks,
-	GPUBoard, OddTypes, OddMACs, AbsoluteLinks,
-	Gzip, SloppyJSON, StrictHeaders, DropsConnections, Throttles, Lockout,
+// alternative declares a quirk that excludes the others of its group.
+func alternative(name Quirk, group string) Quirk {
+	alternatives, groupOf[name] = append(alternatives, name), group
+	return name
 }
 
 // Quirks returns every quirk.
-func Quirks() []Quirk { return append(slices.Concat(alternatives...), independent...) }
+func Quirks() []Quirk { return slices.Concat(alternatives, independents) }
 
 // Excludes reports whether one BMC cannot have both quirks.
 func (q Quirk) Excludes(other Quirk) bool {
-	return q != other && slices.ContainsFunc(alternatives, func(row []Quirk) bool {
-		return slices.Contains(row, q) && slices.Contains(row, other)
-	})
+	return q != other && groupOf[q] != "" && groupOf[q] == groupOf[other]
 }
 
 // ParseQuirks returns the quirks with these names, if one BMC can have them all.

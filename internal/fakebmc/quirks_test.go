@@ -53,15 +53,16 @@ func transcript(t *testing.T, quirks ...Quirk) string {
 func TestEveryQuirkShows(t *testing.T) {
 	plain := transcript(t)
 	require.Equal(t, plain, transcript(t))
+	require.NotEmpty(t, Quirks())
 	for _, quirk := range Quirks() {
-		assert.NotEqual(t, plain, transcript(t, quirk), quirk)
+		assert.NotEqual(t, plain, transcript(t, quirk), "%s changes nothing that transcript asks for", quirk)
 	}
 }
 
-func TestATaskAnnouncesItsBootWhenItIsDone(t *testing.T) {
+func TestATaskBootsTheServerWhenItIsDone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		booted, start := make(chan string, 1), time.Now()
-		b := New(Config{Username: "admin", Password: "pw", Quirks: []Quirk{Tasks}, Lag: 4 * time.Second, OnBoot: func(source string) { booted <- source }})
+		b := New(Config{Username: "admin", Password: "pw", Quirks: []Quirk{Tasks}, Lag: 4 * time.Second, OnPower: func(source string) { booted <- source }})
 		assert.Equal(t, http.StatusAccepted, send(b, "pw", http.MethodPost, resetPath, `{"ResetType":"On"}`))
 		assert.Equal(t, BootDisk, <-booted)
 		assert.Equal(t, time.Second, time.Since(start))

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 )
@@ -25,8 +24,8 @@ const (
 	maxBadLogins = 5
 )
 
-// refusal is the answer to a write that changes nothing.
-type refusal struct {
+// errorResponse is the answer to a write that changes nothing.
+type errorResponse struct {
 	code      int
 	messageID string
 }
@@ -134,15 +133,15 @@ func (b *BMC) getBadNIC(w http.ResponseWriter, r *http.Request) {
 	writeError(w, http.StatusInternalServerError, "InternalError")
 }
 
-// writer serves a write. Both judge and the change that it returns are called
+// writer serves a write. Both validate and the change that it returns are called
 // with the BMC locked.
-func (b *BMC) writer(judge func(*http.Request) (change func(), refused *refusal)) http.HandlerFunc {
+func (b *BMC) writer(validate func(*http.Request) (change func(), rejected *errorResponse)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		b.update(func() {
-			change, refused := judge(r)
+			change, rejected := validate(r)
 			switch {
-			case refused != nil:
-				writeError(w, refused.code, refused.messageID)
+			case rejected != nil:
+				writeError(w, rejected.code, rejected.messageID)
 			case b.has(Tasks):
 				w.Header().Set("Location", b.startTask(change))
 				w.WriteHeader(http.StatusAccepted)
@@ -167,20 +166,6 @@ func (b *BMC) startTask(change func()) string {
 		})
 	})
 	return tasksPath + strconv.Itoa(id)
-}
-
-// update calls change with the BMC locked, and then announces any boot.
-func (b *BMC) update(change func()) {
-	booted := read(b, func() []string {
-		before := len(b.boots)
-		change()
-		return slices.Clone(b.boots[before:])
-	})
-	for _, source := range booted {
-		if b.config.OnBoot != nil {
-			b.config.OnBoot(source)
-		}
-	}
 }
 
 func writeError(w http.ResponseWriter, code int, messageID string) {
