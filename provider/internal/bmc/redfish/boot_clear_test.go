@@ -14,7 +14,7 @@ import (
 const settingsPath = fakebmc.SystemPath + "/Settings"
 
 // clearing returns the paths to which ClearBootOverride writes.
-func (r *rig) clearing(c *Client) (paths []string) {
+func (r *fixture) clearing(c *Client) (paths []string) {
 	r.t.Helper()
 	before := len(r.Writes())
 	require.NoError(r.t, c.ClearBootOverride(r.t.Context()))
@@ -26,7 +26,7 @@ func (r *rig) clearing(c *Client) (paths []string) {
 
 func TestAnOverrideThatTheBootUsedUpGetsNoWrite(t *testing.T) {
 	for _, quirk := range fakebmc.Quirks() {
-		simulate(t, quirky(quirk), func(t *testing.T, r *rig) {
+		simulate(t, quirky(quirk), func(t *testing.T, r *fixture) {
 			r.conn.Address += fakebmc.SystemPath
 			c := r.client()
 			require.NoError(t, c.SetNetworkBoot(t.Context()), quirk)
@@ -38,7 +38,7 @@ func TestAnOverrideThatTheBootUsedUpGetsNoWrite(t *testing.T) {
 	}
 }
 
-func TestOnlyWhatIsNotSpentIsWrittenTo(t *testing.T) {
+func TestOnlyAnActiveOverrideIsCleared(t *testing.T) {
 	const (
 		used  = `{"BootSourceOverrideEnabled":"disabled","BootSourceOverrideTarget":"Pxe"}`
 		none  = `{"BootSourceOverrideEnabled":"Continuous","BootSourceOverrideTarget":"None"}`
@@ -52,13 +52,13 @@ func TestOnlyWhatIsNotSpentIsWrittenTo(t *testing.T) {
 		"disabled":                 {used, "{}", nil},
 		"no target":                {none, "{}", nil},
 		"disabled, and no more":    {`{"BootSourceOverrideEnabled":"Disabled"}`, "{}", nil},
-		"both spent":               {used, none, nil},
+		"both inactive":            {used, none, nil},
 		"a pending boot from disk": {used, toHdd, nil},
 		"only pending":             {used, armed, []string{settingsPath}},
 		"only in force":            {armed, used, []string{fakebmc.SystemPath}},
 		"not shown at all":         {"{}", "{}", []string{fakebmc.SystemPath}},
 	} {
-		simulate(t, quirky(), func(t *testing.T, r *rig) {
+		simulate(t, quirky(), func(t *testing.T, r *fixture) {
 			r.SetFault(both(always(http.StatusNoContent), serving(map[string]string{
 				fakebmc.SystemPath: `{"PowerState":"On","@Redfish.Settings":{"SettingsObject":"` + settingsPath + `"},"Boot":` + tc.system + "}",
 				settingsPath:       `{"Boot":` + tc.settings + "}",
@@ -69,7 +69,7 @@ func TestOnlyWhatIsNotSpentIsWrittenTo(t *testing.T) {
 }
 
 func TestAPendingOverrideThatOnlyTheSystemCanClear(t *testing.T) {
-	simulate(t, quirky(fakebmc.DeferredOverride), func(t *testing.T, r *rig) {
+	simulate(t, quirky(fakebmc.DeferredOverride), func(t *testing.T, r *fixture) {
 		require.NoError(t, r.client().SetNetworkBoot(t.Context()))
 		r.SetFault(under(settingsPath, always(http.StatusMethodNotAllowed)))
 		assert.Equal(t, []string{settingsPath, fakebmc.SystemPath}, r.clearing(r.client()))
@@ -77,7 +77,7 @@ func TestAPendingOverrideThatOnlyTheSystemCanClear(t *testing.T) {
 	})
 }
 
-func TestABMCThatNeverShowedTheOverrideCannotShowItSpent(t *testing.T) {
+func TestAnOverrideThatWasNeverReportedIsStillCleared(t *testing.T) {
 	for name, tc := range map[string]struct {
 		config        fakebmc.Config
 		boots, writes bool
@@ -86,7 +86,7 @@ func TestABMCThatNeverShowedTheOverrideCannotShowItSpent(t *testing.T) {
 		"one-time, and used":   {quirky(), true, false},
 		"lasting":              {quirky(fakebmc.NoOnce), true, true},
 	} {
-		simulate(t, tc.config, func(t *testing.T, r *rig) {
+		simulate(t, tc.config, func(t *testing.T, r *fixture) {
 			r.SetFault(editing(`"BootSourceOverrideTarget":"Pxe"`, `"BootSourceOverrideTarget":"None"`))
 			c := r.client()
 			require.NoError(t, c.SetNetworkBoot(t.Context()))

@@ -14,10 +14,10 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 )
 
-func always(status int) fakebmc.Fault { return refusingWrites(func(string) int { return status }) }
+func always(status int) fakebmc.Fault { return rejectingWrites(func(string) int { return status }) }
 
 func TestAStandardBMCGetsTheStandardOverride(t *testing.T) {
-	simulate(t, quirky(fakebmc.UnusedSettings), func(t *testing.T, r *rig) {
+	simulate(t, quirky(fakebmc.UnusedSettings), func(t *testing.T, r *fixture) {
 		c := r.client()
 		require.NoError(t, c.SetNetworkBoot(t.Context()))
 		require.NoError(t, c.SetNetworkBoot(t.Context()))
@@ -32,7 +32,7 @@ func TestAStandardBMCGetsTheStandardOverride(t *testing.T) {
 
 func TestAnOverrideThatWasNeverUsedIsCleared(t *testing.T) {
 	for _, quirk := range fakebmc.Quirks() {
-		simulate(t, quirky(quirk), func(t *testing.T, r *rig) {
+		simulate(t, quirky(quirk), func(t *testing.T, r *fixture) {
 			r.conn.Address += fakebmc.SystemPath
 			c := r.client()
 			require.NoError(t, c.SetNetworkBoot(t.Context()), quirk)
@@ -62,7 +62,7 @@ func TestSetNetworkBoot(t *testing.T) {
 		"a task for the next boot":   {quirky(), asTask(`{"TaskState":"Pending"}`), "Disabled", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			simulate(t, tc.config, func(t *testing.T, r *rig) {
+			simulate(t, tc.config, func(t *testing.T, r *fixture) {
 				r.SetFault(tc.fault)
 				if err := r.client().SetNetworkBoot(t.Context()); tc.message == "" {
 					require.NoError(t, err)
@@ -77,13 +77,13 @@ func TestSetNetworkBoot(t *testing.T) {
 
 // failingOnce answers the first write with status.
 func failingOnce(status int) fakebmc.Fault {
-	return refusingWrites(func(string) (now int) {
+	return rejectingWrites(func(string) (now int) {
 		now, status = status, 0
 		return now
 	})
 }
 
-// asTask makes of each write a task that does nothing, and looks like this.
+// asTask answers each write with a task that does nothing, and has this body.
 func asTask(body string) fakebmc.Fault {
 	return both(serving(map[string]string{"/task": body}), located("/task", always(http.StatusAccepted)))
 }
@@ -93,10 +93,10 @@ func TestAnOverrideIsClearedByWhatTheBMCTakes(t *testing.T) {
 		`"Disabled","BootSourceOverrideTarget":"Pxe"`: {Enabled: "Disabled", Target: "Pxe"},
 		`{"BootSourceOverrideTarget":"None"`:          {Enabled: "Once", Target: "None"},
 	} {
-		simulate(t, quirky(), func(t *testing.T, r *rig) {
+		simulate(t, quirky(), func(t *testing.T, r *fixture) {
 			c := r.client()
 			require.NoError(t, c.SetNetworkBoot(t.Context()))
-			r.SetFault(refusingWrites(func(body string) int {
+			r.SetFault(rejectingWrites(func(body string) int {
 				return map[bool]int{false: http.StatusBadRequest}[strings.Contains(body, takes)]
 			}))
 			require.NoError(t, c.ClearBootOverride(t.Context()))
@@ -105,8 +105,8 @@ func TestAnOverrideIsClearedByWhatTheBMCTakes(t *testing.T) {
 	}
 }
 
-func TestARefusalMattersOnlyIfThereIsSomethingToChange(t *testing.T) {
-	simulate(t, quirky(), func(t *testing.T, r *rig) {
+func TestARejectedWriteMattersOnlyIfThereIsSomethingToChange(t *testing.T) {
+	simulate(t, quirky(), func(t *testing.T, r *fixture) {
 		c := r.client()
 		r.SetFault(always(http.StatusBadRequest))
 		require.NoError(t, c.ClearBootOverride(t.Context()))
@@ -119,9 +119,9 @@ func TestARefusalMattersOnlyIfThereIsSomethingToChange(t *testing.T) {
 	})
 }
 
-func TestOnlyALastingOverrideMustBeSeenToGo(t *testing.T) {
+func TestOnlyAContinuousOverrideMustBeConfirmedAsCleared(t *testing.T) {
 	for quirk, lasting := range map[fakebmc.Quirk]bool{fakebmc.ActionInfo: false, fakebmc.NoOnce: true} {
-		simulate(t, quirky(quirk), func(t *testing.T, r *rig) {
+		simulate(t, quirky(quirk), func(t *testing.T, r *fixture) {
 			c := r.client()
 			require.NoError(t, c.SetNetworkBoot(t.Context()))
 			r.SetFault(always(http.StatusNoContent))
@@ -129,16 +129,16 @@ func TestOnlyALastingOverrideMustBeSeenToGo(t *testing.T) {
 				assert.Contains(t, requireReason(t, err, infrav1.RedfishQueryFailedReason), "does not show it")
 			} else {
 				require.NoError(t, err)
-				assert.Len(t, r.Writes()[1:], 2, "one form, without the boot mode and with it")
+				assert.Len(t, r.Writes()[1:], 2, "one variant, without the boot mode and with it")
 			}
 		})
 	}
 }
 
-func TestALockIsSatOutOnlyWhileTheServerIsOff(t *testing.T) {
-	simulate(t, quirky(fakebmc.LockedInPOST, fakebmc.NoOnce), func(t *testing.T, r *rig) {
+func TestLockedSettingsAreRetriedOnlyWhileTheServerIsOff(t *testing.T) {
+	simulate(t, quirky(fakebmc.LockedInPOST, fakebmc.NoOnce), func(t *testing.T, r *fixture) {
 		c, start := r.client(), time.Now()
-		r.SetFault(refusingWrites(func(string) int {
+		r.SetFault(rejectingWrites(func(string) int {
 			return map[bool]int{true: http.StatusConflict}[time.Since(start) < 20*time.Second]
 		}))
 		require.NoError(t, c.SetNetworkBoot(t.Context()))
@@ -148,6 +148,6 @@ func TestALockIsSatOutOnlyWhileTheServerIsOff(t *testing.T) {
 		err := c.ClearBootOverride(t.Context())
 		assert.Contains(t, requireReason(t, err, infrav1.RedfishQueryFailedReason), "is busy")
 		assert.True(t, isRejected(err), "a release goes on to the power-off")
-		assert.Len(t, r.Writes(), writes+1, "no other form would help")
+		assert.Len(t, r.Writes(), writes+1, "no other variant would help")
 	})
 }

@@ -1,6 +1,3 @@
-// Package redfish talks Redfish to the BMCs of PhysicalHosts. A Client serves one
-// probe or one command; the Pool runs those in the background, so that no
-// reconcile ever waits for a BMC.
 package redfish
 
 import (
@@ -10,19 +7,10 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/stmcginnis/gofish"
 
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/access"
-)
-
-const (
-	// attempts covers BMCs that answer 500 for a moment while power changes, and
-	// those that ask for a short pause.
-	attempts = 3
-	// longestInlineWait is the longest Retry-After that a probe or command sits out.
-	longestInlineWait = 10 * time.Second
 )
 
 // Client controls one ComputerSystem. It is not safe for concurrent use.
@@ -30,10 +18,10 @@ const (
 type Client struct {
 	api       *gofish.APIClient
 	transport *transport
-	memory    *memory
+	cache     *hostCache
 	// guard is asked before each write.
 	guard Guard
-	// sentReset is told of each reset that was sent, and of the BMC's answer.
+	// sentReset is called after each reset request, with its result.
 	sentReset func(resetType string, err error)
 	// prefix is what the address has before the service root, for a BMC behind
 	// a reverse proxy.
@@ -44,25 +32,31 @@ type Client struct {
 	systemPath string
 }
 
-// memory is what one client leaves for the next that has the same address.
-type memory struct {
-	expected expectation
-	// unseen is the last override that the BMC accepted, if it did not show it.
-	unseen bootOverride
+// Guard checks that the BMC controls the server that a command is meant for. It is
+// called when the command begins, because even reading the wrong server would
+// mislead it, and again before each write. An error stops the command.
+type Guard func(ctx context.Context, server *Client, writing bool) error
+
+// hostCache is what a host's probes and commands remember from one to the next.
+// It is dropped when the address changes.
+type hostCache struct {
+	pendingPower pendingPower
+	// unconfirmed is the last override that the BMC accepted, unless it then reported it.
+	unconfirmed bootOverride
 	// nics holds the last answer of each interface, for the server with this serial number and UUID.
 	nics   map[string]nic
 	server [2]string
 }
 
-// newClient sends nothing. ctx ends all requests of the client.
-func newClient(ctx context.Context, grant *access.Grant, via route, gate writeGate) (*Client, error) {
-	c := &Client{transport: newTransport(grant, via, gate), memory: &memory{}, sentReset: func(string, error) {}}
+// newClient sends no request. Cancelling ctx ends all requests of the client.
+func newClient(ctx context.Context, grant *access.Grant, via route, lockWrites writeLock) (*Client, error) {
+	c := &Client{transport: newTransport(grant, via, lockWrites), cache: &hostCache{}, sentReset: func(string, error) {}}
 	address := grant.Address()
 	c.prefix, c.systemID = splitPath(address.EscapedPath())
 
-	// On connecting, gofish decodes the whole service root, and fails over
-	// fields that do not matter here. So it connects to an empty one, and the
-	// client reads the real one when it has to.
+	// gofish reads the service root as it connects, and fails on any mistyped
+	// field, such as "Links": 7. So it connects to an empty root, and the client
+	// reads the real one only when it has to search for the system.
 	var err error
 	c.api, err = gofish.ConnectContext(ctx, gofish.ClientConfig{
 		Endpoint:   c.transport.origin,
@@ -83,29 +77,6 @@ func (emptyService) RoundTrip(*http.Request) (*http.Response, error) {
 
 func (c *Client) close() { c.transport.network.CloseIdleConnections() }
 
-// resolve turns a link from the BMC into a path. gofish joins endpoint and path
-// as text, so anything but a rooted path could change the host.
-func (c *Client) resolve(uri string) (string, error) {
-	if uri = strings.TrimSpace(uri); strings.HasPrefix(uri, serviceRoot[1:]) {
-		uri = "/" + uri
-	}
-	u, err := url.Parse(uri)
-	if err != nil {
-		return "", badLink(c.transport.origin)
-	}
-	if u.Scheme != "" || u.Host != "" {
-		if !c.transport.grant.Covers(u) {
-			return "", offOrigin(c.transport.origin)
-		}
-	} else if !strings.HasPrefix(u.Path, "/") {
-		return "", offOrigin(c.transport.origin)
-	}
-	if path := u.RequestURI(); strings.HasPrefix(path, c.prefix+"/") {
-		return path, nil
-	}
-	return c.prefix + u.RequestURI(), nil
-}
-
 // reply is a successful answer.
 type reply struct {
 	status int
@@ -113,38 +84,8 @@ type reply struct {
 	body   []byte
 }
 
-// request makes a request, and repeats it if the BMC asks for that soon.
-func (c *Client) request(ctx context.Context, method, uri string, payload any, headers map[string]string) (reply, error) {
-	path, err := c.resolve(uri)
-	if err != nil {
-		return reply{}, err
-	}
-	var pace pacer
-	for attempt := 1; ; attempt++ {
-		if method != http.MethodGet {
-			if err := c.vet(ctx); err != nil {
-				return reply{}, err
-			}
-		}
-		answer, err := c.requestOnce(method, path, payload, headers)
-		failure, failed := errors.AsType[*Error](err)
-		switch {
-		case !failed || attempt == attempts:
-			return answer, err
-		case failure.retryAfter > 0 && failure.retryAfter <= longestInlineWait:
-			err = sleep(ctx, failure.retryAfter)
-		case failure.status == http.StatusTooManyRequests && failure.retryAfter == 0,
-			failure.status == http.StatusInternalServerError && method == http.MethodGet:
-			err = pace.wait(ctx)
-		default:
-			return answer, err
-		}
-		if err != nil {
-			return reply{}, err
-		}
-	}
-}
-
+// requestOnce never returns an error of gofish, whose text has the whole body of
+// the response, with any password that the BMC has echoed.
 func (c *Client) requestOnce(method, path string, payload any, headers map[string]string) (reply, error) {
 	var (
 		resp *http.Response
@@ -172,8 +113,8 @@ func (c *Client) requestOnce(method, path string, payload any, headers map[strin
 	return reply{status: resp.StatusCode, header: resp.Header, body: body}, err
 }
 
-// get decodes a resource into the fields that into has.
-func (c *Client) get(ctx context.Context, uri string, into any) (*version, error) {
+// get decodes a resource into the value that into points to.
+func (c *Client) get(ctx context.Context, uri string, into any) (*resourceRef, error) {
 	answer, err := c.request(ctx, http.MethodGet, uri, nil, nil)
 	if err != nil {
 		return nil, err
@@ -181,5 +122,22 @@ func (c *Client) get(ctx context.Context, uri string, into any) (*version, error
 	if !decode(answer.body, into) {
 		return nil, queryFailed("The reply of the BMC at %s is not JSON. Check that the address is a Redfish service", c.transport.origin)
 	}
-	return newVersion(uri, answer), nil
+	return newResourceRef(uri, answer), nil
+}
+
+// Address returns the address that the client was made for.
+func (c *Client) Address() string {
+	address := c.transport.grant.Address()
+	return address.String()
+}
+
+// checkGuard calls the guard before a write. If the BMC rejects one of the guard's
+// reads, that must not look like a rejected write, or the caller would go on to
+// the next variant of the write.
+func (c *Client) checkGuard(ctx context.Context) error {
+	err := c.guard(ctx, c, true)
+	if failure, ok := errors.AsType[*Error](err); ok && failure.status != http.StatusUnauthorized {
+		failure.errorResponse = errorResponse{}
+	}
+	return err
 }

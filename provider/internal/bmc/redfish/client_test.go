@@ -2,6 +2,7 @@ package redfish
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"reflect"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,7 +24,7 @@ import (
 )
 
 func TestProbe(t *testing.T) {
-	r := newRig(t, fakebmc.Config{SerialNumber: " SN\x1b1 ", PoweredOn: true, NICs: []fakebmc.NIC{
+	r := newFixture(t, fakebmc.Config{SerialNumber: " SN\x1b1 ", PoweredOn: true, NICs: []fakebmc.NIC{
 		{MAC: "52-54-00-00-00-0B", IPv4: "127.0.0.7"}, {MAC: "00:00:00:00:00:00"}, {MAC: "52:54:00:00:00:0a"},
 	}}, nil)
 	system, err := r.client().probe(t.Context())
@@ -39,7 +41,7 @@ func TestProbe(t *testing.T) {
 }
 
 func TestProbeReadsOnlyWhatItNeeds(t *testing.T) {
-	r := newRig(t, fakebmc.Config{}, serving(map[string]string{
+	r := newFixture(t, fakebmc.Config{}, serving(map[string]string{
 		"/redfish/v1/":        `{"Systems":{"@odata.id":"/redfish/v1/Systems"},"Links":7}`,
 		"/redfish/v1/Systems": `{"Members":[null,{"@odata.id":"/redfish/v1/Systems/1"}],"Members@odata.nextLink":"/redfish/v1/Systems"}`,
 		fakebmc.SystemPath: `{"SerialNumber":17,"OperatingSystem":{"@odata.id":"/x"},"MemorySummary":{"TotalSystemMemoryGiB":"N/A"},
@@ -52,25 +54,57 @@ func TestProbeReadsOnlyWhatItNeeds(t *testing.T) {
 	assert.True(t, system.NICsUnknown)
 }
 
+// mistyped returns JSON values that put a string and a number at each place in a type.
+func mistyped(t reflect.Type) []string {
+	values := []string{`"N/A?"`, `7`}
+	switch t.Kind() {
+	case reflect.Slice:
+		for _, value := range mistyped(t.Elem()) {
+			values = append(values, "["+value+"]")
+		}
+	case reflect.Struct:
+		for _, field := range reflect.VisibleFields(t) {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			for _, value := range mistyped(field.Type) {
+				values = append(values, fmt.Sprintf("{%q:%s}", cmp.Or(name, field.Name), value))
+			}
+		}
+	}
+	return values
+}
+
+// A new version of gofish may add a field whose decoder stops at a mistyped value.
+func TestNoMistypedPropertyStopsDecoding(t *testing.T) {
+	for _, resource := range []reflect.Type{reflect.TypeFor[computerSystem](), reflect.TypeFor[ethernetInterface]()} {
+		objects := mistyped(resource)[2:]
+		require.NotEmpty(t, objects)
+		for _, object := range objects {
+			into := reflect.New(resource)
+			assert.True(t, decode([]byte(strings.TrimSuffix(object, "}")+`,"Name":"last"}`), into.Interface()), object)
+			assert.Equal(t, "last", into.Elem().FieldByName("Name").String(), object)
+		}
+	}
+}
+
 func TestFaultsAreClassified(t *testing.T) {
 	const (
 		network    = infrav1.BMCUnreachableReason
 		connection = infrav1.RedfishConnectionFailedReason
 		query      = infrav1.RedfishQueryFailedReason
 	)
-	fault := func(f fakebmc.Fault) func(*rig) { return func(r *rig) { r.SetFault(f) } }
-	body := func(path, body string) func(*rig) { return fault(serving(map[string]string{path: body})) }
+	fault := func(f fakebmc.Fault) func(*fixture) { return func(r *fixture) { r.SetFault(f) } }
+	body := func(path, body string) func(*fixture) { return fault(serving(map[string]string{path: body})) }
 	for name, tc := range map[string]struct {
-		change func(*rig)
+		change func(*fixture)
 		reason string
 	}{
-		"refused":         {func(r *rig) { r.listener.Close() }, network},
+		"refused":         {func(r *fixture) { r.listener.Close() }, network},
 		"early EOF":       {fault(func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) }), network},
 		"502":             {fault(fakebmc.Status(http.StatusBadGateway)), network},
 		"504":             {fault(fakebmc.Status(http.StatusGatewayTimeout)), network},
-		"no such name":    {func(r *rig) { r.dial = failingDial(&net.DNSError{Err: "no such host", IsNotFound: true}) }, network},
-		"no route":        {func(r *rig) { r.dial = failingDial(syscall.EHOSTUNREACH) }, network},
-		"reset":           {func(r *rig) { r.dial = failingDial(syscall.ECONNRESET) }, network},
+		"no such name":    {func(r *fixture) { r.dial = failingDial(&net.DNSError{Err: "no such host", IsNotFound: true}) }, network},
+		"no route":        {func(r *fixture) { r.dial = failingDial(syscall.EHOSTUNREACH) }, network},
+		"reset":           {func(r *fixture) { r.dial = failingDial(syscall.ECONNRESET) }, network},
 		"half a reply":    {fault(raw("HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{")), network},
 		"half a 401":      {fault(raw("HTTP/1.1 401 Unauthorized\r\nContent-Length: 99\r\n\r\n{")), connection},
 		"not HTTP":        {fault(raw("SSH-2.0-dropbear\r\n")), query},
@@ -81,7 +115,7 @@ func TestFaultsAreClassified(t *testing.T) {
 		"503":             {fault(fakebmc.Status(http.StatusServiceUnavailable)), network},
 		"401":             {fault(fakebmc.Status(http.StatusUnauthorized)), connection},
 		"403":             {fault(fakebmc.Status(http.StatusForbidden)), connection},
-		"untrusted":       {func(r *rig) { r.conn.InsecureSkipVerify = false }, connection},
+		"untrusted":       {func(r *fixture) { r.conn.InsecureSkipVerify = false }, connection},
 		"404":             {fault(fakebmc.Status(http.StatusNotFound)), query},
 		"HTML":            {body("/redfish/v1/", "<html>"+password), query},
 		"null":            {body(fakebmc.SystemPath, "null"), query},
@@ -91,14 +125,14 @@ func TestFaultsAreClassified(t *testing.T) {
 		"redirect loop": {fault(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 			http.Redirect(w, r, "/", http.StatusFound)
 		}), query},
-		"not TLS": {func(r *rig) {
+		"not TLS": {func(r *fixture) {
 			plain := httptest.NewServer(nil)
 			r.t.Cleanup(plain.Close)
 			r.conn.Address = strings.Replace(plain.URL, "http:", "https:", 1)
 		}, connection},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, fakebmc.Config{}, nil)
+			r := newFixture(t, fakebmc.Config{}, nil)
 			tc.change(r)
 			_, first := r.client().probe(t.Context())
 			_, second := r.client().probe(t.Context())
@@ -108,7 +142,7 @@ func TestFaultsAreClassified(t *testing.T) {
 }
 
 func TestARedirectKeepsMethodAndBody(t *testing.T) {
-	r := newRig(t, fakebmc.Config{}, func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+	r := newFixture(t, fakebmc.Config{}, func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
 		path, moved := strings.CutPrefix(r.URL.Path, "/moved")
 		if !moved {
 			http.Redirect(w, r, "https://"+r.Host+"/moved"+path, http.StatusMovedPermanently)
@@ -138,7 +172,7 @@ func gzipped(text string) string {
 }
 
 func TestTheDeadlineCoversTheBody(t *testing.T) {
-	simulate(t, fakebmc.Config{}, func(t *testing.T, r *rig) {
+	simulate(t, fakebmc.Config{}, func(t *testing.T, r *fixture) {
 		r.SetFault(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 			fmt.Fprint(w, "{")
 			w.(http.Flusher).Flush()
@@ -152,7 +186,7 @@ func TestTheDeadlineCoversTheBody(t *testing.T) {
 }
 
 func TestAmongSeveralSystemsTheAddressMustPickOne(t *testing.T) {
-	r := newRig(t, quirky(fakebmc.GPUBoard), nil)
+	r := newFixture(t, quirky(fakebmc.GPUBoard), nil)
 	for _, path := range []string{"", "/redfish/v1/Systems/", "/redfish/v1/Systems/typo"} {
 		r.conn.Address = r.listener.URL + path
 		message := requireReason(t, r.client().PowerOn(t.Context()), infrav1.RedfishQueryFailedReason)
@@ -167,7 +201,7 @@ func TestAmongSeveralSystemsTheAddressMustPickOne(t *testing.T) {
 }
 
 func TestAWrongSystemIsNotReplacedByTheOnlyOne(t *testing.T) {
-	r := newRig(t, fakebmc.Config{}, nil)
+	r := newFixture(t, fakebmc.Config{}, nil)
 	r.conn.Address += "/redfish/v1/Systems/2"
 	assert.Contains(t, requireReason(t, r.client().PowerOn(t.Context()), infrav1.RedfishQueryFailedReason), "has no system 2")
 	assert.Empty(t, r.Writes())
@@ -175,7 +209,7 @@ func TestAWrongSystemIsNotReplacedByTheOnlyOne(t *testing.T) {
 
 func TestAddressesAsPeopleWriteThem(t *testing.T) {
 	for _, prefix := range []string{"", "/rack-1"} {
-		r := newRig(t, fakebmc.Config{}, func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+		r := newFixture(t, fakebmc.Config{}, func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
 			http.StripPrefix(prefix, bmc).ServeHTTP(w, r)
 		})
 		for _, path := range []string{
@@ -190,7 +224,7 @@ func TestAddressesAsPeopleWriteThem(t *testing.T) {
 }
 
 func TestASystemThatIsListedTwiceIsOne(t *testing.T) {
-	r := newRig(t, fakebmc.Config{}, nil)
+	r := newFixture(t, fakebmc.Config{}, nil)
 	r.SetFault(serving(map[string]string{
 		"/redfish/v1/":        `{}`,
 		"/redfish/v1/Systems": `{"Members":["redfish/v1/Systems/1",{"@odata.id":"` + r.listener.URL + `/redfish/v1/Systems/1/"}]}`,
@@ -199,7 +233,7 @@ func TestASystemThatIsListedTwiceIsOne(t *testing.T) {
 }
 
 func TestADraftOfRedfishWithUnescapedText(t *testing.T) {
-	r := newRig(t, fakebmc.Config{NICs: []fakebmc.NIC{{MAC: mac}}}, serving(map[string]string{
+	r := newFixture(t, fakebmc.Config{NICs: []fakebmc.NIC{{MAC: mac}}}, serving(map[string]string{
 		fakebmc.SystemPath: "{\"SerialNumber\":\"SN1\xff\n\x00\"," +
 			`"Power":"OFF","Links":{},"links":{"EthernetInterfaces":{"href":"/redfish/v1/Systems/1/EthernetInterfaces"}}}`,
 	}))
@@ -210,7 +244,7 @@ func TestADraftOfRedfishWithUnescapedText(t *testing.T) {
 }
 
 func TestAnEndlessCollectionIsCutOff(t *testing.T) {
-	simulate(t, fakebmc.Config{}, func(t *testing.T, r *rig) {
+	simulate(t, fakebmc.Config{}, func(t *testing.T, r *fixture) {
 		r.SetFault(func(w http.ResponseWriter, req *http.Request, bmc http.Handler) {
 			if req.URL.Path != systemsPath {
 				bmc.ServeHTTP(w, req)

@@ -2,7 +2,6 @@ package redfish
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"net/netip"
@@ -11,7 +10,7 @@ import (
 
 type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
-// route is the way to the BMCs.
+// route says how connections to BMCs are made.
 type route struct {
 	dial  dialFunc
 	proxy Proxy
@@ -46,18 +45,4 @@ func (r route) dialAbsolute(ctx context.Context, network, address string) (conn 
 		}
 	}
 	return conn, err
-}
-
-// forOldFirmware widens config to what BMCs speak that will get no more updates.
-// Some have only RSA key exchange, which Go offers only on request. Some cannot
-// read a hello that a post-quantum key share has made longer than a packet.
-func forOldFirmware(config *tls.Config) *tls.Config {
-	for _, suite := range tls.CipherSuites() {
-		config.CipherSuites = append(config.CipherSuites, suite.ID)
-	}
-	config.CipherSuites = append(config.CipherSuites,
-		tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384,
-		tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA)
-	config.CurvePreferences = []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521}
-	return config
 }

@@ -20,9 +20,9 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/accesstest"
 )
 
-// recordDials connects every dial to the rig's BMC. The function that it
+// recordDials connects every dial to the fixture's BMC. The function that it
 // returns lists the addresses that were asked for.
-func (r *rig) recordDials() func() []string {
+func (r *fixture) recordDials() func() []string {
 	var (
 		mu     sync.Mutex
 		dialed []string
@@ -52,7 +52,7 @@ func TestNamesAreDialedAsAbsolute(t *testing.T) {
 		"https://localhost":      `^(127\.0\.0\.1|\[::1\]):443$`,
 		"https://localhost.":     `^(127\.0\.0\.1|\[::1\]):443$`,
 	} {
-		r := newRig(t, fakebmc.Config{}, nil)
+		r := newFixture(t, fakebmc.Config{}, nil)
 		dialed := r.recordDials()
 		r.conn.Address = address
 		_, err := r.client().probe(t.Context())
@@ -63,7 +63,7 @@ func TestNamesAreDialedAsAbsolute(t *testing.T) {
 }
 
 func TestTheCertificateIsCheckedAgainstTheBundleAndTheName(t *testing.T) {
-	r := newRig(t, fakebmc.Config{}, nil)
+	r := newFixture(t, fakebmc.Config{}, nil)
 	r.recordDials()
 	r.conn.InsecureSkipVerify, r.conn.CABundleSecretRef, r.login.Annotations[infrav1.BMCCASecretAnnotation] = false, "ca", "ca"
 	r.secrets = accesstest.Secrets(r.login, &corev1.Secret{
@@ -92,7 +92,7 @@ func TestOldTLS(t *testing.T) {
 		"3DES":                 {tls.VersionTLS12, tls.TLS_RSA_WITH_3DES_EDE_CBC_SHA, false},
 		"TLS 1.1":              {tls.VersionTLS11, tls.TLS_ECDHE_RSA_WITH_AES_256_CBC_SHA, false},
 	} {
-		r := newRig(t, fakebmc.Config{}, nil, func(server *httptest.Server) {
+		r := newFixture(t, fakebmc.Config{}, nil, func(server *httptest.Server) {
 			server.TLS = &tls.Config{MinVersion: tc.version, MaxVersion: tc.version, CipherSuites: []uint16{tc.suite}}
 		})
 		if _, err := r.client().probe(t.Context()); tc.works {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/stmcginnis/gofish/common"
 )
 
 const (
@@ -35,7 +37,7 @@ func splitPath(path string) (prefix, systemID string) {
 // somebody else's server.
 func (c *Client) findSystem(ctx context.Context) (string, error) {
 	var root struct{ Systems link }
-	_, err := c.get(ctx, serviceRoot+"/", &root)
+	_, err := c.get(ctx, common.DefaultServiceRoot, &root)
 	if hasStatus(err, http.StatusNotFound) {
 		_, err = c.get(ctx, serviceRoot, &root)
 	}
@@ -57,7 +59,7 @@ func (c *Client) findSystem(ctx context.Context) (string, error) {
 		return "", queryFailed("The BMC at %s lists no ComputerSystem. Check the address and the rights of the account", origin)
 	case c.systemID != "":
 		return "", queryFailed("The BMC at %s has no system %s. End the address in the path of one that it has: %s",
-			origin, clip(c.systemID), c.list(systems))
+			origin, shorten(c.systemID), c.list(systems))
 	default:
 		return "", queryFailed("The BMC at %s manages %d systems. Add the path of one to the address, such as: %s",
 			origin, len(systems), c.list(systems))
@@ -68,45 +70,7 @@ func (c *Client) list(systems []string) string {
 	slices.Sort(systems)
 	var listed []string
 	for _, path := range systems[:min(len(systems), maxListedSystems)] {
-		listed = append(listed, c.transport.shownPath(path))
+		listed = append(listed, c.transport.sanitizePath(path))
 	}
 	return strings.Join(listed, ", ")
-}
-
-// members returns the paths in a collection, up to maxMembers.
-func (c *Client) members(ctx context.Context, collection link) ([]string, error) {
-	var paths []string
-	seen := map[string]bool{}
-	for next, first := collection, true; next != "" && len(paths) < maxMembers; first = false {
-		var page struct {
-			Members []link
-			Next    link `json:"Members@odata.nextLink"`
-			// Links is where drafts of Redfish had the members.
-			Links struct{ Member []link }
-		}
-		if _, err := c.get(ctx, string(next), &page); err != nil {
-			return nil, err
-		}
-		if len(page.Members) == 0 {
-			page.Members = page.Links.Member
-		}
-		before := len(paths)
-		for _, member := range page.Members {
-			if member == "" || len(paths) == maxMembers {
-				continue
-			}
-			path, err := c.resolve(string(member))
-			if err != nil {
-				return nil, err
-			}
-			if key := strings.TrimRight(path, "/"); !seen[key] {
-				seen[key], paths = true, append(paths, path)
-			}
-		}
-		// A further page with nothing new is the start of a circle.
-		if next = page.Next; !first && len(paths) == before {
-			break
-		}
-	}
-	return paths, nil
 }

@@ -1,6 +1,7 @@
 package redfish
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -11,27 +12,43 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
 
-// Error is a fault of a BMC, or of the way to it. Its message is fit for a
-// condition: what it quotes of the BMC's answer is short, and has no credentials.
+// Error is a failure of a BMC, or of the connection to it. Its message is safe for
+// a condition: any text from the BMC in it is short, and has no credentials.
 type Error struct {
 	// Reason is a reason of the RedfishConnectionReady condition.
 	Reason  string
 	Message string
 
-	refusal
-	// quote is the end of Message that has the BMC's own text.
-	quote string
-	// rewordings counts how often that text has changed while the fault lasted.
-	rewordings int
+	errorResponse
+	// If the BMC gave any text, Message is made of summary and bmcText.
+	summary, bmcText string
+	// textChanges counts how often bmcText has changed while the failure lasted.
+	textChanges int
 	// secretUnreadable marks a fault of Kubernetes, not of the BMC or its credentials.
 	secretUnreadable bool
-	// cause is for the log alone.
+	// cause is only logged.
 	cause error
 }
 
 func (e *Error) Error() string { return e.Message }
 
 func (e *Error) Unwrap() error { return e.cause }
+
+// Fault is the message without the BMC's own text. It is the same each time that the fault recurs.
+func (e *Error) Fault() string { return cmp.Or(e.summary, e.Message) }
+
+func (e *Error) sameFault(other *Error) bool {
+	return e.Reason == other.Reason && e.Fault() == other.Fault()
+}
+
+// withBMCText adds the BMC's own text to the message, if there is any.
+func (e *Error) withBMCText(text string) *Error {
+	if text != "" {
+		e.summary, e.bmcText = e.Message, text
+		e.Message += `. The BMC said: "` + text + `"`
+	}
+	return e
+}
 
 // NeedsOperator reports whether the credentials or the spec must change before
 // another try can succeed.
@@ -73,8 +90,8 @@ func notHTTP(origin string) *Error {
 		origin, maxHeaderSize>>10)
 }
 
-// classifyNetwork also keeps from the log a cause that repeats the credentials,
-// as one may that quotes a certificate or a header.
+// classifyNetwork also drops a cause that repeats the credentials, so that it is
+// not logged. A cause can quote a certificate or a header.
 func (t *transport) classifyNetwork(err error) *Error {
 	failure := classifyNetwork(t.origin, err)
 	if failure.cause != nil && t.grant.RevealedBy(failure.cause.Error()) {
@@ -83,7 +100,8 @@ func (t *transport) classifyNetwork(err error) *Error {
 	return failure
 }
 
-// classifyNetwork explains a request that got no complete answer.
+// classifyNetwork explains a request that got no complete response. It matches
+// text only for the errors to which crypto/tls and net/http give no type.
 func classifyNetwork(origin string, err error) *Error {
 	var (
 		certificate *tls.CertificateVerificationError
@@ -109,8 +127,8 @@ func classifyNetwork(origin string, err error) *Error {
 	return failure
 }
 
-// classifyStatus explains an answer that is no success. request is its method and path.
-func classifyStatus(origin, request string, answer refusal) *Error {
+// classifyStatus explains an error response. request is the method and the path.
+func classifyStatus(origin, request string, answer errorResponse) *Error {
 	var failure *Error
 	switch status := answer.status; {
 	case status == http.StatusBadGateway, status == http.StatusServiceUnavailable, status == http.StatusGatewayTimeout:
@@ -131,6 +149,6 @@ func classifyStatus(origin, request string, answer refusal) *Error {
 	default:
 		failure = queryFailed("The BMC at %s answered %s with HTTP %d. Check the address and the BMC's log", origin, request, status)
 	}
-	failure.refusal = answer
+	failure.errorResponse = answer
 	return failure
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/stmcginnis/gofish/common"
 	"golang.org/x/net/html"
 
 	"github.com/beskar7-lab/beskar7/internal/truncate"
@@ -21,8 +22,8 @@ const (
 	maxErrorDepth = 12
 )
 
-// errorText returns what the body of a refusal says, in whatever shape, as text
-// that is fit for a condition. It is empty if there is nothing safe to show.
+// errorText returns what the body of an error response says, whatever its shape,
+// as text that is safe for a condition. It returns "" if nothing is safe to show.
 func (t *transport) errorText(method string, body []byte) string {
 	var tree any
 	text, isMarkup := string(body), false
@@ -32,7 +33,7 @@ func (t *transport) errorText(method string, body []byte) string {
 	case bytes.IndexAny(start, `{["`) == 0 && decode(body, &tree) && isJSONText(tree, start):
 		text = cmp.Or(join(messagesIn(tree, "", 0)), join(stringsIn(tree, 0)))
 	}
-	text = t.quotable(method, text, isMarkup)
+	text = t.redact(method, text, isMarkup)
 	// A body that is too large was cut, perhaps in a password, so its end must not show.
 	if len(body) > maxResponseSize && len(text) < 2*maxErrorTextSize {
 		return ""
@@ -48,11 +49,11 @@ func isJSONText(tree any, body []byte) bool {
 
 // taskText is errorText for the messages of a task.
 func (t *transport) taskText(messages any) string {
-	return excerpt(t.quotable(http.MethodPost, join(messagesIn(messages, "messages", 0)), false))
+	return excerpt(t.redact(http.MethodPost, join(messagesIn(messages, "messages", 0)), false))
 }
 
-// quotable returns text as one printable line, with no credentials.
-func (t *transport) quotable(method, text string, isMarkup bool) string {
+// redact returns text as one printable line, with no credentials.
+func (t *transport) redact(method, text string, isMarkup bool) string {
 	plain := func(text string) string {
 		if isMarkup {
 			text = stripMarkup(text)
@@ -64,7 +65,8 @@ func (t *transport) quotable(method, text string, isMarkup bool) string {
 			return r
 		}, html.UnescapeString(text)))
 	}
-	// A write comes only after the BMC has served the address's path, which is then no guess.
+	// Writes need no such check: the BMC has already served the address's path,
+	// so the path is not a guess at the password.
 	if method == http.MethodGet && t.grant.EchoesAddress(plain(text)) {
 		return ""
 	}
@@ -101,10 +103,10 @@ func messagesIn(value any, property string, depth int) (found []string) {
 			return []string{value}
 		}
 	case []any:
-		// A task tells of its progress before it tells of its failure.
+		// A task lists its progress before its failure, but the failure matters more.
 		var progress []string
 		for _, item := range value[:min(len(value), maxMembers)] {
-			if messages := messagesIn(item, property, depth+1); textOf(item, "MessageSeverity", "Severity") == "OK" {
+			if messages := messagesIn(item, property, depth+1); textOf(item, "MessageSeverity", "Severity") == string(common.OKHealth) {
 				progress = append(progress, messages...)
 			} else {
 				found = append(found, messages...)

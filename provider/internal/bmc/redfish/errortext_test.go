@@ -30,7 +30,7 @@ func answering(status int, body string) fakebmc.Fault {
 }
 
 // quoted returns what the error of a probe has of the BMC's own text.
-func (r *rig) quoted(fault fakebmc.Fault) string {
+func (r *fixture) quoted(fault fakebmc.Fault) string {
 	r.t.Helper()
 	r.SetFault(fault)
 	_, err := r.client().probe(r.t.Context())
@@ -41,7 +41,7 @@ func (r *rig) quoted(fault fakebmc.Fault) string {
 
 func TestTheBMCsOwnTextIsShownInAnyShape(t *testing.T) {
 	const info = `[{"Message":"It is locked.","MessageId":"X.1.Locked","Resolution":"Unlock it."}]`
-	simulate(t, quirky(), func(t *testing.T, r *rig) {
+	simulate(t, quirky(), func(t *testing.T, r *fixture) {
 		for _, tc := range [][2]string{
 			{`{"error":{"code":"Base.1.GeneralError","message":"See ExtendedInfo.","@Message.ExtendedInfo":` + info + `}}`, "It is locked. (X.1.Locked)"},
 			{`{"error":{"message":"Failed.","@Message.ExtendedInfo":` + info + `}}`, "It is locked. (X.1.Locked); Failed."},
@@ -83,7 +83,7 @@ func TestTheTextOfAFailedTaskIsShown(t *testing.T) {
 			`{"TaskState":"Exception","Name":"Reset","Messages":[{"Message":"Started","Severity":"OK"},{"Message":"No power"}]}`),
 		`"No power"`: answering(http.StatusBadRequest, `{"error":{"message":"No power"}}`),
 	} {
-		simulate(t, quirky(), func(t *testing.T, r *rig) {
+		simulate(t, quirky(), func(t *testing.T, r *fixture) {
 			r.SetFault(both(under("/task", task), located("/task", always(http.StatusAccepted))))
 			assert.Contains(t, requireReason(t, r.client().PowerOn(t.Context()), infrav1.RedfishQueryFailedReason), want)
 		})
@@ -98,7 +98,7 @@ func TestTheBMCsTextHoldsNoSecret(t *testing.T) {
 		for _, b := range []byte(secret) {
 			escaped += fmt.Sprintf("%%%02x", b)
 		}
-		simulate(t, quirky(), func(t *testing.T, r *rig) {
+		simulate(t, quirky(), func(t *testing.T, r *fixture) {
 			r.login.Data = map[string][]byte{"username": []byte(user), "password": []byte(secret)}
 			for _, echo := range []string{
 				secret, strings.ToUpper(secret), strconv.QuoteToASCII(secret), url.QueryEscape(secret), url.PathEscape(secret), escaped,
@@ -121,7 +121,7 @@ func TestTheBMCsTextHoldsNoSecret(t *testing.T) {
 }
 
 func TestOnlyTheSecretsAreWithheld(t *testing.T) {
-	simulate(t, quirky(), func(t *testing.T, r *rig) {
+	simulate(t, quirky(), func(t *testing.T, r *fixture) {
 		assert.Equal(t, "No login for [withheld] with password [withheld] at 100%",
 			r.quoted(answering(http.StatusUnauthorized, "No login for 'admin' with password "+password+" at 100%")))
 		assert.Empty(t, r.quoted(raw("HTTP/1.1 400 Bad\r\nContent-Length: 99\r\n\r\nWrong: "+password[:5])), "the reply broke off")
@@ -129,7 +129,7 @@ func TestOnlyTheSecretsAreWithheld(t *testing.T) {
 }
 
 func TestAProxyCannotEchoItsLogin(t *testing.T) {
-	simulate(t, quirky(), func(t *testing.T, r *rig) {
+	simulate(t, quirky(), func(t *testing.T, r *fixture) {
 		var err error
 		r.proxy, err = ParseProxy("http://gate:opensesame@127.0.0.1:1")
 		require.NoError(t, err)
@@ -138,7 +138,7 @@ func TestAProxyCannotEchoItsLogin(t *testing.T) {
 }
 
 func TestAnEchoOfTheAddressCannotBeUsedToGuessThePassword(t *testing.T) {
-	simulate(t, quirky(), func(t *testing.T, r *rig) {
+	simulate(t, quirky(), func(t *testing.T, r *fixture) {
 		echo := func(w http.ResponseWriter, req *http.Request, _ http.Handler) {
 			http.Error(w, "No resource "+strings.ReplaceAll(req.URL.Path, "/", " "), http.StatusBadRequest)
 		}
@@ -163,26 +163,26 @@ func stamped(try int) string { return fmt.Sprintf("Request r%d failed at %s", tr
 
 func reworded(try int) string { return "N" + strings.Repeat("o", try) }
 
-func TestATextThatChangesOnEachTryIsNotNewsEachTime(t *testing.T) {
+func TestATextThatChangesOnEachTryRarelyChangesTheMessage(t *testing.T) {
 	for name, tc := range map[string]struct {
-		fault fakebmc.Fault
-		news  int
+		fault   fakebmc.Fault
+		changes int
 	}{
 		"times and IDs":     {varying(http.StatusConflict, stamped), 1},
-		"words":             {varying(http.StatusConflict, reworded), 1 + maxRewordings},
+		"words":             {varying(http.StatusConflict, reworded), 1 + maxTextChanges},
 		"words, and outage": {varying(http.StatusServiceUnavailable, reworded), 1},
 	} {
-		simulatePool(t, quirky(), tc.fault, func(t *testing.T, p *pooled) {
+		simulatePool(t, quirky(), tc.fault, func(t *testing.T, p *poolFixture) {
 			assert.Contains(t, p.after(5*time.Minute).Err.Message, "The BMC said")
-			assert.EqualValues(t, tc.news, p.changes.Load(), name)
+			assert.EqualValues(t, tc.changes, p.changes.Load(), name)
 		})
 	}
 }
 
 func TestHostsWaitOutALockTogetherWhateverTheBMCSays(t *testing.T) {
-	simulate(t, quirky(), func(t *testing.T, r *rig) {
+	simulate(t, quirky(), func(t *testing.T, r *fixture) {
 		r.SetFault(varying(http.StatusUnauthorized, reworded))
-		first := r.pooled(logr.Discard())
+		first := r.startPool(logr.Discard())
 		second := first
 		second.key.Name = "second"
 		first.observe()

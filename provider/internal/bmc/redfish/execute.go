@@ -16,11 +16,12 @@ const (
 	commandTimeout = 10 * time.Minute
 )
 
-// contact runs cmd, or a probe if cmd is nil. The credential policy is applied
-// anew each time. Every error of a probe is an *Error, unless ctx has ended.
-// outdated calls for a new probe: after a reset, after a command that stopped halfway,
-// and after one whose guard has seen what the last probe did not.
-func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, remembered *memory, cmd *Command) (system System, outdated bool, err error) {
+// execute runs cmd, or a probe if cmd is nil, and applies the credential policy
+// each time. Every error of a probe is an *Error, unless ctx has ended.
+//
+// needsProbe means that the last observation may be stale: a reset was sent, the
+// command stopped halfway, or its guard saw a different server.
+func (w *worker) execute(ctx context.Context, conn infrav1.RedfishConnection, cache *hostCache, cmd *Command) (system System, needsProbe bool, err error) {
 	limit := probeTimeout
 	if cmd != nil {
 		limit = commandTimeout
@@ -29,8 +30,8 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, re
 	defer cancel()
 
 	grant, err := access.Authorize(ctx, w.pool.secrets, w.host.Namespace, conn)
-	if refusal, ok := errors.AsType[*access.Error](err); ok {
-		return System{}, false, &Error{Reason: refusal.Reason, Message: refusal.Message, secretUnreadable: refusal.Unreadable}
+	if denied, ok := errors.AsType[*access.Error](err); ok {
+		return System{}, false, &Error{Reason: denied.Reason, Message: denied.Message, secretUnreadable: denied.Unreadable}
 	}
 	address := grant.Address()
 	origin := access.Origin(&address)
@@ -54,9 +55,9 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, re
 		return System{}, false, connectionFailed("The address %s cannot be used. Correct it", origin)
 	}
 	defer c.close()
-	c.memory = remembered
+	c.cache = cache
 	c.sentReset = func(resetType string, err error) {
-		outdated = true
+		needsProbe = true
 		metrics.PowerOperation(w.host.Namespace, resetType, err)
 	}
 
@@ -64,7 +65,7 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, re
 		c.guard = func(ctx context.Context, server *Client, writing bool) error {
 			err := cmd.Guard(ctx, server, writing)
 			if _, fault := errors.AsType[*Error](err); err != nil && !fault {
-				outdated = true
+				needsProbe = true
 			}
 			return err
 		}
@@ -77,5 +78,5 @@ func (w *worker) contact(ctx context.Context, conn infrav1.RedfishConnection, re
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = unreachable(origin, ctx.Err())
 	}
-	return system, outdated || wrote && err != nil, err
+	return system, needsProbe || wrote && err != nil, err
 }

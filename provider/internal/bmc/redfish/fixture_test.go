@@ -30,8 +30,8 @@ const (
 	mac      = "52:54:00:00:00:0a"
 )
 
-// rig is a fake BMC, and a Secret that may be sent to it.
-type rig struct {
+// fixture is a fake BMC, and a Secret that may be sent to it.
+type fixture struct {
 	*fakebmc.BMC
 	route
 	t        testing.TB
@@ -41,9 +41,9 @@ type rig struct {
 	conn     infrav1.RedfishConnection
 }
 
-func unplugged(t testing.TB, config fakebmc.Config) *rig {
+func newUnservedFixture(t testing.TB, config fakebmc.Config) *fixture {
 	config.Username, config.Password = "admin", password
-	r := &rig{t: t, BMC: fakebmc.New(config), login: &corev1.Secret{
+	r := &fixture{t: t, BMC: fakebmc.New(config), login: &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "login", Annotations: map[string]string{
 			infrav1.BMCAddressesAnnotation:         "127.0.0.1 ::1 localhost bmc1 bmc1.lab example.com",
 			infrav1.BMCInsecureTransportAnnotation: "true",
@@ -54,10 +54,10 @@ func unplugged(t testing.TB, config fakebmc.Config) *rig {
 	return r
 }
 
-// newRig serves the BMC on loopback, with TLS.
-func newRig(t *testing.T, config fakebmc.Config, fault fakebmc.Fault, prepare ...func(*httptest.Server)) *rig {
+// newFixture serves the BMC on loopback, with TLS.
+func newFixture(t *testing.T, config fakebmc.Config, fault fakebmc.Fault, prepare ...func(*httptest.Server)) *fixture {
 	t.Helper()
-	r := unplugged(t, config)
+	r := newUnservedFixture(t, config)
 	r.SetFault(fault)
 	r.listener = httptest.NewUnstartedServer(r.BMC)
 	r.listener.Config.ErrorLog = log.New(io.Discard, "", 0)
@@ -72,10 +72,10 @@ func newRig(t *testing.T, config fakebmc.Config, fault fakebmc.Fault, prepare ..
 
 // simulate serves the BMC in memory and on a simulated clock, so that its
 // quirks and the client's waits have their real lengths and cost nothing.
-func simulate(t *testing.T, config fakebmc.Config, test func(*testing.T, *rig)) {
+func simulate(t *testing.T, config fakebmc.Config, test func(*testing.T, *fixture)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r, network := unplugged(t, config), &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}
+		r, network := newUnservedFixture(t, config), &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}
 		server := &http.Server{Handler: r.BMC}
 		go func() { assert.ErrorIs(t, server.Serve(network), http.ErrServerClosed) }()
 		t.Cleanup(func() { assert.NoError(t, server.Close()) })
@@ -133,7 +133,7 @@ func running(config fakebmc.Config) fakebmc.Config {
 	return config
 }
 
-func (r *rig) client() *Client {
+func (r *fixture) client() *Client {
 	r.t.Helper()
 	grant, err := access.Authorize(r.t.Context(), r.secrets, "ns", r.conn)
 	require.NoError(r.t, err)
@@ -167,13 +167,13 @@ func serving(bodies map[string]string) fakebmc.Fault {
 	}
 }
 
-// refusingWrites answers a write with the status that judge gives its body, unless that is zero.
-func refusingWrites(judge func(body string) int) fakebmc.Fault {
+// rejectingWrites answers a write with the status that statusFor gives for its body, unless that is zero.
+func rejectingWrites(statusFor func(body string) int) fakebmc.Fault {
 	return func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(strings.NewReader(string(body)))
 		if r.Method != http.MethodGet {
-			if status := judge(string(body)); status != 0 {
+			if status := statusFor(string(body)); status != 0 {
 				w.WriteHeader(status)
 				return
 			}

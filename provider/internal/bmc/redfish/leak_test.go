@@ -41,7 +41,7 @@ func TestAProxyFromTheEnvironmentIsIgnored(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, proxyOfTheEnvironment, proxy.Host, "any other client would use it")
 
-		r := newRig(t, fakebmc.Config{}, nil)
+		r := newFixture(t, fakebmc.Config{}, nil)
 		dialed := r.recordDials()
 		r.conn.Address = address
 		_, _ = r.client().probe(t.Context())
@@ -50,11 +50,11 @@ func TestAProxyFromTheEnvironmentIsIgnored(t *testing.T) {
 }
 
 func TestAnUnlistedAddressIsNeverDialed(t *testing.T) {
-	r := newRig(t, fakebmc.Config{}, nil)
+	r := newFixture(t, fakebmc.Config{}, nil)
 	dialed := r.recordDials()
 	proxy := r.behindProxy("http")
 	for _, r.proxy = range []Proxy{r.proxy, {}} {
-		p := r.pooled(logr.Discard())
+		p := r.startPool(logr.Discard())
 		p.conn.Address = "https://bmc2.lab"
 		requireReason(t, p.awaitObservation().Err, infrav1.CredentialsNotAuthorizedReason)
 		requireReason(t, p.awaitOutcome(command("on", (*Client).PowerOn)), infrav1.CredentialsNotAuthorizedReason)
@@ -63,8 +63,8 @@ func TestAnUnlistedAddressIsNeverDialed(t *testing.T) {
 	assert.Empty(t, proxy.requests())
 }
 
-func TestEachContactAsksTheSecretAgain(t *testing.T) {
-	simulatePool(t, quirky(), nil, func(t *testing.T, p *pooled) {
+func TestEachCommandReadsTheSecretAgain(t *testing.T) {
+	simulatePool(t, quirky(), nil, func(t *testing.T, p *poolFixture) {
 		require.Nil(t, p.after(0).Err)
 		requests := len(p.Requests())
 		p.login.Annotations[infrav1.BMCAddressesAnnotation] = "example.com"
@@ -119,7 +119,7 @@ func pointingTo(target string) map[string]fakebmc.Fault {
 
 func TestNothingIsSentOffTheOrigin(t *testing.T) {
 	const address = "https://bmc.site.lab"
-	r := newRig(t, fakebmc.Config{}, nil)
+	r := newFixture(t, fakebmc.Config{}, nil)
 	r.login.Annotations[infrav1.BMCAddressesAnnotation] = "*.site.lab"
 	dialed := r.recordDials()
 	r.conn.Address = address
@@ -150,7 +150,7 @@ func TestNothingIsSentOffTheOrigin(t *testing.T) {
 
 func TestAProxyCarriesNothingOffTheOrigin(t *testing.T) {
 	for _, kind := range []string{"system", "302 after a read"} {
-		r := newRig(t, fakebmc.Config{}, pointingTo("http://example.com/")[kind])
+		r := newFixture(t, fakebmc.Config{}, pointingTo("http://example.com/")[kind])
 		proxy := r.behindProxy("http")
 		r.conn.Address = "http://bmc1.lab"
 		requireReason(t, everything(t.Context(), r.client()), infrav1.RedfishConnectionFailedReason)
@@ -175,10 +175,10 @@ func TestABMCCannotEchoTheCredentials(t *testing.T) {
 			"header":      raw("HTTP/1.1 200 OK\r\nContent-Length: " + echo + "\r\n\r\n"),
 			"trailer":     raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n" + echo + "\r\n\r\n"),
 		} {
-			simulate(t, quirky(), func(t *testing.T, r *rig) {
+			simulate(t, quirky(), func(t *testing.T, r *fixture) {
 				r.SetFault(fault)
 				var said strings.Builder
-				p := r.pooled(funcr.New(func(_, line string) { said.WriteString(line) }, funcr.Options{}))
+				p := r.startPool(funcr.New(func(_, line string) { said.WriteString(line) }, funcr.Options{}))
 				p.observe()
 				seen := p.after(0)
 				require.NotNil(t, seen, name)
@@ -191,7 +191,7 @@ func TestABMCCannotEchoTheCredentials(t *testing.T) {
 }
 
 func TestAnAddressCannotBeUsedToGuessThePassword(t *testing.T) {
-	r := newRig(t, fakebmc.Config{}, fakebmc.Status(http.StatusNotAcceptable))
+	r := newFixture(t, fakebmc.Config{}, fakebmc.Status(http.StatusNotAcceptable))
 	for _, path := range []string{"/", systemsPath + "/"} {
 		messages := map[string]bool{}
 		for _, guess := range []string{password, "letmein"} {
@@ -219,7 +219,7 @@ func FuzzReplies(f *testing.F) {
 		f.Add(uint8(i), body)
 	}
 	f.Fuzz(func(t *testing.T, resource uint8, body string) {
-		simulate(t, quirky(fakebmc.SettingsOnly, fakebmc.ActionInfo, fakebmc.Tasks), func(t *testing.T, r *rig) {
+		simulate(t, quirky(fakebmc.SettingsOnly, fakebmc.ActionInfo, fakebmc.Tasks), func(t *testing.T, r *fixture) {
 			r.SetFault(serving(map[string]string{paths[int(resource)%len(paths)]: body}))
 			c := r.client()
 			if system, err := c.probe(t.Context()); err == nil {

@@ -41,16 +41,16 @@ func growth(t *testing.T, name string, labels ...string) func() int {
 	return func() int { return int(counted(t, name, labels...) - before) }
 }
 
-func TestContactsAndResetsAreCounted(t *testing.T) {
-	const resets, contacts = "power_operations_total", "redfish_connections_total"
+func TestConnectionsAndResetsAreCounted(t *testing.T) {
+	const resets, connections = "power_operations_total", "redfish_connections_total"
 	var (
 		on        = growth(t, resets, "ns", "On", metrics.Success)
 		onFailed  = growth(t, resets, "ns", "On", metrics.Failure)
 		offFailed = growth(t, resets, "ns", "ForceOff", metrics.Failure)
-		answered  = growth(t, contacts, "none", "ns", metrics.Success)
-		refused   = growth(t, contacts, "RedfishConnectionFailed", "ns", metrics.Failure)
+		answered  = growth(t, connections, "none", "ns", metrics.Success)
+		refused   = growth(t, connections, "RedfishConnectionFailed", "ns", metrics.Failure)
 	)
-	p := newPooled(t, nil)
+	p := newPoolFixture(t, nil)
 	p.awaitObservation()
 	assert.Equal(t, 1, answered())
 

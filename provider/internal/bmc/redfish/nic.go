@@ -1,39 +1,43 @@
 package redfish
 
 import (
+	"cmp"
 	"context"
-	"encoding/hex"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
+
+	"github.com/stmcginnis/gofish/redfish"
 )
 
 const (
 	// nicTimeout is short, because a probe keeps the host's commands waiting.
 	nicTimeout = 10 * time.Second
-	// nicsTime is how long a probe goes on asking for interfaces.
-	nicsTime = 20 * time.Second
+	// allNICsTimeout is how long a probe goes on asking for interfaces.
+	allNICsTimeout = 20 * time.Second
 )
+
+// ethernetInterface is gofish's type without its UnmarshalJSON, which fails the
+// whole resource on one mistyped property, such as "SpeedMbps": "N/A".
+type ethernetInterface redfish.EthernetInterface
 
 type nic struct {
 	mac string
 	ips []netip.Addr
 }
 
-// addInterfaces gives found the server's MAC and IP addresses.
+// addInterfaces adds the server's MAC and IP addresses to found.
 //
-// Many BMCs keep their inventory back while the server is off, or from an
-// account with few rights, or fail over one card. They can still boot it. So an
-// interface that gives no answer keeps its last one.
+// Many BMCs hide the interfaces while the server is off or from an account with
+// few rights, or fail on one card, and can still boot the server. So an interface
+// that cannot be read keeps the addresses that it last had.
 func (c *Client) addInterfaces(ctx context.Context, collection link, found *System) error {
 	defer func(usual time.Duration) { c.transport.timeout = usual }(c.transport.timeout)
 	c.transport.timeout = min(c.transport.timeout, nicTimeout)
 
 	paths, err := c.members(ctx, collection)
-	if dispensable(err) {
+	if isIgnorable(err) {
 		found.NICsUnknown = true
 		return nil
 	}
@@ -44,7 +48,7 @@ func (c *Client) addInterfaces(ctx context.Context, collection link, found *Syst
 	if err != nil {
 		return err
 	}
-	c.memory.nics = nics
+	c.cache.nics = nics
 
 	var macs []string
 	for _, path := range paths {
@@ -55,26 +59,26 @@ func (c *Client) addInterfaces(ctx context.Context, collection link, found *Syst
 	}
 	slices.Sort(macs)
 	found.Details.MACAddresses, found.IPs = slices.Compact(macs), found.IPs[:min(len(found.IPs), maxMembers)]
-	// Some BMCs list nothing but blanks until the server has started. Given a
-	// serial number, what is known of that server can safely stand.
+	// Some BMCs list only blank interfaces until the server has started. If a
+	// serial number identifies the server, its known addresses can be kept.
 	blank := collection != "" && len(macs)+len(found.IPs) == 0
 	found.NICsUnknown = blank && (found.Details.SerialNumber != "" || len(nics) < len(paths))
 	return nil
 }
 
-// readInterfaces asks first for those that it does not know, so that a BMC too
-// slow for one probe is read in the course of several.
+// readInterfaces reads the unknown interfaces first, so that a BMC that is too
+// slow for one probe is read completely over several.
 func (c *Client) readInterfaces(ctx context.Context, paths []string) (map[string]nic, error) {
 	nics := map[string]nic{}
 	var known, unknown []string
 	for _, path := range paths {
-		if last, ok := c.memory.nics[path]; ok {
+		if last, ok := c.cache.nics[path]; ok {
 			nics[path], known = last, append(known, path)
 		} else {
 			unknown = append(unknown, path)
 		}
 	}
-	deadline := time.Now().Add(nicsTime)
+	deadline := time.Now().Add(allNICsTimeout)
 	for _, path := range slices.Concat(unknown, known) {
 		if !time.Now().Before(deadline) {
 			break
@@ -82,7 +86,7 @@ func (c *Client) readInterfaces(ctx context.Context, paths []string) (map[string
 		switch read, err := c.readInterface(ctx, path); {
 		case err == nil:
 			nics[path] = read
-		case !dispensable(err):
+		case !isIgnorable(err):
 			return nil, err
 		}
 	}
@@ -90,39 +94,23 @@ func (c *Client) readInterfaces(ctx context.Context, paths []string) (map[string
 }
 
 func (c *Client) readInterface(ctx context.Context, path string) (nic, error) {
-	var resource struct {
-		MACAddress, PermanentMACAddress string
-		IPv4Addresses, IPv6Addresses    []struct{ Address string }
-	}
+	var resource ethernetInterface
 	if _, err := c.get(ctx, path, &resource); err != nil {
 		return nic{}, err
 	}
-	read := nic{mac: parseMAC(resource.MACAddress)}
-	if read.mac == "" {
-		read.mac = parseMAC(resource.PermanentMACAddress)
+	read := nic{mac: cmp.Or(parseMAC(resource.MACAddress), parseMAC(resource.PermanentMACAddress))}
+	for _, v4 := range resource.IPv4Addresses {
+		read.addIP(v4.Address)
 	}
-	for _, address := range slices.Concat(resource.IPv4Addresses, resource.IPv6Addresses) {
-		text, _, _ := strings.Cut(strings.TrimSpace(address.Address), "/")
-		if ip, err := netip.ParseAddr(text); err == nil && !ip.IsUnspecified() && len(read.ips) < maxMembers {
-			read.ips = append(read.ips, ip.WithZone(""))
-		}
+	for _, v6 := range resource.IPv6Addresses {
+		read.addIP(v6.Address)
 	}
 	return read, nil
 }
 
-// parseMAC reads an Ethernet address with any separators or none. The
-// placeholders of all zeros and all ones give "", as does any other text.
-func parseMAC(text string) string {
-	groups := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return strings.ContainsRune(":-.", r) || unicode.IsSpace(r) })
-	for i, group := range groups {
-		if len(groups) == 6 && len(group) == 1 {
-			groups[i] = "0" + group
-		}
+func (n *nic) addIP(text string) {
+	text, _, _ = strings.Cut(strings.TrimSpace(text), "/")
+	if ip, err := netip.ParseAddr(text); err == nil && !ip.IsUnspecified() && len(n.ips) < maxMembers {
+		n.ips = append(n.ips, ip.WithZone(""))
 	}
-	digits := strings.TrimPrefix(strings.Join(groups, ""), "0x")
-	mac, err := hex.DecodeString(digits)
-	if err != nil || len(mac) != 6 || strings.Trim(digits, "0") == "" || strings.Trim(digits, "f") == "" {
-		return ""
-	}
-	return net.HardwareAddr(mac).String()
 }

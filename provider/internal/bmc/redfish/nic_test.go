@@ -26,7 +26,7 @@ func TestParseMAC(t *testing.T) {
 func TestAnInterfaceWithPlaceholders(t *testing.T) {
 	const body = `{"MacAddress":"00:00:00:00:00:00","PermanentMACAddress":"` + mac + `",
 		"IPv4Addresses":[null,{"Address":"0.0.0.0"},{"Address":"127.0.0.7/8"}],"IPv6Addresses":[{"Address":"::"},{"Address":null}]}`
-	system, err := newRig(t, quirky(), serving(map[string]string{firstNIC: body})).client().probe(t.Context())
+	system, err := newFixture(t, quirky(), serving(map[string]string{firstNIC: body})).client().probe(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []string{mac}, system.Details.MACAddresses)
 	assert.Equal(t, []netip.Addr{netip.MustParseAddr("127.0.0.7")}, system.IPs)
@@ -40,7 +40,7 @@ func TestAWithheldInventoryIsNoFault(t *testing.T) {
 		"not JSON":    serving(map[string]string{firstNIC: "<html>"}),
 		"blank":       serving(map[string]string{firstNIC: `{"MACAddress":""}`}),
 	} {
-		simulate(t, quirky(), func(t *testing.T, r *rig) {
+		simulate(t, quirky(), func(t *testing.T, r *fixture) {
 			r.SetFault(fault)
 			system, err := r.client().probe(t.Context())
 			require.NoError(t, err, name)
@@ -50,7 +50,7 @@ func TestAWithheldInventoryIsNoFault(t *testing.T) {
 }
 
 func TestARefusedLoginEndsTheInventory(t *testing.T) {
-	r := newRig(t, quirky(fakebmc.BrokenNIC), under("EthernetInterfaces/", fakebmc.Status(http.StatusUnauthorized)))
+	r := newFixture(t, quirky(fakebmc.BrokenNIC), under("EthernetInterfaces/", fakebmc.Status(http.StatusUnauthorized)))
 	_, err := r.client().probe(t.Context())
 	requireReason(t, err, infrav1.RedfishConnectionFailedReason)
 	assert.NotEqual(t, firstNIC, r.Requests()[len(r.Requests())-1].Path)

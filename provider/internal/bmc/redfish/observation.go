@@ -1,49 +1,50 @@
 package redfish
 
 import (
+	"reflect"
 	"regexp"
-	"strings"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
 
-// maxRewordings is how often a BMC's text may change the message of one lasting fault.
-const maxRewordings = 3
+// Observation is the result of the latest probe or failed command: Err, or else System.
+type Observation struct {
+	System System
+	Err    *Error
+}
 
-// numbers are what differs between two tellings of one fault: times, counters and IDs.
+// maxTextChanges is how often a BMC's text may change the message of one lasting fault.
+const maxTextChanges = 3
+
+// numbers matches the times, counters and IDs in a BMC's text.
 var numbers = regexp.MustCompile(`[[:alnum:]]*[0-9][[:alnum:]]*`)
 
-// quoting adds the BMC's own text to the message, if there is any.
-func (e *Error) quoting(text string) *Error {
-	if text != "" {
-		e.quote = `. The BMC said: "` + text + `"`
-		e.Message += e.quote
-	}
-	return e
+func sameButForNumbers(a, b string) bool {
+	return (a == "") == (b == "") && numbers.ReplaceAllString(a, "") == numbers.ReplaceAllString(b, "")
 }
 
-// Fault is the message without the BMC's own text. It is the same each time that the fault recurs.
-func (e *Error) Fault() string { return strings.TrimSuffix(e.Message, e.quote) }
-
-func (e *Error) sameFault(other *Error) bool {
-	return e.Reason == other.Reason && e.Fault() == other.Fault()
-}
-
-// steadied returns the observation with the text that the BMC gave before, unless
-// it has something new to say. Each new message is a write to the host's status,
-// and some BMCs put the time or a request ID into every answer.
-func (o *Observation) steadied(before *Observation) *Observation {
+// withStableMessage keeps the previous message of a lasting fault, unless the BMC
+// says something new. Each new message is a write to the host's status, and some
+// BMCs put the time or a request ID into every response.
+func (o *Observation) withStableMessage(before *Observation) *Observation {
 	if o.Err == nil || before == nil || before.Err == nil || !o.Err.sameFault(before.Err) {
 		return o
 	}
-	steady, now, last := *o, *o.Err, before.Err
-	now.rewordings = last.rewordings
-	if now.Reason == infrav1.BMCUnreachableReason || now.rewordings == maxRewordings ||
-		numbers.ReplaceAllString(now.quote, "") == numbers.ReplaceAllString(last.quote, "") {
-		now.Message, now.quote = last.Message, last.quote
+	stable, now, last := *o, *o.Err, before.Err
+	now.textChanges = last.textChanges
+	if now.Reason == infrav1.BMCUnreachableReason || now.textChanges == maxTextChanges ||
+		sameButForNumbers(now.bmcText, last.bmcText) {
+		now.Message, now.summary, now.bmcText = last.Message, last.summary, last.bmcText
 	} else {
-		now.rewordings++
+		now.textChanges++
 	}
-	steady.Err = &now
-	return &steady
+	stable.Err = &now
+	return &stable
+}
+
+func (o *Observation) equal(other *Observation) bool {
+	if o.Err != nil && other.Err != nil {
+		return o.Err.Reason == other.Err.Reason && o.Err.Message == other.Err.Message
+	}
+	return o.Err == other.Err && reflect.DeepEqual(o.System, other.System)
 }

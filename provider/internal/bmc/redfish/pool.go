@@ -21,15 +21,9 @@ type Target struct {
 	Revision string
 }
 
-// Observation is the outcome of the latest contact with a BMC: Err, or else System.
-type Observation struct {
-	System System
-	Err    *Error
-}
-
 // Command is a sequence of BMC calls that is safe to interrupt and to repeat.
 type Command struct {
-	// ID tells the command from others for the same host.
+	// ID distinguishes the command from others for the same host.
 	ID string
 	// Guard is asked whether this is the right server.
 	Guard Guard
@@ -93,8 +87,8 @@ func (p *Pool) Start(ctx context.Context) error {
 }
 
 // Observe returns what is known of a host's BMC, or nil if target has not been
-// probed yet. From now on a healthy BMC is probed every interval, and changed is
-// called, with the pool locked, whenever the answer would differ.
+// probed yet. From then on a healthy BMC is probed every interval, and changed is
+// called, with the pool locked, whenever the observation changes.
 func (p *Pool) Observe(host client.ObjectKey, target Target, interval time.Duration, changed func()) *Observation {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -104,16 +98,16 @@ func (p *Pool) Observe(host client.ObjectKey, target Target, interval time.Durat
 	}
 	w.changed = changed
 	if w.target != target {
-		w.retarget(target)
+		w.setTarget(target)
 	}
 	if w.interval != interval {
 		w.interval = interval
-		w.poke()
+		w.notify()
 	}
 	return w.observation
 }
 
-// Forget ends all contact with a host's BMC until it is observed again.
+// Forget stops all requests to a host's BMC until it is observed again.
 func (p *Pool) Forget(host client.ObjectKey) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -129,9 +123,9 @@ func (p *Pool) Forget(host client.ObjectKey) {
 // Do starts a command in place of any other for the host, or collects its
 // outcome. Until done is true the caller waits for cmd.Finished and asks again.
 //
-// An outcome is handed out once, and the next call starts the command anew. The
-// exception is an *Error, which stands until the BMC has answered a probe: the
-// probes set the pace at which a failing BMC is tried.
+// An outcome is returned once, and the next call starts the command again. But an
+// *Error is returned until the BMC has answered a probe, so that a failing BMC is
+// retried no faster than it is probed.
 func (p *Pool) Do(host client.ObjectKey, cmd Command) (done bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -148,7 +142,7 @@ func (p *Pool) Do(host client.ObjectKey, cmd Command) (done bool, err error) {
 	if w.command == nil || w.command.ID != cmd.ID {
 		w.abandon()
 		w.command = &cmd
-		w.poke()
+		w.notify()
 	}
 	return false, nil
 }
@@ -168,7 +162,7 @@ func (p *Pool) Abandon(host client.ObjectKey) {
 // worker returns the host's worker, which runs once the host is observed.
 func (p *Pool) worker(host client.ObjectKey) *worker {
 	if p.workers[host] == nil {
-		w := &worker{pool: p, host: host, memory: &memory{}, wake: make(chan struct{}, 1), interrupt: func() {}}
+		w := &worker{pool: p, host: host, cache: &hostCache{}, wake: make(chan struct{}, 1), interrupt: func() {}}
 		w.ctx, w.quit = context.WithCancel(p.ctx)
 		p.workers[host] = w
 	}

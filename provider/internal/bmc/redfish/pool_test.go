@@ -19,15 +19,15 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/accesstest"
 )
 
-// patience is less than a request to a hung BMC takes.
+// eventuallyTimeout is less than a request to a hung BMC takes.
 const (
-	patience = 20 * time.Second
-	tick     = 5 * time.Millisecond
+	eventuallyTimeout = 20 * time.Second
+	tick              = 5 * time.Millisecond
 )
 
-// pooled is one host in a running pool.
-type pooled struct {
-	*rig
+// poolFixture is one host in a running pool.
+type poolFixture struct {
+	*fixture
 	pool     *Pool
 	key      client.ObjectKey
 	revision string
@@ -35,36 +35,36 @@ type pooled struct {
 	changes  *atomic.Int32
 }
 
-func newPooled(t *testing.T, fault fakebmc.Fault) pooled {
+func newPoolFixture(t *testing.T, fault fakebmc.Fault) poolFixture {
 	t.Helper()
-	return newRig(t, fakebmc.Config{}, fault).pooled(logr.Discard())
+	return newFixture(t, fakebmc.Config{}, fault).startPool(logr.Discard())
 }
 
-func (r *rig) pooled(log logr.Logger) pooled {
+func (r *fixture) startPool(log logr.Logger) poolFixture {
 	t := r.t
 	pool, stopped := NewPool(r.secrets, r.proxy, log), make(chan error)
 	pool.route.dial = r.dial
 	go func() { stopped <- pool.Start(t.Context()) }()
 	t.Cleanup(func() { assert.NoError(t, <-stopped) })
-	return pooled{rig: r, pool: pool, key: client.ObjectKey{Namespace: "ns", Name: "h"}, interval: time.Hour, changes: &atomic.Int32{}}
+	return poolFixture{fixture: r, pool: pool, key: client.ObjectKey{Namespace: "ns", Name: "h"}, interval: time.Hour, changes: &atomic.Int32{}}
 }
 
-func (p pooled) observe() *Observation {
+func (p poolFixture) observe() *Observation {
 	return p.pool.Observe(p.key, Target{Connection: p.conn, Revision: p.revision}, p.interval, func() { p.changes.Add(1) })
 }
 
-func (p pooled) await(condition func() bool) {
+func (p poolFixture) await(condition func() bool) {
 	p.t.Helper()
-	require.Eventually(p.t, condition, patience, tick)
+	require.Eventually(p.t, condition, eventuallyTimeout, tick)
 }
 
-func (p pooled) awaitObservation() *Observation {
+func (p poolFixture) awaitObservation() *Observation {
 	p.t.Helper()
 	p.await(func() bool { return p.observe() != nil })
 	return p.observe()
 }
 
-func (p pooled) awaitOutcome(cmd Command) (err error) {
+func (p poolFixture) awaitOutcome(cmd Command) (err error) {
 	p.t.Helper()
 	p.await(func() (done bool) {
 		done, err = p.pool.Do(p.key, cmd)
@@ -97,8 +97,8 @@ func holdWrites(release <-chan struct{}) fakebmc.Fault {
 	}
 }
 
-func TestOnlyNewsWakesTheHost(t *testing.T) {
-	p := newPooled(t, nil)
+func TestOnlyAChangeWakesTheHost(t *testing.T) {
+	p := newPoolFixture(t, nil)
 	p.interval = time.Millisecond
 	assert.Equal(t, "Off", p.awaitObservation().System.PowerState)
 	p.await(func() bool { return len(p.Requests()) > 20 })
@@ -106,14 +106,14 @@ func TestOnlyNewsWakesTheHost(t *testing.T) {
 }
 
 func TestAResetIsFollowedByAProbe(t *testing.T) {
-	p := newPooled(t, nil)
+	p := newPoolFixture(t, nil)
 	p.awaitObservation()
 	require.NoError(t, p.awaitOutcome(command("on", (*Client).PowerOn)))
 	p.await(func() bool { return p.observe().System.PowerState == "On" })
 }
 
 func TestACommandThatIsNoLongerAllowedWritesNothing(t *testing.T) {
-	p := newPooled(t, nil)
+	p := newPoolFixture(t, nil)
 	p.awaitObservation()
 	released := errors.New("released")
 	cmd := command("on", (*Client).PowerOn)
@@ -124,7 +124,7 @@ func TestACommandThatIsNoLongerAllowedWritesNothing(t *testing.T) {
 }
 
 func TestAFailedCommandCountsAsAProbeAndIsNotHammered(t *testing.T) {
-	p := newPooled(t, nil)
+	p := newPoolFixture(t, nil)
 	p.awaitObservation()
 	p.SetFault(fakebmc.Status(http.StatusServiceUnavailable))
 	cmd := command("on", (*Client).PowerOn)
@@ -139,7 +139,7 @@ func TestAFailedCommandCountsAsAProbeAndIsNotHammered(t *testing.T) {
 }
 
 func TestRefusedCredentialsAreNotTriedAgainUntilTheSecretChanges(t *testing.T) {
-	p := newPooled(t, fakebmc.Status(http.StatusUnauthorized))
+	p := newPoolFixture(t, fakebmc.Status(http.StatusUnauthorized))
 	p.awaitObservation()
 	cmd := command("on", (*Client).PowerOn)
 	requireReason(t, p.awaitOutcome(cmd), infrav1.RedfishConnectionFailedReason)
@@ -165,7 +165,7 @@ func TestAKubernetesOutageNeedsNoOperator(t *testing.T) {
 		"the Secret cannot be read": {down, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := newPooled(t, nil)
+			p := newPoolFixture(t, nil)
 			p.pool.secrets = tc.secrets
 			failure := p.awaitObservation().Err
 			requireReason(t, failure, infrav1.MissingCredentialsReason)
@@ -175,7 +175,7 @@ func TestAKubernetesOutageNeedsNoOperator(t *testing.T) {
 }
 
 func TestANewTargetDoesNotWaitForAHungProbe(t *testing.T) {
-	p := newPooled(t, fakebmc.Hang)
+	p := newPoolFixture(t, fakebmc.Hang)
 	assert.Nil(t, p.observe())
 	p.await(func() bool { return len(p.Requests()) == 1 })
 	p.SetFault(nil)
@@ -185,7 +185,7 @@ func TestANewTargetDoesNotWaitForAHungProbe(t *testing.T) {
 
 func TestAReplacedCommandCannotUndoItsSuccessor(t *testing.T) {
 	release := make(chan struct{})
-	p := newPooled(t, holdWrites(release))
+	p := newPoolFixture(t, holdWrites(release))
 	p.awaitObservation()
 	answer := make(chan error, 1)
 	_, _ = p.pool.Do(p.key, command("on", func(c *Client, ctx context.Context) error {
@@ -204,7 +204,7 @@ func TestAReplacedCommandCannotUndoItsSuccessor(t *testing.T) {
 
 func TestAWriteInFlightHoldsUpOnlyItsOwnBMC(t *testing.T) {
 	release := make(chan struct{})
-	p := newPooled(t, holdWrites(release))
+	p := newPoolFixture(t, holdWrites(release))
 	p.awaitObservation()
 	cmd := command("on", (*Client).PowerOn)
 	_, _ = p.pool.Do(p.key, cmd)
@@ -221,7 +221,7 @@ func TestAWriteInFlightHoldsUpOnlyItsOwnBMC(t *testing.T) {
 	close(release)
 	require.NoError(t, p.awaitOutcome(cmd))
 	done, err = p.pool.writes.Acquire(t.Context(), p.listener.URL)
-	require.NoError(t, err, "the write has given up its turn")
+	require.NoError(t, err, "the write has released its slot")
 	done()
 }
 
@@ -233,10 +233,10 @@ func TestProbeDelay(t *testing.T) {
 	}{
 		"healthy, with jitter": {nil, 0, 90 * time.Second},
 		"unreachable":          {&Error{Reason: infrav1.BMCUnreachableReason}, 9, 15 * time.Second},
-		"refused credentials":  {&Error{Reason: infrav1.RedfishConnectionFailedReason, refusal: refusal{status: http.StatusUnauthorized}}, 1, 6 * time.Minute},
+		"refused credentials":  {&Error{Reason: infrav1.RedfishConnectionFailedReason, errorResponse: errorResponse{status: http.StatusUnauthorized}}, 1, 6 * time.Minute},
 		"not authorized":       {&Error{Reason: infrav1.CredentialsNotAuthorizedReason}, 1, 5 * time.Minute},
 		"TLS conflict":         {&Error{Reason: infrav1.InsecureCABundleConflictReason}, 1, 5 * time.Minute},
-		"lasting busy":         {&Error{Reason: infrav1.RedfishQueryFailedReason, refusal: refusal{busy: true}}, 500, 15 * time.Second},
+		"lasting busy":         {&Error{Reason: infrav1.RedfishQueryFailedReason, errorResponse: errorResponse{busy: true}}, 500, 15 * time.Second},
 		"first other fault":    {&Error{Reason: infrav1.RedfishQueryFailedReason}, 1, 5 * time.Second},
 		"third other fault":    {&Error{Reason: infrav1.MissingCredentialsReason}, 3, 20 * time.Second},
 		"lasting other fault":  {&Error{Reason: infrav1.RedfishQueryFailedReason}, 500, 30 * time.Minute},

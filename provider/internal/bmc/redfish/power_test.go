@@ -15,12 +15,12 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 )
 
-func refusingType(resetType string, status int) fakebmc.Fault {
-	return refusingWrites(func(body string) int { return map[bool]int{true: status}[strings.Contains(body, `"`+resetType+`"`)] })
+func rejectingType(resetType string, status int) fakebmc.Fault {
+	return rejectingWrites(func(body string) int { return map[bool]int{true: status}[strings.Contains(body, `"`+resetType+`"`)] })
 }
 
 func TestForceOffWaitsUntilOffIsSeen(t *testing.T) {
-	simulate(t, running(quirky(fakebmc.PowerLag)), func(t *testing.T, r *rig) {
+	simulate(t, running(quirky(fakebmc.PowerLag)), func(t *testing.T, r *fixture) {
 		start := time.Now()
 		require.NoError(t, r.client().ForceOff(t.Context()))
 		assert.GreaterOrEqual(t, time.Since(start), fakebmc.DefaultLag)
@@ -30,7 +30,7 @@ func TestForceOffWaitsUntilOffIsSeen(t *testing.T) {
 }
 
 func TestAPowerDownIsNotDoneIfTheServerThatIsOffIsAnother(t *testing.T) {
-	simulate(t, running(quirky()), func(t *testing.T, r *rig) {
+	simulate(t, running(quirky()), func(t *testing.T, r *fixture) {
 		c, another := r.client(), errors.New("another server")
 		c.guard = func(context.Context, *Client, bool) error { return map[bool]error{false: another}[r.PoweredOn()] }
 		assert.ErrorIs(t, c.PowerDown(t.Context(), time.Now().Add(GracePeriod)), another)
@@ -42,15 +42,15 @@ func TestAPowerOffThatIsNeverSeenFails(t *testing.T) {
 		"still On":      always(http.StatusNoContent),
 		"still unknown": editing(`"PowerState":"Off"`, `"PowerState":null`),
 	} {
-		simulate(t, running(quirky()), func(t *testing.T, r *rig) {
+		simulate(t, running(quirky()), func(t *testing.T, r *fixture) {
 			r.SetFault(fault)
 			assert.Contains(t, requireReason(t, r.client().ForceOff(t.Context()), infrav1.RedfishQueryFailedReason), shown)
 		})
 	}
 }
 
-func TestARefusalOfWhatHasComeAboutIsNoError(t *testing.T) {
-	simulate(t, running(quirky(fakebmc.PowerLag, fakebmc.PowerConflict)), func(t *testing.T, r *rig) {
+func TestARejectedResetIsNoErrorOnceTheStateIsReached(t *testing.T) {
+	simulate(t, running(quirky(fakebmc.PowerLag, fakebmc.PowerConflict)), func(t *testing.T, r *fixture) {
 		r.CutPower()
 		require.NoError(t, r.client().ForceOff(t.Context()))
 		assert.NotEmpty(t, r.Writes())
@@ -68,12 +68,12 @@ func TestPowerOn(t *testing.T) {
 		"a passing 400":      {quirky(), failingOnce(http.StatusBadRequest), []string{"On"}},
 		"a passing 500":      {quirky(), failingOnce(http.StatusInternalServerError), []string{"On"}},
 		"ForceOn, unlisted":  {quirky(fakebmc.ForceOnOnly), unlisted, []string{"ForceOn"}},
-		"no reason is given": {quirky(fakebmc.ForceOnOnly), both(unlisted, refusingType("On", http.StatusBadRequest)), []string{"ForceOn"}},
+		"no reason is given": {quirky(fakebmc.ForceOnOnly), both(unlisted, rejectingType("On", http.StatusBadRequest)), []string{"ForceOn"}},
 		"a list with no way": {quirky(), editing(`["On",`, "["), []string{"On"}},
 		"paused":             {quirky(), editing(`:"Off"`, `:"Paused"`), nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			simulate(t, tc.config, func(t *testing.T, r *rig) {
+			simulate(t, tc.config, func(t *testing.T, r *fixture) {
 				r.SetFault(tc.fault)
 				require.NoError(t, r.client().PowerOn(t.Context()))
 				assert.Equal(t, tc.resets, r.Resets())
@@ -83,7 +83,7 @@ func TestPowerOn(t *testing.T) {
 }
 
 func TestPowerOnWaitsForAPowerOffToEnd(t *testing.T) {
-	simulate(t, running(quirky(fakebmc.PowerLag)), func(t *testing.T, r *rig) {
+	simulate(t, running(quirky(fakebmc.PowerLag)), func(t *testing.T, r *fixture) {
 		r.CutPower()
 		start := time.Now()
 		time.Sleep(fakebmc.DefaultLag / 2)
@@ -99,11 +99,11 @@ func TestTheButtonIsNeverPressedBlindly(t *testing.T) {
 		presses int
 	}{
 		"in an unknown state":    {editing(`"PowerState":"Off"`, `"PowerState":"Unknown"`), 0},
-		"if On is merely failed": {both(editing(`["Push`, `["On","Push`), refusingType("On", http.StatusBadRequest)), 0},
+		"if On is merely failed": {both(editing(`["Push`, `["On","Push`), rejectingType("On", http.StatusBadRequest)), 0},
 		"again after a fault":    {always(http.StatusInternalServerError), 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			simulate(t, quirky(fakebmc.PowerButton), func(t *testing.T, r *rig) {
+			simulate(t, quirky(fakebmc.PowerButton), func(t *testing.T, r *fixture) {
 				r.SetFault(tc.fault)
 				requireReason(t, r.client().PowerOn(t.Context()), infrav1.RedfishQueryFailedReason)
 				presses := 0
@@ -127,16 +127,16 @@ func TestShutdown(t *testing.T) {
 		"the OS obeys":            {false, nil, time.Minute, 0, []string{graceful}},
 		"the OS hangs":            {true, nil, time.Minute, time.Minute, []string{graceful, forced}},
 		"the time is up":          {false, nil, -time.Second, 0, []string{forced}},
-		"the BMC cannot ask":      {false, refusingType(graceful, http.StatusNotImplemented), time.Minute, 0, []string{forced}},
+		"the BMC cannot ask":      {false, rejectingType(graceful, http.StatusNotImplemented), time.Minute, 0, []string{forced}},
 		"two values run together": {false, editing(graceful, graceful+"GracefulRestart"), time.Minute, 0, []string{graceful}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			simulate(t, fakebmc.Config{PoweredOn: true, IgnoresPowerButton: tc.deaf}, func(t *testing.T, r *rig) {
+			simulate(t, fakebmc.Config{PoweredOn: true, IgnoresPowerButton: tc.deaf}, func(t *testing.T, r *fixture) {
 				r.SetFault(tc.fault)
 				start := time.Now()
 				require.NoError(t, r.client().Shutdown(t.Context(), start.Add(tc.grace)))
 				assert.Equal(t, tc.resets, r.Resets())
-				assert.WithinDuration(t, start.Add(tc.took), time.Now(), longestPause)
+				assert.WithinDuration(t, start.Add(tc.took), time.Now(), maxPause)
 			})
 		})
 	}

@@ -31,9 +31,9 @@ func TestWhatAServerLacksIsNamedBeforeAnyWrite(t *testing.T) {
 		})
 	}
 	for name, tc := range map[string]struct {
-		quirk fakebmc.Quirk
-		fault fakebmc.Fault
-		lacks []string
+		quirk   fakebmc.Quirk
+		fault   fakebmc.Fault
+		missing []string
 	}{
 		"Pxe is not listed":      {"", noPxe, []string{pxe}},
 		"no Boot":                {"", noBoot, []string{pxe}},
@@ -60,20 +60,20 @@ func TestWhatAServerLacksIsNamedBeforeAnyWrite(t *testing.T) {
 		"only a button":         {fakebmc.ActionInfo, info(`"PushPowerButton"`), nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			simulate(t, running(quirky(tc.quirk)), func(t *testing.T, r *rig) {
+			simulate(t, running(quirky(tc.quirk)), func(t *testing.T, r *fixture) {
 				r.SetFault(tc.fault)
 				system, err := r.client().probe(t.Context())
 				require.NoError(t, err)
 				assert.Equal(t, "SN1", system.Details.SerialNumber, "the server is still known")
 				err = r.client().CheckNetworkBoot(t.Context())
 				assert.Empty(t, r.Writes())
-				if tc.lacks == nil {
+				if tc.missing == nil {
 					assert.Empty(t, system.NetworkBootProblem)
 					require.NoError(t, err)
 					return
 				}
 				assert.Equal(t, system.NetworkBootProblem, requireReason(t, err, infrav1.RedfishQueryFailedReason))
-				for _, lack := range tc.lacks {
+				for _, lack := range tc.missing {
 					assert.Contains(t, system.NetworkBootProblem, lack)
 				}
 			})
@@ -81,9 +81,9 @@ func TestWhatAServerLacksIsNamedBeforeAnyWrite(t *testing.T) {
 	}
 }
 
-func TestNoQuirkMakesAServerUnbootable(t *testing.T) {
+func TestNoQuirkFailsTheNetworkBootCheck(t *testing.T) {
 	for _, quirk := range fakebmc.Quirks() {
-		simulate(t, quirky(quirk), func(t *testing.T, r *rig) {
+		simulate(t, quirky(quirk), func(t *testing.T, r *fixture) {
 			r.conn.Address += fakebmc.SystemPath
 			assert.NoError(t, r.client().CheckNetworkBoot(t.Context()), quirk)
 		})
@@ -92,7 +92,7 @@ func TestNoQuirkMakesAServerUnbootable(t *testing.T) {
 
 func TestAServerThatCannotBeBootedCanStillBeShutDown(t *testing.T) {
 	for name, fault := range map[string]fakebmc.Fault{"Pxe": noPxe, "Boot": noBoot, "reset": noReset, "power state": noPowerState} {
-		simulate(t, running(quirky()), func(t *testing.T, r *rig) {
+		simulate(t, running(quirky()), func(t *testing.T, r *fixture) {
 			r.SetFault(fault)
 			err := r.client().Shutdown(t.Context(), time.Now().Add(time.Minute))
 			assert.Equal(t, name == "power state", err != nil, "without %s: %v", name, err)
@@ -101,8 +101,8 @@ func TestAServerThatCannotBeBootedCanStillBeShutDown(t *testing.T) {
 	}
 }
 
-func TestAnUnbootableServerIsProbedSoonAndThenLessOften(t *testing.T) {
-	simulatePool(t, quirky(), noPowerState, func(t *testing.T, p *pooled) {
+func TestAServerThatCannotBeBootedIsProbedSoonAndThenLessOften(t *testing.T) {
+	simulatePool(t, quirky(), noPowerState, func(t *testing.T, p *poolFixture) {
 		require.NotEmpty(t, p.after(0).System.NetworkBootProblem)
 		p.SetFault(nil)
 		assert.Empty(t, p.after(firstBackoff).System.NetworkBootProblem)

@@ -73,12 +73,12 @@ func (p Proxy) String() string {
 	return p.scheme + "://" + p.address
 }
 
-// carry sends all of network's requests for the BMC at origin through the proxy.
+// configure sends all of network's requests for the BMC at origin through the proxy.
 //
-// net/http would check an https proxy with the BMC's TLS settings, which whoever
-// edits a host can weaken. So it is told of a plain proxy, and gets a connection
-// that is already encrypted.
-func (p Proxy) carry(network *http.Transport, dial dialFunc, origin string) {
+// net/http would verify an https proxy with the BMC's TLS settings, which whoever
+// edits a host can weaken. So it is given an http proxy, and a connection that is
+// already encrypted.
+func (p Proxy) configure(network *http.Transport, dial dialFunc, origin string) {
 	network.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: p.address, User: p.login()})
 	network.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		conn, err := p.connect(ctx, dial)

@@ -25,23 +25,23 @@ const proxyPassword = "s3same"
 // recordingProxy takes every request to one BMC, whatever name it is for.
 type recordingProxy struct {
 	*httptest.Server
-	// refusal, unless zero, is the status with which it answers.
-	refusal int
+	// status, unless zero, is the one with which it answers.
+	status int
 
 	mu   sync.Mutex
 	seen []*http.Request
 }
 
-// behindProxy gives the rig a proxy, and its BMC a name that only the proxy knows.
-func (r *rig) behindProxy(scheme string) *recordingProxy {
+// behindProxy gives the fixture a proxy, and its BMC a name that only the proxy knows.
+func (r *fixture) behindProxy(scheme string) *recordingProxy {
 	p := &recordingProxy{}
 	p.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		p.mu.Lock()
 		p.seen = append(p.seen, req)
 		p.mu.Unlock()
 		switch {
-		case p.refusal != 0:
-			w.WriteHeader(p.refusal)
+		case p.status != 0:
+			w.WriteHeader(p.status)
 		case req.Method == http.MethodConnect:
 			tunnel(r.t, w, r.listener.Listener.Addr().String())
 		default:
@@ -127,7 +127,7 @@ func TestAProxyCarriesAllTraffic(t *testing.T) {
 	for _, scheme := range []string{"http", "https"} {
 		for address, host := range map[string]string{"https://bmc1.lab": "bmc1.lab:443", "http://bmc1.lab": "bmc1.lab"} {
 			t.Run(scheme+" to "+address, func(t *testing.T) {
-				r := newRig(t, fakebmc.Config{}, nil)
+				r := newFixture(t, fakebmc.Config{}, nil)
 				proxy := r.behindProxy(scheme)
 				r.conn.Address = address
 				require.NoError(t, r.client().PowerOn(t.Context()))
@@ -148,7 +148,7 @@ func TestAProxyCarriesAllTraffic(t *testing.T) {
 }
 
 func TestAHostCannotWeakenTheCheckOfTheProxy(t *testing.T) {
-	r := newRig(t, fakebmc.Config{}, nil)
+	r := newFixture(t, fakebmc.Config{}, nil)
 	proxy := r.behindProxy("https")
 	r.proxy.roots = nil
 	require.True(t, r.conn.InsecureSkipVerify)
@@ -161,7 +161,7 @@ func TestAFaultOfTheProxyIsNotTheBMCs(t *testing.T) {
 	const network, connection = infrav1.BMCUnreachableReason, infrav1.RedfishConnectionFailedReason
 	for name, tc := range map[string]struct {
 		scheme          string
-		refusal         int
+		status          int
 		reason, message string
 	}{
 		"wrong login":          {"https", http.StatusProxyAuthRequired, connection, "password in the manager's --bmc-proxy"},
@@ -172,10 +172,10 @@ func TestAFaultOfTheProxyIsNotTheBMCs(t *testing.T) {
 		"down":                 {"https", 0, network, "Check the proxy"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, fakebmc.Config{}, nil)
+			r := newFixture(t, fakebmc.Config{}, nil)
 			proxy := r.behindProxy("http")
 			r.conn.Address = tc.scheme + "://bmc1.lab"
-			if proxy.refusal = tc.refusal; tc.refusal == 0 {
+			if proxy.status = tc.status; tc.status == 0 {
 				proxy.Close()
 			}
 			_, err := r.client().probe(t.Context())

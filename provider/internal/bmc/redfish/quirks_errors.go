@@ -11,11 +11,11 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
 
-// longestRetryAfter bounds the pause for which a BMC can ask.
-const longestRetryAfter = 5 * time.Minute
+// maxRetryAfter bounds the pause for which a BMC can ask.
+const maxRetryAfter = 5 * time.Minute
 
-// refusal is what a BMC's answer says about the next try.
-type refusal struct {
+// errorResponse is what an error response of a BMC says about a retry.
+type errorResponse struct {
 	// status is the HTTP status of the BMC's answer, or zero if it gave none.
 	status int
 	// busy means that the same request may work soon.
@@ -24,13 +24,14 @@ type refusal struct {
 	unsupported bool
 	// precondition means that it may with another If-Match.
 	precondition bool
-	// unseen means that the BMC accepted a write, and shows no sign of it.
-	unseen     bool
-	retryAfter time.Duration
+	// unconfirmed means that the BMC accepted a write, but does not report its effect.
+	unconfirmed bool
+	retryAfter  time.Duration
 }
 
-// Message IDs are sentences in camel case, both in the standard's registry and
-// in those of vendors, and the same few words recur in all of them.
+// Message IDs are sentences in camel case, and the same few words recur in the
+// standard's registry and in those of vendors. gofish's common.Error finds IDs
+// only under "error", but BMCs also put them at the top or on a property.
 var (
 	messageID         = regexp.MustCompile(`"(?i:MessageId|code)"\s*:\s*"([\w.]+)"`)
 	busyWords         = regexp.MustCompile(`InUse|InStandby|Busy|Temporar|NotReady|InProgress|ShuttingDown|During|POST`)
@@ -38,13 +39,13 @@ var (
 	preconditionWords = regexp.MustCompile(`Precondition|(?i:etag)`)
 )
 
-func readRefusal(resp *http.Response, body []byte) refusal {
+func parseErrorResponse(resp *http.Response, body []byte) errorResponse {
 	ids := messageID.FindAllSubmatch(body, maxMembers)
 	says := func(words *regexp.Regexp, statuses ...int) bool {
 		return slices.Contains(statuses, resp.StatusCode) || slices.ContainsFunc(ids, func(id [][]byte) bool { return words.Match(id[1]) })
 	}
-	r := refusal{status: resp.StatusCode}
-	// To try a login again would hasten a lockout.
+	r := errorResponse{status: resp.StatusCode}
+	// A failed login is never retried, because that would lock the account sooner.
 	if r.status == http.StatusUnauthorized {
 		return r
 	}
@@ -53,7 +54,7 @@ func readRefusal(resp *http.Response, body []byte) refusal {
 	r.unsupported = says(unsupportedWords, http.StatusNotImplemented)
 	r.precondition = says(preconditionWords, http.StatusPreconditionFailed, http.StatusPreconditionRequired)
 	if r.status > http.StatusNotImplemented {
-		// That is an outage, which has a pace of its own.
+		// These statuses mean an outage, which has its own retry interval.
 		r.busy = false
 	}
 	return r
@@ -62,29 +63,29 @@ func readRefusal(resp *http.Response, body []byte) refusal {
 // parseRetryAfter reads seconds or a date, and returns zero for anything else.
 func parseRetryAfter(text string) time.Duration {
 	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
-		return min(max(time.Duration(seconds)*time.Second, firstPause), longestRetryAfter)
+		return min(max(time.Duration(seconds)*time.Second, firstPause), maxRetryAfter)
 	}
 	if date, err := http.ParseTime(text); err == nil {
-		return min(max(time.Until(date), firstPause), longestRetryAfter)
+		return min(max(time.Until(date), firstPause), maxRetryAfter)
 	}
 	return 0
 }
 
-// refusalOf returns the zero value for an error that is no answer of a BMC.
-func refusalOf(err error) refusal {
+// responseOf returns the zero value if err did not come from a response of a BMC.
+func responseOf(err error) errorResponse {
 	if failure, ok := errors.AsType[*Error](err); ok {
-		return failure.refusal
+		return failure.errorResponse
 	}
-	return refusal{}
+	return errorResponse{}
 }
 
 // hasStatus reports whether err is an answer with one of the statuses.
 func hasStatus(err error, statuses ...int) bool {
-	return slices.Contains(statuses, refusalOf(err).status)
+	return slices.Contains(statuses, responseOf(err).status)
 }
 
-// isRejected reports whether the BMC understood who was asking and turned down
-// this one request, so that another form of it may work.
+// isRejected reports whether the BMC accepted the login and rejected this one
+// request, so that another variant of it may work.
 func isRejected(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
 	return ok && failure.status != 0 && failure.Reason == infrav1.RedfishQueryFailedReason
@@ -96,25 +97,25 @@ func isForbidden(err error) bool {
 	return ok && failure.status == http.StatusForbidden
 }
 
-// refusedForm reports whether the BMC, being neither busy nor broken, objects
-// to the request itself.
-func refusedForm(err error) bool {
-	r := refusalOf(err)
+// isInvalidRequest reports whether the BMC rejected the request for its content,
+// and not because it is busy or broken.
+func isInvalidRequest(err error) bool {
+	r := responseOf(err)
 	return isRejected(err) && !r.busy && r.status >= http.StatusBadRequest && r.status != http.StatusInternalServerError
 }
 
-// ineffective is the error of a write that was accepted, and came to nothing.
-func ineffective(format string, args ...any) *Error {
+// noEffect returns the error of a write that was accepted and changed nothing.
+func noEffect(format string, args ...any) *Error {
 	failure := queryFailed(format, args...)
 	failure.status = http.StatusOK
 	return failure
 }
 
-func isIneffective(err error) bool { return hasStatus(err, http.StatusOK) }
+func hadNoEffect(err error) bool { return hasStatus(err, http.StatusOK) }
 
-// dispensable reports whether work can go on without the resource that gave
-// err. It cannot after a refused login, or a link to another origin.
-func dispensable(err error) bool {
+// isIgnorable reports whether work can go on without the resource that gave err.
+// It cannot after a failed login, or a link to another origin.
+func isIgnorable(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
 	return ok && (failure.Reason != infrav1.RedfishConnectionFailedReason || isForbidden(err))
 }

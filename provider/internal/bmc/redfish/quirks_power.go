@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// busyWait covers BMCs that refuse a write for some time after a change of power.
-	busyWait = 40 * time.Second
-	// resetAttempts bounds the tries of a reset whose refusal gives no reason.
-	resetAttempts = 8
+	// busyTimeout covers BMCs that reject a write for some time after a change of power.
+	busyTimeout = 40 * time.Second
+	// maxResetAttempts bounds the tries of a reset that is rejected without a reason.
+	maxResetAttempts = 8
 
 	button = redfish.PushPowerButtonResetType
 )
@@ -30,16 +30,16 @@ type resetAction struct {
 // resetList has the reset types that a BMC lists.
 type resetList []redfish.ResetType
 
-// has looks only at the start of each value, since one firmware runs two together.
+// has compares only the start of each value, because one firmware joins two values into one string.
 func (r resetList) has(resetType redfish.ResetType) bool {
 	return slices.ContainsFunc(r, func(value redfish.ResetType) bool {
 		return strings.HasPrefix(strings.ToLower(string(value)), strings.ToLower(string(resetType)))
 	})
 }
 
-// powerChange is a purpose for which a server is reset.
+// powerChange is a change of power state, and the reset types that can make it.
 type powerChange struct {
-	// types serve the purpose, the best first.
+	// types are in order of preference.
 	types []redfish.ResetType
 	// done are the states in which there is nothing to send. The first is the goal.
 	done []redfish.PowerState
@@ -67,10 +67,10 @@ func (p powerChange) isDone(system *computerSystem) bool {
 }
 
 // reset sends a reset unless the server is in the wanted state or on its way
-// there. A BMC may refuse one because that has just come about, or because it is
-// still busy with the last, so a refusal leads to another look and another try.
+// there. A BMC may reject a reset because the state has just been reached, or
+// because it is busy with the last one, so the state is read again before a retry.
 func (c *Client) reset(ctx context.Context, change powerChange) error {
-	system, err := c.systemOnceStarted(ctx)
+	system, err := c.settledSystem(ctx)
 	if err != nil || change.isDone(system) {
 		return err
 	}
@@ -78,29 +78,29 @@ func (c *Client) reset(ctx context.Context, change powerChange) error {
 	if err != nil {
 		return err
 	}
-	refusals, unlisted := 0, len(system.Actions.Reset.Allowed) == 0 && system.Actions.Reset.Info == ""
-	return whileBusy(ctx, busyWait, func() (again bool, err error) {
-		if system, err = c.awaitReadiness(ctx, system, change, types[0]); err != nil || change.isDone(system) {
+	rejections, unlisted := 0, len(system.Actions.Reset.Allowed) == 0 && system.Actions.Reset.Info == ""
+	return retryWhileBusy(ctx, func() (again bool, err error) {
+		if system, err = c.awaitResettable(ctx, system, change, types[0]); err != nil || change.isDone(system) {
 			return false, err
 		}
 		err = c.sendReset(ctx, system, change, types[0])
 		system = nil
-		switch refusal := refusalOf(err); {
-		case refusal.busy:
+		switch answer := responseOf(err); {
+		case answer.busy:
 			return true, err
-		case refusal.unsupported:
+		case answer.unsupported:
 			types = types[1:]
 			return len(types) > 0, err
-		case types[0] == button && !refusedForm(err):
-			// The press may have happened all the same.
+		case types[0] == button && !isInvalidRequest(err):
+			// The button may have been pressed despite the error, and a second press would undo it.
 			return false, err
 		}
-		refusals++
-		// A BMC that lists nothing may know a power-on only by its other name.
-		if unlisted && change.starts() && refusals == resetAttempts/2 && len(types) > 1 && refusedForm(err) {
+		rejections++
+		// A BMC that lists no reset types may have ForceOn in place of On.
+		if unlisted && change.starts() && rejections == maxResetAttempts/2 && len(types) > 1 && isInvalidRequest(err) {
 			types = types[1:]
 		}
-		return hasStatus(err, http.StatusBadRequest, http.StatusInternalServerError) && refusals < resetAttempts, err
+		return hasStatus(err, http.StatusBadRequest, http.StatusInternalServerError) && rejections < maxResetAttempts, err
 	})
 }
 
@@ -141,7 +141,7 @@ func (c *Client) allowedResets(ctx context.Context, action resetAction, wanted .
 			AllowableValues resetList
 		}
 	}
-	if _, err := c.get(ctx, string(action.Info), &info); err != nil && !dispensable(err) {
+	if _, err := c.get(ctx, string(action.Info), &info); err != nil && !isIgnorable(err) {
 		return nil, err
 	}
 	for _, parameter := range info.Parameters {
@@ -152,15 +152,15 @@ func (c *Client) allowedResets(ctx context.Context, action resetAction, wanted .
 	return allowed, nil
 }
 
-// awaitReadiness returns the system in a state in which the reset does what it
-// should. last is the system as it was just read, or nil.
-func (c *Client) awaitReadiness(ctx context.Context, last *computerSystem, change powerChange, resetType redfish.ResetType) (*computerSystem, error) {
+// awaitResettable waits for a power state in which the reset has the intended
+// effect. last is the system as it was just read, or nil.
+func (c *Client) awaitResettable(ctx context.Context, last *computerSystem, change powerChange, resetType redfish.ResetType) (*computerSystem, error) {
 	ready := func(system *computerSystem) bool {
 		state := system.PowerState
 		if resetType == button {
-			return change.isDone(system) || !c.memory.expected.open() && (state == redfish.OnPowerState || state == redfish.OffPowerState)
+			return change.isDone(system) || !c.cache.pendingPower.active() && (state == redfish.OnPowerState || state == redfish.OffPowerState)
 		}
-		// A power-on that overtakes a power-off is lost.
+		// A power-on that is sent during a power-off is lost.
 		return !change.starts() || state != redfish.PoweringOffPowerState
 	}
 	if last != nil && ready(last) {
@@ -173,25 +173,54 @@ func (c *Client) awaitReadiness(ctx context.Context, last *computerSystem, chang
 	return system, err
 }
 
+// sendReset replaces gofish's Reset, which works only on a system that gofish has
+// decoded, will not send a type that the BMC's list omits or misspells, and
+// returns nil for a 202 without saying where the task is.
 func (c *Client) sendReset(ctx context.Context, system *computerSystem, change powerChange, resetType redfish.ResetType) error {
 	target := cmp.Or(string(system.Actions.Reset.Target), strings.TrimRight(c.systemPath, "/")+"/Actions/ComputerSystem.Reset")
-	t, err := c.write(ctx, http.MethodPost, target, system.version, map[string]redfish.ResetType{"ResetType": resetType})
+	t, err := c.write(ctx, http.MethodPost, target, system.ref, map[string]redfish.ResetType{"ResetType": resetType})
 	if _, fault := errors.AsType[*Error](err); err != nil && !fault {
 		return err
 	}
 	c.sentReset(string(resetType), err)
-	if err == nil || resetType == button && !refusedForm(err) && !refusalOf(err).busy {
-		c.memory.expected = expectation{state: change.done[0], until: time.Now().Add(powerLag)}
+	if err == nil || resetType == button && !isInvalidRequest(err) && !responseOf(err).busy {
+		c.cache.pendingPower = pendingPower{state: change.done[0], until: time.Now().Add(powerLag)}
 	}
 	if err != nil {
 		return err
 	}
-	_, err = c.follow(ctx, t, func() (bool, error) {
+	_, err = c.awaitTask(ctx, t, func() (bool, error) {
 		system, err := c.system(ctx)
 		return err == nil && change.isDone(system), err
 	})
 	if isRejected(err) {
-		c.memory.expected = expectation{}
+		c.cache.pendingPower = pendingPower{}
 	}
 	return err
+}
+
+// powerLag is how long a BMC may take to show that the power has changed.
+const powerLag = time.Minute
+
+// pendingPower is the power state that a reset has asked for, and that the BMC has
+// not reported yet. Until it does, the state that it reports may be stale.
+type pendingPower struct {
+	state redfish.PowerState
+	until time.Time
+}
+
+func (p *pendingPower) active() bool { return time.Now().Before(p.until) }
+
+func (p *pendingPower) observe(state redfish.PowerState) {
+	if state == p.state || state == redfish.PoweringOnPowerState && p.state == redfish.OnPowerState {
+		*p = pendingPower{}
+	}
+}
+
+// settledSystem reads the system, and waits out a stale Off after a power-on.
+// Acting on that Off would boot the server twice, or leave it running.
+func (c *Client) settledSystem(ctx context.Context) (*computerSystem, error) {
+	return c.awaitSystem(ctx, powerLag, func(*computerSystem) bool {
+		return c.cache.pendingPower.state != redfish.OnPowerState || !c.cache.pendingPower.active()
+	})
 }

@@ -17,7 +17,7 @@ func cycle(t *testing.T, quirks ...fakebmc.Quirk) {
 	t.Helper()
 	config := running(quirky(quirks...))
 	config.NICs = append(config.NICs, fakebmc.NIC{MAC: "52:54:00:00:00:0b"})
-	simulate(t, config, func(t *testing.T, r *rig) {
+	simulate(t, config, func(t *testing.T, r *fixture) {
 		if slices.Contains(quirks, fakebmc.GPUBoard) {
 			r.conn.Address += fakebmc.SystemPath
 		}

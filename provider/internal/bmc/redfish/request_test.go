@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,7 +15,7 @@ import (
 )
 
 func TestTheTagsThatWritesCarry(t *testing.T) {
-	simulate(t, quirky(), func(t *testing.T, r *rig) {
+	simulate(t, quirky(), func(t *testing.T, r *fixture) {
 		var sent []string
 		reads := 0
 		r.SetFault(both(func(w http.ResponseWriter, req *http.Request, bmc http.Handler) {
@@ -40,7 +41,7 @@ func TestTheTagsThatWritesCarry(t *testing.T) {
 }
 
 func TestTheSettingsObjectGetsItsOwnTag(t *testing.T) {
-	simulate(t, quirky(fakebmc.SettingsOnly, fakebmc.NeedsETag), func(t *testing.T, r *rig) {
+	simulate(t, quirky(fakebmc.SettingsOnly, fakebmc.NeedsETag), func(t *testing.T, r *fixture) {
 		require.NoError(t, r.client().SetNetworkBoot(t.Context()))
 		onSettings := slices.DeleteFunc(r.Writes(), func(w fakebmc.Request) bool { return w.Path == fakebmc.SystemPath })
 		assert.Len(t, onSettings, 1)
@@ -49,7 +50,7 @@ func TestTheSettingsObjectGetsItsOwnTag(t *testing.T) {
 
 func TestA403IsAboutTheAccountUnlessItNamesAReadOnlyProperty(t *testing.T) {
 	for messageID, works := range map[string]bool{"PropertyNotWritable": true, "InsufficientPrivilege": false} {
-		simulate(t, quirky(fakebmc.SettingsOnly), func(t *testing.T, r *rig) {
+		simulate(t, quirky(fakebmc.SettingsOnly), func(t *testing.T, r *fixture) {
 			r.SetFault(func(w http.ResponseWriter, req *http.Request, bmc http.Handler) {
 				if req.Method != http.MethodPatch || req.URL.Path != fakebmc.SystemPath {
 					bmc.ServeHTTP(w, req)
@@ -70,7 +71,7 @@ func TestA403IsAboutTheAccountUnlessItNamesAReadOnlyProperty(t *testing.T) {
 }
 
 func TestEachFailedTaskGivesTheSameMessage(t *testing.T) {
-	simulate(t, quirky(), func(t *testing.T, r *rig) {
+	simulate(t, quirky(), func(t *testing.T, r *fixture) {
 		messages := map[string]bool{}
 		for _, task := range []string{"/tasks/1", "/tasks/2"} {
 			r.SetFault(both(under(task, fakebmc.Status(http.StatusBadRequest)), located(task, always(http.StatusAccepted))))
@@ -78,4 +79,30 @@ func TestEachFailedTaskGivesTheSameMessage(t *testing.T) {
 		}
 		assert.Len(t, messages, 1)
 	})
+}
+
+func TestThePausesBetweenTheAttemptsOfARead(t *testing.T) {
+	for _, tc := range []struct {
+		status     int
+		retryAfter string
+		requests   int
+		paused     time.Duration
+	}{
+		{http.StatusTooManyRequests, "", maxAttempts, 3 * firstPause},
+		{http.StatusTooManyRequests, "3", maxAttempts, 6 * time.Second},
+		{http.StatusTooManyRequests, "60", 1, 0},
+		{http.StatusInternalServerError, "60", maxAttempts, 3 * firstPause},
+	} {
+		simulate(t, quirky(), func(t *testing.T, r *fixture) {
+			r.SetFault(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+				w.Header().Set("Retry-After", tc.retryAfter)
+				w.WriteHeader(tc.status)
+			})
+			start := time.Now() // On the simulated clock.
+			_, err := r.client().probe(t.Context())
+			assert.True(t, hasStatus(err, tc.status), err)
+			assert.Len(t, r.Requests(), tc.requests, tc)
+			assert.Equal(t, tc.paused, time.Since(start), tc)
+		})
+	}
 }

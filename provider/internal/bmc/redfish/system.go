@@ -3,6 +3,7 @@ package redfish
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/netip"
 
@@ -17,33 +18,41 @@ type System struct {
 	Details    infrav1.HardwareDetails
 	IPs        []netip.Addr
 	// NICsUnknown means that the BMC would not list the interfaces this time,
-	// so that Details.MACAddresses and IPs say nothing.
+	// so that Details.MACAddresses and IPs must be ignored.
 	NICsUnknown bool
 	// NetworkBootProblem says what the BMC lacks for a network boot, if anything.
 	NetworkBootProblem string
 }
 
+// IsOff reports whether the server was seen off. One that is changing state is not.
+func (s System) IsOff() bool { return s.PowerState == string(redfish.OffPowerState) }
+
 var powerStates = []redfish.PowerState{
 	redfish.OnPowerState, redfish.OffPowerState, redfish.PoweringOnPowerState, redfish.PoweringOffPowerState, redfish.PausedPowerState,
 }
 
-// computerSystem is the part of the Redfish resource that the provider uses.
-// Drafts of Redfish, which some BMCs still follow, had Power for PowerState and
-// the interfaces under Links.
-type computerSystem struct {
-	Manufacturer, Model, SerialNumber, SKU, UUID string
+// systemFields is gofish's ComputerSystem without its UnmarshalJSON, which fails
+// the whole resource on one mistyped property.
+type systemFields redfish.ComputerSystem
 
-	PowerState, Power  redfish.PowerState
-	Status             struct{ Health, HealthRollup, State string }
-	EthernetInterfaces link
-	Links              struct{ EthernetInterfaces link }
+// computerSystem adds the links and allowable values that gofish keeps private or drops.
+type computerSystem struct {
+	systemFields
 	Boot               bootProperty
+	EthernetInterfaces link
 	Settings           struct{ SettingsObject link } `json:"@Redfish.Settings"`
 	Actions            struct {
 		Reset resetAction `json:"#ComputerSystem.Reset"`
 	}
 
-	version *version
+	// Drafts of Redfish, which some BMCs still follow, had these.
+	Power redfish.PowerState
+	Links struct{ EthernetInterfaces link }
+
+	// These hide the fields of gofish's type in which a mistyped value stops decoding.
+	HostedServices, KeyManagement, RawData json.RawMessage
+
+	ref *resourceRef
 }
 
 // system reads the ComputerSystem afresh.
@@ -67,16 +76,16 @@ func (c *Client) system(ctx context.Context) (*computerSystem, error) {
 func (c *Client) readSystem(ctx context.Context, path string) (*computerSystem, error) {
 	system := &computerSystem{}
 	var err error
-	if system.version, err = c.get(ctx, path, system); err != nil {
+	if system.ref, err = c.get(ctx, path, system); err != nil {
 		return nil, err
 	}
-	system.PowerState = spelled(cmp.Or(system.PowerState, system.Power), powerStates...)
+	system.PowerState = canonical(cmp.Or(system.PowerState, system.Power), powerStates...)
 	if system.PowerState == "" && system.Actions.Reset.Target == "" {
 		return nil, queryFailed("%s on the BMC at %s has neither a power state nor a reset action. Point the address at a ComputerSystem",
-			c.transport.shownPath(path), c.transport.origin)
+			c.transport.sanitizePath(path), c.transport.origin)
 	}
 	c.systemPath = path
-	c.memory.expected.saw(system.PowerState)
+	c.cache.pendingPower.observe(system.PowerState)
 	return system, nil
 }
 
@@ -87,10 +96,10 @@ func (c *Client) probe(ctx context.Context) (System, error) {
 		return System{}, err
 	}
 	found := c.describe(system)
-	if server := [2]string{found.Details.SerialNumber, found.Details.UUID}; c.memory.server != server {
-		c.memory.nics, c.memory.server = nil, server
+	if server := [2]string{found.Details.SerialNumber, found.Details.UUID}; c.cache.server != server {
+		c.cache.nics, c.cache.server = nil, server
 	}
-	if found.NetworkBootProblem, err = c.unbootable(ctx, system); err != nil {
+	if found.NetworkBootProblem, err = c.networkBootProblem(ctx, system); err != nil {
 		return System{}, err
 	}
 	err = c.addInterfaces(ctx, system.interfaces(), &found)
@@ -101,22 +110,36 @@ func (s *computerSystem) interfaces() link {
 	return cmp.Or(s.EthernetInterfaces, s.Links.EthernetInterfaces)
 }
 
-// describe returns what the system says of itself, without its interfaces.
+// describe returns the state and identity of the system, without its interfaces.
 func (c *Client) describe(system *computerSystem) System {
-	shown := c.transport.shown
+	sanitize := c.transport.sanitize
 	return System{
-		PowerState: shown(string(system.PowerState)),
+		PowerState: sanitize(string(system.PowerState)),
 		Details: infrav1.HardwareDetails{
-			Manufacturer: shown(system.Manufacturer),
-			Model:        shown(system.Model),
-			SerialNumber: shown(system.SerialNumber),
-			UUID:         shown(system.UUID),
-			SKU:          shown(system.SKU),
+			Manufacturer: sanitize(system.Manufacturer),
+			Model:        sanitize(system.Model),
+			SerialNumber: sanitize(system.SerialNumber),
+			UUID:         sanitize(system.UUID),
+			SKU:          sanitize(system.SKU),
 			Status: infrav1.HardwareStatus{
-				Health:       shown(system.Status.Health),
-				HealthRollup: shown(system.Status.HealthRollup),
-				State:        shown(system.Status.State),
+				Health:       sanitize(string(system.Status.Health)),
+				HealthRollup: sanitize(string(system.Status.HealthRollup)),
+				State:        sanitize(string(system.Status.State)),
 			},
 		},
 	}
+}
+
+// Identify reads the server, and uses nothing from the cache.
+func (c *Client) Identify(ctx context.Context, withNICs bool) (System, error) {
+	system, err := c.system(ctx)
+	if err != nil {
+		return System{}, err
+	}
+	found := c.describe(system)
+	if withNICs {
+		c.cache.nics = nil
+		err = c.addInterfaces(ctx, system.interfaces(), &found)
+	}
+	return found, err
 }

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net/http"
-	"reflect"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -19,10 +19,10 @@ const (
 	// lockoutWait outlasts the five minutes for which BMCs lock an account, and
 	// which each further try would start again.
 	lockoutWait = 6 * time.Minute
-	// refusalRetry is only a safety net: a change of spec or Secret is seen at once.
-	refusalRetry   = 5 * time.Minute
-	firstBackoff   = 5 * time.Second
-	longestBackoff = 30 * time.Minute
+	// policyRetry is only a safety net: a change of spec or Secret is seen at once.
+	policyRetry  = 5 * time.Minute
+	firstBackoff = 5 * time.Second
+	maxBackoff   = 30 * time.Minute
 	// maxJitter is the share by which an interval may be cut, to spread a fleet's probes.
 	maxJitter = 0.1
 )
@@ -39,8 +39,8 @@ type worker struct {
 	target   Target
 	interval time.Duration
 	changed  func()
-	// memory belongs to the contact in progress, which uses it without the mutex.
-	memory *memory
+	// cache belongs to the running probe or command, which uses it without the mutex.
+	cache *hostCache
 
 	observation *Observation
 	// observedAt is zero when a probe is due at once.
@@ -48,14 +48,14 @@ type worker struct {
 	// changedAt is when the observation last differed from the one before.
 	changedAt time.Time
 	jitter    float64
-	// failures counts recent failed contacts.
+	// failures counts the recent probes and commands that failed.
 	failures int
 
-	// command is waiting, or running if commanding is true.
-	command    *Command
-	commanding bool
-	outcome    *outcome
-	// interrupt ends the probe or command in progress and voids its result.
+	// command is waiting, or running if commandRunning is true.
+	command        *Command
+	commandRunning bool
+	outcome        *outcome
+	// interrupt ends the probe or command in progress and discards its result.
 	interrupt context.CancelFunc
 }
 
@@ -68,28 +68,28 @@ type outcome struct {
 
 func (w *worker) started() bool { return w.changed != nil }
 
-func (w *worker) poke() {
+func (w *worker) notify() {
 	select {
 	case w.wake <- struct{}{}:
 	default:
 	}
 }
 
-// retarget forgets what was learned with another address or other credentials.
+// setTarget forgets what was learned with another address or other credentials.
 // A running command starts again with the new ones.
-func (w *worker) retarget(target Target) {
+func (w *worker) setTarget(target Target) {
 	w.interrupt()
 	if w.target.Connection.Address != target.Connection.Address {
-		w.memory = &memory{}
+		w.cache = &hostCache{}
 	}
 	w.target = target
 	w.observation, w.observedAt, w.failures = nil, time.Time{}, 0
 	w.dropStickyOutcome()
-	w.poke()
+	w.notify()
 }
 
 func (w *worker) abandon() {
-	if w.commanding {
+	if w.commandRunning {
 		w.interrupt()
 	}
 	w.command, w.outcome = nil, nil
@@ -107,10 +107,11 @@ func (w *worker) lockedOut() bool {
 	return w.failing() && w.observation.Err.status == http.StatusUnauthorized
 }
 
-// probeDelay is the time from the last contact to the next probe.
+// probeDelay is the time from the last observation to the next probe.
 func (w *worker) probeDelay() time.Duration {
 	if w.observation != nil && w.observation.System.NetworkBootProblem != "" {
-		// This doubles. What is lacking may be back soon, as a power state is after POST.
+		// The problem may pass soon, as a missing power state does after POST.
+		// Waiting for as long as it has lasted doubles the delay each time.
 		return min(max(w.observedAt.Sub(w.changedAt), firstBackoff), w.interval)
 	}
 	if !w.failing() {
@@ -123,18 +124,19 @@ func (w *worker) probeDelay() time.Duration {
 	case infrav1.BMCUnreachableReason:
 		return unreachableRetry
 	case infrav1.CredentialsNotAuthorizedReason, infrav1.InsecureCABundleConflictReason:
-		return refusalRetry
+		return policyRetry
 	}
-	delay := firstBackoff
-	for i := 1; i < w.failures && delay < longestBackoff; i++ {
-		delay *= 2
+	backoff := wait.Backoff{Duration: firstBackoff, Factor: 2, Cap: maxBackoff, Steps: w.failures - 1}
+	for backoff.Steps > 0 {
+		backoff.Step()
 	}
 	if failure := w.observation.Err; failure.busy {
-		return max(min(delay, unreachableRetry), failure.retryAfter)
+		return max(min(backoff.Duration, unreachableRetry), failure.retryAfter)
 	}
-	return min(delay, longestBackoff)
+	return backoff.Duration
 }
 
+// run does not use package wait, because a new command or target must cut the pause short.
 func (w *worker) run() {
 	for w.ctx.Err() == nil {
 		if idle := w.step(); idle > 0 {
@@ -165,15 +167,15 @@ func (w *worker) step() (idle time.Duration) {
 
 	ctx, cancel := context.WithCancel(w.ctx)
 	defer cancel()
-	w.interrupt, w.commanding = cancel, cmd != nil
-	conn, remembered := w.target.Connection, w.memory
+	w.interrupt, w.commandRunning = cancel, cmd != nil
+	conn, cache := w.target.Connection, w.cache
 
 	mu.Unlock()
-	system, outdated, err := w.contact(ctx, conn, remembered, cmd)
+	system, needsProbe, err := w.execute(ctx, conn, cache, cmd)
 	mu.Lock()
 
-	w.commanding = false
-	if outdated || cmd != nil && err == nil && w.failing() {
+	w.commandRunning = false
+	if needsProbe || cmd != nil && err == nil && w.failing() {
 		w.observedAt = time.Time{}
 	}
 	if ctx.Err() != nil {
@@ -207,7 +209,7 @@ func (w *worker) finish(err error) {
 
 func (w *worker) record(now *Observation) {
 	before := w.observation
-	now = now.steadied(before)
+	now = now.withStableMessage(before)
 	switch {
 	case now.Err != nil:
 		w.failures++
@@ -220,7 +222,7 @@ func (w *worker) record(now *Observation) {
 	}
 	w.observation, w.observedAt, w.jitter = now, time.Now(), maxJitter*rand.Float64()
 	if w.lockedOut() {
-		// The hosts of one BMC wait together. In turns they would keep a shared account locked.
+		// The hosts of one BMC wait together. If they took turns, they would keep a shared account locked.
 		for _, other := range w.pool.workers {
 			if other.lockedOut() && other.observation.Err.sameFault(now.Err) {
 				other.observedAt = w.observedAt
@@ -237,11 +239,4 @@ func (w *worker) record(now *Observation) {
 			"reason", now.Err.Reason, "message", now.Err.Message, "cause", now.Err.cause)
 	}
 	w.changed()
-}
-
-func (o *Observation) equal(other *Observation) bool {
-	if o.Err != nil && other.Err != nil {
-		return o.Err.Reason == other.Err.Reason && o.Err.Message == other.Err.Message
-	}
-	return o.Err == other.Err && reflect.DeepEqual(o.System, other.System)
 }

@@ -18,11 +18,11 @@ import (
 )
 
 // simulatePool observes a host on the simulated clock, with probes five minutes apart.
-func simulatePool(t *testing.T, config fakebmc.Config, fault fakebmc.Fault, test func(*testing.T, *pooled)) {
+func simulatePool(t *testing.T, config fakebmc.Config, fault fakebmc.Fault, test func(*testing.T, *poolFixture)) {
 	t.Helper()
-	simulate(t, config, func(t *testing.T, r *rig) {
+	simulate(t, config, func(t *testing.T, r *fixture) {
 		r.SetFault(fault)
-		p := r.pooled(logr.Discard())
+		p := r.startPool(logr.Discard())
 		p.interval = 5 * time.Minute
 		p.observe()
 		test(t, &p)
@@ -30,14 +30,14 @@ func simulatePool(t *testing.T, config fakebmc.Config, fault fakebmc.Fault, test
 }
 
 // after lets simulated time pass, and returns what is then known.
-func (p pooled) after(d time.Duration) *Observation {
+func (p poolFixture) after(d time.Duration) *Observation {
 	time.Sleep(d)
 	synctest.Wait()
 	return p.observe()
 }
 
 // run asks for a command once a second until it has succeeded, as a machine would.
-func (p pooled) run(cmd Command) (took time.Duration) {
+func (p poolFixture) run(cmd Command) (took time.Duration) {
 	p.t.Helper()
 	for start := time.Now(); ; p.after(time.Second) {
 		done, err := p.pool.Do(p.key, cmd)
@@ -48,7 +48,7 @@ func (p pooled) run(cmd Command) (took time.Duration) {
 	}
 }
 
-func (p pooled) requestsFor(path string) int {
+func (p poolFixture) requestsFor(path string) int {
 	return len(slices.DeleteFunc(p.Requests(), func(r fakebmc.Request) bool { return r.Path != path }))
 }
 
@@ -69,17 +69,17 @@ func TestHowOftenABMCIsTried(t *testing.T) {
 		"asking for a pause":  {slowDown, 6},
 	} {
 		t.Run(name, func(t *testing.T) {
-			simulatePool(t, quirky(), tc.fault, func(t *testing.T, p *pooled) {
+			simulatePool(t, quirky(), tc.fault, func(t *testing.T, p *poolFixture) {
 				p.after(10 * time.Minute)
 				assert.Equal(t, tc.probes, p.requestsFor(serviceRoot+"/"))
-				assert.EqualValues(t, 1, p.changes.Load(), "a lasting fault is news once")
+				assert.EqualValues(t, 1, p.changes.Load(), "a lasting fault is reported once")
 			})
 		})
 	}
 }
 
-func TestAnOutageClearsUnaided(t *testing.T) {
-	simulatePool(t, quirky(), fakebmc.Status(http.StatusBadGateway), func(t *testing.T, p *pooled) {
+func TestAnOutageClearsByItself(t *testing.T) {
+	simulatePool(t, quirky(), fakebmc.Status(http.StatusBadGateway), func(t *testing.T, p *poolFixture) {
 		requireReason(t, p.after(time.Hour).Err, infrav1.BMCUnreachableReason)
 		p.SetFault(nil)
 		assert.Nil(t, p.after(15*time.Second).Err)
@@ -87,9 +87,9 @@ func TestAnOutageClearsUnaided(t *testing.T) {
 }
 
 func TestAWrongPasswordNeverKeepsTheAccountLocked(t *testing.T) {
-	simulate(t, quirky(fakebmc.Lockout), func(t *testing.T, r *rig) {
+	simulate(t, quirky(fakebmc.Lockout), func(t *testing.T, r *fixture) {
 		r.login.Data["password"] = []byte("mistyped")
-		p := r.pooled(logr.Discard())
+		p := r.startPool(logr.Discard())
 		p.observe()
 		requireReason(t, p.after(time.Hour).Err, infrav1.RedfishConnectionFailedReason)
 
@@ -104,7 +104,7 @@ func TestOneRefusedLoginIsTheLast(t *testing.T) {
 		w.Header().Set("Retry-After", "1")
 		fakebmc.Status(http.StatusUnauthorized)(w, r, bmc)
 	}
-	simulatePool(t, quirky(), both(slowly(5*time.Second), refuse), func(t *testing.T, p *pooled) {
+	simulatePool(t, quirky(), both(slowly(5*time.Second), refuse), func(t *testing.T, p *poolFixture) {
 		require.Nil(t, p.after(time.Second), "the command comes while the probe waits for its answer")
 		_, _ = p.pool.Do(p.key, command("on", (*Client).PowerOn))
 		p.after(lockoutWait - time.Minute)
@@ -113,7 +113,7 @@ func TestOneRefusedLoginIsTheLast(t *testing.T) {
 }
 
 func TestACommandThatAlwaysFailsBacksOffAlthoughProbesSucceed(t *testing.T) {
-	simulatePool(t, quirky(), always(http.StatusNotAcceptable), func(t *testing.T, p *pooled) {
+	simulatePool(t, quirky(), always(http.StatusNotAcceptable), func(t *testing.T, p *poolFixture) {
 		for range 10 * 60 {
 			_, _ = p.pool.Do(p.key, command("on", (*Client).PowerOn))
 			p.after(time.Second)
@@ -123,7 +123,7 @@ func TestACommandThatAlwaysFailsBacksOffAlthoughProbesSucceed(t *testing.T) {
 }
 
 func TestProbesComeALittleEarly(t *testing.T) {
-	simulatePool(t, quirky(), nil, func(t *testing.T, p *pooled) {
+	simulatePool(t, quirky(), nil, func(t *testing.T, p *poolFixture) {
 		p.after(p.interval * 9 / 10)
 		assert.Equal(t, 1, p.requestsFor(serviceRoot+"/"))
 		p.after(p.interval/10 - time.Nanosecond)
@@ -132,9 +132,9 @@ func TestProbesComeALittleEarly(t *testing.T) {
 }
 
 func TestHostsThatShareAnAccountDoNotKeepItLockedInTurns(t *testing.T) {
-	simulate(t, quirky(fakebmc.Lockout), func(t *testing.T, r *rig) {
+	simulate(t, quirky(fakebmc.Lockout), func(t *testing.T, r *fixture) {
 		r.login.Data["password"] = []byte("not yet set on the BMC")
-		first := r.pooled(logr.Discard())
+		first := r.startPool(logr.Discard())
 		second := first
 		second.key.Name = "second"
 		first.observe()
@@ -153,7 +153,7 @@ func TestHostsThatShareAnAccountDoNotKeepItLockedInTurns(t *testing.T) {
 func TestALockedOverrideIsClearedSoonAfterTheLockEnds(t *testing.T) {
 	config := quirky(fakebmc.LockedInPOST, fakebmc.NoOnce)
 	config.Lag = 4 * time.Minute
-	simulatePool(t, config, nil, func(t *testing.T, p *pooled) {
+	simulatePool(t, config, nil, func(t *testing.T, p *poolFixture) {
 		p.run(command("override", (*Client).SetNetworkBoot))
 		p.run(command("on", (*Client).PowerOn))
 		assert.Less(t, p.run(command("clear", (*Client).ClearBootOverride)), 3*config.Lag+20*time.Second)
@@ -170,7 +170,7 @@ func TestTheNextCommandDoesNotBelieveAStaleOff(t *testing.T) {
 		"a release would leave it running":     {(*Client).ForceOff, []string{"PushPowerButton", "ForceOff"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			simulatePool(t, quirky(fakebmc.PowerLag, fakebmc.PowerButton), nil, func(t *testing.T, p *pooled) {
+			simulatePool(t, quirky(fakebmc.PowerLag, fakebmc.PowerButton), nil, func(t *testing.T, p *poolFixture) {
 				p.run(command("on", (*Client).PowerOn))
 				p.revision = "edited"
 				p.observe()
@@ -184,7 +184,7 @@ func TestTheNextCommandDoesNotBelieveAStaleOff(t *testing.T) {
 func TestAnInterfaceThatStopsAnsweringKeepsItsAddress(t *testing.T) {
 	config := quirky()
 	config.NICs = append(config.NICs, fakebmc.NIC{MAC: "52:54:00:00:00:0b", IPv4: "127.0.0.7"})
-	simulatePool(t, config, nil, func(t *testing.T, p *pooled) {
+	simulatePool(t, config, nil, func(t *testing.T, p *poolFixture) {
 		before := p.after(0)
 		p.SetFault(under("EthernetInterfaces/1", fakebmc.Hang))
 		assert.Equal(t, before, p.after(time.Hour))
@@ -209,7 +209,9 @@ func under(part string, fault fakebmc.Fault) fakebmc.Fault {
 // slowly answers after a delay.
 func slowly(delay time.Duration) fakebmc.Fault {
 	return func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
-		if sleep(r.Context(), delay) == nil {
+		select {
+		case <-r.Context().Done():
+		case <-time.After(delay):
 			bmc.ServeHTTP(w, r)
 		}
 	}
@@ -220,14 +222,14 @@ func TestSlowInterfacesAreReadOverSeveralProbes(t *testing.T) {
 	for _, last := range "123456" {
 		config.NICs = append(config.NICs, fakebmc.NIC{MAC: "52:54:00:00:00:0" + string(last)})
 	}
-	simulatePool(t, config, under("EthernetInterfaces/", slowly(8*time.Second)), func(t *testing.T, p *pooled) {
+	simulatePool(t, config, under("EthernetInterfaces/", slowly(8*time.Second)), func(t *testing.T, p *poolFixture) {
 		assert.Len(t, p.after(30*time.Second).System.Details.MACAddresses, 3)
 		assert.Len(t, p.after(15*time.Minute).System.Details.MACAddresses, 7)
 	})
 }
 
 func TestACommandIsBoundedInTime(t *testing.T) {
-	simulatePool(t, quirky(), slowly(9*time.Second), func(t *testing.T, p *pooled) {
+	simulatePool(t, quirky(), slowly(9*time.Second), func(t *testing.T, p *poolFixture) {
 		p.after(time.Minute)
 		endless := command("endless", func(c *Client, ctx context.Context) (err error) {
 			for err == nil {
