@@ -1,8 +1,8 @@
 // Package access decides whether the BMC credentials in a Secret may be
 // sent to the address that a PhysicalHost gives.
 //
-// Only annotations on the Secret can allow a destination. Editing a host is a
-// lesser right than reading a Secret, and must not be a way to read one.
+// Only annotations on the Secret can allow a destination. Otherwise whoever may
+// edit a host could read any Secret, by pointing the host at their own server.
 package access
 
 import (
@@ -74,7 +74,7 @@ func Authorize(ctx context.Context, secrets client.Reader, namespace string, con
 	return newGrant(*address, config, username, password), nil
 }
 
-// parseAddress returns as much as it could read, also of an address that is not valid.
+// parseAddress returns what it could parse even of an invalid address, for the error message.
 func parseAddress(address string) (u *url.URL, valid bool) {
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil {
@@ -88,7 +88,7 @@ func parseAddress(address string) (u *url.URL, valid bool) {
 	return u, (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && u.User == nil && !strings.ContainsAny(address, "?#")
 }
 
-// checkAnnotations asks the Secret about the destination and the transport.
+// checkAnnotations checks that the Secret's annotations allow the destination and the transport.
 func checkAnnotations(secret *corev1.Secret, address *url.URL, conn infrav1.RedfishConnection) error {
 	deny := func(key, problem string, args ...any) error {
 		return newError(infrav1.CredentialsNotAuthorizedReason, "Secret %s may not be sent to %s: annotation %s %s",

@@ -88,7 +88,7 @@ func TestAllowListMatching(t *testing.T) {
 	}
 }
 
-func TestOneBadEntryVoidsTheListAndIsCitedByPosition(t *testing.T) {
+func TestOneBadEntryInvalidatesTheListAndIsCitedByPosition(t *testing.T) {
 	for _, entry := range []string{
 		"10.0.0.0/7", "0.0.0.0/0", "2001:db8::/31", "::ffff:10.0.0.0/120", "fe80::1%eth0", "10.0.0.256", "10.0.0.0/33",
 		"*.com", "*.co.uk", "*.lab", "*.com.", "10.0.0.6.", "*.svc", "**", "a.*.example.com", "bmc_1.example.com", "10.0.0.6:443", "https://bmc.lab",

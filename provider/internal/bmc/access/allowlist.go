@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -27,7 +28,7 @@ type allowList struct {
 }
 
 // parseAllowList reads entries separated by commas or white space. One bad
-// entry voids the list. The error gives its position and never its text,
+// entry makes the list invalid. The error gives its position and never its text,
 // because whoever can read the host may not be allowed to read the Secret.
 func parseAllowList(text string) (allowList, error) {
 	entries := strings.FieldsFunc(text, func(r rune) bool {
@@ -61,7 +62,7 @@ func (l *allowList) add(entry string) error {
 	domain, wildcard := strings.CutPrefix(entry, "*.")
 	name, ok := canonicalName(domain)
 	if !ok {
-		return errors.New(whatIsWrong(entry))
+		return errors.New(explainBadEntry(entry))
 	}
 	if !wildcard {
 		l.names = append(l.names, name)
@@ -74,8 +75,8 @@ func (l *allowList) add(entry string) error {
 	return nil
 }
 
-// whatIsWrong explains an entry of no known form, without quoting it.
-func whatIsWrong(entry string) string {
+// explainBadEntry explains an entry of no known form, without quoting it.
+func explainBadEntry(entry string) string {
 	switch {
 	case strings.ContainsAny(entry, quotes):
 		return "has quotes around or in it"
@@ -109,29 +110,11 @@ func (l *allowList) addNetwork(network netip.Prefix) error {
 // allows reports whether the list covers host, which has no port or brackets.
 func (l allowList) allows(host string) bool {
 	if ip, err := netip.ParseAddr(host); err == nil {
-		for _, network := range l.networks {
-			if ip.Zone() == "" && network.Contains(ip.Unmap()) {
-				return true
-			}
-		}
-		return false
+		return ip.Zone() == "" && slices.ContainsFunc(l.networks, func(network netip.Prefix) bool { return network.Contains(ip.Unmap()) })
 	}
-
 	name, ok := canonicalName(host)
-	if !ok {
-		return false
-	}
-	for _, listed := range l.names {
-		if name == listed {
-			return true
-		}
-	}
-	for _, suffix := range l.suffixes {
-		if strings.HasSuffix(name, suffix) {
-			return true
-		}
-	}
-	return false
+	hasSuffix := func(suffix string) bool { return strings.HasSuffix(name, suffix) }
+	return ok && (slices.Contains(l.names, name) || slices.ContainsFunc(l.suffixes, hasSuffix))
 }
 
 // canonicalName returns a DNS name in lower case. Text whose last label is a

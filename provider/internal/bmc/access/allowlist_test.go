@@ -72,6 +72,6 @@ func FuzzAllowList(f *testing.F) {
 		assert.Equal(t, list.allows(host), again.allows(host), "order, case and separators do not matter")
 
 		_, err = parseAllowList(text + ",*.com")
-		assert.Error(t, err, "one bad entry voids the list")
+		assert.Error(t, err, "one bad entry makes the list invalid")
 	})
 }

@@ -10,10 +10,10 @@ import (
 	"strings"
 )
 
-// shortestTelltale is the length below which a password occurs in other text by chance.
-const shortestTelltale = 6
+// minSearchedPassword is the length below which a password occurs in other text by chance.
+const minSearchedPassword = 6
 
-// Grant is leave to send one Secret's credentials to one address. Only
+// Grant is permission to send one Secret's credentials to one address. Only
 // Authorize can make one, and a BMC client cannot be made without one.
 type Grant struct {
 	address url.URL
@@ -37,8 +37,7 @@ func (g *Grant) Covers(u *url.URL) bool {
 	return u.User == nil && isASCII(u.Host) && Origin(u) == Origin(&g.address)
 }
 
-// Sign adds the credentials to req, unless it goes where the grant does not
-// cover. It reports whether it did.
+// Sign adds the credentials to req if the grant covers its URL, and reports whether it did.
 func (g *Grant) Sign(req *http.Request) bool {
 	if !g.Covers(req.URL) {
 		return false
@@ -52,16 +51,16 @@ func (g *Grant) Sign(req *http.Request) bool {
 func (g *Grant) RevealedBy(text string) bool {
 	username, password := g.login()
 	pair := username + ":" + password
-	telltales := []string{pair, base64.RawStdEncoding.EncodeToString([]byte(pair))}
-	if password = strings.TrimSpace(password); len(password) >= shortestTelltale {
+	encodings := []string{pair, base64.RawStdEncoding.EncodeToString([]byte(pair))}
+	if password = strings.TrimSpace(password); len(password) >= minSearchedPassword {
 		quoted := strconv.Quote(password)
-		telltales = append(telltales, password, quoted[1:len(quoted)-1],
+		encodings = append(encodings, password, quoted[1:len(quoted)-1],
 			url.QueryEscape(password), base64.RawStdEncoding.EncodeToString([]byte(password)))
 	}
 	unescaped, _ := url.PathUnescape(text)
 	forms := strings.ToLower(text + "\n" + unescaped)
 	return password != "" && strings.EqualFold(strings.TrimSpace(text), password) ||
-		slices.ContainsFunc(telltales, func(telltale string) bool { return strings.Contains(forms, strings.ToLower(telltale)) })
+		slices.ContainsFunc(encodings, func(encoding string) bool { return strings.Contains(forms, strings.ToLower(encoding)) })
 }
 
 // Origin returns the scheme, host and port of u in a form that can be compared.

@@ -36,7 +36,7 @@ func readSecret(ctx context.Context, secrets client.Reader, namespace, name, rea
 	return secret, nil
 }
 
-// readLogin refuses what can only be a bad login, which would count towards a lockout.
+// readLogin rejects a login that cannot be right, because trying it would count towards a lockout.
 func readLogin(secret *corev1.Secret) (username, password string, err error) {
 	username, password = strings.TrimSpace(text(secret, "username")), text(secret, "password")
 	var problem string
