@@ -14,6 +14,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/custody/identity"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 )
 
 // Pin says which server a claim is for. The host and its machine each have a
@@ -89,7 +90,7 @@ func PinOf(host *infrav1.PhysicalHost, holder *infrav1.Beskar7Machine) Pin {
 // followed the address, also to another server. A report that was accepted has not.
 func claimedByStatus(host *infrav1.PhysicalHost) identity.Identity {
 	observed, status := Observed(host), host.Status
-	if status.InspectionReport == nil || status.DeployingTimestamp == nil && status.State != infrav1.StateReady {
+	if status.InspectionReport == nil || !lifecycle.Written(&status) {
 		return observed
 	}
 	reported := identity.FromReport(status.InspectionReport.Report)

@@ -42,6 +42,8 @@ type Signals struct {
 	Provisioned bool
 	// Failure is the message of a provision-failed report, if there is one.
 	Failure string
+	// FailureCause is what that failure was due to. It may be empty.
+	FailureCause infrav1.FailureCause
 }
 
 // Output is the next status, and what to do about it.
@@ -62,6 +64,7 @@ func Next(in Input) Output {
 		in.Signals = Signals{}
 	}
 	h := host{in: in, status: in.Status.DeepCopy()}
+	migrate(h.status)
 	from := stageOf(h.status)
 	h.observeBMC()
 	h.acceptReport()
@@ -117,7 +120,7 @@ func (h host) facts() fact {
 func (h host) enter(to stage) {
 	s, now := h.status, metav1.NewTime(h.in.Now)
 	wasInspecting := s.State == infrav1.StateInspecting
-	s.State, s.Ready, s.ErrorMessage = states[to], states[to] != infrav1.StateError, ""
+	s.State, s.Ready, s.ErrorMessage, s.FailureCause = states[to], states[to] != infrav1.StateError, "", ""
 	switch {
 	case to == inspecting:
 		s.InspectionTimestamp = &now
@@ -130,7 +133,8 @@ func (h host) enter(to stage) {
 	case to == runFailure && wasInspecting:
 		s.InspectionPhase, s.ErrorMessage = infrav1.InspectionPhaseTimeout, infrav1.InspectionTimedOutMessage
 	case to == runFailure:
-		s.ErrorMessage = infrav1.DeployFailurePrefix + strings.TrimPrefix(h.in.Signals.Failure, infrav1.DeployFailurePrefix)
+		// The cause is what tells this error from a BMC's, so it is never empty.
+		s.ErrorMessage, s.FailureCause = h.in.Signals.Failure, cmp.Or(h.in.Signals.FailureCause, infrav1.CauseHost)
 	}
 }
 

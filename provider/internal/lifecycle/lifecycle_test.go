@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"net/netip"
+	"slices"
 	"testing"
 	"time"
 
@@ -203,4 +204,20 @@ func TestAnotherServerInheritsNoMACs(t *testing.T) {
 		probed(redfish.System{Details: infrav1.HardwareDetails{SerialNumber: "SN-2"}, NICsUnknown: true}))
 	assert.Empty(t, status.HardwareDetails.MACAddresses)
 	assert.Empty(t, status.Addresses)
+}
+
+func TestAFailedRunThatWasStoredWithOnlyItsMessageStaysFailed(t *testing.T) {
+	for message, want := range map[string]stage{
+		infrav1.InspectionTimedOutMessage: runFailure, infrav1.DeployFailurePrefix + "no disk": runFailure, "no answer": inUse,
+	} {
+		stored := func(in *Input) {
+			in.Status = infrav1.PhysicalHostStatus{State: infrav1.StateError, ErrorMessage: message}
+		}
+		status := after(t, up, claim, together(stored, up))
+		assert.Equal(t, want, stageOf(&status), message)
+	}
+}
+
+func TestAFailureWithNoCauseIsTheHosts(t *testing.T) {
+	assert.Equal(t, infrav1.CauseHost, after(t, append(slices.Clone(ways[deploying]), broke)...).FailureCause)
 }

@@ -1,8 +1,6 @@
 package lifecycle
 
 import (
-	"strings"
-
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
 
@@ -102,7 +100,7 @@ var states = map[stage]infrav1.HostState{
 
 func stageOf(status *infrav1.PhysicalHostStatus) stage {
 	if status.State == infrav1.StateError {
-		if status.ErrorMessage == infrav1.InspectionTimedOutMessage || strings.HasPrefix(status.ErrorMessage, infrav1.DeployFailurePrefix) {
+		if status.InspectionPhase == infrav1.InspectionPhaseTimeout || status.FailureCause != "" {
 			return runFailure
 		}
 		return bmcError
@@ -113,19 +111,4 @@ func stageOf(status *infrav1.PhysicalHostStatus) stage {
 		}
 	}
 	return unknown
-}
-
-// InBMCError reports whether the state is Error because of the BMC, and so ends
-// when the BMC recovers. Any other Error is a failed run.
-func InBMCError(status *infrav1.PhysicalHostStatus) bool { return stageOf(status) == bmcError }
-
-// Adoptable reports whether Input.ConsumerProvisioned can make a difference.
-func Adoptable(status *infrav1.PhysicalHostStatus) bool {
-	t, _ := match(stageOf(status), claimed|consumerProvisioned)
-	return t.to == ready
-}
-
-// HasBooted reports whether the host's claim has started its server.
-func HasBooted(status *infrav1.PhysicalHostStatus) bool {
-	return stageOf(status)&(inspecting|deploying|ready|runFailure) != 0 || status.DeployingTimestamp != nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
-	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
 // setupControllers adds the reconcilers. ca returns the PEM that goes on the kernel line.
@@ -27,7 +27,7 @@ func setupControllers(ctx context.Context, mgr ctrl.Manager, opts Options, ca fu
 		host.Setup(ctx, mgr, host.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, PollInterval: opts.BMCPollInterval}),
 		machine.Setup(ctx, mgr, machine.Config{
 			BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, API: opts.BootstrapURLBase, CA: ca, KernelArgs: opts.InspectorKernelArgs,
-			Timeouts: token.Timeouts{Inspection: opts.InspectionTimeout, Deployment: opts.DeploymentTimeout},
+			Timeouts: run.Timeouts{Inspection: opts.InspectionTimeout, Deployment: opts.DeploymentTimeout},
 		}),
 		cluster.Setup(ctx, mgr, opts.WatchFilter),
 	)

@@ -11,27 +11,36 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/truncate"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
-// announce tells of a change of state that has been stored: in the log, as an
+// announce reports a change of state that has been stored: in the log, as an
 // event, and in the histogram of the phase that it ends.
-func (r *reconciler) announce(ctx context.Context, host *infrav1.PhysicalHost, before *infrav1.PhysicalHostStatus, cause string) {
-	from, to := before.State, host.Status.State
+func (r *reconciler) announce(ctx context.Context, before, host *infrav1.PhysicalHost, cause string) {
+	from, to := before.Status.State, host.Status.State
 	eventType, note := corev1.EventTypeNormal, fmt.Sprintf("%s -> %s", cmp.Or(from, "New"), to)
-	if to == infrav1.StateError {
+	if lifecycle.InError(&host.Status) {
 		eventType, note = corev1.EventTypeWarning, note+": "+host.Status.ErrorMessage
 	}
 	ctrl.LoggerFrom(ctx).Info("Host changed state", "from", from, "to", to, "cause", cause)
 	// The API server refuses a note of more than 1 KiB.
 	r.events.Eventf(host, nil, eventType, cause, "ChangeState", "%s", truncate.End(note, 1000, ""))
 
-	switch claim := meta.FindStatusCondition(before.Conditions, infrav1.HostAvailableCondition); {
-	case to == infrav1.StateInspecting && claim != nil:
-		metrics.Phase(host.Namespace, metrics.PhaseBoot, true, claim.LastTransitionTime.Time)
-	case from == infrav1.StateInspecting && before.InspectionTimestamp != nil:
-		metrics.Phase(host.Namespace, metrics.PhaseInspection, to == infrav1.StateDeploying, before.InspectionTimestamp.Time)
-	case from == infrav1.StateDeploying && before.DeployingTimestamp != nil:
-		metrics.Phase(host.Namespace, metrics.PhaseDeployment, to == infrav1.StateReady, before.DeployingTimestamp.Time)
+	now, status := run.Of(host), before.Status
+	switch run.Of(before).Phase() {
+	case run.Starting:
+		if claim := meta.FindStatusCondition(status.Conditions, infrav1.HostAvailableCondition); claim != nil && now.Active() {
+			metrics.Phase(host.Namespace, metrics.PhaseBoot, true, claim.LastTransitionTime.Time)
+		}
+	case run.Booting, run.Validating:
+		if began := status.InspectionTimestamp; began != nil {
+			metrics.Phase(host.Namespace, metrics.PhaseInspection, now.Active(), began.Time)
+		}
+	case run.Writing:
+		if began := status.DeployingTimestamp; began != nil {
+			metrics.Phase(host.Namespace, metrics.PhaseDeployment, lifecycle.Provisioned(&host.Status), began.Time)
+		}
 	}
 }

@@ -116,7 +116,7 @@ func (b *bench) probe(seen *redfish.Observation) { b.pool.watched["h"].seen = se
 func (b *bench) claim(name string) {
 	b.create(newMachine(name))
 	edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { fixture.Claim(h, b.machine(name)) })
-	_, err := b.tokens().Issue(b.ctx, b.h(), b.machine(name), fixture.Timeouts, time.Now())
+	_, err := b.tokens().Issue(b.ctx, b.h(), token.Provision, b.machine(name), fixture.Timeouts, time.Now())
 	require.NoError(b.t, err)
 }
 

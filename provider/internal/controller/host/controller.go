@@ -22,6 +22,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/shard"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
@@ -35,7 +36,7 @@ import (
 // bySecret indexes hosts by the Secrets that their connection names.
 const bySecret = "connectionSecrets"
 
-// Pool is the part of a bmc.Pool that keeps an eye on BMCs, and sends an owed power-off.
+// Pool is the part of a redfish.Pool that probes BMCs, and sends an owed power-off.
 type Pool interface {
 	Do(host client.ObjectKey, cmd redfish.Command) (done bool, err error)
 	Observe(host client.ObjectKey, target redfish.Target, interval time.Duration, changed func()) *redfish.Observation
@@ -54,11 +55,10 @@ type Config struct {
 
 type reconciler struct {
 	Config
-	client client.Client
 	// cache holds Secrets as bare metadata. live reads from the API server.
 	cache, live client.Reader
 	fleet       custody.Fleet
-	tokens      token.Store
+	runs        run.Store
 	recent      token.Recent
 	events      events.EventRecorder
 	queue       workqueue.TypedRateLimitingInterface[ctrl.Request]
@@ -68,11 +68,10 @@ type reconciler struct {
 func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 	r := &reconciler{
 		Config: config,
-		client: mgr.GetClient(),
 		cache:  mgr.GetCache(),
 		live:   mgr.GetAPIReader(),
 		fleet:  custody.Fleet{Cache: mgr.GetCache(), Live: mgr.GetAPIReader()},
-		tokens: token.Store{Client: mgr.GetClient()},
+		runs:   run.NewStore(mgr.GetClient()),
 		events: mgr.GetEventRecorder("physicalhost-controller"),
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1.PhysicalHost{}, bySecret, func(obj client.Object) []string {

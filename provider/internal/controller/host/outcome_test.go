@@ -93,7 +93,7 @@ func TestARunOnAnUnknownDiskVoidsTheRecordOfTheLast(t *testing.T) {
 }
 
 func TestAFailuresCauseCountsOnlyWithItsBinding(t *testing.T) {
-	for edited, want := range map[infrav1.FailureCause]infrav1.FailureCause{infrav1.CauseImage: infrav1.CauseImage, infrav1.CauseBootstrapData: ""} {
+	for edited, want := range map[infrav1.FailureCause]infrav1.FailureCause{infrav1.CauseImage: infrav1.CauseImage, infrav1.CauseBootstrapData: infrav1.CauseHost} {
 		onBench(t, string(edited), deploying, func(t *testing.T, b *bench) {
 			b.call(wire.RouteProvisionFailed, `{"reason":"image digest mismatch"}`)
 			edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { h.Annotations[infrav1.FailureCauseAnnotation] = string(edited) })

@@ -1,13 +1,11 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -18,7 +16,8 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
-	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
 )
 
 // runPollInterval makes an outage show while somebody is waiting for the host.
@@ -91,60 +90,64 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 	if err != nil {
 		return err
 	}
-	// Signals that cannot be checked wait for a later pass. The rest goes on.
-	mail, mailErr := r.readMail(ctx, host)
-	if mail.credentials != nil {
-		// At the end, so that this pass's own writes to the Secret are in it.
-		defer r.recent.Put(mail.credentials, mail.watched)
+	// Signals that cannot be verified wait for a later pass. The rest goes on.
+	current := run.Of(host)
+	received, watched, signalErr := r.receive(ctx, current)
+	if current.Credentials != nil {
+		// This is deferred so that it includes this pass's own writes to the Secret.
+		defer r.recent.Put(current.Credentials, watched)
 	}
 
-	missing := ""
-	if holder == nil {
-		missing = host.ConsumerName()
-	}
-	next := lifecycle.Next(lifecycle.Input{
+	input := lifecycle.Input{
 		Status:              host.Status,
 		Generation:          host.Generation,
 		Claimed:             host.Spec.ConsumerRef != nil,
 		ConsumerProvisioned: provisioned,
-		Signals:             mail.signals,
-		KeptReport:          mail.credentials.KeptReport(),
+		KeptReport:          current.Credentials.KeptReport(),
 		BMC:                 observation,
 		OtherServer:         found.mismatch != nil,
-		MissingConsumer:     missing,
 		Now:                 time.Now(),
-	})
+	}
+	if received != nil {
+		input.Signals = received.Signals
+	}
+	if holder == nil {
+		input.MissingConsumer = host.ConsumerName()
+	}
+	next := lifecycle.Next(input)
 	takenOver, err := r.survey(ctx, host, &next.Status, found)
 	if err != nil {
 		return err
 	}
 
-	// If the cache lags, the Secret may be the next claim's. And one that cannot be
-	// written must not keep a host from Ready.
-	var cutErr error
-	if next.Status.State == infrav1.StateReady && mail.credentials.Current() {
-		cutErr = r.tokens.CutExpiry(ctx, mail.credentials, time.Now())
+	// A Secret that cannot be written must not keep a host from Ready.
+	var endErr error
+	if lifecycle.Provisioned(&next.Status) {
+		endErr = r.runs.End(ctx, current)
 	}
-	r.describeOutcome(ctx, host, mail.credentials, &next)
-	next.Status.Bootstrap = mirror(host, mail.credentials)
-	before := host.Status.DeepCopy()
-	if onlyMirrorsBoot(before, next.Status) {
+	r.describeOSDisk(ctx, current, &next)
+	next.Status.Bootstrap = mirror(host, current.Credentials)
+	if onlyMirrorsBoot(current, next.Status) {
 		next.Status.Bootstrap = host.Status.Bootstrap
 	}
+	before := &infrav1.PhysicalHost{Status: host.Status}
 	if err := r.Hosts.EditStatus(ctx, host, func() { host.Status = next.Status }); err != nil {
 		return err
 	}
 	if next.Cause != "" {
-		r.announce(ctx, host, before, next.Cause)
+		r.announce(ctx, before, host, next.Cause)
 	}
-	tidy := func() { dropSpentRecords(host, mail.signals.Request == infrav1.RequestInspect, takenOver) }
-	if err := errors.Join(mailErr, cutErr, r.clearMail(ctx, host, mail, next.HoldOutcome, tidy)); err != nil || mail.credentials == nil {
+
+	if err := errors.Join(signalErr, endErr, r.clearSignals(ctx, current, received, next.HoldOutcome, func() {
+		dropSpentRecords(host, input.Signals.Request == infrav1.RequestInspect, takenOver)
+		osdisk.Remember(host)
+	})); err != nil || current.Credentials == nil {
 		return err
 	}
-	if err := r.tokens.KeepReport(ctx, mail.credentials, host.Status.InspectionReport); err != nil {
+	if err := r.runs.KeepReport(ctx, current.Credentials, host.Status.InspectionReport); err != nil {
 		return err
 	}
-	return r.tokens.ExcludeFromBackup(ctx, mail.credentials)
+	return r.runs.ExcludeFromBackup(ctx, current.Credentials)
 }
 
 // observe tells the pool how to probe the host, and returns what it last saw.
@@ -162,7 +165,7 @@ func (r *reconciler) observe(ctx context.Context, host *infrav1.PhysicalHost) (*
 		target.Revision += "/repin"
 	}
 	interval := r.PollInterval
-	if state := host.Status.State; state == infrav1.StateInspecting || state == infrav1.StateDeploying {
+	if run.Of(host).Active() {
 		interval = min(interval, runPollInterval)
 	}
 	key := client.ObjectKeyFromObject(host)
@@ -178,32 +181,4 @@ func (r *reconciler) consumerProvisioned(ctx context.Context, host *infrav1.Phys
 	}
 	machine, err := custody.Holder(ctx, r.live, host)
 	return machine != nil && custody.RunsOn(machine, host), err
-}
-
-// onlyMirrorsBoot reports whether next has no news but the credentials of a host that is
-// being powered on. They can go with its next state.
-func onlyMirrorsBoot(now *infrav1.PhysicalHostStatus, next infrav1.PhysicalHostStatus) bool {
-	if now.State != infrav1.StateInUse || now.Bootstrap == nil || next.Bootstrap == nil || now.Bootstrap.URL != next.Bootstrap.URL {
-		return false
-	}
-	next.Bootstrap = now.Bootstrap
-	return equality.Semantic.DeepEqual(*now, next)
-}
-
-// mirror returns the host's status.bootstrap. Without credentials the last
-// mirror stays.
-func mirror(host *infrav1.PhysicalHost, credentials *token.Credentials) *infrav1.BootstrapStatus {
-	var bootstrap infrav1.BootstrapStatus
-	if host.Status.Bootstrap != nil {
-		bootstrap = *host.Status.Bootstrap
-	}
-	url := cmp.Or(host.Annotations[infrav1.BootstrapURLAnnotation], bootstrap.URL)
-	if credentials != nil {
-		bootstrap = credentials.Mirror()
-	}
-	bootstrap.URL = url
-	if bootstrap == (infrav1.BootstrapStatus{}) {
-		return nil
-	}
-	return &bootstrap
 }

@@ -43,7 +43,7 @@ func (w *world) runCommand(name string) {
 }
 
 func (w *world) issue(h *infrav1.PhysicalHost, m *infrav1.Beskar7Machine) error {
-	credentials, err := w.tokens().Issue(w.ctx, h, m, fixture.Timeouts, time.Now())
+	credentials, err := w.tokens().Issue(w.ctx, h, token.Provision, m, fixture.Timeouts, time.Now())
 	if err == nil {
 		w.boots = append(w.boots, boot{credentials, h})
 	}

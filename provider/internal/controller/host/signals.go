@@ -3,135 +3,85 @@ package host
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
-	"github.com/beskar7-lab/beskar7/provider/internal/run/handoff"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
-var (
-	// signalKeys are the annotations that count only with a binding.
-	signalKeys = []string{
-		infrav1.InspectionRequestAnnotation, infrav1.InspectionResultRefAnnotation,
-		infrav1.ProvisionedRequestAnnotation, infrav1.ProvisionFailedRequestAnnotation,
-	}
-	// unsignedKeys are removed whenever they are seen.
-	unsignedKeys = []string{infrav1.BootstrapURLAnnotation, infrav1.BootstrapTokenAnnotation, infrav1.BootNonceAnnotation}
-)
+// unsignedKeys are the annotations that need no binding. They are removed whenever they are seen.
+var unsignedKeys = []string{infrav1.BootstrapURLAnnotation, infrav1.BootstrapTokenAnnotation, infrav1.BootNonceAnnotation}
 
-// mail is what has been left for a host in its annotations. The zero value is
-// mail that could not be read.
-type mail struct {
-	read bool
-	// credentials are nil if the host has no token Secret of its own.
-	credentials *token.Credentials
-	// watched is the version of that Secret in the cache.
-	watched string
-	signals lifecycle.Signals
-	// carrier is the ConfigMap that signals.Report came in, if it may be deleted.
-	carrier *corev1.ConfigMap
-}
-
-// readMail verifies the host's signals against its token Secret.
-func (r *reconciler) readMail(ctx context.Context, host *infrav1.PhysicalHost) (mail, error) {
-	present := slices.DeleteFunc(slices.Clone(signalKeys), func(key string) bool {
-		_, ok := host.Annotations[key]
-		return !ok
-	})
-	watched, err := r.secretVersion(ctx, host.Namespace, host.Name+token.SecretSuffix)
-	if err != nil {
-		return mail{}, err
+// receive loads the run's credentials, and verifies its signals. watched is the version of the
+// token Secret in the cache.
+func (r *reconciler) receive(ctx context.Context, current *run.Run) (received *run.Received, watched string, err error) {
+	host := current.Host
+	if watched, err = r.secretVersion(ctx, host.Namespace, host.Name+token.SecretSuffix); err != nil {
+		return nil, "", err
 	}
-	if len(present) == 0 {
-		// Only the mirror is at stake, and each change of the Secret in the cache wakes the host.
+	if !current.HasSignals() {
+		// Only the mirror depends on the Secret then, and each change of it in the cache wakes the host.
 		if watched == "" {
-			return mail{read: true}, nil
+			return &run.Received{}, "", nil
 		}
-		if known := r.recent.Get(host, watched); known != nil {
-			return mail{read: true, credentials: known, watched: watched}, nil
-		}
-	}
-	credentials, err := r.tokens.Get(ctx, host)
-	if err != nil && !token.IsAbsent(err) {
-		return mail{}, err
-	}
-
-	m := mail{read: true, credentials: credentials, watched: watched}
-	for _, key := range present {
-		var genuine bool
-		if key == infrav1.InspectionResultRefAnnotation {
-			if m.signals.Report, m.carrier, err = r.readReport(ctx, host, credentials); err != nil {
-				return mail{}, err
-			}
-			genuine = m.signals.Report != nil
-		} else {
-			genuine = credentials.Verify(host, key, nil)
-		}
-		if !genuine {
-			ctrl.LoggerFrom(ctx).Info("Dropping a signal that is not bound to this host's current boot", "annotation", key)
-			continue
-		}
-		switch value := host.Annotations[key]; key {
-		case infrav1.InspectionRequestAnnotation:
-			m.signals.Request = value
-		case infrav1.ProvisionedRequestAnnotation:
-			m.signals.Provisioned = value == infrav1.RequestProvisioned
-		case infrav1.ProvisionFailedRequestAnnotation:
-			m.signals.Failure = cmp.Or(value, "no details provided")
+		if current.Credentials = r.recent.Get(host, watched); current.Credentials != nil {
+			return &run.Received{}, watched, nil
 		}
 	}
-	return m, nil
+	if err = r.runs.Load(ctx, current); err == nil {
+		received, err = r.runs.Receive(ctx, current)
+	}
+	if err != nil {
+		current.Credentials = nil
+	}
+	return received, watched, err
 }
 
-// readReport returns nothing unless the binding covers the very bytes that were
-// read. A ConfigMap that fails that test is not the controller's to touch.
-func (r *reconciler) readReport(ctx context.Context, host *infrav1.PhysicalHost, credentials *token.Credentials) (*infrav1.InspectionReport, *corev1.ConfigMap, error) {
-	content, carrier, err := handoff.Pending(ctx, r.live, host, credentials)
-	report := &infrav1.InspectionReport{}
-	if err != nil || json.Unmarshal(content, report) != nil {
-		return nil, nil, err
+// clearSignals removes the signals, unless received is nil because they could not be verified.
+// The patch is locked, so a signal that has come in since is not removed with them. The changes
+// that also makes to the host go in the same patch.
+func (r *reconciler) clearSignals(ctx context.Context, current *run.Run, received *run.Received, holdOutcome bool, also func()) error {
+	if err := r.runs.DeleteReport(ctx, received); err != nil {
+		return err
 	}
-	if report.Timestamp.IsZero() {
-		// The API server would refuse the status, in this pass and every later one.
-		report.Timestamp = metav1.Now()
-	}
-	return report, carrier, nil
-}
-
-// clearMail removes what the status now reflects, and what was forged. The
-// patch is locked, so a signal that has come in since is not removed with it.
-// What also changes on the host goes in the same patch.
-func (r *reconciler) clearMail(ctx context.Context, host *infrav1.PhysicalHost, m mail, holdOutcome bool, also func()) error {
-	if m.carrier != nil {
-		// On a conflict the ConfigMap already carries a newer report.
-		err := r.client.Delete(ctx, m.carrier, client.Preconditions{UID: &m.carrier.UID, ResourceVersion: &m.carrier.ResourceVersion})
-		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-			return fmt.Errorf("deleting the report's ConfigMap: %w", err)
-		}
-	}
-	return r.Hosts.Edit(ctx, host, func() {
+	return r.Hosts.Edit(ctx, current.Host, func() {
 		also()
 		for _, key := range unsignedKeys {
-			delete(host.Annotations, key)
+			delete(current.Host.Annotations, key)
 		}
-		for _, key := range signalKeys {
-			outcome := key == infrav1.ProvisionedRequestAnnotation && m.signals.Provisioned ||
-				key == infrav1.ProvisionFailedRequestAnnotation && m.signals.Failure != ""
-			if held := holdOutcome && outcome; m.read && !held {
-				delete(host.Annotations, key)
-				delete(host.Annotations, key+infrav1.BindingSuffix)
-			}
+		if received != nil {
+			current.ClearSignals(received, holdOutcome)
 		}
-		settleOutcome(host)
 	})
+}
+
+// onlyMirrorsBoot reports whether next has no news but the credentials of a host that is
+// being powered on. They can go with its next state.
+func onlyMirrorsBoot(current *run.Run, next infrav1.PhysicalHostStatus) bool {
+	now := &current.Host.Status
+	if current.Phase() != run.Starting || now.Bootstrap == nil || next.Bootstrap == nil || now.Bootstrap.URL != next.Bootstrap.URL {
+		return false
+	}
+	next.Bootstrap = now.Bootstrap
+	return equality.Semantic.DeepEqual(*now, next)
+}
+
+// mirror returns the host's status.bootstrap. Without credentials the last
+// mirror stays.
+func mirror(host *infrav1.PhysicalHost, credentials *token.Credentials) *infrav1.BootstrapStatus {
+	var bootstrap infrav1.BootstrapStatus
+	if host.Status.Bootstrap != nil {
+		bootstrap = *host.Status.Bootstrap
+	}
+	url := cmp.Or(host.Annotations[infrav1.BootstrapURLAnnotation], bootstrap.URL)
+	if credentials != nil {
+		bootstrap = credentials.Mirror()
+	}
+	bootstrap.URL = url
+	if bootstrap == (infrav1.BootstrapStatus{}) {
+		return nil
+	}
+	return &bootstrap
 }

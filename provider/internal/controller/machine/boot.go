@@ -3,7 +3,6 @@ package machine
 import (
 	"context"
 	"errors"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,17 +12,15 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 )
 
-// boot starts the inspector on a host that is InUse.
+// boot starts the inspector on the machine's host.
 func (p *pass) boot(ctx context.Context) error {
 	host := p.host
-	if pending(host, infrav1.InspectionRequestAnnotation) {
-		return halt(poll)
-	}
-	if err := (bootscript.Input{API: p.API, CA: p.CA(), KernelArgs: p.KernelArgs, Host: host, Machine: p.machine}).Check(); err != nil {
+	if err := (bootscript.Input{Run: p.run(), API: p.API, CA: p.CA(), KernelArgs: p.KernelArgs}).Check(); err != nil {
 		p.notReady(infrav1.BootScriptInvalidReason, "Host %s is not booted: %v", host.Name, err)
 		return halt(poll)
 	}
@@ -44,7 +41,7 @@ func (p *pass) boot(ctx context.Context) error {
 		return halt(poll)
 	}
 
-	done, err := p.do(ctx, "boot", awaitsBoot, command.boot)
+	done, err := p.do(ctx, "boot", (*run.Run).MayStart, command.boot)
 	if failure, ok := errors.AsType[*redfish.Error](err); ok {
 		return p.waitForBMC(failure.Message)
 	}
@@ -79,7 +76,7 @@ func (p *pass) hasForeignSecret(ctx context.Context) (bool, error) {
 	if err != nil || metav1.IsControlledBy(secret, p.host) {
 		return false, client.IgnoreNotFound(err)
 	}
-	if _, err = p.tokens.Get(ctx, p.host); token.IsAbsent(err) {
+	if _, err = p.runs.Get(ctx, p.host); token.IsAbsent(err) {
 		return errors.Is(err, token.ErrForeign), nil
 	}
 	return false, err
@@ -88,20 +85,11 @@ func (p *pass) hasForeignSecret(ctx context.Context) (bool, error) {
 // restart powers on a host that is off although it should be inspecting. A BMC
 // fault shows on the host, and the inspection timeout keeps running.
 func (p *pass) restart(ctx context.Context) error {
-	_, err := p.do(ctx, "restart", awaitsReport, command.start)
+	_, err := p.do(ctx, "restart", (*run.Run).MayRestart, command.start)
 	if aboutServer(err) {
 		return nil
 	}
 	return err
-}
-
-func awaitsBoot(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) bool {
-	return host.Status.State == infrav1.StateInUse && !pending(host, infrav1.InspectionRequestAnnotation) &&
-		machine.Spec.ProviderID == "" && machine.Status.Phase != infrav1.PhaseFailed && machine.DeletionTimestamp.IsZero()
-}
-
-func awaitsReport(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) bool {
-	return host.Status.State == infrav1.StateInspecting && bootscript.Due(host, machine)
 }
 
 // boot starts the server and tells the host controller.
@@ -114,53 +102,20 @@ func (c command) boot(ctx context.Context, server *redfish.Client) error {
 	// The lock on the host guards the claim. A pause that the cache lacks came after the boot.
 	read := c.presume
 	return patcher.Retry(func() error {
-		host, machine, err := read(ctx)
+		r, err := read(ctx)
 		if read = c.confirm; err != nil {
 			return err
 		}
-		credentials, err := c.tokens.Get(ctx, host)
-		if err != nil {
+		if r.Credentials, err = c.runs.Get(ctx, r.Host); err != nil {
 			return err
 		}
-		if !credentials.IssuedTo(machine) {
+		if !r.Issued() {
 			return errOvertaken
 		}
-		return c.Hosts.Edit(ctx, host, func() {
-			credentials.Sign(host, infrav1.InspectionRequestAnnotation, infrav1.RequestInspect, nil)
-		})
+		return c.Hosts.Edit(ctx, r.Host, func() { r.Request(infrav1.RequestInspect) })
 	})
 }
 
-// start network-boots the server once, wherever an earlier try was cut short.
-//
-// Credentials are issued only to a server that was seen off with its override
-// set. So a server that is on, and whose credentials name this machine, has been
-// started by it and is left running.
 func (c command) start(ctx context.Context, server *redfish.Client) error {
-	if err := server.CheckNetworkBoot(ctx); err != nil {
-		return err
-	}
-	host, machine, err := c.presume(ctx)
-	if err != nil {
-		return err
-	}
-	credentials, err := c.tokens.Get(ctx, host)
-	if err != nil && !errors.Is(err, token.ErrMissing) {
-		return err
-	}
-	if credentials.IssuedTo(machine) {
-		if off, err := server.IsOff(ctx); err != nil || !off {
-			return err
-		}
-	} else if err := server.ForceOff(ctx); err != nil {
-		return err
-	}
-
-	if err := server.SetNetworkBoot(ctx); err != nil {
-		return err
-	}
-	if _, err := c.tokens.Issue(ctx, host, machine, c.Timeouts, time.Now()); err != nil {
-		return err
-	}
-	return server.PowerOn(ctx)
+	return c.runs.Start(ctx, server, c.Timeouts, c.presume)
 }

@@ -17,15 +17,14 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/custody"
-	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
-	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
 // errOvertaken stops a command whose grounds have gone since it was started.
 var errOvertaken = errors.New("the claim no longer calls for this command")
 
 // precondition says whether the objects still call for a command.
-type precondition func(*infrav1.PhysicalHost, *infrav1.Beskar7Machine) bool
+type precondition func(*run.Run) bool
 
 // command is BMC work for one claim. It runs on the host's worker, after the
 // pass that started it has ended, so it keeps only names and reads the rest afresh.
@@ -39,7 +38,7 @@ type command struct {
 
 // do starts a command on the machine's host, or collects its outcome. The
 // machine is woken when there is one.
-func (p *pass) do(ctx context.Context, name string, wanted precondition, run func(command, context.Context, *redfish.Client) error) (done bool, err error) {
+func (p *pass) do(ctx context.Context, name string, wanted precondition, work func(command, context.Context, *redfish.Client) error) (done bool, err error) {
 	c := command{
 		reconciler: p.reconciler,
 		hostKey:    client.ObjectKeyFromObject(p.host), hostUID: p.host.UID,
@@ -52,17 +51,17 @@ func (p *pass) do(ctx context.Context, name string, wanted precondition, run fun
 	done, err = p.BMCs.Do(c.hostKey, redfish.Command{
 		ID: name + "/" + string(c.machineUID),
 		Guard: p.fleet().Guard(pinned, pin.Identity, func(ctx context.Context) (bool, error) {
-			host, machine, err := c.presume(ctx)
+			current, err := c.presume(ctx)
 			if err != nil {
 				return false, err
 			}
-			return c.hasStarted(ctx, host, machine)
+			return c.hasStarted(ctx, current)
 		}),
 		Allowed: func(ctx context.Context) error {
-			_, _, err := c.confirm(ctx)
+			_, err := c.confirm(ctx)
 			return err
 		},
-		Run:      func(ctx context.Context, server *redfish.Client) error { return run(c, ctx, server) },
+		Run:      func(ctx context.Context, server *redfish.Client) error { return work(c, ctx, server) },
 		Finished: func() { c.queue.Add(ctrl.Request{NamespacedName: c.machineKey}) },
 	})
 	switch {
@@ -86,15 +85,11 @@ func aboutServer(err error) bool {
 
 // hasStarted reports whether the machine has started the host's server, so that
 // whatever runs there is its own.
-func (r *reconciler) hasStarted(ctx context.Context, host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) (bool, error) {
-	if custody.RunsOn(machine, host) || lifecycle.HasBooted(&host.Status) {
+func (r *reconciler) hasStarted(ctx context.Context, current *run.Run) (bool, error) {
+	if custody.RunsOn(current.Machine, current.Host) {
 		return true, nil
 	}
-	credentials, err := r.tokens.Get(ctx, host)
-	if token.IsAbsent(err) {
-		err = nil
-	}
-	return credentials.IssuedTo(machine), err
+	return r.runs.HasStarted(ctx, current)
 }
 
 // newSetbacks paces commands that Kubernetes stops; the pool paces those that a
@@ -118,20 +113,20 @@ func (r *reconciler) untended(host *infrav1.PhysicalHost) string {
 
 // confirm asks the API server whether the claim stands, nothing is paused and
 // the command is still wanted. No cache is trusted with a server's power.
-func (c command) confirm(ctx context.Context) (*infrav1.PhysicalHost, *infrav1.Beskar7Machine, error) {
+func (c command) confirm(ctx context.Context) (*run.Run, error) {
 	return c.check(ctx, c.live)
 }
 
 // presume takes the cache's word that the command is wanted. It is for what comes
 // before and after the writes to the BMC, each of which is confirmed.
-func (c command) presume(ctx context.Context) (*infrav1.PhysicalHost, *infrav1.Beskar7Machine, error) {
-	if host, machine, err := c.check(ctx, c.cache); err == nil && !c.Hosts.Stale(host) {
-		return host, machine, nil
+func (c command) presume(ctx context.Context) (*run.Run, error) {
+	if current, err := c.check(ctx, c.cache); err == nil && !c.Hosts.Stale(current.Host) {
+		return current, nil
 	}
 	return c.confirm(ctx)
 }
 
-func (c command) check(ctx context.Context, reader client.Reader) (*infrav1.PhysicalHost, *infrav1.Beskar7Machine, error) {
+func (c command) check(ctx context.Context, reader client.Reader) (*run.Run, error) {
 	host, machine := &infrav1.PhysicalHost{}, &infrav1.Beskar7Machine{}
 	cluster, err := getCluster(ctx, reader, c.machineKey.Namespace, c.cluster)
 	if err == nil {
@@ -144,12 +139,13 @@ func (c command) check(ctx context.Context, reader client.Reader) (*infrav1.Phys
 		err = errOvertaken
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	claimStands := host.UID == c.hostUID && machine.UID == c.machineUID && (custody.Holds(machine, host) || custody.Resumes(machine, host))
 	tended := c.untended(host) == "" && c.Shard.Serves(machine) && !paused(cluster, machine)
-	if !claimStands || !tended || !host.DeletionTimestamp.IsZero() || !c.wanted(host, machine) {
-		return nil, nil, errOvertaken
+	current := run.ForMachine(host, machine)
+	if !claimStands || !tended || !host.DeletionTimestamp.IsZero() || !c.wanted(current) {
+		return nil, errOvertaken
 	}
-	return host, machine, nil
+	return current, nil
 }

@@ -32,7 +32,9 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/shard"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/checksum"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
@@ -44,7 +46,7 @@ import (
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
-// Commander is the part of a bmc.Pool that runs commands.
+// Commander is the part of a redfish.Pool that runs commands.
 type Commander interface {
 	Do(host client.ObjectKey, cmd redfish.Command) (done bool, err error)
 	Abandon(host client.ObjectKey)
@@ -56,7 +58,7 @@ type Config struct {
 	// Hosts is shared with the host controller.
 	Hosts    *patcher.Patcher
 	Shard    shard.Filter
-	Timeouts token.Timeouts
+	Timeouts run.Timeouts
 	// API is the base URL of the callback server, and CA returns the PEM that
 	// an inspector is told to trust.
 	API        string
@@ -70,7 +72,7 @@ type reconciler struct {
 	// cache holds Secrets as bare metadata. live reads from the API server.
 	cache, live   client.Reader
 	machines      *patcher.Patcher
-	tokens        token.Store
+	runs          run.Store
 	resolveDigest func(checksum.Request) (answer checksum.Answer, done bool)
 	events        events.EventRecorder
 	queue         workqueue.TypedRateLimitingInterface[ctrl.Request]
@@ -94,7 +96,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		cache:         mgr.GetCache(),
 		live:          mgr.GetAPIReader(),
 		machines:      patcher.New(mgr.GetClient()),
-		tokens:        token.Store{Client: mgr.GetClient()},
+		runs:          run.NewStore(mgr.GetClient()),
 		resolveDigest: checksum.NewResolver(ctx).Resolve,
 		events:        mgr.GetEventRecorder("beskar7machine-controller"),
 		setbacks:      newSetbacks(),
@@ -112,7 +114,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 	// A free host that cannot be claimed changes what they have to say.
 	onlyFree := builder.WithPredicates(predicate.NewPredicateFuncs(func(obj client.Object) bool {
 		host := obj.(*infrav1.PhysicalHost)
-		return host.Spec.ConsumerRef == nil && (host.Status.State != infrav1.StateNone || annotations.HasPaused(host))
+		return host.Spec.ConsumerRef == nil && (lifecycle.Probed(&host.Status) || annotations.HasPaused(host))
 	}))
 	ownerToMachine := util.MachineToInfrastructureMapFunc(infrav1.GroupVersion.WithKind(infrav1.Beskar7MachineKind))
 	return ctrl.NewControllerManagedBy(mgr).

@@ -7,8 +7,8 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
-	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
 // checkDisk fails the machine unless the inspector is about to write a disk that it may.
@@ -23,7 +23,8 @@ func (p *pass) checkDisk(report wire.Report) error {
 		// A wrong name in a template would be wrong on every host.
 		cause = infrav1.CauseConfiguration
 	}
-	failure := p.failBy(cause, infrav1.DeploymentFailedReason, "Nothing was written on host %s: %v", p.host.Name, err)
+	p.status.FailureCause = cause
+	failure := p.fail(infrav1.DeploymentFailedReason, "Nothing was written on host %s: %v", p.host.Name, err)
 	if list := osdisk.List(report); list != "" {
 		message := meta.FindStatusCondition(p.status.Conditions, infrav1.InfrastructureReadyCondition).Message
 		p.notReady(infrav1.DeploymentFailedReason, "%s. Its disks are:\n%s", message, list)
@@ -32,13 +33,12 @@ func (p *pass) checkDisk(report wire.Report) error {
 }
 
 // passOnFailure lets the host of a machine that failed over its disk show the inspector's
-// own failure, which the host controller holds until the report has been judged. The
+// own failure, which the host controller holds until the report has been validated. The
 // machine is stored as failed by now, so no data are served on the way.
-func (p *pass) passOnFailure(ctx context.Context, credentials *token.Credentials) error {
-	host, failure := p.host, meta.FindStatusCondition(p.status.Conditions, infrav1.InfrastructureReadyCondition)
-	if failure == nil || failure.Reason != infrav1.DeploymentFailedReason || host.Status.State != infrav1.StateInspecting ||
-		!credentials.Verify(host, infrav1.ProvisionFailedRequestAnnotation, nil) {
+func (p *pass) passOnFailure(ctx context.Context, current *run.Run) error {
+	failure := meta.FindStatusCondition(p.status.Conditions, infrav1.InfrastructureReadyCondition)
+	if failure == nil || failure.Reason != infrav1.DeploymentFailedReason || !current.FailureHeld() {
 		return nil
 	}
-	return p.request(ctx, credentials, infrav1.RequestInspectComplete)
+	return p.request(ctx, current, infrav1.RequestInspectComplete)
 }

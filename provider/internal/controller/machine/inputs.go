@@ -13,15 +13,15 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/bootstrapdata"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
 // offerBootstrapData holds the host back until there is something to give it.
 func (p *pass) offerBootstrapData(ctx context.Context) error {
-	if state := p.host.Status.State; state == infrav1.StateReady || state == infrav1.StateError && !lifecycle.InBMCError(&p.host.Status) {
-		// The run has ended. What becomes of the Secret no longer matters.
+	if p.run().Ended() {
+		// What becomes of the Secret no longer matters.
 		return nil
 	}
 	name := bootstrapSecret(p.owner)
@@ -50,11 +50,11 @@ func (p *pass) checkBootstrapData(ctx context.Context, name string) error {
 			return nil
 		}
 		reason, message = infrav1.BootstrapDataInvalidReason, fmt.Sprintf("The bootstrap Secret %s %v", name, err)
-		if !running(p.host) {
+		if !p.run().Active() {
 			return p.waitForBootstrapData(reason, message)
 		}
 	}
-	err = p.failMidRun(ctx, infrav1.CauseBootstrapData, reason, "%s", message)
+	err = p.failUnlessMovedOn(ctx, run.Failure{Cause: infrav1.CauseBootstrapData, Reason: reason, Message: message})
 	if p.status.Phase == infrav1.PhaseFailed {
 		p.set(infrav1.BootstrapDataReadyCondition, metav1.ConditionFalse, reason, message)
 	}

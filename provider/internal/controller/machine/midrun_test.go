@@ -17,7 +17,6 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
-	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
 
@@ -28,7 +27,7 @@ func (g *rig) tokenSecret() *corev1.Secret {
 // fetchScript does what the boot route does.
 func (g *rig) fetchScript() {
 	g.t.Helper()
-	require.NoError(g.t, g.r.tokens.Consume(g.t.Context(), g.Credentials(), "server", bootscript.Settings(g.Host, g.Machine), time.Now()))
+	require.NoError(g.t, g.r.runs.Consume(g.t.Context(), g.Credentials(), "server", g.Open().Settings(), time.Now()))
 }
 
 // blamed reports whether the machine's release would count its run against the host.
@@ -106,7 +105,7 @@ func TestTheScriptOfAnEarlierBootBindsNothing(t *testing.T) {
 	g := newRig(t)
 	g.fetchScript()
 	g.Edit(g.Machine, func() { g.Machine.Spec.TargetDisk = "sdb" })
-	_, err := g.r.tokens.Issue(t.Context(), g.Host, g.Machine, fixture.Timeouts, time.Now())
+	_, err := g.r.runs.Issue(t.Context(), g.Host, token.Provision, g.Machine, fixture.Timeouts, time.Now())
 	require.NoError(t, err)
 	g.SetState(infrav1.StateInspecting)
 	g.pass()
@@ -137,12 +136,12 @@ func TestTheStatusShowsTheRunBeforeTheDeploymentIsAllowed(t *testing.T) {
 
 func TestAnInspectionTimeoutSaysHowFarTheServerGot(t *testing.T) {
 	issue := func(g *rig, at time.Time) {
-		_, err := g.r.tokens.Issue(g.t.Context(), g.Host, g.Machine, fixture.Timeouts, at)
+		_, err := g.r.runs.Issue(g.t.Context(), g.Host, token.Provision, g.Machine, fixture.Timeouts, at)
 		require.NoError(g.t, err)
 	}
 	callBack := func(g *rig) {
 		g.fetchScript()
-		require.NoError(g.t, g.r.tokens.NoteEarlyCall(g.t.Context(), g.Credentials(), "only to wave"))
+		require.NoError(g.t, g.r.runs.NoteEarlyCall(g.t.Context(), g.Credentials(), "only to wave"))
 	}
 	for name, tc := range map[string]struct {
 		progress func(*rig)
@@ -157,7 +156,7 @@ func TestAnInspectionTimeoutSaysHowFarTheServerGot(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for _, status := range []hostStatus{
 				{State: infrav1.StateInspecting, InspectionTimestamp: ago(time.Hour)},
-				{State: infrav1.StateError, ErrorMessage: infrav1.InspectionTimedOutMessage},
+				{State: infrav1.StateError, InspectionPhase: infrav1.InspectionPhaseTimeout},
 			} {
 				g := newRig(t)
 				tc.progress(g)
@@ -172,7 +171,7 @@ func TestAnInspectionTimeoutSaysHowFarTheServerGot(t *testing.T) {
 
 func TestOnlyAHostsOwnFailureCountsAgainstIt(t *testing.T) {
 	for cause, blamed := range map[infrav1.FailureCause]bool{
-		infrav1.CauseHost: true, "": true, infrav1.CauseImage: false, infrav1.CauseBootstrapData: false, infrav1.CauseConfiguration: false,
+		infrav1.CauseHost: true, infrav1.CauseImage: false, infrav1.CauseBootstrapData: false, infrav1.CauseConfiguration: false,
 	} {
 		g := newRig(t)
 		g.setHost(hostStatus{State: infrav1.StateError, ErrorMessage: infrav1.DeployFailurePrefix + "why", FailureCause: cause})

@@ -49,7 +49,7 @@ func obstacle(host *infrav1.PhysicalHost) string {
 	case identified != nil:
 		return fmt.Sprintf("has the fault %s; see its condition %s", identified.Reason, identified.Type)
 	// The status may describe the server of an earlier address, which would be pinned.
-	case host.Status.State != infrav1.StateAvailable, connection != nil && connection.ObservedGeneration != host.Generation:
+	case !lifecycle.Claimable(&host.Status), connection != nil && connection.ObservedGeneration != host.Generation:
 		return "is not Available yet"
 	case custody.Owed(host) != nil:
 		return "is still being powered off after its last machine"

@@ -10,6 +10,8 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
 // finish ends a run. The duty to clear the boot override is written together
@@ -57,7 +59,7 @@ func (p *pass) restIfProvisioned(ctx context.Context) error {
 	p.markBootstrapReady()
 
 	// After a move the host controller has to adopt the claim first.
-	if host.Status.State != infrav1.StateReady && p.status.Phase != infrav1.PhaseProvisioned {
+	if !lifecycle.Provisioned(&host.Status) && p.status.Phase != infrav1.PhaseProvisioned {
 		p.status.Phase = infrav1.PhasePending
 		p.notReady(infrav1.WaitingForHostAdoptionReason, "Waiting for host %s to be adopted as Ready. Check that it is not paused", host.Name)
 		return halt(poll)
@@ -66,7 +68,7 @@ func (p *pass) restIfProvisioned(ctx context.Context) error {
 	p.status.Addresses, p.status.FailureDomain = host.Status.Addresses, host.Labels[infrav1.ZoneLabel]
 	p.set(infrav1.InfrastructureReadyCondition, metav1.ConditionTrue, infrav1.ProvisionedReason, "")
 
-	if !owesOverride(host, p.machine) {
+	if !owesOverride(p.run()) {
 		return settled
 	}
 	// The command edits the machine too, so the status goes first.
@@ -82,8 +84,8 @@ func (p *pass) restIfProvisioned(ctx context.Context) error {
 	return halt(poll)
 }
 
-func owesOverride(_ *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) bool {
-	return metav1.HasAnnotation(machine.ObjectMeta, infrav1.BootOverridePendingAnnotation)
+func owesOverride(current *run.Run) bool {
+	return metav1.HasAnnotation(current.Machine.ObjectMeta, infrav1.BootOverridePendingAnnotation)
 }
 
 func (c command) clearOverride(ctx context.Context, server *redfish.Client) error {

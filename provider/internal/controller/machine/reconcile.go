@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -16,8 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
-	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
 // Watches wake a machine as soon as it can go on. These polls are a safety net.
@@ -79,7 +78,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 
 	p := &pass{reconciler: r, machine: machine, status: machine.Status.DeepCopy()}
-	err := p.run(ctx)
+	err := p.reconcile(ctx)
 	if queued = errors.Is(err, errQueued); queued {
 		return ctrl.Result{}, nil
 	}
@@ -100,8 +99,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	return ctrl.Result{}, err
 }
 
-// run takes the steps in order, until one halts the pass or fails.
-func (p *pass) run(ctx context.Context) error {
+// reconcile takes the steps in order, until one halts the pass or fails.
+func (p *pass) reconcile(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
 		p.checkOwnerAndPause,
 		p.releaseIfDeleted,
@@ -114,7 +113,7 @@ func (p *pass) run(ctx context.Context) error {
 		p.pinDigest,
 		p.claimHost,
 		p.offerBootstrapData,
-		p.followHost,
+		p.followRun,
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -189,17 +188,14 @@ func (p *pass) restIfFailed(ctx context.Context) error {
 		return err
 	}
 	// A host in a BMC error may yet be told that its deployment has ended.
-	if p.host == nil || lifecycle.InBMCError(&p.host.Status) {
+	if p.host == nil || p.run().WaitsForBMC() {
 		return settled
 	}
-	credentials, err := p.tokens.Get(ctx, p.host)
-	if err == nil && credentials.Current() {
-		err = errors.Join(p.tokens.CutExpiry(ctx, credentials, time.Now()), p.passOnFailure(ctx, credentials))
-	}
-	if err != nil && !token.IsAbsent(err) {
+	current := p.run()
+	if err := p.runs.Load(ctx, current); err != nil {
 		return err
 	}
-	return settled
+	return cmp.Or(errors.Join(p.runs.End(ctx, current), p.passOnFailure(ctx, current)), error(settled))
 }
 
 // edit writes a change to the machine's metadata or spec. The finalizer and the

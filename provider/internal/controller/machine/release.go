@@ -19,6 +19,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
 // forcePeriod is how long a BMC has, after the OS's grace period, before the host is released anyway.
@@ -107,7 +108,7 @@ func (p *pass) release(ctx context.Context, name string) error {
 // A claim that never started its server has no say over what runs there. So it
 // owes nothing, and gives nothing up that was not given up before.
 func (p *pass) endClaim(ctx context.Context) (ending, error) {
-	started, err := p.hasStarted(ctx, p.host, p.machine)
+	started, err := p.hasStarted(ctx, p.run())
 	if err != nil {
 		return ending{}, err
 	}
@@ -149,7 +150,7 @@ func (p *pass) endClaim(ctx context.Context) (ending, error) {
 // midRun reports whether a server that the machine has started runs firmware or the
 // inspector. Those have nothing to save, and may ignore the power button.
 func midRun(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) bool {
-	return machine.Spec.ProviderID == "" && host.Status.State != infrav1.StateReady
+	return machine.Spec.ProviderID == "" && !lifecycle.Provisioned(&host.Status)
 }
 
 // inOtherUse says so if the host's server runs the node of another machine.
@@ -230,6 +231,7 @@ func (p *pass) powerOffRequestedAt(ctx context.Context) (time.Time, error) {
 	return now, p.edit(ctx, func() { p.annotate(infrav1.ReleasePowerOffRequestedAtAnnotation, now.Format(time.RFC3339)) })
 }
 
-func isDeleted(_ *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) bool {
+func isDeleted(current *run.Run) bool {
+	machine := current.Machine
 	return !machine.DeletionTimestamp.IsZero() && !metav1.HasAnnotation(machine.ObjectMeta, infrav1.DeleteForMoveAnnotation)
 }

@@ -13,6 +13,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
@@ -133,7 +134,7 @@ func TestThePowerIsCutAtOnceOnlyMidRun(t *testing.T) {
 	g := newRig(t)
 	forced := func(state infrav1.HostState) bool {
 		g.SetState(state)
-		started, err := g.r.hasStarted(t.Context(), g.Host, g.Machine)
+		started, err := g.r.hasStarted(t.Context(), run.ForMachine(g.Host, g.Machine))
 		require.NoError(t, err)
 		return started && midRun(g.Host, g.Machine)
 	}

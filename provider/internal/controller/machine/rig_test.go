@@ -22,7 +22,6 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
-	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
 
@@ -51,7 +50,7 @@ func newRig(t *testing.T) *rig {
 	require.NoError(t, g.Client.Create(t.Context(), g.cluster))
 	g.r = &reconciler{
 		Config: Config{BMCs: g, API: "https://127.0.0.1:1", CA: func() []byte { return []byte("CA") }, Timeouts: fixture.Timeouts},
-		client: g.Client, live: g.Client, tokens: token.Store{Client: g.Client}, events: g.events, setbacks: newSetbacks(),
+		client: g.Client, live: g.Client, runs: g.Store(), events: g.events, setbacks: newSetbacks(),
 	}
 	return g
 }

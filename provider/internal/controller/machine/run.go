@@ -1,48 +1,73 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
-// restartAfter is how long a host may be Inspecting before being off means that
-// it missed its power-on.
-const restartAfter = 2 * time.Minute
+// run returns the machine's run on its host, without the credentials.
+func (p *pass) run() *run.Run { return run.ForMachine(p.host, p.machine) }
 
-// followHost does what the host's state calls for.
-func (p *pass) followHost(ctx context.Context) error {
-	host := p.host
-	switch state := host.Status.State; {
-	case state == infrav1.StateReady:
+// followRun does what the run calls for.
+func (p *pass) followRun(ctx context.Context) error {
+	current := p.run()
+	switch {
+	case lifecycle.Provisioned(&p.host.Status):
 		return p.finish(ctx)
-	case state == infrav1.StateError && !lifecycle.InBMCError(&host.Status):
-		return p.failWithHost(ctx)
-	case p.untended(host) != "":
+	case current.Ended():
+		if err := p.runs.Load(ctx, current); err != nil {
+			return err
+		}
+		return p.failWith(current.Failure(p.Timeouts))
+	case p.untended(p.host) != "":
 		// No timeout could be trusted.
-		p.notReady(infrav1.PhysicalHostNotReadyReason, "%s to go on", p.untended(host))
+		p.notReady(infrav1.PhysicalHostNotReadyReason, "%s to go on", p.untended(p.host))
 		return halt(poll)
-	case state == infrav1.StateError:
-		return p.waitForBMC(host.Status.ErrorMessage)
-	case state == infrav1.StateInspecting:
-		return p.followInspection(ctx)
-	case state == infrav1.StateDeploying:
-		return p.followDeployment(ctx)
+	case current.WaitsForBMC():
+		return p.waitForBMC(p.host.Status.ErrorMessage)
 	}
 
-	p.status.Phase = infrav1.PhasePending
-	p.notReady(infrav1.PhysicalHostNotReadyReason, "Waiting for host %s to be powered on. If this lasts, check the events of both", host.Name)
-	if host.Status.State == infrav1.StateInUse {
+	p.showProgress(current.Phase())
+	action, left := current.Next(p.Timeouts, time.Now())
+	switch action {
+	case run.Wait:
+		return halt(poll)
+	case run.Start:
 		return p.boot(ctx)
+	case run.Validate:
+		return p.validate(ctx, current)
+	case run.TimeOut:
+		return p.timeOut(ctx, current)
 	}
-	return halt(poll)
+	// This reads the token Secret only if that or a setting has changed.
+	err := p.checkSecret(ctx, &p.soundTokens, p.host.Name+token.SecretSuffix, fmt.Sprint(current.Settings()), func() error { return p.checkRun(ctx, current) })
+	if err == nil && action == run.Restart {
+		err = p.restart(ctx)
+	}
+	return cmp.Or(err, error(halt(min(poll, left))))
+}
+
+func (p *pass) showProgress(phase run.Phase) {
+	var awaited string
+	switch phase {
+	case run.Booting, run.Validating:
+		p.status.Phase, awaited = infrav1.PhaseInspecting, "be inspected. Its console shows the progress"
+	case run.Writing:
+		p.status.Phase, awaited = infrav1.PhaseProvisioning, "write the image. Its console shows the progress"
+	default:
+		p.status.Phase, awaited = infrav1.PhasePending, "be powered on. If this lasts, check the events of both"
+	}
+	p.notReady(infrav1.PhysicalHostNotReadyReason, "Waiting for host %s to %s", p.host.Name, awaited)
 }
 
 func (p *pass) waitForBMC(problem string) error {
@@ -50,78 +75,37 @@ func (p *pass) waitForBMC(problem string) error {
 	return halt(poll)
 }
 
-func (p *pass) failWithHost(ctx context.Context) error {
-	status := p.host.Status
-	if status.ErrorMessage != infrav1.InspectionTimedOutMessage {
-		return p.failBy(status.FailureCause, infrav1.DeploymentFailedReason, "Host %s: %s. %s", p.host.Name, status.ErrorMessage, remedy(status.FailureCause))
-	}
-	credentials, err := p.tokens.Get(ctx, p.host)
-	if err != nil && !token.IsAbsent(err) {
+// checkRun loads the run's credentials, and fails the machine if the run can no longer end well.
+func (p *pass) checkRun(ctx context.Context, current *run.Run) error {
+	if err := p.runs.Load(ctx, current); err != nil {
 		return err
 	}
-	return p.failInspectionTimeout(credentials)
+	if failure := current.Check(); failure != nil {
+		return p.failUnlessMovedOn(ctx, *failure)
+	}
+	return nil
 }
 
-// failInspectionTimeout says how far the server got, by what the callback server has recorded.
-func (p *pass) failInspectionTimeout(credentials *token.Credentials) error {
-	var progress string
-	switch {
-	case !credentials.Current():
-		progress = "Check its console"
-	case credentials.EarlyCall() != "":
-		progress = fmt.Sprintf("Its inspector called back, but %s. Check its console, and which inspector spec.inspectionImageURL holds", credentials.EarlyCall())
-	case credentials.Fetched():
-		progress = "It fetched its boot script, and was not heard from again. " +
-			"Check its console, spec.inspectionImageURL, and that the inspector gets an address and can reach the manager"
-	default:
-		progress = "It never asked for its boot script, unless the manager's log shows that it was refused. " +
-			"Check its console, DHCP, its boot MAC, and that it can reach the manager"
-	}
-	return p.failBy(infrav1.CauseHost, infrav1.InspectionTimedOutReason,
-		"Host %s sent no inspection report within %s. %s", p.host.Name, p.Timeouts.Inspection, progress)
-}
-
-func (p *pass) followInspection(ctx context.Context) error {
-	host := p.host
-	p.status.Phase = infrav1.PhaseInspecting
-	p.notReady(infrav1.PhysicalHostNotReadyReason, "Waiting for host %s to be inspected. Its console shows the progress", host.Name)
-
-	elapsed := since(host.Status.InspectionTimestamp)
-	switch {
-	case pending(host, infrav1.InspectionRequestAnnotation, infrav1.InspectionResultRefAnnotation):
-		return halt(poll)
-	case host.Status.InspectionPhase == infrav1.InspectionPhaseComplete && host.Status.InspectionReport != nil:
-		return p.validate(ctx)
-	case host.Status.InspectionPhase == infrav1.InspectionPhaseFailed:
-		return p.fail(infrav1.InspectionFailedReason, "The inspection of host %s failed. Check its console", host.Name)
-	case elapsed >= p.Timeouts.Inspection:
-		credentials, err := p.runCredentials(ctx)
-		if err != nil {
-			return err
-		}
-		// The request is locked, so a report that has just come in wins.
-		if err := p.request(ctx, credentials, infrav1.RequestTimeout); err != nil {
-			return err
-		}
-		return p.failInspectionTimeout(credentials)
-	}
-	if err := p.checkRun(ctx); err != nil {
+func (p *pass) timeOut(ctx context.Context, current *run.Run) error {
+	if err := p.checkRun(ctx, current); err != nil {
 		return err
 	}
-	if elapsed > restartAfter && host.Status.ObservedPowerState == "Off" {
-		if err := p.restart(ctx); err != nil {
-			return err
-		}
+	failure := current.Failure(p.Timeouts)
+	if current.Phase() == run.Writing {
+		return p.failUnlessMovedOn(ctx, failure)
 	}
-	return halt(min(poll, p.Timeouts.Inspection-elapsed))
+	// The request is locked, so a report that has just come in wins.
+	if err := p.request(ctx, current, infrav1.RequestTimeout); err != nil {
+		return err
+	}
+	return p.failWith(failure)
 }
 
 // validate lets the deployment begin if the report is from the right server, that
 // server is big enough and it will write the right disk. Until then it gets no data.
-func (p *pass) validate(ctx context.Context) error {
-	host, report := p.host, p.host.Status.InspectionReport.Report
-	credentials, err := p.runCredentials(ctx)
-	if err != nil {
+func (p *pass) validate(ctx context.Context, current *run.Run) error {
+	report := p.host.Status.InspectionReport.Report
+	if err := p.checkRun(ctx, current); err != nil {
 		return err
 	}
 	if err := p.checkReporter(ctx, report); err != nil {
@@ -129,58 +113,38 @@ func (p *pass) validate(ctx context.Context) error {
 	}
 	if missing := shortfalls(report, p.machine.Spec.HardwareRequirements); len(missing) > 0 {
 		return p.fail(infrav1.HardwareRequirementsNotMetReason,
-			"Host %s has %s. Lower spec.hardwareRequirements or select other hosts", host.Name, strings.Join(missing, "; "))
+			"Host %s has %s. Lower spec.hardwareRequirements or select other hosts", p.host.Name, strings.Join(missing, "; "))
 	}
 	if err := p.checkDisk(report); err != nil {
 		return err
 	}
 
-	// Data must never be served to a machine whose status does not show its run. As a
-	// rule it does by now, and if not, this pass would end with the same write.
+	// Data must never be served to a machine whose status does not show its run. Usually
+	// it does by now, and if not, this pass would end with the same write.
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	if err := p.request(ctx, credentials, infrav1.RequestInspectComplete); err != nil {
+	return cmp.Or(p.request(ctx, current, infrav1.RequestInspectComplete), error(halt(poll)))
+}
+
+func (p *pass) request(ctx context.Context, current *run.Run, request string) error {
+	return p.Hosts.Edit(ctx, p.host, func() { current.Request(request) })
+}
+
+func (p *pass) failWith(failure run.Failure) error {
+	p.status.FailureCause = failure.Cause
+	return p.fail(failure.Reason, "%s", failure.Message)
+}
+
+// failUnlessMovedOn asks the API server first. An outcome that has arrived must lose
+// neither to a lagging cache nor to something that went wrong later.
+func (p *pass) failUnlessMovedOn(ctx context.Context, failure run.Failure) error {
+	latest := &infrav1.PhysicalHost{}
+	if err := p.live.Get(ctx, client.ObjectKeyFromObject(p.host), latest); err != nil {
 		return err
 	}
-	return halt(poll)
-}
-
-// request asks the host controller for a change.
-func (p *pass) request(ctx context.Context, credentials *token.Credentials, value string) error {
-	return p.Hosts.Edit(ctx, p.host, func() { credentials.Sign(p.host, infrav1.InspectionRequestAnnotation, value, nil) })
-}
-
-func (p *pass) followDeployment(ctx context.Context) error {
-	host := p.host
-	p.status.Phase = infrav1.PhaseProvisioning
-	p.notReady(infrav1.PhysicalHostNotReadyReason, "Waiting for host %s to write the image. Its console shows the progress", host.Name)
-	if err := p.checkRun(ctx); err != nil {
-		return err
+	if p.run().MovedOn(latest) {
+		return halt(poll)
 	}
-	if left := p.Timeouts.Deployment - since(host.Status.DeployingTimestamp); left > 0 {
-		return halt(min(poll, left))
-	}
-	return p.failMidRun(ctx, infrav1.CauseHost, infrav1.DeploymentTimedOutReason,
-		"Host %s did not finish writing the image within %s. Check its console and the image server, or raise --deployment-timeout",
-		host.Name, p.Timeouts.Deployment)
-}
-
-// pending reports whether the host controller has yet to deal with one of the
-// signals. It removes forged ones too, and either way that wakes the machine.
-func pending(host *infrav1.PhysicalHost, keys ...string) bool {
-	for _, key := range keys {
-		if metav1.HasAnnotation(host.ObjectMeta, key) {
-			return true
-		}
-	}
-	return false
-}
-
-// since is zero for a clock that has not been started.
-func since(start *metav1.Time) time.Duration {
-	if start == nil {
-		return 0
-	}
-	return time.Since(start.Time)
+	return p.failWith(failure)
 }

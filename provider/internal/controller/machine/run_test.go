@@ -57,12 +57,12 @@ func TestWhatEachStateOfTheHostCallsFor(t *testing.T) {
 		"reported, seen late":    {inspecting(time.Hour, "Complete", "On"), infrav1.PhaseInspecting, notReady, "", "inspect-complete"},
 		"silent":                 {inspecting(11*time.Minute, "Booting", "On"), failed, infrav1.InspectionTimedOutReason, "", "timeout"},
 		"silent, with no BMC":    {bmcDown(inspecting(11*time.Minute, "Booting", "On")), failed, infrav1.InspectionTimedOutReason, "", "timeout"},
-		"timed out":              {inError("Inspection timed out"), failed, infrav1.InspectionTimedOutReason, "", ""},
+		"timed out":              {hostStatus{State: infrav1.StateError, InspectionPhase: infrav1.InspectionPhaseTimeout}, failed, infrav1.InspectionTimedOutReason, "", ""},
 		"its inspection failed":  {inspecting(time.Minute, "Failed", "On"), failed, infrav1.InspectionFailedReason, "", ""},
 		"deploying":              {deploying(19 * time.Minute), infrav1.PhaseProvisioning, notReady, "", ""},
 		"deploying with no BMC":  {bmcDown(deploying(time.Minute)), infrav1.PhaseProvisioning, notReady, "", ""},
 		"deploying for too long": {bmcDown(deploying(21 * time.Minute)), failed, infrav1.DeploymentTimedOutReason, "", ""},
-		"its deployment failed":  {inError("inspector reported deploy failure: no disk"), failed, infrav1.DeploymentFailedReason, "", ""},
+		"its deployment failed":  {hostStatus{State: infrav1.StateError, FailureCause: infrav1.CauseHost}, failed, infrav1.DeploymentFailedReason, "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newRig(t)
@@ -159,7 +159,7 @@ func TestAProvisionedMachineNeverFailsBootsOrClaims(t *testing.T) {
 	for _, status := range []hostStatus{
 		{State: infrav1.StateInUse},
 		{State: infrav1.StateError, ErrorMessage: "Secret s does not exist"},
-		{State: infrav1.StateError, ErrorMessage: infrav1.InspectionTimedOutMessage},
+		{State: infrav1.StateError, InspectionPhase: infrav1.InspectionPhaseTimeout},
 	} {
 		g.setHost(status)
 		g.pass()

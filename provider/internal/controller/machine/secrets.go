@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
@@ -58,14 +59,9 @@ func (r *reconciler) machinesOfSecret(ownerToMachine handler.MapFunc) handler.Ma
 		}
 		name, isToken := strings.CutSuffix(secret.GetName(), token.SecretSuffix)
 		host := &infrav1.PhysicalHost{}
-		if isToken && r.cache.Get(ctx, client.ObjectKey{Namespace: secret.GetNamespace(), Name: name}, host) == nil && running(host) {
+		if isToken && r.cache.Get(ctx, client.ObjectKey{Namespace: secret.GetNamespace(), Name: name}, host) == nil && run.Of(host).Active() {
 			requests = append(requests, r.machinesOfHost(ctx, host)...)
 		}
 		return requests
 	}
-}
-
-// running reports whether a host has been started for a run that has not ended.
-func running(host *infrav1.PhysicalHost) bool {
-	return host.Status.State == infrav1.StateInspecting || host.Status.State == infrav1.StateDeploying
 }

@@ -12,6 +12,8 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
 // deleteWindow is the longest that the API server works on one request.
@@ -46,11 +48,10 @@ func (r *reconciler) freeHostOfVanished(ctx context.Context, machine client.Obje
 		if err := r.live.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: claim.host}, host); err != nil {
 			return client.IgnoreNotFound(err)
 		}
-		written := host.Status.DeployingTimestamp != nil || host.Status.State == infrav1.StateReady
-		if ref := host.Spec.ConsumerRef; ref == nil || ref.UID != claim.machine || written {
+		if ref := host.Spec.ConsumerRef; ref == nil || ref.UID != claim.machine || lifecycle.Written(&host.Status) {
 			return nil
 		}
-		started, err := r.hasStarted(ctx, host, &infrav1.Beskar7Machine{ObjectMeta: metav1.ObjectMeta{Name: machine.Name, UID: claim.machine}})
+		started, err := r.hasStarted(ctx, run.ForMachine(host, &infrav1.Beskar7Machine{ObjectMeta: metav1.ObjectMeta{Name: machine.Name, UID: claim.machine}}))
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 )
 
 // Last returns the disk on which an OS was last installed, or nil if none is known.
@@ -24,7 +25,7 @@ func Last(host *infrav1.PhysicalHost) *wire.Disk {
 // in memory. The caller is writing the host anyway.
 func Remember(host *infrav1.PhysicalHost) {
 	switch {
-	case host.Status.State != infrav1.StateReady:
+	case !lifecycle.Provisioned(&host.Status):
 	case host.Status.OSDisk == nil:
 		// An earlier run's disk must not be taken for this one's after a move.
 		delete(host.Annotations, infrav1.OSDiskAnnotation)

@@ -18,7 +18,7 @@ func (c *Credentials) Sign(host *infrav1.PhysicalHost, key, value string, report
 }
 
 // Verify reports whether host carries the signal key, signed for its current
-// claim and boot. The token's expiry plays no part, since a signal that was
+// claim, purpose and boot. The token's expiry plays no part, since a signal that was
 // accepted must not be lost to a delay. Nil credentials verify nothing.
 func (c *Credentials) Verify(host *infrav1.PhysicalHost, key string, report []byte) bool {
 	value, present := host.Annotations[key]
@@ -33,8 +33,14 @@ func (c *Credentials) binding(host *infrav1.PhysicalHost, key, value string, rep
 	if report != nil {
 		reportDigest = digest(report)
 	}
+	// The first field signs the purpose. Provisioning has the bare label, with which the
+	// signals in users' clusters are signed; no other purpose can produce it.
+	label := "beskar7-callback-binding-v1"
+	if purpose := c.Purpose(); purpose != Provision {
+		label += "/" + string(purpose)
+	}
 	return mac(c.Token(), strings.Join([]string{
-		"beskar7-callback-binding-v1", key,
+		label, key,
 		host.Namespace, host.Name, string(host.UID),
 		c.text(keyConsumerUID), digest([]byte(c.Nonce())),
 		reportDigest, value,

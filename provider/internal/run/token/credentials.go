@@ -6,6 +6,7 @@
 package token
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -27,6 +28,7 @@ const (
 	keyExpiresAt      = "token-expires-at"
 	keyNonce          = "plaintext-boot-nonce"
 	keyNonceExpiresAt = "boot-nonce-expires-at"
+	keyPurpose        = "purpose"
 	keyConsumer       = "consumer"
 	keyConsumerUID    = "consumer-uid"
 	// keyClaimUID is the UID in the host's consumerRef at the time of issue. It
@@ -42,21 +44,21 @@ const (
 // since firmware retries a fetch that it could not finish.
 const replayWindow = 2 * time.Minute
 
-// Refusal is a definite no. Any other error means that Kubernetes could not be
+// Denied is a definite "no" to a client. Any other error means that Kubernetes could not be
 // asked, and proves nothing. Its text is for the log, not for the client.
-type Refusal string
+type Denied string
 
-func (r Refusal) Error() string { return string(r) }
+func (r Denied) Error() string { return string(r) }
 
-// IsRefusal reports whether err is or wraps a Refusal.
-func IsRefusal(err error) bool { return errors.As(err, new(Refusal)) }
+// IsDenied reports whether err is or wraps a Denied error.
+func IsDenied(err error) bool { return errors.As(err, new(Denied)) }
 
 // The reasons for which a token or a nonce is refused.
 const (
-	ErrOtherClaim Refusal = "the credentials were not issued for the host's current claim"
-	ErrWrong      Refusal = "the value does not match"
-	ErrExpired    Refusal = "the value has expired"
-	ErrSpent      Refusal = "the nonce has been used"
+	ErrOtherClaim Denied = "the credentials were not issued for the host's current claim"
+	ErrWrong      Denied = "the value does not match"
+	ErrExpired    Denied = "the value has expired"
+	ErrUsed       Denied = "the nonce has been used"
 )
 
 // Credentials are the content of a host's token Secret. They go with the host
@@ -72,12 +74,24 @@ func (c *Credentials) Token() string { return c.text(keyToken) }
 // Nonce returns the boot nonce. It must not be logged.
 func (c *Credentials) Nonce() string { return c.text(keyNonce) }
 
-// Current reports whether the credentials were issued for the host's present
-// claim. A new machine with the name of an old one inherits nothing. Nil
-// credentials are not current.
+// Purpose names a kind of run.
+type Purpose string
+
+// Provision is the purpose of a machine's run. Credentials for any other are the host's own.
+const Provision Purpose = "provision"
+
+// Purpose returns what the credentials were issued for. A Secret that does not say is a machine's.
+func (c *Credentials) Purpose() Purpose { return cmp.Or(Purpose(c.text(keyPurpose)), Provision) }
+
+// Current reports whether the credentials were issued for the host's present claim, or are
+// those of a free host's own run. A new machine with the name of an old one inherits nothing.
+// Nil credentials are not current.
 func (c *Credentials) Current() bool {
 	if c == nil || c.Token() == "" {
 		return false
+	}
+	if c.Purpose() != Provision {
+		return c.host.Spec.ConsumerRef == nil && c.text(keyConsumer) == ""
 	}
 	if name := c.host.ConsumerName(); name == "" || name != c.text(keyConsumer) {
 		return false
@@ -87,8 +101,11 @@ func (c *Credentials) Current() bool {
 }
 
 // IssuedTo reports whether the credentials are current and were issued to this
-// very machine object. If so, the host may already have booted with them.
+// very machine object, or for nil to the host itself. If so, the host may already have booted with them.
 func (c *Credentials) IssuedTo(machine *infrav1.Beskar7Machine) bool {
+	if machine == nil {
+		return c.Current() && c.text(keyConsumer) == ""
+	}
 	return c.Current() && c.text(keyConsumer) == machine.Name && c.text(keyConsumerUID) == string(machine.UID)
 }
 
@@ -106,7 +123,7 @@ func (c *Credentials) CheckNonce(presented, client string, now time.Time) error 
 		return nil
 	}
 	if !equal(c.text(keyConsumedClient), mac(c.Nonce(), client)) || now.Sub(c.time(keyConsumedAt)) > replayWindow {
-		return ErrSpent
+		return ErrUsed
 	}
 	return nil
 }

@@ -26,8 +26,8 @@ const afterRun = 5 * time.Minute
 
 // The two ways in which a host has no credentials.
 const (
-	ErrMissing Refusal = "the host has no token Secret"
-	ErrForeign Refusal = "a Secret that the host does not own has the name of its token Secret"
+	ErrMissing Denied = "the host has no token Secret"
+	ErrForeign Denied = "a Secret that the host does not own has the name of its token Secret"
 )
 
 // IsAbsent reports whether err is ErrMissing or ErrForeign.
@@ -72,10 +72,13 @@ func (s Store) Get(ctx context.Context, host *infrav1.PhysicalHost) (*Credential
 }
 
 // Machine returns the machine that the credentials were issued to, or
-// ErrOtherClaim if it is gone or no longer holds the host.
+// ErrOtherClaim if it is gone or no longer holds the host. It returns nil for a host's own.
 func (s Store) Machine(ctx context.Context, c *Credentials) (*infrav1.Beskar7Machine, error) {
 	if !c.Current() {
 		return nil, ErrOtherClaim
+	}
+	if c.IssuedTo(nil) {
+		return nil, nil
 	}
 	machine := &infrav1.Beskar7Machine{}
 	err := s.Client.Get(ctx, client.ObjectKey{Namespace: c.host.Namespace, Name: c.host.ConsumerName()}, machine)
@@ -89,15 +92,19 @@ func (s Store) Machine(ctx context.Context, c *Credentials) (*infrav1.Beskar7Mac
 	return machine, nil
 }
 
-// Issue makes sure that the host, which machine has claimed, has a token and an
-// unused nonce that last for a whole run. It keeps what is still good, and then
-// writes nothing. It returns ErrForeign if another Secret is in the way.
+// Issue makes sure that the host has a token and an unused nonce that last for a whole run.
+// machine has claimed the host, or is nil for a free host's own run. Issue keeps what is
+// still good, and then writes nothing. It returns ErrForeign if another Secret is in the way.
 //
 // A new nonce starts a new boot and voids every pending signal. So call Issue
 // only for a host that is off; one that is on may have used the nonce already.
-func (s Store) Issue(ctx context.Context, host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine, timeouts Timeouts, now time.Time) (*Credentials, error) {
-	if host.ConsumerName() != machine.Name {
-		return nil, fmt.Errorf("host %s is not claimed by machine %s", host.Name, machine.Name)
+func (s Store) Issue(ctx context.Context, host *infrav1.PhysicalHost, purpose Purpose, machine *infrav1.Beskar7Machine, timeouts Timeouts, now time.Time) (*Credentials, error) {
+	var consumer, consumerUID, claimUID string
+	switch {
+	case machine != nil && purpose == Provision && host.ConsumerName() == machine.Name:
+		consumer, consumerUID, claimUID = machine.Name, string(machine.UID), string(host.Spec.ConsumerRef.UID)
+	case machine != nil || purpose == Provision || host.Spec.ConsumerRef != nil:
+		return nil, fmt.Errorf("the claim on host %s does not allow this run to %s it", host.Name, purpose)
 	}
 	c, err := s.Get(ctx, host)
 	if errors.Is(err, ErrMissing) {
@@ -106,7 +113,7 @@ func (s Store) Issue(ctx context.Context, host *infrav1.PhysicalHost, machine *i
 		return nil, err
 	}
 
-	keepToken := c.IssuedTo(machine) && c.Intact() && c.time(keyExpiresAt).Sub(now) > timeouts.tokenNeed()
+	keepToken := c.IssuedTo(machine) && c.Purpose() == purpose && c.Intact() && c.time(keyExpiresAt).Sub(now) > timeouts.tokenNeed()
 	if keepToken && c.Nonce() != "" && !c.Consumed() && c.time(keyNonceExpiresAt).Sub(now) >= timeouts.nonceNeed() {
 		return c, nil
 	}
@@ -117,9 +124,8 @@ func (s Store) Issue(ctx context.Context, host *infrav1.PhysicalHost, machine *i
 		values[keyServed], values[keyEarlyCall] = "", ""
 		values[keyIssuedAt] = stamp(now)
 		values[keyExpiresAt] = stamp(now.Add(timeouts.tokenLife()))
-		values[keyConsumer] = machine.Name
-		values[keyConsumerUID] = string(machine.UID)
-		values[keyClaimUID] = string(host.Spec.ConsumerRef.UID)
+		values[keyPurpose] = string(purpose)
+		values[keyConsumer], values[keyConsumerUID], values[keyClaimUID] = consumer, consumerUID, claimUID
 	}
 	if err := s.write(ctx, c, values); err != nil {
 		return nil, err

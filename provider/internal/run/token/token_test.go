@@ -47,7 +47,7 @@ func (i issued) secret() *corev1.Secret {
 }
 
 func (i issued) issueAfter(d time.Duration) *token.Credentials {
-	c, err := i.store.Issue(i.t.Context(), i.Host, i.Machine, fixture.Timeouts, i.start.Add(d))
+	c, err := i.store.Issue(i.t.Context(), i.Host, token.Provision, i.Machine, fixture.Timeouts, i.start.Add(d))
 	require.NoError(i.t, err)
 	return c
 }
@@ -62,7 +62,7 @@ func TestTheSecretIsAPublicInterface(t *testing.T) {
 	for key, want := range map[string]string{
 		"plaintext-token": i.first.Token(), "token-issued-at": stamp(0), "token-expires-at": stamp(time.Hour),
 		"plaintext-boot-nonce": i.first.Nonce(), "boot-nonce-expires-at": stamp(11 * time.Minute),
-		"consumer": "m", "consumer-uid": string(i.Machine.UID),
+		"purpose": "provision", "consumer": "m", "consumer-uid": string(i.Machine.UID),
 	} {
 		assert.Equal(t, want, string(secret.Data[key]), key)
 	}
@@ -109,7 +109,7 @@ func TestIssueKeepsWhatLastsForAWholeRun(t *testing.T) {
 func TestLifetimesFollowTheTimeouts(t *testing.T) {
 	i := newIssued(t)
 	long := token.Timeouts{Inspection: 2 * time.Hour, Deployment: 5 * time.Hour}
-	c, err := i.store.Issue(t.Context(), i.Host, i.Machine, long, i.start)
+	c, err := i.store.Issue(t.Context(), i.Host, token.Provision, i.Machine, long, i.start)
 	require.NoError(t, err)
 	assert.NoError(t, c.CheckNonce(c.Nonce(), peer, i.start.Add(long.Inspection)))
 	assert.NoError(t, c.CheckBearer(c.Token(), i.start.Add(long.Inspection+long.Deployment)))
@@ -129,7 +129,7 @@ func TestAForeignSecretIsNeitherUsedNorAdopted(t *testing.T) {
 	i.Host.UID = "a new host of the same name"
 	_, err := i.store.Get(t.Context(), i.Host)
 	require.ErrorIs(t, err, token.ErrForeign)
-	_, err = i.store.Issue(t.Context(), i.Host, i.Machine, fixture.Timeouts, i.start)
+	_, err = i.store.Issue(t.Context(), i.Host, token.Provision, i.Machine, fixture.Timeouts, i.start)
 	require.ErrorIs(t, err, token.ErrForeign)
 	assert.True(t, token.IsAbsent(err))
 	assert.Equal(t, before, i.secret())
@@ -139,7 +139,7 @@ func TestAnOutageIsNoRefusal(t *testing.T) {
 	i := newIssued(t)
 	_, err := token.Store{Client: fixture.Unreadable[*corev1.Secret](i.Client)}.Get(t.Context(), i.Host)
 	require.Error(t, err)
-	assert.False(t, token.IsRefusal(err))
+	assert.False(t, token.IsDenied(err))
 	assert.False(t, token.IsAbsent(err))
 }
 
@@ -195,8 +195,8 @@ func TestANonceServesOneClientBriefly(t *testing.T) {
 	c := i.Credentials()
 	require.NoError(t, c.CheckNonce(nonce, peer, i.start.Add(2*time.Minute)))
 	require.NoError(t, i.store.Consume(t.Context(), c, peer, nil, i.start.Add(2*time.Minute)))
-	require.ErrorIs(t, c.CheckNonce(nonce, peer, i.start.Add(2*time.Minute+time.Second)), token.ErrSpent)
-	require.ErrorIs(t, c.CheckNonce(nonce, "127.0.0.3", i.start), token.ErrSpent)
+	require.ErrorIs(t, c.CheckNonce(nonce, peer, i.start.Add(2*time.Minute+time.Second)), token.ErrUsed)
+	require.ErrorIs(t, c.CheckNonce(nonce, "127.0.0.3", i.start), token.ErrUsed)
 
 	mirror := c.Mirror()
 	assert.Equal(t, sha(nonce), mirror.BootNonceHash)
@@ -252,4 +252,26 @@ func TestASecretThatRecordsNoUIDGoesByTheMachinesName(t *testing.T) {
 		_, err := i.store.Machine(t.Context(), i.Credentials())
 		assert.Equal(t, want, err)
 	}
+}
+
+func TestABindingCountsOnlyForItsPurpose(t *testing.T) {
+	const key = infrav1.ProvisionedRequestAnnotation
+	i := newIssued(t)
+	secret := i.secret()
+	store := func(purpose string) *token.Credentials {
+		i.Edit(secret, func() { secret.Data["purpose"] = []byte(purpose) })
+		return i.Credentials()
+	}
+	i.Edit(i.Host, func() { i.first.Sign(i.Host, key, infrav1.RequestProvisioned, nil) })
+	assert.True(t, store("").Verify(i.Host, key, nil), "a Secret without a purpose is a machine's")
+	assert.False(t, store("erase").Current(), "a claimed host has no run of its own")
+
+	i.Release()
+	assert.False(t, store("erase").Current(), "a machine's token does not become the host's")
+	own, err := i.store.Issue(t.Context(), i.Host, "erase", nil, fixture.Timeouts, i.start)
+	require.NoError(t, err)
+	assert.NotEqual(t, i.first.Token(), own.Token())
+	i.Edit(i.Host, func() { own.Sign(i.Host, key, infrav1.RequestProvisioned, nil) })
+	assert.True(t, store("erase").Verify(i.Host, key, nil))
+	assert.False(t, store("inspect").Verify(i.Host, key, nil))
 }

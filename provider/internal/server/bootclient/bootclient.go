@@ -14,6 +14,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/staticip"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
@@ -36,20 +37,20 @@ func Addresses(obj client.Object) []string {
 	return nil
 }
 
-// Check returns a token.Refusal if peer is the address of another server than
-// the one that machine boots on host. cache needs AddressIndex.
-func Check(ctx context.Context, cache client.Reader, peer netip.Addr, host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) error {
+// Check returns a token.Denied if peer is the address of another server than
+// the run's. cache needs AddressIndex.
+func Check(ctx context.Context, cache client.Reader, peer netip.Addr, r *run.Run) error {
 	atPeer := []client.ListOption{client.MatchingFields{AddressIndex: peer.String()}, client.UnsafeDisableDeepCopy}
 	var hosts infrav1.PhysicalHostList
 	if err := cache.List(ctx, &hosts, atPeer...); err != nil {
 		return err
 	}
-	own := slices.Contains(Addresses(host), peer.String())
+	own := slices.Contains(Addresses(r.Host), peer.String())
 	for i := range hosts.Items {
 		other := &hosts.Items[i]
 		// A free host that lists the host's own address is the same server registered twice, or out of date.
-		if key := client.ObjectKeyFromObject(other); key != client.ObjectKeyFromObject(host) && (!own || other.Spec.ConsumerRef != nil) {
-			return token.Refusal(fmt.Sprintf("the BMC of host %s lists the client's address; if that is a mistake, give each server an address of its own", key))
+		if key := client.ObjectKeyFromObject(other); key != client.ObjectKeyFromObject(r.Host) && (!own || other.Spec.ConsumerRef != nil) {
+			return token.Denied(fmt.Sprintf("the BMC of host %s lists the client's address; if that is a mistake, give each server an address of its own", key))
 		}
 	}
 
@@ -58,8 +59,8 @@ func Check(ctx context.Context, cache client.Reader, peer netip.Addr, host *infr
 		return err
 	}
 	for i := range machines.Items {
-		if key := client.ObjectKeyFromObject(&machines.Items[i]); key != client.ObjectKeyFromObject(machine) {
-			return token.Refusal(fmt.Sprintf("the client's address is the staticIP of machine %s; if that is a mistake, keep DHCP from leasing it", key))
+		if key := client.ObjectKeyFromObject(&machines.Items[i]); r.Machine == nil || key != client.ObjectKeyFromObject(r.Machine) {
+			return token.Denied(fmt.Sprintf("the client's address is the staticIP of machine %s; if that is a mistake, keep DHCP from leasing it", key))
 		}
 	}
 	return nil

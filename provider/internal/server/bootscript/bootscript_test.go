@@ -6,16 +6,16 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
 
 func input() bootscript.Input {
-	return bootscript.Input{API: "https://127.0.0.1:8082", CA: []byte("CA"), Host: fixture.Host("ns", "h"), Machine: fixture.Machine("ns", "m")}
+	return bootscript.Input{API: "https://127.0.0.1:8082", CA: []byte("CA"), Run: run.ForMachine(fixture.Host("ns", "h"), fixture.Machine("ns", "m"))}
 }
 
 func TestRender(t *testing.T) {
@@ -110,7 +110,7 @@ func TestKernelArgsComeFirstAndCountTowardsTheLimit(t *testing.T) {
 	assert.ErrorContains(t, in.Check(), "--inspector-kernel-args")
 }
 
-func TestKernelArgsCannotSteerIPXEOrTheInspector(t *testing.T) {
+func TestKernelArgsCannotControlIPXEOrTheInspector(t *testing.T) {
 	for _, word := range []string{"||", "&&", ";", "#x", `a="b"`, `a\`, "a=${ip}", "beskar7.disk=/dev/sdb", "BOOTIF=01-52-54-00-00-00-ab"} {
 		_, err := bootscript.ParseKernelArgs("quiet " + word)
 		assert.ErrorContains(t, err, "word 2", word)
@@ -120,42 +120,5 @@ func TestKernelArgsCannotSteerIPXEOrTheInspector(t *testing.T) {
 func TestParseMACTakesOnlyIPXEsForm(t *testing.T) {
 	for _, text := range []string{"", "${net0/mac}", "52-54-00-00-00-01", "52:54:00:00:00:01:02:03", "52:54:00:00:00:01\nshell"} {
 		assert.Nil(t, bootscript.ParseMAC(text), text)
-	}
-}
-
-func TestDue(t *testing.T) {
-	type status = infrav1.PhysicalHostStatus
-	now := new(metav1.Now())
-	inspecting := status{State: infrav1.StateInspecting, InspectionTimestamp: now, InspectionPhase: infrav1.InspectionPhaseBooting}
-	for name, c := range map[string]struct {
-		status status
-		change func(bootscript.Input)
-		due    bool
-	}{
-		"claimed":                     {status: status{State: infrav1.StateInUse}, due: true},
-		"inspecting":                  {status: inspecting, due: true},
-		"an earlier claim's report":   {status: status{State: infrav1.StateInUse, InspectionReport: &infrav1.InspectionReport{}}, due: true},
-		"BMC lost just after booting": {status: status{State: infrav1.StateError}, due: true},
-		"status not yet written":      {due: true},
-		"claim not yet in the status": {status: status{State: infrav1.StateAvailable}, due: true},
-
-		"status lost in a move": {change: func(in bootscript.Input) { in.Machine.Spec.ProviderID = "b7://ns/h" }},
-		"report stored":         {status: status{State: infrav1.StateInspecting, InspectionPhase: infrav1.InspectionPhaseComplete}},
-		"deploying":             {status: status{State: infrav1.StateDeploying}},
-		"ready":                 {status: status{State: infrav1.StateReady}},
-		"timed out":             {status: status{State: infrav1.StateError, InspectionPhase: infrav1.InspectionPhaseTimeout}},
-		"deploy failed":         {status: status{State: infrav1.StateError, DeployingTimestamp: now}},
-		"report pending": {status: inspecting, change: func(in bootscript.Input) {
-			in.Host.Annotations = map[string]string{infrav1.InspectionResultRefAnnotation: "x"}
-		}},
-		"provisioned and moved": {status: status{State: infrav1.StateInUse}, change: func(in bootscript.Input) { in.Machine.Spec.ProviderID = "b7://ns/h" }},
-		"machine failed":        {status: inspecting, change: func(in bootscript.Input) { in.Machine.Status.Phase = infrav1.PhaseFailed }},
-		"machine deleted":       {status: inspecting, change: func(in bootscript.Input) { in.Machine.DeletionTimestamp = now }},
-	} {
-		in := input()
-		if in.Host.Status = c.status; c.change != nil {
-			c.change(in)
-		}
-		assert.Equal(t, c.due, bootscript.Due(in.Host, in.Machine), name)
 	}
 }

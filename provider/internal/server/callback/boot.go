@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"net/netip"
-	"strings"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
@@ -24,14 +23,14 @@ func (h *handler) boot(w http.ResponseWriter, r *http.Request) {
 	}
 	var script string
 	err := patcher.Retry(func() (err error) {
-		script, err = h.spendNonce(r, peer)
+		script, err = h.useNonce(r, peer)
 		return err
 	})
 	switch {
 	case err == nil:
 		h.logger(r).Info("Served the boot script")
 		httpserver.WriteSecret(w, "text/plain", []byte(script))
-	case token.IsRefusal(err):
+	case token.IsDenied(err):
 		h.logFailure(r, http.StatusNotFound, err)
 		httpserver.NotFound(w)
 	default:
@@ -40,39 +39,27 @@ func (h *handler) boot(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// spendNonce records the use last, so that a request that fails costs no nonce.
-func (h *handler) spendNonce(r *http.Request, peer netip.Addr) (string, error) {
+// useNonce records the use last, so that a request that fails costs no nonce.
+func (h *handler) useNonce(r *http.Request, peer netip.Addr) (string, error) {
 	ctx, now := r.Context(), h.Now()
-	c, err := h.lookUp(r)
+	current, err := h.lookUp(r)
 	if err != nil {
 		return "", err
 	}
 	nonce := cmp.Or(r.URL.Query().Get(wire.NonceParameter), r.PathValue("nonce"))
-	if err := c.credentials.CheckNonce(nonce, peer.String(), now); err != nil {
+	if err := current.Credentials.CheckNonce(nonce, peer.String(), now); err != nil {
 		return "", err
 	}
-	machine, err := h.tokens.Machine(ctx, c.credentials)
+	if err := h.runs.Admit(ctx, current, wire.RouteBoot); err != nil {
+		return "", err
+	}
+	if err := cmp.Or(bootclient.Check(ctx, h.Cache, peer, current), current.CheckSettings()); err != nil {
+		return "", err
+	}
+	input := bootscript.Input{Run: current, API: h.API, CA: h.CA(), KernelArgs: h.KernelArgs}
+	script, err := input.Render(current.Credentials.Token(), bootscript.ParseMAC(r.URL.Query().Get("mac")))
 	if err != nil {
-		return "", err
+		return "", token.Denied(err.Error())
 	}
-	if err := bootscript.CheckDue(ctx, h.Client, c.host, machine, c.credentials); err != nil {
-		return "", err
-	}
-	if err := bootclient.Check(ctx, h.Cache, peer, c.host, machine); err != nil {
-		return "", err
-	}
-	if changed := bootscript.Changed(c.credentials, c.host, machine); len(changed) > 0 {
-		// The server may be running the script that it got first.
-		return "", token.Refusal(specChanged(changed))
-	}
-	input := bootscript.Input{API: h.API, CA: h.CA(), KernelArgs: h.KernelArgs, Host: c.host, Machine: machine}
-	script, err := input.Render(c.credentials.Token(), bootscript.ParseMAC(r.URL.Query().Get("mac")))
-	if err != nil {
-		return "", token.Refusal(err.Error())
-	}
-	return script, h.tokens.Consume(ctx, c.credentials, peer.String(), bootscript.Settings(c.host, machine), now)
-}
-
-func specChanged(fields []string) string {
-	return "this has changed since the boot script was served: " + strings.Join(fields, ", ")
+	return script, h.runs.Consume(ctx, current.Credentials, peer.String(), current.Settings(), now)
 }

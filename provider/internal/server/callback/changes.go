@@ -5,13 +5,14 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
 // maxHeld is how many requests may wait for one host. It is below requestsPerHost,
@@ -23,10 +24,10 @@ const maxHeld = requestsPerHost / 2
 type Changes struct {
 	stopped <-chan struct{}
 
-	mu      sync.Mutex
-	waiting map[client.ObjectKey]sets.Set[chan struct{}]
-	// judging has the claim of each host that was last seen awaiting its verdict.
-	judging map[client.ObjectKey]corev1.ObjectReference
+	mu          sync.Mutex
+	subscribers map[client.ObjectKey]sets.Set[chan struct{}]
+	// holding has the claim of each host whose requests had to wait when it was last seen.
+	holding map[client.ObjectKey]corev1.ObjectReference
 }
 
 var _ toolscache.ResourceEventHandler = (*Changes)(nil)
@@ -34,7 +35,7 @@ var _ toolscache.ResourceEventHandler = (*Changes)(nil)
 // NewChanges returns a handler to add to the informer. When ctx ends, all waits
 // end, so that they do not delay a shutdown.
 func NewChanges(ctx context.Context) *Changes {
-	return &Changes{stopped: ctx.Done(), waiting: map[client.ObjectKey]sets.Set[chan struct{}]{}, judging: map[client.ObjectKey]corev1.ObjectReference{}}
+	return &Changes{stopped: ctx.Done(), subscribers: map[client.ObjectKey]sets.Set[chan struct{}]{}, holding: map[client.ObjectKey]corev1.ObjectReference{}}
 }
 
 // OnAdd wakes the requests that wait for a host, if there is news for them.
@@ -44,24 +45,20 @@ func (c *Changes) OnAdd(host any, _ bool) { c.OnUpdate(nil, host) }
 // look would cost the API server three requests.
 func (c *Changes) OnUpdate(_, object any) {
 	var claim *corev1.ObjectReference
-	if host := object.(*infrav1.PhysicalHost); awaitsVerdict(host) {
+	if host := object.(*infrav1.PhysicalHost); held(host) {
 		claim = host.Spec.ConsumerRef
 	}
 	c.wake(object, claim)
 }
 
-// awaitsVerdict reports whether a host has neither begun its deployment nor ended its run.
-func awaitsVerdict(host *infrav1.PhysicalHost) bool {
-	return (host.Status.State == infrav1.StateInUse || host.Status.State == infrav1.StateInspecting) &&
-		!metav1.HasAnnotation(host.ObjectMeta, infrav1.ProvisionedRequestAnnotation) &&
-		!metav1.HasAnnotation(host.ObjectMeta, infrav1.ProvisionFailedRequestAnnotation)
-}
+// held reports whether a request for the host's bootstrap data has to wait.
+func held(host *infrav1.PhysicalHost) bool { return run.Of(host).Holds(wire.RouteBootstrap) }
 
 // OnDelete wakes the requests that wait for a host.
 func (c *Changes) OnDelete(host any) { c.wake(host, nil) }
 
-// wake does nothing if the host goes on awaiting its verdict under one claim.
-func (c *Changes) wake(host any, judging *corev1.ObjectReference) {
+// wake does nothing if the host's requests still have to wait, under the same claim.
+func (c *Changes) wake(host any, holding *corev1.ObjectReference) {
 	name, err := toolscache.DeletionHandlingObjectToName(host)
 	if err != nil {
 		return
@@ -70,14 +67,14 @@ func (c *Changes) wake(host any, judging *corev1.ObjectReference) {
 	defer c.mu.Unlock()
 	key := name.AsNamespacedName()
 	switch {
-	case judging == nil:
-		delete(c.judging, key)
-	case c.judging[key] == *judging:
+	case holding == nil:
+		delete(c.holding, key)
+	case c.holding[key] == *holding:
 		return
 	default:
-		c.judging[key] = *judging
+		c.holding[key] = *holding
 	}
-	for changed := range c.waiting[key] {
+	for changed := range c.subscribers[key] {
 		select {
 		case changed <- struct{}{}:
 		default: // It has yet to look at an earlier change.
@@ -85,13 +82,13 @@ func (c *Changes) wake(host any, judging *corev1.ObjectReference) {
 	}
 }
 
-// agrees reports whether host awaits its verdict, and the informer says so too.
+// agrees reports whether the host's requests have to wait, and the informer says so too.
 // Then a request that has subscribed will hear when that ends.
 func (c *Changes) agrees(host *infrav1.PhysicalHost) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	claim, judging := c.judging[client.ObjectKeyFromObject(host)]
-	return judging && awaitsVerdict(host) && ptr.Equal(&claim, host.Spec.ConsumerRef)
+	claim, holding := c.holding[client.ObjectKeyFromObject(host)]
+	return holding && held(host) && ptr.Equal(&claim, host.Spec.ConsumerRef)
 }
 
 // subscribe returns a nil channel if too many wait for the host already.
@@ -99,18 +96,18 @@ func (c *Changes) subscribe(host client.ObjectKey) (changes <-chan struct{}, uns
 	changed := make(chan struct{}, 1)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.waiting[host].Len() >= maxHeld {
+	if c.subscribers[host].Len() >= maxHeld {
 		return nil, func() {}
 	}
-	if c.waiting[host] == nil {
-		c.waiting[host] = sets.New[chan struct{}]()
+	if c.subscribers[host] == nil {
+		c.subscribers[host] = sets.New[chan struct{}]()
 	}
-	c.waiting[host].Insert(changed)
+	c.subscribers[host].Insert(changed)
 	return changed, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.waiting[host].Delete(changed).Len() == 0 {
-			delete(c.waiting, host)
+		if c.subscribers[host].Delete(changed).Len() == 0 {
+			delete(c.subscribers, host)
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/semaphore"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
@@ -62,7 +63,7 @@ const (
 type handler struct {
 	Config
 
-	tokens  token.Store
+	runs    run.Store
 	limiter httpserver.Limiter
 	clients semaphore.PerKey[netip.Addr]
 	lookups semaphore.PerKey[struct{}]
@@ -77,7 +78,7 @@ func NewHandler(config Config) http.Handler {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	h := &handler{Config: config, tokens: token.Store{Client: config.Client}}
+	h := &handler{Config: config, runs: run.NewStore(config.Client)}
 	h.clients.Limit, h.lookups.Limit, h.hosts.Limit = lookupsPerClient, lookupsInAll, requestsPerHost
 	return httpserver.Routes(map[string]http.HandlerFunc{
 		string(wire.RouteBoot):            httpserver.Only(http.MethodGet, h.boot),
@@ -89,21 +90,22 @@ func NewHandler(config Config) http.Handler {
 	})
 }
 
-// statusError is a failure that is neither the token's nor Kubernetes'.
+// statusError is a failure with an HTTP status of its own.
 type statusError struct {
 	status int
-	cause  string
+	cause  error
 }
 
-func (e statusError) Error() string { return e.cause }
+func (e statusError) Error() string { return e.cause.Error() }
+func (e statusError) Unwrap() error { return e.cause }
 
-type bearerRoute func(http.ResponseWriter, *http.Request, claim) error
+type bearerRoute func(http.ResponseWriter, *http.Request, *run.Run) error
 
 // bearer authenticates before the route reads a byte of the body, and turns the
 // route's error into an answer that reveals nothing.
 func (h *handler) bearer(route bearerRoute) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		err := h.admit(w, r, route)
+		err := h.serveBearer(w, r, route)
 		if err == nil {
 			return
 		}
@@ -111,7 +113,7 @@ func (h *handler) bearer(route bearerRoute) http.HandlerFunc {
 		status := http.StatusServiceUnavailable
 		if known, ok := errors.AsType[statusError](err); ok {
 			status = known.status
-		} else if token.IsRefusal(err) {
+		} else if token.IsDenied(err) {
 			status = http.StatusUnauthorized
 		}
 		h.logFailure(r, status, err)
@@ -124,8 +126,8 @@ func (h *handler) bearer(route bearerRoute) http.HandlerFunc {
 	}
 }
 
-func (h *handler) admit(w http.ResponseWriter, r *http.Request, route bearerRoute) error {
-	c, err := h.authenticate(r)
+func (h *handler) serveBearer(w http.ResponseWriter, r *http.Request, route bearerRoute) error {
+	current, err := h.authenticate(r)
 	if err != nil {
 		return err
 	}
@@ -134,7 +136,7 @@ func (h *handler) admit(w http.ResponseWriter, r *http.Request, route bearerRout
 		return err
 	}
 	defer leave()
-	return route(w, r, c)
+	return route(w, r, current)
 }
 
 // logger names the route by its pattern, because the path may hold a nonce.
@@ -145,7 +147,7 @@ func (h *handler) logger(r *http.Request) logr.Logger {
 
 func (h *handler) logFailure(r *http.Request, status int, err error) {
 	switch {
-	case errors.Is(r.Context().Err(), context.Canceled), errors.Is(err, errNotYet):
+	case errors.Is(r.Context().Err(), context.Canceled), errors.Is(err, run.ErrNotYet):
 		h.logger(r).V(1).Info("Request not served", "cause", err.Error())
 	case status >= http.StatusInternalServerError:
 		h.logger(r).Error(err, "Request failed", "status", status)

@@ -2,30 +2,18 @@ package callback
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
-	"reflect"
-	"strings"
-	"unicode"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/internal/truncate"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
-	"github.com/beskar7-lab/beskar7/provider/internal/run/handoff"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
-// maxReasonSize bounds the inspector's part of a failure message, in bytes.
-const maxReasonSize = 256
-
-var errReportTooLarge = statusError{http.StatusRequestEntityTooLarge, "the report exceeds 1 MiB"}
+var errReportTooLarge = statusError{http.StatusRequestEntityTooLarge, errors.New("the report exceeds 1 MiB")}
 
 func readReport(w http.ResponseWriter, r *http.Request) (report wire.Report, whole bool, err error) {
 	if r.ContentLength > wire.MaxReportSize {
@@ -35,117 +23,72 @@ func readReport(w http.ResponseWriter, r *http.Request) (report wire.Report, who
 	if errors.As(err, new(*http.MaxBytesError)) {
 		return report, false, errReportTooLarge
 	} else if err != nil {
-		return report, false, statusError{http.StatusRequestTimeout, "the report did not arrive whole"}
+		return report, false, statusError{http.StatusRequestTimeout, errors.New("the report did not arrive whole")}
 	}
 	if report, whole, err = wire.ParseReport(body); err != nil {
-		err = statusError{http.StatusBadRequest, err.Error()}
+		err = statusError{http.StatusBadRequest, err}
 	}
 	return report, whole, err
 }
 
-func (h *handler) inspection(w http.ResponseWriter, r *http.Request, c claim) error {
+func (h *handler) inspection(w http.ResponseWriter, r *http.Request, current *run.Run) error {
 	report, whole, err := readReport(w, r)
 	if err != nil {
-		h.noteIfEarly(r, c, err.Error())
+		h.noteIfEarly(r, current, err.Error())
 		return err
 	}
 	if !whole {
 		h.logger(r).Info("The report lists more than a host's status can hold; the last entries are left out",
 			"cpus", len(report.CPUs), "memory", len(report.Memory), "disks", len(report.Disks), "nics", len(report.NICs))
 	}
-	stored, err := json.Marshal(infrav1.InspectionReport{Timestamp: metav1.NewTime(h.Now()), Report: report})
-	if err != nil {
-		return err
-	}
-	return h.signal(w, r, c, func(c claim) error {
-		pending, _, err := handoff.Pending(r.Context(), h.Client, c.host, c.credentials)
-		if err != nil {
-			return err
-		}
-		if sameHardware(pending, report) {
-			// An inspector that missed its answer has asked again.
-			return handoff.Unchanged(r.Context(), h.Client, c.host)
-		}
-		if err := handoff.Store(r.Context(), h.Client, c.host, c.credentials, stored); err != nil {
-			return err
-		}
-		return h.annotate(r.Context(), c.host, func(host *infrav1.PhysicalHost) {
-			if pending == nil {
-				dropEarlierOutcomes(host)
-			}
-			c.credentials.Sign(host, infrav1.InspectionResultRefAnnotation, handoff.Name(host), stored)
-		})
+	return h.signal(w, r, current, func(ctx context.Context, current *run.Run) error {
+		return h.runs.SendReport(ctx, current, report, h.Now())
 	})
 }
 
-// dropEarlierOutcomes removes an outcome that came before the run's first report,
-// and so cannot be true. A host controller that finds both cannot tell their order.
-func dropEarlierOutcomes(host *infrav1.PhysicalHost) {
-	if s := host.Status; s.InspectionPhase == infrav1.InspectionPhaseComplete || s.State == infrav1.StateDeploying || s.DeployingTimestamp != nil {
-		return
-	}
-	for _, key := range []string{infrav1.ProvisionedRequestAnnotation, infrav1.ProvisionFailedRequestAnnotation, infrav1.FailureCauseAnnotation} {
-		delete(host.Annotations, key)
-		delete(host.Annotations, key+infrav1.BindingSuffix)
-	}
+func (h *handler) provisioned(w http.ResponseWriter, r *http.Request, current *run.Run) error {
+	_, _ = io.CopyN(io.Discard, r.Body, wire.MaxOutcomeSize) // The body adds nothing to the call.
+	h.noteIfEarly(r, current, "only to say that it was done")
+	return h.signal(w, r, current, h.runs.SendSuccess)
 }
 
-func sameHardware(stored []byte, report wire.Report) bool {
-	earlier, _, err := wire.ParseReport(stored)
-	return err == nil && reflect.DeepEqual(earlier, report)
-}
-
-func (h *handler) provisioned(w http.ResponseWriter, r *http.Request, c claim) error {
-	_, _ = io.CopyN(io.Discard, r.Body, wire.MaxOutcomeSize) // The call says all; its body adds nothing.
-	h.noteIfEarly(r, c, "only to say that it was done")
-	return h.signal(w, r, c, func(c claim) error {
-		return h.annotate(r.Context(), c.host, func(host *infrav1.PhysicalHost) {
-			c.credentials.Sign(host, infrav1.ProvisionedRequestAnnotation, infrav1.RequestProvisioned, nil)
-		})
-	})
-}
-
-func (h *handler) provisionFailed(w http.ResponseWriter, r *http.Request, c claim) error {
+func (h *handler) provisionFailed(w http.ResponseWriter, r *http.Request, current *run.Run) error {
 	var failure wire.Failure
 	// A failure must be recorded even if its reason cannot be read.
 	body, _ := io.ReadAll(io.LimitReader(r.Body, wire.MaxOutcomeSize))
 	_ = json.NewDecoder(bytes.NewReader(body)).Decode(&failure)
-	reason := printable(failure.Reason)
-	h.noteIfEarly(r, c, "only with this failure: "+reason)
-	message, cause := infrav1.DeployFailurePrefix+reason, causeOf(reason)
-	return h.signal(w, r, c, func(c claim) error {
-		return h.annotate(r.Context(), c.host, func(host *infrav1.PhysicalHost) {
-			c.credentials.Sign(host, infrav1.ProvisionFailedRequestAnnotation, message, nil)
-			c.credentials.Sign(host, infrav1.FailureCauseAnnotation, string(cause), []byte(message))
-		})
-	})
+	h.noteIfEarly(r, current, "only with this failure: "+run.CleanReason(failure.Reason))
+	return h.signal(w, r, current, func(ctx context.Context, current *run.Run) error { return h.runs.SendFailure(ctx, current, failure) })
 }
 
-// printable makes a server's text safe to show in a terminal.
-func printable(reason string) string {
-	reason = strings.TrimSpace(strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return -1
-		}
-		return r
-	}, reason))
-	reason = truncate.End(reason, maxReasonSize, "")
-	return cmp.Or(reason, "no details provided")
+// noteIfEarly records a call that came in place of a report, so that a timeout can
+// say that the inspector did start. A run that goes well makes no such call. The
+// note only improves a message, so the call is answered whether or not it is stored.
+func (h *handler) noteIfEarly(r *http.Request, current *run.Run, what string) {
+	if !current.AwaitsReport() {
+		return
+	}
+	if err := h.runs.NoteEarlyCall(r.Context(), current.Credentials, what); err != nil {
+		h.logger(r).Info("Cannot note a call that came before the report", "cause", err.Error())
+	}
 }
 
-// signal answers 202 only once store has succeeded. After a conflict it starts
+// signal answers 202 only once send has succeeded. After a conflict it starts
 // over: the claim may have ended, or the controller may have deleted the
 // ConfigMap along with an earlier report.
-func (h *handler) signal(w http.ResponseWriter, r *http.Request, c claim, store func(claim) error) error {
+func (h *handler) signal(w http.ResponseWriter, r *http.Request, current *run.Run, send func(context.Context, *run.Run) error) error {
 	stale := false
 	err := patcher.Retry(func() (err error) {
 		if stale {
-			if c, err = h.refresh(r.Context(), c); err != nil {
+			if current, err = h.refresh(r.Context(), current); err != nil {
 				return err
 			}
 		}
 		stale = true
-		return store(c)
+		if err := h.runs.Admit(r.Context(), current, wire.Route(r.Pattern)); err != nil {
+			return err
+		}
+		return send(r.Context(), current)
 	})
 	if err != nil {
 		return err
@@ -153,10 +96,4 @@ func (h *handler) signal(w http.ResponseWriter, r *http.Request, c claim, store 
 	h.logger(r).Info("Accepted a report")
 	writeJSON(w, http.StatusAccepted, wire.Status{Status: "accepted"})
 	return nil
-}
-
-func (h *handler) annotate(ctx context.Context, host *infrav1.PhysicalHost, change func(*infrav1.PhysicalHost)) error {
-	changed := host.DeepCopy()
-	change(changed)
-	return h.Client.Patch(ctx, changed, client.MergeFromWithOptions(host, client.MergeFromWithOptimisticLock{}))
 }

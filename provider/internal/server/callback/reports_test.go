@@ -19,7 +19,6 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/provider/internal/run/handoff"
 )
 
 func resultMap() *corev1.ConfigMap {
@@ -128,8 +127,7 @@ func TestAConfigMapInTheWayIsReplaced(t *testing.T) {
 
 // pending returns what the host controller would take.
 func (s *server) pending() (string, *corev1.ConfigMap) {
-	credentials := s.Credentials()
-	report, carrier, err := handoff.Pending(s.t.Context(), s.Client, s.Host, credentials)
+	report, carrier, err := s.Store().PendingReport(s.t.Context(), s.Open())
 	require.NoError(s.t, err)
 	return string(report), carrier
 }
@@ -165,7 +163,7 @@ func TestAnAcceptedReportOutlivesRepeatsThatFail(t *testing.T) {
 func TestAnAcceptedReportOutlivesARivalThatFails(t *testing.T) {
 	s := newServer(t)
 	s.beforeFirstWrite(func() {
-		require.NoError(t, handoff.Store(t.Context(), s.Client, s.Host, s.Credentials(), []byte(`{"model":"rival"}`)))
+		require.NoError(t, s.Store().StoreReport(t.Context(), s.Open(), []byte(`{"model":"rival"}`)))
 	})
 	require.Equal(t, http.StatusAccepted, s.call(wire.RouteInspection, `{"model":"ours"}`).Code)
 	report, _ := s.pending()

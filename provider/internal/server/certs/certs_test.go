@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/certs"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
@@ -119,7 +120,7 @@ func TestLongValuesFitTheKernelLine(t *testing.T) {
 	machine.Spec.InspectionImageURL, machine.Spec.TargetImageURL = pad("https://localhost/", 200), pad("https://localhost/", 200)
 	machine.Spec.TargetDisk = pad("/dev/disk/by-id/nvme-", 140)
 	machine.Spec.StaticIP = "127.100.100.100::127.100.100.101:255.255.255.128:127.100.100.102"
-	in := bootscript.Input{API: pad("https://localhost", 80), CA: s.open().InspectorCA(), Host: fixture.Host(pad("", 63), pad("", 63)), Machine: machine}
+	in := bootscript.Input{API: pad("https://localhost", 80), CA: s.open().InspectorCA(), Run: run.ForMachine(fixture.Host(pad("", 63), pad("", 63)), machine)}
 	require.NoError(t, in.Check())
 
 	in.CA = s.ipxeCA()

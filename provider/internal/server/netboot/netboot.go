@@ -25,6 +25,8 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootclient"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
@@ -107,7 +109,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
 	case err == nil:
 		log.Info("Sent a client to the inspector")
 		httpserver.WriteSecret(w, "text/plain", []byte(chainScript(url)))
-	case token.IsRefusal(err):
+	case token.IsDenied(err):
 		log.Info("Sent a client to its disk", "cause", err.Error())
 		httpserver.WriteSecret(w, "text/plain", []byte(h.localDisk(r.Context(), mac)))
 	default:
@@ -116,22 +118,22 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// bootURL returns a token.Refusal for a client that should start its disk.
+// bootURL returns a token.Denied for a client that should start its disk.
 func (h *handler) bootURL(ctx context.Context, mac net.HardwareAddr, peer netip.Addr) (string, error) {
 	if mac == nil {
-		return "", token.Refusal("the request names no MAC address; chain to " + wire.NetbootPath + "?mac=${netX/mac}")
+		return "", token.Denied("the request names no MAC address; chain to " + wire.NetbootPath + "?mac=${netX/mac}")
 	}
 	var hosts infrav1.PhysicalHostList
 	if err := h.Cache.List(ctx, &hosts, client.MatchingFields{MACIndex: mac.String()}); err != nil {
 		return "", err
 	}
 	if len(hosts.Items) == 0 {
-		return "", token.Refusal("no host has this MAC address; if one should, set its spec.bootMACAddress")
+		return "", token.Denied("no host has this MAC address; if one should, set its spec.bootMACAddress")
 	}
 	cached := &hosts.Items[0]
 	if len(hosts.Items) > 1 {
 		if cached = custody.HostInUse(hosts.Items); cached == nil {
-			return "", token.Refusal(fmt.Sprintf("hosts %s and %s share this MAC address; correct or delete one",
+			return "", token.Denied(fmt.Sprintf("hosts %s and %s share this MAC address; correct or delete one",
 				client.ObjectKeyFromObject(&hosts.Items[0]), client.ObjectKeyFromObject(&hosts.Items[1])))
 		}
 	}
@@ -142,9 +144,9 @@ func (h *handler) bootURL(ctx context.Context, mac net.HardwareAddr, peer netip.
 		url, err = h.hostBootURL(ctx, key, mac, peer)
 		return err
 	})
-	if err != nil && !token.IsRefusal(err) && cached.Status.State == infrav1.StateReady {
+	if err != nil && !token.IsDenied(err) && lifecycle.Provisioned(&cached.Status) {
 		// A server that is in service must start even while Kubernetes is down.
-		err = errors.Join(token.Refusal("it was last seen provisioned"), err)
+		err = errors.Join(token.Denied("it was last seen provisioned"), err)
 	}
 	if err != nil {
 		return "", fmt.Errorf("host %s: %w", key, err)
@@ -158,23 +160,20 @@ func (h *handler) hostBootURL(ctx context.Context, key client.ObjectKey, mac net
 		return "", err
 	}
 	if !slices.Contains(MACs(host), mac.String()) {
-		return "", token.Refusal("it is gone, or no longer has this MAC address")
+		return "", token.Denied("it is gone, or no longer has this MAC address")
 	}
-	tokens := token.Store{Client: h.Client}
-	credentials, err := tokens.Get(ctx, host)
+	runs := run.NewStore(h.Client)
+	current, err := runs.Open(ctx, host)
 	if err != nil {
 		return "", err
 	}
-	machine, err := tokens.Machine(ctx, credentials)
-	if err != nil {
+	if err := runs.Admit(ctx, current, wire.RouteBoot); err != nil {
 		return "", err
 	}
-	if err := bootscript.CheckDue(ctx, h.Client, host, machine, credentials); err != nil {
+	if err := bootclient.Check(ctx, h.Cache, peer, current); err != nil {
 		return "", err
 	}
-	if err := bootclient.Check(ctx, h.Cache, peer, host, machine); err != nil {
-		return "", err
-	}
+	credentials := current.Credentials
 	if err := credentials.CheckNonce(credentials.Nonce(), peer.String(), time.Now()); err != nil {
 		return "", fmt.Errorf("its nonce is refused: %w", err)
 	}

@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/run/handoff"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootclient"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
@@ -67,31 +66,31 @@ func assertLocalDisk(t *testing.T, w *httptest.ResponseRecorder) {
 }
 
 func TestAHostThatWasJustClaimedGetsTheInspector(t *testing.T) {
-	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
-	unclaimed := run.Host.DeepCopy()
+	f := fixture.NewRun(t, fixture.FakeClient(), "ns")
+	unclaimed := f.Host.DeepCopy()
 	unclaimed.Spec.ConsumerRef, unclaimed.Status.State = nil, infrav1.StateAvailable
 
 	var log strings.Builder
-	h := loggingStage(funcr.New(func(_, line string) { log.WriteString(line) }, funcr.Options{Verbosity: 9}), run.Client, unclaimed)
+	h := loggingStage(funcr.New(func(_, line string) { log.WriteString(line) }, funcr.Options{Verbosity: 9}), f.Client, unclaimed)
 	w := ask(t, h, peer, "52%3A54%3A00%3A00%3A00%3A0A")
 	assert.True(t, strings.HasPrefix(w.Body.String(), "#!ipxe\n"))
-	assert.Contains(t, w.Body.String(), "\nchain https://127.0.0.1:8082/api/v1/boot/ns/h/script?mac="+fixture.MAC+"&nonce="+run.Credentials().Nonce()+"\n")
+	assert.Contains(t, w.Body.String(), "\nchain https://127.0.0.1:8082/api/v1/boot/ns/h/script?mac="+fixture.MAC+"&nonce="+f.Credentials().Nonce()+"\n")
 	assert.Equal(t, "no-store", w.Header().Get("Cache-Control"))
-	assert.False(t, run.Credentials().Consumed())
+	assert.False(t, f.Credentials().Consumed())
 	assert.Contains(t, log.String(), fixture.MAC)
-	assert.NotContains(t, log.String(), run.Credentials().Nonce())
+	assert.NotContains(t, log.String(), f.Credentials().Nonce())
 }
 
 func TestAForgedReportDoesNotKeepTheInspectorAway(t *testing.T) {
-	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
-	run.Annotate(infrav1.InspectionResultRefAnnotation, handoff.Name(run.Host))
-	assert.Contains(t, ask(t, stage(run.Client, run.Host), peer, fixture.MAC).Body.String(), "chain")
+	f := fixture.NewRun(t, fixture.FakeClient(), "ns")
+	f.Annotate(infrav1.InspectionResultRefAnnotation, f.Host.Name+infrav1.InspectionResultSuffix)
+	assert.Contains(t, ask(t, stage(f.Client, f.Host), peer, fixture.MAC).Body.String(), "chain")
 }
 
 func TestAClientBehindATrustedProxyIsKnownByItsOwnAddress(t *testing.T) {
-	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
-	require.NoError(t, token.Store{Client: run.Client}.Consume(t.Context(), run.Credentials(), peer, nil, time.Now()))
-	assert.Contains(t, ask(t, stage(run.Client, run.Host), proxy, fixture.MAC).Body.String(), "chain")
+	f := fixture.NewRun(t, fixture.FakeClient(), "ns")
+	require.NoError(t, token.Store{Client: f.Client}.Consume(t.Context(), f.Credentials(), peer, nil, time.Now()))
+	assert.Contains(t, ask(t, stage(f.Client, f.Host), proxy, fixture.MAC).Body.String(), "chain")
 }
 
 func TestOtherRequestsAreRefusedWithoutARedirect(t *testing.T) {
@@ -117,11 +116,7 @@ func TestMACsHaveOneSpelling(t *testing.T) {
 // In each case the cache still shows a host that is waiting for the inspector.
 func TestAnyOtherHostStartsItsDisk(t *testing.T) {
 	for name, change := range map[string]func(*fixture.Run){
-		"reported": func(r *fixture.Run) {
-			credentials, report := r.Credentials(), []byte("{}")
-			require.NoError(t, handoff.Store(t.Context(), r.Client, r.Host, credentials, report))
-			r.Edit(r.Host, func() { credentials.Sign(r.Host, infrav1.InspectionResultRefAnnotation, handoff.Name(r.Host), report) })
-		},
+		"reported":     func(r *fixture.Run) { r.SignalReport([]byte("{}")) },
 		"deploying":    func(r *fixture.Run) { r.SetState(infrav1.StateDeploying) },
 		"provisioned":  func(r *fixture.Run) { r.SetState(infrav1.StateReady) },
 		"released":     (*fixture.Run).Release,
@@ -136,36 +131,36 @@ func TestAnyOtherHostStartsItsDisk(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			run := fixture.NewRun(t, fixture.FakeClient(), "ns")
-			h := stage(run.Client, run.Host.DeepCopy())
-			change(run)
+			f := fixture.NewRun(t, fixture.FakeClient(), "ns")
+			h := stage(f.Client, f.Host.DeepCopy())
+			change(f)
 			assertLocalDisk(t, ask(t, h, peer, fixture.MAC))
 		})
 	}
 }
 
 func TestAClientThatIsNotOneHostStartsItsDisk(t *testing.T) {
-	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
+	f := fixture.NewRun(t, fixture.FakeClient(), "ns")
 	for _, mac := range []string{"", "nonsense", "52:54:00:00:00:ff"} {
-		assertLocalDisk(t, ask(t, stage(run.Client, run.Host), peer, mac))
+		assertLocalDisk(t, ask(t, stage(f.Client, f.Host), peer, mac))
 	}
 	twin := fixture.Host("other", "twin")
 	twin.Status.HardwareDetails.MACAddresses = []string{fixture.MAC}
-	assertLocalDisk(t, ask(t, stage(run.Client, run.Host, twin), peer, fixture.MAC))
+	assertLocalDisk(t, ask(t, stage(f.Client, f.Host, twin), peer, fixture.MAC))
 }
 
 func TestInAnOutageOnlyAProvisionedHostIsSentToItsDisk(t *testing.T) {
-	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
-	down := fixture.Unreadable[*infrav1.PhysicalHost](run.Client)
-	assert.Equal(t, http.StatusServiceUnavailable, ask(t, stage(down, run.Host), peer, fixture.MAC).Code)
+	f := fixture.NewRun(t, fixture.FakeClient(), "ns")
+	down := fixture.Unreadable[*infrav1.PhysicalHost](f.Client)
+	assert.Equal(t, http.StatusServiceUnavailable, ask(t, stage(down, f.Host), peer, fixture.MAC).Code)
 
-	run.SetState(infrav1.StateReady)
-	assertLocalDisk(t, ask(t, stage(down, run.Host), peer, fixture.MAC))
+	f.SetState(infrav1.StateReady)
+	assertLocalDisk(t, ask(t, stage(down, f.Host), peer, fixture.MAC))
 }
 
 func TestClientsAreRestrictedAndLimited(t *testing.T) {
-	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
-	h := stage(run.Client, run.Host)
+	f := fixture.NewRun(t, fixture.FakeClient(), "ns")
+	h := stage(f.Client, f.Host)
 	assert.Equal(t, http.StatusForbidden, ask(t, h, "127.0.1.2", fixture.MAC).Code)
 
 	limited := false

@@ -12,74 +12,72 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
 )
 
 const (
-	errNoHost   token.Refusal = "no such host"
-	errNoBearer token.Refusal = "the request has no bearer token"
+	errNoHost   token.Denied = "no such host"
+	errNoBearer token.Denied = "the request has no bearer token"
 )
-
-// claim is a host as it is now, with the credentials that were issued for it.
-type claim struct {
-	host        *infrav1.PhysicalHost
-	credentials *token.Credentials
-}
 
 func hostKey(r *http.Request) client.ObjectKey {
 	return client.ObjectKey{Namespace: r.PathValue("namespace"), Name: r.PathValue("host")}
 }
 
-func (h *handler) authenticate(r *http.Request) (claim, error) {
+func (h *handler) authenticate(r *http.Request) (*run.Run, error) {
 	scheme, presented, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if presented = strings.TrimSpace(presented); !strings.EqualFold(scheme, "Bearer") || presented == "" {
-		return claim{}, errNoBearer
+		return nil, errNoBearer
 	}
-	c, err := h.lookUp(r)
+	current, err := h.lookUp(r)
 	if err != nil {
-		return claim{}, err
+		return nil, err
 	}
-	return c, c.credentials.CheckBearer(presented, h.Now())
+	if !current.HasRoute(wire.Route(r.Pattern)) {
+		return nil, run.ErrOtherPurpose
+	}
+	return current, current.Credentials.CheckBearer(presented, h.Now())
 }
 
-// refresh reads an authenticated claim again, and checks that its token still
-// counts. It does not queue with strangers: requestsPerHost bounds its callers.
-func (h *handler) refresh(ctx context.Context, old claim) (claim, error) {
-	c, err := h.readClaim(ctx, client.ObjectKeyFromObject(old.host))
+// refresh reads an authenticated run again, and checks that its token still
+// counts. It does not queue with unauthenticated callers: requestsPerHost bounds its callers.
+func (h *handler) refresh(ctx context.Context, old *run.Run) (*run.Run, error) {
+	current, err := h.open(ctx, client.ObjectKeyFromObject(old.Host))
 	if err != nil {
-		return claim{}, err
+		return nil, err
 	}
-	return c, c.credentials.CheckBearer(old.credentials.Token(), h.Now())
+	return current, current.Credentials.CheckBearer(old.Credentials.Token(), h.Now())
 }
 
-// lookUp reads the claim for a caller who may be a stranger, and so waits its turn.
-func (h *handler) lookUp(r *http.Request) (claim, error) {
+// lookUp opens the run for a caller who is not authenticated yet, and so has to queue.
+func (h *handler) lookUp(r *http.Request) (*run.Run, error) {
 	ctx, key := r.Context(), hostKey(r)
 	served := len(h.Namespaces) == 0 || slices.Contains(h.Namespaces, key.Namespace)
 	if !served || len(validation.IsDNS1123Label(key.Namespace))+len(validation.IsDNS1123Subdomain(key.Name)) > 0 {
-		return claim{}, errNoHost
+		return nil, errNoHost
 	}
 	leaveClient, err := h.clients.Acquire(ctx, httpserver.ClientAddr(r, h.TrustedProxies))
 	if err != nil {
-		return claim{}, err
+		return nil, err
 	}
 	defer leaveClient()
 	leaveLookups, err := h.lookups.Acquire(ctx, struct{}{})
 	if err != nil {
-		return claim{}, err
+		return nil, err
 	}
 	defer leaveLookups()
-	return h.readClaim(ctx, key)
+	return h.open(ctx, key)
 }
 
-func (h *handler) readClaim(ctx context.Context, key client.ObjectKey) (claim, error) {
+func (h *handler) open(ctx context.Context, key client.ObjectKey) (*run.Run, error) {
 	host := &infrav1.PhysicalHost{}
 	if err := h.Client.Get(ctx, key, host); apierrors.IsNotFound(err) {
-		return claim{}, errNoHost
+		return nil, errNoHost
 	} else if err != nil {
-		return claim{}, fmt.Errorf("reading the host: %w", err)
+		return nil, fmt.Errorf("reading the host: %w", err)
 	}
-	credentials, err := h.tokens.Get(ctx, host)
-	return claim{host, credentials}, err
+	return h.runs.Open(ctx, host)
 }

@@ -9,25 +9,6 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
 )
 
-// failBy is fail for a run whose cause is known.
-func (p *pass) failBy(cause infrav1.FailureCause, reason, format string, args ...any) error {
-	p.status.FailureCause = cause
-	return p.fail(reason, format, args...)
-}
-
-// remedy says where to look after an inspector's failure.
-func remedy(cause infrav1.FailureCause) string {
-	switch cause {
-	case infrav1.CauseImage:
-		return "Check the image and its digest"
-	case infrav1.CauseBootstrapData:
-		return "Check the bootstrap data"
-	case infrav1.CauseConfiguration:
-		return "Check the machine's spec"
-	}
-	return "Check the server's disks and its console"
-}
-
 // recordRun notes on host whether it let this machine down, which the release
 // is about to wipe from its status. Such a host is claimed last. It is not
 // blamed for what would have failed on any host.

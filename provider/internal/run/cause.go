@@ -1,4 +1,4 @@
-package callback
+package run
 
 import (
 	"regexp"
@@ -37,4 +37,17 @@ func causeOf(reason string) infrav1.FailureCause {
 		}
 	}
 	return cause
+}
+
+// remedy says where to look after an inspector's failure.
+func remedy(cause infrav1.FailureCause) string {
+	switch cause {
+	case infrav1.CauseImage:
+		return "Check the image and its digest"
+	case infrav1.CauseBootstrapData:
+		return "Check the bootstrap data"
+	case infrav1.CauseConfiguration:
+		return "Check the machine's spec"
+	}
+	return "Check the server's disks and its console"
 }

@@ -1,0 +1,118 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
+)
+
+// Timeouts are the limits of a run's phases.
+type Timeouts = token.Timeouts
+
+// restartAfter is how long a server may be Booting before being off means that it missed its power-on.
+const restartAfter = 2 * time.Minute
+
+// Action is what the owner of a run should do next.
+type Action int
+
+// The actions. The owner deals with a run that has ended or waits for its BMC before it asks.
+const (
+	// Wait means that it is the host controller's move.
+	Wait Action = iota
+	// Start calls for Store.Start, and then for Request with infrav1.RequestInspect.
+	Start
+	// Monitor calls for Run.Check.
+	Monitor
+	// Restart is Monitor, and calls for Store.Start again.
+	Restart
+	// Validate calls for a look at the report, and then for Request with infrav1.RequestInspectComplete.
+	Validate
+	// TimeOut means that the deadline has passed. Run.Failure explains it.
+	TimeOut
+)
+
+// Next returns what the run calls for, and the time that is left until its deadline.
+func (r *Run) Next(timeouts Timeouts, now time.Time) (Action, time.Duration) {
+	var elapsed time.Duration
+	began, limit := r.Purpose.clock(r, timeouts)
+	if began != nil {
+		elapsed = now.Sub(began.Time)
+	}
+	action := Monitor
+	switch {
+	case r.MayStart():
+		action = Start
+	case !r.Active(), !r.in(Writing) && r.hasSignal(requestSignal, reportSignal):
+		action = Wait
+	case r.in(Validating):
+		action = Validate
+	case elapsed >= limit:
+		action = TimeOut
+	case r.in(Booting) && elapsed > restartAfter && r.Host.Status.ObservedPowerState == "Off":
+		action = Restart
+	}
+	return action, limit - elapsed
+}
+
+// MayStart reports whether the server should be booted, and nobody has said that it has been.
+func (r *Run) MayStart() bool { return r.in(Starting) && !r.hasSignal(requestSignal) && r.wanted() }
+
+// MayRestart reports whether a server that was booted would still get its boot script.
+func (r *Run) MayRestart() bool {
+	return r.in(Booting) && r.allows(wire.RouteBoot) == nil && !r.hasSignal(reportSignal)
+}
+
+// Start network-boots the server once, wherever an earlier try was cut short. current
+// returns the run, or an error if it is no longer wanted.
+//
+// Credentials are issued only to a server that was seen off with its override set. So a
+// server that is on, and whose credentials are this run's, was started by it and is left running.
+func (s Store) Start(ctx context.Context, server *redfish.Client, timeouts Timeouts, current func(context.Context) (*Run, error)) error {
+	if err := server.CheckNetworkBoot(ctx); err != nil {
+		return err
+	}
+	r, err := current(ctx)
+	if err != nil {
+		return err
+	}
+	if r.Credentials, err = s.Get(ctx, r.Host); err != nil && !errors.Is(err, token.ErrMissing) {
+		return err
+	}
+	if r.Issued() {
+		if off, err := server.IsOff(ctx); err != nil || !off {
+			return err
+		}
+	} else if err := server.ForceOff(ctx); err != nil {
+		return err
+	}
+
+	if err := server.SetNetworkBoot(ctx); err != nil {
+		return err
+	}
+	if _, err := s.Issue(ctx, r.Host, r.Purpose.name, r.Machine, timeouts, time.Now()); err != nil {
+		return err
+	}
+	return server.PowerOn(ctx)
+}
+
+// HasStarted reports whether the run has started the server, so that whatever runs there is its own.
+func (s Store) HasStarted(ctx context.Context, r *Run) (bool, error) {
+	if lifecycle.HasBooted(&r.Host.Status) {
+		return true, nil
+	}
+	err := s.Load(ctx, r)
+	return r.Issued(), err
+}
+
+// End lets the token of a run that is over expire. The server's power is the owner's business.
+func (s Store) End(ctx context.Context, r *Run) error {
+	if !r.Credentials.Current() {
+		return nil
+	}
+	return s.CutExpiry(ctx, r.Credentials, time.Now())
+}
