@@ -17,4 +17,4 @@ steps:
   - wait: {machine: unforced, gone: true, within: 3m}
   - wait: {host: host-2, state: Error, condition: HostAvailable, status: True, power: On}
   - heal: {host: host-2}
-  - wait: {host: host-2, state: Available, power: Off}   # the debt is paid
+  - wait: {host: host-2, state: Available, power: Off}   # the pending power-off is sent

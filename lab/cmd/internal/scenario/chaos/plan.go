@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// RoundSteps is the most that one plan should give before its ending. So many fit
-// into a scenario file.
+// RoundSteps is the most that one plan should give before its ending. That many
+// fit into a scenario file.
 const RoundSteps = 7000
 
 // Fleet is the hosts to use. They must be Available, with no fault.

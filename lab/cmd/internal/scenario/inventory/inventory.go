@@ -96,7 +96,7 @@ func digest(value any) string {
 }
 
 // CheckHolds reports each way in which inv differs from what another cluster held
-// before a move, except for the Secrets that were meant to stay.
+// before a move, apart from the Secrets that were meant to stay.
 func (inv Inventory) CheckHolds(before Inventory, staying ...string) error {
 	var errs []error
 	differs := func(format string, args ...any) {

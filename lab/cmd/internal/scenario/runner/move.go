@@ -39,7 +39,7 @@ type move struct {
 	*run
 	kube map[string]client.Client
 
-	// host has the cluster's node, and spare the tiny machines.
+	// host runs the cluster's node. spare is where the tiny machines are provisioned.
 	host, spare string
 	node        *nodeWatch
 	// since is the index in the lab's history from which host must be left alone.
@@ -51,7 +51,7 @@ type move struct {
 	halfway bool
 	// reused says that the workload cluster is the user's, and stays.
 	reused bool
-	// tiny is a machine that may exist, and secret one that may have lost its label.
+	// The clean-up has to delete the machine tiny, and put the move label back on secret.
 	tiny, secret string
 }
 
@@ -108,7 +108,7 @@ func (m *move) setUp(ctx context.Context) {
 		return err
 	}
 	m.check(ctx, "wait until its control plane has a host", labclient.ClusterTimeout, choose)
-	// A cluster of the user's may have workers to come, which would take the spare.
+	// A cluster of the user's may still be creating workers, which would claim the spare.
 	if !inspected && !m.reused {
 		m.cycle(ctx, machineBefore)
 	}
@@ -255,7 +255,8 @@ func (m *move) check(ctx context.Context, text string, timeout time.Duration, tr
 	})
 }
 
-// command is a step that runs a command line. All names in one are Kubernetes names.
+// command is a step that runs a command line. The names in one are Kubernetes names,
+// so they need no quoting.
 func (m *move) command(ctx context.Context, line string) {
 	m.step(ctx, "$ "+line, func() error { return m.shell(ctx, line) })
 }

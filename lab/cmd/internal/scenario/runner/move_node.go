@@ -27,7 +27,7 @@ import (
 
 const (
 	nodeKubeconfig = movedCluster + ".kubeconfig"
-	// An emulated CPU can take long over an answer. A reboot takes longer.
+	// The timeout is long enough for an emulated CPU, and shorter than a reboot.
 	nodePollInterval, nodeRequestTimeout = 2 * time.Second, 30 * time.Second
 )
 
@@ -37,7 +37,7 @@ type nodeWatch struct {
 	stop func()
 
 	mu sync.Mutex
-	// bootID is the first that it saw, and last how it last saw the Node.
+	// bootID is from the first answer, and last is the Node in the latest one.
 	bootID         string
 	last           corev1.Node
 	asked, answers int

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxText is the length of a Step's Text.
+	// maxText limits a Step's Text. It is counted in bytes.
 	maxText = 120
 	// DefaultWithin limits a wait or an exec that sets no limit.
 	DefaultWithin = 3 * time.Minute

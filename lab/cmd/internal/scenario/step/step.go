@@ -48,7 +48,7 @@ type (
 	preflighter interface {
 		preflight(ctx context.Context, e *Env) error
 	}
-	// summarizer replaces a body that is not fit to show.
+	// summarizer replaces a body that must not be shown.
 	summarizer interface {
 		summary(body yamlfile.Node) string
 	}
