@@ -201,7 +201,8 @@ func (f *fakeLab) reconcile() {
 		asked, owned := f.machines[machine.Name], f.has(&clusterv1.Machine{ObjectMeta: named(machine.Name)})
 		host := f.hosts[cmp.Or(asked.Host, "host-2")]
 		if !owned && len(machine.OwnerReferences) > 0 {
-			assert.NoError(f.t, f.cluster.Delete(ctx, &machine))
+			// Another scenario's clean-up may have deleted it since the List.
+			assert.NoError(f.t, client.IgnoreNotFound(f.cluster.Delete(ctx, &machine)))
 		} else if owned && len(machine.OwnerReferences) == 0 {
 			machine.OwnerReferences = []metav1.OwnerReference{{Kind: "Machine", Name: machine.Name}}
 			assert.NoError(f.t, f.cluster.Update(ctx, &machine))
