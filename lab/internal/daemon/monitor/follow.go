@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/beskar7-lab/beskar7/internal/cache"
 )
 
 const (
@@ -47,7 +49,7 @@ func (l *logs) read() {
 	for _, s := range l.sources {
 		for path, file := range s.open {
 			// Check before reading, so that a replaced file has no lines after the last read.
-			replaced := !file.isAt(path)
+			replaced := !cache.IsAt(file.File, path)
 			if file.read(s.take) && replaced {
 				file.emit(len(file.partial), s.take)
 				_ = file.Close()
@@ -65,15 +67,6 @@ func (l *logs) read() {
 			}
 		}
 	}
-}
-
-func (f *logFile) isAt(path string) bool {
-	opened, err := f.Stat()
-	if err != nil {
-		return false
-	}
-	current, err := os.Stat(path)
-	return err == nil && os.SameFile(opened, current)
 }
 
 // read reports whether it has come to the end of the file.
