@@ -43,7 +43,7 @@ func waitUntilGone(t *testing.T, obj client.Object) {
 	t.Helper()
 	require.Eventually(t, func() bool {
 		return apierrors.IsNotFound(env.Client.Get(t.Context(), client.ObjectKeyFromObject(obj), obj))
-	}, patience, tick)
+	}, timeout, tick)
 }
 
 func TestClusterReportsTheEndpointInEffect(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/controller/cluster"
 	"github.com/beskar7-lab/beskar7/provider/internal/controller/host"
 	"github.com/beskar7-lab/beskar7/provider/internal/controller/machine"
-	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
@@ -21,9 +21,9 @@ func setupControllers(ctx context.Context, mgr ctrl.Manager, opts Options, ca fu
 	bmcs := redfish.NewPool(mgr.GetAPIReader(), opts.BMCProxy, mgr.GetLogger().WithName("bmc"))
 	hosts := patcher.New(mgr.GetClient())
 	return errors.Join(
-		custody.AddIndexes(ctx, mgr.GetFieldIndexer(), custody.Indexes),
+		ownership.AddIndexes(ctx, mgr.GetFieldIndexer(), ownership.Indexes),
 		mgr.Add(bmcs),
-		mgr.Add(&metrics.Census{Cache: mgr.GetCache(), Shard: opts.WatchFilter}),
+		mgr.Add(&metrics.Inventory{Cache: mgr.GetCache(), Shard: opts.WatchFilter}),
 		host.Setup(ctx, mgr, host.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, PollInterval: opts.BMCPollInterval}),
 		machine.Setup(ctx, mgr, machine.Config{
 			BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, API: opts.BootstrapURLBase, CA: ca, KernelArgs: opts.InspectorKernelArgs,

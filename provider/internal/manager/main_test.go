@@ -19,8 +19,8 @@ var env *testenv.Env
 func TestMain(m *testing.M) { os.Exit(testenv.Main(m, &env)) }
 
 const (
-	patience = time.Minute
-	tick     = 10 * time.Millisecond
+	timeout = time.Minute
+	tick    = 10 * time.Millisecond
 )
 
 // eventually rereads obj until check passes.
@@ -29,7 +29,7 @@ func eventually(t *testing.T, obj client.Object, check func(c *assert.CollectT))
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		require.NoError(c, env.Client.Get(t.Context(), client.ObjectKeyFromObject(obj), obj))
 		check(c)
-	}, patience, tick)
+	}, timeout, tick)
 }
 
 // edit applies a change to obj, whatever else has changed it meanwhile.

@@ -62,7 +62,7 @@ func TestListenersTakeAServerThroughItsRun(t *testing.T) {
 
 	roots := x509.NewCertPool()
 	require.True(t, roots.AppendCertsFromPEM(params.CA))
-	inspector := &http.Client{Timeout: patience, Transport: &http.Transport{
+	inspector := &http.Client{Timeout: timeout, Transport: &http.Transport{
 		DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 	}}
 	url := func(route wire.Route) string { return route.URL(params.API, params.Namespace, params.Host) }
@@ -92,7 +92,7 @@ func TestEveryReplicaServesAndTheLeaseIsHandedOver(t *testing.T) {
 	start := func() (*managertest.Manager, string) {
 		opts := managertest.Options(t, namespace)
 		// The lease outlasts the test, so only its release lets another replica lead.
-		opts.LeaderElect, opts.LeaseDuration, opts.RenewDeadline, opts.RetryPeriod = true, time.Hour, patience, 100*time.Millisecond
+		opts.LeaderElect, opts.LeaseDuration, opts.RenewDeadline, opts.RetryPeriod = true, time.Hour, timeout, 100*time.Millisecond
 		return managertest.Start(t, env.ManagerConfig, opts), opts.BootstrapURLBase
 	}
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: testenv.ManagerNamespace, Name: "beskar7.infrastructure.cluster.x-k8s.io"}}
@@ -116,14 +116,14 @@ func TestMetricsNeedAuthorization(t *testing.T) {
 	opts.Controllers, opts.MetricsBindAddress = manager.ControllersNone, testenv.FreeAddress(t)
 	managertest.Start(t, env.ManagerConfig, opts)
 
-	scraper := &http.Client{Timeout: patience, Transport: &http.Transport{
+	scraper := &http.Client{Timeout: timeout, Transport: &http.Transport{
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, // The endpoint signs its own certificate.
 	}}
 	defer scraper.CloseIdleConnections()
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		status, _ := call(c, scraper, http.MethodGet, "https://"+opts.MetricsBindAddress+"/metrics", "", "")
 		assert.Equal(c, http.StatusUnauthorized, status)
-	}, patience, tick)
+	}, timeout, tick)
 }
 
 func TestABusyPortStopsTheManager(t *testing.T) {

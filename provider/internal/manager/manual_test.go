@@ -60,7 +60,7 @@ func TestManualsManifestsAreAccepted(t *testing.T) {
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
 	require.NoError(t, err)
 	capi := strings.TrimSpace(string(out))
-	_, err = envtest.InstallCRDs(env.Config, envtest.CRDInstallOptions{ErrorIfPathMissing: true, MaxTime: patience, Paths: []string{
+	_, err = envtest.InstallCRDs(env.Config, envtest.CRDInstallOptions{ErrorIfPathMissing: true, MaxTime: timeout, Paths: []string{
 		capi + "/core/config/crd/bases/cluster.x-k8s.io_machinedeployments.yaml",
 		capi + "/core/config/crd/bases/cluster.x-k8s.io_machinehealthchecks.yaml",
 		capi + "/bootstrap/kubeadm/config/crd/bases/bootstrap.cluster.x-k8s.io_kubeadmconfigtemplates.yaml",

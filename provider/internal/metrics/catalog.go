@@ -42,7 +42,7 @@ func histogram(name, help string, buckets []float64, labels ...string) *promethe
 	return vector
 }
 
-// gauge describes a value that a Census counts when it is scraped.
+// gauge describes a value that an Inventory counts when it is scraped.
 func gauge(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, define("gauge", name, help, labels), nil)
 }

@@ -18,10 +18,10 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
-	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/shard"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
@@ -57,20 +57,20 @@ type reconciler struct {
 	Config
 	// cache holds Secrets as bare metadata. live reads from the API server.
 	cache, live client.Reader
-	fleet       custody.Fleet
+	fleet       ownership.Fleet
 	runs        run.Store
 	recent      token.Recent
 	events      events.EventRecorder
 	queue       workqueue.TypedRateLimitingInterface[ctrl.Request]
 }
 
-// Setup adds the host controller to mgr, whose cache must have custody.Indexes.
+// Setup adds the host controller to mgr, whose cache must have ownership.Indexes.
 func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 	r := &reconciler{
 		Config: config,
 		cache:  mgr.GetCache(),
 		live:   mgr.GetAPIReader(),
-		fleet:  custody.Fleet{Cache: mgr.GetCache(), Live: mgr.GetAPIReader()},
+		fleet:  ownership.Fleet{Cache: mgr.GetCache(), Live: mgr.GetAPIReader()},
 		runs:   run.NewStore(mgr.GetClient()),
 		events: mgr.GetEventRecorder("physicalhost-controller"),
 	}
@@ -82,8 +82,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&infrav1.PhysicalHost{}).
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.hostsOfSecret)).
-		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(r.hostsOfMachine), builder.WithPredicates(holdChanged)).
-		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.hostsOfServer), builder.WithPredicates(standingChanged)).
+		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(r.hostsOfMachine), builder.WithPredicates(machineChanged)).
+		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.hostsOfServer), builder.WithPredicates(ownershipChanged)).
 		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
 			r.queue = queue
 			return nil

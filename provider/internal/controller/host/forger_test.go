@@ -120,7 +120,7 @@ func (w *world) forge(name string) {
 		}
 		s := signal{p.key, p.value, binding}
 		w.forged[s] = f.goal()
-		edit(w.site, h, func(h *infrav1.PhysicalHost) {
+		edit(w.testEnv, h, func(h *infrav1.PhysicalHost) {
 			if s.putOn(h); binding == "" {
 				delete(h.Annotations, s.key+infrav1.BindingSuffix)
 			}
@@ -135,6 +135,6 @@ func (w *world) replay(name string) {
 	if len(w.written) > 0 {
 		s := pick(w, w.written[max(0, len(w.written)-6):]...)
 		w.logf("%s gets an earlier %s=%s", name, s.key, s.value)
-		edit(w.site, w.host(name), s.putOn)
+		edit(w.testEnv, w.host(name), s.putOn)
 	}
 }

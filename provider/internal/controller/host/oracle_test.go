@@ -52,8 +52,8 @@ type view struct {
 
 func (w *world) view(h *infrav1.PhysicalHost) view {
 	v := view{nonce: w.nonce(h.Name)}
-	if carrier := w.configMap(h.Name); carrier != nil {
-		v.reports = slices.Collect(maps.Values(carrier.Data))
+	if configMap := w.configMap(h.Name); configMap != nil {
+		v.reports = slices.Collect(maps.Values(configMap.Data))
 	}
 	if m := w.machine(h.ConsumerName()); m != nil {
 		v.providerID = m.Spec.ProviderID
@@ -115,9 +115,9 @@ func (w *world) judge(r memory.Request, old, now client.Object) {
 	if r.Actor == user {
 		return
 	}
-	if carrier, ok := now.(*corev1.ConfigMap); ok {
-		by := [2]string{r.Actor, carrier.OwnerReferences[0].Name}
-		w.lastUsed[by] = origin{nonce: w.lastUsed[by].nonce, report: carrier.Data[infrav1.InspectionResultKey]}
+	if configMap, ok := now.(*corev1.ConfigMap); ok {
+		by := [2]string{r.Actor, configMap.OwnerReferences[0].Name}
+		w.lastUsed[by] = origin{nonce: w.lastUsed[by].nonce, report: configMap.Data[infrav1.InspectionResultKey]}
 	}
 	switch old := old.(type) {
 	case *corev1.ConfigMap:
@@ -128,18 +128,18 @@ func (w *world) judge(r memory.Request, old, now client.Object) {
 		}
 	case *infrav1.Beskar7Machine:
 		if now != nil {
-			w.judgeProviderID(old, now.(*infrav1.Beskar7Machine))
+			w.checkProviderID(old, now.(*infrav1.Beskar7Machine))
 		}
 	case *infrav1.PhysicalHost:
 		if now != nil {
-			w.judgeHost(r, old, now.(*infrav1.PhysicalHost))
+			w.checkHost(r, old, now.(*infrav1.PhysicalHost))
 		}
 	}
 }
 
-func (w *world) judgeHost(r memory.Request, old, now *infrav1.PhysicalHost) {
-	w.judgeClaim(r, old, now)
-	w.judgeOutcome(old, now)
+func (w *world) checkHost(r memory.Request, old, now *infrav1.PhysicalHost) {
+	w.checkClaim(r, old, now)
+	w.checkOutcome(old, now)
 	if r.Actor != hostController {
 		w.must(r.Verb != "status", "%s wrote a host's status", r.Actor)
 		_, reporting := signalOn(now, reportKey)
@@ -158,15 +158,15 @@ func (w *world) judgeHost(r memory.Request, old, now *infrav1.PhysicalHost) {
 	}
 	w.must(!isPaused(old), "the host controller wrote a paused host")
 	if r.Verb == "status" {
-		w.judgeReport(old, now)
-		w.judgeState(old, now)
-		w.judgeStatus(old, now)
+		w.checkReport(old, now)
+		w.checkState(old, now)
+		w.checkStatus(old, now)
 	} else {
-		w.judgeRemovals(old, now)
+		w.checkRemovals(old, now)
 	}
 }
 
-func (w *world) judgeClaim(r memory.Request, old, now *infrav1.PhysicalHost) {
+func (w *world) checkClaim(r memory.Request, old, now *infrav1.PhysicalHost) {
 	before, after := old.Spec.ConsumerRef, now.Spec.ConsumerRef
 	switch {
 	case before != nil && after != nil:
@@ -197,7 +197,7 @@ func (w *world) resident(host, except string) string {
 	return ""
 }
 
-func (w *world) judgeProviderID(old, now *infrav1.Beskar7Machine) {
+func (w *world) checkProviderID(old, now *infrav1.Beskar7Machine) {
 	if old.Spec.ProviderID == now.Spec.ProviderID {
 		return
 	}
@@ -207,7 +207,7 @@ func (w *world) judgeProviderID(old, now *infrav1.Beskar7Machine) {
 		"%s took the provider ID of a host that is not Ready for it alone", now.Name)
 }
 
-func (w *world) judgeState(old, now *infrav1.PhysicalHost) {
+func (w *world) checkState(old, now *infrav1.PhysicalHost) {
 	p, from, to := w.passes[now.Name], stageOf(old), stageOf(now)
 	if from == to {
 		if from == runFailure {
@@ -237,7 +237,7 @@ func (w *world) judgeState(old, now *infrav1.PhysicalHost) {
 	w.must(false, "no rule leads from %s to %s, given %+v", from, to, w.facts(old, p.views[0], p.seen))
 }
 
-func (w *world) judgeReport(old, now *infrav1.PhysicalHost) {
+func (w *world) checkReport(old, now *infrav1.PhysicalHost) {
 	model := modelOf(now)
 	for _, v := range w.passes[now.Name].views {
 		if w.genuine(old, reportKey, v) && w.signedModel(old) == model {
@@ -250,8 +250,8 @@ func (w *world) judgeReport(old, now *infrav1.PhysicalHost) {
 	w.must(model == modelOf(old) || restored, "the report became %q without a genuine signal", model)
 }
 
-// judgeStatus checks what must hold of any status that is written.
-func (w *world) judgeStatus(old, now *infrav1.PhysicalHost) {
+// checkStatus checks what must hold of any status that is written.
+func (w *world) checkStatus(old, now *infrav1.PhysicalHost) {
 	s, at, claimed := &now.Status, stageOf(now), now.Spec.ConsumerRef != nil
 	failed := at == bmcError || at == runFailure
 	w.must(s.Ready == (at != brandNew && !failed) && failed == (s.ErrorMessage != ""), "%s has ready=%t and the message %q", at, s.Ready, s.ErrorMessage)
@@ -287,8 +287,8 @@ func (w *world) judgeStatus(old, now *infrav1.PhysicalHost) {
 	}
 }
 
-// judgeRemovals lets a genuine signal go only once it has had its effect, or can have none.
-func (w *world) judgeRemovals(old, now *infrav1.PhysicalHost) {
+// checkRemovals lets a genuine signal go only once it has had its effect, or can have none.
+func (w *world) checkRemovals(old, now *infrav1.PhysicalHost) {
 	p, at := w.passes[now.Name], stageOf(old)
 	for _, key := range signalKeys {
 		if _, kept := now.Annotations[key]; kept || slices.ContainsFunc(p.views, func(v view) bool { return !w.genuine(old, key, v) }) {
@@ -307,8 +307,8 @@ func (w *world) judgeRemovals(old, now *infrav1.PhysicalHost) {
 	}
 }
 
-// judgeCalmPass checks that a pass which nothing hindered left nothing undone.
-func (w *world) judgeCalmPass(before *infrav1.PhysicalHost, p *pass) {
+// checkCalmPass checks that a pass which nothing hindered left nothing undone.
+func (w *world) checkCalmPass(before *infrav1.PhysicalHost, p *pass) {
 	f, now := w.facts(before, p.views[0], p.seen), w.host(before.Name)
 	if due := applicable(stageOf(before), f); len(due) > 0 {
 		w.must(p.moved, "the host did not follow the rule %q", due[0].starting(stageOf(before)))

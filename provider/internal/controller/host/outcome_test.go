@@ -18,9 +18,9 @@ import (
 
 const twoDisks = `"disks":[{"name":"sda","serialNumber":"S1"},{"name":"sdb","serialNumber":"S2"}]`
 
-// judgeOutcome is the oracle's rule that no disk is named but the one that a run has
+// checkOutcome is the oracle's rule that no disk is named but the one that a run has
 // written. In a walk, a report has one disk, whose name is the report's model.
-func (w *world) judgeOutcome(old, now *infrav1.PhysicalHost) {
+func (w *world) checkOutcome(old, now *infrav1.PhysicalHost) {
 	name := func(disk *wire.Disk) string { return cmp.Or(disk, &wire.Disk{}).Name }
 	disk, last := name(now.Status.OSDisk), name(osdisk.Last(now))
 	switch from, to := stageOf(old), stageOf(now); {
@@ -36,7 +36,7 @@ func (w *world) judgeOutcome(old, now *infrav1.PhysicalHost) {
 }
 
 // deployWith takes a host that is Inspecting to Deploying.
-func (b *bench) deployWith(report string) {
+func (b *oneHost) deployWith(report string) {
 	b.call(wire.RouteInspection, report)
 	b.request(infrav1.RequestInspectComplete)
 	b.settle()
@@ -45,7 +45,7 @@ func (b *bench) deployWith(report string) {
 func TestOnlyADiskThatWasWrittenIsRemembered(t *testing.T) {
 	second := &wire.Disk{Name: "sdb", SerialNumber: "S2"}
 	for route, want := range map[wire.Route]*wire.Disk{wire.RouteProvisioned: second, wire.RouteProvisionFailed: nil} {
-		onBench(t, string(route), inspecting, func(t *testing.T, b *bench) {
+		withOneHost(t, string(route), inspecting, func(t *testing.T, b *oneHost) {
 			b.deployWith(`{"targetDisk":"sdb",` + twoDisks + `}`)
 			assert.Nil(t, b.h().Status.OSDisk)
 			b.call(route, "")
@@ -65,11 +65,11 @@ func TestOnlyADiskThatWasWrittenIsRemembered(t *testing.T) {
 
 func TestTheWrittenDiskIsTheOneThatTheScriptNamed(t *testing.T) {
 	for served, want := range map[string]string{"sdb": "S2", "not on record": "S1"} {
-		onBench(t, served, inspecting, func(t *testing.T, b *bench) {
+		withOneHost(t, served, inspecting, func(t *testing.T, b *oneHost) {
 			if served == "sdb" {
 				require.NoError(t, b.tokens().Consume(b.ctx, b.credentials(), "server", map[string]string{"targetDisk": served}, time.Now()))
 			}
-			edit(b.site, b.machine("m"), func(m *infrav1.Beskar7Machine) { m.Spec.TargetDisk = "sda" })
+			edit(b.testEnv, b.machine("m"), func(m *infrav1.Beskar7Machine) { m.Spec.TargetDisk = "sda" })
 			b.deployWith(`{` + twoDisks + `}`)
 			b.call(wire.RouteProvisioned, "")
 			b.settle()
@@ -80,8 +80,8 @@ func TestTheWrittenDiskIsTheOneThatTheScriptNamed(t *testing.T) {
 }
 
 func TestARunOnAnUnknownDiskVoidsTheRecordOfTheLast(t *testing.T) {
-	onBench(t, "", inspecting, func(t *testing.T, b *bench) {
-		edit(b.site, b.h(), func(h *infrav1.PhysicalHost) {
+	withOneHost(t, "", inspecting, func(t *testing.T, b *oneHost) {
+		edit(b.testEnv, b.h(), func(h *infrav1.PhysicalHost) {
 			h.Annotations = map[string]string{infrav1.OSDiskAnnotation: `{"name":"sdb"}`}
 		})
 		b.deployWith(`{` + twoDisks + `}`)
@@ -94,9 +94,9 @@ func TestARunOnAnUnknownDiskVoidsTheRecordOfTheLast(t *testing.T) {
 
 func TestAFailuresCauseCountsOnlyWithItsBinding(t *testing.T) {
 	for edited, want := range map[infrav1.FailureCause]infrav1.FailureCause{infrav1.CauseImage: infrav1.CauseImage, infrav1.CauseBootstrapData: infrav1.CauseHost} {
-		onBench(t, string(edited), deploying, func(t *testing.T, b *bench) {
+		withOneHost(t, string(edited), deploying, func(t *testing.T, b *oneHost) {
 			b.call(wire.RouteProvisionFailed, `{"reason":"image digest mismatch"}`)
-			edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { h.Annotations[infrav1.FailureCauseAnnotation] = string(edited) })
+			edit(b.testEnv, b.h(), func(h *infrav1.PhysicalHost) { h.Annotations[infrav1.FailureCauseAnnotation] = string(edited) })
 			b.settle()
 			assert.Equal(t, infrav1.DeployFailurePrefix+"image digest mismatch", b.h().Status.ErrorMessage)
 			assert.Equal(t, want, b.h().Status.FailureCause)
@@ -111,13 +111,13 @@ func TestAFailuresCauseCountsOnlyWithItsBinding(t *testing.T) {
 
 func TestAStoredTokenSecretIsExcludedFromBackupsOnceUnlessItIsForeign(t *testing.T) {
 	for name, want := range map[string][]string{"own": {"update Secret"}, "foreign": nil} {
-		onBench(t, name, ready, func(t *testing.T, b *bench) {
+		withOneHost(t, name, ready, func(t *testing.T, b *oneHost) {
 			secret := &corev1.Secret{}
 			read := func() {
 				require.NoError(t, b.tokens().Client.Get(b.ctx, client.ObjectKey{Namespace: b.h().Namespace, Name: "h" + token.SecretSuffix}, secret))
 			}
 			read()
-			edit(b.site, secret, func(s *corev1.Secret) {
+			edit(b.testEnv, secret, func(s *corev1.Secret) {
 				if delete(s.Labels, infrav1.ExcludeFromBackupLabel); name == "foreign" {
 					s.OwnerReferences = nil
 				}
@@ -145,9 +145,9 @@ func TestAnInstallWithNoRecordGetsOneWhereItsDiskIsCertain(t *testing.T) {
 		"two models of a like size": {disks(100, 100, "other"), "", ""},
 		"perhaps too small":         {disks(16, 100, ""), "", ""},
 	} {
-		onBench(t, name, ready, func(t *testing.T, b *bench) {
-			edit(b.site, b.machine("m"), func(m *infrav1.Beskar7Machine) { m.Spec.TargetDisk = c.targetDisk })
-			edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { delete(h.Annotations, infrav1.OSDiskAnnotation) })
+		withOneHost(t, name, ready, func(t *testing.T, b *oneHost) {
+			edit(b.testEnv, b.machine("m"), func(m *infrav1.Beskar7Machine) { m.Spec.TargetDisk = c.targetDisk })
+			edit(b.testEnv, b.h(), func(h *infrav1.PhysicalHost) { delete(h.Annotations, infrav1.OSDiskAnnotation) })
 			stored := b.h()
 			stored.Status.OSDisk, stored.Status.InspectionReport = nil, &infrav1.InspectionReport{Report: wire.Report{Disks: c.disks}}
 			require.NoError(t, b.tokens().Client.Status().Patch(b.ctx, stored, client.MergeFrom(b.h())))

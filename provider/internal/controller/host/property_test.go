@@ -50,10 +50,10 @@ func goals() []string {
 	return all
 }
 
-// world is a site on one random walk, with what the oracle has seen of it.
+// world is a testEnv on one random walk, with what the oracle has seen of it.
 type world struct {
-	*site
-	trail
+	*testEnv
+	walkLog
 	deck []step
 
 	// bmcs is what a probe of each host would find.
@@ -65,12 +65,12 @@ type world struct {
 	// forged says how each forgery was made.
 	forged map[signal]string
 
-	// mishaps is the share of turns in which something goes wrong. turn is the one
+	// accidents is the share of turns in which something goes wrong. turn is the one
 	// in progress, and busy has the names of those who are in the middle of theirs.
-	mishaps float64
-	turn    *turn
-	busy    map[string]bool
-	passes  map[string]*pass
+	accidents float64
+	turn      *turn
+	busy      map[string]bool
+	passes    map[string]*pass
 	// settled is what each host's last calm pass began with.
 	settled map[string]inputs
 
@@ -87,7 +87,7 @@ type world struct {
 
 func walk(t *testing.T, seed uint64, reached map[string]int) {
 	w := &world{
-		site: newSite(t, memory.New()), trail: newTrail(seed, reached),
+		testEnv: newTestEnv(t, memory.New()), walkLog: newWalkLog(seed, reached),
 		bmcs: map[string]*redfish.Observation{}, inTransit: map[string]*infrav1.Beskar7Machine{}, forged: map[signal]string{},
 		busy: map[string]bool{}, passes: map[string]*pass{}, settled: map[string]inputs{},
 		origins: map[signal]origin{}, lastUsed: map[[2]string]origin{}, accepted: map[[2]string]bool{},
@@ -107,7 +107,7 @@ func walk(t *testing.T, seed uint64, reached map[string]int) {
 	w.api.Fast, w.api.Admit, w.api.Changed = true, w.admit, w.judge
 
 	// Each walk has a climate of its own. With every trouble at once, few runs would get far.
-	w.mishaps = pick(w, 0.05, 0.2, 0.4)
+	w.accidents = pick(w, 0.05, 0.2, 0.4)
 	for _, s := range steps {
 		n := s.weight
 		if s.trouble {
@@ -115,7 +115,7 @@ func walk(t *testing.T, seed uint64, reached map[string]int) {
 		}
 		w.deck = append(w.deck, slices.Repeat([]step{s}, n)...)
 	}
-	ambush := ambushes[seed%uint64(len(ambushes))]
+	ambush := targetedSteps[seed%uint64(len(targetedSteps))]
 	for range stepsPerWalk {
 		if name := pick(w, hostNames...); stageOf(w.host(name)) == ambush.at && w.chance(0.5) {
 			ambush.take(w, name)
@@ -131,7 +131,7 @@ func walk(t *testing.T, seed uint64, reached map[string]int) {
 // windDown ends all trouble and deletes every machine, after which every host must be free.
 func (w *world) windDown() {
 	w.logf("all is well from now on")
-	w.mishaps = 0
+	w.accidents = 0
 	w.api.CatchUp()
 	for _, name := range hostNames {
 		w.bmcs[name] = healthy()

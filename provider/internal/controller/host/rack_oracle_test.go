@@ -60,8 +60,8 @@ func (r *rack) workingFor() *claim {
 	return c
 }
 
-// judgeWrite is called as a write arrives at a server.
-func (r *rack) judgeWrite(s *server) {
+// checkWrite is called as a write arrives at a server.
+func (r *rack) checkWrite(s *server) {
 	h, c := r.host(r.workingHost), r.workingFor()
 	last := r.releases[h.UID]
 	released := last != nil && last.server == s && (s.startedBy == last || s.startedBy == nil)
@@ -120,16 +120,16 @@ func (r *rack) noteRestored(obj client.Object, oldUID types.UID) {
 	}
 }
 
-func (r *rack) judgeChange(request memory.Request, old, now client.Object) {
+func (r *rack) checkChange(request memory.Request, old, now client.Object) {
 	r.changes++
 	switch now := now.(type) {
 	case *infrav1.PhysicalHost:
 		if old != nil {
-			r.judgeHost(request, old.(*infrav1.PhysicalHost), now)
+			r.checkHost(request, old.(*infrav1.PhysicalHost), now)
 		}
 	case *infrav1.Beskar7Machine:
 		if old != nil && request.Actor != user {
-			r.judgeMachine(now)
+			r.checkMachine(now)
 		}
 	case *corev1.Secret:
 		// A boot issues credentials just before it powers the server on.
@@ -143,7 +143,7 @@ func (r *rack) judgeChange(request memory.Request, old, now client.Object) {
 	}
 }
 
-func (r *rack) judgeHost(request memory.Request, old, now *infrav1.PhysicalHost) {
+func (r *rack) checkHost(request memory.Request, old, now *infrav1.PhysicalHost) {
 	if owed := r.restoredDebts[now.UID]; owed != nil && now.Status.ObservedPowerState == "On" && slices.Contains(now.Status.HardwareDetails.MACAddresses, owed.server.mac) {
 		r.reach(debtRestored)
 	}
@@ -158,7 +158,7 @@ func (r *rack) judgeHost(request memory.Request, old, now *infrav1.PhysicalHost)
 	}
 	switch c := r.claims[now.UID]; {
 	case old.Spec.ConsumerRef == nil && now.Spec.ConsumerRef != nil:
-		r.judgeClaim(now)
+		r.checkClaim(now)
 	case old.Spec.ConsumerRef != nil && now.Spec.ConsumerRef == nil:
 		delete(r.claims, now.UID)
 		if request.Actor != user {
@@ -167,8 +167,8 @@ func (r *rack) judgeHost(request memory.Request, old, now *infrav1.PhysicalHost)
 	}
 }
 
-// judgeClaim takes a claim to be for the server that the host's status shows.
-func (r *rack) judgeClaim(h *infrav1.PhysicalHost) {
+// checkClaim takes a claim to be for the server that the host's status shows.
+func (r *rack) checkClaim(h *infrav1.PhysicalHost) {
 	s := r.servers[slices.IndexFunc(r.servers, func(s *server) bool { return slices.Contains(h.Status.HardwareDetails.MACAddresses, s.mac) })]
 	r.logf("%s claims %s, which is %s", h.ConsumerName(), h.Name, s.name)
 	for _, name := range rackHosts {
@@ -195,7 +195,7 @@ func (r *rack) noteRelease(h *infrav1.PhysicalHost, c *claim) {
 	r.releases[h.UID] = c
 }
 
-func (r *rack) judgeMachine(m *infrav1.Beskar7Machine) {
+func (r *rack) checkMachine(m *infrav1.Beskar7Machine) {
 	c := r.claims[m.UID]
 	if c == nil {
 		r.expect(!meta.IsStatusConditionTrue(m.Status.Conditions, infrav1.PhysicalHostAssociatedCondition), "%s has a host that it never claimed", m.Name)
@@ -211,8 +211,8 @@ func (r *rack) judgeMachine(m *infrav1.Beskar7Machine) {
 	}
 }
 
-// judgeDebts is for a rack in which all has been well for a while.
-func (r *rack) judgeDebts() {
+// checkDebts is for a rack in which all has been well for a while.
+func (r *rack) checkDebts() {
 	for _, name := range rackHosts {
 		if h := r.host(name); h != nil {
 			c := r.releases[h.UID]

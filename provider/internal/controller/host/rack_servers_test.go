@@ -92,11 +92,11 @@ func (r *rack) serve(request *http.Request) *httptest.ResponseRecorder {
 	body, _ := io.ReadAll(request.Body) // A short one is refused below.
 	request.Body = io.NopCloser(strings.NewReader(string(body)))
 	r.logf("  %s gets %s", s.name, body)
-	r.judgeWrite(s)
+	r.checkWrite(s)
 	s.ServeHTTP(answer, request)
 	r.noteWrite(s)
 	// Nothing could notice a swap between the last read and a write, so it comes after one.
-	if r.chance(r.mishaps) {
+	if r.chance(r.accidents) {
 		r.swapCables()
 	}
 	return answer

@@ -42,7 +42,7 @@ var mistakes = []func(*rack){
 	anyMachine((*rack).dropFinalizer),
 	anyMachine((*rack).forceRelease),
 	(*rack).swapCables,
-	(*rack).addTwin,
+	(*rack).addDuplicate,
 	(*rack).backUpOrRestore,
 	(*rack).restoreMidClaim,
 	anyMachine((*rack).releaseInOutage),
@@ -66,7 +66,7 @@ func (r *rack) register(name, address string) {
 	r.create(h)
 }
 
-func (r *rack) addTwin() {
+func (r *rack) addDuplicate() {
 	for _, name := range rackHosts {
 		if r.host(name) == nil {
 			r.register(name, r.anyAddress())
@@ -77,7 +77,7 @@ func (r *rack) addTwin() {
 
 func (r *rack) setAddress(name, address string) {
 	r.logf("%s gets the address %s", name, address)
-	edit(r.site, r.host(name), func(h *infrav1.PhysicalHost) { h.Spec.RedfishConnection.Address = address })
+	edit(r.testEnv, r.host(name), func(h *infrav1.PhysicalHost) { h.Spec.RedfishConnection.Address = address })
 }
 
 func (r *rack) swapAddresses(name string) {
@@ -151,12 +151,12 @@ func (r *rack) consent(name string) {
 
 func (r *rack) freeByHand(name string) {
 	r.logf("%s is freed by hand", name)
-	edit(r.site, r.host(name), func(h *infrav1.PhysicalHost) { h.Spec.ConsumerRef = nil })
+	edit(r.testEnv, r.host(name), func(h *infrav1.PhysicalHost) { h.Spec.ConsumerRef = nil })
 }
 
 // purge removes an object at once, as if its finalizer had been removed by hand.
 func (r *rack) purge(obj client.Object) {
-	edit(r.site, obj, func(obj client.Object) { obj.SetFinalizers(nil) })
+	edit(r.testEnv, obj, func(obj client.Object) { obj.SetFinalizers(nil) })
 	if obj.GetDeletionTimestamp() == nil {
 		r.delete(obj)
 	}
@@ -201,7 +201,7 @@ func (r *rack) deleteMachine(name string) {
 func (r *rack) forceRelease(name string) {
 	if m := r.machine(name); m != nil {
 		r.logf("%s is to be released by force", name)
-		edit(r.site, m, func(m *infrav1.Beskar7Machine) {
+		edit(r.testEnv, m, func(m *infrav1.Beskar7Machine) {
 			metav1.SetMetaDataAnnotation(&m.ObjectMeta, infrav1.ForceReleaseAnnotation, "true")
 		})
 		r.deleteMachine(name)

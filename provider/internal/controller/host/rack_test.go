@@ -21,26 +21,26 @@ const (
 	minRacks, maxRacks = 12, 300
 )
 
-// The last name is spare, for a twin or for a host that is applied under another.
+// The last name is spare, for a duplicate or for a host that is applied under another.
 var rackHosts = []string{"h0", "h1", "h2"}
 
-// TestCustodyProperties lets an operator make mistakes at random, in a rack of fake
+// TestOwnershipProperties lets an operator make mistakes at random, in a rack of fake
 // BMCs on which the real commands run. The oracle knows which server is which, and
 // judges each write to a BMC and each claim by that alone.
-func TestCustodyProperties(t *testing.T) {
+func TestOwnershipProperties(t *testing.T) {
 	takeWalks(t, minRacks, maxRacks, rackGoals, walkRack)
 }
 
-// rack is a site on one random walk, with servers behind its hosts.
+// rack is a testEnv on one random walk, with servers behind its hosts.
 type rack struct {
-	*site
-	trail
+	*testEnv
+	walkLog
 	servers []*server
 	// cables say which server answers at each address. Each has two.
 	cables map[string]*server
-	// mishaps is the share of the product's writes after or at which something goes wrong.
-	mishaps float64
-	backup  *backup
+	// accidents is the share of the product's writes after or at which something goes wrong.
+	accidents float64
+	backup    *backup
 	// changes counts all that could wake a host. woken has the count at each host's
 	// last pass, and probed what its last probe met. They save idle work.
 	changes int
@@ -63,7 +63,7 @@ type rack struct {
 
 func walkRack(t *testing.T, seed uint64, reached map[string]int) {
 	r := &rack{
-		site: newSite(t, memory.New()), trail: newTrail(seed, reached),
+		testEnv: newTestEnv(t, memory.New()), walkLog: newWalkLog(seed, reached),
 		cables: map[string]*server{}, woken: map[string]int{}, probed: map[string]probed{},
 		claims: map[types.UID]*claim{}, releases: map[types.UID]*claim{},
 		restoredDebts: map[types.UID]*claim{}, consents: map[types.UID]bool{},
@@ -74,7 +74,7 @@ func walkRack(t *testing.T, seed uint64, reached map[string]int) {
 			r.show(t, seed)
 		}
 	}()
-	r.api.Fast, r.api.Admit, r.api.Changed = true, r.admit, r.judgeChange
+	r.api.Fast, r.api.Admit, r.api.Changed = true, r.admit, r.checkChange
 	r.addCluster()
 	r.create(&corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: bmcLogin, Annotations: map[string]string{
@@ -87,7 +87,7 @@ func walkRack(t *testing.T, seed uint64, reached map[string]int) {
 		r.register(name, r.servers[i].addresses[0])
 		r.addMachine(machineNames[i])
 	}
-	r.mishaps = pick(r, 0, 0.03, 0.1)
+	r.accidents = pick(r, 0, 0.03, 0.1)
 
 	// Each walk has its own few kinds of mistake. With all at once, no run would get far.
 	deck := slices.Clone(routine)
@@ -135,7 +135,7 @@ func (r *rack) pass(controller *memory.Manager, name string) {
 }
 
 func (r *rack) admit(request memory.Request) memory.Fate {
-	if request.Actor == user || !request.Writes() || !r.chance(r.mishaps) {
+	if request.Actor == user || !request.Writes() || !r.chance(r.accidents) {
 		return memory.Served
 	}
 	r.logf("  %s has trouble with its %s of %s %s", request.Actor, request.Verb, request.Kind, request.Name)
@@ -164,7 +164,7 @@ func (r *rack) callBack(name string) {
 // all. After that no server may be left running that a release should have powered off.
 func (r *rack) windDown() {
 	r.logf("all machines are deleted")
-	r.mishaps = 0
+	r.accidents = 0
 	for _, name := range machineNames {
 		r.deleteMachine(name)
 	}
@@ -192,6 +192,6 @@ func (r *rack) windDown() {
 	for _, name := range machineNames {
 		require.Nil(r.t, r.machine(name), "%s is stuck", name)
 	}
-	r.judgeDebts()
+	r.checkDebts()
 	require.Empty(r.t, r.broken)
 }

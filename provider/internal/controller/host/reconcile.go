@@ -14,8 +14,8 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
-	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
 )
@@ -44,7 +44,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		err = r.finalize(ctx, host)
 	default:
 		if err = r.advance(ctx, host); err == nil {
-			result.RequeueAfter, err = r.payDebt(ctx, host)
+			result.RequeueAfter, err = r.sendOwedPowerOff(ctx, host)
 		}
 	}
 	// The write that won a conflict is to the host or its token Secret. Both are
@@ -78,7 +78,7 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 	if err != nil {
 		return err
 	}
-	holder, err := custody.Holder(ctx, r.cache, host)
+	holder, err := ownership.Holder(ctx, r.cache, host)
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 		input.MissingConsumer = host.ConsumerName()
 	}
 	next := lifecycle.Next(input)
-	takenOver, err := r.survey(ctx, host, &next.Status, found)
+	takenOver, err := r.setIdentified(ctx, host, &next.Status, found)
 	if err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 	}
 
 	if err := errors.Join(signalErr, endErr, r.clearSignals(ctx, current, received, next.HoldOutcome, func() {
-		dropSpentRecords(host, input.Signals.Request == infrav1.RequestInspect, takenOver)
+		dropStaleAnnotations(host, input.Signals.Request == infrav1.RequestInspect, takenOver)
 		osdisk.Remember(host)
 	})); err != nil || current.Credentials == nil {
 		return err
@@ -160,8 +160,8 @@ func (r *reconciler) observe(ctx context.Context, host *infrav1.PhysicalHost) (*
 		}
 		target.Revision += "/" + version
 	}
-	// What an operator vouches for is the server that is there now, not at the last probe.
-	if custody.RepinAsked(host) {
+	// An operator's repin is for the server that is there now, so it needs a new probe.
+	if ownership.RepinAsked(host) {
 		target.Revision += "/repin"
 	}
 	interval := r.PollInterval
@@ -176,9 +176,9 @@ func (r *reconciler) observe(ctx context.Context, host *infrav1.PhysicalHost) (*
 // it. The cache can still hold an earlier machine of that name, so a yes is
 // confirmed with the API server.
 func (r *reconciler) consumerProvisioned(ctx context.Context, host *infrav1.PhysicalHost, cached *infrav1.Beskar7Machine) (bool, error) {
-	if cached == nil || !custody.RunsOn(cached, host) || !lifecycle.Adoptable(&host.Status) {
+	if cached == nil || !ownership.RunsOn(cached, host) || !lifecycle.Adoptable(&host.Status) {
 		return false, nil
 	}
-	machine, err := custody.Holder(ctx, r.live, host)
-	return machine != nil && custody.RunsOn(machine, host), err
+	machine, err := ownership.Holder(ctx, r.live, host)
+	return machine != nil && ownership.RunsOn(machine, host), err
 }

@@ -23,7 +23,7 @@ import (
 
 func TestASettledHostIsProbedButNotWritten(t *testing.T) {
 	for _, at := range everyStage {
-		onBench(t, string(at), at, func(t *testing.T, b *bench) {
+		withOneHost(t, string(at), at, func(t *testing.T, b *oneHost) {
 			want := pollInterval
 			if at == inspecting || at == deploying {
 				want = 10 * time.Second
@@ -46,7 +46,7 @@ func TestASettledHostIsProbedButNotWritten(t *testing.T) {
 }
 
 func TestARunNeverSlowsTheProbesDown(t *testing.T) {
-	onBench(t, "", deploying, func(t *testing.T, b *bench) {
+	withOneHost(t, "", deploying, func(t *testing.T, b *oneHost) {
 		config := host.Config{BMCs: b.pool, Hosts: patcher.New(b.hosts.GetClient()), PollInterval: time.Second}
 		require.NoError(t, host.Setup(b.ctx, b.hosts, config))
 		b.settle()
@@ -55,12 +55,12 @@ func TestARunNeverSlowsTheProbesDown(t *testing.T) {
 }
 
 func TestANewConnectionIsProbedAnew(t *testing.T) {
-	onBench(t, "", available, func(t *testing.T, b *bench) {
+	withOneHost(t, "", available, func(t *testing.T, b *oneHost) {
 		secret := func(name string) *corev1.Secret {
 			return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: name}}
 		}
 		connection := func(change func(*infrav1.RedfishConnection)) {
-			edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { change(&h.Spec.RedfishConnection) })
+			edit(b.testEnv, b.h(), func(h *infrav1.PhysicalHost) { change(&h.Spec.RedfishConnection) })
 		}
 		connection(func(c *infrav1.RedfishConnection) { c.CABundleSecretRef = "ca" })
 		b.settle()
@@ -83,7 +83,7 @@ func TestANewConnectionIsProbedAnew(t *testing.T) {
 }
 
 func TestEachChangeOfStateIsAnEvent(t *testing.T) {
-	onBench(t, "", runFailure, func(t *testing.T, b *bench) {
+	withOneHost(t, "", runFailure, func(t *testing.T, b *oneHost) {
 		b.release()
 		b.settle()
 		long := fault(infrav1.RedfishQueryFailedReason)
@@ -109,8 +109,8 @@ func TestEachChangeOfStateIsAnEvent(t *testing.T) {
 }
 
 func TestAPausedHostIsLeftAloneAndLosesNothing(t *testing.T) {
-	onBench(t, "running", deploying, func(t *testing.T, b *bench) {
-		edit(b.site, b.h(), func(h *infrav1.PhysicalHost) {
+	withOneHost(t, "running", deploying, func(t *testing.T, b *oneHost) {
+		edit(b.testEnv, b.h(), func(h *infrav1.PhysicalHost) {
 			h.Annotations, h.Finalizers = map[string]string{pausedKey: "", infrav1.BootNonceAnnotation: "mine"}, nil
 		})
 		b.call(wire.RouteProvisioned, "")
@@ -123,7 +123,7 @@ func TestAPausedHostIsLeftAloneAndLosesNothing(t *testing.T) {
 		b.settle()
 		assert.Equal(t, ready, stageOf(b.h()))
 	})
-	onBench(t, "deleted", available, func(t *testing.T, b *bench) {
+	withOneHost(t, "deleted", available, func(t *testing.T, b *oneHost) {
 		b.annotate("h", pausedKey, "true")
 		b.delete(b.h())
 		b.settle()
@@ -136,13 +136,13 @@ func TestAPausedHostIsLeftAloneAndLosesNothing(t *testing.T) {
 }
 
 func TestOnlyItsOwnAnnotationPausesAHost(t *testing.T) {
-	onBench(t, "", deploying, func(t *testing.T, b *bench) {
+	withOneHost(t, "", deploying, func(t *testing.T, b *oneHost) {
 		paused, member := map[string]string{pausedKey: "true"}, map[string]string{clusterv1.ClusterNameLabel: "c"}
 		b.create(&clusterv1.Cluster{
 			ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "c", Annotations: paused}, Spec: clusterv1.ClusterSpec{Paused: new(true)},
 		})
-		edit(b.site, b.machine("m"), func(m *infrav1.Beskar7Machine) { m.Annotations, m.Labels = paused, member })
-		edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { h.Labels = member })
+		edit(b.testEnv, b.machine("m"), func(m *infrav1.Beskar7Machine) { m.Annotations, m.Labels = paused, member })
+		edit(b.testEnv, b.h(), func(h *infrav1.PhysicalHost) { h.Labels = member })
 		b.call(wire.RouteProvisioned, "")
 		b.settle()
 		assert.Equal(t, ready, stageOf(b.h()))
@@ -151,9 +151,9 @@ func TestOnlyItsOwnAnnotationPausesAHost(t *testing.T) {
 
 func TestDeletionLeavesTheServerAsItIs(t *testing.T) {
 	for at, want := range map[stage]string{available: "", ready: "Warning DeletingClaimedHost"} {
-		onBench(t, string(at), at, func(t *testing.T, b *bench) {
+		withOneHost(t, string(at), at, func(t *testing.T, b *oneHost) {
 			assert.Equal(t, []string{"physicalhost.infrastructure.cluster.x-k8s.io"}, b.h().Finalizers)
-			edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { h.Finalizers = append(h.Finalizers, "another") })
+			edit(b.testEnv, b.h(), func(h *infrav1.PhysicalHost) { h.Finalizers = append(h.Finalizers, "another") })
 			b.hosts.Events = nil
 			b.delete(b.h())
 			b.settle()
@@ -168,8 +168,8 @@ func TestDeletionLeavesTheServerAsItIs(t *testing.T) {
 			assert.Equal(t, want, told)
 		})
 	}
-	onBench(t, "gone unseen", available, func(t *testing.T, b *bench) {
-		edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { h.Finalizers = nil })
+	withOneHost(t, "gone unseen", available, func(t *testing.T, b *oneHost) {
+		edit(b.testEnv, b.h(), func(h *infrav1.PhysicalHost) { h.Finalizers = nil })
 		b.delete(b.h())
 		b.settle()
 		assert.Empty(t, b.pool.watched)
@@ -177,7 +177,7 @@ func TestDeletionLeavesTheServerAsItIs(t *testing.T) {
 }
 
 func TestAHostStaysClaimedWhenItsMachineIsGone(t *testing.T) {
-	onBench(t, "", ready, func(t *testing.T, b *bench) {
+	withOneHost(t, "", ready, func(t *testing.T, b *oneHost) {
 		b.delete(b.machine("m"))
 		b.settle()
 		assert.Equal(t, []string{"status " + hostKind}, b.writes)
@@ -188,33 +188,33 @@ func TestAHostStaysClaimedWhenItsMachineIsGone(t *testing.T) {
 
 func TestAdoption(t *testing.T) {
 	for name, tc := range map[string]struct {
-		change  func(*bench)
+		change  func(*oneHost)
 		adopted bool
 	}{
-		"no probe yet": {func(*bench) {}, true},
-		"no Secret can be read": {func(b *bench) {
+		"no probe yet": {func(*oneHost) {}, true},
+		"no Secret can be read": {func(b *oneHost) {
 			b.annotate("h", requestKey, "inspect")
 			b.refuse = func(r memory.Request) bool { return r.Kind == "Secret" }
 		}, true},
-		"the machine is paused": {func(b *bench) {
-			edit(b.site, b.machine("m"), func(m *infrav1.Beskar7Machine) { m.Annotations = map[string]string{pausedKey: ""} })
+		"the machine is paused": {func(b *oneHost) {
+			edit(b.testEnv, b.machine("m"), func(m *infrav1.Beskar7Machine) { m.Annotations = map[string]string{pausedKey: ""} })
 		}, true},
-		"the provider ID names another host": {func(b *bench) {
-			edit(b.site, b.machine("m"), func(m *infrav1.Beskar7Machine) { m.Spec.ProviderID += "2" })
+		"the provider ID names another host": {func(b *oneHost) {
+			edit(b.testEnv, b.machine("m"), func(m *infrav1.Beskar7Machine) { m.Spec.ProviderID += "2" })
 		}, false},
-		"the consumer is of another kind": {func(b *bench) {
-			edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { h.Spec.ConsumerRef.Kind = "Machine" })
+		"the consumer is of another kind": {func(b *oneHost) {
+			edit(b.testEnv, b.h(), func(h *infrav1.PhysicalHost) { h.Spec.ConsumerRef.Kind = "Machine" })
 		}, false},
-		"the cache holds an earlier machine of the name": {func(b *bench) {
+		"the cache holds an earlier machine of the name": {func(b *oneHost) {
 			b.api.Lag(machineKind)
 			b.delete(b.machine("m"))
 			b.create(newMachine("m"))
 		}, false},
 	} {
-		onBench(t, name, brandNew, func(t *testing.T, b *bench) {
+		withOneHost(t, name, brandNew, func(t *testing.T, b *oneHost) {
 			m := newMachine("m")
 			m.Spec.ProviderID = "b7://ns/h"
-			edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { fixture.Claim(h, m) })
+			edit(b.testEnv, b.h(), func(h *infrav1.PhysicalHost) { fixture.Claim(h, m) })
 			b.create(m)
 			tc.change(b)
 			require.Equal(t, b.refuse == nil, b.pass() == nil)
@@ -232,9 +232,9 @@ func TestAdoption(t *testing.T) {
 // A machine notes a host before it claims it. Here the cache shows an old note,
 // which happens to name the host that the machine would now choose.
 func TestAnOldNoteOnAMachineGivesItNoSecondHost(t *testing.T) {
-	onBench(t, "", available, func(t *testing.T, b *bench) {
+	withOneHost(t, "", available, func(t *testing.T, b *oneHost) {
 		note := func(host string) {
-			edit(b.site, b.machine("m"), func(m *infrav1.Beskar7Machine) { m.Annotations[infrav1.ClaimedHostAnnotation] = host })
+			edit(b.testEnv, b.machine("m"), func(m *infrav1.Beskar7Machine) { m.Annotations[infrav1.ClaimedHostAnnotation] = host })
 		}
 		b.addCluster()
 		b.create(newMachine("m"))
@@ -260,13 +260,13 @@ func TestAnOldNoteOnAMachineGivesItNoSecondHost(t *testing.T) {
 }
 
 func TestAPassSparesTheAPIServer(t *testing.T) {
-	onBench(t, "a token Secret that has not changed is read only for a signal", inspecting, func(t *testing.T, b *bench) {
+	withOneHost(t, "a token Secret that has not changed is read only for a signal", inspecting, func(t *testing.T, b *oneHost) {
 		b.refuse = func(r memory.Request) bool { return r.Kind == "Secret" }
 		require.NoError(t, b.pass())
 		b.request(infrav1.RequestTimeout)
 		assert.ErrorIs(t, b.pass(), memory.ErrOutage)
 	})
-	onBench(t, "the mirror of a booting host goes with its next state", inUse, func(t *testing.T, b *bench) {
+	withOneHost(t, "the mirror of a booting host goes with its next state", inUse, func(t *testing.T, b *oneHost) {
 		require.NoError(t, b.tokens().Consume(b.ctx, b.credentials(), "server", nil, time.Now()))
 		b.settle()
 		assert.Empty(t, b.writes)

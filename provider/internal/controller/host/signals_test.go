@@ -22,7 +22,7 @@ func TestARequestOutOfPlaceIsRemovedWithoutEffect(t *testing.T) {
 	for at, values := range map[stage][]string{
 		inUse: all[1:], inspecting: {"inspect", "reboot"}, deploying: all, ready: all, bmcError: all, runFailure: all,
 	} {
-		onBench(t, string(at), at, func(t *testing.T, b *bench) {
+		withOneHost(t, string(at), at, func(t *testing.T, b *oneHost) {
 			before := b.h().Status
 			for _, value := range values {
 				time.Sleep(time.Second) // A clock that was started again would show.
@@ -37,7 +37,7 @@ func TestARequestOutOfPlaceIsRemovedWithoutEffect(t *testing.T) {
 }
 
 func TestAReportIsStoredBeforeItsCarriersAreRemoved(t *testing.T) {
-	onBench(t, "", inspecting, func(t *testing.T, b *bench) {
+	withOneHost(t, "", inspecting, func(t *testing.T, b *oneHost) {
 		b.annotate("h", "rack", "7")
 		b.call(wire.RouteInspection, `{"model":"R1"}`)
 		require.NoError(t, b.pass())
@@ -53,7 +53,7 @@ func TestAReportIsStoredBeforeItsCarriersAreRemoved(t *testing.T) {
 }
 
 func TestAReportThatOvertakesTheCleanUpOfTheLastIsKept(t *testing.T) {
-	onBench(t, "", inspecting, func(t *testing.T, b *bench) {
+	withOneHost(t, "", inspecting, func(t *testing.T, b *oneHost) {
 		b.call(wire.RouteInspection, `{"model":"R1"}`)
 		b.refuse = func(r memory.Request) bool {
 			if r.Verb == "delete" {
@@ -69,7 +69,7 @@ func TestAReportThatOvertakesTheCleanUpOfTheLastIsKept(t *testing.T) {
 
 func TestASignalThatCannotBeCheckedWaits(t *testing.T) {
 	for _, kind := range []string{"Secret", "ConfigMap"} {
-		onBench(t, kind, inspecting, func(t *testing.T, b *bench) {
+		withOneHost(t, kind, inspecting, func(t *testing.T, b *oneHost) {
 			b.call(wire.RouteInspection, `{"model":"R1"}`)
 			pending := b.annotations()
 			b.refuse = func(r memory.Request) bool { return r.Kind == kind }
@@ -89,19 +89,19 @@ func TestASignalThatCannotBeCheckedWaits(t *testing.T) {
 
 func TestASignalCountsByTheSecretAsItIsNow(t *testing.T) {
 	for name, tc := range map[string]struct {
-		change func(*bench)
+		change func(*oneHost)
 		want   stage
 	}{
-		"expired": {func(*bench) { time.Sleep(24 * time.Hour) }, inspecting},
-		"deleted": {func(b *bench) { b.delete(b.secret("h")) }, inUse},
-		"another host's": {func(b *bench) {
-			edit(b.site, b.secret("h"), func(s *corev1.Secret) { s.OwnerReferences[0].UID = "other" })
+		"expired": {func(*oneHost) { time.Sleep(24 * time.Hour) }, inspecting},
+		"deleted": {func(b *oneHost) { b.delete(b.secret("h")) }, inUse},
+		"another host's": {func(b *oneHost) {
+			edit(b.testEnv, b.secret("h"), func(s *corev1.Secret) { s.OwnerReferences[0].UID = "other" })
 		}, inUse},
-		"another token": {func(b *bench) {
-			edit(b.site, b.secret("h"), func(s *corev1.Secret) { s.Data["plaintext-token"] = []byte("other") })
+		"another token": {func(b *oneHost) {
+			edit(b.testEnv, b.secret("h"), func(s *corev1.Secret) { s.Data["plaintext-token"] = []byte("other") })
 		}, inUse},
 	} {
-		onBench(t, name, inUse, func(t *testing.T, b *bench) {
+		withOneHost(t, name, inUse, func(t *testing.T, b *oneHost) {
 			b.request(infrav1.RequestInspect)
 			b.api.Lag("Secret")
 			tc.change(b)
@@ -110,7 +110,7 @@ func TestASignalCountsByTheSecretAsItIsNow(t *testing.T) {
 			assert.Empty(t, b.annotations())
 		})
 	}
-	onBench(t, "not in the cache yet", available, func(t *testing.T, b *bench) {
+	withOneHost(t, "not in the cache yet", available, func(t *testing.T, b *oneHost) {
 		b.api.Lag("Secret")
 		b.claim("m")
 		b.settle()
@@ -121,8 +121,8 @@ func TestASignalCountsByTheSecretAsItIsNow(t *testing.T) {
 }
 
 func TestOnlyTheRightWordSaysProvisioned(t *testing.T) {
-	onBench(t, "", deploying, func(t *testing.T, b *bench) {
-		edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { b.credentials().Sign(h, provisionedKey, "false", nil) })
+	withOneHost(t, "", deploying, func(t *testing.T, b *oneHost) {
+		edit(b.testEnv, b.h(), func(h *infrav1.PhysicalHost) { b.credentials().Sign(h, provisionedKey, "false", nil) })
 		b.settle()
 		assert.Equal(t, deploying, stageOf(b.h()))
 		assert.Empty(t, b.annotations())
@@ -130,7 +130,7 @@ func TestOnlyTheRightWordSaysProvisioned(t *testing.T) {
 }
 
 func TestAFailureAfterSuccessIsIgnored(t *testing.T) {
-	onBench(t, "", ready, func(t *testing.T, b *bench) {
+	withOneHost(t, "", ready, func(t *testing.T, b *oneHost) {
 		b.call(wire.RouteProvisionFailed, "{}")
 		b.settle()
 		assert.Equal(t, []string{"patch PhysicalHost"}, b.writes)
@@ -139,7 +139,7 @@ func TestAFailureAfterSuccessIsIgnored(t *testing.T) {
 }
 
 func TestAHeldOutcomeIsDroppedWithItsRun(t *testing.T) {
-	onBench(t, "", inspecting, func(t *testing.T, b *bench) {
+	withOneHost(t, "", inspecting, func(t *testing.T, b *oneHost) {
 		b.call(wire.RouteInspection, "{}")
 		b.call(wire.RouteProvisioned, "")
 		b.settle()
@@ -161,7 +161,7 @@ func TestAnOutcomeFromBeforeTheReportIsDroppedEvenIfBothWait(t *testing.T) {
 		"failure first": {[]wire.Route{wire.RouteProvisionFailed, wire.RouteInspection}, deploying},
 		"between two":   {[]wire.Route{wire.RouteInspection, wire.RouteProvisioned, wire.RouteInspection}, ready},
 	} {
-		onBench(t, name, inspecting, func(t *testing.T, b *bench) {
+		withOneHost(t, name, inspecting, func(t *testing.T, b *oneHost) {
 			for i, route := range tc.calls {
 				b.call(route, fmt.Sprintf(`{"model":"R%d"}`, i))
 			}
@@ -175,14 +175,14 @@ func TestAnOutcomeFromBeforeTheReportIsDroppedEvenIfBothWait(t *testing.T) {
 
 // The API server would refuse every status that held it.
 func TestASignedReportWithNoTimeGetsOne(t *testing.T) {
-	onBench(t, "", inspecting, func(t *testing.T, b *bench) {
+	withOneHost(t, "", inspecting, func(t *testing.T, b *oneHost) {
 		report := `{"model":"R1"}`
-		carrier := &corev1.ConfigMap{
+		configMap := &corev1.ConfigMap{
 			ObjectMeta: token.OwnedMeta(b.h(), infrav1.InspectionResultSuffix),
 			Data:       map[string]string{infrav1.InspectionResultKey: report},
 		}
-		b.create(carrier)
-		edit(b.site, b.h(), func(h *infrav1.PhysicalHost) { b.credentials().Sign(h, reportKey, carrier.Name, []byte(report)) })
+		b.create(configMap)
+		edit(b.testEnv, b.h(), func(h *infrav1.PhysicalHost) { b.credentials().Sign(h, reportKey, configMap.Name, []byte(report)) })
 		b.settle()
 		require.Equal(t, "R1", modelOf(b.h()))
 		assert.WithinDuration(t, time.Now(), b.h().Status.InspectionReport.Timestamp.Time, time.Second)
@@ -191,7 +191,7 @@ func TestASignedReportWithNoTimeGetsOne(t *testing.T) {
 
 func TestUnsignedAnnotations(t *testing.T) {
 	for _, at := range []stage{available, inUse} {
-		onBench(t, string(at), at, func(t *testing.T, b *bench) {
+		withOneHost(t, string(at), at, func(t *testing.T, b *oneHost) {
 			b.annotate("h", infrav1.BootstrapTokenAnnotation, "mine")
 			b.annotate("h", infrav1.BootNonceAnnotation, "mine")
 			b.annotate("h", requestKey+infrav1.BindingSuffix, "without its request")
@@ -212,7 +212,7 @@ func TestUnsignedAnnotations(t *testing.T) {
 
 func TestTheStatusMirrorsTheSecretAndRevealsNothing(t *testing.T) {
 	hash := func(value string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(value))) }
-	onBench(t, "own", inspecting, func(t *testing.T, b *bench) {
+	withOneHost(t, "own", inspecting, func(t *testing.T, b *oneHost) {
 		credentials := b.credentials()
 		time.Sleep(time.Minute)
 		require.NoError(t, b.tokens().Consume(b.ctx, credentials, "server", nil, time.Now()))
@@ -237,17 +237,17 @@ func TestTheStatusMirrorsTheSecretAndRevealsNothing(t *testing.T) {
 		b.settle()
 		assert.Equal(t, mirror, b.h().Status.Bootstrap, "it outlasts the claim and the Secret")
 	})
-	onBench(t, "foreign", available, func(t *testing.T, b *bench) {
+	withOneHost(t, "foreign", available, func(t *testing.T, b *oneHost) {
 		b.claim("m")
-		edit(b.site, b.secret("h"), func(s *corev1.Secret) { s.OwnerReferences = nil })
+		edit(b.testEnv, b.secret("h"), func(s *corev1.Secret) { s.OwnerReferences = nil })
 		b.settle()
 		assert.Nil(t, b.h().Status.Bootstrap)
 	})
 }
 
 func TestTheTokenIsCutOnceTheHostIsReady(t *testing.T) {
-	left := func(b *bench) time.Duration { return time.Until(b.credentials().Mirror().ExpiresAt.Time) }
-	onBench(t, "once", deploying, func(t *testing.T, b *bench) {
+	left := func(b *oneHost) time.Duration { return time.Until(b.credentials().Mirror().ExpiresAt.Time) }
+	withOneHost(t, "once", deploying, func(t *testing.T, b *oneHost) {
 		assert.Equal(t, time.Hour, left(b))
 		b.call(wire.RouteProvisioned, "")
 		b.settle()
@@ -258,7 +258,7 @@ func TestTheTokenIsCutOnceTheHostIsReady(t *testing.T) {
 		b.settle()
 		assert.Equal(t, 4*time.Minute, left(b))
 	})
-	onBench(t, "later, if the Secret cannot be written", deploying, func(t *testing.T, b *bench) {
+	withOneHost(t, "later, if the Secret cannot be written", deploying, func(t *testing.T, b *oneHost) {
 		b.call(wire.RouteProvisioned, "")
 		b.refuse = func(r memory.Request) bool { return r.Kind == "Secret" && r.Writes() }
 		require.ErrorIs(t, b.pass(), memory.ErrOutage)
@@ -268,7 +268,7 @@ func TestTheTokenIsCutOnceTheHostIsReady(t *testing.T) {
 		b.settle()
 		assert.Equal(t, 5*time.Minute, left(b))
 	})
-	onBench(t, "but not that of the next claim", ready, func(t *testing.T, b *bench) {
+	withOneHost(t, "but not that of the next claim", ready, func(t *testing.T, b *oneHost) {
 		// A standby takes over with a cache that still shows the last claim.
 		b.api.Lag(hostKind)
 		b.release()

@@ -37,7 +37,7 @@ func onMachine(do func(*world, string)) func(*world) {
 }
 
 var steps = []step{
-	{weight: 140, take: onHost((*world).nudge)},
+	{weight: 140, take: onHost((*world).progress)},
 	{weight: 4, take: onHost((*world).hostPass)},
 	{weight: 10, take: onMachine((*world).machinePass)},
 	{weight: 2, take: onHost((*world).runCommand)},
@@ -59,9 +59,9 @@ var steps = []step{
 	{weight: 1, trouble: true, alone: true, take: onHost((*world).applyAgain)},
 }
 
-// ambushes lie in wait for a stage that passes too quickly for chance to hit it
+// targetedSteps are taken in a stage that passes too quickly for chance to hit it
 // often. Each walk has one.
-var ambushes = []struct {
+var targetedSteps = []struct {
 	at   stage
 	take func(*world, string)
 }{
@@ -82,9 +82,9 @@ var ambushes = []struct {
 	{runFailure, (*world).breakBMC},
 }
 
-// nudge takes the step that a host is waiting for. With blind steps alone, a
+// progress takes the step that a host is waiting for. With blind steps alone, a
 // walk would seldom get to the end of a run.
-func (w *world) nudge(name string) {
+func (w *world) progress(name string) {
 	h, watch, command := w.host(name), w.pool.watched[name], w.pool.commands[name]
 	at, consumer := stageOf(h), h.ConsumerName()
 	m := w.machine(consumer)
@@ -156,7 +156,7 @@ func (w *world) deleteMachine(name string) {
 func (w *world) forceRelease(name string) {
 	if m := w.machine(name); m != nil {
 		w.logf("%s gets the annotation force-release", name)
-		edit(w.site, m, func(m *infrav1.Beskar7Machine) {
+		edit(w.testEnv, m, func(m *infrav1.Beskar7Machine) {
 			metav1.SetMetaDataAnnotation(&m.ObjectMeta, infrav1.ForceReleaseAnnotation, "true")
 		})
 		w.deleteMachine(name)
@@ -279,7 +279,7 @@ func (w *world) move(name string) {
 	w.remove(w.host(name))
 	w.create(&infrav1.PhysicalHost{ObjectMeta: h.ObjectMeta, Spec: h.Spec})
 	if secret := w.secret(name); secret != nil {
-		edit(w.site, secret, func(s *corev1.Secret) { s.OwnerReferences[0].UID = w.host(name).UID })
+		edit(w.testEnv, secret, func(s *corev1.Secret) { s.OwnerReferences[0].UID = w.host(name).UID })
 	}
 	switch pick(w, 0, 1, 2) {
 	case 0:
@@ -301,8 +301,8 @@ func (w *world) applyAgain(name string) {
 	if secret := w.secret(name); secret != nil {
 		w.delete(secret)
 	}
-	if carrier := w.configMap(name); carrier != nil {
-		w.delete(carrier)
+	if configMap := w.configMap(name); configMap != nil {
+		w.delete(configMap)
 	}
 	w.create(newHost(name))
 	w.pool.Forget(client.ObjectKey{Name: name})
@@ -310,7 +310,7 @@ func (w *world) applyAgain(name string) {
 }
 
 func (w *world) remove(obj client.Object) {
-	edit(w.site, obj, func(obj client.Object) { obj.SetFinalizers(nil) })
+	edit(w.testEnv, obj, func(obj client.Object) { obj.SetFinalizers(nil) })
 	w.delete(obj)
 }
 

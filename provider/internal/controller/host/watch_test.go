@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/beskar7-lab/beskar7/provider/internal/custody"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/memory"
 )
@@ -38,7 +38,7 @@ func TestASecretWakesTheHostsThatDependOnIt(t *testing.T) {
 
 func TestAMachineWakesTheHostThatNamesIt(t *testing.T) {
 	mgr, host := memory.New().Manager(""), fixture.Host("ns", "h")
-	require.NoError(t, custody.AddIndexes(t.Context(), mgr.GetFieldIndexer(), custody.Indexes))
+	require.NoError(t, ownership.AddIndexes(t.Context(), mgr.GetFieldIndexer(), ownership.Indexes))
 	fixture.Claim(host, fixture.Machine("ns", "m"))
 	require.NoError(t, mgr.GetClient().Create(t.Context(), host))
 	r := &reconciler{cache: mgr.GetCache()}

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
@@ -27,12 +27,12 @@ func (r *reconciler) hostsOfSecret(ctx context.Context, secret client.Object) []
 // hostsOfMachine wakes a host when its machine arrives, as it does after a move, or
 // is gone. It also wakes the hosts that the machine's pin keeps from being used.
 func (r *reconciler) hostsOfMachine(ctx context.Context, machine client.Object) []ctrl.Request {
-	return append(r.hostsIn(ctx, machine.GetNamespace(), custody.HostsByConsumer, machine.GetName()), r.hostsOfServer(ctx, machine)...)
+	return append(r.hostsIn(ctx, machine.GetNamespace(), ownership.HostsByConsumer, machine.GetName()), r.hostsOfServer(ctx, machine)...)
 }
 
 // hostsOfServer are those that have something in common with a host's or a machine's server.
 func (r *reconciler) hostsOfServer(ctx context.Context, obj client.Object) []ctrl.Request {
-	hosts, _, err := r.fleet.HostsWith(ctx, custody.Keys(obj))
+	hosts, _, err := r.fleet.HostsWith(ctx, ownership.Keys(obj))
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the hosts of a server")
 	}
@@ -55,15 +55,15 @@ func (r *reconciler) hostsIn(ctx context.Context, namespace, index, value string
 	return requests
 }
 
-// standingChanged passes the changes of a host that matter to the others of its server.
-var standingChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+// ownershipChanged passes the changes of a host that matter to the others of its server.
+var ownershipChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	old, now := e.ObjectOld.(*infrav1.PhysicalHost), e.ObjectNew.(*infrav1.PhysicalHost)
 	return old.Generation != now.Generation || lifecycle.HasBooted(&old.Status) != lifecycle.HasBooted(&now.Status) ||
-		!slices.Equal(custody.Keys(old), custody.Keys(now))
+		!slices.Equal(ownership.Keys(old), ownership.Keys(now))
 }}
 
-// holdChanged passes the changes of a machine that matter to hosts.
-var holdChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+// machineChanged passes the changes of a machine that matter to hosts.
+var machineChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	old, now := e.ObjectOld, e.ObjectNew
-	return old.GetGeneration() != now.GetGeneration() || old.GetUID() != now.GetUID() || !slices.Equal(custody.Keys(old), custody.Keys(now))
+	return old.GetGeneration() != now.GetGeneration() || old.GetUID() != now.GetUID() || !slices.Equal(ownership.Keys(old), ownership.Keys(now))
 }}

@@ -10,8 +10,8 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
-	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
@@ -22,50 +22,50 @@ func (p *pass) boot(ctx context.Context) error {
 	host := p.host
 	if err := (bootscript.Input{Run: p.run(), API: p.API, CA: p.CA(), KernelArgs: p.KernelArgs}).Check(); err != nil {
 		p.notReady(infrav1.BootScriptInvalidReason, "Host %s is not booted: %v", host.Name, err)
-		return halt(poll)
+		return requeue(poll)
 	}
-	survey, err := p.fleet().Survey(ctx, host)
+	peers, err := p.fleet().Peers(ctx, host)
 	if err != nil {
 		return err
 	}
-	if objection, err := p.objectionTo(ctx, survey); err != nil {
+	if conflict, err := p.conflictWith(ctx, peers); err != nil {
 		return err
-	} else if objection != nil {
-		return p.holdBack(objection)
+	} else if conflict != nil {
+		return p.waitForConflict(conflict)
 	}
 	if foreign, err := p.hasForeignSecret(ctx); err != nil {
 		return err
 	} else if foreign {
 		p.notReady(infrav1.BootstrapCredentialsConflictReason,
 			"Secret %s does not belong to host %s. Delete it, and the host is booted", host.Name+token.SecretSuffix, host.Name)
-		return halt(poll)
+		return requeue(poll)
 	}
 
 	done, err := p.do(ctx, "boot", (*run.Run).MayStart, command.boot)
 	if failure, ok := errors.AsType[*redfish.Error](err); ok {
 		return p.waitForBMC(failure.Message)
 	}
-	if objection, ok := errors.AsType[*custody.Objection](err); ok {
-		return p.holdBack(objection)
+	if conflict, ok := errors.AsType[*ownership.Conflict](err); ok {
+		return p.waitForConflict(conflict)
 	}
 	if err != nil {
 		return err
 	}
 	if done {
 		// The cache has yet to show the request.
-		return halt(racePoll)
+		return requeue(racePoll)
 	}
-	// An objection stands while the boot is tried again. Otherwise each try would
+	// A conflict stays in the status while the boot is tried again. Otherwise each try would
 	// write the status twice, and each write would bring the next try.
-	if last := meta.FindStatusCondition(p.machine.Status.Conditions, infrav1.InfrastructureReadyCondition); last != nil && custody.IsObjection(last.Reason) {
+	if last := meta.FindStatusCondition(p.machine.Status.Conditions, infrav1.InfrastructureReadyCondition); last != nil && ownership.IsConflictReason(last.Reason) {
 		meta.SetStatusCondition(&p.status.Conditions, *last)
 	}
-	return halt(poll)
+	return requeue(poll)
 }
 
-func (p *pass) holdBack(objection *custody.Objection) error {
-	p.notReady(objection.Reason, "%s", objection.Error())
-	return halt(poll)
+func (p *pass) waitForConflict(conflict *ownership.Conflict) error {
+	p.notReady(conflict.Reason, "%s", conflict.Error())
+	return requeue(poll)
 }
 
 // hasForeignSecret asks the API server only if the cache shows such a Secret. One that
@@ -86,7 +86,7 @@ func (p *pass) hasForeignSecret(ctx context.Context) (bool, error) {
 // fault shows on the host, and the inspection timeout keeps running.
 func (p *pass) restart(ctx context.Context) error {
 	_, err := p.do(ctx, "restart", (*run.Run).MayRestart, command.start)
-	if aboutServer(err) {
+	if isServerError(err) {
 		return nil
 	}
 	return err
@@ -95,12 +95,12 @@ func (p *pass) restart(ctx context.Context) error {
 // boot starts the server and tells the host controller.
 func (c command) boot(ctx context.Context, server *redfish.Client) error {
 	if err := c.start(ctx, server); errors.Is(err, token.ErrForeign) {
-		return errOvertaken
+		return errObsolete
 	} else if err != nil {
 		return err
 	}
 	// The lock on the host guards the claim. A pause that the cache lacks came after the boot.
-	read := c.presume
+	read := c.confirmCached
 	return patcher.Retry(func() error {
 		r, err := read(ctx)
 		if read = c.confirm; err != nil {
@@ -110,12 +110,12 @@ func (c command) boot(ctx context.Context, server *redfish.Client) error {
 			return err
 		}
 		if !r.Issued() {
-			return errOvertaken
+			return errObsolete
 		}
 		return c.Hosts.Edit(ctx, r.Host, func() { r.Request(infrav1.RequestInspect) })
 	})
 }
 
 func (c command) start(ctx context.Context, server *redfish.Client) error {
-	return c.runs.Start(ctx, server, c.Timeouts, c.presume)
+	return c.runs.Start(ctx, server, c.Timeouts, c.confirmCached)
 }

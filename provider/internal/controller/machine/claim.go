@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 )
 
 // claimHost claims the likeliest host, unless the machine has one.
@@ -51,52 +51,52 @@ func (p *pass) claimNew(ctx context.Context) error {
 	if !p.claiming.take(client.ObjectKeyFromObject(p.machine)) {
 		return errQueued
 	}
-	start, ending := time.Now(), metrics.NoHosts
-	defer func() { metrics.Claim(p.machine.Namespace, ending, start) }()
+	start, outcome := time.Now(), metrics.NoHosts
+	defer func() { metrics.Claim(p.machine.Namespace, outcome, start) }()
 
 	var free infrav1.PhysicalHostList
 	if err := p.lookUp(ctx, &free, p.machine.Namespace, hostsClaimable, yes, p.Shard); err != nil {
-		ending = metrics.Failure
+		outcome = metrics.Failure
 		return err
 	}
-	wait, passedOver := halt(hostPoll), map[string]string{}
+	wait, skipped := requeue(hostPoll), map[string]string{}
 	for _, candidate := range rank(free.Items, selector, p.machine.Spec.HardwareRequirements) {
 		why, contested, err := p.tryCandidate(ctx, candidate)
 		switch {
 		case err != nil:
-			ending = metrics.Failure
+			outcome = metrics.Failure
 			p.notAssociated(infrav1.PhysicalHostAssociationFailedReason,
 				fmt.Sprintf("Host %s could not be claimed, and will be tried again: %v", candidate.Name, err))
 			return err
 		case p.host != nil:
-			ending = metrics.Success
+			outcome = metrics.Success
 			return nil
 		case contested:
-			ending, wait = metrics.Conflict, halt(racePoll)
+			outcome, wait = metrics.Conflict, requeue(racePoll)
 		default:
-			passedOver[candidate.Name] = why
+			skipped[candidate.Name] = why
 		}
 	}
-	return cmp.Or(p.explainWait(ctx, selector, passedOver), error(wait))
+	return cmp.Or(p.explainWait(ctx, selector, skipped), error(wait))
 }
 
 // tryCandidate is tryClaim, unless another host or machine is a reason not to.
 func (p *pass) tryCandidate(ctx context.Context, candidate *infrav1.PhysicalHost) (whyNot string, contested bool, err error) {
-	if whyNot, err = p.hasResident(ctx, candidate); whyNot != "" || err != nil {
+	if whyNot, err = p.otherNode(ctx, candidate); whyNot != "" || err != nil {
 		return whyNot, false, err
 	}
-	survey, err := p.fleet().Survey(ctx, candidate)
+	peers, err := p.fleet().Peers(ctx, candidate)
 	if err != nil {
 		return "", false, err
 	}
-	if survey.HasTwins() {
-		p.claimingTwin.Lock()
-		defer p.claimingTwin.Unlock()
+	if peers.HasDuplicates() {
+		p.claimingDuplicate.Lock()
+		defer p.claimingDuplicate.Unlock()
 	}
-	if objection, err := p.objectionTo(ctx, survey); err != nil {
+	if conflict, err := p.conflictWith(ctx, peers); err != nil {
 		return "", false, err
-	} else if objection != nil {
-		return objection.Why, false, nil
+	} else if conflict != nil {
+		return conflict.Why, false, nil
 	}
 	contested, err = p.tryClaim(ctx, candidate)
 	return "", contested, err
@@ -120,12 +120,12 @@ func (p *pass) tryClaim(ctx context.Context, candidate *infrav1.PhysicalHost) (c
 		return true, nil
 	}
 
-	if outdated, err := p.outdatedNote(ctx, key.Name); outdated || err != nil {
+	if outdated, err := p.annotationIsStale(ctx, key.Name); outdated || err != nil {
 		return outdated, err
 	}
 	// The machine notes the host first. Whoever reconciles it next then finds the
 	// claim however far the cache lags, and neither claims twice nor leaks a host.
-	pin := custody.Pin{Identity: custody.Observed(candidate), Machine: p.machine.UID}
+	pin := ownership.Pin{Identity: ownership.Observed(candidate), Machine: p.machine.UID}
 	if err := p.edit(ctx, func() { p.note(key.Name, pin) }); err != nil {
 		return false, err
 	}
@@ -154,10 +154,10 @@ func (p *pass) tryClaim(ctx context.Context, candidate *infrav1.PhysicalHost) (c
 	return false, err
 }
 
-// outdatedNote reports whether the machine notes the host only in the cache. A
+// annotationIsStale reports whether the machine notes the host only in the cache. A
 // note that seems to be there is not written, so no lock would show that the
 // machine has since gone for another host.
-func (p *pass) outdatedNote(ctx context.Context, host string) (bool, error) {
+func (p *pass) annotationIsStale(ctx context.Context, host string) (bool, error) {
 	if p.machine.Annotations[infrav1.ClaimedHostAnnotation] != host {
 		return false, nil
 	}

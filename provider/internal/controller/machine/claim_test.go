@@ -22,15 +22,15 @@ import (
 )
 
 // newLagging has two free hosts, and a cache that never sees them change.
-func newLagging(t *testing.T) *rig {
+func newLagging(t *testing.T) *harness {
 	t.Helper()
-	g := newRig(t)
+	g := newHarness(t)
 	g.free()
 	g.staleHosts = []client.Object{g.Host.DeepCopy(), g.addHost("other", infrav1.StateAvailable)}
 	return g
 }
 
-func (g *rig) consumers() map[string]string {
+func (g *harness) consumers() map[string]string {
 	g.t.Helper()
 	var hosts infrav1.PhysicalHostList
 	require.NoError(g.t, g.Client.List(g.t.Context(), &hosts))
@@ -100,7 +100,7 @@ func TestAMachineDoesNotInheritTheRunOfItsNamesake(t *testing.T) {
 }
 
 func TestAClaimIsAWholeReferenceAndNotYetReady(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.free()
 	g.pass()
 	assert.Equal(t, &corev1.ObjectReference{
@@ -114,7 +114,7 @@ func TestAClaimIsAWholeReferenceAndNotYetReady(t *testing.T) {
 }
 
 func TestHostsThatAreNotClaimed(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.Delete(g.Host)
 	for _, state := range []infrav1.HostState{infrav1.StateNone, infrav1.StateInUse, infrav1.StateReady, infrav1.StateError} {
 		g.addHost("in-state"+string(state), state)
@@ -160,7 +160,7 @@ func TestWhyThereIsNoCandidate(t *testing.T) {
 		"a zone":            {nil, "rack-1", infrav1.NoMatchingPhysicalHostReason},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g := newRig(t)
+			g := newHarness(t)
 			g.Delete(g.Host)
 			g.Edit(g.Machine, func() { g.Machine.Spec.HostSelector = tc.selector })
 			g.Edit(g.Owner, func() { g.Owner.Spec.FailureDomain = tc.zone })
@@ -171,7 +171,7 @@ func TestWhyThereIsNoCandidate(t *testing.T) {
 }
 
 func TestAClaimThatKubernetesRefusesIsReportedAndTriedAgain(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.free()
 	g.r.client = interceptor.NewClient(g.Client, interceptor.Funcs{
 		Patch: func(ctx context.Context, c client.WithWatch, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
@@ -191,7 +191,7 @@ func TestAClaimThatKubernetesRefusesIsReportedAndTriedAgain(t *testing.T) {
 }
 
 func TestAHeldHostIsKeptWhateverTheSelector(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.addHost("a-match", infrav1.StateAvailable, func(h *infrav1.PhysicalHost) { h.Labels = map[string]string{infrav1.ZoneLabel: "rack-1"} })
 	g.Edit(g.Host, func() { g.Host.Spec.ConsumerRef.UID, g.Host.Spec.ConsumerRef.Namespace = "", "" })
 	g.Edit(g.Owner, func() { g.Owner.Spec.FailureDomain = "rack-1" })
@@ -211,7 +211,7 @@ func TestASecondHostForALiveServerIsNeitherClaimedNorBootedNorPoweredOff(t *test
 		{"https://bmc.localhost:8001", "https://bmc.localhost:8002"}:                                  false,
 		{"https://proxy.localhost/rack-1/redfish/v1", "https://proxy.localhost/rack-2/redfish/v1"}:    false,
 	} {
-		g := newRig(t)
+		g := newHarness(t)
 		g.Edit(g.Host, func() { g.Host.Spec.RedfishConnection.Address = addresses[0] })
 		g.addHost("live", infrav1.StateReady, func(h *infrav1.PhysicalHost) {
 			h.Spec.RedfishConnection.Address = addresses[1]
@@ -238,7 +238,7 @@ func TestASecondHostForALiveServerIsNeitherClaimedNorBootedNorPoweredOff(t *test
 }
 
 func TestAShardClaimsAndCommandsOnlyItsOwnHosts(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.r.Shard = "east"
 	east := map[string]string{clusterv1.WatchLabel: "east"}
 	g.pass()
@@ -258,7 +258,7 @@ func TestAShardClaimsAndCommandsOnlyItsOwnHosts(t *testing.T) {
 }
 
 func TestAClaimOnTheHostOfAnotherMachinesNodeIsNotActedOn(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	resident := fixture.Machine("ns", "live")
 	resident.Spec.ProviderID = "b7://ns/h"
 	require.NoError(t, g.Client.Create(t.Context(), resident))
@@ -277,7 +277,7 @@ func TestAClaimOnTheHostOfAnotherMachinesNodeIsNotActedOn(t *testing.T) {
 }
 
 func TestAHostWhoseNameIsTooLongForItsConfigMapIsNotUsed(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.Delete(g.Host)
 	tooLong := g.addHost(strings.Repeat("a", 236), infrav1.StateAvailable)
 	g.pass()

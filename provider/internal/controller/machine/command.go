@@ -16,12 +16,12 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
-	"github.com/beskar7-lab/beskar7/provider/internal/custody"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
-// errOvertaken stops a command whose grounds have gone since it was started.
-var errOvertaken = errors.New("the claim no longer calls for this command")
+// errObsolete stops a command that is no longer needed.
+var errObsolete = errors.New("the claim no longer calls for this command")
 
 // precondition says whether the objects still call for a command.
 type precondition func(*run.Run) bool
@@ -46,12 +46,12 @@ func (p *pass) do(ctx context.Context, name string, wanted precondition, work fu
 		cluster: p.clusterName(),
 		wanted:  wanted,
 	}
-	pinned, pin := p.host.DeepCopy(), custody.PinOf(p.host, p.machine)
+	pinned, pin := p.host.DeepCopy(), ownership.PinOf(p.host, p.machine)
 	pin.Store(&pinned.ObjectMeta)
 	done, err = p.BMCs.Do(c.hostKey, redfish.Command{
 		ID: name + "/" + string(c.machineUID),
 		Guard: p.fleet().Guard(pinned, pin.Identity, func(ctx context.Context) (bool, error) {
-			current, err := c.presume(ctx)
+			current, err := c.confirmCached(ctx)
 			if err != nil {
 				return false, err
 			}
@@ -65,43 +65,43 @@ func (p *pass) do(ctx context.Context, name string, wanted precondition, work fu
 		Finished: func() { c.queue.Add(ctrl.Request{NamespacedName: c.machineKey}) },
 	})
 	switch {
-	case errors.Is(err, errOvertaken), apierrors.IsConflict(err):
-		return false, halt(racePoll)
-	case err != nil && !aboutServer(err):
+	case errors.Is(err, errObsolete), apierrors.IsConflict(err):
+		return false, requeue(racePoll)
+	case err != nil && !isServerError(err):
 		ctrl.LoggerFrom(ctx).Error(err, "Kubernetes stopped a BMC command", "command", name, "host", p.host.Name)
 		p.events.Eventf(p.machine, nil, corev1.EventTypeWarning, infrav1.CommandStoppedEvent, "Command", "%s", shorten(fmt.Sprintf(
 			"Work on the BMC stopped, and will be tried again. Check quotas, RBAC and admission policies: %v", err)))
-		return false, halt(p.setbacks.When(c.machineKey))
+		return false, requeue(p.backoff.When(c.machineKey))
 	case done:
-		p.setbacks.Forget(c.machineKey)
+		p.backoff.Forget(c.machineKey)
 	}
 	return done, err
 }
 
-// aboutServer tells a command that the BMC or the guard has stopped from one that Kubernetes has.
-func aboutServer(err error) bool {
-	return errors.As(err, new(*redfish.Error)) || errors.As(err, new(*custody.Objection)) || errors.Is(err, redfish.ErrOverrideKept)
+// isServerError tells a command that the BMC or the guard has stopped from one that Kubernetes has.
+func isServerError(err error) bool {
+	return errors.As(err, new(*redfish.Error)) || errors.As(err, new(*ownership.Conflict)) || errors.Is(err, redfish.ErrOverrideKept)
 }
 
 // hasStarted reports whether the machine has started the host's server, so that
 // whatever runs there is its own.
 func (r *reconciler) hasStarted(ctx context.Context, current *run.Run) (bool, error) {
-	if custody.RunsOn(current.Machine, current.Host) {
+	if ownership.RunsOn(current.Machine, current.Host) {
 		return true, nil
 	}
 	return r.runs.HasStarted(ctx, current)
 }
 
-// newSetbacks paces commands that Kubernetes stops; the pool paces those that a
-// BMC does. The queue's own back-off will not do: the pass that starts the next
+// newBackoff delays the retry of a command that Kubernetes has stopped; the pool does
+// that for BMC errors. The queue's own back-off would not work: the pass that starts the next
 // try has no error, and so resets it.
-func newSetbacks() workqueue.TypedRateLimiter[client.ObjectKey] {
-	return workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](firstSetback, poll)
+func newBackoff() workqueue.TypedRateLimiter[client.ObjectKey] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](firstBackoff, poll)
 }
 
-// untended says why the host controller is leaving a host alone, if it is. Its
+// whyUnmanaged says why the host controller is leaving a host alone, if it is. Its
 // BMC then takes no command, and its signals pile up unread.
-func (r *reconciler) untended(host *infrav1.PhysicalHost) string {
+func (r *reconciler) whyUnmanaged(host *infrav1.PhysicalHost) string {
 	switch {
 	case annotations.HasPaused(host):
 		return fmt.Sprintf("Host %s is paused. Remove its annotation %s", host.Name, clusterv1.PausedAnnotation)
@@ -117,9 +117,9 @@ func (c command) confirm(ctx context.Context) (*run.Run, error) {
 	return c.check(ctx, c.live)
 }
 
-// presume takes the cache's word that the command is wanted. It is for what comes
+// confirmCached asks only the cache, if that says that the command is wanted. It is for what comes
 // before and after the writes to the BMC, each of which is confirmed.
-func (c command) presume(ctx context.Context) (*run.Run, error) {
+func (c command) confirmCached(ctx context.Context) (*run.Run, error) {
 	if current, err := c.check(ctx, c.cache); err == nil && !c.Hosts.Stale(current.Host) {
 		return current, nil
 	}
@@ -136,16 +136,16 @@ func (c command) check(ctx context.Context, reader client.Reader) (*run.Run, err
 		err = reader.Get(ctx, c.hostKey, host)
 	}
 	if apierrors.IsNotFound(err) {
-		err = errOvertaken
+		err = errObsolete
 	}
 	if err != nil {
 		return nil, err
 	}
-	claimStands := host.UID == c.hostUID && machine.UID == c.machineUID && (custody.Holds(machine, host) || custody.Resumes(machine, host))
-	tended := c.untended(host) == "" && c.Shard.Serves(machine) && !paused(cluster, machine)
+	claimStands := host.UID == c.hostUID && machine.UID == c.machineUID && (ownership.Holds(machine, host) || ownership.Resumes(machine, host))
+	managed := c.whyUnmanaged(host) == "" && c.Shard.Serves(machine) && !paused(cluster, machine)
 	current := run.ForMachine(host, machine)
-	if !claimStands || !tended || !host.DeletionTimestamp.IsZero() || !c.wanted(current) {
-		return nil, errOvertaken
+	if !claimStands || !managed || !host.DeletionTimestamp.IsZero() || !c.wanted(current) {
+		return nil, errObsolete
 	}
 	return current, nil
 }

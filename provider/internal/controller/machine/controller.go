@@ -1,5 +1,5 @@
 // Package machine reconciles Beskar7Machines: it claims a host, boots it into
-// the inspector, judges the report, follows the deployment and, on deletion,
+// the inspector, validates the report, follows the deployment and, on deletion,
 // releases the host.
 //
 // It never writes a host's status. It asks for each change with a signed
@@ -29,11 +29,11 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
-	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/shard"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/checksum"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
@@ -76,19 +76,19 @@ type reconciler struct {
 	resolveDigest func(checksum.Request) (answer checksum.Answer, done bool)
 	events        events.EventRecorder
 	queue         workqueue.TypedRateLimitingInterface[ctrl.Request]
-	setbacks      workqueue.TypedRateLimiter[client.ObjectKey]
+	backoff       workqueue.TypedRateLimiter[client.ObjectKey]
 
 	secretChecks
-	claiming turns
-	// claimingTwin is held while a server that is registered twice is claimed, from whichever namespace.
-	claimingTwin sync.Mutex
+	claiming claimQueue
+	// claimingDuplicate is held while a server that is registered twice is claimed, from whichever namespace.
+	claimingDuplicate sync.Mutex
 	// fresh maps a machine's key to its freshClaim.
 	fresh sync.Map
 	// releasing maps a machine's key to when this process began on its release.
 	releasing sync.Map
 }
 
-// Setup adds the machine controller to mgr, whose cache must have custody.Indexes.
+// Setup adds the machine controller to mgr, whose cache must have ownership.Indexes.
 func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 	r := &reconciler{
 		Config:        config,
@@ -99,9 +99,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		runs:          run.NewStore(mgr.GetClient()),
 		resolveDigest: checksum.NewResolver(ctx).Resolve,
 		events:        mgr.GetEventRecorder("beskar7machine-controller"),
-		setbacks:      newSetbacks(),
+		backoff:       newBackoff(),
 	}
-	if err := custody.AddIndexes(ctx, mgr.GetFieldIndexer(), indexes); err != nil {
+	if err := ownership.AddIndexes(ctx, mgr.GetFieldIndexer(), indexes); err != nil {
 		return err
 	}
 
@@ -120,8 +120,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&infrav1.Beskar7Machine{}).
 		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfHost)).
-		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.successors), onlyFree).
-		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(r.successors), onlyDeletions).
+		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.waitingMachines), onlyFree).
+		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(r.waitingMachines), onlyDeletions).
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machineOfTokenSecret), onlyDeletions).
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfSecret(ownerToMachine))).
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(ownerToMachine), specChanged).
@@ -143,7 +143,7 @@ const (
 	yes = "true"
 )
 
-var indexes = []custody.Index{
+var indexes = []ownership.Index{
 	indexBy(&infrav1.PhysicalHost{}, hostsClaimable, func(h *infrav1.PhysicalHost) []string { return flag(claimable(h)) }),
 	indexBy(&infrav1.Beskar7Machine{}, machinesByProviderID, func(m *infrav1.Beskar7Machine) []string { return []string{m.Spec.ProviderID} }),
 	indexBy(&infrav1.Beskar7Machine{}, machinesWaiting, func(m *infrav1.Beskar7Machine) []string {
@@ -153,8 +153,8 @@ var indexes = []custody.Index{
 	indexBy(&clusterv1.Machine{}, ownersByCluster, func(m *clusterv1.Machine) []string { return []string{m.Spec.ClusterName} }),
 }
 
-func indexBy[T client.Object](object T, name string, values func(T) []string) custody.Index {
-	return custody.Index{Object: object, Name: name, Values: func(obj client.Object) []string { return values(obj.(T)) }}
+func indexBy[T client.Object](object T, name string, values func(T) []string) ownership.Index {
+	return ownership.Index{Object: object, Name: name, Values: func(obj client.Object) []string { return values(obj.(T)) }}
 }
 
 func flag(set bool) []string {
@@ -189,9 +189,9 @@ func (r *reconciler) machineOfTokenSecret(ctx context.Context, secret client.Obj
 	return r.machinesOfHost(ctx, host)
 }
 
-// successors are the machines that may have waited for a free host, or for a deleted
+// waitingMachines are the machines that may have waited for a free host, or for a deleted
 // machine, whose provider ID kept its host from them to the last.
-func (r *reconciler) successors(ctx context.Context, awaited client.Object) []ctrl.Request {
+func (r *reconciler) waitingMachines(ctx context.Context, awaited client.Object) []ctrl.Request {
 	return r.machinesIn(ctx, awaited.GetNamespace(), machinesWaiting, yes)
 }
 

@@ -50,7 +50,7 @@ func (p *pass) pinDigest(ctx context.Context) error {
 			}
 			p.notReady(infrav1.WaitingForTargetImageDigestReason,
 				"No digest from spec.targetImageDigestURL: %v. Correct the URL or the file, or set spec.targetImageDigest instead", answer.Err)
-			return halt(answer.RetryAfter)
+			return requeue(answer.RetryAfter)
 		}
 		status.TargetImageDigest, status.TargetImageDigestURL, status.TargetImageName = answer.Digest, spec.TargetImageDigestURL, image
 	}

@@ -17,7 +17,7 @@ func TestAPassDoesNotWaitForTheChecksumServer(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer listener.Close()
-	g := newRig(t)
+	g := newHarness(t)
 	g.free()
 	g.r.resolveDigest = checksum.NewResolver(t.Context()).Resolve
 	g.r.queue = workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[ctrl.Request]())

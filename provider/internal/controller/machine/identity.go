@@ -6,20 +6,20 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/provider/internal/custody"
-	"github.com/beskar7-lab/beskar7/provider/internal/custody/identity"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership/identity"
 )
 
 // keepPin gives host and machine the same pin. A claim that this manager has
 // made has that from the start, and costs no write here.
 func (p *pass) keepPin(ctx context.Context) error {
-	if !custody.CanPin(p.host, p.machine) {
+	if !ownership.CanPin(p.host, p.machine) {
 		return p.ensureFinalizer(ctx)
 	}
-	pin := custody.PinOf(p.host, p.machine)
+	pin := ownership.PinOf(p.host, p.machine)
 	// The claim is bound to this machine before a run can begin. The host goes first,
 	// since the machine's copy is its proof that it may take the claim over.
-	if p.machine.Spec.ProviderID == "" && pin.Machine != p.machine.UID && p.untended(p.host) == "" {
+	if p.machine.Spec.ProviderID == "" && pin.Machine != p.machine.UID && p.whyUnmanaged(p.host) == "" {
 		pin.Machine = p.machine.UID
 		if err := p.Hosts.Edit(ctx, p.host, func() { pin.Store(&p.host.ObjectMeta) }); err != nil {
 			return err
@@ -29,7 +29,7 @@ func (p *pass) keepPin(ctx context.Context) error {
 }
 
 // note records on the machine, in memory, the host and the server that it has or wants.
-func (p *pass) note(host string, pin custody.Pin) {
+func (p *pass) note(host string, pin ownership.Pin) {
 	p.annotate(infrav1.ClaimedHostAnnotation, host)
 	pin.Store(&p.machine.ObjectMeta)
 }
@@ -37,40 +37,40 @@ func (p *pass) note(host string, pin custody.Pin) {
 // checkReporter fails the machine if the report is from another server than its own,
 // or shows that server to be in use elsewhere.
 func (p *pass) checkReporter(ctx context.Context, report wire.Report) error {
-	survey, err := p.fleet().Survey(ctx, p.host)
+	peers, err := p.fleet().Peers(ctx, p.host)
 	if err != nil {
 		return err
 	}
 	// The status is of the pinned server, and has the parts that it has now.
-	expected := custody.Observed(p.host).Complete(custody.PinOf(p.host, p.machine).Identity)
+	expected := ownership.Observed(p.host).Complete(ownership.PinOf(p.host, p.machine).Identity)
 	reported := identity.FromReport(report)
-	// What looks like a twin may be the next node of a blade, whose BMC lists no MAC as yet.
-	fromTwin := survey.HasTwins() && identity.SameBoard(expected, reported) && identity.Distinct(expected, reported)
-	if fromTwin || identity.Disowns(expected, reported, identity.MAC(p.host.Spec.BootMACAddress), survey.Shared) {
+	// What looks like a duplicate may be the next node of a blade, whose BMC lists no MAC as yet.
+	fromDuplicate := peers.HasDuplicates() && identity.SameBoard(expected, reported) && identity.Distinct(expected, reported)
+	if fromDuplicate || identity.FromOtherServer(expected, reported, identity.MAC(p.host.Spec.BootMACAddress), peers.Shared) {
 		return p.fail(infrav1.InspectionFailedReason,
 			"The report for host %s came from another server: the BMC has %s; the report has %s. Check the host's BMC address and boot MAC",
 			p.host.Name, expected, reported)
 	}
 
-	// A BMC that says little of a server that is off may have hidden a twin until now.
+	// A BMC that says little of a server that is off may have hidden a duplicate until now.
 	known := p.host.DeepCopy()
-	custody.Pin{Identity: expected.Complete(reported), Machine: p.machine.UID}.Store(&known.ObjectMeta)
-	if survey, err = p.fleet().Survey(ctx, known); err != nil {
+	ownership.Pin{Identity: expected.Complete(reported), Machine: p.machine.UID}.Store(&known.ObjectMeta)
+	if peers, err = p.fleet().Peers(ctx, known); err != nil {
 		return err
 	}
-	if rival := survey.Rival(); rival != nil {
-		return p.fail(rival.Reason, "%s", rival.Error())
+	if conflict := peers.InUse(); conflict != nil {
+		return p.fail(conflict.Reason, "%s", conflict.Error())
 	}
 	return nil
 }
 
-// objectionTo says why a host may be neither claimed nor booted, if the other
+// conflictWith says why a host may be neither claimed nor booted, if the other
 // hosts and machines give a reason.
-func (p *pass) objectionTo(ctx context.Context, survey *custody.Survey) (*custody.Objection, error) {
-	if err := p.fleet().Confirm(ctx, survey); err != nil {
+func (p *pass) conflictWith(ctx context.Context, peers *ownership.Peers) (*ownership.Conflict, error) {
+	if err := p.fleet().Confirm(ctx, peers); err != nil {
 		return nil, err
 	}
-	return cmp.Or(survey.Rival(), survey.BootMACClash()), nil
+	return cmp.Or(peers.InUse(), peers.BootMACClash()), nil
 }
 
-func (r *reconciler) fleet() custody.Fleet { return custody.Fleet{Cache: r.cache, Live: r.live} }
+func (r *reconciler) fleet() ownership.Fleet { return ownership.Fleet{Cache: r.cache, Live: r.live} }

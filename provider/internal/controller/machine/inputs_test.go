@@ -19,13 +19,13 @@ import (
 )
 
 func TestAMachineWaitsForItsOwnerAndItsCluster(t *testing.T) {
-	for name, orphan := range map[string]func(*rig){
-		"no owner reference": func(g *rig) { g.Edit(g.Machine, func() { g.Machine.OwnerReferences = nil }) },
-		"no owner":           func(g *rig) { g.Delete(g.Owner) },
-		"no Cluster":         func(g *rig) { g.Delete(g.cluster) },
+	for name, orphan := range map[string]func(*harness){
+		"no owner reference": func(g *harness) { g.Edit(g.Machine, func() { g.Machine.OwnerReferences = nil }) },
+		"no owner":           func(g *harness) { g.Delete(g.Owner) },
+		"no Cluster":         func(g *harness) { g.Delete(g.cluster) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			g := newRig(t)
+			g := newHarness(t)
 			g.free()
 			orphan(g)
 			version := g.Machine.ResourceVersion
@@ -37,12 +37,12 @@ func TestAMachineWaitsForItsOwnerAndItsCluster(t *testing.T) {
 }
 
 func TestAPauseHaltsEverything(t *testing.T) {
-	for name, pause := range map[string]func(*rig){
-		"by the Cluster": func(g *rig) { g.Edit(g.cluster, func() { g.cluster.Spec.Paused = new(true) }) },
-		"by annotation":  func(g *rig) { g.annotateMachine(clusterv1.PausedAnnotation, "") },
+	for name, pause := range map[string]func(*harness){
+		"by the Cluster": func(g *harness) { g.Edit(g.cluster, func() { g.cluster.Spec.Paused = new(true) }) },
+		"by annotation":  func(g *harness) { g.annotateMachine(clusterv1.PausedAnnotation, "") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			g := newRig(t)
+			g := newHarness(t)
 			g.Edit(g.cluster, func() { g.cluster.Annotations = map[string]string{clusterv1.PausedAnnotation: "true"} })
 			g.pass()
 			assert.Equal(t, clusterv1.NotPausedReason, conditions.GetReason(g.Machine, clusterv1.PausedCondition), "that annotation pauses no machine")
@@ -66,7 +66,7 @@ func TestAPauseHaltsEverything(t *testing.T) {
 
 // byURL makes the machine take its digest from a file whose every fetch gives
 // another, and returns the count of fetches.
-func (g *rig) byURL() *int {
+func (g *harness) byURL() *int {
 	fetches := 0
 	g.r.resolveDigest = func(checksum.Request) (checksum.Answer, bool) {
 		fetches++
@@ -81,7 +81,7 @@ func (g *rig) byURL() *int {
 func nthDigest(n int) string { return fmt.Sprintf("sha256:%064d", n) }
 
 func TestTheDigestIsStoredBeforeTheClaim(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.free()
 	g.byURL()
 	var pinAtClaim infrav1.Beskar7Machine
@@ -99,7 +99,7 @@ func TestTheDigestIsStoredBeforeTheClaim(t *testing.T) {
 }
 
 func TestThePinFollowsTheSpecOnlyUntilAHostIsHeld(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.Release()
 	fetches, spec := g.byURL(), func() *infrav1.Beskar7MachineSpec { return &g.Machine.Spec }
 	for _, step := range []struct {
@@ -129,7 +129,7 @@ func TestThePinFollowsTheSpecOnlyUntilAHostIsHeld(t *testing.T) {
 
 // Stored machines may lack status.targetImageName.
 func TestAPinWithoutAnImageNameIsKept(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.Release()
 	fetches := g.byURL()
 	g.Machine.Status.TargetImageDigest, g.Machine.Status.TargetImageDigestURL = nthDigest(7), g.Machine.Spec.TargetImageDigestURL
@@ -140,7 +140,7 @@ func TestAPinWithoutAnImageNameIsKept(t *testing.T) {
 }
 
 func TestAProvisionedMachineFetchesNoDigest(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.provision()
 	fetches := g.byURL()
 	g.pass()
@@ -148,7 +148,7 @@ func TestAProvisionedMachineFetchesNoDigest(t *testing.T) {
 }
 
 func TestAFailedFetchWaitsAsLongAsTheResolverSays(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.Release()
 	g.byURL()
 	working := g.r.resolveDigest

@@ -9,9 +9,9 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
 )
 
-// recordRun notes on host whether it let this machine down, which the release
-// is about to wipe from its status. Such a host is claimed last. It is not
-// blamed for what would have failed on any host.
+// recordRun notes on host whether this machine failed on it, since the release is about to
+// clear that from its status. Such a host is claimed last. A failure that would have
+// happened on any host does not count.
 func (p *pass) recordRun(host *infrav1.PhysicalHost) {
 	// The host controller has done this too, unless it stopped just as the run ended.
 	osdisk.Remember(host)

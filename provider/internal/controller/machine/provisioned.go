@@ -24,7 +24,7 @@ func (p *pass) finish(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	return p.restIfProvisioned(ctx)
+	return p.stopIfProvisioned(ctx)
 }
 
 // restoreProviderID deals with a provisioned machine whose spec was overwritten,
@@ -37,14 +37,14 @@ func (p *pass) restoreProviderID(ctx context.Context) error {
 		p.notAssociated(infrav1.PhysicalHostNotFoundReason,
 			"The machine was provisioned, but its spec.providerID is gone and no PhysicalHost names it. "+
 				"Restore its host's spec.consumerRef, or delete the Machine")
-		return settled
+		return untilChanged
 	}
 	return p.edit(ctx, func() { p.machine.Spec.ProviderID = wire.ProviderID(p.host.Namespace, p.host.Name) })
 }
 
-// restIfProvisioned keeps the status of a machine that has a provider ID. Such
+// stopIfProvisioned keeps the status of a machine that has a provider ID. Such
 // a machine may be a live node: it never fails, boots or claims again.
-func (p *pass) restIfProvisioned(ctx context.Context) error {
+func (p *pass) stopIfProvisioned(ctx context.Context) error {
 	id, host := p.machine.Spec.ProviderID, p.host
 	if id == "" {
 		return nil
@@ -53,7 +53,7 @@ func (p *pass) restIfProvisioned(ctx context.Context) error {
 		p.notAssociated(infrav1.PhysicalHostNotFoundReason, fmt.Sprintf(
 			"The PhysicalHost of %s is gone, or its spec.consumerRef no longer names this machine. "+
 				"Restore it with that reference, or delete the Machine", id))
-		return settled
+		return untilChanged
 	}
 	p.markAssociated()
 	p.markBootstrapReady()
@@ -62,26 +62,26 @@ func (p *pass) restIfProvisioned(ctx context.Context) error {
 	if !lifecycle.Provisioned(&host.Status) && p.status.Phase != infrav1.PhaseProvisioned {
 		p.status.Phase = infrav1.PhasePending
 		p.notReady(infrav1.WaitingForHostAdoptionReason, "Waiting for host %s to be adopted as Ready. Check that it is not paused", host.Name)
-		return halt(poll)
+		return requeue(poll)
 	}
 	p.status.Phase, p.status.Ready, p.status.Initialization.Provisioned = infrav1.PhaseProvisioned, true, new(true)
 	p.status.Addresses, p.status.FailureDomain = host.Status.Addresses, host.Labels[infrav1.ZoneLabel]
 	p.set(infrav1.InfrastructureReadyCondition, metav1.ConditionTrue, infrav1.ProvisionedReason, "")
 
 	if !owesOverride(p.run()) {
-		return settled
+		return untilChanged
 	}
 	// The command edits the machine too, so the status goes first.
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	if p.untended(host) == "" {
+	if p.whyUnmanaged(host) == "" {
 		_, err := p.do(ctx, "clear-override", owesOverride, command.clearOverride)
-		if err != nil && !aboutServer(err) {
+		if err != nil && !isServerError(err) {
 			return err
 		}
 	}
-	return halt(poll)
+	return requeue(poll)
 }
 
 func owesOverride(current *run.Run) bool {

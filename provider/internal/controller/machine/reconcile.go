@@ -26,17 +26,18 @@ const (
 	poll      = 30 * time.Second
 	// racePoll follows a lost race, in which the winner's write may not be watched.
 	racePoll = time.Second
-	// firstSetback follows a command that Kubernetes stopped, and doubles up to poll.
-	firstSetback = 100 * time.Millisecond
+	// firstBackoff follows a command that Kubernetes stopped, and doubles up to poll.
+	firstBackoff = 100 * time.Millisecond
 )
 
-// halt is what a step returns to end the pass although nothing went wrong. The
-// next pass comes after this long at the latest; zero waits for a change.
-type halt time.Duration
+// requeue is what a step returns to end the pass although nothing went wrong. The
+// next pass comes after this long at the latest.
+type requeue time.Duration
 
-const settled = halt(0)
+// untilChanged ends the pass until something changes.
+const untilChanged = requeue(0)
 
-func (h halt) Error() string { return "the pass has ended" }
+func (h requeue) Error() string { return "the pass has ended" }
 
 // pass is one reconcile of one machine.
 type pass struct {
@@ -54,7 +55,7 @@ type pass struct {
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	queued := false
 	defer func() {
-		// A turn that has come since is for the next pass.
+		// If the machine's turn has come meanwhile, the next pass uses it.
 		if queued {
 			return
 		}
@@ -66,7 +67,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.cache.Get(ctx, req.NamespacedName, machine); err != nil {
 		r.machines.Forget(req.NamespacedName)
 		r.releasing.Delete(req.NamespacedName)
-		r.setbacks.Forget(req.NamespacedName)
+		r.backoff.Forget(req.NamespacedName)
 		r.forgetSecrets(req.NamespacedName)
 		if apierrors.IsNotFound(err) {
 			err = r.freeHostOfVanished(ctx, req.NamespacedName)
@@ -90,7 +91,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 			err = saveErr
 		}
 	}
-	if after, ok := errors.AsType[halt](err); ok {
+	if after, ok := errors.AsType[requeue](err); ok {
 		return ctrl.Result{RequeueAfter: time.Duration(after)}, nil
 	}
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
@@ -99,15 +100,15 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	return ctrl.Result{}, err
 }
 
-// reconcile takes the steps in order, until one halts the pass or fails.
+// reconcile takes the steps in order, until one ends the pass or fails.
 func (p *pass) reconcile(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
 		p.checkOwnerAndPause,
 		p.releaseIfDeleted,
-		p.restIfFailed,
+		p.stopIfFailed,
 		p.findHost,
 		p.restoreProviderID,
-		p.restIfProvisioned,
+		p.stopIfProvisioned,
 		p.failIfHostLost,
 		p.awaitRestoredHost,
 		p.pinDigest,
@@ -138,7 +139,7 @@ func (p *pass) checkOwnerAndPause(ctx context.Context) error {
 		p.fresh.Delete(client.ObjectKeyFromObject(p.machine))
 	}
 	if !deleted && (p.owner == nil || cluster == nil) {
-		return halt(ownerPoll)
+		return requeue(ownerPoll)
 	}
 
 	if !paused(cluster, p.machine) {
@@ -151,9 +152,9 @@ func (p *pass) checkOwnerAndPause(ctx context.Context) error {
 	p.releasing.Delete(client.ObjectKeyFromObject(p.machine))
 	if p.owner == nil {
 		// A change of the Cluster reaches its machines through their owners.
-		return halt(poll)
+		return requeue(poll)
 	}
-	return settled
+	return untilChanged
 }
 
 func (p *pass) clusterName() string {
@@ -179,8 +180,8 @@ func paused(cluster *clusterv1.Cluster, machine *infrav1.Beskar7Machine) bool {
 	return annotations.HasPaused(machine) || cluster != nil && annotations.IsPaused(cluster, machine)
 }
 
-// restIfFailed leaves a failed machine as it is, but for letting its token expire.
-func (p *pass) restIfFailed(ctx context.Context) error {
+// stopIfFailed leaves a failed machine as it is, but for letting its token expire.
+func (p *pass) stopIfFailed(ctx context.Context) error {
 	if p.status.Phase != infrav1.PhaseFailed {
 		return nil
 	}
@@ -189,13 +190,13 @@ func (p *pass) restIfFailed(ctx context.Context) error {
 	}
 	// A host in a BMC error may yet be told that its deployment has ended.
 	if p.host == nil || p.run().WaitsForBMC() {
-		return settled
+		return untilChanged
 	}
 	current := p.run()
 	if err := p.runs.Load(ctx, current); err != nil {
 		return err
 	}
-	return cmp.Or(errors.Join(p.runs.End(ctx, current), p.passOnFailure(ctx, current)), error(settled))
+	return cmp.Or(errors.Join(p.runs.End(ctx, current), p.passOnFailure(ctx, current)), error(untilChanged))
 }
 
 // edit writes a change to the machine's metadata or spec. The finalizer and the

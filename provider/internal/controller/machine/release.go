@@ -15,23 +15,23 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
-	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
 // forcePeriod is how long a BMC has, after the OS's grace period, before the host is released anyway.
 const forcePeriod = 30 * time.Second
 
-// ending is how a release leaves a server.
-type ending struct {
+// releaseResult is the state in which a release leaves a server.
+type releaseResult struct {
 	// skipped says what was left undone, if anything.
 	skipped string
 	// givenUp means that the next claim may power the server off.
 	givenUp bool
-	owes    custody.Debt
+	owes    ownership.Debt
 }
 
 // releaseIfDeleted frees the host of a deleted machine, and then the machine.
@@ -40,7 +40,7 @@ func (p *pass) releaseIfDeleted(ctx context.Context) error {
 		return nil
 	}
 	if !controllerutil.ContainsFinalizer(p.machine, infrav1.Beskar7MachineFinalizer) {
-		return settled
+		return untilChanged
 	}
 	// In a move, the host and its node live on under a copy of this machine.
 	if !metav1.HasAnnotation(p.machine.ObjectMeta, infrav1.DeleteForMoveAnnotation) {
@@ -58,7 +58,7 @@ func (p *pass) releaseIfDeleted(ctx context.Context) error {
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	return settled
+	return untilChanged
 }
 
 // release returns nil once the machine no longer holds the named host.
@@ -71,7 +71,7 @@ func (p *pass) release(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	skipped, server := end.skipped, custody.PinOf(p.host, p.machine).Identity
+	skipped, server := end.skipped, ownership.PinOf(p.host, p.machine).Identity
 	p.BMCs.Abandon(client.ObjectKeyFromObject(p.host))
 
 	// The probe that follows a power-off writes the host at about this time.
@@ -84,7 +84,7 @@ func (p *pass) release(ctx context.Context, name string) error {
 			host.Spec.ConsumerRef = nil
 			delete(host.Annotations, infrav1.PinnedIdentityAnnotation)
 			if end.givenUp {
-				custody.RecordRelease(host, server, end.owes)
+				ownership.RecordRelease(host, server, end.owes)
 			}
 			p.recordRun(host)
 		})
@@ -103,46 +103,46 @@ func (p *pass) release(ctx context.Context, name string) error {
 	return nil
 }
 
-// endClaim halts the pass until the server is off, or until waiting is no use.
+// endClaim requeues until the server is off, or until waiting is no use.
 //
-// A claim that never started its server has no say over what runs there. So it
+// A claim that never started its server has no right to stop what runs there. So it
 // owes nothing, and gives nothing up that was not given up before.
-func (p *pass) endClaim(ctx context.Context) (ending, error) {
+func (p *pass) endClaim(ctx context.Context) (releaseResult, error) {
 	started, err := p.hasStarted(ctx, p.run())
 	if err != nil {
-		return ending{}, err
+		return releaseResult{}, err
 	}
 	if strings.TrimSpace(p.machine.Annotations[infrav1.ForceReleaseAnnotation]) == "true" {
-		return ending{skipped: "the BMC was not contacted, because of " + infrav1.ForceReleaseAnnotation, givenUp: started}, nil
+		return releaseResult{skipped: "the BMC was not contacted, because of " + infrav1.ForceReleaseAnnotation, givenUp: started}, nil
 	}
-	if why := p.untended(p.host); why != "" {
+	if why := p.whyUnmanaged(p.host); why != "" {
 		p.releasing.Delete(client.ObjectKeyFromObject(p.machine))
-		return ending{}, p.waitForRelease(poll, "%s, or annotate the machine with %s=true", why, infrav1.ForceReleaseAnnotation)
+		return releaseResult{}, p.waitForRelease(poll, "%s, or annotate the machine with %s=true", why, infrav1.ForceReleaseAnnotation)
 	}
 	if other, err := p.inOtherUse(ctx); other != "" || err != nil {
-		return ending{skipped: "the BMC was not contacted. It " + other}, err
+		return releaseResult{skipped: "the BMC was not contacted. It " + other}, err
 	}
 
 	atOnce := started && midRun(p.host, p.machine)
 	err = p.powerDown(ctx, atOnce)
-	objection, _ := errors.AsType[*custody.Objection](err)
+	conflict, _ := errors.AsType[*ownership.Conflict](err)
 	switch {
 	case err == nil:
-		return ending{givenUp: started}, nil
+		return releaseResult{givenUp: started}, nil
 	case errors.Is(err, redfish.ErrOverrideKept):
-		return ending{skipped: err.Error(), givenUp: started}, nil
-	case objection != nil && objection.Reason == infrav1.PowerOffNotAllowedReason:
-		return ending{skipped: "its server is left running, since the machine never started it"}, nil
-	case objection != nil && objection.Reason == infrav1.DuplicateHostReason:
-		return ending{skipped: "its server is left alone. " + err.Error()}, nil
-	case !aboutServer(err) && !errors.Is(err, errUnconfirmed):
-		return ending{}, err
+		return releaseResult{skipped: err.Error(), givenUp: started}, nil
+	case conflict != nil && conflict.Reason == infrav1.PowerOffNotAllowedReason:
+		return releaseResult{skipped: "its server is left running, since the machine never started it"}, nil
+	case conflict != nil && conflict.Reason == infrav1.DuplicateHostReason:
+		return releaseResult{skipped: "its server is left alone. " + err.Error()}, nil
+	case !isServerError(err) && !errors.Is(err, errUnconfirmed):
+		return releaseResult{}, err
 	case !started:
-		return ending{skipped: "it may be set to boot from the network. " + err.Error()}, nil
+		return releaseResult{skipped: "it may be set to boot from the network. " + err.Error()}, nil
 	}
-	end := ending{skipped: "it may still be running. It is powered off once its BMC can be used. " + err.Error(), givenUp: true, owes: custody.OwesShutdown}
+	end := releaseResult{skipped: "it may still be running. It is powered off once its BMC can be used. " + err.Error(), givenUp: true, owes: ownership.OwesShutdown}
 	if atOnce {
-		end.owes = custody.OwesForceOff
+		end.owes = ownership.OwesForceOff
 	}
 	return end, nil
 }
@@ -155,25 +155,25 @@ func midRun(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) bool {
 
 // inOtherUse says so if the host's server runs the node of another machine.
 func (p *pass) inOtherUse(ctx context.Context) (string, error) {
-	if custody.RunsOn(p.machine, p.host) {
+	if ownership.RunsOn(p.machine, p.host) {
 		return "", nil
 	}
-	if resident, err := p.hasResident(ctx, p.host); resident != "" || err != nil {
-		return resident, err
+	if reason, err := p.otherNode(ctx, p.host); reason != "" || err != nil {
+		return reason, err
 	}
-	survey, err := p.fleet().Survey(ctx, p.host)
+	peers, err := p.fleet().Peers(ctx, p.host)
 	if err != nil {
 		return "", err
 	}
-	if rival := survey.Rival(); rival != nil {
-		return rival.Why, nil
+	if conflict := peers.InUse(); conflict != nil {
+		return conflict.Why, nil
 	}
 	return "", nil
 }
 
 var errUnconfirmed = errors.New("no power-off was confirmed in time")
 
-// powerDown returns nil once the server is off, and a halt while it waits.
+// powerDown returns nil once the server is off, and a requeue while it waits.
 func (p *pass) powerDown(ctx context.Context, atOnce bool) error {
 	key := client.ObjectKeyFromObject(p.machine)
 	requestedAt, err := p.powerOffRequestedAt(ctx)
@@ -181,7 +181,7 @@ func (p *pass) powerDown(ctx context.Context, atOnce bool) error {
 		return err
 	}
 	forceAt := requestedAt.Add(redfish.GracePeriod)
-	// If the time ran out during a pause or with no manager, the BMC still gets its turn.
+	// If the time ran out during a pause or with no manager, the BMC still gets one try.
 	began, _ := p.releasing.LoadOrStore(key, time.Now())
 	left := max(time.Until(forceAt), time.Until(began.(time.Time))) + forcePeriod
 
@@ -201,7 +201,7 @@ func (p *pass) powerDown(ctx context.Context, atOnce bool) error {
 	switch {
 	case done && !bmcFault:
 		return err
-	// An outage is sat out only for a server that may be running a node or an installer.
+	// An outage is waited out only for a server that may be running a node or an installer.
 	case bmcFault && (failure.NeedsOperator() || !lifecycle.HasBooted(&p.host.Status) || time.Since(forceAt) >= forcePeriod):
 		return err
 	case left <= 0:
@@ -218,7 +218,7 @@ func (p *pass) waitForRelease(after time.Duration, format string, args ...any) e
 	if p.status.Phase != infrav1.PhaseFailed {
 		p.notReady(infrav1.DeletingReason, format, args...)
 	}
-	return halt(after)
+	return requeue(after)
 }
 
 // powerOffRequestedAt returns when the wait began, and begins it if need be.

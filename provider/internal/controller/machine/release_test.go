@@ -18,15 +18,15 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
 
-func newDeleted(t *testing.T) *rig {
+func newDeleted(t *testing.T) *harness {
 	t.Helper()
-	g := newRig(t)
+	g := newHarness(t)
 	g.provision()
 	g.Delete(g.Machine)
 	return g
 }
 
-func (g *rig) waitedFor(d time.Duration) {
+func (g *harness) waitedFor(d time.Duration) {
 	g.t.Helper()
 	g.annotateMachine(infrav1.ReleasePowerOffRequestedAtAnnotation, time.Now().Add(-d).Format(time.RFC3339))
 	g.r.releasing.Store(client.ObjectKeyFromObject(g.Machine), time.Now().Add(-d))
@@ -87,16 +87,16 @@ func TestUnusableCredentialsDoNotHoldUpARelease(t *testing.T) {
 
 func TestDeletionsThatContactNoBMC(t *testing.T) {
 	for name, tc := range map[string]struct {
-		prepare  func(*rig)
+		prepare  func(*harness)
 		consumer string
 	}{
-		"forced": {func(g *rig) { g.annotateMachine(infrav1.ForceReleaseAnnotation, "true") }, ""},
-		"forced, of a paused host": {func(g *rig) {
+		"forced": {func(g *harness) { g.annotateMachine(infrav1.ForceReleaseAnnotation, "true") }, ""},
+		"forced, of a paused host": {func(g *harness) {
 			g.Annotate(clusterv1.PausedAnnotation, "")
 			g.annotateMachine(infrav1.ForceReleaseAnnotation, "true\n")
 		}, ""},
-		"for a move":        {func(g *rig) { g.annotateMachine(infrav1.DeleteForMoveAnnotation, "") }, "m"},
-		"of another's host": {func(g *rig) { g.Edit(g.Host, func() { fixture.Claim(g.Host, fixture.Machine("ns", "other")) }) }, "other"},
+		"for a move":        {func(g *harness) { g.annotateMachine(infrav1.DeleteForMoveAnnotation, "") }, "m"},
+		"of another's host": {func(g *harness) { g.Edit(g.Host, func() { fixture.Claim(g.Host, fixture.Machine("ns", "other")) }) }, "other"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newDeleted(t)
@@ -131,7 +131,7 @@ func TestAPausedHostHoldsUpItsRelease(t *testing.T) {
 }
 
 func TestThePowerIsCutAtOnceOnlyMidRun(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	forced := func(state infrav1.HostState) bool {
 		g.SetState(state)
 		started, err := g.r.hasStarted(t.Context(), run.ForMachine(g.Host, g.Machine))
@@ -147,9 +147,9 @@ func TestThePowerIsCutAtOnceOnlyMidRun(t *testing.T) {
 	assert.False(t, forced(infrav1.StateInUse), "it may still run an earlier OS")
 }
 
-func TestAnOutageIsSatOutOnlyForAServerThatWasBooted(t *testing.T) {
+func TestAnOutageIsWaitedOutOnlyForAServerThatWasBooted(t *testing.T) {
 	for state, waits := range map[infrav1.HostState]bool{infrav1.StateInUse: false, infrav1.StateDeploying: true} {
-		g := newRig(t)
+		g := newHarness(t)
 		g.SetState(state)
 		g.pass()
 		g.Delete(g.Machine)
@@ -164,5 +164,5 @@ func TestAPowerOffStopsWhenTheDeletionTurnsOutToBeAMove(t *testing.T) {
 	g.pass()
 	require.NoError(t, g.commands[0].Allowed(t.Context()))
 	g.annotateMachine(infrav1.DeleteForMoveAnnotation, "")
-	assert.ErrorIs(t, g.commands[0].Allowed(t.Context()), errOvertaken)
+	assert.ErrorIs(t, g.commands[0].Allowed(t.Context()), errObsolete)
 }

@@ -29,10 +29,10 @@ func (p *pass) followRun(ctx context.Context) error {
 			return err
 		}
 		return p.failWith(current.Failure(p.Timeouts))
-	case p.untended(p.host) != "":
+	case p.whyUnmanaged(p.host) != "":
 		// No timeout could be trusted.
-		p.notReady(infrav1.PhysicalHostNotReadyReason, "%s to go on", p.untended(p.host))
-		return halt(poll)
+		p.notReady(infrav1.PhysicalHostNotReadyReason, "%s to go on", p.whyUnmanaged(p.host))
+		return requeue(poll)
 	case current.WaitsForBMC():
 		return p.waitForBMC(p.host.Status.ErrorMessage)
 	}
@@ -41,7 +41,7 @@ func (p *pass) followRun(ctx context.Context) error {
 	action, left := current.Next(p.Timeouts, time.Now())
 	switch action {
 	case run.Wait:
-		return halt(poll)
+		return requeue(poll)
 	case run.Start:
 		return p.boot(ctx)
 	case run.Validate:
@@ -50,11 +50,11 @@ func (p *pass) followRun(ctx context.Context) error {
 		return p.timeOut(ctx, current)
 	}
 	// This reads the token Secret only if that or a setting has changed.
-	err := p.checkSecret(ctx, &p.soundTokens, p.host.Name+token.SecretSuffix, fmt.Sprint(current.Settings()), func() error { return p.checkRun(ctx, current) })
+	err := p.checkSecret(ctx, &p.checkedTokens, p.host.Name+token.SecretSuffix, fmt.Sprint(current.Settings()), func() error { return p.checkRun(ctx, current) })
 	if err == nil && action == run.Restart {
 		err = p.restart(ctx)
 	}
-	return cmp.Or(err, error(halt(min(poll, left))))
+	return cmp.Or(err, error(requeue(min(poll, left))))
 }
 
 func (p *pass) showProgress(phase run.Phase) {
@@ -72,7 +72,7 @@ func (p *pass) showProgress(phase run.Phase) {
 
 func (p *pass) waitForBMC(problem string) error {
 	p.notReady(infrav1.WaitingForBMCReason, "Waiting for the BMC of host %s. %s", p.host.Name, problem)
-	return halt(poll)
+	return requeue(poll)
 }
 
 // checkRun loads the run's credentials, and fails the machine if the run can no longer end well.
@@ -124,7 +124,7 @@ func (p *pass) validate(ctx context.Context, current *run.Run) error {
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(p.request(ctx, current, infrav1.RequestInspectComplete), error(halt(poll)))
+	return cmp.Or(p.request(ctx, current, infrav1.RequestInspectComplete), error(requeue(poll)))
 }
 
 func (p *pass) request(ctx context.Context, current *run.Run, request string) error {
@@ -144,7 +144,7 @@ func (p *pass) failUnlessMovedOn(ctx context.Context, failure run.Failure) error
 		return err
 	}
 	if p.run().MovedOn(latest) {
-		return halt(poll)
+		return requeue(poll)
 	}
 	return p.failWith(failure)
 }

@@ -65,7 +65,7 @@ func TestWhatEachStateOfTheHostCallsFor(t *testing.T) {
 		"its deployment failed":  {hostStatus{State: infrav1.StateError, FailureCause: infrav1.CauseHost}, failed, infrav1.DeploymentFailedReason, "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g := newRig(t)
+			g := newHarness(t)
 			g.setHost(tc.host)
 			next := g.pass()
 			assert.NotEmpty(t, g.expect(tc.phase, tc.reason))
@@ -88,7 +88,7 @@ func TestATimeoutLosesToASignalThatIsOnItsWay(t *testing.T) {
 		infrav1.InspectionResultRefAnnotation: {State: infrav1.StateInspecting, InspectionTimestamp: ago(time.Hour)},
 		infrav1.ProvisionedRequestAnnotation:  {State: infrav1.StateDeploying, DeployingTimestamp: ago(time.Hour)},
 	} {
-		g := newRig(t)
+		g := newHarness(t)
 		g.setHost(status)
 		g.Annotate(key, "pending")
 		g.pass()
@@ -97,7 +97,7 @@ func TestATimeoutLosesToASignalThatIsOnItsWay(t *testing.T) {
 }
 
 func TestARequestThatWasDroppedIsWrittenAgain(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.setHost(reported(wire.Report{}))
 	g.pass()
 	g.Edit(g.Host, func() { g.Host.Annotations = nil })
@@ -106,7 +106,7 @@ func TestARequestThatWasDroppedIsWrittenAgain(t *testing.T) {
 }
 
 func TestABMCFaultLeavesThePhaseAsItIs(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.done, g.outcome = true, &redfish.Error{Reason: infrav1.BMCUnreachableReason, Message: "It does not answer"}
 	g.pass()
 	assert.Contains(t, g.expect(infrav1.PhasePending, infrav1.WaitingForBMCReason), "It does not answer")
@@ -119,7 +119,7 @@ func TestABMCFaultLeavesThePhaseAsItIs(t *testing.T) {
 }
 
 func TestAFailedMachineOnlyCutsItsToken(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	tokenLife := func() time.Duration { return time.Until(g.Credentials().Mirror().ExpiresAt.Time) }
 	g.setHost(hostStatus{State: infrav1.StateDeploying, DeployingTimestamp: ago(time.Hour)})
 	g.pass()
@@ -139,7 +139,7 @@ func TestAFailedMachineOnlyCutsItsToken(t *testing.T) {
 }
 
 func TestAProvisionedMachineTellsClusterAPIWhereItRuns(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	addresses := []clusterv1.MachineAddress{{Type: clusterv1.MachineInternalIP, Address: "127.0.0.9"}}
 	g.Edit(g.Host, func() { g.Host.Labels = map[string]string{infrav1.ZoneLabel: "rack-2"} })
 	g.setHost(hostStatus{State: infrav1.StateReady, Addresses: addresses})
@@ -152,7 +152,7 @@ func TestAProvisionedMachineTellsClusterAPIWhereItRuns(t *testing.T) {
 }
 
 func TestAProvisionedMachineNeverFailsBootsOrClaims(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.provision()
 	spare := g.addHost("spare", infrav1.StateAvailable)
 	g.Delete(g.Data)
@@ -175,7 +175,7 @@ func TestAProvisionedMachineNeverFailsBootsOrClaims(t *testing.T) {
 }
 
 func TestAMovedMachineWaitsForItsHostToBeAdopted(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.Edit(g.Machine, func() { g.Machine.Spec.ProviderID = "b7://ns/h" })
 	g.pass()
 	g.expect(infrav1.PhasePending, infrav1.WaitingForHostAdoptionReason)
@@ -187,28 +187,28 @@ func TestAMovedMachineWaitsForItsHostToBeAdopted(t *testing.T) {
 	assert.Empty(t, g.asked(), "its boot override was cleared before the move")
 }
 
-func TestABootStopsWhenItsGroundsAreGone(t *testing.T) {
-	for name, change := range map[string]func(*rig){
-		"the host is released":       func(g *rig) { g.Release() },
-		"the host is paused":         func(g *rig) { g.Annotate(clusterv1.PausedAnnotation, "") },
-		"the host is deleted":        func(g *rig) { g.Delete(g.Host) },
-		"the host is being booted":   func(g *rig) { g.Annotate(infrav1.InspectionRequestAnnotation, infrav1.RequestInspect) },
-		"the host has been adopted":  func(g *rig) { g.SetState(infrav1.StateReady) },
-		"the machine is deleted":     func(g *rig) { g.Delete(g.Machine) },
-		"the machine is provisioned": func(g *rig) { g.Edit(g.Machine, func() { g.Machine.Spec.ProviderID = "b7://ns/h" }) },
+func TestABootStopsWhenItIsNoLongerWanted(t *testing.T) {
+	for name, change := range map[string]func(*harness){
+		"the host is released":       func(g *harness) { g.Release() },
+		"the host is paused":         func(g *harness) { g.Annotate(clusterv1.PausedAnnotation, "") },
+		"the host is deleted":        func(g *harness) { g.Delete(g.Host) },
+		"the host is being booted":   func(g *harness) { g.Annotate(infrav1.InspectionRequestAnnotation, infrav1.RequestInspect) },
+		"the host has been adopted":  func(g *harness) { g.SetState(infrav1.StateReady) },
+		"the machine is deleted":     func(g *harness) { g.Delete(g.Machine) },
+		"the machine is provisioned": func(g *harness) { g.Edit(g.Machine, func() { g.Machine.Spec.ProviderID = "b7://ns/h" }) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			g := newRig(t)
+			g := newHarness(t)
 			g.pass()
 			require.NoError(t, g.commands[0].Allowed(t.Context()))
 			change(g)
-			assert.ErrorIs(t, g.commands[0].Allowed(t.Context()), errOvertaken)
+			assert.ErrorIs(t, g.commands[0].Allowed(t.Context()), errObsolete)
 		})
 	}
 }
 
 func TestACommandThatKubernetesStopsIsTriedLessAndLessOften(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	var waits []time.Duration
 	for range 12 {
 		// The pass that starts a command has no error, which resets the queue's own back-off.
@@ -228,7 +228,7 @@ func TestACommandThatKubernetesStopsIsTriedLessAndLessOften(t *testing.T) {
 }
 
 func TestAMachineThatLostItsProviderIDClaimsNothing(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.provision()
 	// kubectl replace drops what the controller wrote, but for the status.
 	replace := func() { g.Edit(g.Machine, func() { g.Machine.Spec.ProviderID, g.Machine.Annotations = "", nil }) }
@@ -251,7 +251,7 @@ func TestAMachineThatLostItsProviderIDClaimsNothing(t *testing.T) {
 }
 
 func TestADeploymentThatEndedInTimeDoesNotLoseToALaggingCache(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.setHost(hostStatus{State: infrav1.StateDeploying, DeployingTimestamp: ago(time.Hour)})
 	g.EditStatus(g.Host, func() {
 		g.Host.Status.Bootstrap = &infrav1.BootstrapStatus{URL: wire.RouteBootstrap.URL(g.r.API, "ns", "h")}
@@ -263,7 +263,7 @@ func TestADeploymentThatEndedInTimeDoesNotLoseToALaggingCache(t *testing.T) {
 }
 
 func TestAWrittenDiskNeedsNoBootstrapSecret(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.SetState(infrav1.StateReady)
 	g.Delete(g.Data)
 	g.pass()

@@ -18,13 +18,13 @@ import (
 // ownersByBootstrapSecret indexes Machines by the Secret that holds their bootstrap data.
 const ownersByBootstrapSecret = "bootstrapSecret"
 
-// secretChecks holds, for each machine, the versions of its Secrets that were last found
-// sound. Its zero value is empty.
-type secretChecks struct{ soundTokens, soundData sync.Map }
+// secretChecks holds, for each machine, the versions of its Secrets that last passed
+// their check. Its zero value is empty.
+type secretChecks struct{ checkedTokens, checkedData sync.Map }
 
 func (c *secretChecks) forgetSecrets(machine client.ObjectKey) {
-	c.soundTokens.Delete(machine)
-	c.soundData.Delete(machine)
+	c.checkedTokens.Delete(machine)
+	c.checkedData.Delete(machine)
 }
 
 // checkSecret calls check, which reads a Secret from the API server, unless it has passed

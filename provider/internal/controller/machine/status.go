@@ -41,7 +41,7 @@ func (p *pass) notReady(reason, format string, args ...any) {
 func (p *pass) fail(reason, format string, args ...any) error {
 	p.status.Phase, p.status.Ready = infrav1.PhaseFailed, false
 	p.notReady(reason, format+". Then delete the Machine, to have it replaced", args...)
-	return settled
+	return untilChanged
 }
 
 // save writes the status, if it has changed.

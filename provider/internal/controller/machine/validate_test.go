@@ -20,8 +20,8 @@ func reported(report wire.Report) hostStatus {
 	}
 }
 
-func TestAReportThatShowsATwinOfALiveNodeIsRejected(t *testing.T) {
-	g := newRig(t)
+func TestAReportThatShowsADuplicateOfALiveNodeIsRejected(t *testing.T) {
+	g := newHarness(t)
 	live := g.addHost("live", infrav1.StateReady, func(h *infrav1.PhysicalHost) { fixture.Claim(h, fixture.Machine("ns", "node")) })
 	g.EditStatus(live, func() { live.Status.HardwareDetails.SerialNumber = "S1" })
 	g.setHost(reported(wire.Report{SerialNumber: "S1"}))
@@ -31,7 +31,7 @@ func TestAReportThatShowsATwinOfALiveNodeIsRejected(t *testing.T) {
 }
 
 func TestAReportFromTheNextBladeInTheChassisIsRejected(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	neighbor := g.addHost("neighbor", infrav1.StateAvailable)
 	g.EditStatus(neighbor, func() { neighbor.Status.HardwareDetails.SerialNumber = "CH-1" })
 	status := reported(wire.Report{SerialNumber: "CH-1", NICs: []wire.NIC{{MACAddress: "52:54:00:00:00:02"}}})
@@ -43,7 +43,7 @@ func TestAReportFromTheNextBladeInTheChassisIsRejected(t *testing.T) {
 }
 
 func TestARunThatLostItsTokenFailsAtItsReport(t *testing.T) {
-	g := newRig(t)
+	g := newHarness(t)
 	g.setHost(reported(wire.Report{}))
 	g.Delete(&corev1.Secret{ObjectMeta: token.OwnedMeta(g.Host, token.SecretSuffix)})
 	g.pass()

@@ -10,9 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
@@ -59,7 +59,7 @@ func (r *reconciler) freeHostOfVanished(ctx context.Context, machine client.Obje
 		r.BMCs.Abandon(client.ObjectKeyFromObject(host))
 		return r.Hosts.Edit(ctx, host, func() {
 			if started {
-				custody.RecordRelease(host, custody.PinOf(host, nil).Identity, custody.OwesForceOff)
+				ownership.RecordRelease(host, ownership.PinOf(host, nil).Identity, ownership.OwesForceOff)
 			}
 			host.Spec.ConsumerRef = nil
 		})

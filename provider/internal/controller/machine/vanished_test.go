@@ -13,24 +13,24 @@ import (
 
 func TestOnlyAMachineThatVanishesAsItClaimsLosesItsHost(t *testing.T) {
 	for name, c := range map[string]struct {
-		before func(*rig)
+		before func(*harness)
 		holder string
 	}{
-		"at once":        {func(*rig) {}, ""},
-		"while it boots": {func(g *rig) { g.SetState(infrav1.StateInspecting) }, ""},
-		"much later":     {func(*rig) { time.Sleep(2 * deleteWindow) }, "m"},
-		"with an OS":     {func(g *rig) { g.SetState(infrav1.StateReady) }, "m"},
-		"in a move": {func(g *rig) {
+		"at once":        {func(*harness) {}, ""},
+		"while it boots": {func(g *harness) { g.SetState(infrav1.StateInspecting) }, ""},
+		"much later":     {func(*harness) { time.Sleep(2 * deleteWindow) }, "m"},
+		"with an OS":     {func(g *harness) { g.SetState(infrav1.StateReady) }, "m"},
+		"in a move": {func(g *harness) {
 			g.annotateMachine(clusterv1.PausedAnnotation, "")
 			g.pass()
 		}, "m"},
-		"after a namesake has taken over": {func(g *rig) {
+		"after a namesake has taken over": {func(g *harness) {
 			g.Edit(g.Host, func() { g.Host.Spec.ConsumerRef.UID = "namesake" })
 		}, "m"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				g := newRig(t)
+				g := newHarness(t)
 				g.free()
 				g.pass()
 				assert.Equal(t, "m", g.Host.ConsumerName())

@@ -8,14 +8,12 @@ import (
 )
 
 // Retry repeats an attempt that lost to another writer, for about a second in
-// all. client-go's RetryOnConflict will not do: it returns nil for an attempt
+// all. client-go's RetryOnConflict is not used because it returns nil for an attempt
 // that ran into its deadline, so a write that never happened would be confirmed.
-func Retry(attempt func() error) error {
-	const attempts = 10
-	for n, pause := 1, 2*time.Millisecond; ; n, pause = n+1, 2*pause {
-		if err := attempt(); !apierrors.IsConflict(err) || n == attempts {
-			return err
-		}
-		time.Sleep(wait.Jitter(pause, 0.5))
-	}
+func Retry(attempt func() error) (err error) {
+	_ = wait.ExponentialBackoff(wait.Backoff{Steps: 10, Duration: 2 * time.Millisecond, Factor: 2, Jitter: 0.5}, func() (bool, error) {
+		err = attempt()
+		return !apierrors.IsConflict(err), nil
+	})
+	return err
 }

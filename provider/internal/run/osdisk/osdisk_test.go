@@ -28,7 +28,7 @@ func ours(target string, disks ...wire.Disk) wire.Report {
 func TestCheck(t *testing.T) {
 	type request = osdisk.Request
 	hints := &wire.DiskHints{SerialNumber: "S1"}
-	twins := []wire.Disk{{Name: "sda", SizeGB: 100}, {Name: "sdb", SizeGB: 100}}
+	duplicates := []wire.Disk{{Name: "sda", SizeGB: 100}, {Name: "sdb", SizeGB: 100}}
 	port := &wire.Disk{Name: "/dev/disk/by-path/x", StableNames: []string{"/dev/disk/by-path/x"}}
 	refusing := ours("", small, large)
 	refusing.TargetDiskError = "each holds data"
@@ -61,8 +61,8 @@ func TestCheck(t *testing.T) {
 		"the last is gone, of several": {request{Last: &wire.Disk{Name: "sda", SerialNumber: "S3"}, Name: "sdb"}, original("", small, large), ""},
 		"ours disables the last":       {request{Last: &small, Name: "sdb"}, ours("sdb", small, large), ""},
 		"a name that is not there":     {request{Last: &small, Name: "sdc"}, original("", small, large), ""},
-		"twins, the same":              {request{Last: &twins[0], Name: "sda"}, original("", twins...), ""},
-		"twins, the other":             {request{Last: &twins[0], Name: "sdb"}, original("", twins...), "is still on sda"},
+		"duplicates, the same":         {request{Last: &duplicates[0], Name: "sda"}, original("", duplicates...), ""},
+		"duplicates, the other":        {request{Last: &duplicates[0], Name: "sdb"}, original("", duplicates...), "is still on sda"},
 		"the same port":                {request{Last: port, Name: port.Name}, original("", small, large), ""},
 		"another port":                 {request{Last: port, Name: port.Name + "1"}, original("", small, large), "may still be on " + port.Name},
 		"missing, another named":       {request{Last: &small, Name: "sdb"}, original("", large), ""},

@@ -51,8 +51,8 @@ type Config struct {
 
 // How many requests may work at once. The others wait for their turn.
 const (
-	// A lookup comes before authentication, so these bound what a stranger can
-	// ask of the API server, and keep one stranger from using it all. Yet behind
+	// A lookup comes before authentication, so these bound what an unauthenticated client can
+	// ask of the API server, and keep one such client from using it all. Yet behind
 	// a proxy a whole fleet is one client, and all of it must be answered in time.
 	lookupsPerClient = 16
 	lookupsInAll     = 64

@@ -66,7 +66,7 @@ func TestOversizedAndNestedBodiesAreAnsweredAfterABoundedRead(t *testing.T) {
 			l := httpservertest.Start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				r.Body = counted{r.Body, &read}
 				h.ServeHTTP(w, r)
-			}), httpservertest.Patient())
+			}), httpservertest.LongLimits())
 			token := s.token
 			if c.stranger {
 				token = "guess"
@@ -87,7 +87,7 @@ func TestAReportJustOverTheLimitIsReadAlthoughRefused(t *testing.T) {
 }
 
 func TestASlowReportIsDroppedAndNotStored(t *testing.T) {
-	s, limits := newServer(t), httpservertest.Patient()
+	s, limits := newServer(t), httpservertest.LongLimits()
 	limits.Body = 200 * time.Millisecond
 	conn := httpservertest.Start(t, callback.NewHandler(s.config), limits).Dial(peer)
 	conn.Send(head(wire.RouteInspection, s.token, "Content-Length: 3") + "{}").RequireClosed()

@@ -127,9 +127,9 @@ func TestAConfigMapInTheWayIsReplaced(t *testing.T) {
 
 // pending returns what the host controller would take.
 func (s *server) pending() (string, *corev1.ConfigMap) {
-	report, carrier, err := s.Store().PendingReport(s.t.Context(), s.Open())
+	report, configMap, err := s.Store().PendingReport(s.t.Context(), s.Open())
 	require.NoError(s.t, err)
-	return string(report), carrier
+	return string(report), configMap
 }
 
 func TestAnAcceptedReportOutlivesRepeatsThatFail(t *testing.T) {
@@ -147,17 +147,17 @@ func TestAnAcceptedReportOutlivesRepeatsThatFail(t *testing.T) {
 
 	for _, body := range []string{`{"model":"second"}`, `{"model":"third"}`} {
 		require.Equal(t, http.StatusServiceUnavailable, s.call(wire.RouteInspection, body).Code)
-		report, carrier := s.pending()
+		report, configMap := s.pending()
 		assert.Contains(t, report, "first")
-		assert.Nil(t, carrier, "the newer report's annotation may yet come")
+		assert.Nil(t, configMap, "the newer report's annotation may yet come")
 		assert.Equal(t, http.StatusNotFound, s.boot(peer).Code)
 	}
 
 	s.beforeWrites(func(client.Object) error { return nil })
 	require.Equal(t, http.StatusAccepted, s.call(wire.RouteInspection, `{"model":"last"}`).Code)
-	report, carrier := s.pending()
+	report, configMap := s.pending()
 	assert.Contains(t, report, "last")
-	assert.NotNil(t, carrier)
+	assert.NotNil(t, configMap)
 }
 
 func TestAnAcceptedReportOutlivesARivalThatFails(t *testing.T) {

@@ -30,7 +30,7 @@ var routes = httpserver.Routes(map[string]http.HandlerFunc{
 })
 
 func TestOnlyHTTP1OverModernTLS(t *testing.T) {
-	l := httpservertest.Start(t, routes, httpservertest.Patient())
+	l := httpservertest.Start(t, routes, httpservertest.LongLimits())
 	l.TLS.NextProtos, l.TLS.MaxVersion = []string{"h2", "http/1.1"}, tls.VersionTLS12
 	conn := l.Dial(peer)
 	assert.Equal(t, http.StatusOK, conn.Send(get).Status())
@@ -51,7 +51,7 @@ func TestSlowClientsAreDropped(t *testing.T) {
 		"idle":            {func(l *httpserver.Limits) *time.Duration { return &l.Idle }, get},
 	} {
 		t.Run(name, func(t *testing.T) {
-			limits := httpservertest.Patient()
+			limits := httpservertest.LongLimits()
 			*c.limit(&limits) = soon
 			conn := httpservertest.Start(t, routes, limits).Dial(peer)
 			if c.sent != "" {
@@ -63,7 +63,7 @@ func TestSlowClientsAreDropped(t *testing.T) {
 }
 
 func TestAHungHandlerStillAnswers(t *testing.T) {
-	limits := httpservertest.Patient()
+	limits := httpservertest.LongLimits()
 	limits.Handler = soon
 	conn := httpservertest.Start(t, routes, limits).Dial(peer)
 	assert.Equal(t, http.StatusServiceUnavailable, conn.Send("GET /hang HTTP/1.1\r\nHost: h\r\n\r\n").Status())
@@ -71,7 +71,7 @@ func TestAHungHandlerStillAnswers(t *testing.T) {
 
 // None of these requests is ever finished.
 func TestARefusalDoesNotWaitForTheRestOfTheRequest(t *testing.T) {
-	l := httpservertest.Start(t, routes, httpservertest.Patient())
+	l := httpservertest.Start(t, routes, httpservertest.LongLimits())
 	for sent, want := range map[string]int{
 		"GET /read HTTP/1.1\r\nX: " + strings.Repeat("x", 24<<10):                 http.StatusRequestHeaderFieldsTooLarge,
 		"GET /" + strings.Repeat("x/", 12<<10):                                    http.StatusRequestHeaderFieldsTooLarge,
@@ -84,7 +84,7 @@ func TestARefusalDoesNotWaitForTheRestOfTheRequest(t *testing.T) {
 }
 
 func TestAConnectionIsKeptAfterAWholeBody(t *testing.T) {
-	conn := httpservertest.Start(t, routes, httpservertest.Patient()).Dial(peer)
+	conn := httpservertest.Start(t, routes, httpservertest.LongLimits()).Dial(peer)
 	for range 2 {
 		assert.Equal(t, http.StatusOK, conn.Send("POST /read HTTP/1.1\r\nHost: h\r\nContent-Length: 2\r\n\r\n{}").Status())
 	}
@@ -92,7 +92,7 @@ func TestAConnectionIsKeptAfterAWholeBody(t *testing.T) {
 
 func TestAFloodOfConnectionsDisplacesOnlyItsOwn(t *testing.T) {
 	const flood = 10
-	limits := httpservertest.Patient()
+	limits := httpservertest.LongLimits()
 	limits.Connections = 4
 	started, ended := make(chan struct{}), make(chan struct{}, flood)
 	l := httpservertest.Start(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -118,7 +118,7 @@ func TestAFloodOfConnectionsDisplacesOnlyItsOwn(t *testing.T) {
 	for _, conn := range held[:displaced] {
 		conn.RequireClosed()
 	}
-	require.Eventually(t, func() bool { return len(ended) == displaced }, httpservertest.Patience, time.Millisecond)
+	require.Eventually(t, func() bool { return len(ended) == displaced }, httpservertest.Timeout, time.Millisecond)
 	assert.Equal(t, http.StatusOK, honest.Send(get).Status())
 	assert.Equal(t, http.StatusOK, l.Dial("127.0.0.4").Send(get).Status())
 }

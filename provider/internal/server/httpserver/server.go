@@ -36,7 +36,7 @@ type Limits struct {
 	Connections int
 }
 
-// DefaultLimits returns the time-outs that inspectors expect.
+// DefaultLimits returns the timeouts that inspectors expect.
 func DefaultLimits() Limits {
 	return Limits{Header: 5 * time.Second, Body: 15 * time.Second, Handler: 13 * time.Second, Idle: time.Minute, Connections: 1024}
 }

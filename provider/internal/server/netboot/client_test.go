@@ -45,15 +45,15 @@ func TestAnotherServersAddressGetsNoScript(t *testing.T) {
 		changes []change
 		served  bool
 	}{
-		"its BMC lists it":               {[]change{listed}, false},
-		"a free host's BMC lists it":     {[]change{listed, free}, false},
-		"both BMCs list it":              {[]change{listed, own}, false},
-		"it is its staticIP":             {[]change{assigned}, false},
-		"the staticIP of a run":          {[]change{assigned, deploying}, false},
-		"a lease in its report":          {[]change{reported}, true},
-		"the staticIP of one that waits": {[]change{assigned, free}, true},
-		"the host's own":                 {[]change{own}, true},
-		"the host's own and a twin's":    {[]change{own, listed, free}, true},
+		"its BMC lists it":                 {[]change{listed}, false},
+		"a free host's BMC lists it":       {[]change{listed, free}, false},
+		"both BMCs list it":                {[]change{listed, own}, false},
+		"it is its staticIP":               {[]change{assigned}, false},
+		"the staticIP of a run":            {[]change{assigned, deploying}, false},
+		"a lease in its report":            {[]change{reported}, true},
+		"the staticIP of one that waits":   {[]change{assigned, free}, true},
+		"the host's own":                   {[]change{own}, true},
+		"the host's own and a duplicate's": {[]change{own, listed, free}, true},
 	} {
 		n := neighbour{fixture.NewRun(t, fixture.FakeClient(), "ns"), fixture.Host("other", "h"), fixture.Machine("other", "m")}
 		fixture.Claim(n.host, n.machine)

@@ -23,9 +23,9 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/provider/internal/custody"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootclient"
@@ -132,7 +132,7 @@ func (h *handler) bootURL(ctx context.Context, mac net.HardwareAddr, peer netip.
 	}
 	cached := &hosts.Items[0]
 	if len(hosts.Items) > 1 {
-		if cached = custody.HostInUse(hosts.Items); cached == nil {
+		if cached = ownership.HostInUse(hosts.Items); cached == nil {
 			return "", token.Denied(fmt.Sprintf("hosts %s and %s share this MAC address; correct or delete one",
 				client.ObjectKeyFromObject(&hosts.Items[0]), client.ObjectKeyFromObject(&hosts.Items[1])))
 		}

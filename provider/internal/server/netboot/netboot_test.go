@@ -144,9 +144,9 @@ func TestAClientThatIsNotOneHostStartsItsDisk(t *testing.T) {
 	for _, mac := range []string{"", "nonsense", "52:54:00:00:00:ff"} {
 		assertLocalDisk(t, ask(t, stage(f.Client, f.Host), peer, mac))
 	}
-	twin := fixture.Host("other", "twin")
-	twin.Status.HardwareDetails.MACAddresses = []string{fixture.MAC}
-	assertLocalDisk(t, ask(t, stage(f.Client, f.Host, twin), peer, fixture.MAC))
+	duplicate := fixture.Host("other", "duplicate")
+	duplicate.Status.HardwareDetails.MACAddresses = []string{fixture.MAC}
+	assertLocalDisk(t, ask(t, stage(f.Client, f.Host, duplicate), peer, fixture.MAC))
 }
 
 func TestInAnOutageOnlyAProvisionedHostIsSentToItsDisk(t *testing.T) {
@@ -172,7 +172,7 @@ func TestClientsAreRestrictedAndLimited(t *testing.T) {
 
 // None of these requests is ever finished.
 func TestTheListenerWaitsForNoBodyAndNoEndlessQuery(t *testing.T) {
-	l := httpservertest.Start(t, stage(nil), httpservertest.Patient())
+	l := httpservertest.Start(t, stage(nil), httpservertest.LongLimits())
 	for sent, want := range map[string]int{
 		"GET /netboot?mac=" + strings.Repeat("[", 24<<10):                            http.StatusRequestHeaderFieldsTooLarge,
 		"POST /netboot HTTP/1.1\r\nHost: h\r\nContent-Length: 1000000000000\r\n\r\n": http.StatusMethodNotAllowed,

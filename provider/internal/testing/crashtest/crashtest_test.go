@@ -33,9 +33,9 @@ func send(via http.RoundTripper, method, path, body string) error {
 }
 
 func TestAWriteIsKnownByWhatItChanges(t *testing.T) {
-	var fuse Fuse
-	fuse.Arm(Point{})
-	api := fuse.Connect()(&apiServer{status: http.StatusOK})
+	var injector Injector
+	injector.Arm(Point{})
+	api := injector.Connect()(&apiServer{status: http.StatusOK})
 	for _, patch := range []string{
 		`{"metadata":{"resourceVersion":"1","annotations":{"example.com/request":"inspect"}}}`,
 		`{"status":{"state":"InUse","conditions":[{"type":"A","reason":"Up"}]}}`,
@@ -54,34 +54,34 @@ func TestAWriteIsKnownByWhatItChanges(t *testing.T) {
 		{Effects: []string{host + "metadata.annotations.request=removed#1"}},
 		{Effects: []string{host + "status.conditions.B.type=B#1", host + "status.at#1"}, Report: true},
 		{Effects: []string{host + "metadata.annotations.request=inspect#2"}},
-	}, fuse.Writes())
+	}, injector.Writes())
 }
 
 func TestNothingOfADeadManagerGetsThrough(t *testing.T) {
 	const patch = `{"status":{"state":"Ready"}}`
 	for applied, arrived := range map[bool]int{false: 0, true: 1} {
-		var fuse Fuse
-		fuse.Arm(Point{Effect: "physicalhosts:status.state=Ready#1", Applied: applied})
+		var injector Injector
+		injector.Arm(Point{Effect: "physicalhosts:status.state=Ready#1", Applied: applied})
 		server := &apiServer{status: http.StatusOK}
-		dying := fuse.Connect()(server)
+		dying := injector.Connect()(server)
 
 		require.ErrorIs(t, send(dying, http.MethodPatch, hostPath, patch), errDead)
-		assert.True(t, fuse.Blown())
+		assert.True(t, injector.Crashed())
 		assert.PanicsWithValue(t, http.ErrAbortHandler, func() {
-			fuse.BMC(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", nil), http.NotFoundHandler())
+			injector.BMC(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", nil), http.NotFoundHandler())
 		})
-		next := fuse.Connect()(server)
+		next := injector.Connect()(server)
 		require.ErrorIs(t, send(dying, http.MethodDelete, hostPath, ""), errDead)
 		assert.Equal(t, arrived, server.requests)
-		assert.NoError(t, send(next, http.MethodPatch, hostPath, patch), "a fuse blows once")
+		assert.NoError(t, send(next, http.MethodPatch, hostPath, patch), "an injector crashes a manager once")
 	}
 }
 
 func TestARefusedWriteIsNotYetApplied(t *testing.T) {
-	var fuse Fuse
-	fuse.Arm(Point{Effect: "physicalhosts:object=deleted#1", Applied: true})
+	var injector Injector
+	injector.Arm(Point{Effect: "physicalhosts:object=deleted#1", Applied: true})
 	server := &apiServer{status: http.StatusConflict}
-	api := fuse.Connect()(server)
+	api := injector.Connect()(server)
 	require.NoError(t, send(api, http.MethodDelete, hostPath, ""))
 	server.status = http.StatusOK
 	assert.ErrorIs(t, send(api, http.MethodDelete, hostPath, ""), errDead)

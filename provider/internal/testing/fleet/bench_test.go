@@ -41,7 +41,7 @@ func once(b *testing.B) {
 func BenchmarkOneHost(b *testing.B) {
 	once(b)
 	const runs = 10
-	s := newSite(b, runs)
+	s := newTestEnv(b, runs)
 	r := s.start()
 	s.enroll()
 	r.awaitQuiet()
@@ -82,11 +82,11 @@ func reportRequests(b *testing.B, requests []request, hosts int) {
 // BenchmarkFleet creates all hosts at once, and then as many machines.
 func BenchmarkFleet(b *testing.B) {
 	n := *fleetSize
-	b.Run("small", func(b *testing.B) { runFleet(b, newSite(b, n/10), 0) })
+	b.Run("small", func(b *testing.B) { runFleet(b, newTestEnv(b, n/10), 0) })
 
 	var enrolment, provisioning []request
 	b.Run("large", func(b *testing.B) {
-		s := newSite(b, n)
+		s := newTestEnv(b, n)
 		enrolment, provisioning = runFleet(b, s, 0)
 		if *settled > 0 {
 			watchSettled(b, s.replicas[0])
@@ -95,7 +95,7 @@ func BenchmarkFleet(b *testing.B) {
 	b.Run("replay", func(b *testing.B) {
 		once(b)
 		require.NotEmpty(b, provisioning, "there is nothing to replay; run Fleet/large too")
-		s := newSite(b, n)
+		s := newTestEnv(b, n)
 		s.createHosts()
 		s.replay(s.env.ManagerConfig, enrolment)
 		start, used := time.Now(), controlPlaneCPU(b)
@@ -103,9 +103,9 @@ func BenchmarkFleet(b *testing.B) {
 		b.ReportMetric((time.Since(start) + s.replay(s.env.ManagerConfig, provisioning)).Seconds(), "provision-s")
 		b.ReportMetric((controlPlaneCPU(b) - used).Seconds(), "kubernetes-cpu-s")
 	})
-	b.Run("hung", func(b *testing.B) { runFleet(b, newSite(b, n), 10) })
+	b.Run("hung", func(b *testing.B) { runFleet(b, newTestEnv(b, n), 10) })
 	b.Run("cluttered", func(b *testing.B) {
-		s := newSite(b, n)
+		s := newTestEnv(b, n)
 		s.clutter(5 * n)
 		runFleet(b, s, 0)
 	})
@@ -113,7 +113,7 @@ func BenchmarkFleet(b *testing.B) {
 
 // runFleet hangs every hungEvery-th BMC, if that is not 0, once its host is Available.
 // It returns the manager's requests.
-func runFleet(b *testing.B, s *site, hungEvery int) (enrolment, provisioning []request) {
+func runFleet(b *testing.B, s *testEnv, hungEvery int) (enrolment, provisioning []request) {
 	once(b)
 	r := s.start()
 	start := time.Now()
@@ -150,7 +150,7 @@ func watchSettled(b *testing.B, r *replica) {
 }
 
 // clutter adds n Secrets and n ConfigMaps of 10 KB that have nothing to do with the provider.
-func (s *site) clutter(n int) {
+func (s *testEnv) clutter(n int) {
 	data := map[string][]byte{"data": bytes.Repeat([]byte("0123456789"), 1000)}
 	s.create(n, func(i int) client.Object {
 		return &corev1.Secret{ObjectMeta: named(fmt.Sprint("other-", i)), Data: data}

@@ -79,7 +79,7 @@ func (r *replica) awaitQuiet() {
 	const quiet = 2 * time.Second
 	require.Eventually(r.t, func() bool {
 		return !slices.ContainsFunc(r.requests(time.Now().Add(-quiet)), request.isWrite)
-	}, patience, quiet/2, "the manager does not stop writing")
+	}, timeout, quiet/2, "the manager does not stop writing")
 }
 
 func count(requests []request, fits func(request) bool) (n float64) {

@@ -22,10 +22,10 @@ import (
 // replayWidth is how many requests a replay has under way. More are no quicker.
 const replayWidth = 32
 
-// replay sends the writes that succeeded to the site's API server, as quickly as it
+// replay sends the writes that succeeded to the testEnv's API server, as quickly as it
 // takes them, and returns the time for that. It reads and watches nothing, and keeps
 // the order only among the writes to one object.
-func (s *site) replay(config *rest.Config, requests []request) time.Duration {
+func (s *testEnv) replay(config *rest.Config, requests []request) time.Duration {
 	var objects []string
 	writes := map[string][]request{}
 	for _, r := range requests {
@@ -58,7 +58,7 @@ func (s *site) replay(config *rest.Config, requests []request) time.Duration {
 
 // unlock takes the versions and UIDs of another API server out of a write, and
 // returns the path of its object.
-func (s *site) unlock(r *request) string {
+func (s *testEnv) unlock(r *request) string {
 	if r.Method == http.MethodDelete {
 		r.Body = nil
 		return r.Path

@@ -20,7 +20,7 @@ import (
 func TestKillingTheLeaderLosesNothing(t *testing.T) {
 	// Machines of each stage: provisioned, writing, about to boot, just created, and not yet created.
 	const each, stages = 3, 5
-	s := newSite(t, each*stages)
+	s := newTestEnv(t, each*stages)
 	var holdAt atomic.Value
 	var held atomic.Int32
 	killed := make(chan struct{})
@@ -41,7 +41,7 @@ func TestKillingTheLeaderLosesNothing(t *testing.T) {
 	for i, step := range []string{whileWriting, beforeNetboot} {
 		holdAt.Store(step)
 		s.createMachines((i+1)*each, (i+2)*each)
-		require.Eventually(t, func() bool { return int(held.Load()) == (i+1)*each }, patience, 20*time.Millisecond)
+		require.Eventually(t, func() bool { return int(held.Load()) == (i+1)*each }, timeout, 20*time.Millisecond)
 	}
 	for _, r := range s.replicas {
 		for _, line := range []string{"Sent a client to the inspector", "Served the boot script", "Accepted a report"} {
@@ -56,7 +56,7 @@ func TestKillingTheLeaderLosesNothing(t *testing.T) {
 		s.createMachines(4*each, each*stages)
 		require.Eventually(t, func() bool {
 			return strings.Count(leader.log()+other.log(), "Accepted a report") >= 3*each
-		}, patience, 100*time.Millisecond, "the servers that were about to boot have not reported")
+		}, timeout, 100*time.Millisecond, "the servers that were about to boot have not reported")
 		s.cutLeaseShort()
 	})
 

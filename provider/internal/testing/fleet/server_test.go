@@ -22,7 +22,7 @@ import (
 
 var loopback = netip.MustParsePrefix("127.0.0.0/8")
 
-// The addresses of the replicas' Service, which site.dial stands for.
+// The addresses of the replicas' Service, which testEnv.dial stands for.
 const (
 	callbackService = "127.0.0.10:8082"
 	netbootService  = "127.0.0.10:8083"
@@ -42,13 +42,13 @@ type server struct {
 	written []string
 }
 
-// The steps at which site.pause is called.
+// The steps at which testEnv.pause is called.
 const (
 	beforeNetboot = "netboot"
 	whileWriting  = "write"
 )
 
-func (s *site) newServer(i int) *server {
+func (s *testEnv) newServer(i int) *server {
 	v := &server{name: fmt.Sprintf("host-%04d", i), address: netip.AddrFrom4([4]byte{127, 77, byte(i / 250), byte(1 + i%250)})}
 	mac := fmt.Sprintf("52:54:00:00:%02x:%02x", i>>8, i&0xff)
 	// Neighbours begin with different replicas, and each goes on to the next with each connection.
@@ -93,7 +93,7 @@ func (s *site) newServer(i int) *server {
 }
 
 // dial connects to the replica whose turn it is, or else to the next that is alive.
-func (s *site) dial(ctx context.Context, from netip.Addr, service string, turn int) (conn net.Conn, err error) {
+func (s *testEnv) dial(ctx context.Context, from netip.Addr, service string, turn int) (conn net.Conn, err error) {
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: from.AsSlice()}}
 	for i := range s.replicas {
 		r := s.replicas[(turn+i)%len(s.replicas)]

@@ -20,8 +20,8 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
 
-// Patience bounds every wait.
-const Patience = time.Minute
+// Timeout bounds every wait.
+const Timeout = time.Minute
 
 // Listener is a running server.
 type Listener struct {
@@ -32,9 +32,9 @@ type Listener struct {
 	t *testing.T
 }
 
-// Patient returns limits under which nothing times out during a test. So any
-// answer that arrives shows that the server did not wait for a time-out.
-func Patient() httpserver.Limits {
+// LongLimits returns limits under which nothing times out during a test. So any
+// answer that arrives shows that the server did not wait for a timeout.
+func LongLimits() httpserver.Limits {
 	limits := httpserver.DefaultLimits()
 	limits.Header, limits.Body, limits.Handler, limits.Idle = time.Hour, time.Hour, time.Hour, time.Hour
 	return limits
@@ -52,7 +52,7 @@ func Start(t *testing.T, handler http.Handler, limits httpserver.Limits) *Listen
 	ended := make(chan error, 1)
 	go func() { ended <- server.Start(t.Context()) }()
 	t.Cleanup(func() { assert.NoError(t, <-ended) })
-	require.Eventually(t, func() bool { return server.Ready(nil) == nil }, Patience, time.Millisecond)
+	require.Eventually(t, func() bool { return server.Ready(nil) == nil }, Timeout, time.Millisecond)
 
 	roots := x509.NewCertPool()
 	roots.AddCert(certified.Certificate())
@@ -74,7 +74,7 @@ func (l *Listener) Dial(from string) *Conn {
 	raw, err := dialer.DialContext(l.t.Context(), "tcp", l.Address)
 	require.NoError(l.t, err)
 	l.t.Cleanup(func() { _ = raw.Close() })
-	require.NoError(l.t, raw.SetDeadline(time.Now().Add(Patience)))
+	require.NoError(l.t, raw.SetDeadline(time.Now().Add(Timeout)))
 	conn := tls.Client(raw, l.TLS)
 	return &Conn{Conn: conn, t: l.t, answers: bufio.NewReader(conn)}
 }

@@ -22,7 +22,7 @@ func withoutPxe(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
 }
 
 func TestAServerWithNoPxeTargetIsNotBootedButCanBeReleased(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	// The last probe has not seen this, so the host is claimed.
 	v.bmc.SetFault(withoutPxe)

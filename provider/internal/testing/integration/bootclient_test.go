@@ -10,7 +10,7 @@ import (
 )
 
 func TestAnAddressIsRefusedOnlyWhileAnotherBMCListsIt(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	s.addNode("m")
 	v.awaitState(inspecting)

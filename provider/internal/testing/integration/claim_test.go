@@ -16,7 +16,7 @@ import (
 
 func TestRacingMachinesGetAHostEachAndTheLastWaits(t *testing.T) {
 	const hosts = 3
-	s := newSite(t)
+	s := newTestEnv(t)
 	for i := range hosts {
 		s.addServer(fmt.Sprint("host-", i))
 	}
@@ -55,7 +55,7 @@ func TestRacingMachinesGetAHostEachAndTheLastWaits(t *testing.T) {
 }
 
 func TestAClaimObeysSelectorZoneAndPause(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	labelled := func(role, zone string) func(*server) {
 		return func(v *server) { v.host.Labels = map[string]string{"role": role, infrav1.ZoneLabel: zone} }
 	}
@@ -78,7 +78,7 @@ func TestAClaimObeysSelectorZoneAndPause(t *testing.T) {
 }
 
 func TestAHostThatIsAppliedAgainStillBelongsToItsNode(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	live := s.addNode("live")
 	live.provision()
@@ -115,7 +115,7 @@ func TestAMovedNodeIsAdoptedAndLeftAlone(t *testing.T) {
 		"without its credentials": {"", failed},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestEnv(t)
 			s.edit(s.cluster, func() { s.cluster.Spec.Paused = new(true) })
 			v := s.register("host-0", func(v *server) {
 				v.config.PoweredOn = true

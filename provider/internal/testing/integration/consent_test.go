@@ -53,7 +53,7 @@ func (n *node) releaseInAnOutage(v *server) {
 }
 
 func TestARunningServerIsClaimedOnlyWithConsentWhichIsThenSpent(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	n := s.addNode("m")
 	n.awaitReady(infrav1.WaitingForPhysicalHostReason)
 	v := s.register("host-0", running)
@@ -68,7 +68,7 @@ func TestARunningServerIsClaimedOnlyWithConsentWhichIsThenSpent(t *testing.T) {
 }
 
 func TestThePowerIsReadAgainAtTheBootAndAtTheRelease(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	v.bmc.PowerOn()
 	check := v.untouched()
@@ -83,7 +83,7 @@ func TestThePowerIsReadAgainAtTheBootAndAtTheRelease(t *testing.T) {
 }
 
 func TestALiveHostAndMachineThatAreReplacedAreNotReimaged(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v, n := s.addLiveServer("host-0")
 	check := v.untouched()
 	v.applyAgain("host-0")
@@ -97,13 +97,13 @@ func TestALiveHostAndMachineThatAreReplacedAreNotReimaged(t *testing.T) {
 }
 
 func TestALiveServerUnderANewNameIsKeptForItsMachine(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v, n := s.addLiveServer("host-0")
 	writes := v.bmc.Writes()
 	v.bmc.CutPower()
 	v.applyAgain("renamed")
 	s.annotate(v.host, infrav1.AllowPowerOffAnnotation, "true")
-	assert.Contains(t, v.awaitObjection(infrav1.DuplicateHostReason), "machine "+n.machine.Name)
+	assert.Contains(t, v.awaitConflict(infrav1.DuplicateHostReason), "machine "+n.machine.Name)
 	next := s.addNode("next")
 	next.awaitReady(infrav1.WaitingForPhysicalHostReason)
 	assert.Equal(t, writes, v.bmc.Writes())
@@ -113,7 +113,7 @@ func TestALiveServerUnderANewNameIsKeptForItsMachine(t *testing.T) {
 }
 
 func TestAMachineThatLosesItsHostMidDeployTakesNoOther(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	n := s.addNode("m")
 	v.deploy()
@@ -125,7 +125,7 @@ func TestAMachineThatLosesItsHostMidDeployTakesNoOther(t *testing.T) {
 }
 
 func TestAClaimWhoseMachineVanishedSaysSoAndIsNotInherited(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	n := s.addNode("m")
 	n.provision()
@@ -150,7 +150,7 @@ func TestAClaimWhoseMachineVanishedSaysSoAndIsNotInherited(t *testing.T) {
 }
 
 func TestAPowerOffIsOwedUntilTheBMCReturns(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v, n := s.addLiveServer("host-0")
 	n.releaseInAnOutage(v)
 	s.restart()
@@ -161,7 +161,7 @@ func TestAPowerOffIsOwedUntilTheBMCReturns(t *testing.T) {
 }
 
 func TestAForceReleaseOwesNothingAndNeedsNoConsent(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v, n := s.addLiveServer("host-0")
 	s.annotate(n.machine, infrav1.ForceReleaseAnnotation, "true")
 	n.remove()
@@ -171,7 +171,7 @@ func TestAForceReleaseOwesNothingAndNeedsNoConsent(t *testing.T) {
 }
 
 func TestAnOldBackupReplaysNeitherADebtNorARelease(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v, n := s.addLiveServer("host-0")
 	n.releaseInAnOutage(v)
 	s.manager.Stop()
@@ -185,26 +185,26 @@ func TestAnOldBackupReplaysNeitherADebtNorARelease(t *testing.T) {
 	check()
 }
 
-func TestADebtIsVoidOnceATwinHasTheServer(t *testing.T) {
-	s := newSite(t)
+func TestADebtIsVoidOnceADuplicateHasTheServer(t *testing.T) {
+	s := newTestEnv(t)
 	v, n := s.addLiveServer("host-0")
 	own := v.address()
 	v.setAddress("https://127.0.0.1:1")
 	n.releaseInAnOutage(v)
 	v.bmc.SetFault(nil)
-	twin, _ := s.addLiveServer("twin", twinOf(v), allowPowerOff)
-	check := twin.untouched()
+	duplicate, _ := s.addLiveServer("duplicate", duplicateOf(v), allowPowerOff)
+	check := duplicate.untouched()
 
 	v.setAddress(own)
 	v.awaitState(available)
-	v.awaitObjection(infrav1.DuplicateHostReason)
+	v.awaitConflict(infrav1.DuplicateHostReason)
 	assert.NotContains(t, v.host.Annotations, infrav1.ReleasedAnnotation)
 	check()
 }
 
 // A restore brings new UIDs and no status, and leaves out what is labelled for that.
 func TestARestoredNamespaceGoesOn(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	live, liveNode := s.addLiveServer("live")
 	claimed := s.addServer("claimed")
 	waiting := s.addNode("waiting", on("claimed"), withoutData)

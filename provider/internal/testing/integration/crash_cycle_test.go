@@ -25,7 +25,7 @@ import (
 
 // crashCycle takes one server from its registration to its release.
 type crashCycle struct {
-	*crashRig
+	*crashHarness
 	server *server
 	// spare is there to be claimed by a machine that has lost track of its claim.
 	spare *server
@@ -35,7 +35,7 @@ type crashCycle struct {
 }
 
 func newCrashCycle(t *testing.T, lagOrder []string) *crashCycle {
-	c := &crashCycle{crashRig: newCrashRig(t, lagOrder)}
+	c := &crashCycle{crashHarness: newCrashHarness(t, lagOrder)}
 	c.follow(&infrav1.Beskar7MachineList{}, func(event watch.Event) {
 		if c.machine, _ = event.Object.(*infrav1.Beskar7Machine); event.Type == watch.Deleted {
 			c.machine = nil
@@ -45,22 +45,22 @@ func newCrashCycle(t *testing.T, lagOrder []string) *crashCycle {
 }
 
 // runCrashCycle fails the test unless the cycle goes as if there had been no
-// crash. It returns the fuse, which knows whether there was one.
-func runCrashCycle(t *testing.T, lagOrder []string, point crashtest.Point) *crashtest.Fuse {
+// crash. It returns the injector, which knows whether there was one.
+func runCrashCycle(t *testing.T, lagOrder []string, point crashtest.Point) *crashtest.Injector {
 	c := newCrashCycle(t, lagOrder)
 	// A name with a digit is left out of an effect, so either host makes the same ones.
 	if lagOrder != nil {
-		c.spare = c.enrol("host-1")
+		c.spare = c.enroll("host-1")
 	}
-	c.fuse.Arm(point)
-	c.server = c.enrol("host-0")
+	c.injector.Arm(point)
+	c.server = c.enroll("host-0")
 	c.node = c.addNode("m")
 	c.untrack(c.node.machine)
 	c.install(c.boot())
 	c.checkProvisioned()
 	c.delete(c.node.machine)
 	c.checkReleased()
-	return &c.fuse
+	return &c.injector
 }
 
 func (c *crashCycle) host() *infrav1.PhysicalHost { return c.latest[c.server.host.Name] }
@@ -70,9 +70,9 @@ func (c *crashCycle) reached(state infrav1.HostState, phase infrav1.MachinePhase
 	return c.host().Status.State == state && len(signals(c.host())) == 0 && c.machine != nil && c.machine.Status.Phase == phase
 }
 
-// enrol registers a server that is running, so that it has to be powered off first.
-func (c *crashCycle) enrol(name string) *server {
-	v := c.register(name, keepsItsOverride, running, allowPowerOff, func(v *server) { v.fault = c.fuse.BMC })
+// enroll registers a server that is running, so that it has to be powered off first.
+func (c *crashCycle) enroll(name string) *server {
+	v := c.register(name, keepsItsOverride, running, allowPowerOff, func(v *server) { v.fault = c.injector.BMC })
 	c.untrack(v.host)
 	c.settle(name+" was Available", func() bool { return c.latest[name] != nil && c.latest[name].Status.State == available })
 	return v
@@ -139,7 +139,7 @@ func (c *crashCycle) install(params wire.Params) {
 	c.until("the accepted report had led to Deploying", func() bool { return c.host().Status.State == deploying })
 	c.keepStep("the deployment had begun", func() bool { return c.reached(deploying, infrav1.PhaseProvisioning) })
 
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), timeout)
 	defer cancel()
 	data, err := callbacks.Bootstrap(ctx)
 	require.NoError(c.t, err)

@@ -49,7 +49,7 @@ func TestCrashAtEveryWrite(t *testing.T) {
 
 // sweep learns the writes of a cycle from a run with no crash, which must have these
 // kinds of effect, and then kills the manager at each in turn, in a cycle of its own.
-func sweep(t *testing.T, cycle func(*testing.T, []string, crashtest.Point) *crashtest.Fuse, modes []crashMode, kinds ...string) {
+func sweep(t *testing.T, cycle func(*testing.T, []string, crashtest.Point) *crashtest.Injector, modes []crashMode, kinds ...string) {
 	// These are no subtests, so that -run can pick out a single crash.
 	clean := make([][]crashtest.Write, len(modes))
 	for i, mode := range modes {
@@ -68,7 +68,7 @@ func sweep(t *testing.T, cycle func(*testing.T, []string, crashtest.Point) *cras
 				point := crashtest.Point{Effect: write.Effects[0], Applied: applied}
 				cases = append(cases, func() {
 					t.Run(fmt.Sprint(mode.name, ", ", point), func(t *testing.T) {
-						if cycle(t, mode.lag, point).Blown() {
+						if cycle(t, mode.lag, point).Crashed() {
 							crashes.Add(1)
 							return
 						}
@@ -83,11 +83,11 @@ func sweep(t *testing.T, cycle func(*testing.T, []string, crashtest.Point) *cras
 
 	var running sync.WaitGroup
 	free := make(chan struct{}, crashWorkers)
-	for i := 0; i < len(cases); i += crashStride {
+	for _, crash := range cases {
 		free <- struct{}{}
 		running.Go(func() {
 			defer func() { <-free }()
-			cases[i]()
+			crash()
 		})
 	}
 	running.Wait()

@@ -33,7 +33,7 @@ const (
 )
 
 func TestFullCycleThenReuse(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0", running, allowPowerOff)
 	assert.Equal(t, "SN-host-0", v.host.Status.HardwareDetails.SerialNumber)
 	assert.Empty(t, v.bmc.Writes(), "registering a host changes nothing on it")
@@ -90,7 +90,7 @@ func TestARunLeavesTheCredentialsAndTheWorkloadClusterAlone(t *testing.T) {
 		t.Errorf("the workload cluster was asked for %s", r.URL)
 	}))
 	t.Cleanup(workload.Close)
-	s := newSite(t)
+	s := newTestEnv(t)
 	s.create(&corev1.Secret{ObjectMeta: s.named(s.cluster.Name + "-kubeconfig"), StringData: map[string]string{"value": fmt.Sprintf(
 		"{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}", workload.URL)}})
 	v := s.addServer("host-0")
@@ -102,7 +102,7 @@ func TestARunLeavesTheCredentialsAndTheWorkloadClusterAlone(t *testing.T) {
 }
 
 func TestAMachineThatIsDeletedAndAppliedAgainStartsAfresh(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	first := s.addNode("m")
 	old := v.deploy()
@@ -124,7 +124,7 @@ func TestAMachineThatIsDeletedAndAppliedAgainStartsAfresh(t *testing.T) {
 }
 
 func TestInspectionTimeout(t *testing.T) {
-	s := newSite(t, func(o *manager.Options) { o.InspectionTimeout = time.Second })
+	s := newTestEnv(t, func(o *manager.Options) { o.InspectionTimeout = time.Second })
 	v := s.addServer("host-0")
 	n := s.addNode("m")
 
@@ -156,7 +156,7 @@ func TestInspectionTimeout(t *testing.T) {
 }
 
 func TestDeploymentTimeout(t *testing.T) {
-	s := newSite(t, func(o *manager.Options) { o.DeploymentTimeout = time.Second })
+	s := newTestEnv(t, func(o *manager.Options) { o.DeploymentTimeout = time.Second })
 	v := s.addServer("host-0")
 	n := s.addNode("m")
 	i := v.deploy()
@@ -169,7 +169,7 @@ func TestDeploymentTimeout(t *testing.T) {
 }
 
 func TestAnEarlyFailureReportIsHeldAndAPausedHostLosesNoCallback(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	n := s.addNode("m")
 	i := v.netboot()
@@ -204,7 +204,7 @@ func TestARejectedServerGetsNoBootstrapData(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestEnv(t)
 			v := s.addServer("host-0", tc.change)
 			n := s.addNode("m", func(n *node) { n.machine.Spec.HardwareRequirements = &infrav1.HardwareRequirements{MinMemoryGB: 8} })
 			i := v.inspect()
@@ -218,7 +218,7 @@ func TestARejectedServerGetsNoBootstrapData(t *testing.T) {
 }
 
 func TestAHostIsNotBootedUntilNothingStandsInTheWay(t *testing.T) {
-	s := newSite(t, func(o *manager.Options) { o.InspectorKernelArgs = []string{strings.Repeat("x", 500)} })
+	s := newTestEnv(t, func(o *manager.Options) { o.InspectorKernelArgs = []string{strings.Repeat("x", 500)} })
 	v := s.addServer("host-0")
 	squatter := &corev1.Secret{ObjectMeta: s.named("host-0" + token.SecretSuffix)}
 	s.create(squatter)
@@ -247,7 +247,7 @@ func TestAHostIsNotBootedUntilNothingStandsInTheWay(t *testing.T) {
 }
 
 func TestAMissingBootstrapSecretFailsTheMachineUnbooted(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	n := s.addNode("m", func(n *node) { n.owner.Spec.Bootstrap.DataSecretName = new("absent") })
 	n.awaitFailure(infrav1.BootstrapDataUnavailableReason)
@@ -256,7 +256,7 @@ func TestAMissingBootstrapSecretFailsTheMachineUnbooted(t *testing.T) {
 }
 
 func TestForgedSignalsChangeNothing(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	n := s.addNode("m")
 	i := v.netboot()
@@ -309,7 +309,7 @@ func TestForgedSignalsChangeNothing(t *testing.T) {
 }
 
 func TestAnUnreadableChecksumFileClaimsNothing(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	digest := ""
 	n := s.addNode("m", func(n *node) {

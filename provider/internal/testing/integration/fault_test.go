@@ -21,7 +21,7 @@ import (
 )
 
 func TestUnauthorisedCredentialsAreNeverSent(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.register("host-0", func(v *server) { v.secret.Annotations[infrav1.BMCAddressesAnnotation] = "127.0.0.2" })
 
 	message := v.awaitConnection(infrav1.CredentialsNotAuthorizedReason)
@@ -47,7 +47,7 @@ func TestUnauthorisedCredentialsAreNeverSent(t *testing.T) {
 }
 
 func TestAMachineWaitsForItsBMCPasswordToBeCorrected(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	v.bmc.SetFault(fakebmc.Status(http.StatusUnauthorized))
 	before := len(v.bmc.Requests())
@@ -63,7 +63,7 @@ func TestAMachineWaitsForItsBMCPasswordToBeCorrected(t *testing.T) {
 }
 
 func TestAHungBMCDelaysNoHost(t *testing.T) {
-	s := newSite(t, func(o *manager.Options) { o.MaxConcurrentReconciles = 1 })
+	s := newTestEnv(t, func(o *manager.Options) { o.MaxConcurrentReconciles = 1 })
 	stuck := s.addServer("host-0")
 	stuck.bmc.SetFault(fakebmc.Hang)
 	before := len(stuck.bmc.Requests())
@@ -87,7 +87,7 @@ func TestAHungBMCDelaysNoHost(t *testing.T) {
 func keepsItsOverride(v *server) { v.config.Quirks = []fakebmc.Quirk{fakebmc.NoOnce} }
 
 func TestARunOutlivesItsBMCAndClearsTheOverrideLater(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0", keepsItsOverride)
 	n := s.addNode("m")
 	i := v.deploy()
@@ -127,7 +127,7 @@ func (v *server) awaitWrites(count int) {
 }
 
 func TestRestartsAtEveryStageGiveOneBoot(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0", running, allowPowerOff)
 
 	// The manager dies without hearing the answer to power-off, override and power-on.
@@ -168,7 +168,7 @@ func TestRestartsAtEveryStageGiveOneBoot(t *testing.T) {
 }
 
 func TestAServerThatWentOffBeforeItsReportIsStartedAgain(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	n := s.addNode("m")
 	v.netboot()
@@ -187,7 +187,7 @@ func TestAServerThatWentOffBeforeItsReportIsStartedAgain(t *testing.T) {
 }
 
 func TestAPauseStopsABootThatIsUnderWay(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	resume := v.holdWrite(1)
 	n := s.addNode("m")
@@ -210,7 +210,7 @@ func TestAPauseStopsABootThatIsUnderWay(t *testing.T) {
 }
 
 func TestReleaseWaitsForPowerOffAndThenForcesIt(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0", func(v *server) { v.config.IgnoresPowerButton = true })
 	n := s.addNode("m")
 	n.provision()
@@ -240,7 +240,7 @@ func TestReleaseWithTheBMCDown(t *testing.T) {
 		"ends when it is forced": {infrav1.ForceReleaseAnnotation, "true", "was not contacted"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestEnv(t)
 			v := s.addServer("host-0")
 			n := s.addNode("m")
 			n.provision()
@@ -258,7 +258,7 @@ func TestReleaseWithTheBMCDown(t *testing.T) {
 }
 
 func TestAFailedShutdownDoesNotHoldUpTheForcedPowerOff(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	n := s.addNode("m")
 	n.provision()
@@ -277,7 +277,7 @@ func TestAFailedShutdownDoesNotHoldUpTheForcedPowerOff(t *testing.T) {
 }
 
 func TestAClaimedHostWhoseAddressIsStruckOffMakesItsMachineWait(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	s.manager.Stop()
 	s.annotate(v.secret, infrav1.BMCAddressesAnnotation, "127.0.0.2")
@@ -295,7 +295,7 @@ func TestAClaimedHostWhoseAddressIsStruckOffMakesItsMachineWait(t *testing.T) {
 
 // The test does the namespace controller's work, in the worst order.
 func TestANamespaceCanBeDeleted(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	n := s.addNode("m")
 	n.provision()
@@ -308,7 +308,7 @@ func TestANamespaceCanBeDeleted(t *testing.T) {
 }
 
 func TestAnAccountThatMayNotClearTheOverrideStillPowersOff(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0", keepsItsOverride)
 	n := s.addNode("m")
 	v.netboot()

@@ -28,13 +28,13 @@ func withoutData(n *node) {
 	}}
 }
 
-// twinOf registers a server again, at another address.
-func twinOf(first *server) func(*server) {
+// duplicateOf registers a server again, at another address.
+func duplicateOf(first *server) func(*server) {
 	return func(v *server) { v.bmc, v.config, v.report = first.bmc, first.config, first.report }
 }
 
 // addLiveServer returns a server with a provisioned node.
-func (s *site) addLiveServer(name string, configure ...func(*server)) (*server, *node) {
+func (s *testEnv) addLiveServer(name string, configure ...func(*server)) (*server, *node) {
 	s.t.Helper()
 	v, n := s.addServer(name, configure...), s.addNode("on-"+name, on(name))
 	n.provision()
@@ -48,13 +48,13 @@ func (v *server) setAddress(address string) {
 	v.edit(v.host, func() { v.host.Spec.RedfishConnection.Address = address })
 }
 
-// awaitObjection returns the message of the host's condition ServerIdentified.
-func (v *server) awaitObjection(reason string) string {
+// awaitConflict returns the message of the host's condition ServerIdentified.
+func (v *server) awaitConflict(reason string) string {
 	v.t.Helper()
 	return v.awaitReason(v.host, infrav1.ServerIdentifiedCondition, reason)
 }
 
-func (v *server) awaitNoObjection() {
+func (v *server) awaitNoConflict() {
 	v.t.Helper()
 	v.await(v.host, func(c *assert.CollectT) {
 		assert.Nil(c, meta.FindStatusCondition(v.host.Status.Conditions, infrav1.ServerIdentifiedCondition))
@@ -86,7 +86,7 @@ func TestAReleaseAtANeighboursAddressSparesItAndOwesThePowerOff(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestEnv(t)
 			v, n := s.addLiveServer("host-0", configure)
 			neighbour, _ := s.addLiveServer("host-1", configure)
 			own, check := v.address(), neighbour.untouched()
@@ -95,7 +95,7 @@ func TestAReleaseAtANeighboursAddressSparesItAndOwesThePowerOff(t *testing.T) {
 			v.setAddress(neighbour.address())
 			n.remove()
 			check()
-			message := v.awaitObjection(infrav1.IdentityMismatchReason)
+			message := v.awaitConflict(infrav1.IdentityMismatchReason)
 			assert.Contains(t, message, own)
 			assert.Contains(t, message, neighbour.address())
 			assert.Equal(t, details, v.host.Status.HardwareDetails, "the status stays that of the pinned server")
@@ -111,7 +111,7 @@ func TestAReleaseAtANeighboursAddressSparesItAndOwesThePowerOff(t *testing.T) {
 
 // No probe and no edit of the host shows that the address now leads elsewhere.
 func TestEachWriteIsCheckedAgainstAFreshAnswer(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	stranger := fakebmc.New(fakebmc.Config{Username: "admin", Password: bmcPassword, SerialNumber: "SN-stranger"})
 	v := s.addServer("host-0")
 	token := v.tokenSecret()
@@ -129,13 +129,13 @@ func TestEachWriteIsCheckedAgainstAFreshAnswer(t *testing.T) {
 	assert.Empty(t, stranger.Writes())
 	assert.Empty(t, v.bmc.Resets())
 
-	v.awaitObjection(infrav1.IdentityMismatchReason)
+	v.awaitConflict(infrav1.IdentityMismatchReason)
 	v.setFault(nil)
 	n.provision()
 }
 
 func TestSwappedAddressesStopBothBoots(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	var servers []*server
 	var nodes []*node
 	for _, name := range []string{"host-0", "host-1"} {
@@ -159,7 +159,7 @@ func TestSwappedAddressesStopBothBoots(t *testing.T) {
 }
 
 func TestAServerIsKnownAtANewAddressAndWithANewNIC(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v, n := s.addLiveServer("host-0")
 	v.bmc.SetIdentity(v.config.SerialNumber, "", []fakebmc.NIC{{MAC: "52:54:00:00:ff:01"}})
 	address, _ := s.listen(v.bmc)
@@ -169,14 +169,14 @@ func TestAServerIsKnownAtANewAddressAndWithANewNIC(t *testing.T) {
 }
 
 func TestANewMotherboardIsAcceptedOnlyByAnnotation(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v, n := s.addLiveServer("host-0")
 	neighbour, _ := s.addLiveServer("host-1")
 	own := v.address()
 
 	v.setAddress(neighbour.address())
 	s.annotate(v.host, infrav1.RepinAnnotation, "true")
-	assert.Contains(t, v.awaitObjection(infrav1.DuplicateHostReason), "not pinned anew")
+	assert.Contains(t, v.awaitConflict(infrav1.DuplicateHostReason), "not pinned anew")
 	s.annotate(v.host, infrav1.RepinAnnotation, "")
 
 	v.bmc.SetIdentity("SN-new-board", "", []fakebmc.NIC{{MAC: "52:54:00:00:ff:01"}})
@@ -189,7 +189,7 @@ func TestANewMotherboardIsAcceptedOnlyByAnnotation(t *testing.T) {
 	n.awaitPhase(infrav1.PhaseProvisioned)
 
 	s.annotate(v.host, infrav1.RepinAnnotation, "true")
-	v.awaitNoObjection()
+	v.awaitNoConflict()
 	assert.NotContains(t, v.host.Annotations, infrav1.RepinAnnotation)
 	n.await(n.machine, func(c *assert.CollectT) {
 		assert.Contains(c, n.machine.Annotations[infrav1.PinnedIdentityAnnotation], "SN-new-board")
@@ -199,7 +199,7 @@ func TestANewMotherboardIsAcceptedOnlyByAnnotation(t *testing.T) {
 }
 
 func TestAHostThatIsAppliedAgainWithAnotherAddressKeepsItsMachinesPin(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v, n := s.addLiveServer("host-0")
 	stranger := fakebmc.New(fakebmc.Config{Username: "admin", Password: bmcPassword, SerialNumber: "SN-stranger", PoweredOn: true})
 	s.manager.Stop()
@@ -211,46 +211,46 @@ func TestAHostThatIsAppliedAgainWithAnotherAddressKeepsItsMachinesPin(t *testing
 
 	n.remove()
 	assert.Empty(t, stranger.Writes())
-	v.awaitObjection(infrav1.IdentityMismatchReason)
+	v.awaitConflict(infrav1.IdentityMismatchReason)
 }
 
-// newTwoSites returns two namespaces of one manager.
-func newTwoSites(t *testing.T) (*site, *site) {
+// newTwoEnvs returns two namespaces of one manager.
+func newTwoEnvs(t *testing.T) (*testEnv, *testEnv) {
 	t.Parallel()
-	s, other := prepareSite(t), prepareSite(t)
+	s, other := prepareTestEnv(t), prepareTestEnv(t)
 	s.opts.WatchNamespaces = append(s.opts.WatchNamespaces, other.namespace)
 	s.start()
 	other.opts, other.manager = s.opts, s.manager
 	return s, other
 }
 
-func TestATwinIsNotClaimedWhileItsServerIsInUse(t *testing.T) {
-	s, other := newTwoSites(t)
+func TestADuplicateIsNotClaimedWhileItsServerIsInUse(t *testing.T) {
+	s, other := newTwoEnvs(t)
 	v, n := s.addLiveServer("host-0")
 	writes := v.bmc.Writes()
 	// Neither consent nor a server that is off overrides that.
 	v.bmc.CutPower()
-	twin := other.addServer("twin", twinOf(v), allowPowerOff)
-	assert.Contains(t, twin.awaitObjection(infrav1.DuplicateHostReason), s.namespace+"/host-0")
+	duplicate := other.addServer("duplicate", duplicateOf(v), allowPowerOff)
+	assert.Contains(t, duplicate.awaitConflict(infrav1.DuplicateHostReason), s.namespace+"/host-0")
 	second := other.addNode("second")
-	assert.Contains(t, second.awaitReady(infrav1.WaitingForPhysicalHostReason), "Host twin has the fault DuplicateHost")
+	assert.Contains(t, second.awaitReady(infrav1.WaitingForPhysicalHostReason), "Host duplicate has the fault DuplicateHost")
 	assert.Equal(t, writes, v.bmc.Writes())
 
 	n.remove()
-	assert.Same(t, twin, second.provision())
-	v.awaitObjection(infrav1.DuplicateHostReason)
+	assert.Same(t, duplicate, second.provision())
+	v.awaitConflict(infrav1.DuplicateHostReason)
 }
 
-func TestOfTwoFreeTwinsOneIsClaimed(t *testing.T) {
-	s, other := newTwoSites(t)
+func TestOfTwoFreeDuplicatesOneIsClaimed(t *testing.T) {
+	s, other := newTwoEnvs(t)
 	v := s.addServer("host-0")
-	twin := other.addServer("host-0", twinOf(v))
+	duplicate := other.addServer("host-0", duplicateOf(v))
 	s.manager.Stop()
 	nodes := []*node{s.addNode("m"), other.addNode("m")}
 	s.start()
 
 	claims := 0
-	for i, registered := range []*server{v, twin} {
+	for i, registered := range []*server{v, duplicate} {
 		nodes[i].await(nodes[i].machine, func(c *assert.CollectT) {
 			assert.NotNil(c, meta.FindStatusCondition(nodes[i].machine.Status.Conditions, infrav1.PhysicalHostAssociatedCondition))
 		})
@@ -262,21 +262,21 @@ func TestOfTwoFreeTwinsOneIsClaimed(t *testing.T) {
 }
 
 func TestHostsWithOneBootMACAreNotClaimed(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	mistyped := s.addServer("host-1", func(other *server) { other.host.Spec.BootMACAddress = v.config.NICs[0].MAC })
-	assert.Contains(t, v.awaitObjection(infrav1.DuplicateBootMACReason), "host host-1")
-	assert.Contains(t, mistyped.awaitObjection(infrav1.DuplicateBootMACReason), v.config.NICs[0].MAC)
+	assert.Contains(t, v.awaitConflict(infrav1.DuplicateBootMACReason), "host host-1")
+	assert.Contains(t, mistyped.awaitConflict(infrav1.DuplicateBootMACReason), v.config.NICs[0].MAC)
 	n := s.addNode("m")
 	assert.Contains(t, n.awaitReady(infrav1.WaitingForPhysicalHostReason), "DuplicateBootMAC; see its condition ServerIdentified; likewise host-1")
 
 	s.edit(mistyped.host, func() { mistyped.host.Spec.BootMACAddress = "" })
-	v.awaitNoObjection()
+	v.awaitNoConflict()
 	n.provision()
 }
 
 func TestAReportIsKnownByItsSKUOrBootMACWhereTheBMCListsNoMAC(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	for name, configure := range map[string]func(*server){
 		"dell":  func(v *server) { v.config.Manufacturer, v.config.SKU = "Dell Inc.", v.report.SerialNumber },
 		"other": func(*server) {},

@@ -19,7 +19,7 @@ func withMetrics(t *testing.T) func(*manager.Options) {
 }
 
 // scrape returns the whole page, which holds the other tests' namespaces too.
-func (s *site) scrape() string {
+func (s *testEnv) scrape() string {
 	s.t.Helper()
 	status, page := s.get("http://"+s.opts.MetricsBindAddress+"/metrics", "")
 	require.Equal(s.t, http.StatusOK, status, page)
@@ -27,7 +27,7 @@ func (s *site) scrape() string {
 }
 
 // awaitSamples waits for lines that start as given. NS stands for the namespace's label.
-func (s *site) awaitSamples(samples ...string) {
+func (s *testEnv) awaitSamples(samples ...string) {
 	s.t.Helper()
 	s.eventually(func(c *assert.CollectT) {
 		page := s.scrape()
@@ -39,7 +39,7 @@ func (s *site) awaitSamples(samples ...string) {
 }
 
 func TestMetricsTellOfARun(t *testing.T) {
-	s := newSite(t, withMetrics(t))
+	s := newTestEnv(t, withMetrics(t))
 	v := s.addServer("host-0", func(v *server) { v.host.Labels = map[string]string{infrav1.ZoneLabel: "rack-1"} })
 	s.register("broken", func(v *server) { v.config.Password = "another" })
 	cluster := s.addInfraCluster("c", nil)

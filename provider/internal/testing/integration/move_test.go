@@ -16,7 +16,7 @@ import (
 
 // pack takes objects off the API server as clusterctl move does on its source,
 // and leaves in each what would travel. The manager must be stopped.
-func (s *site) pack(objects ...client.Object) {
+func (s *testEnv) pack(objects ...client.Object) {
 	s.t.Helper()
 	for _, obj := range objects {
 		require.NoError(s.t, s.reread(obj))
@@ -29,7 +29,7 @@ func (s *site) pack(objects ...client.Object) {
 }
 
 // unpack creates a packed object, under its owner's new UID if it has an owner.
-func (s *site) unpack(obj, owner client.Object) {
+func (s *testEnv) unpack(obj, owner client.Object) {
 	s.t.Helper()
 	if owner != nil {
 		obj.GetOwnerReferences()[0].UID = owner.GetUID()
@@ -60,7 +60,7 @@ func TestAMoveLosesNothingInAnyOrderOfArrival(t *testing.T) {
 		"host machine token",
 	} {
 		t.Run(order, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestEnv(t)
 			v := s.addServer("host-0")
 			n := s.addNode("m")
 			n.provision()
@@ -108,7 +108,7 @@ func TestAMoveLosesNothingInAnyOrderOfArrival(t *testing.T) {
 }
 
 func TestAFreeHostKeepsItsReportThroughAMoveButIsInspectedAgain(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	tooBig := s.addNode("first", func(n *node) { n.machine.Spec.HardwareRequirements = &infrav1.HardwareRequirements{MinCPUCores: 64} })
 	v.inspect()

@@ -13,7 +13,7 @@ import (
 )
 
 func TestDeletingAForeignTokenSecretWakesTheMachine(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	foreign := v.tokenSecret()
 	s.create(foreign)
@@ -27,7 +27,7 @@ func TestDeletingAForeignTokenSecretWakesTheMachine(t *testing.T) {
 }
 
 func TestATokenThatKubernetesRefusesToStoreIsReported(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	frozen := &corev1.Secret{ObjectMeta: token.OwnedMeta(v.host, token.SecretSuffix), Immutable: new(true)}
 	s.create(frozen)
@@ -40,7 +40,7 @@ func TestATokenThatKubernetesRefusesToStoreIsReported(t *testing.T) {
 }
 
 func TestAnOverrideThatCannotBeClearedDoesNotKeepAServerRunning(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0", func(v *server) { v.config.Quirks = []fakebmc.Quirk{fakebmc.AlwaysContinuous} })
 	v.bmc.SetFault(func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
 		if r.Method == http.MethodPatch && len(v.bmc.Boots()) > 0 {

@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheWrittenDiskIsKnownAfterAMoveAndToTheNextRun(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	written := wire.Disk{Name: "sdb", SizeGB: 200, WWN: "0x5000c5", StableNames: []string{"/dev/disk/by-id/wwn-0x5000c5"}}
 	v := s.addServer("host-0", func(v *server) {
 		v.report.Features, v.report.TargetDiskError = []string{wire.FeatureDiskChoice}, "no disk to write"
@@ -55,7 +55,7 @@ func TestTheWrittenDiskIsKnownAfterAMoveAndToTheNextRun(t *testing.T) {
 
 // The waits of these tests are shorter than a machine's poll, so a watch has to end them.
 func TestAChangeOfItsSecretsWakesAMachine(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	n := s.addNode("m", func(n *node) { n.data.Data["format"] = []byte("ignition") })
 	assert.Contains(t, n.awaitReady(infrav1.BootstrapDataInvalidReason), "ignition")
@@ -72,7 +72,7 @@ func TestAChangeOfItsSecretsWakesAMachine(t *testing.T) {
 }
 
 func TestAWrongDigestDoesNotCountAgainstTheHost(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	n := s.addNode("m")
 	require.NoError(t, v.deploy().Failed(t.Context(), "image digest mismatch"))

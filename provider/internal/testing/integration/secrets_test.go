@@ -60,7 +60,7 @@ func TestNoSecretShowsInLogsEventsObjectsOrMetrics(t *testing.T) {
 		}
 	}})
 	t.Cleanup(proxy.Close)
-	s := newSite(t, withMetrics(t), func(o *manager.Options) {
+	s := newTestEnv(t, withMetrics(t), func(o *manager.Options) {
 		var err error
 		o.BMCProxy, err = redfish.ParseProxy("http://" + proxyLogin + "@" + proxy.Listener.Addr().String())
 		require.NoError(t, err)

@@ -28,7 +28,7 @@ const bmcPassword = "correct horse"
 
 // server is a fake BMC, the hardware behind it, and the objects that register it.
 type server struct {
-	*site
+	*testEnv
 	config fakebmc.Config
 	fault  fakebmc.Fault
 	bmc    *fakebmc.BMC
@@ -38,7 +38,7 @@ type server struct {
 }
 
 // addServer registers a server and waits until its host is Available.
-func (s *site) addServer(name string, configure ...func(*server)) *server {
+func (s *testEnv) addServer(name string, configure ...func(*server)) *server {
 	s.t.Helper()
 	v := s.register(name, configure...)
 	v.awaitState(infrav1.StateAvailable)
@@ -47,12 +47,12 @@ func (s *site) addServer(name string, configure ...func(*server)) *server {
 
 // register creates the objects after configure has had its say. The Secret
 // holds the CA bundle too.
-func (s *site) register(name string, configure ...func(*server)) *server {
+func (s *testEnv) register(name string, configure ...func(*server)) *server {
 	s.t.Helper()
 	mac := fmt.Sprintf("52:54:00:00:00:%02x", len(s.servers)+1)
 	v := &server{
-		site:   s,
-		config: fakebmc.Config{Username: "admin", Password: bmcPassword, SerialNumber: "SN-" + name, NICs: []fakebmc.NIC{{MAC: mac}}},
+		testEnv: s,
+		config:  fakebmc.Config{Username: "admin", Password: bmcPassword, SerialNumber: "SN-" + name, NICs: []fakebmc.NIC{{MAC: mac}}},
 		report: wire.Report{
 			SerialNumber: "SN-" + name,
 			CPUs:         []wire.CPU{{Cores: 4}},
@@ -86,7 +86,7 @@ func (s *site) register(name string, configure ...func(*server)) *server {
 }
 
 // listen serves a BMC at a new address.
-func (s *site) listen(bmc *fakebmc.BMC) (address string, ca []byte) {
+func (s *testEnv) listen(bmc *fakebmc.BMC) (address string, ca []byte) {
 	listener := httptest.NewUnstartedServer(bmc)
 	certificate, ca := managertest.Certificate(s.t, listener.Listener.Addr().String())
 	listener.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
@@ -196,7 +196,7 @@ func (v *server) bootstrapStatus(i inspector) int {
 	return status
 }
 
-func (s *site) get(url, bearer string) (int, string) {
+func (s *testEnv) get(url, bearer string) (int, string) {
 	s.t.Helper()
 	req, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, url, nil)
 	require.NoError(s.t, err)

@@ -14,7 +14,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
 
-func (s *site) addInfraCluster(name string, labels map[string]string) *infrav1.Beskar7Cluster {
+func (s *testEnv) addInfraCluster(name string, labels map[string]string) *infrav1.Beskar7Cluster {
 	s.t.Helper()
 	cluster := &infrav1.Beskar7Cluster{ObjectMeta: s.named(name)}
 	cluster.Labels, cluster.Spec.ControlPlaneEndpoint.Host = labels, "127.0.0.2"
@@ -24,7 +24,7 @@ func (s *site) addInfraCluster(name string, labels map[string]string) *infrav1.B
 }
 
 // assertUnwritten checks that nothing has changed objects since they were created.
-func (s *site) assertUnwritten(objects ...client.Object) {
+func (s *testEnv) assertUnwritten(objects ...client.Object) {
 	s.t.Helper()
 	for _, obj := range objects {
 		version := obj.GetResourceVersion()
@@ -34,7 +34,7 @@ func (s *site) assertUnwritten(objects ...client.Object) {
 }
 
 func TestAShardTouchesOnlyItsOwnObjects(t *testing.T) {
-	s := newSite(t, func(o *manager.Options) { o.WatchFilter = "east" })
+	s := newTestEnv(t, func(o *manager.Options) { o.WatchFilter = "east" })
 	in := func(shard string) map[string]string {
 		return map[string]string{clusterv1.WatchLabel: shard, infrav1.ZoneLabel: "zone-" + shard}
 	}
@@ -61,7 +61,7 @@ func TestAShardTouchesOnlyItsOwnObjects(t *testing.T) {
 }
 
 func TestAManagerWithNoControllersServesCallbacksAndTouchesNothingElse(t *testing.T) {
-	s := newSite(t)
+	s := newTestEnv(t)
 	v := s.addServer("host-0")
 	n := s.addNode("m")
 	v.awaitState(inspecting)

@@ -67,7 +67,7 @@ type stored struct {
 
 // load stores a record as if it had been made here and now. It changes only the
 // namespace, the times, the UIDs, the BMC's address, and the bindings, which cover some of these.
-func (s *site) load(line []byte) *stored {
+func (s *testEnv) load(line []byte) *stored {
 	t, old := s.t, decodeRecord(s.t, line)
 	c := &stored{server: s.register(old.Name, func(v *server) {
 		v.config.PoweredOn, v.config.NICs[0].MAC, v.report.NICs[0].MACAddress = old.WasOn, old.MAC, old.MAC
@@ -132,7 +132,7 @@ func (r record) binding(signal string) string {
 }
 
 // overwrite gives an object that has just been created all that was recorded, and rereads it.
-func (s *site) overwrite(obj, recorded client.Object) {
+func (s *testEnv) overwrite(obj, recorded client.Object) {
 	t, deleted := s.t, recorded.GetDeletionTimestamp() != nil
 	recorded.SetDeletionTimestamp(nil)
 	recorded.SetDeletionGracePeriodSeconds(nil)

@@ -67,7 +67,7 @@ var sequels = map[string]func(*stored){
 // TestObjectsOfAnEarlierManagerGoOn starts one manager on all the records at once. That
 // keeps the processor busy, so the test is not parallel.
 func TestObjectsOfAnEarlierManagerGoOn(t *testing.T) {
-	s, cases := prepareSite(t), map[string]*stored{}
+	s, cases := prepareTestEnv(t), map[string]*stored{}
 	for _, line := range readRecords(t) {
 		c := s.load(line)
 		cases[c.host.Name] = c
@@ -93,9 +93,9 @@ func TestObjectsOfAnEarlierManagerGoOn(t *testing.T) {
 		running.Go(func() {
 			defer func() { <-free }()
 			t.Run(name, func(t *testing.T) {
-				c.site = &site{t: t, namespace: s.namespace, cluster: s.cluster, opts: s.opts, servers: s.servers, source: source}
+				c.testEnv = &testEnv{t: t, namespace: s.namespace, cluster: s.cluster, opts: s.opts, servers: s.servers, source: source}
 				if c.node != nil {
-					c.node.site = c.site
+					c.node.testEnv = c.testEnv
 				}
 				sequels[name](c)
 			})
@@ -155,7 +155,7 @@ func (c *stored) waitsForConsent() {
 func (c *stored) inspector() *callbackclient.Client {
 	_, ca := managertest.Certificate(c.t, c.opts.CallbackBindAddress)
 	callbacks, err := callbackclient.New(wire.Params{
-		API: c.opts.BootstrapURLBase, Namespace: c.namespace, Host: c.host.Name, Token: c.token, CA: ca, Timeout: patience,
+		API: c.opts.BootstrapURLBase, Namespace: c.namespace, Host: c.host.Name, Token: c.token, CA: ca, Timeout: timeout,
 	}, callbackclient.Options{})
 	require.NoError(c.t, err)
 	c.t.Cleanup(callbacks.Close)
@@ -205,7 +205,7 @@ func (c *stored) resumes() {
 }
 
 func (c *stored) sparesTheOtherServer() {
-	assert.Contains(c.t, c.awaitObjection(infrav1.IdentityMismatchReason), "pinned to the server with serial number "+c.config.SerialNumber)
+	assert.Contains(c.t, c.awaitConflict(infrav1.IdentityMismatchReason), "pinned to the server with serial number "+c.config.SerialNumber)
 	c.node.awaitProvisioned()
 	c.node.remove()
 	c.expectNoWrite()

@@ -4,6 +4,7 @@ package managertest
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -85,16 +87,15 @@ func Start(t testing.TB, config *rest.Config, opts manager.Options) *Manager {
 	})
 
 	// The manager looks at its caches every 100 ms, so asking much more often gains nothing.
-	deadline := time.After(startTimeout)
-	for !ready(ctx, opts) {
+	err := wait.PollUntilContextTimeout(context.WithoutCancel(ctx), 40*time.Millisecond, startTimeout, true, func(context.Context) (bool, error) {
 		select {
 		case <-ended:
-			require.FailNow(t, "the manager stopped before it was ready", "%v", runErr)
-		case <-deadline:
-			require.FailNow(t, "the manager did not become ready")
-		case <-time.After(40 * time.Millisecond):
+			return false, errors.Join(errors.New("it stopped"), runErr)
+		default:
+			return ready(ctx, opts), nil
 		}
-	}
+	})
+	require.NoError(t, err, "the manager did not become ready")
 	return m
 }
 
