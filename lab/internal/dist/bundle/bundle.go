@@ -3,11 +3,11 @@
 package bundle
 
 import (
+	"archive/tar"
 	"bytes"
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -58,11 +58,7 @@ func Collect(bin tools.Dir) (Bundle, error) {
 }
 
 // sink receives a bundle's entries, each directory before what it holds.
-type sink interface {
-	directory(name string) error
-	link(name, target string) error
-	file(name string, mode fs.FileMode, size int64, content io.Reader) error
-}
+type sink func(header *tar.Header, content io.Reader) error
 
 // writeTo puts the files below the directory top.
 func (b Bundle) writeTo(ctx context.Context, out sink, top string) error {
@@ -76,7 +72,7 @@ func (b Bundle) writeTo(ctx context.Context, out sink, top string) error {
 		if err := mkdir(path.Dir(name)); err != nil {
 			return err
 		}
-		return out.directory(name)
+		return out(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o755}, nil)
 	}
 	for _, name := range slices.Sorted(maps.Keys(b)) {
 		if ctx.Err() != nil {
@@ -96,9 +92,9 @@ func (b Bundle) writeTo(ctx context.Context, out sink, top string) error {
 func (f File) writeTo(out sink, name string) error {
 	switch {
 	case f.Link != "":
-		return out.link(name, f.Link)
+		return out(&tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: f.Link, Mode: 0o777}, nil)
 	case f.Source == "":
-		return out.file(name, 0o644, int64(len(f.Content)), bytes.NewReader(f.Content))
+		return out(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o644, Size: int64(len(f.Content))}, bytes.NewReader(f.Content))
 	}
 	source, err := os.Open(f.Source)
 	if err != nil {
@@ -109,9 +105,9 @@ func (f File) writeTo(out sink, name string) error {
 	if err != nil {
 		return err
 	}
-	mode := fs.FileMode(0o644)
+	mode := int64(0o644)
 	if info.Mode()&0o100 != 0 {
 		mode = 0o755
 	}
-	return out.file(name, mode, info.Size(), source)
+	return out(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: mode, Size: info.Size()}, source)
 }

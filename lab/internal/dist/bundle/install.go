@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"archive/tar"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +34,7 @@ func (b Bundle) install(ctx context.Context, p Prefix) error {
 		return err
 	}
 	return staging.In(filepath.Join(lib, ".b7lab.partial"), "install", func(scratch string) error {
-		if err := b.writeTo(ctx, disk(scratch), "new"); err != nil {
+		if err := b.writeTo(ctx, disk(scratch).extract, "new"); err != nil {
 			return err
 		}
 		if err := flush(scratch); err != nil {
@@ -86,15 +87,18 @@ func mkdirAll(dir string) error {
 	return os.Chmod(dir, 0o755)
 }
 
-// disk is a sink below a directory.
+// disk is a directory to extract entries into.
 type disk string
 
-func (d disk) path(name string) string        { return filepath.Join(string(d), name) }
-func (d disk) directory(name string) error    { return mkdirAll(d.path(name)) }
-func (d disk) link(name, target string) error { return os.Symlink(target, d.path(name)) }
-
-func (d disk) file(name string, mode fs.FileMode, _ int64, content io.Reader) error {
-	file, err := os.OpenFile(d.path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+func (d disk) extract(header *tar.Header, content io.Reader) error {
+	path, mode := filepath.Join(string(d), header.Name), fs.FileMode(header.Mode)
+	switch header.Typeflag {
+	case tar.TypeDir:
+		return mkdirAll(path)
+	case tar.TypeSymlink:
+		return os.Symlink(header.Linkname, path)
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}

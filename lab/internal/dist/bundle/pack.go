@@ -3,8 +3,8 @@ package bundle
 import (
 	"archive/tar"
 	"context"
+	"errors"
 	"io"
-	"io/fs"
 	"path"
 	"time"
 
@@ -14,7 +14,7 @@ import (
 // compression is low, since there is near a gigabyte to pack.
 const compression = 2
 
-// Pack writes a .tar.gz whose one directory, top, is laid out like a prefix.
+// Pack writes a .tar.gz whose one directory, top, is laid out like a prefix. Root owns every entry.
 func (b Bundle) Pack(ctx context.Context, out io.Writer, top string) error {
 	prefix := Bundle{command: {Link: path.Join("..", libDir, path.Base(command))}}
 	for name, file := range b {
@@ -24,34 +24,17 @@ func (b Bundle) Pack(ctx context.Context, out io.Writer, top string) error {
 	if err != nil {
 		return err
 	}
-	entries := archive{tar.NewWriter(packed), time.Now().Truncate(time.Second)}
-	if err := prefix.writeTo(ctx, entries, top); err != nil {
+	entries, now := tar.NewWriter(packed), time.Now().Truncate(time.Second)
+	add := func(header *tar.Header, content io.Reader) error {
+		header.ModTime = now
+		err := entries.WriteHeader(header)
+		if err == nil && content != nil {
+			_, err = io.Copy(entries, content)
+		}
 		return err
 	}
-	if err := entries.Close(); err != nil {
+	if err := prefix.writeTo(ctx, add, top); err != nil {
 		return err
 	}
-	return packed.Close()
-}
-
-// archive is a sink whose entries all belong to root.
-type archive struct {
-	*tar.Writer
-	made time.Time
-}
-
-func (a archive) directory(name string) error {
-	return a.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o755, ModTime: a.made})
-}
-
-func (a archive) link(name, target string) error {
-	return a.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: target, Mode: 0o777, ModTime: a.made})
-}
-
-func (a archive) file(name string, mode fs.FileMode, size int64, content io.Reader) error {
-	err := a.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: int64(mode), Size: size, ModTime: a.made})
-	if err == nil {
-		_, err = io.Copy(a, content)
-	}
-	return err
+	return errors.Join(entries.Close(), packed.Close())
 }
