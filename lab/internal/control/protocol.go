@@ -66,9 +66,9 @@ const (
 	Netboot Op = "netboot"
 	// SetFlags restarts the manager with Request.Flags after its own.
 	SetFlags Op = "set-flags"
-	// Look returns a Sight of a host, and ReadDisk one with its disk.
-	Look     Op = "look"
-	ReadDisk Op = "read-disk"
+	// ReadServer returns a host's ServerState, and ReadDisk one with its disk.
+	ReadServer Op = "look"
+	ReadDisk   Op = "read-disk"
 	// Events returns, of the journal's events after Request.After, at most EventPage.
 	Events Op = "events"
 	// ShareLogs makes the log files readable for the lab's owner. DumpLogs first
@@ -170,8 +170,8 @@ const (
 // UnplacedMachine is a machine that has no host, and the reason.
 type UnplacedMachine struct{ Name, Waiting string }
 
-// Sight is what the lab sees of a host without asking the cluster.
-type Sight struct {
+// ServerState is what the lab sees of a host without asking the cluster.
+type ServerState struct {
 	Power string
 	// Held says that a download is waiting at its hold.
 	Held bool

@@ -138,8 +138,8 @@ func (d *daemon) handle(ctx context.Context, call control.Call) (any, error) {
 		return d.unplaced(ctx), nil
 	case control.Type:
 		return nil, d.typeInto(ctx, call)
-	case control.Look, control.ReadDisk:
-		return d.look(ctx, call.Request)
+	case control.ReadServer, control.ReadDisk:
+		return d.readServer(ctx, call.Request)
 	case control.Events:
 		return d.monitor.Events(call.After, control.EventPage), nil
 	case control.Exec:

@@ -148,19 +148,19 @@ func serve(name string, address netip.AddrPort, run func(net.Listener) error) er
 	return err
 }
 
-func (d *daemon) look(ctx context.Context, request control.Request) (sight control.Sight, err error) {
+func (d *daemon) readServer(ctx context.Context, request control.Request) (server control.ServerState, err error) {
 	host, err := d.host(request.Host)
 	if err != nil {
-		return sight, err
+		return server, err
 	}
-	sight = control.Sight{Power: string(host.server.Power()), Held: host.downloads.Held()}
+	server = control.ServerState{Power: string(host.server.Power()), Held: host.downloads.Held()}
 	if request.Op == control.ReadDisk {
 		var disk vms.DiskContent
 		disk, err = host.server.ReadDisk(ctx)
-		sight.Checksum, sight.Bootable = disk.Checksum, disk.Bootable
+		server.Checksum, server.Bootable = disk.Checksum, disk.Bootable
 		err = errors.Join(err, d.checkDataDisk(ctx, host))
 	}
-	return sight, err
+	return server, err
 }
 
 // dumpEvents writes the journal among the logs.

@@ -99,10 +99,10 @@ func Names() []string {
 type ChaosRole int
 
 const (
-	// OwnCase is for a fault that a case in package chaos names.
-	OwnCase ChaosRole = iota
+	// OwnSequence is for a fault that a sequence in package chaos names.
+	OwnSequence ChaosRole = iota
 	// FailsBMC faults fail the next request to a BMC, and StallsBMC faults delay it.
-	// Chaos picks from both in every case that breaks a BMC.
+	// Chaos picks from both in every sequence that breaks a BMC.
 	FailsBMC
 	StallsBMC
 	// NotInChaos faults are left out.

@@ -40,17 +40,11 @@ func (a *app) fault() *cobra.Command {
 	help.WriteString("Break something, from outside the provider. A fault lasts until b7lab heal.\n\n")
 	table := tabwriter.NewWriter(&help, 0, 0, 2, ' ', 0)
 	for _, kind := range fault.Kinds {
-		use, effect := kind.Name+" HOST", kind.Effect
-		if kind.WholeLab {
-			use = kind.Name
-		}
-		if kind.Pair {
-			use += " OTHER"
-		}
+		effect := kind.Effect
 		if kind.Once {
 			effect += " (once; nothing to heal)"
 		}
-		fmt.Fprintf(table, "  %s\t%s\n", use, effect)
+		fmt.Fprintf(table, "  %s\t%s\n", kind.Usage(), effect)
 	}
 	_ = table.Flush() // It writes to memory.
 	return &cobra.Command{

@@ -97,9 +97,10 @@ func TestWhereverItEndsAllIsHealedAndNoMachineIsMadeTwice(t *testing.T) {
 
 func TestTenMinutesBringEveryFault(t *testing.T) {
 	text := strings.Join(lines(1, fleet(200, true), 2500), "\n")
-	require.NotEmpty(t, fault.Names())
-	for _, kind := range fault.Names() {
-		assert.Contains(t, text, "fault: {kind: "+kind)
+	kinds := fault.WithRole(fault.OwnSequence, fault.FailsBMC, fault.StallsBMC)
+	require.NotEmpty(t, kinds)
+	for _, kind := range kinds {
+		assert.True(t, strings.Contains(text, "fault: {kind: "+kind), "chaos never brings %s; set Chaos in its entry, or write a sequence for it", kind)
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 
 var (
 	// immediateFaults fail the very next request to a BMC.
-	immediateFaults = []string{fault.BMCKill, fault.BMCErrors, fault.BMCPassword, fault.BMCCert, fault.BMCRedirect}
-	bmcFaults       = append([]string{fault.BMCBlackhole, fault.BMCSlow}, immediateFaults...)
+	immediateFaults = fault.WithRole(fault.FailsBMC)
+	bmcFaults       = fault.WithRole(fault.StallsBMC, fault.FailsBMC)
 )
 
 const dhcpDown, dhcpUp = "fault: {kind: " + fault.DHCPDown + "}", "heal: {kind: " + fault.DHCPDown + "}"

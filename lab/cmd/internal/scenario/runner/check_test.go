@@ -107,10 +107,10 @@ func TestFacts(t *testing.T) {
 			f.create(host, machine, &clusterv1.Machine{ObjectMeta: named("owner")})
 			f.record(append(manyEvents("host-0"), manyEvents("host-1")...)...)
 			f.record(journal.Event{Kind: journal.Netboot, Host: "host-1"})
-			f.sights["host-0"], f.sights["host-1"] = control.Sight{Checksum: "old"}, control.Sight{Checksum: "same"}
+			f.servers["host-0"], f.servers["host-1"] = control.ServerState{Checksum: "old"}, control.ServerState{Checksum: "same"}
 			f.when("hold", func() {
 				f.record(manyEvents("host-0")...)
-				f.hosts["host-0"].Power, f.sights["host-0"] = journal.On, control.Sight{Held: true, Checksum: "new", Bootable: true}
+				f.hosts["host-0"].Power, f.servers["host-0"] = journal.On, control.ServerState{Held: true, Checksum: "new", Bootable: true}
 			})
 
 			result := f.run("checksum: {host: host-0}", "checksum: {host: host-1}", "hold: {host: host-0, percent: 5}", "expect: {"+facts+"}")

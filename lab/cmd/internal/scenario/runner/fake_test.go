@@ -52,13 +52,13 @@ type fakeLab struct {
 	ctx       context.Context
 	interrupt func()
 
-	mu     sync.Mutex
-	name   string
-	hosts  map[string]*lab.Host
-	sights map[string]control.Sight
-	faults []fault.Fault
-	flags  []string
-	events []journal.Event
+	mu      sync.Mutex
+	name    string
+	hosts   map[string]*lab.Host
+	servers map[string]control.ServerState
+	faults  []fault.Fault
+	flags   []string
+	events  []journal.Event
 	// machines are those that were asked for, and changes the requests that were carried out.
 	machines map[string]lab.Machine
 	changes  []string
@@ -80,7 +80,7 @@ func newFake(t *testing.T) *fakeLab {
 		t: t, ctx: ctx, interrupt: func() { cancel(errCtrlC) }, name: lab.DefaultName,
 		cluster: fake.NewClientBuilder().WithScheme(scheme).WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(scheme)).Build(),
 		on:      func(context.Context, string) error { return nil },
-		hosts:   map[string]*lab.Host{}, sights: map[string]control.Sight{}, machines: map[string]lab.Machine{},
+		hosts:   map[string]*lab.Host{}, servers: map[string]control.ServerState{}, machines: map[string]lab.Machine{},
 	}
 	for _, name := range hostNames {
 		f.hosts[name] = &lab.Host{Name: name, State: "Available", Power: journal.Off}
@@ -293,12 +293,12 @@ func (f *fakeLab) send(ctx context.Context, r control.Request, result any) error
 	case control.Events:
 		newer := f.events[r.After:]
 		*result.(*[]journal.Event) = slices.Clone(newer[:min(len(newer), control.EventPage)])
-	case control.Look:
-		*result.(*control.Sight) = control.Sight{Power: f.hosts[r.Host].Power, Held: f.sights[r.Host].Held}
+	case control.ReadServer:
+		*result.(*control.ServerState) = control.ServerState{Power: f.hosts[r.Host].Power, Held: f.servers[r.Host].Held}
 	case control.ReadDisk:
-		sight := f.sights[r.Host]
-		sight.Power = f.hosts[r.Host].Power
-		*result.(*control.Sight) = sight
+		server := f.servers[r.Host]
+		server.Power = f.hosts[r.Host].Power
+		*result.(*control.ServerState) = server
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ func parseChecksum(p *Parser, body yamlfile.Node, keys []string) Action {
 func (a Checksum) Scope() Scope { return Scope{Host: a.Host} }
 
 func (a Checksum) Run(ctx context.Context, e *Env) error {
-	var server control.Sight
+	var server control.ServerState
 	err := e.Lab.Ask(ctx, control.Request{Op: control.ReadDisk, Host: a.Host}, &server)
 	mapOf[checksums](&e.state)[a.Host] = server.Checksum
 	return err

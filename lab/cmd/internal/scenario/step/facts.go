@@ -39,11 +39,11 @@ var Facts = []Fact{
 	},
 	{
 		Name: "power", Of: OfHost, Source: "libvirt", Doc: "`On` or `Off`",
-		parse: oneOf(journal.On, journal.Off), read: fromServer(func(s control.Sight) string { return s.Power }),
+		parse: oneOf(journal.On, journal.Off), read: fromServer(func(s control.ServerState) string { return s.Power }),
 	},
 	{
 		Name: "held", Of: OfHost, Source: "The image server", Doc: "Whether a download is waiting at the hold",
-		parse: parseHeld, read: fromServer(func(s control.Sight) string { return strconv.FormatBool(s.Held) }),
+		parse: parseHeld, read: fromServer(func(s control.ServerState) string { return strconv.FormatBool(s.Held) }),
 	},
 	{
 		Name: "boots", Of: OfHost, Source: "libvirt", Doc: "Power-ons and reboots in this scenario. A plain run has 2",

@@ -22,7 +22,7 @@ type observation struct {
 	env     *Env
 	check   Check
 	history []journal.Event
-	server  func() (control.Sight, error)
+	server  func() (control.ServerState, error)
 	object  func() (object, error)
 }
 
@@ -40,8 +40,8 @@ func observe(ctx context.Context, e *Env, check Check, history []journal.Event) 
 	return o
 }
 
-func (o *observation) readServer() (server control.Sight, err error) {
-	request := control.Request{Op: control.Look, Host: o.check.Host}
+func (o *observation) readServer() (server control.ServerState, err error) {
+	request := control.Request{Op: control.ReadServer, Host: o.check.Host}
 	if o.check.want("disk") != "" {
 		request.Op = control.ReadDisk
 	}
@@ -81,7 +81,7 @@ func fromObject(field func(object) string) func(*observation) (string, error) {
 	}
 }
 
-func fromServer(field func(control.Sight) string) func(*observation) (string, error) {
+func fromServer(field func(control.ServerState) string) func(*observation) (string, error) {
 	return func(o *observation) (string, error) {
 		server, err := o.server()
 		return field(server), err
