@@ -19,7 +19,6 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/supervisor"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/doctor"
-	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
 func (a *app) cache() *cobra.Command {
@@ -79,10 +78,6 @@ func (a *app) clearCaches(ctx context.Context, m caches.Machine, keepNewest bool
 	if err != nil {
 		return err
 	}
-	bin, err := tools.Locate()
-	if err != nil {
-		return err
-	}
 	var removed []caches.Item
 	show := func(items []caches.Item, err error) error {
 		for _, item := range items {
@@ -101,7 +96,7 @@ func (a *app) clearCaches(ctx context.Context, m caches.Machine, keepNewest bool
 		err = show(m.Clear(ctx, own, keepNewest))
 	}
 	if ctx.Err() == nil {
-		err = errors.Join(err, show(supervisor.ClearStore(ctx, bin, m, keepNewest, progress.To(a.Err))))
+		err = errors.Join(err, show(supervisor.ClearStore(ctx, a.bin, m, keepNewest, progress.To(a.Err))))
 	}
 	fmt.Fprintf(a.Out, "Freed: %s\n", total(removed))
 	return cmp.Or(context.Cause(ctx), err)

@@ -30,13 +30,9 @@ func TestCacheIsListedAndCleared(t *testing.T) {
 	assert.Regexp(t, `tiny-0123456789abcdef +1 MiB +2d +-\n`, listing.String())
 	assert.Contains(t, listing.String(), "never-made: nothing\n\nIn all: 2 entries, 1 MiB\nUnused: 1 entry, 1 MiB\n")
 
-	out, err := os.Create(filepath.Join(t.TempDir(), "out"))
-	require.NoError(t, err)
-	defer out.Close()
+	out, read := capture(t)
 	require.NoError(t, (&app{Streams: Streams{Out: out, Err: out}}).clearCaches(t.Context(), m, false))
-	said, err := os.ReadFile(out.Name())
-	require.NoError(t, err)
-	assert.Equal(t, "Removed "+old+" (1 MiB)\nKept "+got+": used by a running command\nFreed: 1 entry, 1 MiB\n", string(said))
+	assert.Equal(t, "Removed "+old+" (1 MiB)\nKept "+got+": used by a running command\nFreed: 1 entry, 1 MiB\n", read())
 }
 
 func TestTotalsMentionUnknownSizes(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/supervisor"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
 // Streams are the standard streams. They are files, since exec passes them into the lab.
@@ -45,6 +46,7 @@ type app struct {
 	Streams
 	name string
 	lab  *lab.Lab
+	bin  tools.Dir
 }
 
 // Run runs a b7lab command and returns its exit status.
@@ -85,7 +87,9 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
-			a.lab, err = lab.New(lab.Options{Name: a.name, Progress: a.Err})
+			if a.lab, err = lab.New(lab.Options{Name: a.name, Progress: a.Err}); err == nil {
+				a.bin, err = tools.Locate()
+			}
 			return err
 		},
 	}
@@ -109,20 +113,24 @@ func (a *app) root() *cobra.Command {
 // ends the process.
 func interruptible(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		signals := make(chan os.Signal, 1)
-		signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+		signalled, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
 		ctx, cancel := context.WithCancelCause(cmd.Context())
 		defer cancel(nil)
-		go func() {
-			defer signal.Stop(signals)
-			select {
-			case <-signals:
-				cancel(errInterrupted)
-			case <-ctx.Done():
-			}
-		}()
+		context.AfterFunc(signalled, func() {
+			cancel(errInterrupted)
+			stop()
+		})
 		return run(ctx, args)
 	}
+}
+
+// print writes a command's result to the standard output, unless making it has failed.
+func (a *app) print(text string, err error) error {
+	if err == nil {
+		_, err = fmt.Fprint(a.Out, text)
+	}
+	return err
 }
 
 // group returns a command that only holds others.

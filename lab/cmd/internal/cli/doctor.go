@@ -13,7 +13,6 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/config/labfile"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/doctor"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
-	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
 func (a *app) doctor() *cobra.Command {
@@ -28,16 +27,12 @@ func (a *app) doctor() *cobra.Command {
 			if err != nil {
 				return configError(err)
 			}
-			bin, err := tools.Locate()
-			if err != nil {
-				return err
-			}
 			store, err := cache.Default()
 			if err != nil {
 				return err
 			}
 			results := doctor.Run(ctx, doctor.Needs{
-				Tools: bin, Hosts: file.HostsOr(cmp.Or(config.Hosts, lab.DefaultHosts)), HostsFile: file.Path,
+				Tools: a.bin, Hosts: file.HostsOr(cmp.Or(config.Hosts, lab.DefaultHosts)), HostsFile: file.Path,
 				Sim: cmp.Or(config.Sim, file.Sim), Clusters: config.Clusters, FullInspector: file.FullInspector, CacheDir: string(store), StateDir: state.Root,
 			})
 			marks := map[doctor.Status]string{doctor.OK: "✓", doctor.Warning: "!", doctor.Failure: "✗"}

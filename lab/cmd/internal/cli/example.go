@@ -16,10 +16,7 @@ func (a *app) example() *cobra.Command {
 		cmd.Args = cobra.MaximumNArgs(1)
 		cmd.RunE = interruptible(func(ctx context.Context, args []string) error {
 			text, err := manifest(ctx, append(args, "example")[0])
-			if err == nil {
-				_, err = a.Out.Write(text)
-			}
-			return err
+			return a.print(string(text), err)
 		})
 		cmd.Flags().StringVar(&system, "os", "", "the OS image: tiny, kubeadm or own (default own, if the lab file has an osImage)")
 		return cmd

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"encoding/json"
-	"io"
 
 	"github.com/spf13/cobra"
 )
@@ -11,17 +10,15 @@ import (
 func addFormatFlag(cmd *cobra.Command, format *string) {
 	cmd.Flags().StringVarP(format, "output", "o", "table", "table or json")
 	completeFlag(cmd, "output", oneOf("table", "json"))
-}
-
-func checkFormat(format string) error {
-	if format != "table" && format != "json" {
-		return usagef("--output must be table or json, not %q", format)
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *format != "table" && *format != "json" {
+			return usagef("--output must be table or json, not %q", *format)
+		}
+		return nil
 	}
-	return nil
 }
 
-func printJSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+func toJSON(value any) (string, error) {
+	text, err := json.MarshalIndent(value, "", "  ")
+	return string(text) + "\n", err
 }

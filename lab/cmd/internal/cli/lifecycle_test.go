@@ -12,21 +12,11 @@ func TestALabFileThatCannotBeUsed(t *testing.T) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("lab.yaml", []byte("hosts: 2"), 0o600))
 	require.NoError(t, os.WriteFile("bad.yaml", []byte("hosts: 0"), 0o600))
-	for flags, want := range map[string]struct {
-		status int
-		text   string
-	}{
-		"-f lab.yaml --hosts 2": {exitUsage, "drop the flag, or remove hosts from lab.yaml"},
-		"--file=":               {exitUsage, "--file is empty"},
-		"-f bad.yaml":           {exitFailure, "bad.yaml:1: hosts cannot be 0"},
-		"-f absent.yaml":        {exitFailure, "cannot read absent.yaml"},
-	} {
-		for _, line := range []string{"up " + flags, "doctor " + flags} {
-			status, stdout, stderr := run(t, line)
-			assert.Equal(t, want.status, status, line)
-			assert.Empty(t, stdout, line)
-			assert.Contains(t, stderr, want.text, line)
-		}
+	for _, command := range []string{"up", "doctor"} {
+		assertFails(t, command+" -f lab.yaml --hosts 2", exitUsage, "drop the flag, or remove hosts from lab.yaml")
+		assertFails(t, command+" --file=", exitUsage, "--file is empty")
+		assertFails(t, command+" -f bad.yaml", exitFailure, "bad.yaml:1: hosts cannot be 0")
+		assertFails(t, command+" -f absent.yaml", exitFailure, "cannot read absent.yaml")
 	}
 }
 

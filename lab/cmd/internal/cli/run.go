@@ -47,10 +47,7 @@ func (a *app) run() *cobra.Command {
 				return usagef("--print takes one built-in scenario; see b7lab run --list")
 			case flags.print:
 				text, err := scenario.BuiltinText(names[0])
-				if err == nil {
-					_, err = a.Out.Write(text)
-				}
-				return err
+				return a.print(string(text), err)
 			case !flags.all && len(names) == 0:
 				return usagef("name a scenario or a file, or give --all; b7lab run --list shows the built-in ones")
 			case flags.parallel < 1:

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -14,30 +13,6 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/report"
 )
-
-func assertUsageErrors(t *testing.T, wants map[string]string) {
-	for line, want := range wants {
-		status, stdout, stderr := run(t, line)
-		assert.Equal(t, exitUsage, status, line)
-		assert.Empty(t, stdout, line)
-		assert.Contains(t, stderr, want, line)
-	}
-}
-
-func TestRunUsage(t *testing.T) {
-	assertUsageErrors(t, map[string]string{
-		"run":                    "name a scenario or a file",
-		"run --check":            "name a scenario or a file",
-		"run --all cycle":        "take no scenario",
-		"run --list cycle":       "take no scenario",
-		"run --print":            "--print takes one",
-		"run --print cycle more": "--print takes one",
-		"run --list --check":     "cannot be combined",
-		"run --all --print":      "cannot be combined",
-		"run --list --print":     "cannot be combined",
-		"run --parallel 0 cycle": "at least 1, not 0",
-	})
-}
 
 func TestEachListedScenarioPrintsAsAValidFile(t *testing.T) {
 	t.Chdir(t.TempDir())
@@ -64,19 +39,9 @@ func TestEachListedScenarioPrintsAsAValidFile(t *testing.T) {
 func TestRunsThatCannotBegin(t *testing.T) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("bad.yaml", []byte("steps:\n- wiat: {}"), 0o600))
-	for line, wants := range map[string][]string{
-		"run --print cylce":                   {`did you mean "cycle"`},
-		"run --check cycle bad.yaml gone.yml": {"bad.yaml:2: ", "cannot read gone.yml"},
-		"run bad.yaml":                        {"bad.yaml:2: "},
-		"run cycle":                           {"b7lab --name never-started up"},
-	} {
-		status, stdout, stderr := run(t, line)
-		assert.Equal(t, exitFailure, status, line)
-		assert.Empty(t, stdout, line)
-		for _, want := range wants {
-			assert.Contains(t, stderr, want, line)
-		}
-	}
+	assertFails(t, "run --print cylce", exitFailure, `did you mean "cycle"`)
+	assertFails(t, "run --check cycle bad.yaml gone.yml", exitFailure, "bad.yaml:2: ", "cannot read gone.yml")
+	assertFails(t, "run bad.yaml", exitFailure, "bad.yaml:2: ")
 	assert.NoDirExists(t, "_artifacts")
 }
 
@@ -93,25 +58,18 @@ func TestResults(t *testing.T) {
 		report.Skipped:     "\npassed   one  1.0 s\nskipped  two  0.0 s\n1 of 2 passed in 0.0 s.\n",
 		report.Interrupted: "\npassed       one  1.0 s\ninterrupted  two  0.0 s\n1 of 2 passed in 0.0 s.\n",
 	} {
-		file, err := os.Create(filepath.Join(t.TempDir(), "both"))
-		require.NoError(t, err)
+		file, read := capture(t)
 		a := &app{Streams: Streams{Out: file, Err: file}}
 		assert.Equal(t, outcome == report.Passed, a.printResults(report.Run{Scenarios: []report.Scenario{
 			{Name: "one", Outcome: report.Passed, Took: time.Second}, {Name: "two", Outcome: outcome, Failure: "a\nb"},
 		}}))
-		require.NoError(t, file.Close())
-		text, err := os.ReadFile(file.Name())
-		require.NoError(t, err)
-		assert.Equal(t, want, string(text))
+		assert.Equal(t, want, read())
 	}
 }
 
 func TestMoveIsNoFile(t *testing.T) {
 	_, _, note := run(t, "run --list")
 	assert.Contains(t, note, "up --clusters 2 also has move")
-	status, _, stderr := run(t, "run --print move")
-	assert.Equal(t, 1, status)
-	assert.Contains(t, stderr, "docs/operate/move.md")
-	_, _, stderr = run(t, "run mvoe")
-	assert.Contains(t, stderr, `"move"`)
+	assertFails(t, "run --print move", exitFailure, "docs/operate/move.md")
+	assertFails(t, "run mvoe", exitFailure, `"move"`)
 }

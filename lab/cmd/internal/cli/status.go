@@ -2,12 +2,14 @@ package cli
 
 import (
 	"context"
-	"io"
-	"strings"
+	"fmt"
+	"os"
+	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/beskar7-lab/beskar7/lab"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/terminal"
 )
 
 func (a *app) status() *cobra.Command {
@@ -21,22 +23,10 @@ func (a *app) status() *cobra.Command {
   b7lab status -o json`,
 		Args: cobra.NoArgs,
 		RunE: interruptible(func(ctx context.Context, _ []string) error {
-			if err := checkFormat(format); err != nil {
-				return err
-			}
-			render := statusTable(all)
-			if format == "json" {
-				render = printJSON[lab.Status]
-			}
-			get := a.statusAs(render)
 			if watch {
-				return watchChanges(ctx, get, a.display(format == "table"))
+				return a.watchStatus(ctx, format, all)
 			}
-			text, err := get(ctx)
-			if err == nil {
-				_, err = io.WriteString(a.Out, text)
-			}
-			return err
+			return a.print(a.statusText(ctx, format, all))
 		}),
 	}
 	addFormatFlag(cmd, &format)
@@ -45,17 +35,47 @@ func (a *app) status() *cobra.Command {
 	return cmd
 }
 
-func (a *app) statusAs(render func(io.Writer, lab.Status) error) func(context.Context) (string, error) {
-	return func(ctx context.Context) (string, error) {
-		var text strings.Builder
-		status, err := a.lab.Status(ctx)
-		if err == nil {
-			err = render(&text, status)
-		}
-		return text.String(), err
+func (a *app) statusText(ctx context.Context, format string, all bool) (string, error) {
+	status, err := a.lab.Status(ctx)
+	if err != nil {
+		return "", err
 	}
+	if format == "json" {
+		return toJSON(status)
+	}
+	return statusTable(status, all), nil
 }
 
-func statusTable(all bool) func(io.Writer, lab.Status) error {
-	return func(out io.Writer, status lab.Status) error { return printStatus(out, status, all) }
+// watchStatus gives each table a heading with the time. On a terminal it replaces the previous table.
+func (a *app) watchStatus(ctx context.Context, format string, all bool) error {
+	const clearScreen = "\x1b[H\x1b[2J"
+	get := func(ctx context.Context) (string, error) { return a.statusText(ctx, format, all) }
+	return watchChanges(ctx, get, func(text string) error {
+		heading := fmt.Sprintf("The lab %q, since %s:\n", a.lab.Name(), time.Now().Format(time.TimeOnly))
+		switch {
+		case format == "json":
+		case terminal.Is(a.Out) && os.Getenv("TERM") != "dumb":
+			text = clearScreen + heading + text
+		default:
+			text = heading + text + "\n"
+		}
+		_, err := fmt.Fprint(a.Out, text)
+		return err
+	})
+}
+
+// watchChanges shows what get returns whenever it changes, until ctx ends or either fails.
+func watchChanges(ctx context.Context, get func(context.Context) (string, error), show func(string) error) error {
+	shown := ""
+	err := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		text, err := get(ctx)
+		if err == nil && text != shown {
+			shown, err = text, show(text)
+		}
+		return false, err
+	})
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
 }

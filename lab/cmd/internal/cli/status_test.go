@@ -13,34 +13,40 @@ import (
 	"github.com/beskar7-lab/beskar7/lab"
 )
 
+func TestStatusTable(t *testing.T) {
+	assert.Equal(t, `HOST     STATE   CONSUMER   POWER   BMC    BOOTS   FAULTS
+host-0   Ready   demo       On      up     2       -
+host-1   -       -          Off     down   0       link-down
+`, statusTable(lab.Status{Hosts: []lab.Host{
+		{Name: "host-0", State: "Ready", Consumer: "demo", Power: "On", BMCHealthy: true, Boots: 2},
+		{Name: "host-1", Power: "Off", Faults: []string{"link-down"}},
+	}}, false))
+}
+
 func TestStatusBelowTheTable(t *testing.T) {
 	for want, status := range map[string]lab.Status{
 		"\nFaults of the whole lab: dhcp-down, manager --x\n":                                {Faults: []string{"dhcp-down", "manager --x"}},
 		"\nInvariants broken since the lab started: 1. The last:\n  a\n":                     {Violations: []string{"a"}},
 		"\nInvariants broken since the lab started: 6. The last:\n  b\n  c\n  d\n  e\n  f\n": {Violations: strings.Fields("a b c d e f")},
 	} {
-		var out strings.Builder
-		require.NoError(t, printStatus(&out, status, false))
-		_, below, _ := strings.Cut(out.String(), "\n")
+		_, below, _ := strings.Cut(statusTable(status, false), "\n")
 		assert.Equal(t, want, below)
 	}
 }
 
 func TestStatusNamesTheClusterOnlyIfThereAreTwo(t *testing.T) {
 	for _, clusters := range [][]string{{"mgmt"}, {"mgmt", "target"}} {
-		var out strings.Builder
-		require.NoError(t, printStatus(&out, lab.Status{Clusters: clusters, Hosts: []lab.Host{{Name: "host-0", Cluster: "mgmt"}}}, false))
-		assert.Equal(t, len(clusters) == 2, strings.Contains(out.String(), "CLUSTER\n") && strings.HasSuffix(out.String(), " mgmt\n"), out.String())
+		table := statusTable(lab.Status{Clusters: clusters, Hosts: []lab.Host{{Name: "host-0", Cluster: "mgmt"}}}, false)
+		assert.Equal(t, len(clusters) == 2, strings.Contains(table, "CLUSTER\n") && strings.HasSuffix(table, " mgmt\n"), table)
 	}
 }
 
 func TestStatusSaysOnceWhyTheyWait(t *testing.T) {
-	var out strings.Builder
-	require.NoError(t, printStatus(&out, lab.Status{
+	table := statusTable(lab.Status{
 		Hosts:    []lab.Host{{Name: "host-0", Waiting: "DHCP is down"}, {Name: "host-1"}, {Name: "host-2", Waiting: "DHCP is down"}},
 		Unplaced: []lab.UnplacedMachine{{Name: "m", Waiting: "no host is free"}},
-	}, false))
-	_, below, _ := strings.Cut(out.String(), "\n\n")
+	}, false)
+	_, below, _ := strings.Cut(table, "\n\n")
 	assert.Equal(t, "host-0, host-2: DHCP is down\nmachine m: no host is free\n", below)
 }
 
@@ -69,9 +75,7 @@ func TestStatusMarksSimulatedHostsAndSumsUpMany(t *testing.T) {
 			}
 			status.Hosts = append(status.Hosts, host)
 		}
-		var out strings.Builder
-		require.NoError(t, statusTable(all)(&out, status))
-		return out.String()
+		return statusTable(status, all)
 	}
 	assert.Regexp(t, `KIND\nhost-0 .* VM\nsim-0 .* simulated\nsim-1 .* simulated\n\nsim-0: `, show(2, false))
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -16,8 +15,8 @@ import (
 // maxListed is how many simulated hosts, reasons or names are shown in full.
 const maxListed = 10
 
-// printStatus summarizes the simulated hosts if there are many, unless all is set.
-func printStatus(out io.Writer, status lab.Status, all bool) error {
+// statusTable summarizes the simulated hosts if there are many, unless all is set.
+func statusTable(status lab.Status, all bool) string {
 	sims := slices.DeleteFunc(slices.Clone(status.Hosts), func(host lab.Host) bool { return !host.Simulated })
 	rows, brief := status.Hosts, len(sims) > maxListed && !all
 	if brief {
@@ -28,7 +27,8 @@ func printStatus(out io.Writer, status lab.Status, all bool) error {
 		rows = append(rows, unhealthy[:min(len(unhealthy), maxListed)]...)
 	}
 
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 	optional := func(cluster, kind string) (cells string) {
 		if len(status.Clusters) > 1 {
 			cells += "\t" + cluster
@@ -64,7 +64,8 @@ func printStatus(out io.Writer, status lab.Status, all bool) error {
 		fmt.Fprintf(table, "\nInvariants broken since the lab started: %d. The last:\n  %s\n",
 			count, strings.Join(status.Violations[max(0, count-shown):], "\n  "))
 	}
-	return table.Flush()
+	_ = table.Flush() // It writes to memory.
+	return text.String()
 }
 
 // summary counts the hosts in each state, the commonest first.

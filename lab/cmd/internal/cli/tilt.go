@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,29 +17,27 @@ import (
 // tilt holds what the Tiltfile and the Makefile of the same checkout call. It is hidden,
 // since it changes with them.
 func (a *app) tilt() *cobra.Command {
-	command := func(use string, args int, run func(context.Context, *tilt.Loop, []string) error) *cobra.Command {
-		return &cobra.Command{Use: use, Args: cobra.ExactArgs(args), RunE: interruptible(func(ctx context.Context, args []string) error {
-			loop, err := tilt.Open(ctx, a.lab, a.Err)
-			if err == nil {
-				err = run(ctx, loop, args)
-			}
-			return a.explainLabEnded(ctx, err)
-		})}
-	}
-	plain := func(use string, run func(*tilt.Loop, context.Context) error) *cobra.Command {
-		return command(use, 0, func(ctx context.Context, loop *tilt.Loop, _ []string) error { return run(loop, ctx) })
-	}
-	onHost := func(use string, run func(*tilt.Loop, context.Context, string) error) *cobra.Command {
-		return command(use+" HOST", 1, func(ctx context.Context, loop *tilt.Loop, args []string) error { return run(loop, ctx, args[0]) })
+	var loop *tilt.Loop
+	// command opens the loop, and takes as many arguments as its usage line names.
+	command := func(use string, run func(ctx context.Context, args []string) error) *cobra.Command {
+		return &cobra.Command{
+			Use: use, Args: cobra.ExactArgs(strings.Count(use, " ")),
+			RunE: interruptible(func(ctx context.Context, args []string) (err error) {
+				if loop, err = tilt.Open(ctx, a.lab, a.bin, a.Err); err == nil {
+					err = run(ctx, args)
+				}
+				return a.explainLabEnded(ctx, err)
+			}),
+		}
 	}
 	// withSettings loads the settings, and prints the result as JSON for Tilt.
-	withSettings := func(use string, run func(context.Context, *tilt.Loop, tilt.Settings) (any, error)) *cobra.Command {
-		return plain(use, func(loop *tilt.Loop, ctx context.Context) error {
+	withSettings := func(use string, run func(context.Context, tilt.Settings) (any, error)) *cobra.Command {
+		return command(use, func(ctx context.Context, _ []string) error {
 			settings, err := tilt.LoadSettings()
 			if err != nil {
 				return err
 			}
-			result, err := run(ctx, loop, settings)
+			result, err := run(ctx, settings)
 			if err != nil {
 				return err
 			}
@@ -48,20 +47,16 @@ func (a *app) tilt() *cobra.Command {
 	cmd := group("tilt", "For the Tiltfile; run make tilt",
 		&cobra.Command{
 			Use: "start up|ci [-- FLAG...]", Args: cobra.MinimumNArgs(1),
-			RunE: interruptible(func(ctx context.Context, args []string) error { return tilt.Start(ctx, a.lab, args) }),
+			RunE: interruptible(func(ctx context.Context, args []string) error { return tilt.Start(ctx, a.lab, a.bin, args) }),
 		},
-		withSettings("plan", func(_ context.Context, loop *tilt.Loop, s tilt.Settings) (any, error) { return loop.Plan(s) }),
-		withSettings("manager", func(ctx context.Context, loop *tilt.Loop, s tilt.Settings) (any, error) {
-			return loop.Manager(ctx, s)
-		}),
-		plain("inspector", (*tilt.Loop).Inspector),
-		plain("restore", (*tilt.Loop).Restore),
-		plain("status", func(_ *tilt.Loop, ctx context.Context) error {
-			return watchChanges(ctx, a.statusAs(statusTable(false)), a.display(true))
-		}),
-		onHost("follow", func(loop *tilt.Loop, ctx context.Context, host string) error { return loop.Follow(ctx, host, a.Out) }),
-		onHost("provision", (*tilt.Loop).Provision),
-		onHost("release", (*tilt.Loop).Release),
+		withSettings("plan", func(_ context.Context, s tilt.Settings) (any, error) { return loop.Plan(s) }),
+		withSettings("manager", func(ctx context.Context, s tilt.Settings) (any, error) { return loop.Manager(ctx, s) }),
+		command("inspector", func(ctx context.Context, _ []string) error { return loop.Inspector(ctx) }),
+		command("restore", func(ctx context.Context, _ []string) error { return loop.Restore(ctx) }),
+		command("status", func(ctx context.Context, _ []string) error { return a.watchStatus(ctx, "table", false) }),
+		command("follow HOST", func(ctx context.Context, args []string) error { return loop.Follow(ctx, args[0], a.Out) }),
+		command("provision HOST", func(ctx context.Context, args []string) error { return loop.Provision(ctx, args[0]) }),
+		command("release HOST", func(ctx context.Context, args []string) error { return loop.Release(ctx, args[0]) }),
 	)
 	cmd.Hidden, cmd.Example = true, ""
 	return cmd

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -19,16 +18,7 @@ func (a *app) version() *cobra.Command {
 		Example: `  b7lab version
   b7lab version -o json`,
 		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			if err := checkFormat(format); err != nil {
-				return err
-			}
-			bin, err := tools.Locate()
-			if err != nil {
-				return err
-			}
-			return printVersions(a.Out, format, bin)
-		},
+		RunE: func(*cobra.Command, []string) error { return a.print(versions(format, a.bin)) },
 	}
 	addFormatFlag(cmd, &format)
 	return cmd
@@ -37,7 +27,7 @@ func (a *app) version() *cobra.Command {
 // versionLine names this build, as in "b7lab v0.1.0 (commit 0123456789ab)".
 func versionLine() string { return "b7lab " + version.Running().String() }
 
-func printVersions(out io.Writer, format string, bin tools.Dir) error {
+func versions(format string, bin tools.Dir) (string, error) {
 	all := struct {
 		version.Build
 		HelperFiles string `json:"helperFiles"`
@@ -46,15 +36,14 @@ func printVersions(out io.Writer, format string, bin tools.Dir) error {
 		Kind        string `json:"kind"`
 	}{version.Running(), string(bin), bin.Version(tools.Kubeadm), bin.Version(tools.CAPICore), bin.Version(tools.KindBase)}
 	if format == "json" {
-		return printJSON(out, all)
+		return toJSON(all)
 	}
 	const unknown = "unknown; see b7lab doctor"
-	_, err := fmt.Fprintf(out, `%s
+	return fmt.Sprintf(`%s
 Go:            %s
 Helper files:  %s
 Kubernetes:    %s
 Cluster API:   %s
 kind:          %s
-`, versionLine(), all.Go, all.HelperFiles, cmp.Or(all.Kubernetes, unknown), cmp.Or(all.ClusterAPI, unknown), cmp.Or(all.Kind, unknown))
-	return err
+`, versionLine(), all.Go, all.HelperFiles, cmp.Or(all.Kubernetes, unknown), cmp.Or(all.ClusterAPI, unknown), cmp.Or(all.Kind, unknown)), nil
 }

@@ -32,20 +32,13 @@ type Loop struct {
 }
 
 // Open fails unless the lab is running.
-func Open(ctx context.Context, l *lab.Lab, log io.Writer) (*Loop, error) {
+func Open(ctx context.Context, l *lab.Lab, bin tools.Dir, log io.Writer) (*Loop, error) {
 	if _, err := l.RESTConfig(ctx); err != nil {
 		return nil, err
 	}
-	loop := &Loop{lab: l, log: log}
-	var err error
-	if loop.paths, err = state.For(l.Name()); err != nil {
-		return nil, err
-	}
-	if loop.spec, err = loop.paths.LoadSpec(); err != nil {
-		return nil, err
-	}
-	loop.bin, err = tools.Locate()
-	return loop, err
+	paths, _ := state.For(l.Name()) // lab.New has checked the name.
+	spec, err := paths.LoadSpec()
+	return &Loop{lab: l, paths: paths, spec: spec, bin: bin, log: log}, err
 }
 
 // step shows only outcomes, since Tilt itself shows what is under way.

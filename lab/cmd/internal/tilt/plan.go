@@ -60,12 +60,8 @@ func (l *Loop) Plan(settings Settings) (Plan, error) {
 
 // Start starts the lab that the settings describe, unless it runs, and then replaces this
 // process with Tilt, with these arguments.
-func Start(ctx context.Context, l *lab.Lab, args []string) error {
+func Start(ctx context.Context, l *lab.Lab, bin tools.Dir, args []string) error {
 	settings, err := LoadSettings()
-	if err != nil {
-		return err
-	}
-	bin, err := tools.Locate()
 	if err != nil {
 		return err
 	}
