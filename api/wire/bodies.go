@@ -122,8 +122,3 @@ type NIC struct {
 type Status struct {
 	Status string `json:"status"`
 }
-
-// Failure is the body of RouteProvisionFailed.
-type Failure struct {
-	Reason string `json:"reason"`
-}

@@ -96,8 +96,8 @@ func (c *Client) Provisioned(ctx context.Context) error {
 
 // Failed says why the deploy has failed. An older server has no such route, and
 // its 404 is no error.
-func (c *Client) Failed(ctx context.Context, reason string) error {
-	err := c.post(ctx, wire.RouteProvisionFailed, wire.Failure{Reason: reason})
+func (c *Client) Failed(ctx context.Context, failure wire.Failure) error {
+	err := c.post(ctx, wire.RouteProvisionFailed, failure)
 	if errors.Is(err, StatusError(http.StatusNotFound)) {
 		return nil
 	}

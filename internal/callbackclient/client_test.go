@@ -29,7 +29,7 @@ func TestRequests(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "join\x00me", string(userData))
 		require.NoError(t, client.Provisioned(t.Context()))
-		require.NoError(t, client.Failed(t.Context(), "why"), "an older server lacks the route")
+		require.NoError(t, client.Failed(t.Context(), wire.Failure{Reason: "why"}), "an older server lacks the route")
 
 		assert.Equal(t, []string{
 			`POST /api/v1/inspection/ns/h Bearer s3cret {"model":"R640"}`,
@@ -128,7 +128,7 @@ func TestEachPostIsRepeatedForHalfAnHour(t *testing.T) {
 		client, started := serve(t, status(503)).client(t), time.Now()
 		assert.ErrorContains(t, client.Report(t.Context(), wire.Report{}), "gave up after 30m")
 		assert.ErrorContains(t, client.Provisioned(t.Context()), "gave up after 30m")
-		assert.ErrorContains(t, client.Failed(t.Context(), "why"), "gave up after 30m")
+		assert.ErrorContains(t, client.Failed(t.Context(), wire.Failure{Reason: "why"}), "gave up after 30m")
 		assert.Equal(t, 90*time.Minute, time.Since(started))
 	})
 }

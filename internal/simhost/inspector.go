@@ -42,18 +42,18 @@ func (h *Host) provision(ctx context.Context, manager *callbackclient.Client, pa
 		return fmt.Errorf("cannot post the report: %w", err)
 	}
 	if cause := report.TargetDiskError; cause != "" {
-		return errors.Join(errors.New(cause), manager.Failed(ctx, cause))
+		return errors.Join(errors.New(cause), manager.Failed(ctx, wire.Failure{Reason: cause, Cause: wire.CauseHost}))
 	}
 	logf("waiting for bootstrap data")
 	userData, err := manager.Bootstrap(ctx)
 	if err != nil {
-		err = fmt.Errorf("no bootstrap data: %w", err)
+		err = wire.CauseBootstrapData.Wrap(fmt.Errorf("no bootstrap data: %w", err))
 	} else {
 		logf("got the bootstrap data")
-		err = h.config.Write(ctx, params, userData)
+		err = wire.CauseImage.Wrap(h.config.Write(ctx, params, userData))
 	}
 	if err != nil {
-		return errors.Join(err, manager.Failed(ctx, err.Error()))
+		return errors.Join(err, manager.Failed(ctx, wire.FailureOf(err)))
 	}
 	logf("the image is written, and the digest matches")
 	logf("telling the manager that the disk is ready")

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -158,7 +157,7 @@ func (r *run) report(ctx context.Context) error {
 	if r.reported = err == nil; err != nil {
 		err = fmt.Errorf("cannot post the report: %w", err)
 	}
-	return errors.Join(r.paramsErr, diskErr, nicErr, systemErr, err)
+	return errors.Join(wire.CauseConfiguration.Wrap(r.paramsErr), diskErr, nicErr, systemErr, err)
 }
 
 func (r *run) deploy(ctx context.Context) error {
@@ -168,12 +167,12 @@ func (r *run) deploy(ctx context.Context) error {
 	r.Logf("waiting for bootstrap data")
 	userData, err := r.manager.Bootstrap(ctx)
 	if err != nil {
-		return fmt.Errorf("no bootstrap data: %w", err)
+		return wire.CauseBootstrapData.Wrap(fmt.Errorf("no bootstrap data: %w", err))
 	}
 	defer clear(userData)
 	r.Logf("got the bootstrap data")
 	if err := checkUserData(userData); err != nil {
-		return err
+		return wire.CauseBootstrapData.Wrap(err)
 	}
 	job := deploy.Job{Params: r.Params, Disk: r.target, BootMode: r.bootMode, UserData: userData, Logf: r.Logf}
 	job.Old, job.Foreign = r.server.Others(r.target)
@@ -200,8 +199,7 @@ func (r *run) reportFailure(ctx context.Context, failure error) {
 			r.Logf("cannot post an empty report either: %v", err)
 		}
 	}
-	// The manager drops line feeds, which would run the causes together.
-	if err := r.manager.Failed(ctx, strings.ReplaceAll(failure.Error(), "\n", "; ")); err != nil {
+	if err := r.manager.Failed(ctx, wire.FailureOf(failure)); err != nil {
 		r.Logf("the manager was not told of the failure: %v", err)
 		return
 	}

@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"encoding/pem"
@@ -214,6 +215,8 @@ func TestFailures(t *testing.T) {
 		// report is a part of the last one.
 		report   string
 		deployed bool
+		// cause is the host, if it is empty.
+		cause wire.Cause
 	}{
 		"no network": {
 			spoil: func(s *fixture) { s.Params.StaticIP = "none" },
@@ -227,18 +230,18 @@ func TestFailures(t *testing.T) {
 			spoil: func(s *fixture) {
 				assert.NoError(t, s.bootWith(t, "beskar7.target= beskar7.target-digest= beskar7.provider-id="))
 			},
-			calls: "inspection provision-failed", want: "the kernel command line lacks beskar7.target,", report: "vda",
+			calls: "inspection provision-failed", want: "the kernel command line lacks beskar7.target,", report: "vda", cause: wire.CauseConfiguration,
 		},
 		"bad timeout, and a crash": {
 			spoil: func(s *fixture) {
 				assert.NoError(t, s.bootWith(t, "beskar7.timeout=5m"))
 				s.Host = brokenHost{s.Host, true}
 			},
-			calls: "inspection provision-failed", want: "beskar7.timeout must be",
+			calls: "inspection provision-failed", want: "beskar7.timeout must be", cause: wire.CauseConfiguration,
 		},
 		"a hint of a later release": {
 			spoil: func(s *fixture) { assert.NoError(t, s.bootWith(t, "beskar7.disk-hints=slot=2")) },
-			calls: "inspection provision-failed", want: "beskar7.disk-hints is malformed", report: "targetDiskError",
+			calls: "inspection provision-failed", want: "beskar7.disk-hints is malformed", report: "targetDiskError", cause: wire.CauseConfiguration,
 		},
 		"disk probe crashes": {
 			spoil: func(s *fixture) { s.Host = brokenHost{s.Host, true} },
@@ -262,15 +265,15 @@ func TestFailures(t *testing.T) {
 		},
 		"named disk is missing": {
 			spoil: func(s *fixture) { s.Params.Disk = "sdb" },
-			calls: "inspection provision-failed", want: "target disk sdb not found",
+			calls: "inspection provision-failed", want: "target disk sdb not found", cause: wire.CauseConfiguration,
 		},
 		"bootstrap data refused": {
 			spoil: func(s *fixture) { s.failRoute = "bootstrap" },
-			calls: "inspection bootstrap provision-failed", want: "no bootstrap data",
+			calls: "inspection bootstrap provision-failed", want: "no bootstrap data", cause: wire.CauseBootstrapData,
 		},
 		"wrong image, and the manager will not hear of it": {
 			spoil: func(s *fixture) { s.Params.TargetDigest, s.failRoute = disktest.Digest(nil), "provision-failed" },
-			calls: "inspection bootstrap /image provision-failed", want: "image digest mismatch",
+			calls: "inspection bootstrap /image provision-failed", want: "image digest mismatch", cause: wire.CauseImage,
 		},
 		"provisioned refused": {
 			spoil: func(s *fixture) { s.failRoute = "provisioned" },
@@ -291,6 +294,7 @@ func TestFailures(t *testing.T) {
 				require.NoError(t, json.Unmarshal([]byte(body), &failure))
 				assert.Contains(t, failure.Reason, c.want)
 				assert.NotContains(t, failure.Reason, "\n")
+				assert.Equal(t, cmp.Or(c.cause, wire.CauseHost), failure.Cause)
 			}
 			assert.Equal(t, c.deployed, s.deployed(t))
 		})

@@ -3,9 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
-	"strings"
+	"fmt"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -77,9 +75,11 @@ func (r *run) chooseDisk(ctx context.Context, report *wire.Report, disks []hardw
 	}
 	candidates, err := r.server.Candidates()
 	if err = cmp.Or(earlierErr, err); err != nil {
-		cause := err.Error()
-		report.TargetDiskError = truncate.End(cause, maxCauseSize, "")
-		r.noDisk = errors.New(strings.Join(slices.Insert(list[:min(len(list), maxListed)], 0, cause), "; "))
+		report.TargetDiskError = truncate.End(err.Error(), maxCauseSize, "")
+		r.noDisk = err
+		for _, line := range list[:min(len(list), maxListed)] {
+			r.noDisk = fmt.Errorf("%w; %s", r.noDisk, line)
+		}
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(cmp.Or(r.Params.Timeout, imageSizeTimeout), imageSizeTimeout))

@@ -13,6 +13,8 @@ import (
 
 	backend "github.com/diskfs/go-diskfs/backend/file"
 	"github.com/diskfs/go-diskfs/filesystem/fat12"
+
+	"github.com/beskar7-lab/beskar7/api/wire"
 )
 
 // clusterSize is also the size of the reserved area, of each table and of the
@@ -54,7 +56,7 @@ func formatFAT(sectorSize int, files []file) ([]byte, error) {
 			return nil, err
 		}
 		if _, err := created.Write(f.content); err != nil { // In memory, only space can run out.
-			return nil, fmt.Errorf("%d bytes of %s do not fit in the %d MiB %s partition", len(f.content), f.name, Size>>20, Label)
+			return nil, wire.CauseBootstrapData.Wrap(fmt.Errorf("%d bytes of %s do not fit in the %d MiB %s partition", len(f.content), f.name, Size>>20, Label))
 		}
 		if err := system.Chtimes(f.name, fileTime, fileTime, fileTime); err != nil {
 			return nil, err

@@ -51,14 +51,15 @@ type deployment struct {
 	checksPassed, probeChunks int
 }
 
-// Run writes the disk. Its error is worded for the reason of a provision-failed call.
+// Run writes the disk. Its error is worded for a provision-failed call, and is the
+// image's fault unless it has been given another cause.
 func (j Job) Run(ctx context.Context) error {
-	return j.run(ctx, (&net.Dialer{Timeout: connectTimeout}).DialContext, defaultProbeChunks)
+	return wire.CauseImage.Wrap(j.run(ctx, (&net.Dialer{Timeout: connectTimeout}).DialContext, defaultProbeChunks))
 }
 
 func (j Job) run(ctx context.Context, dial dialFunc, probeChunks int) error {
 	if !digestForm.MatchString(j.Params.TargetDigest) {
-		return errors.New(`beskar7.target-digest must be "sha256:" and 64 hex digits`)
+		return wire.CauseConfiguration.Wrap(errors.New(`beskar7.target-digest must be "sha256:" and 64 hex digits`))
 	}
 	source, err := newSource(j.Params.Target, dial, j.Logf)
 	if err != nil {
@@ -107,14 +108,14 @@ func (d *deployment) write(im *image) error {
 	}
 	volume, err := cidata.Volume(d.Params, d.UserData, disk.SectorSize)
 	if err != nil {
-		return err
+		return wire.CauseHost.Wrap(err)
 	}
 	defer clear(volume)
 
 	d.Logf("writing the image to %s", disk)
 	to, err := openTarget(disk)
 	if err != nil {
-		return err
+		return wire.CauseHost.Wrap(err)
 	}
 	defer to.close()
 	if err := to.wipeEnds(disk.Size); err != nil {
@@ -161,7 +162,7 @@ func (d *deployment) finish(to *target, head []byte, size int64, plan partition.
 		return err
 	}
 	if err := d.disableOld(); err != nil {
-		return err
+		return wire.CauseHost.Wrap(err)
 	}
 	// Firmware can boot from a backup table alone, so the data must precede it too.
 	if err := to.commit(partition.Write{Offset: plan.Start, Data: volume}); err != nil {

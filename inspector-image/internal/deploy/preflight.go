@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/cidata"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskselect"
@@ -131,7 +132,7 @@ func (d *deployment) checkNames(own diskscan.Volume) error {
 }
 
 func collision(other hardware.Disk, kind, name string) error {
-	return diskselect.Collision(other, fmt.Sprintf("has the %s %q, as the image does", kind, name))
+	return wire.CauseHost.Wrap(diskselect.Collision(other, fmt.Sprintf("has the %s %q, as the image does", kind, name)))
 }
 
 // written reads an image whose head is still in memory, and whose rest is on the disk.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
@@ -107,5 +108,5 @@ func (t *target) close() {
 }
 
 func diskError(err error) error {
-	return fmt.Errorf("disk write failed: %w", err)
+	return wire.CauseHost.Wrap(fmt.Errorf("disk write failed: %w", err))
 }

@@ -74,6 +74,7 @@ func (s Server) permitted() ([]hardware.Disk, error) {
 		disk, err = s.hinted()
 	case s.Params.Disk != "":
 		disk, err = hardware.Named(s.Disks, s.Params.Disk)
+		err = wire.CauseConfiguration.Wrap(err)
 	case len(usable) == 0:
 		err = errors.New("no disk to write; check the cabling and that the inspector has the controller's driver" + hardware.Found(s.Disks, ""))
 	case len(usable) == 1:

@@ -4,12 +4,13 @@ import (
 	"regexp"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
 )
 
-// signs are the phrases by which inspectors, ours and the original's, give a failure's
-// cause away. A reason leads with its cause and goes on to URLs, quoted errors and
+// phrases show the cause of a failure from an inspector that does not state it, such as
+// the original's. A reason leads with its cause and goes on to URLs, quoted errors and
 // remedies, so the phrase that comes first decides; of two, the one listed first.
-var signs = []struct {
+var phrases = []struct {
 	cause  infrav1.FailureCause
 	phrase *regexp.Regexp
 }{
@@ -23,17 +24,20 @@ var signs = []struct {
 // wrongDigest decides wherever it stands, since a digest is checked as part of the write.
 var wrongDigest = regexp.MustCompile(`(?i)(digest|checksum|sha-?256).{0,20}(mismatch|not match)`)
 
-// causeOf classifies the reason of a provision-failed call, which is all that an
-// inspector tells. One that shows no other cause counts as the host's, or else a
-// broken host would be the first choice of every replacement.
-func causeOf(reason string) infrav1.FailureCause {
+// causeOf returns the cause that an inspector has stated, or else guesses it from the reason.
+// If that shows nothing it is the host's, or a broken host would be every replacement's first choice.
+func causeOf(stated wire.Cause, reason string) infrav1.FailureCause {
+	switch stated {
+	case wire.CauseHost, wire.CauseImage, wire.CauseBootstrapData, wire.CauseConfiguration:
+		return infrav1.FailureCause(stated)
+	}
 	if wrongDigest.MatchString(reason) {
 		return infrav1.CauseImage
 	}
 	cause, first := infrav1.CauseHost, len(reason)
-	for _, sign := range signs {
-		if at := sign.phrase.FindStringIndex(reason); at != nil && at[0] < first {
-			cause, first = sign.cause, at[0]
+	for _, p := range phrases {
+		if at := p.phrase.FindStringIndex(reason); at != nil && at[0] < first {
+			cause, first = p.cause, at[0]
 		}
 	}
 	return cause

@@ -76,7 +76,7 @@ func (s Store) SendFailure(ctx context.Context, r *Run, failure wire.Failure) er
 	message := r.Purpose.failurePrefix + reason
 	return s.patch(ctx, r, func() {
 		r.Credentials.Sign(r.Host, failedSignal, message, nil)
-		r.Credentials.Sign(r.Host, causeSignal, string(causeOf(reason)), []byte(message))
+		r.Credentials.Sign(r.Host, causeSignal, string(causeOf(failure.Cause, reason)), []byte(message))
 	})
 }
 

@@ -40,7 +40,7 @@ const (
 	keyConsumedClient = "boot-nonce-consumed-client-hash"
 )
 
-// replayWindow is how long the client that spent a nonce may use it again,
+// replayWindow is how long the client that used a nonce may use it again,
 // since firmware retries a fetch that it could not finish.
 const replayWindow = 2 * time.Minute
 

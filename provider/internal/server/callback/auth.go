@@ -59,16 +59,16 @@ func (h *handler) lookUp(r *http.Request) (*run.Run, error) {
 	if !served || len(validation.IsDNS1123Label(key.Namespace))+len(validation.IsDNS1123Subdomain(key.Name)) > 0 {
 		return nil, errNoHost
 	}
-	leaveClient, err := h.clients.Acquire(ctx, httpserver.ClientAddr(r, h.TrustedProxies))
+	releaseClient, err := h.clients.Acquire(ctx, httpserver.ClientAddr(r, h.TrustedProxies))
 	if err != nil {
 		return nil, err
 	}
-	defer leaveClient()
-	leaveLookups, err := h.lookups.Acquire(ctx, struct{}{})
+	defer releaseClient()
+	releaseLookups, err := h.lookups.Acquire(ctx, struct{}{})
 	if err != nil {
 		return nil, err
 	}
-	defer leaveLookups()
+	defer releaseLookups()
 	return h.open(ctx, key)
 }
 

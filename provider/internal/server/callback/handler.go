@@ -131,11 +131,11 @@ func (h *handler) serveBearer(w http.ResponseWriter, r *http.Request, route bear
 	if err != nil {
 		return err
 	}
-	leave, err := h.hosts.Acquire(r.Context(), hostKey(r))
+	release, err := h.hosts.Acquire(r.Context(), hostKey(r))
 	if err != nil {
 		return err
 	}
-	defer leave()
+	defer release()
 	return route(w, r, current)
 }
 

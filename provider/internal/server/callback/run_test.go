@@ -138,3 +138,11 @@ func TestAFailureIsSignedWithItsCause(t *testing.T) {
 		}
 	}
 }
+
+func TestAStatedCauseBeatsTheReasonUnlessItIsUnknown(t *testing.T) {
+	s := newServer(t)
+	for stated, want := range map[string]infrav1.FailureCause{"Configuration": infrav1.CauseConfiguration, "Weather": infrav1.CauseImage} {
+		s.call(wire.RouteProvisionFailed, `{"reason": "image digest mismatch", "cause": "`+stated+`"}`)
+		assert.EqualValues(t, want, s.Open().Host.Annotations[infrav1.FailureCauseAnnotation])
+	}
+}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/manager"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
@@ -176,7 +177,7 @@ func TestAnEarlyFailureReportIsHeldAndAPausedHostLosesNoCallback(t *testing.T) {
 
 	s.annotate(v.host, clusterv1.PausedAnnotation, "true")
 	require.NoError(t, i.Report(t.Context(), v.report))
-	require.NoError(t, i.Failed(t.Context(), "no eligible disk"))
+	require.NoError(t, i.Failed(t.Context(), wire.Failure{Reason: "no eligible disk"}))
 	require.NoError(t, i.Provisioned(t.Context()))
 	s.await(n.machine, func(c *assert.CollectT) {
 		assert.Contains(c, conditions.GetMessage(n.machine, clusterv1.ReadyCondition), "paused")

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/manager"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
@@ -90,7 +91,7 @@ func TestMetricsTellOfARun(t *testing.T) {
 	})
 
 	failing := s.addNode("failing")
-	require.NoError(t, v.deploy().Failed(t.Context(), "no disk"))
+	require.NoError(t, v.deploy().Failed(t.Context(), wire.Failure{Reason: "no disk"}))
 	failing.awaitFailure(infrav1.DeploymentFailedReason)
 	s.awaitSamples(
 		`controller_beskar7machine_provisioning_duration_seconds_count{NS,outcome="error"} 1`,

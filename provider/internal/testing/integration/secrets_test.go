@@ -106,7 +106,7 @@ func TestNoSecretShowsInLogsEventsObjectsOrMetrics(t *testing.T) {
 		s.get(wire.RouteBootstrap.URL(i.params.API, s.namespace, "other"), i.params.Token)
 		assert.Equal(t, http.StatusOK, v.bootstrapStatus(i))
 		if name == "fails" {
-			require.NoError(t, i.Failed(t.Context(), "image fetch failed"))
+			require.NoError(t, i.Failed(t.Context(), wire.Failure{Reason: "image fetch failed"}))
 			n.awaitFailure(infrav1.DeploymentFailedReason)
 		} else {
 			require.NoError(t, i.Provisioned(t.Context()))
