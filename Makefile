@@ -128,7 +128,7 @@ RACE := -race -gcflags=all=-dwarf=false
 # they write disk images, or hold code that runs on one goroutine.
 NO_RACE := ./api/... ./scripts/... \
 	./provider/cmd/reference \
-	$(addprefix ./provider/internal/,bmc/access controller/cluster ownership/identity lifecycle run/handoff server/bootscript) \
+	$(addprefix ./provider/internal/,bmc/access controller/cluster ownership/identity lifecycle server/bootscript) \
 	$(addprefix ./inspector-image/internal/,agent cidata deploy diskscan hardware partition uefi) \
 	$(addprefix ./lab/cmd/internal/,scenario scenario/chaos scenario/inventory scenario/report tilt) \
 	$(addprefix ./lab/internal/,cluster/caches config/... dist/... support workstation/doctor)

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/reload"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/reload"
 )
 
 // readyURL is that of the pod's own readiness probe.

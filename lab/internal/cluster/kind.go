@@ -19,7 +19,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/internal/process"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/images"
-	"github.com/beskar7-lab/beskar7/lab/internal/reload"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/reload"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/atomicfile"
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
-	"github.com/beskar7-lab/beskar7/lab/internal/reload"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/reload"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
-	"github.com/beskar7-lab/beskar7/lab/internal/reload"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/reload"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
