@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 )
@@ -94,8 +95,8 @@ func TestEveryStep(t *testing.T) {
 	scenario, err := parseText(steps(lines...))
 	require.NoError(t, err)
 	assert.Equal(t, want, scenario.Steps)
-	assert.Equal(t, []string{"host-0", "host-1"}, scenario.Hosts())
-	assert.Equal(t, []string{"example", "m1", "m2"}, scenario.Machines())
+	assert.Equal(t, sets.New("host-0", "host-1"), scenario.Hosts())
+	assert.Equal(t, sets.New("example", "m1", "m2"), scenario.Machines())
 }
 
 func TestAFileAsPeopleSaveIt(t *testing.T) {
@@ -148,7 +149,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		require.NotEmpty(t, scenario.Steps)
-		require.Subset(t, threeHosts, scenario.Hosts())
+		require.Subset(t, threeHosts, sets.List(scenario.Hosts()))
 		for _, s := range scenario.Steps {
 			require.NotNil(t, s.Action)
 			require.NotContains(t, s.Text, "\n")

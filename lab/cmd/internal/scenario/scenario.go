@@ -3,9 +3,15 @@
 package scenario
 
 import (
-	"slices"
+	"cmp"
+	"path/filepath"
+	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/beskar7-lab/beskar7/internal/truncate"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
+	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
 )
 
 // Scenario is a file that has been parsed and validated.
@@ -29,24 +35,57 @@ func MoveRehearsal() Scenario {
 	}
 }
 
-// Hosts returns the hosts that the steps name, sorted.
-func (s Scenario) Hosts() (names []string) {
+// Hosts returns the hosts that the steps name.
+func (s Scenario) Hosts() sets.Set[string] {
+	names := sets.New[string]()
 	for _, item := range s.Steps {
-		scope := item.Scope()
-		names = append(names, scope.Host, scope.OtherHost)
+		names.Insert(item.Scope().Host, item.Scope().OtherHost)
 	}
-	return distinct(names)
+	return names.Delete("")
 }
 
-// Machines returns the machines that the steps name, sorted.
-func (s Scenario) Machines() (names []string) {
+// Machines returns the machines that the steps name.
+func (s Scenario) Machines() sets.Set[string] {
+	names := sets.New[string]()
 	for _, item := range s.Steps {
-		names = append(names, item.Scope().Machine)
+		names.Insert(item.Scope().Machine)
 	}
-	return distinct(names)
+	return names.Delete("")
 }
 
-func distinct(names []string) []string {
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+const (
+	// maxDescription is how much of a description is shown.
+	maxDescription = 1000
+	// maxSteps has room for the longest round of chaos.
+	maxSteps = 20_000
+)
+
+func parse(data []byte, source string, p *step.Parser) (Scenario, error) {
+	file := yamlfile.New(source)
+	top := file.Document(data).Map("name", "description", "steps")
+	base := filepath.Base(source)
+	scenario := Scenario{
+		Name:   cmp.Or(step.Label(top.Get("name")), step.AsLabel(strings.TrimSuffix(base, filepath.Ext(base)), "scenario")),
+		Source: source,
+		Dir:    p.Dir,
+	}
+	if description := top.Get("description"); !description.IsNull() {
+		scenario.Description = truncate.Middle(strings.TrimSpace(description.Raw()), maxDescription)
+	}
+	items := top.Need("steps").List("a step")
+	if len(items) > maxSteps {
+		items[maxSteps].Errorf("a scenario can have at most %d steps, and this has %d; move those from here on to another file", maxSteps, len(items))
+		return Scenario{}, file.Err()
+	}
+	for _, item := range items {
+		if item.Stopped() {
+			break
+		}
+		scenario.Steps = append(scenario.Steps, p.Parse(item))
+	}
+	p.Finish()
+	if err := file.Err(); err != nil {
+		return Scenario{}, err
+	}
+	return scenario, nil
 }

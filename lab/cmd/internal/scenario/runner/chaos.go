@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/chaos"
@@ -74,7 +73,7 @@ func (l *Lab) freeFleet(ctx context.Context) (fleet chaos.Fleet, err error) {
 		fleet.Simulated = fleet.Simulated || host.Simulated
 	}
 	for _, host := range status.Hosts {
-		free := host.State == string(infrav1.StateAvailable) && host.Consumer == "" && len(host.Faults) == 0
+		free := isFree(host.State, host.Consumer) && len(host.Faults) == 0
 		if free && host.Simulated == fleet.Simulated && host.Cluster != lab.TargetCluster {
 			fleet.Hosts = append(fleet.Hosts, host.Name)
 		}

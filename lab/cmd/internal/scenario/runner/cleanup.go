@@ -4,17 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
+
+// probeInterval gives a probe time to end, since the next request would cancel it.
+const probeInterval = 10 * time.Second
 
 // cleanUp undoes the steps, and leaves the hosts ready for the next scenario.
 func (r *run) cleanUp(ctx context.Context) error {
@@ -43,7 +49,7 @@ func (r *run) powerOff(ctx context.Context) (own []lab.Host, err error) {
 	for _, host := range status.Hosts {
 		held, started := r.env.Created(host.Consumer) || wasHeld[host.Name], wasStarted[host.Name]
 		before := r.before[host.Name]
-		usedWhileFree := slices.Contains(used, host.Name) && before.State == string(infrav1.StateAvailable) && before.Consumer == ""
+		usedWhileFree := used.Has(host.Name) && isFree(before.State, before.Consumer)
 		taken := host.Consumer != "" && !r.env.Created(host.Consumer)
 		if taken || (!held && !usedWhileFree) {
 			continue
@@ -58,25 +64,65 @@ func (r *run) powerOff(ctx context.Context) (own []lab.Host, err error) {
 
 // awaitAvailable waits until the hosts are ready for the next scenario.
 func (r *run) awaitAvailable(ctx context.Context) error {
-	var left []string
-	defer func() { r.failedHosts = append(r.failedHosts, left...) }()
+	var notReady string
 	probed := map[string]time.Time{}
-	return labclient.Await(ctx, labclient.ClusterTimeout, func() error {
-		// A server may have been about to start.
-		own, err := r.powerOff(ctx)
-		if left = nil; err != nil {
-			return labclient.Permanent(err)
-		}
-		for _, host := range own {
-			if host.State != string(infrav1.StateAvailable) {
-				left = []string{host.Name}
-				return fmt.Errorf("%s is left %s, not Available; see: %s", host.Name, host.State, r.lab.Kubectl("describe physicalhost", host.Name))
-			}
-		}
-		name, err := r.checkClaimable(ctx, own, probed)
-		if name != "" {
-			left = []string{name}
-		}
+	err := labclient.Await(ctx, labclient.ClusterTimeout, func() (err error) {
+		notReady, err = r.checkClaimable(ctx, probed)
 		return err
 	})
+	r.failedHosts = append(r.failedHosts, notReady)
+	return err
+}
+
+// checkClaimable names the first of the scenario's hosts that the provider would not claim.
+// If that is because of what it last saw of the server, it asks for a probe, as the next
+// regular one is minutes away, and records the time in probed.
+func (r *run) checkClaimable(ctx context.Context, probed map[string]time.Time) (name string, first error) {
+	// A server may have been about to start.
+	own, err := r.powerOff(ctx)
+	if err != nil {
+		return "", labclient.Permanent(err)
+	}
+	for _, host := range own {
+		if host.State != string(infrav1.StateAvailable) {
+			return host.Name, fmt.Errorf("%s is left %s, not Available; see: %s", host.Name, host.State, r.lab.Kubectl("describe physicalhost", host.Name))
+		}
+	}
+	cluster := deploy.Target{Client: r.lab.Kube}
+	objects, err := cluster.Hosts(ctx)
+	if err != nil {
+		return "", err
+	}
+	for _, host := range own {
+		why := whyNotClaimable(objects[host.Name], host.Power)
+		if why == "" {
+			continue
+		}
+		if time.Since(probed[host.Name]) >= probeInterval {
+			probed[host.Name] = time.Now()
+			if err := cluster.Probe(ctx, host.Name); err != nil {
+				return host.Name, err
+			}
+		}
+		if first == nil {
+			name, first = host.Name, fmt.Errorf("%s cannot be claimed: %s; see: %s", host.Name, why, r.lab.Kubectl("describe physicalhost", host.Name))
+		}
+	}
+	return name, first
+}
+
+// whyNotClaimable is empty unless the provider took the server for another, or last saw it running.
+func whyNotClaimable(host infrav1.PhysicalHost, power string) string {
+	if identified := meta.FindStatusCondition(host.Status.Conditions, infrav1.ServerIdentifiedCondition); identified != nil {
+		return identified.Reason
+	}
+	seenOn := host.Status.ObservedPowerState != "" && host.Status.ObservedPowerState != journal.Off
+	if seenOn && power == journal.Off && !metav1.HasAnnotation(host.ObjectMeta, infrav1.ReleasedAnnotation) {
+		return "the provider has not seen that it is off"
+	}
+	return ""
+}
+
+func isFree(state, consumer string) bool {
+	return state == string(infrav1.StateAvailable) && consumer == ""
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 )
@@ -20,19 +22,14 @@ const (
 
 // usedHosts returns those that the scenario names, or that its machines have held.
 // If it runs alone, every host that was claimed counts.
-func (r *run) usedHosts(history []journal.Event) []string {
+func (r *run) usedHosts(history []journal.Event) sets.Set[string] {
 	hosts, machines, alone := r.scenario.Hosts(), r.scenario.Machines(), needsWholeLab(r.scenario)
 	for _, event := range history[r.env.Start:] {
-		if event.Kind == journal.State && event.Machine != "" && (alone || contains(machines, event.Machine)) {
-			hosts = append(hosts, event.Host)
+		if event.Kind == journal.State && event.Machine != "" && (alone || machines.Has(event.Machine)) {
+			hosts.Insert(event.Host)
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(hosts)))
-}
-
-func contains(sorted []string, name string) bool {
-	_, found := slices.BinarySearch(sorted, name)
-	return found
+	return hosts
 }
 
 // hostsOf returns the hosts that a step names, and those that its machine was provisioned for.
@@ -44,26 +41,23 @@ func (r *run) hostsOf(s step.Step) []string {
 			hosts = append(hosts, provision.Host)
 		}
 	}
-	return slices.DeleteFunc(hosts, func(name string) bool { return name == "" })
+	return hosts
 }
 
 // hosts returns the hosts to show: those used, and any that broke an invariant. If
 // there are too many, it keeps those with a failure, or else the first ones.
 func (r *run) hosts(history []journal.Event) []string {
-	var violators []string
+	hosts, failed := r.usedHosts(history), sets.New(r.failedHosts...).Delete("")
 	for _, event := range history[r.env.Start:] {
 		if event.Kind == journal.Violation && event.Host != "" {
-			violators = append(violators, event.Host)
+			hosts.Insert(event.Host)
+			failed.Insert(event.Host)
 		}
 	}
-	distinct := func(lists ...[]string) []string {
-		return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
-	}
-	hosts := distinct(r.usedHosts(history), violators)
-	if failed := distinct(violators, r.failedHosts); len(hosts) > shownHosts && len(failed) > 0 {
+	if len(hosts) > shownHosts && len(failed) > 0 {
 		hosts = failed
 	}
-	return hosts[:min(len(hosts), shownHosts)]
+	return sets.List(hosts)[:min(len(hosts), shownHosts)]
 }
 
 // eventsOf returns the scenario's events that are about some hosts, its machines
@@ -79,13 +73,16 @@ func (r *run) eventsOf(history []journal.Event, hosts []string) (events []journa
 			}
 		}
 	}
-	elsewhere := map[string]bool{}
+	machines := r.scenario.Machines()
 	for _, provision := range provisions(r.scenario) {
-		elsewhere[provision.Machine] = provision.Host != "" && !slices.Contains(hosts, provision.Host)
+		if provision.Host == "" || slices.Contains(hosts, provision.Host) {
+			machines.Insert(provision.Machine)
+		} else {
+			machines.Delete(provision.Machine)
+		}
 	}
-	machines := slices.DeleteFunc(r.scenario.Machines(), func(name string) bool { return elsewhere[name] })
 	for _, event := range history[r.env.Start:] {
-		if slices.Contains(hosts, event.Host) || (event.Host == "" && (event.Machine == "" || contains(machines, event.Machine))) {
+		if slices.Contains(hosts, event.Host) || (event.Host == "" && (event.Machine == "" || machines.Has(event.Machine))) {
 			events = append(events, event)
 		}
 	}

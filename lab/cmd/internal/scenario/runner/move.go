@@ -59,30 +59,26 @@ func (m *move) rehearse(ctx context.Context) {
 	m.setUp(ctx)
 	var before, moved inventory.Inventory
 	m.note("\nMove everything to " + lab.TargetCluster + ":")
-	m.check(ctx, "take an inventory", labclient.ClusterTimeout, func() (err error) {
-		if before, err = m.inventory(ctx, lab.MgmtCluster); err != nil {
+	m.check(ctx, "take an inventory", labclient.ClusterTimeout, func(now inventory.Inventory) error {
+		before = now
+		if err := now.CheckConnected(); err != nil {
 			return err
 		}
-		if err := before.CheckConnected(); err != nil {
-			return err
-		}
-		return m.addColumn(ctx, "before", before)
+		return m.addColumn(ctx, "before", now)
 	})
-	m.step(ctx, "$ "+moveCommand(lab.MgmtCluster, lab.TargetCluster), func() error { return m.moveTo(ctx, lab.TargetCluster) })
+	m.moveTo(ctx, lab.TargetCluster)
 	m.awaitArrival(ctx, "moved", before, "")
 
 	m.note("\nProvision and release a server from " + lab.TargetCluster + ":")
 	m.cycle(ctx, machineAfter)
 
 	m.note("\nMove back, and forget the credentials of the node's BMC:")
-	m.check(ctx, "take an inventory", labclient.ClusterTimeout, func() (err error) {
-		if moved, err = m.inventory(ctx, lab.TargetCluster); err == nil {
-			m.secret = moved.Hosts[m.host].Secrets[0]
-		}
-		return err
+	m.check(ctx, "take an inventory", labclient.ClusterTimeout, func(now inventory.Inventory) error {
+		moved, m.secret = now, now.Hosts[m.host].Secrets[0]
+		return nil
 	})
 	m.command(ctx, kubectl(lab.TargetCluster, "label secret "+m.secret+" "+deploy.MoveLabel+"-"))
-	m.step(ctx, "$ "+moveCommand(lab.TargetCluster, lab.MgmtCluster), func() error { return m.moveTo(ctx, lab.MgmtCluster) })
+	m.moveTo(ctx, lab.MgmtCluster)
 	m.awaitArrival(ctx, "moved back", moved, m.secret)
 
 	m.note("\nFix the host:")
@@ -99,12 +95,9 @@ func (m *move) setUp(ctx context.Context) {
 		m.command(ctx, "b7lab example cluster | "+kubectl(lab.MgmtCluster, "apply -f -"))
 	}
 	inspected := false
-	choose := func() error {
-		now, err := m.inventory(ctx, lab.MgmtCluster)
-		if err == nil {
-			err = m.chooseHosts(ctx, now)
-			inspected = now.Hosts[m.spare].Report != ""
-		}
+	choose := func(now inventory.Inventory) error {
+		err := m.chooseHosts(ctx, now)
+		inspected = now.Hosts[m.spare].Report != ""
 		return err
 	}
 	m.check(ctx, "wait until its control plane has a host", labclient.ClusterTimeout, choose)
@@ -112,11 +105,11 @@ func (m *move) setUp(ctx context.Context) {
 	if !inspected && !m.reused {
 		m.cycle(ctx, machineBefore)
 	}
-	m.check(ctx, "wait until the Machines are Running (minutes, without KVM)", nodeTimeout, func() error {
-		if err := m.checkSettled(ctx); err != nil {
+	m.check(ctx, "wait until the Machines are Running (minutes, without KVM)", nodeTimeout, func(now inventory.Inventory) error {
+		if err := m.checkSettled(ctx, now); err != nil {
 			return err
 		}
-		if err := choose(); err != nil {
+		if err := choose(now); err != nil {
 			return labclient.Permanent(err)
 		}
 		return nil
@@ -143,22 +136,20 @@ func (m *move) awaitArrival(ctx context.Context, title string, before inventory.
 	if omitted != "" {
 		text = "wait until " + m.host + " is Ready on " + m.holder + ", its Machine is Running, and its condition names the Secret " + omitted
 	}
-	var now inventory.Inventory
-	m.check(ctx, text, moveTimeout, func() (err error) {
-		if now, err = m.inventory(ctx, m.holder); err != nil {
-			return err
-		}
+	var arrived inventory.Inventory
+	m.check(ctx, text, moveTimeout, func(now inventory.Inventory) error {
+		arrived = now
 		source, err := m.inventory(ctx, other(m.holder))
 		if err != nil {
 			return err
 		}
-		return errors.Join(checkArrived(now, before, source.Left(before), m.host, omitted), m.checkSettled(ctx), m.checkDHCP(ctx))
+		return errors.Join(checkArrived(now, before, source.Left(before), m.host, omitted), m.checkSettled(ctx, now), m.checkDHCP(ctx))
 	})
 	if omitted != "" {
-		m.note("    " + now.Hosts[m.host].Connection.Message)
+		m.note("    " + arrived.Hosts[m.host].Connection.Message)
 	}
 	m.step(ctx, "check that "+m.host+" had no reset, BMC write or download, and that its Node has stayed Ready", func() error {
-		return m.addColumn(ctx, title, now)
+		return m.addColumn(ctx, title, arrived)
 	})
 }
 
@@ -189,14 +180,17 @@ func (m *move) checkDHCP(ctx context.Context) error {
 	return err
 }
 
-// moveTo lets clusterctl finish even after Ctrl-C, since nothing undoes half a move.
-func (m *move) moveTo(ctx context.Context, to string) error {
-	m.halfway = true
-	err := m.shell(context.WithoutCancel(ctx), moveCommand(other(to), to))
-	if err == nil {
-		m.holder, m.halfway = to, false
-	}
-	return err
+// moveTo is a step that lets clusterctl finish even after Ctrl-C, since nothing undoes half a move.
+func (m *move) moveTo(ctx context.Context, to string) {
+	line := moveCommand(other(to), to)
+	m.step(ctx, "$ "+line, func() error {
+		m.halfway = true
+		err := m.shell(context.WithoutCancel(ctx), line)
+		if err == nil {
+			m.holder, m.halfway = to, false
+		}
+		return err
+	})
 }
 
 func moveCommand(from, to string) string {
@@ -243,14 +237,18 @@ func (m *move) step(ctx context.Context, text string, do func() error) {
 	}
 }
 
-// check is a step that waits until try returns nil.
-func (m *move) check(ctx context.Context, text string, timeout time.Duration, try func() error) {
+// check is a step that waits until try accepts what the holder has.
+func (m *move) check(ctx context.Context, text string, timeout time.Duration, try func(inventory.Inventory) error) {
 	m.step(ctx, text, func() error {
 		return labclient.AwaitEvery(ctx, time.Second, timeout, func() error {
 			if _, err := m.watch(ctx); err != nil {
 				return err
 			}
-			return try()
+			now, err := m.inventory(ctx, m.holder)
+			if err != nil {
+				return err
+			}
+			return try(now)
 		})
 	})
 }

@@ -41,7 +41,14 @@ func (m *move) cleanUp(ctx context.Context) error {
 	}
 	if m.holder != lab.MgmtCluster {
 		// clusterctl moves only what has settled.
-		if err := labclient.Await(ctx, moveTimeout, func() error { return m.checkSettled(ctx) }); err != nil {
+		err := labclient.Await(ctx, moveTimeout, func() error {
+			now, err := m.inventory(ctx, m.holder)
+			if err != nil {
+				return err
+			}
+			return m.checkSettled(ctx, now)
+		})
+		if err != nil {
 			return errors.Join(err, fmt.Errorf("everything is left on %s; bring it back with: %s", m.holder, m.moveBackCommand()))
 		}
 		if err := runAll(moveCommand(m.holder, lab.MgmtCluster)); err != nil {

@@ -37,7 +37,7 @@ func (m *move) chooseHosts(ctx context.Context, now inventory.Inventory) error {
 		if m.host == "" && slices.ContainsFunc(machines.Items, holds) {
 			m.host = name
 		}
-		if isFree(host) && (m.spare == "" || (host.Report != "" && now.Hosts[m.spare].Report == "")) {
+		if isFree(host.State, host.Consumer) && (m.spare == "" || (host.Report != "" && now.Hosts[m.spare].Report == "")) {
 			m.spare = name
 		}
 	}
@@ -47,16 +47,8 @@ func (m *move) chooseHosts(ctx context.Context, now inventory.Inventory) error {
 	return nil
 }
 
-func isFree(host inventory.Host) bool {
-	return host.State == string(infrav1.StateAvailable) && host.Consumer == ""
-}
-
 // checkSettled reports why clusterctl could not move from the holder yet.
-func (m *move) checkSettled(ctx context.Context) error {
-	now, err := m.inventory(ctx, m.holder)
-	if err != nil {
-		return err
-	}
+func (m *move) checkSettled(ctx context.Context, now inventory.Inventory) error {
 	if now.Hosts[m.host].State == string(infrav1.StateError) {
 		return labclient.Permanent(fmt.Errorf("%s is in the state Error; see: %s", m.host, m.lab.Kubectl("describe physicalhost", m.host)))
 	}
@@ -68,6 +60,7 @@ func (m *move) checkSettled(ctx context.Context) error {
 	if status.ControlPlane != nil && status.Workers != nil {
 		wanted = int(ptr.Deref(status.ControlPlane.DesiredReplicas, 0) + ptr.Deref(status.Workers.DesiredReplicas, 0))
 	}
+	var err error
 	switch {
 	case !ptr.Deref(status.Initialization.InfrastructureProvisioned, false) || !meta.IsStatusConditionTrue(status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition):
 		err = fmt.Errorf("the Cluster %s is not initialized", movedCluster)
@@ -89,11 +82,7 @@ func (m *move) cycle(ctx context.Context, name string) {
 		m.tiny = name
 		return m.shell(ctx, create)
 	})
-	m.check(ctx, "wait until "+m.spare+" is Ready, and its console shows the OS of "+name, tinyTimeout, func() error {
-		now, err := m.inventory(ctx, m.holder)
-		if err != nil {
-			return err
-		}
+	m.check(ctx, "wait until "+m.spare+" is Ready, and its console shows the OS of "+name, tinyTimeout, func(now inventory.Inventory) error {
 		host, console := now.Hosts[m.spare], step.LastBoot(m.lab.CachedHistory(), m.spare).Console
 		switch {
 		case host.State == string(infrav1.StateError):
@@ -106,15 +95,12 @@ func (m *move) cycle(ctx context.Context, name string) {
 		return nil
 	})
 	m.command(ctx, deleteTiny(m.holder, name))
-	m.check(ctx, "wait until "+m.spare+" is Available", labclient.ClusterTimeout, func() error {
-		now, err := m.inventory(ctx, m.holder)
-		if err == nil && !isFree(now.Hosts[m.spare]) {
-			return fmt.Errorf("%s is %s", m.spare, now.Hosts[m.spare].State)
+	m.check(ctx, "wait until "+m.spare+" is Available", labclient.ClusterTimeout, func(now inventory.Inventory) error {
+		if host := now.Hosts[m.spare]; !isFree(host.State, host.Consumer) {
+			return fmt.Errorf("%s is %s", m.spare, host.State)
 		}
-		if err == nil {
-			m.tiny = ""
-		}
-		return err
+		m.tiny = ""
+		return nil
 	})
 }
 

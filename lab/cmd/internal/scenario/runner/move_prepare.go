@@ -43,7 +43,7 @@ func (m *move) prepare(ctx context.Context) error {
 		needed = 1
 	}
 	for _, host := range now.Hosts {
-		if isFree(host) {
+		if isFree(host.State, host.Consumer) {
 			free++
 		}
 	}

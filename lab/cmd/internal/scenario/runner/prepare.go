@@ -27,7 +27,7 @@ func (r *run) prepare(ctx context.Context) error {
 		if host.State == stateUnknown {
 			return fmt.Errorf("the cluster does not say which hosts are free; try again when this shows their states: %s", r.lab.Command("status"))
 		}
-		named := r.scenario.Move || contains(hosts, host.Name)
+		named := r.scenario.Move || hosts.Has(host.Name)
 		if named && host.Cluster == lab.TargetCluster {
 			return fmt.Errorf("%s is held by %s, and scenarios start on %s; bring it back with: %s", host.Name, host.Cluster, lab.MgmtCluster, r.moveBackCommand())
 		}

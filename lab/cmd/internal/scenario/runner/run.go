@@ -28,7 +28,7 @@ type run struct {
 	label string
 
 	result report.Scenario
-	// failedHosts are the hosts of the steps that have failed.
+	// failedHosts are the hosts of the steps that have failed. A name may be empty.
 	failedHosts []string
 	// before has the hosts as they were when the scenario began.
 	before map[string]lab.Host

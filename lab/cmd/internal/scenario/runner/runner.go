@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -35,7 +34,7 @@ func Open(ctx context.Context, l *lab.Lab) (*Lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	lock, err := os.OpenFile(paths.RunLock(), os.O_RDONLY|os.O_CREATE, fs.FileMode(0o644))
+	lock, err := os.OpenFile(paths.RunLock(), os.O_RDONLY|os.O_CREATE, 0o644)
 	if err != nil {
 		return nil, err
 	}

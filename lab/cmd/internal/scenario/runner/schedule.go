@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/report"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
@@ -40,10 +42,7 @@ func schedule(ctx context.Context, scenarios []scenario.Scenario, parallel int, 
 
 // conflict reports whether two scenarios must not overlap.
 func conflict(a, b scenario.Scenario) bool {
-	share := func(some, others []string) bool {
-		return slices.ContainsFunc(some, func(name string) bool { return slices.Contains(others, name) })
-	}
-	return needsWholeLab(a) || needsWholeLab(b) || share(a.Hosts(), b.Hosts()) || share(a.Machines(), b.Machines())
+	return needsWholeLab(a) || needsWholeLab(b) || a.Hosts().HasAny(sets.List(b.Hosts())...) || a.Machines().HasAny(sets.List(b.Machines())...)
 }
 
 // needsWholeLab reports whether a scenario may touch more than it names.
