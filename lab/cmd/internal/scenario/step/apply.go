@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
 	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
 )
 
@@ -132,29 +131,15 @@ func (e *Env) applyOne(ctx context.Context, object *unstructured.Unstructured) e
 
 // change merges object into before, and updates a.undo.
 func (e *Env) change(ctx context.Context, a *applied, before, object *unstructured.Unstructured) error {
-	original, err := jsonpatch.MergePatch(settings(before), a.undo)
-	if err != nil {
-		return labclient.Permanent(err)
-	}
-	setUndo := func(after []byte) error {
-		undo, err := jsonpatch.CreateMergePatch(after, original)
-		if err != nil {
-			return labclient.Permanent(err)
-		}
-		a.undo = undo
-		return nil
-	}
-	predicted, err := jsonpatch.MergePatch(settings(before), settings(object))
-	if err != nil {
-		return labclient.Permanent(err)
-	}
-	if err := setUndo(predicted); err != nil {
-		return err
-	}
+	// jsonpatch fails only on what is not a JSON object.
+	original, _ := jsonpatch.MergePatch(settings(before), a.undo)
+	predicted, _ := jsonpatch.MergePatch(settings(before), settings(object))
+	a.undo, _ = jsonpatch.CreateMergePatch(predicted, original)
 	if err := e.Lab.Kube.Patch(ctx, object, client.Merge, strict); err != nil {
 		return err
 	}
-	return setUndo(settings(object))
+	a.undo, _ = jsonpatch.CreateMergePatch(settings(object), original)
+	return nil
 }
 
 // settings returns an object as JSON, without the fields that the API server maintains.

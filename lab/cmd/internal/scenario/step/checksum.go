@@ -20,14 +20,14 @@ func init() {
 type Checksum struct{ Host string }
 
 // checksummedHosts are those that a checksum step has named.
-type checksummedHosts struct{ nameSet }
+type checksummedHosts map[string]bool
 
 // checksums has the last one of each host.
 type checksums map[string]string
 
 func parseChecksum(p *Parser, body yamlfile.Node, keys []string) Action {
 	host := p.host(body.Map(keys...).Need("host"))
-	stateOf[checksummedHosts](&p.state).add(host)
+	mapOf[checksummedHosts](&p.state)[host] = true
 	return Checksum{host}
 }
 

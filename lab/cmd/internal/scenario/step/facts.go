@@ -203,15 +203,14 @@ func readConsole(o *observation) (line string, _ error) {
 }
 
 func parseOS(n factNode) string {
-	provisioned := n.parser.provisioned
-	if len(provisioned.list) == 0 {
+	if len(n.parser.provisioned) == 0 {
 		n.Errorf("unknown machine %.70q; os names one that an earlier step provisions, so add such a step", n.Word())
 		return ""
 	}
-	if name := strings.ToLower(n.Word()); provisioned.has(name) {
+	if name := strings.ToLower(n.Word()); mapOf[provisionedNames](&n.parser.state)[name] {
 		return name
 	}
-	return n.OneOf("machine", provisioned.list)
+	return n.OneOf("machine", n.parser.provisioned)
 }
 
 func readOS(o *observation) (string, error) {
@@ -234,7 +233,7 @@ func needsChecksum(disk string) bool { return disk == "unchanged" || disk == "ch
 
 func parseDisk(n factNode) string {
 	value := oneOf("unchanged", "changed", "bootable", "unbootable")(n)
-	if needsChecksum(value) && stateOf[checksummedHosts](&n.parser.state).lacksHost(n.host) {
+	if needsChecksum(value) && lacksHost(mapOf[checksummedHosts](&n.parser.state), n.host) {
 		n.Errorf("%s has nothing to compare with; add an earlier step checksum: {host: %s}", value, n.host)
 	}
 	return value

@@ -31,7 +31,7 @@ type Hold struct {
 }
 
 // heldHosts are those that a hold step has named.
-type heldHosts struct{ nameSet }
+type heldHosts map[string]bool
 
 // activeHolds are the hosts that have not been resumed.
 type activeHolds []string
@@ -40,7 +40,7 @@ func parseHold(p *Parser, body yamlfile.Node, keys []string) Action {
 	m := body.Map(keys...)
 	a := Hold{Host: p.host(m.Need("host"))}
 	a.Percent, _ = m.Need("percent").Int(0, 100, "%")
-	stateOf[heldHosts](&p.state).add(a.Host)
+	mapOf[heldHosts](&p.state)[a.Host] = true
 	return a
 }
 
@@ -67,7 +67,7 @@ func parseResume(p *Parser, body yamlfile.Node, keys []string) Action {
 }
 
 func (p *Parser) requireHold(node yamlfile.Node, host string) {
-	if stateOf[heldHosts](&p.state).lacksHost(host) {
+	if lacksHost(mapOf[heldHosts](&p.state), host) {
 		node.Errorf("no earlier step holds %s; add one, such as hold: {host: %[1]s, percent: 50}", host)
 	}
 }

@@ -29,8 +29,9 @@ type Parser struct {
 	ReadFile func(path string) ([]byte, error)
 	Dir      string
 
-	state       stateMap
-	provisioned nameSet
+	state stateMap
+	// provisioned are the machines that steps create, in the order of their first use.
+	provisioned []string
 	// arbitrary is set once a step may have created machines with unknown names.
 	arbitrary bool
 	// machineRefs are the machine names that Finish has to check.
@@ -72,11 +73,7 @@ func (p *Parser) Parse(item yamlfile.Node) Step {
 		if known && (len(pairs) == 1 || !pair.Value.IsNull()) {
 			step.Action = kind.parse(p, pair.Value, slices.Concat(kind.Required, kind.OneOf, kind.Optional))
 			step.Kind, step.Text = name, oneLine(pair.Value, step.Action)
-			scope := step.Scope()
-			p.arbitrary = p.arbitrary || scope.Arbitrary
-			if scope.Creates && scope.Machine != "" {
-				p.provisioned.add(scope.Machine)
-			}
+			p.arbitrary = p.arbitrary || step.Scope().Arbitrary
 		}
 	}
 	return step
@@ -119,17 +116,17 @@ func (p *Parser) machine(node yamlfile.Node) string {
 // Finish reports the machine names that look like typos. Any other name that no step
 // provisions is taken for a machine of the user's.
 func (p *Parser) Finish() {
-	var own nameSet
+	provisioned, own := mapOf[provisionedNames](&p.state), map[string]bool{}
 	for _, node := range p.machineRefs {
 		name := node.Word()
-		if p.provisioned.has(name) || own.has(name) {
+		if provisioned[name] || own[name] {
 			continue
 		}
 		valid := len(validation.IsDNS1123Subdomain(name)) == 0
 		switch {
-		case (!p.arbitrary || !valid) && node.Misspelled("machine", name, p.provisioned.list):
+		case (!p.arbitrary || !valid) && node.Misspelled("machine", name, p.provisioned):
 		case valid:
-			own.add(name)
+			own[name] = true
 		default:
 			Label(node)
 		}
@@ -175,23 +172,8 @@ func within(node yamlfile.Node) time.Duration {
 	return cmp.Or(limit, DefaultWithin)
 }
 
-// nameSet holds the names in the order of their first use. The zero value is empty.
-type nameSet struct {
-	list []string
-	set  map[string]bool
-}
-
-func (s *nameSet) add(name string) {
-	if s.set == nil {
-		s.set = map[string]bool{}
-	}
-	if !s.set[name] {
-		s.set[name], s.list = true, append(s.list, name)
-	}
-}
-
-func (s *nameSet) has(name string) bool { return s.set[name] }
-
 // lacksHost is false if either host is empty: that name was invalid, which has been
 // reported, and might have been meant as any host.
-func (s *nameSet) lacksHost(host string) bool { return host != "" && !s.has(host) && !s.has("") }
+func lacksHost(hosts map[string]bool, host string) bool {
+	return host != "" && !hosts[host] && !hosts[""]
+}

@@ -50,6 +50,9 @@ type machine struct {
 	released bool
 }
 
+// provisionedNames is Parser.provisioned as a set.
+type provisionedNames map[string]bool
+
 // preflighted spares the cluster the same check for each of thousands of equal steps.
 type preflighted map[Provision]bool
 
@@ -61,6 +64,9 @@ func parseProvision(p *Parser, body yamlfile.Node, keys []string) Action {
 	a.MinCPUCores, _ = m.Get("minCPUCores").Int(1, math.MaxInt32)
 	a.MinMemoryGB, _ = m.Get("minMemoryGB").Int(1, math.MaxInt32, "GB")
 	a.MinDiskGB, _ = m.Get("minDiskGB").Int(1, math.MaxInt32, "GB")
+	if names := mapOf[provisionedNames](&p.state); a.Machine != "" && !names[a.Machine] {
+		names[a.Machine], p.provisioned = true, append(p.provisioned, a.Machine)
+	}
 	return a
 }
 
