@@ -38,12 +38,10 @@ func (s *sequence) misdirect() (undo func(after int)) {
 }
 
 func (s *sequence) wrongBMCBeforeBoot() {
-	machine := s.newMachine()
-	s.add(s.soon(), "provision: {machine: %s, host: %s, bootstrap: false}", machine, s.name)
-	s.wait(s.later(), "host: %s, state: InUse", s.name)
+	s.claimOnly()
 	undo := s.misdirect()
-	s.provision(s.soon(), machine)
-	s.wait(s.later(), "machine: %s, condition: InfrastructureReady, reason: IdentityMismatch", machine)
+	s.provision(s.soon(), s.machine)
+	s.wait(s.later(), "machine: %s, condition: InfrastructureReady, reason: IdentityMismatch", s.machine)
 	undo(s.soon())
 	s.awaitRunning(s.later())
 }
@@ -58,12 +56,11 @@ func (s *sequence) wrongBMCMidDeploy() {
 
 // wrongBMCAtRelease ends with the power-off sent either by the release, or later, once the address is fixed.
 func (s *sequence) wrongBMCAtRelease() {
-	machine := s.machine
 	undo := s.misdirect()
-	s.release(s.soon(), machine, false)
+	s.release(s.soon(), s.machine)
 	s.wait(s.later(), "host: %s, condition: ServerIdentified, reason: IdentityMismatch, power: On", s.name)
 	undo(s.later())
-	s.awaitFree(s.later(), machine)
+	s.awaitFree(s.later())
 	s.awaitOff()
 }
 
@@ -75,7 +72,7 @@ func (s *sequence) claimThroughTwin() {
 	s.fault(s.soon(), fault.HostTwin)
 	s.provision(s.random.IntN(40), second)
 	s.wait(s.later(), "machine: %s, condition: PhysicalHostAssociated, status: False, message: DuplicateHost", second)
-	s.release(s.soon(), second, false)
+	s.release(s.soon(), second)
 	s.wait(s.later(), "machine: %s, gone: true", second)
 	s.heal(s.soon(), fault.HostTwin)
 }
@@ -94,15 +91,14 @@ func (s *sequence) twinMidDeploy() {
 
 func (s *sequence) hostDeletedMidDeploy() {
 	s.holdMidDeploy()
-	machine := s.machine
 	s.fault(s.soon(), fault.HostDeleted)
-	s.wait(s.later(), "machine: %s, phase: Failed, condition: InfrastructureReady, reason: PhysicalHostNotFound", machine)
+	s.wait(s.later(), "machine: %s, phase: Failed, condition: InfrastructureReady, reason: PhysicalHostNotFound", s.machine)
 	// Nothing else would stop the server, and while it runs nobody may claim it.
 	s.fault(s.soon(), fault.PowerCut)
 	s.resume(s.soon())
 	s.heal(s.soon(), fault.HostDeleted)
-	s.release(s.soon(), machine, false)
-	s.awaitFree(s.later(), machine)
+	s.release(s.soon(), s.machine)
+	s.awaitFree(s.later())
 }
 
 // hostReplaced is kubectl replace --force of a live host, and then of its machine. The
@@ -113,7 +109,7 @@ func (s *sequence) hostReplaced() {
 	s.heal(s.soon(), fault.HostDeleted)
 	s.provision(s.soon(), s.newMachine())
 	s.wait(s.later(), "machine: %s, condition: PhysicalHostAssociated, status: False, message: %s", s.machine, last)
-	s.release(s.soon(), last, false)
+	s.release(s.soon(), last)
 	s.wait(s.later(), "machine: %s, condition: PhysicalHostAssociated, status: False, message: allow-power-off", s.machine)
 	s.add(0, "expect: {host: %s, os: %s}", s.name, last)
 	s.add(s.soon(), `apply: {manifest: {apiVersion: %s, kind: PhysicalHost, metadata: {name: %s, annotations: {%s: "true"}}}}`,

@@ -82,11 +82,10 @@ func (s *sequence) bmcFaultAtBoot() {
 }
 
 func (s *sequence) bmcDownBeforeBoot() {
-	machine, kind := s.newMachine(), pick(s.random, immediateFaults)
-	s.add(s.soon(), "provision: {machine: %s, host: %s, bootstrap: false}", machine, s.name)
-	s.wait(s.later(), "host: %s, state: InUse", s.name)
+	kind := pick(s.random, immediateFaults)
+	s.claimOnly()
 	s.fault(s.soon(), kind)
-	s.provision(s.soon(), machine)
+	s.provision(s.soon(), s.machine)
 	s.awaitBMC(s.later(), "False")
 	s.heal(s.soon(), kind)
 	s.awaitRunning(s.muchLater())
@@ -126,10 +125,9 @@ func (s *sequence) labFaultMidDeploy(kind string, number int) {
 }
 
 func (s *sequence) earlyRelease() {
-	machine := s.newMachine()
-	s.provision(s.soon(), machine)
-	s.release(s.random.IntN(12), machine, false)
-	s.awaitFree(s.later(), machine)
+	s.provision(s.soon(), s.newMachine())
+	s.release(s.random.IntN(12), s.machine)
+	s.awaitFree(s.later())
 }
 
 // competingClaims ends the same whichever of the two wins the host.
@@ -138,37 +136,34 @@ func (s *sequence) competingClaims() {
 	s.provision(s.soon(), first)
 	s.provision(0, second)
 	s.wait(s.later(), "host: %s, state: Ready", s.name)
-	s.release(s.soon(), first, false)
+	s.release(s.soon(), first)
 	s.awaitRunning(s.later())
 	s.wait(s.soon(), "machine: %s, gone: true", first)
 }
 
 func (s *sequence) corruptImage() {
-	machine := s.newMachine()
 	s.fault(s.soon(), fault.ImageCorrupt)
-	s.provision(s.soon(), machine)
-	s.wait(s.later(), "machine: %s, phase: Failed, condition: InfrastructureReady, reason: DeploymentFailed", machine)
+	s.provision(s.soon(), s.newMachine())
+	s.wait(s.later(), "machine: %s, phase: Failed, condition: InfrastructureReady, reason: DeploymentFailed", s.machine)
 	s.add(0, "expect: {host: %s, disk: unbootable}", s.name)
 	s.heal(s.soon(), fault.ImageCorrupt)
-	s.release(s.soon(), machine, false)
-	s.awaitFree(s.later(), machine)
+	s.release(s.soon(), s.machine)
+	s.awaitFree(s.later())
 }
 
 func (s *sequence) powerCutMidDeploy() {
 	s.holdMidDeploy()
-	machine := s.machine
 	s.fault(s.soon(), fault.PowerCut)
 	s.resume(s.soon())
-	s.release(s.soon(), machine, false)
-	s.awaitFree(s.later(), machine)
+	s.release(s.soon(), s.machine)
+	s.awaitFree(s.later())
 }
 
 func (s *sequence) tooSmall() {
-	machine := s.newMachine()
-	s.add(s.soon(), "provision: {machine: %s, host: %s, minMemoryGB: 1000000}", machine, s.name)
-	s.wait(s.later(), "machine: %s, phase: Failed, condition: InfrastructureReady, reason: HardwareRequirementsNotMet", machine)
-	s.release(s.soon(), machine, false)
-	s.awaitFree(s.later(), machine)
+	s.add(s.soon(), "provision: {machine: %s, host: %s, minMemoryGB: 1000000}", s.newMachine(), s.name)
+	s.wait(s.later(), "machine: %s, phase: Failed, condition: InfrastructureReady, reason: HardwareRequirementsNotMet", s.machine)
+	s.release(s.soon(), s.machine)
+	s.awaitFree(s.later())
 }
 
 func (s *sequence) bmcOutage() {
@@ -178,36 +173,34 @@ func (s *sequence) bmcOutage() {
 }
 
 func (s *sequence) plainRelease() {
-	machine := s.machine
 	s.awaitBMC(s.soon(), "True")
-	s.release(s.soon(), machine, false)
-	s.awaitFree(s.later(), machine)
+	s.release(s.soon(), s.machine)
+	s.awaitFree(s.later())
 	s.add(0, "expect: {host: %s, power: Off}", s.name)
 }
 
 func (s *sequence) bmcFaultAtRelease() {
-	machine, kind := s.machine, pick(s.random, bmcFaults)
+	kind := pick(s.random, bmcFaults)
 	s.fault(s.soon(), kind)
-	s.release(s.soon(), machine, false)
+	s.release(s.soon(), s.machine)
 	if slices.Contains(immediateFaults, kind) {
 		s.awaitBMC(s.later(), "False")
 	}
 	s.heal(s.later(), kind)
-	s.awaitFree(s.muchLater(), machine)
+	s.awaitFree(s.muchLater())
 	s.awaitOff()
 }
 
 func (s *sequence) forcedRelease() {
-	machine := s.machine
-	s.release(s.soon(), machine, true)
-	s.awaitFree(s.later(), machine)
+	s.add(s.soon(), "release: {machine: %s, force: true}", s.machine)
+	s.awaitFree(s.later())
 }
 
 // handover has the next machine waiting while the last one is released.
 func (s *sequence) handover() {
 	last := s.machine
 	s.provision(s.soon(), s.newMachine())
-	s.release(s.soon(), last, false)
+	s.release(s.soon(), last)
 	s.awaitRunning(s.later())
 	s.wait(s.soon(), "machine: %s, gone: true", last)
 }

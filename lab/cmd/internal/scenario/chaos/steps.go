@@ -41,15 +41,14 @@ func (s *sequence) provision(after int, machine string) {
 	s.add(after, "provision: {machine: %s, host: %s}", machine, s.name)
 }
 
-func (s *sequence) release(after int, machine string, force bool) {
-	if force {
-		s.add(after, "release: {machine: %s, force: true}", machine)
-	} else {
-		s.add(after, "release: {machine: %s}", machine)
-	}
-	if s.machine == machine {
-		s.machine = ""
-	}
+// claimOnly leaves a new machine holding the host, with no bootstrap data to boot it.
+func (s *sequence) claimOnly() {
+	s.add(s.soon(), "provision: {machine: %s, host: %s, bootstrap: false}", s.newMachine(), s.name)
+	s.wait(s.later(), "host: %s, state: InUse", s.name)
+}
+
+func (s *sequence) release(after int, machine string) {
+	s.add(after, "release: {machine: %s}", machine)
 }
 
 func (s *sequence) fault(after int, kind string) {
@@ -73,8 +72,10 @@ func (s *sequence) awaitRunning(after int) {
 	s.wait(s.soon(), "machine: %s, phase: Provisioned", s.machine)
 }
 
-func (s *sequence) awaitFree(after int, machine string) {
-	s.wait(after, "machine: %s, gone: true", machine)
+// awaitFree follows the release of the host's machine.
+func (s *sequence) awaitFree(after int) {
+	s.wait(after, "machine: %s, gone: true", s.machine)
+	s.machine = ""
 	s.wait(s.soon(), "host: %s, state: Available", s.name)
 }
 
