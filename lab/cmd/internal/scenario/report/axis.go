@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -22,20 +23,14 @@ type gridLine struct {
 
 // axis covers the scenario, and any step or event that came later.
 func (s Scenario) axis() axis {
-	a := axis{s.Began, s.Began.Add(s.Took)}
+	ends := []time.Time{s.Began.Add(s.Took)}
 	for _, step := range s.Steps {
-		a.cover(step.Began.Add(step.Took))
+		ends = append(ends, step.Began.Add(step.Took))
 	}
 	for _, e := range s.Events {
-		a.cover(e.Time)
+		ends = append(ends, e.Time)
 	}
-	return a
-}
-
-func (a *axis) cover(t time.Time) {
-	if t.After(a.ended) {
-		a.ended = t
-	}
+	return axis{s.Began, slices.MaxFunc(ends, time.Time.Compare)}
 }
 
 func (a axis) length() time.Duration { return max(a.ended.Sub(a.began), time.Second) }

@@ -56,10 +56,7 @@ type stepEntry struct {
 }
 
 func (r Run) timeline(w io.Writer) error {
-	t, err := template.ParseFS(pageFiles, "page/*")
-	if err != nil {
-		return err
-	}
+	t := template.Must(template.ParseFS(pageFiles, "page/*"))
 	out := bufio.NewWriter(w)
 	return errors.Join(t.ExecuteTemplate(out, "timeline.html", r.page()), out.Flush())
 }
