@@ -11,50 +11,35 @@ import (
 	"slices"
 	"strings"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// kind is what the reference shows of one CRD.
+// kind is what the reference shows of a CRD's spec.
 type kind struct {
-	name, apiVersion, scope string
-	// resourceNames are those that kubectl takes.
-	resourceNames []string
-	schema        *schema
+	Group, Scope string
+	Names        apiextensionsv1.CustomResourceDefinitionNames
+	Versions     []struct {
+		Name   string
+		Schema struct{ OpenAPIV3Schema json.RawMessage }
+	}
+	schema *schema
 }
 
 func readKind(manifests fs.FS, path string) (kind, error) {
-	var crd struct {
-		Spec struct {
-			Group, Scope string
-			Names        struct {
-				Kind, Plural string
-				ShortNames   []string
-			}
-			Versions []struct {
-				Name   string
-				Schema struct{ OpenAPIV3Schema json.RawMessage }
-			}
-		}
-	}
 	data, err := fs.ReadFile(manifests, path)
-	if err == nil {
-		data, err = yaml.ToJSON(data)
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &crd)
-	}
 	if err != nil {
 		return kind{}, err
 	}
-	spec := crd.Spec
-	if len(spec.Versions) != 1 {
+	var crd struct{ Spec kind }
+	if err := yaml.Unmarshal(data, &crd); err != nil {
+		return kind{}, err
+	}
+	if len(crd.Spec.Versions) != 1 {
 		return kind{}, errors.New("the reference can show only a CRD with one version")
 	}
-	s, err := parseSchema(spec.Versions[0].Schema.OpenAPIV3Schema)
-	return kind{
-		name: spec.Names.Kind, apiVersion: spec.Group + "/" + spec.Versions[0].Name, scope: spec.Scope,
-		resourceNames: append([]string{spec.Names.Plural}, spec.Names.ShortNames...), schema: s,
-	}, err
+	crd.Spec.schema, err = parseSchema(crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
+	return crd.Spec, err
 }
 
 // kinds adds every CRD, and then the borrowed types that they share.
@@ -71,21 +56,20 @@ func (p *page) kinds(manifests fs.FS) error {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		w.kinds = append(w.kinds, k)
-		overview = append(overview, []string{link(k.name, k.name), code(k.apiVersion), codeList(k.resourceNames), k.scope})
+		kubectlNames := append([]string{k.Names.Plural}, k.Names.ShortNames...)
+		overview = append(overview, []string{link(k.Names.Kind, k.Names.Kind), code(k.Group + "/" + k.Versions[0].Name), codeList(kubectlNames), k.Scope})
 	}
 	p.table([]string{"Kind", "apiVersion", "Names for kubectl", "Scope"}, overview)
 	p.block("A required field is required only where its parent is present.")
 
 	header := []string{"Field", "Type", "Required", "Default", "Validation", "Description"}
 	for _, k := range w.kinds {
-		p.block("## %s", k.name)
+		p.block("## %s", k.Names.Kind)
 		p.block("%s", prose(k.schema.Description))
-		own := *k.schema
-		own.Properties = maps.Clone(own.Properties)
 		for _, common := range []string{"apiVersion", "kind", "metadata"} {
-			delete(own.Properties, common)
+			delete(k.schema.Properties, common)
 		}
-		p.table(header, w.rows("", &own, false))
+		p.table(header, w.rows("", k.schema, false))
 	}
 	p.block("## Types of Kubernetes and Cluster API")
 	for _, name := range slices.Sorted(maps.Keys(w.borrowed)) {
@@ -137,7 +121,7 @@ func (w walker) rows(prefix string, parent *schema, inBorrowed bool) [][]string 
 func (w walker) specOwner(s *schema) string {
 	for _, k := range w.kinds {
 		if spec := k.schema.Properties["spec"]; spec != nil && s.Properties != nil && reflect.DeepEqual(spec.Properties, s.Properties) {
-			return k.name
+			return k.Names.Kind
 		}
 	}
 	return ""
