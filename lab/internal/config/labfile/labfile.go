@@ -78,7 +78,7 @@ func parse(name string, data []byte) (File, error) {
 	source := yamlfile.New(name)
 	top := source.Document(data).Map("hosts", "sim", "inspector", "osImage", "preload")
 	dir := baseDir(name)
-	file := File{Path: name, OSImage: osImage(top.Get("osImage"), dir), Preload: preload(top.Get("preload"), dir)}
+	file := File{Path: name, OSImage: path(top.Get("osImage"), dir, checkImage), Preload: preload(top.Get("preload"), dir)}
 	var items []yamlfile.Map
 	file.Hosts, items = hosts(top.Get("hosts"))
 	setInt(&file.Sim, top.Get("sim"), 0, network.MaxSim)

@@ -72,6 +72,7 @@ var mistakes = map[string]string{
 	"host: 3":                             `1: unknown key "host"; did you mean "hosts"?`,
 	"hosts: 0":                            "1: hosts cannot be 0; use at least 1",
 	"hosts: 101":                          "1: hosts cannot be 101; use at most 100",
+	"sim: 1001":                           "1: sim cannot be 1001; use at most 1000",
 	"hosts: three":                        `1: hosts cannot be "three"; write a whole number`,
 	"hosts:":                              "1: hosts is empty; add a host",
 	"hosts: {cores: 2}":                   "1: hosts is not a list",
@@ -190,6 +191,4 @@ func TestSimCountsTheSimulatedHosts(t *testing.T) {
 	file, err := parse("lab.yaml", []byte("\uFEFFsim:  200 \r\n"))
 	require.NoError(t, err)
 	assert.Equal(t, 200, file.Sim)
-	_, err = parse("lab.yaml", []byte("sim: 1001"))
-	assert.ErrorContains(t, err, "1000")
 }

@@ -25,10 +25,6 @@ func baseDir(name string) string {
 	return filepath.Dir(name)
 }
 
-func osImage(node yamlfile.Node, dir string) string {
-	return path(node, dir, checkImage)
-}
-
 // checkImage rejects early an image that the inspector would reject during a deploy.
 func checkImage(file *os.File) error {
 	head, err := io.ReadAll(io.LimitReader(file, diskformat.HeadSize))

@@ -16,7 +16,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -58,35 +57,31 @@ func unreadable(path string, err error) error {
 	return fmt.Errorf("cannot read %s: %w; %s", PathExcerpt(path), cmp.Or(errors.Unwrap(err), err), remedy)
 }
 
-// Problem is one mistake in a file.
-type Problem struct {
-	Line int
-	// Text is "cause; remedy".
-	Text string
+// problem is one mistake in a file. Its text is "cause; remedy".
+type problem struct {
+	line int
+	text string
 }
 
 // File gathers the problems of one file.
 type File struct {
 	name string
-	// problems maps each problem to the order in which it was found. It is a map
-	// because an alias repeats the problems of its anchor.
-	problems map[Problem]int
+	// problems are sorted by line.
+	problems []problem
 	used     *usage
 }
 
 // New returns a File whose problems carry that name.
-func New(name string) *File {
-	return &File{name: name, problems: map[Problem]int{}, used: &usage{}}
-}
+func New(name string) *File { return &File{name: name, used: &usage{}} }
 
 // Include passes to read the documents of another file, such as a manifest, that the node
 // names or holds. Both files count against the same limits. The other file's problems are
 // reported at the node, and ok is true if it has none.
 func (n Node) Include(name string, data []byte, read func(documents []Node)) (ok bool) {
-	inner := &File{problems: map[Problem]int{}, used: n.file.used}
+	inner := &File{used: n.file.used}
 	read(inner.Documents(data))
-	for _, problem := range inner.Problems() {
-		n.file.record(n.line, fmt.Sprintf("line %d of %s: %s", problem.Line, PathExcerpt(name), problem.Text))
+	for _, problem := range inner.problems {
+		n.file.record(n.line, fmt.Sprintf("line %d of %s: %s", problem.line, PathExcerpt(name), problem.text))
 	}
 	return len(inner.problems) == 0
 }
@@ -99,17 +94,11 @@ func (f *File) errorf(line int, format string, args ...any) {
 }
 
 func (f *File) record(line int, text string) {
-	problem := Problem{line, printable.Line(truncate.Middle(text, maxProblem))}
-	if _, known := f.problems[problem]; !known {
-		f.problems[problem] = len(f.problems)
+	found := problem{line, printable.Line(truncate.Middle(text, maxProblem))}
+	if !slices.Contains(f.problems, found) { // An alias repeats the problems of its anchor.
+		f.problems = append(f.problems, found)
+		slices.SortStableFunc(f.problems, func(a, b problem) int { return a.line - b.line })
 	}
-}
-
-// Problems returns what has been found so far, by line.
-func (f *File) Problems() []Problem {
-	return slices.SortedFunc(maps.Keys(f.problems), func(a, b Problem) int {
-		return cmp.Or(a.Line-b.Line, f.problems[a]-f.problems[b])
-	})
 }
 
 // Err lists the problems as "FILE:LINE: cause; remedy". It is nil if there is none.
@@ -118,16 +107,16 @@ func (f *File) Err() error {
 		return nil
 	}
 	var lines []string
-	for i, problem := range f.Problems() {
+	for i, problem := range f.problems {
 		if i == maxShown {
 			more := fmt.Sprint(len(f.problems) - i)
 			if f.used.stopped() {
 				more = "at least " + more
 			}
-			lines = append(lines, fmt.Sprintf("%s:%d: and %s more from here on; fix those above first", f.name, problem.Line, more))
+			lines = append(lines, fmt.Sprintf("%s:%d: and %s more from here on; fix those above first", f.name, problem.line, more))
 			break
 		}
-		lines = append(lines, fmt.Sprintf("%s:%d: %s", f.name, problem.Line, problem.Text))
+		lines = append(lines, fmt.Sprintf("%s:%d: %s", f.name, problem.line, problem.text))
 	}
 	return errors.New(strings.Join(lines, "\n"))
 }

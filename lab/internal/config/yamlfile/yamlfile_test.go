@@ -66,7 +66,7 @@ func TestADocumentThatCannotBeReadNamesItsLine(t *testing.T) {
 		file := New("f")
 		file.Document([]byte(text))
 		assert.ErrorContains(t, file.Err(), want, text)
-		assert.Len(t, file.Problems(), 1, text)
+		assert.Len(t, file.problems, 1, text)
 	}
 }
 
@@ -115,7 +115,7 @@ func TestTheCheckEndsAfterMuchThatCannotBeParsed(t *testing.T) {
 		node.Include(fmt.Sprint(i), broken, func([]Node) {})
 	}
 	assert.True(t, node.Stopped())
-	assert.Len(t, file.Problems(), 4)
+	assert.Len(t, file.problems, 4)
 }
 
 func TestTheCheckEndsAfterManyProblems(t *testing.T) {
@@ -123,7 +123,7 @@ func TestTheCheckEndsAfterManyProblems(t *testing.T) {
 	for _, item := range file.Document([]byte(strings.Repeat("- x\n", 2*maxReports))).List("an item") {
 		item.Bool()
 	}
-	assert.Len(t, file.Problems(), maxReports)
+	assert.Len(t, file.problems, maxReports)
 	assert.ErrorContains(t, file.Err(), "f:21: and at least 980 more from here on")
 }
 
