@@ -96,16 +96,6 @@ func (d Directory) Outcome(pod string) (outcome Outcome) {
 		return outcome
 	}
 	defer file.Close()
-	if json.NewDecoder(io.LimitReader(file, 1<<20)).Decode(&outcome) != nil {
-		return Outcome{} // It is being written.
-	}
+	_ = json.NewDecoder(io.LimitReader(file, 1<<20)).Decode(&outcome) // A damaged file is no outcome.
 	return outcome
-}
-
-func (d Directory) report(pod string, outcome Outcome) error {
-	data, err := json.Marshal(outcome)
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.WriteFile(d.outcomeFile(pod), data, 0o644), os.Chmod(d.outcomeFile(pod), 0o644))
 }

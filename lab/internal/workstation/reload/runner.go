@@ -2,6 +2,7 @@ package reload
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os/exec"
@@ -10,6 +11,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/buffer"
+
+	"github.com/beskar7-lab/beskar7/internal/atomicfile"
 )
 
 const (
@@ -65,10 +69,10 @@ func (r Runner) whileCurrent(ctx context.Context, build string) (context.Context
 // run runs a build, and describes how it ended.
 func (r Runner) run(ctx context.Context, build string) string {
 	fmt.Fprintf(r.Log, "reloader: starting %s\n", build)
-	var last tail
+	last, _ := buffer.NewTypedRingFixed[byte](maxOutput) // It fails only for a size below 1.
 	line := r.Command(r.Directory.Path(build))
 	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
-	cmd.Stdout = io.MultiWriter(r.Log, &last)
+	cmd.Stdout = io.MultiWriter(r.Log, last)
 	cmd.Stderr = cmd.Stdout
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, stopTimeout
 	if err := cmd.Start(); err != nil {
@@ -86,11 +90,12 @@ func (r Runner) run(ctx context.Context, build string) string {
 	_ = cmd.Wait() // ProcessState has the exit status.
 	ended()
 	<-probed
-	return strings.TrimSpace(fmt.Sprintf("it ended with %s\n%s", cmd.ProcessState, last))
+	return strings.TrimSpace(fmt.Sprintf("it ended with %s\n%s", cmd.ProcessState, last.Slice()))
 }
 
 func (r Runner) report(outcome Outcome) {
-	if err := r.Directory.report(r.Pod, outcome); err != nil {
+	data, _ := json.Marshal(outcome) // Strings cannot fail.
+	if err := atomicfile.WriteFile(r.Directory.outcomeFile(r.Pod), data, 0o644); err != nil {
 		fmt.Fprintln(r.Log, "reloader:", err)
 	}
 }
@@ -98,13 +103,4 @@ func (r Runner) report(outcome Outcome) {
 // until reports whether the condition was met before ctx ended.
 func until(ctx context.Context, condition func(context.Context) bool) bool {
 	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) { return condition(ctx), nil }) == nil
-}
-
-// tail keeps the last maxOutput bytes that are written to it.
-type tail []byte
-
-func (t *tail) Write(data []byte) (int, error) {
-	*t = append(*t, data...)
-	*t = (*t)[max(0, len(*t)-maxOutput):]
-	return len(data), nil
 }
