@@ -114,9 +114,8 @@ func (c *collection) runDoctor(ctx context.Context, spec state.Spec) {
 		}
 		spec.Cache = string(store)
 	}
-	for _, result := range doctor.Run(ctx, doctor.Needs{
-		Tools: c.lab.bin, Hosts: spec.Hosts, Sim: spec.Sim, Clusters: spec.Clusters, FullInspector: spec.FullInspector, CacheDir: spec.Cache, StateDir: state.Root,
-	}) {
+	spec.Tools = string(c.lab.bin)
+	for _, result := range doctor.Run(ctx, doctor.Needs{Spec: spec}) {
 		c.findings += fmt.Sprintf("%s: %s: %s\n", result.Status, result.Name, result.Detail)
 		if result.Remedy != "" {
 			c.findings += "  " + result.Remedy + "\n"

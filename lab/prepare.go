@@ -29,10 +29,7 @@ func (l *Lab) prepare(ctx context.Context, spec *state.Spec, hostsFile string, r
 		return err
 	}
 	err = report.Step(ctx, "Checking this machine", func() error {
-		return doctor.Err(doctor.Run(ctx, doctor.Needs{
-			Tools: l.bin, Hosts: spec.Hosts, Sim: spec.Sim, HostsFile: hostsFile, Clusters: spec.Clusters, FullInspector: spec.FullInspector,
-			CacheDir: spec.Cache, StateDir: state.Root,
-		}))
+		return doctor.Err(doctor.Run(ctx, doctor.Needs{Spec: *spec, HostsFile: hostsFile}))
 	})
 	if err != nil {
 		return err

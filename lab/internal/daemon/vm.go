@@ -18,7 +18,7 @@ func newVMs(wanted []state.Host) []*host {
 			disks = append(disks, vms.Disk{SizeGiB: disk.SizeGiB, Bus: disk.Bus})
 		}
 		var nics []vms.NIC
-		for n, nic := range want.Cards() {
+		for n, nic := range want.NICs {
 			nics = append(nics, vms.NIC{Model: nic.Model, MAC: network.NICMAC(i, n), Bridge: network.ProvisioningBridge})
 		}
 		hosts = append(hosts, &host{

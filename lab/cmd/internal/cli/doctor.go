@@ -31,14 +31,14 @@ func (a *app) doctor() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			results := doctor.Run(ctx, doctor.Needs{
-				Tools: a.bin, Hosts: file.HostsOr(cmp.Or(config.Hosts, lab.DefaultHosts)), HostsFile: file.Path,
-				Sim: cmp.Or(config.Sim, file.Sim), Clusters: config.Clusters, FullInspector: file.FullInspector, CacheDir: string(store), StateDir: state.Root,
-			})
+			results := doctor.Run(ctx, doctor.Needs{HostsFile: file.Path, Spec: state.Spec{
+				Tools: string(a.bin), Cache: string(store), Hosts: file.HostsOr(cmp.Or(config.Hosts, lab.DefaultHosts)),
+				Sim: cmp.Or(config.Sim, file.Sim), Clusters: config.Clusters, FullInspector: file.FullInspector,
+			}})
 			marks := map[doctor.Status]string{doctor.OK: "✓", doctor.Warning: "!", doctor.Failure: "✗"}
 			for _, result := range results {
 				fmt.Fprintf(a.Out, " %s %s: %s\n", marks[result.Status], result.Name, result.Detail)
-				if result.Status != doctor.OK && result.Remedy != "" {
+				if result.Status != doctor.OK {
 					fmt.Fprintf(a.Out, "   %s\n", result.Remedy)
 				}
 			}

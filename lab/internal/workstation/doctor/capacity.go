@@ -85,13 +85,13 @@ func (n Needs) expectedMemory(host state.Host) int64 {
 }
 
 func checkDisk(m machine, needs Needs) Result {
-	labs, err := m.fileSystemOf(needs.StateDir)
+	labs, err := m.fileSystemOf(state.Root)
 	if err != nil {
-		return fail(fmt.Sprintf("cannot use %s: %v", needs.StateDir, err), "move away what is in that directory's place")
+		return fail(fmt.Sprintf("cannot use %s: %v", state.Root, err), "move away what is in that directory's place")
 	}
-	cache, err := m.fileSystemOf(needs.CacheDir)
+	cache, err := m.fileSystemOf(needs.Cache)
 	if err != nil {
-		return fail(fmt.Sprintf("cannot use %s: %v", needs.CacheDir, err), "set B7LAB_CACHE to another directory")
+		return fail(fmt.Sprintf("cannot use %s: %v", needs.Cache, err), "set B7LAB_CACHE to another directory")
 	}
 	type usage struct {
 		directories  string
@@ -99,9 +99,9 @@ func checkDisk(m machine, needs Needs) Result {
 	}
 	stateDisk, growth := diskNeeds(needs.Hosts)
 	stateDisk += needs.extraClusters() * ClusterDisk
-	usages := []usage{{needs.StateDir, labs.free, stateDisk}, {needs.CacheDir, cache.free, CacheDisk}}
+	usages := []usage{{state.Root, labs.free, stateDisk}, {needs.Cache, cache.free, CacheDisk}}
 	if labs.device == cache.device {
-		usages = []usage{{needs.StateDir + " and " + needs.CacheDir, labs.free, stateDisk + CacheDisk}}
+		usages = []usage{{state.Root + " and " + needs.Cache, labs.free, stateDisk + CacheDisk}}
 	}
 
 	var details, remedies []string

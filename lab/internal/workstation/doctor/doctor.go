@@ -8,39 +8,25 @@ import (
 	"strings"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
-	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
-// Needs describes the lab to check for.
+// Needs describes the lab to check for. Its cache and its own directory need not exist yet.
 type Needs struct {
-	Tools tools.Dir
-	Hosts []state.Host
+	state.Spec
 	// HostsFile is the file that lists the hosts, if one does.
 	HostsFile string
-	// Sim counts the simulated hosts.
-	Sim int
-	// Clusters counts the management clusters. Zero means one.
-	Clusters int
-	// FullInspector is set if the lab uses the full inspector even though no host needs it.
-	FullInspector bool
-	// CacheDir and StateDir need not exist yet.
-	CacheDir, StateDir string
 }
 
 // Status is the outcome of a check.
-type Status int
+type Status string
 
 const (
-	OK Status = iota
+	OK Status = "ok"
 	// Warning means that a lab will run, but less well than it could.
-	Warning
+	Warning Status = "warning"
 	// Failure means that a lab will not run.
-	Failure
+	Failure Status = "failure"
 )
-
-func (s Status) String() string {
-	return [...]string{OK: "ok", Warning: "warning", Failure: "failure"}[s]
-}
 
 // Result is what one check found.
 type Result struct {

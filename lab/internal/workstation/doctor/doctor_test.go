@@ -28,8 +28,8 @@ type fixture struct {
 
 func newFixture() *fixture {
 	f := &fixture{
-		needs: Needs{Tools: "/src/bin", Hosts: state.DefaultHosts(3), CacheDir: "/cache", StateDir: "/state"},
-		disks: map[string]fileSystem{"/state": {1, 5*gib + 256*mib}, "/cache": {2, CacheDisk}},
+		needs: Needs{Spec: state.Spec{Tools: "/src/bin", Hosts: state.DefaultHosts(3), Cache: "/cache"}},
+		disks: map[string]fileSystem{state.Root: {1, 5*gib + 256*mib}, "/cache": {2, CacheDisk}},
 	}
 	f.machine = machine{platform: "linux/amd64", hasKVM: true, fileSystemOf: func(directory string) (fileSystem, error) {
 		if disk, found := f.disks[directory]; found {
@@ -68,7 +68,7 @@ func TestMachinesThatAreReady(t *testing.T) {
 	for name, change := range map[string]func(*fixture){
 		"just enough of everything": func(*fixture) {},
 		"root without sudo":         func(f *fixture) { f.isRoot = true; delete(f.files, "usr/bin/sudo") },
-		"one file system":           func(f *fixture) { f.disks = map[string]fileSystem{"/state": {1, 9 * gib}, "/cache": {1, 9 * gib}} },
+		"one file system":           func(f *fixture) { f.disks = map[string]fileSystem{state.Root: {1, 9 * gib}, "/cache": {1, 9 * gib}} },
 		"another distribution":      func(f *fixture) { f.write("etc/os-release", "ID=fedora\n") },
 		"an installed copy, and no means to make one": func(f *fixture) {
 			f.install("python3.11", "python3.12")
@@ -157,12 +157,12 @@ func TestEachProblemNamesItsCauseAndRemedy(t *testing.T) {
 			Result{"helper files", Failure, "is for python3.10", "make setup build"},
 		},
 		"one host too many": {
-			func(f *fixture) { f.needs.Hosts = state.DefaultHosts(6); f.disks["/state"] = fileSystem{1, 6 * gib} },
+			func(f *fixture) { f.needs.Hosts = state.DefaultHosts(6); f.disks[state.Root] = fileSystem{1, 6 * gib} },
 			Result{"memory", Failure, "5.4 GiB available, 5.8 GiB needed", "free 384 MiB of memory, or ask for fewer hosts with --hosts 5"},
 		},
 		"a second cluster": {
 			func(f *fixture) {
-				f.needs.Clusters, f.disks["/state"] = 2, fileSystem{1, 9 * gib}
+				f.needs.Clusters, f.disks[state.Root] = 2, fileSystem{1, 9 * gib}
 				f.write("proc/meminfo", "MemAvailable: 4063232 kB\n")
 			},
 			Result{"memory", Failure, "5.1 GiB needed", "free 1.2 GiB"},
@@ -172,7 +172,7 @@ func TestEachProblemNamesItsCauseAndRemedy(t *testing.T) {
 			Result{"memory", Warning, "3.9 GiB needed; a host takes up to 1.5 GiB more as a Kubernetes node", "free 1.5 GiB"},
 		},
 		"disk space for tiny machines only": {
-			func(f *fixture) { f.disks["/state"] = fileSystem{1, 4 * gib} },
+			func(f *fixture) { f.disks[state.Root] = fileSystem{1, 4 * gib} },
 			Result{"disk", Warning, "writes 1.2 GiB more as a Kubernetes node", "free 1.2 GiB"},
 		},
 		"the full inspector, asked for": {
@@ -191,7 +191,7 @@ func TestEachProblemNamesItsCauseAndRemedy(t *testing.T) {
 			func(f *fixture) {
 				f.needs.Hosts = slices.Repeat([]state.Host{{MemoryMiB: 256, Disks: []state.Disk{{SizeGiB: 1}, {SizeGiB: 1}}}}, 5)
 			},
-			Result{"disk", Failure, "5.8 GiB needed for /state", "free 512 MiB"},
+			Result{"disk", Failure, "5.8 GiB needed for /var/lib/b7lab", "free 512 MiB"},
 		},
 		"a large disk that could not be filled": {
 			func(f *fixture) { f.needs.Hosts[0].Disks[0].SizeGiB, f.needs.HostsFile = 108, "lab.yaml" },
@@ -206,8 +206,8 @@ func TestEachProblemNamesItsCauseAndRemedy(t *testing.T) {
 			Result{"disk", Failure, "3.5 GiB needed for /cache", "free 1 MiB on the file system of /cache"},
 		},
 		"room for either directory, but not for both": {
-			func(f *fixture) { f.disks = map[string]fileSystem{"/state": {1, 5 * gib}, "/cache": {1, 5 * gib}} },
-			Result{"disk", Failure, "5.0 GiB free, 7.5 GiB needed", "free 2.5 GiB on the file system of /state and /cache"},
+			func(f *fixture) { f.disks = map[string]fileSystem{state.Root: {1, 5 * gib}, "/cache": {1, 5 * gib}} },
+			Result{"disk", Failure, "5.0 GiB free, 7.5 GiB needed", "free 2.5 GiB on the file system of /var/lib/b7lab and /cache"},
 		},
 		"a file in the cache's place": {
 			func(f *fixture) { delete(f.disks, "/cache") },
@@ -275,7 +275,7 @@ func TestRunSeesTheRealMachine(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, tools.B7lab), []byte("content"), 0o755))
 
-	err := Err(Run(t.Context(), Needs{Tools: tools.Dir(dir), Hosts: []state.Host{{MemoryMiB: 1 << 30}}, CacheDir: dir, StateDir: dir}))
+	err := Err(Run(t.Context(), Needs{Spec: state.Spec{Tools: dir, Hosts: []state.Host{{MemoryMiB: 1 << 30}}, Cache: dir}}))
 
 	assert.ErrorContains(t, err, dir+" lacks manager, ")
 	assert.ErrorContains(t, err, "1048578.1 GiB needed")
@@ -287,9 +287,9 @@ func TestFileSystemOf(t *testing.T) {
 	require.NoError(t, err)
 	assert.Positive(t, parent.free)
 
-	unborn, err := fileSystemOf(filepath.Join(dir, "not", "yet"))
+	missing, err := fileSystemOf(filepath.Join(dir, "not", "yet"))
 	require.NoError(t, err)
-	assert.Equal(t, parent.device, unborn.device)
+	assert.Equal(t, parent.device, missing.device)
 
 	file := filepath.Join(dir, "file")
 	require.NoError(t, os.WriteFile(file, nil, 0o644))

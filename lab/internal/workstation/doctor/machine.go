@@ -1,10 +1,12 @@
 package doctor
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strconv"
@@ -42,6 +44,12 @@ func localMachine() machine {
 		fileSystemOf: fileSystemOf,
 		aptKnows:     aptKnows,
 	}
+}
+
+func aptKnows(name string) bool {
+	// A name that is only mentioned by other packages gives no record.
+	record, err := exec.Command("apt-cache", "show", name).Output()
+	return err == nil && bytes.Contains(record, []byte("Package: "))
 }
 
 func fileSystemOf(dir string) (fileSystem, error) {

@@ -40,32 +40,48 @@ func checkPackages(m machine, needs Needs) Result {
 	switch {
 	case !m.IsDebianLike():
 		return fail(detail, "install with your distribution's package manager: "+hostdeps.Describe(missing))
-	case m.isInstalled(needs.Tools):
+	case m.isInstalled(tools.Dir(needs.Tools)):
 		return fail(detail, "run: "+m.aptLine(missing))
 	}
 	return fail(detail, "run `make setup` in the checkout")
 }
 
+// aptLine returns the command that installs the missing packages on this machine.
+func (m machine) aptLine(missing []hostdeps.Need) string {
+	var packages []string
+	for _, need := range missing {
+		if name := need.Package(m.aptKnows); !slices.Contains(packages, name) {
+			packages = append(packages, name)
+		}
+	}
+	apt := "sudo apt-get"
+	if m.Command("sudo") == "" {
+		apt = "apt-get"
+	}
+	return apt + " update; " + apt + " install --no-install-recommends --no-remove " + strings.Join(packages, " ")
+}
+
 func checkHelperFiles(m machine, needs Needs) Result {
+	bin := tools.Dir(needs.Tools)
 	missing := slices.DeleteFunc(tools.Required(), func(name string) bool {
-		info, err := m.Stat(needs.Tools.Path(name))
-		return err == nil && info.Size() > 0 || name == tools.SushyPython && m.lacksSystemPython(needs.Tools)
+		info, err := m.Stat(bin.Path(name))
+		return err == nil && info.Size() > 0 || name == tools.SushyPython && m.lacksSystemPython(bin)
 	})
 	remedy := "run `make setup build` in the checkout, and use its bin/b7lab or a link to it"
-	if m.isInstalled(needs.Tools) {
+	if m.isInstalled(bin) {
 		remedy = tools.InstallAgain
 	}
 	if len(missing) > 0 {
-		return fail(fmt.Sprintf("%s lacks %s", needs.Tools, strings.Join(missing, ", ")), remedy)
+		return fail(fmt.Sprintf("%s lacks %s", bin, strings.Join(missing, ", ")), remedy)
 	}
-	if supported := m.sushyPythons(needs.Tools); len(supported) > 0 && m.PythonName() != "" && !slices.Contains(supported, m.PythonName()) {
-		if m.isInstalled(needs.Tools) {
+	if supported := m.sushyPythons(bin); len(supported) > 0 && m.PythonName() != "" && !slices.Contains(supported, m.PythonName()) {
+		if m.isInstalled(bin) {
 			remedy = "install b7lab again with `make install` on this machine, which fetches sushy-tools for its Python"
 		}
 		return fail(fmt.Sprintf("the sushy-tools in %s is for %s, but %s is %s",
-			needs.Tools, strings.Join(supported, ", "), hostdeps.Python, m.PythonName()), remedy)
+			bin, strings.Join(supported, ", "), hostdeps.Python, m.PythonName()), remedy)
 	}
-	return ok("all are in " + string(needs.Tools))
+	return ok("all are in " + needs.Tools)
 }
 
 func (m machine) isInstalled(dir tools.Dir) bool {

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -13,11 +12,10 @@ import (
 // Host is a server that a lab is to have. Its index in the list gives its name.
 type Host struct {
 	Cores, MemoryMiB int
-	// Firmware is BIOS if empty.
-	Firmware Firmware
-	Disks    []Disk
-	NICs     []NIC
-	Zone     string
+	Firmware         Firmware
+	Disks            []Disk
+	NICs             []NIC
+	Zone             string
 	// Labels go on the PhysicalHost, beside the lab's own.
 	Labels map[string]string
 }
@@ -80,7 +78,7 @@ func DefaultHosts(count int) []Host {
 // which is all that the slim inspector can handle.
 func (h Host) NeedsFullInspector() bool {
 	return h.Firmware == UEFI ||
-		slices.ContainsFunc(h.Disks, func(d Disk) bool { return !d.virtio() }) ||
+		slices.ContainsFunc(h.Disks, func(d Disk) bool { return d.Bus != vms.BusVirtio }) ||
 		slices.ContainsFunc(h.NICs, func(n NIC) bool { return n.Model == vms.ModelE1000 })
 }
 
@@ -93,9 +91,9 @@ func (h Host) Difference(want Host) string {
 	}{
 		{"cores", h.Cores, want.Cores},
 		{"memoryMiB", h.MemoryMiB, want.MemoryMiB},
-		{"firmware", cmp.Or(h.Firmware, BIOS), cmp.Or(want.Firmware, BIOS)},
+		{"firmware", h.Firmware, want.Firmware},
 		{"disks", h.Disks, want.Disks},
-		{"nics", h.Cards(), want.Cards()},
+		{"nics", h.NICs, want.NICs},
 		{"zone", h.Zone, want.Zone},
 		{"labels", "{" + labels.Set(h.Labels).String() + "}", "{" + labels.Set(want.Labels).String() + "}"},
 	} {
@@ -106,18 +104,8 @@ func (h Host) Difference(want Host) string {
 	return ""
 }
 
-// Cards returns the host's NICs. A host that lists none has one virtio NIC.
-func (h Host) Cards() []NIC {
-	if len(h.NICs) == 0 {
-		return []NIC{{vms.ModelVirtio}}
-	}
-	return h.NICs
-}
-
-func (d Disk) virtio() bool { return cmp.Or(d.Bus, vms.BusVirtio) == vms.BusVirtio }
-
 func (d Disk) String() string {
-	if d.virtio() {
+	if d.Bus == vms.BusVirtio {
 		return fmt.Sprintf("%d GiB", d.SizeGiB)
 	}
 	return fmt.Sprintf("%d GiB %s", d.SizeGiB, d.Bus)

@@ -11,7 +11,7 @@ import (
 
 func TestHostsDifferInTheirHardware(t *testing.T) {
 	for want, change := range map[string]func(*state.Host){
-		"":                                  func(h *state.Host) { h.Firmware, h.NICs, h.Disks[0].Bus = "", nil, "" },
+		"":                                  func(*state.Host) {},
 		"firmware uefi, not bios":           func(h *state.Host) { h.Firmware = state.UEFI },
 		"disks [8 GiB nvme], not [8 GiB]":   func(h *state.Host) { h.Disks[0].Bus = vms.BusNVMe },
 		"nics [virtio e1000], not [virtio]": func(h *state.Host) { h.NICs = append(h.NICs, state.NIC{Model: vms.ModelE1000}) },

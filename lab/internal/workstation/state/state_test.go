@@ -60,9 +60,9 @@ func TestKillEndsOnlyTheProcessThatWasRecorded(t *testing.T) {
 	earlier := state.Process{PID: process.PID, Birth: "an earlier boot/1"}
 	require.NoError(t, earlier.Kill(t.Context()))
 	require.NoError(t, state.Process{}.Kill(t.Context()))
-	impatient, cancel := context.WithCancel(t.Context())
+	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	require.ErrorIs(t, process.Wait(impatient), context.Canceled)
+	require.ErrorIs(t, process.Wait(cancelled), context.Canceled)
 	stat, err := os.ReadFile(filepath.Join("/proc", strconv.Itoa(process.PID), "status"))
 	require.NoError(t, err)
 	require.Regexp(t, `(?s)State:\s+[RSD].*ShdPnd:\s+0+\n`, string(stat), "it runs, and has no signal coming")

@@ -61,13 +61,10 @@ func Manifests(program string) string { return program + ".yaml" }
 // Dir is the directory that holds b7lab: bin in a checkout.
 type Dir string
 
-// Locate returns the directory of the running executable. It follows symbolic
+// Locate returns the directory of the running executable. Linux resolves symbolic
 // links, so a link to b7lab from a directory on PATH works.
 func Locate() (Dir, error) {
 	path, err := os.Executable()
-	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
-	}
 	if err != nil {
 		return "", fmt.Errorf("cannot find the directory that holds b7lab: %w", err)
 	}
