@@ -32,21 +32,17 @@ func firmwareRecords(packages fs.FS, modules []debian.Module) ([]cpio.Record, er
 	slices.Sort(files)
 
 	var records []cpio.Record
-	made := map[string]bool{".": true}
-	var mkdir func(dir string)
-	mkdir = func(dir string) {
-		if !made[dir] {
-			made[dir] = true
-			mkdir(path.Dir(dir))
-			records = append(records, cpio.Directory(dir, 0o755))
-		}
-	}
 	for _, file := range slices.Compact(files) {
 		content, err := fs.ReadFile(packages, file)
 		if err != nil {
 			return nil, err
 		}
-		mkdir(path.Dir(file))
+		// The archive's writer skips a directory that it has written before.
+		for i, char := range file {
+			if char == '/' {
+				records = append(records, cpio.Directory(file[:i], 0o755))
+			}
+		}
 		records = append(records, cpio.StaticFile(file, string(content), 0o644))
 	}
 	return records, nil

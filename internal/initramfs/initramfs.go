@@ -113,11 +113,7 @@ func (r Recipe) pack(modules []debian.Module) ([]byte, error) {
 	records = append(records, cpio.StaticFile(ramdisk.ModuleIndex, index.String(), 0o644))
 
 	var plain bytes.Buffer
-	archive := cpio.Newc.Writer(&plain)
-	if err := cpio.WriteRecords(archive, records); err != nil {
-		return nil, err
-	}
-	if err := cpio.WriteTrailer(archive); err != nil {
+	if err := cpio.WriteRecords(cpio.Newc.Writer(&plain), append(records, cpio.TrailerRecord)); err != nil {
 		return nil, err
 	}
 	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithEncoderConcurrency(1))

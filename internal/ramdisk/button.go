@@ -20,10 +20,7 @@ func (s *System) HandlePowerButton() error {
 	if err := s.drivers.load(ButtonModules...); err != nil {
 		return err
 	}
-	inputs, err := filepath.Glob("/sys/class/input/event*")
-	if err != nil {
-		return err
-	}
+	inputs, _ := filepath.Glob("/sys/class/input/event*") // Only a malformed pattern fails.
 	found := false
 	for _, input := range inputs {
 		name, _ := os.ReadFile(filepath.Join(input, "device/name")) // A nameless input is no button.

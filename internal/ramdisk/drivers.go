@@ -94,8 +94,7 @@ func (d *drivers) loadForDevices() error {
 	var errs []error
 	for {
 		before := len(d.tried)
-		files, err := filepath.Glob(filepath.Join(d.root, "sys/bus/*/devices/*/modalias"))
-		errs = append(errs, err)
+		files, _ := filepath.Glob(filepath.Join(d.root, "sys/bus/*/devices/*/modalias")) // Only a malformed pattern fails.
 		if cards, _ := os.ReadDir(filepath.Join(d.root, "sys/bus/mmc/devices")); len(cards) > 0 {
 			errs = append(errs, d.load(d.modulesFor("mmc:block")...)) // A card has no modalias file.
 		}

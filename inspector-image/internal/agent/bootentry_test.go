@@ -13,13 +13,12 @@ import (
 
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/disktest"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi/uefitest"
 )
 
 func TestBootEntry(t *testing.T) {
 	const added = `UEFI boot entry Boot0000 is first, and starts \EFI\BOOT\BOOTX64.EFI on partition 1 of sdb`
-	esp := uefitest.Volume(t, 12, uefitest.Fallback)
-	bootable, locked := uefitest.Image(t, esp), errors.New("no such device")
+	esp := disktest.FAT(t, 12, disktest.FallbackLoader)
+	bootable, locked := disktest.UEFIImage(t, esp), errors.New("no such device")
 	otherOS := disktest.Partitioned(t, 4*mib, "label: gpt", "1MiB,2MiB,U")
 	copy(otherOS[mib:], bytes.ReplaceAll(esp, []byte("ESP        "), []byte("OTHER      ")))
 	otherOS[mib+39]++ // Its serial number.
@@ -34,7 +33,7 @@ func TestBootEntry(t *testing.T) {
 		"no variables":                    {image: bootable, firmwareErr: locked, said: "warning: no UEFI boot entry for sdb: no such device"},
 		"no variables, and another OS":    {image: bootable, otherDisk: otherOS, firmwareErr: locked, fails: "sda holds an OS that the firmware could start"},
 		"no variables, and no fallback": {
-			image: uefitest.Image(t, uefitest.Volume(t, 12, "/EFI/debian/grubx64.efi")), firmwareErr: locked, fails: "the firmware took no boot entry",
+			image: disktest.UEFIImage(t, disktest.FAT(t, 12, "/EFI/debian/grubx64.efi")), firmwareErr: locked, fails: "the firmware took no boot entry",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -61,7 +60,7 @@ func TestBootEntry(t *testing.T) {
 }
 
 func TestAFailedDeployLeavesTheFirmwareAlone(t *testing.T) {
-	s := newFixtureWith(t, uefitest.Image(t, uefitest.Volume(t, 12, uefitest.Fallback)))
+	s := newFixtureWith(t, disktest.UEFIImage(t, disktest.FAT(t, 12, disktest.FallbackLoader)))
 	variables := s.bootByUEFI(t)
 	s.Params.TargetDigest = disktest.Digest(nil)
 	require.ErrorContains(t, s.Provision(t.Context(), links{}), "digest mismatch")

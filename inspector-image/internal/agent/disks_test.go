@@ -17,7 +17,6 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/disktest"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi/uefitest"
 )
 
 const mib = disktest.MiB
@@ -230,7 +229,7 @@ func TestWhichDiskIsWritten(t *testing.T) {
 
 func TestOurOldInstallIsDisabledOnceTheNewOneIsGood(t *testing.T) {
 	t.Parallel()
-	image := uefitest.Image(t, uefitest.Volume(t, 12, uefitest.Fallback))
+	image := disktest.UEFIImage(t, disktest.FAT(t, 12, disktest.FallbackLoader))
 	copy(image, disktest.BootCode)
 	for kind, old := range map[string][]byte{"the same image": installed(t, image, "h"), "Kairos": kairosOf(t, "h")} {
 		for _, firmware := range []string{"BIOS", "UEFI"} {
@@ -319,7 +318,7 @@ func TestAnImageThatWouldNotStartIsRefusedWithNothingWritten(t *testing.T) {
 		fails string
 	}{
 		"no ESP":              {disktest.GPTImage(t, 512), true, "the image cannot boot: the image has no EFI system partition"},
-		"no loader":           {uefitest.Image(t, uefitest.Volume(t, 12, "/EFI/BOOT/BOOTAA64.EFI")), true, "install a boot loader in the image"},
+		"no loader":           {disktest.UEFIImage(t, disktest.FAT(t, 12, "/EFI/BOOT/BOOTAA64.EFI")), true, "install a boot loader in the image"},
 		"no boot code":        {notBootable(disktest.GPTImage(t, 512)), false, "the image cannot boot: it has no boot code for a BIOS"},
 		"no active partition": {byParted, false, "it has no boot code"},
 		"other sectors":       {forLargeSectors, false, "its MBR is made for larger sectors than the disk's 512-byte ones"},

@@ -12,7 +12,6 @@ import (
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/disktest"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi/uefitest"
 )
 
 func TestAnImageIsDownloadedAgainAfterALongProbe(t *testing.T) {
@@ -24,7 +23,7 @@ func TestAnImageIsDownloadedAgainAfterALongProbe(t *testing.T) {
 		copy(image[4*mib:], esp)
 		return image
 	}
-	root, esp := disktest.Ext(t, mib, "-L", "root"), uefitest.Volume(t, 12, uefitest.Fallback)
+	root, esp := disktest.Ext(t, mib, "-L", "root"), disktest.FAT(t, 12, disktest.FallbackLoader)
 	for name, c := range map[string]struct {
 		image                  []byte
 		bootMode, label, fails string

@@ -33,14 +33,6 @@ func zerosWith(signatures map[int]string) []byte {
 	return disk
 }
 
-// after returns a disk once a program has worked on it.
-func after(t *testing.T, disk []byte, command ...string) []byte {
-	t.Helper()
-	path := disktest.File(t, disk).Name()
-	disktest.Run(t, append(command, path)...)
-	return disktest.Content(t, path)
-}
-
 func TestOnlyADiskWithNothingOnItIsBlank(t *testing.T) {
 	withGPT := disktest.Partitioned(t, size, "label: gpt", "1MiB,1MiB")
 	for _, c := range []struct {
@@ -78,21 +70,21 @@ func TestLabelsAndUUIDsAreThoseOfBlkid(t *testing.T) {
 	for kind, command := range map[string][]string{
 		"ext": {"mke2fs", "-qF", "-L", "one"}, "vfat": {"mkfs.vfat", "-n", "TWO"}, "swap": {"mkswap", "-L", "three"},
 	} {
-		disk := after(t, zerosWith(nil), command...)
+		disk := disktest.After(t, zerosWith(nil), "", command...)
 		blkid := func(tag string) string {
 			return disktest.Run(t, "blkid", "-p", "-s", tag, "-o", "value", disktest.File(t, disk).Name())
 		}
 		found := read(t, disk)
 		assert.Equal(t, []diskscan.Volume{{Extent: partition.Extent{Size: size}, Kind: kind, Label: blkid("LABEL"), UUID: blkid("UUID")}}, found.Volumes)
 		assert.False(t, found.BootCode, "%s: what mkfs puts in a boot sector starts no OS", kind)
-		assert.True(t, read(t, after(t, disk, "wipefs", "--all", "--force")).Blank, kind)
+		assert.True(t, read(t, disktest.After(t, disk, "", "wipefs", "--all", "--force")).Blank, kind)
 	}
 }
 
 func TestATableThatWipefsHasErasedIsGone(t *testing.T) {
 	for _, label := range []string{"gpt", "dos"} {
 		disk := disktest.Partitioned(t, size, "label: "+label, "1MiB,1MiB")
-		assert.True(t, read(t, after(t, disk, "wipefs", "--all", "--force")).Blank, label)
+		assert.True(t, read(t, disktest.After(t, disk, "", "wipefs", "--all", "--force")).Blank, label)
 	}
 }
 

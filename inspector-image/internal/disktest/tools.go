@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 
@@ -34,26 +33,24 @@ func Run(t testing.TB, command ...string) string {
 	return strings.TrimSpace(string(Pipe(t, nil, command...)))
 }
 
+// After returns a disk once a program has worked on it. The disk's path is the last argument.
+func After(t testing.TB, disk []byte, input string, command ...string) []byte {
+	t.Helper()
+	path := File(t, disk).Name()
+	Pipe(t, []byte(input), append(command, path)...)
+	return Content(t, path)
+}
+
 // Partitioned returns an image of zeros, with the table that sfdisk makes of a script.
 func Partitioned(t testing.TB, size int, script ...string) []byte {
 	t.Helper()
-	return made(t, size, func(path string) {
-		Pipe(t, []byte(strings.Join(script, "\n")), "sfdisk", "--no-reread", "--no-tell-kernel", path)
-	})
+	return After(t, make([]byte, size), strings.Join(script, "\n"), "sfdisk", "--no-reread", "--no-tell-kernel")
 }
 
 // Ext returns a file system that mke2fs makes with the given options.
 func Ext(t testing.TB, size int, options ...string) []byte {
 	t.Helper()
-	return made(t, size, func(path string) { Run(t, slices.Concat([]string{"mke2fs", "-qF"}, options, []string{path})...) })
-}
-
-func made(t testing.TB, size int, fill func(path string)) []byte {
-	t.Helper()
-	f := File(t, nil)
-	require.NoError(t, f.Truncate(int64(size)))
-	fill(f.Name())
-	return Content(t, f.Name())
+	return After(t, make([]byte, size), "", append([]string{"mke2fs", "-qF"}, options...)...)
 }
 
 // Table is a partition table as sfdisk reads it.

@@ -13,7 +13,6 @@ import (
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/disktest"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi/uefitest"
 )
 
 const fallback = `\EFI\BOOT\BOOTX64.EFI`
@@ -35,19 +34,19 @@ func find(t *testing.T, image []byte) uefi.Loader {
 
 func gptImage(t *testing.T, files ...string) []byte {
 	t.Helper()
-	return uefitest.Image(t, uefitest.Volume(t, 12, files...))
+	return disktest.UEFIImage(t, disktest.FAT(t, 12, files...))
 }
 
 func mbrImage(t *testing.T) []byte {
 	t.Helper()
 	image := disktest.Partitioned(t, 4*disktest.MiB, "label: dos", "label-id: 0x11223344", "start=2048, size=2048, type=83", "start=4096, size=4096, type=ef")
-	copy(image[2*disktest.MiB:], uefitest.Volume(t, 12, uefitest.Fallback))
+	copy(image[2*disktest.MiB:], disktest.FAT(t, 12, disktest.FallbackLoader))
 	return image
 }
 
 func TestTheBestLoaderIsChosen(t *testing.T) {
 	for want, files := range map[string][]string{
-		fallback:                           {"/EFI/debian/shimx64.efi", uefitest.Fallback},
+		fallback:                           {"/EFI/debian/shimx64.efi", disktest.FallbackLoader},
 		`\EFI\boot\bootx64.efi`:            {"/efi/boot/bootx64.efi"},
 		`\EFI\ubuntu\shimx64.efi`:          {"/EFI/ubuntu/grubx64.efi", "/EFI/ubuntu/shimx64.efi", "/EFI/BOOT/BOOTAA64.EFI"},
 		`\EFI\opensuse-leap\grubx64.efi`:   {"/EFI/opensuse-leap/grubx64.efi"},
@@ -63,7 +62,7 @@ func TestADirectoryOfManyClustersIsReadInEachKindOfFAT(t *testing.T) {
 		files = append(files, fmt.Sprintf("/EFI/BOOT/%03d-is-a-module.mod", i))
 	}
 	for _, bits := range []int{12, 16, 32} {
-		image := uefitest.Image(t, uefitest.Volume(t, bits, append(files, uefitest.Fallback)...))
+		image := disktest.UEFIImage(t, disktest.FAT(t, bits, append(files, disktest.FallbackLoader)...))
 		assert.Equal(t, fallback+" on partition 1", find(t, image).String(), "FAT%d", bits)
 	}
 }
@@ -76,7 +75,7 @@ func TestAnEmptySystemPartitionIsPassedOverOnADiskOfLargeSectors(t *testing.T) {
 		{Index: 15, Type: gpt.EFISystemPartition, Start: 2 * disktest.MiB / sector, Size: 2 * disktest.MiB},
 	}}
 	require.NoError(t, table.Write(disk, size))
-	_, err := disk.WriteAt(uefitest.Volume(t, 12, uefitest.Fallback), 2*disktest.MiB)
+	_, err := disk.WriteAt(disktest.FAT(t, 12, disktest.FallbackLoader), 2*disktest.MiB)
 	require.NoError(t, err)
 
 	loader, err := search(disktest.Content(t, disk.Name()), sector)
@@ -85,15 +84,15 @@ func TestAnEmptySystemPartitionIsPassedOverOnADiskOfLargeSectors(t *testing.T) {
 }
 
 func TestADiskWithoutALoaderIsExplained(t *testing.T) {
-	hugeTable := gptImage(t, uefitest.Fallback)
+	hugeTable := gptImage(t, disktest.FallbackLoader)
 	binary.LittleEndian.PutUint32(hugeTable[512+80:], 1<<31)
 	for want, image := range map[string][]byte{
 		"no EFI system partition; use one that boots by UEFI": disktest.GPTImage(t, 512),
 		"the image has no EFI system partition":               disktest.MBRImage(t),
-		"partition 1: it holds no FAT file system":            uefitest.Image(t, make([]byte, disktest.MiB)),
+		"partition 1: it holds no FAT file system":            disktest.UEFIImage(t, make([]byte, disktest.MiB)),
 		"install a boot loader in the image":                  gptImage(t, "/EFI/BOOT/BOOTX64.EFI/directory", "/boot/bootx64.efi"),
 		"its GPT is damaged":                                  hugeTable,
-		"partition 1: cannot read byte 0":                     gptImage(t, uefitest.Fallback)[:disktest.MiB],
+		"partition 1: cannot read byte 0":                     gptImage(t, disktest.FallbackLoader)[:disktest.MiB],
 		"it has no partition table":                           nil,
 	} {
 		_, err := search(image, 512)
@@ -102,12 +101,12 @@ func TestADiskWithoutALoaderIsExplained(t *testing.T) {
 }
 
 func TestADirectoryWhoseClustersLoopIsReadOnlyUpToALimit(t *testing.T) {
-	volume := uefitest.Volume(t, 16, uefitest.Fallback)
+	volume := disktest.FAT(t, 16, disktest.FallbackLoader)
 	table := volume[512*int(binary.LittleEndian.Uint16(volume[14:])):]
 	for cluster := range uint16(8) {
 		binary.LittleEndian.PutUint16(table[2*cluster:], cluster)
 	}
-	assert.Equal(t, fallback+" on partition 1", find(t, uefitest.Image(t, volume)).String())
+	assert.Equal(t, fallback+" on partition 1", find(t, disktest.UEFIImage(t, volume)).String())
 }
 
 func TestNoDamagedByteCrashesTheSearch(t *testing.T) {

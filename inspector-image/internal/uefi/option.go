@@ -1,6 +1,7 @@
 package uefi
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 	"unicode/utf16"
@@ -37,7 +38,7 @@ func (l Loader) hardDrive() []byte {
 }
 
 func isOwn(option []byte) bool {
-	return len(option) > labelAt && decodeText(option[labelAt:]) == Label
+	return len(option) > labelAt && bytes.HasPrefix(option[labelAt:], encodeText(Label))
 }
 
 func node(kind, subkind byte, data []byte) []byte {
@@ -47,11 +48,6 @@ func node(kind, subkind byte, data []byte) []byte {
 
 func encodeText(text string) []byte {
 	return encodeWords(utf16.Encode([]rune(text + "\x00")))
-}
-
-func decodeText(data []byte) string {
-	words := append(decodeWords(data), 0)
-	return string(utf16.Decode(words[:slices.Index(words, 0)]))
 }
 
 func encodeWords(words []uint16) (data []byte) {

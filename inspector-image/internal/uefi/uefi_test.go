@@ -12,7 +12,6 @@ import (
 
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/disktest"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi/uefitest"
 )
 
 const (
@@ -57,7 +56,7 @@ func labelled(label string) string {
 func TestTheEntryNamesThePartitionAndTheFile(t *testing.T) {
 	for drive, image := range map[string][]byte{
 		// The partition's number, start, size and signature, and the kind of table.
-		"01000000 0008000000000000 0010000000000000 67452301ab89ef4d8123456789abcdef 0202": gptImage(t, uefitest.Fallback),
+		"01000000 0008000000000000 0010000000000000 67452301ab89ef4d8123456789abcdef 0202": gptImage(t, disktest.FallbackLoader),
 		"02000000 0010000000000000 0010000000000000 44332211000000000000000000000000 0101": mbrImage(t),
 	} {
 		node, err := hex.DecodeString("04012a00" + strings.ReplaceAll(drive, " ", ""))
@@ -77,7 +76,7 @@ func TestOtherEntriesKeepTheirNumbersAndOrder(t *testing.T) {
 		"Boot0000": labelled("Setup"), "Boot0001": labelled("Beskar7 rescue"), "Boot0003": "", "BootCurrent": "\x01\x00",
 		"BootOrder": "\x02\x00\x01\x00\x00\x00",
 	}
-	v, loader := firmware(t, before), find(t, gptImage(t, uefitest.Fallback))
+	v, loader := firmware(t, before), find(t, gptImage(t, disktest.FallbackLoader))
 	for range 2 {
 		entry, err := v.PutFirst(loader)
 		require.NoError(t, err)
@@ -94,7 +93,7 @@ func TestEarlierRunsLeaveNoEntriesBehind(t *testing.T) {
 		"Boot0001": labelled("PXE"), "Boot000A": labelled("Beskar7"), "Boot00B0": labelled("Beskar7"),
 		"BootOrder": "\x01\x00\xb0\x00\x0a\x00",
 	})
-	_, err := v.PutFirst(find(t, gptImage(t, uefitest.Fallback)))
+	_, err := v.PutFirst(find(t, gptImage(t, disktest.FallbackLoader)))
 	require.NoError(t, err)
 	after := stored(t, v)
 	assert.Equal(t, "\x0a\x00\x01\x00", after["BootOrder"])
@@ -105,7 +104,7 @@ func TestEarlierRunsLeaveNoEntriesBehind(t *testing.T) {
 func TestABootOrderThatCannotBeReadIsNotReplaced(t *testing.T) {
 	v := firmware(t, nil)
 	require.NoError(t, os.Mkdir(filepath.Join(string(v), "BootOrder"+global), 0o755))
-	_, err := v.PutFirst(find(t, gptImage(t, uefitest.Fallback)))
+	_, err := v.PutFirst(find(t, gptImage(t, disktest.FallbackLoader)))
 	require.ErrorContains(t, err, "BootOrder")
 	assert.NoFileExists(t, filepath.Join(string(v), "Boot0000"+global))
 }
@@ -113,8 +112,8 @@ func TestABootOrderThatCannotBeReadIsNotReplaced(t *testing.T) {
 func TestIPXEIsToldOfTheLatestPartitionOnly(t *testing.T) {
 	v, inMBR := firmware(t, nil), find(t, mbrImage(t))
 	require.NoError(t, v.SetBootPartition(inMBR))
-	require.NoError(t, v.SetBootPartition(find(t, gptImage(t, uefitest.Fallback))))
-	assert.Equal(t, values{"Beskar7Partition": uefitest.GUID}, stored(t, v))
+	require.NoError(t, v.SetBootPartition(find(t, gptImage(t, disktest.FallbackLoader))))
+	assert.Equal(t, values{"Beskar7Partition": disktest.ESPGUID}, stored(t, v))
 	require.NoError(t, v.SetBootPartition(inMBR))
 	assert.Empty(t, stored(t, v))
 }
