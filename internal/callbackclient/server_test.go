@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/ca"
@@ -22,13 +23,12 @@ import (
 // server is a callback server on in-memory connections, so that it runs on the
 // clock of a synctest bubble.
 type server struct {
-	params      wire.Params
-	connections chan net.Conn
-	closed      chan struct{}
+	params   wire.Params
+	listener *bufconn.Listener
 
 	mu       sync.Mutex
 	requests []string
-	times    []time.Duration
+	times    []float64
 	// console holds what the client has logged, each line behind its time.
 	console []string
 }
@@ -38,9 +38,8 @@ func serve(t *testing.T, script ...http.HandlerFunc) *server {
 	t.Helper()
 	certificate, ca := newCertificate(t)
 	s := &server{
-		params:      wire.Params{API: "https://manager.test/", Namespace: "ns", Host: "h", Token: "s3cret", CA: ca},
-		connections: make(chan net.Conn),
-		closed:      make(chan struct{}),
+		params:   wire.Params{API: "https://manager.test/", Namespace: "ns", Host: "h", Token: "s3cret", CA: ca},
+		listener: bufconn.Listen(64 << 10),
 	}
 	started := time.Now()
 	web := http.Server{ErrorLog: log.New(io.Discard, "", 0), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -48,37 +47,22 @@ func serve(t *testing.T, script ...http.HandlerFunc) *server {
 		s.mu.Lock()
 		handler := script[min(len(s.requests), len(script)-1)]
 		s.requests = append(s.requests, r.Method+" "+r.URL.Path+" "+r.Header.Get("Authorization")+" "+string(body))
-		s.times = append(s.times, time.Since(started))
+		s.times = append(s.times, time.Since(started).Seconds())
 		s.mu.Unlock()
 		handler(w, r)
 	})}
-	go func() { _ = web.Serve(tls.NewListener(s, &tls.Config{Certificates: []tls.Certificate{certificate}})) }()
+	go func() {
+		_ = web.Serve(tls.NewListener(s.listener, &tls.Config{Certificates: []tls.Certificate{certificate}}))
+	}()
 	t.Cleanup(func() { require.NoError(t, web.Close()) })
 	return s
 }
-
-func (s *server) Accept() (net.Conn, error) {
-	select {
-	case conn := <-s.connections:
-		return conn, nil
-	case <-s.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (s *server) Close() error   { close(s.closed); return nil }
-func (s *server) Addr() net.Addr { return &net.UnixAddr{} }
 
 func (s *server) client(t *testing.T) *callbackclient.Client {
 	t.Helper()
 	started := time.Now()
 	client, err := callbackclient.New(s.params, callbackclient.Options{
-		Dial: func(context.Context, string, string) (net.Conn, error) {
-			near, far := net.Pipe()
-			s.connections <- far
-			// A pipe has no buffer, so a TLS alert would wait for a peer that is writing.
-			return bufferedConn(near), nil
-		},
+		Dial: func(ctx context.Context, _, _ string) (net.Conn, error) { return s.listener.DialContext(ctx) },
 		Logf: func(format string, args ...any) {
 			line := fmt.Sprintf(format, args...)
 			require.NotContains(t, line, s.params.Token)
@@ -90,27 +74,11 @@ func (s *server) client(t *testing.T) *callbackclient.Client {
 	return client
 }
 
-// bufferedConn relays conn, which gives each direction a buffer as TCP has.
-func bufferedConn(conn net.Conn) net.Conn {
-	near, far := net.Pipe()
-	relay := func(to, from net.Conn) {
-		defer to.Close()
-		_, _ = io.Copy(to, from)
-	}
-	go relay(conn, far)
-	go relay(far, conn)
-	return near
-}
-
 // seconds returns when each request came.
 func (s *server) seconds() []float64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var seconds []float64
-	for _, d := range s.times {
-		seconds = append(seconds, d.Seconds())
-	}
-	return seconds
+	return s.times
 }
 
 func newCertificate(t *testing.T) (certificate tls.Certificate, caPEM []byte) {

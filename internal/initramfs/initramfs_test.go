@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/fstest"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
@@ -46,9 +47,11 @@ func save(t *testing.T, content []byte) string {
 }
 
 func TestPack(t *testing.T) {
-	packed, err := Recipe{Init: save(t, program(t, elf.EM_X86_64, elf.PT_LOAD))}.pack([]debian.Module{
+	firmware := t.TempDir()
+	require.NoError(t, os.CopyFS(firmware, fstest.MapFS{"lib/firmware/nic-1": {}, "lib/firmware/nic-2": {}, "lib/firmware/other": {}}))
+	packed, err := Recipe{Init: save(t, program(t, elf.EM_X86_64, elf.PT_LOAD)), Firmware: firmware}.pack([]debian.Module{
 		{Name: "bus", Path: save(t, []byte("bus driver"))},
-		{Name: "nic", Path: save(t, []byte("nic driver")), Needs: []string{"bus"}, Aliases: []string{"pci:v1*"}},
+		{Name: "nic", Path: save(t, []byte("nic driver")), Needs: []string{"bus"}, Aliases: []string{"pci:v1*"}, Firmware: []string{"nic-*"}},
 	})
 	require.NoError(t, err)
 
@@ -73,6 +76,7 @@ func TestPack(t *testing.T) {
 		"modules/bus.ko": "bus driver",
 		"modules/nic.ko": "nic driver",
 		"modules/index":  "nic needs bus\nnic drives pci:v1*\n",
+		"lib":            "", "lib/firmware": "", "lib/firmware/nic-1": "", "lib/firmware/nic-2": "",
 	}, files)
 }
 

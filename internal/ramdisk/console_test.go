@@ -27,3 +27,21 @@ func TestAStoppedConsoleDoesNotStopTheOthers(t *testing.T) {
 		return err == nil && info.Size() > int64(len(moreThanAPipeHolds))
 	}, 15*time.Second, 10*time.Millisecond)
 }
+
+func TestEveryTerminalGetsOneHarmlessLine(t *testing.T) {
+	var console Console
+	for range 3 {
+		terminal, err := os.CreateTemp(t.TempDir(), "")
+		require.NoError(t, err)
+		defer terminal.Close()
+		console.terminals = append(console.terminals, terminal)
+	}
+	require.NoError(t, console.terminals[0].Close(), "a dead terminal must not silence the others")
+
+	console.Println("größe\t1\n\x1b[2J\r\x00\u009b\u202e\xff.")
+	for _, terminal := range console.terminals[1:] {
+		shown, err := os.ReadFile(terminal.Name())
+		require.NoError(t, err)
+		assert.Equal(t, "größe 1 ?[2J?????.\n", string(shown))
+	}
+}

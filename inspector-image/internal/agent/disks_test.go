@@ -58,15 +58,12 @@ func (s *fixture) setDisks(t *testing.T, testDisks ...testDisk) {
 			require.NoError(t, os.Truncate(s.root+"/dev/"+b.name, int64(cmp.Or(b.size, 16))*mib))
 		}
 	}
-	for name, text := range tree {
-		path := s.root + "/" + name
-		require.NoError(t, os.MkdirAll(path[:strings.LastIndex(path, "/")], 0o755))
-		if target, isLink := strings.CutPrefix(text, "-> "); isLink {
-			require.NoError(t, os.Symlink(target, path))
-		} else {
-			require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-		}
-	}
+	s.addFiles(t, tree)
+}
+
+func (s *fixture) addFiles(t *testing.T, files map[string]string) {
+	t.Helper()
+	require.NoError(t, os.CopyFS(s.root, os.DirFS(disktest.Tree(t, files))))
 }
 
 func (s *fixture) bootByUEFI(t *testing.T) (variables string) {

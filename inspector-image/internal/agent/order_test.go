@@ -2,7 +2,6 @@ package agent_test
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -67,9 +66,7 @@ func TestWhichDriveABIOSMustStart(t *testing.T) {
 			s := newFixture(t)
 			s.setDisks(t, c.testDisks...)
 			for i, size := range c.reported {
-				dir := fmt.Sprintf("%s/sys/firmware/edd/int13_dev8%d", s.root, i)
-				require.NoError(t, os.MkdirAll(dir, 0o755))
-				require.NoError(t, os.WriteFile(dir+"/sectors", fmt.Appendln(nil, size*mib/512), 0o600))
+				s.addFiles(t, map[string]string{fmt.Sprintf("sys/firmware/edd/int13_dev8%d/sectors", i): fmt.Sprintln(size * mib / 512)})
 			}
 			s.Params.Disk = c.testDisks[0].name
 			require.NoError(t, s.Inspect(t.Context()))

@@ -2,8 +2,8 @@ package deploy
 
 import (
 	"bytes"
+	"runtime"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -47,7 +47,7 @@ func TestCompressedImagesAreUnpacked(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			job := newJob(t, serve(t, file(served)), served)
-			require.NoError(t, run(t, job))
+			require.NoError(t, job.Run(t.Context()))
 			assertWritten(t, image, disktest.Content(t, job.Disk.Path))
 		})
 	}
@@ -75,9 +75,7 @@ func TestABadStreamNeverBoots(t *testing.T) {
 			"larger than the disk":   {huge, huge, "larger than the 7 MiB"},
 		} {
 			t.Run(program+" "+name, func(t *testing.T) {
-				job := newJob(t, serve(t, file(c.served)), c.digested)
-				require.ErrorContains(t, run(t, job), c.want)
-				assertBlankEnds(t, disktest.Content(t, job.Disk.Path))
+				assertUnbootable(t, newJob(t, serve(t, file(c.served)), c.digested), c.want)
 			})
 		}
 		t.Run(program+" cut in the head", func(t *testing.T) {
@@ -86,34 +84,6 @@ func TestABadStreamNeverBoots(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestOtherFormatsAreRefusedInsideAStream(t *testing.T) {
-	t.Parallel()
-	for want, content := range map[string][]byte{
-		"gzip, is a tar archive":   disktest.Pipe(t, nil, "tar", "-c", "compression_test.go"),
-		"xz, is a qcow2 image":     []byte("QFI\xfb\x00\x00\x00\x03"),
-		"zstd, is gzip-compressed": disktest.Pipe(t, []byte("twice"), "gzip"),
-		"zstd, is empty":           nil,
-	} {
-		program, _, _ := strings.Cut(want, ",")
-		served := disktest.Pipe(t, content, program)
-		assertUntouched(t, newJob(t, serve(t, file(served)), served), "once unpacked with "+want)
-	}
-}
-
-func TestAHugeWindowIsRefused(t *testing.T) {
-	t.Parallel()
-	for _, command := range [][]string{{"zstd", "--long=28"}, {"xz", "-T1", "--lzma2=preset=0,dict=192MiB"}} {
-		served := disktest.Pipe(t, make([]byte, mib), command...)
-		assertUntouched(t, newJob(t, serve(t, file(served)), served), command[0]+" stream needs a window of more than 128 MiB")
-	}
-}
-
-func TestAStreamThatYieldsNothingEnds(t *testing.T) {
-	t.Parallel()
-	endless := slices.Concat([]byte("\x50\x2a\x4d\x18\xff\xff\xff\xff"), make([]byte, 2*diskSize))
-	assertUntouched(t, newJob(t, serve(t, unsized(endless)), endless), "the download has passed 16 MiB")
 }
 
 func TestACompressedDownloadResumesAndRestarts(t *testing.T) {
@@ -141,5 +111,20 @@ func TestACompressedDownloadResumesAndRestarts(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestMemoryDoesNotGrowWithTheImage(t *testing.T) {
+	head, zeros := disktest.Partitioned(t, 2*mib, "label: gpt", "1MiB,64KiB"), make([]byte, 4*mib)
+	for _, command := range [][]string{{"cat"}, {"gzip", "-1"}, {"zstd"}, {"xz", "-0"}} {
+		served := slices.Concat(disktest.Pipe(t, head, command...), bytes.Repeat(disktest.Pipe(t, zeros, command...), 12))
+		job := newJob(t, serve(t, cut(20*mib, file(served))), served)
+		job.Disk.Size = 128 * mib
+
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		require.NoError(t, job.Run(t.Context()))
+		runtime.ReadMemStats(&after)
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(32*mib), command)
 	}
 }

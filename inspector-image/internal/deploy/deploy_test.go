@@ -41,11 +41,6 @@ func newJob(t testing.TB, origin string, image []byte) Job {
 	}
 }
 
-func run(t *testing.T, job Job) error {
-	t.Helper()
-	return job.Run(t.Context())
-}
-
 func serve(t testing.TB, handler http.HandlerFunc) (origin string) {
 	t.Helper()
 	server := httptest.NewServer(handler)
@@ -78,7 +73,7 @@ func TestTheDiskGetsTheImageAndCIData(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			job.Params.TargetDigest = "sha256:" + strings.ToUpper(job.Params.TargetDigest[7:])
-			require.NoError(t, run(t, job))
+			require.NoError(t, job.Run(t.Context()))
 
 			image, disk := withGPT, disktest.Content(t, job.Disk.Path)
 			if strings.HasPrefix(name, "MBR") {
@@ -105,33 +100,41 @@ func TestTheDiskGetsTheImageAndCIData(t *testing.T) {
 
 func assertUntouched(t *testing.T, job Job, want string) {
 	t.Helper()
-	err := run(t, job)
+	err := job.Run(t.Context())
 	require.ErrorContains(t, err, want)
 	assert.NotContains(t, err.Error(), "s3cret")
 	assert.True(t, bytes.Equal(oldContent, disktest.Content(t, job.Disk.Path)), "the disk was changed")
 }
 
 func TestOtherFormatsAreRefusedByName(t *testing.T) {
+	t.Parallel()
 	hybridISO := disktest.MBRImage(t)
 	copy(hybridISO[0x8000:], "\x01CD001")
-	for want, content := range map[string]string{
-		"is bzip2-compressed":    "BZh91AY&SY",
-		"is a zip archive":       "PK\x03\x04",
-		"is a qcow2 image":       "QFI\xfb\x00\x00\x00\x03",
-		"is an ISO image":        string(hybridISO),
-		"is an HTML or XML page": "\ufeff\r\n<!DOCTYPE html>",
-		"is empty":               "",
-		"has no partition table": "version https://git-lfs.example/spec/v1",
+	qcow2, tar := []byte("QFI\xfb\x00\x00\x00\x03"), disktest.Pipe(t, nil, "tar", "-c", "deploy_test.go")
+	for want, image := range map[string][]byte{
+		"is bzip2-compressed":    []byte("BZh91AY&SY"),
+		"is a zip archive":       []byte("PK\x03\x04"),
+		"is a qcow2 image":       qcow2,
+		"is an ISO image":        hybridISO,
+		"is an HTML or XML page": []byte("\ufeff\r\n<!DOCTYPE html>"),
+		"is empty":               nil,
+		"has no partition table": []byte("version https://git-lfs.example/spec/v1"),
+
+		"once unpacked with gzip, is a tar archive":   disktest.Pipe(t, tar, "gzip"),
+		"once unpacked with xz, is a qcow2 image":     disktest.Pipe(t, qcow2, "xz"),
+		"once unpacked with zstd, is gzip-compressed": disktest.Pipe(t, disktest.Pipe(t, []byte("twice"), "gzip"), "zstd"),
+		"once unpacked with zstd, is empty":           disktest.Pipe(t, nil, "zstd"),
 	} {
 		t.Run(want, func(t *testing.T) {
-			image := []byte(content)
 			assertUntouched(t, newJob(t, serve(t, unsized(image)), image), want+"; serve a raw image")
 		})
 	}
 }
 
 func TestEarlyFailuresLeaveTheDiskAlone(t *testing.T) {
-	image := disktest.GPTImage(t, 512)
+	t.Parallel()
+	image, zeros := disktest.GPTImage(t, 512), make([]byte, mib)
+	endlessSkippableFrame := slices.Concat([]byte("\x50\x2a\x4d\x18\xff\xff\xff\xff"), make([]byte, 2*diskSize))
 	for want, handler := range map[string]http.HandlerFunc{
 		"404 Not Found; check targetImageURL": http.NotFound,
 		"redirects are not followed":          http.RedirectHandler("/other?signature=s3cret", http.StatusFound).ServeHTTP,
@@ -139,7 +142,10 @@ func TestEarlyFailuresLeaveTheDiskAlone(t *testing.T) {
 			w.Header().Set("Location", "/%zz?signature=s3cret")
 			w.WriteHeader(http.StatusMovedPermanently)
 		},
-		"larger than the 7 MiB": sized(room+1, image),
+		"larger than the 7 MiB":                           sized(room+1, image),
+		"the download has passed 16 MiB":                  unsized(endlessSkippableFrame),
+		"zstd stream needs a window of more than 128 MiB": file(disktest.Pipe(t, zeros, "zstd", "--long=28")),
+		"xz stream needs a window of more than 128 MiB":   file(disktest.Pipe(t, zeros, "xz", "-T1", "--lzma2=preset=0,dict=192MiB")),
 	} {
 		t.Run(want, func(t *testing.T) { assertUntouched(t, newJob(t, serve(t, handler), image), want) })
 	}
@@ -171,15 +177,17 @@ func TestABadWriteLeavesNothingToBoot(t *testing.T) {
 		"short":        {unsized(image[:2*mib]), "image digest mismatch"},
 		"endless":      {unsized(slices.Concat(image, make([]byte, diskSize))), "larger than the 7 MiB"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			job := newJob(t, serve(t, c.handler), image)
-			require.ErrorContains(t, run(t, job), c.want)
-
-			disk := disktest.Content(t, job.Disk.Path)
-			assertBlankEnds(t, disk)
-			assert.False(t, bytes.Contains(disk, job.UserData), "the user-data were written")
-		})
+		t.Run(name, func(t *testing.T) { assertUnbootable(t, newJob(t, serve(t, c.handler), image), c.want) })
 	}
+}
+
+// assertUnbootable runs a job that must fail after its write has begun.
+func assertUnbootable(t *testing.T, job Job, want string) {
+	t.Helper()
+	require.ErrorContains(t, job.Run(t.Context()), want)
+	disk := disktest.Content(t, job.Disk.Path)
+	assertBlankEnds(t, disk)
+	assert.False(t, bytes.Contains(disk, job.UserData), "the user-data were written")
 }
 
 func assertBlankEnds(t *testing.T, disk []byte) {

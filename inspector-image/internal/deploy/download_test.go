@@ -68,9 +68,7 @@ func TestABrokenDownloadWritesTheSameDisk(t *testing.T) {
 				assert.Equal(t, c.requests, o.requests)
 				assert.Equal(t, c.resumes, o.count("resuming at"))
 				assert.Equal(t, 1, o.count("the digest matches"))
-				assert.Equal(t, image[:446], o.disk[:446])
-				assert.Equal(t, "EFI PART", string(o.disk[512:520]))
-				assert.True(t, bytes.Equal(image[mib:3*mib], o.disk[mib:3*mib]), "the partition differs")
+				assertWritten(t, image, o.disk)
 			})
 		})
 	}

@@ -2,11 +2,13 @@ package deploy
 
 import (
 	"net/http"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/diskfs/go-diskfs/partition/gpt"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -39,7 +41,7 @@ func runOnFirstThatFits(t *testing.T, job Job, disks []hardware.Disk) (err error
 	t.Helper()
 	job.Disk, err = FirstThatFits(t.Context(), job.Params, disks, t.Logf)
 	require.NoError(t, err)
-	return run(t, job)
+	return job.Run(t.Context())
 }
 
 func TestDisksKnownToBeTooSmallAreSkipped(t *testing.T) {
@@ -127,6 +129,39 @@ func TestARestartUsesTheSameDisk(t *testing.T) {
 	job := newJob(t, origin, second)
 	disks := emptyDisks(t, 14, 16)
 	job.Disk = disks[0]
-	require.ErrorContains(t, run(t, job), "larger than the 5 MiB")
+	require.ErrorContains(t, job.Run(t.Context()), "larger than the 5 MiB")
 	assert.Equal(t, []string{"14"}, touched(t, disks))
+}
+
+const gib = 1 << 30
+
+func TestOnlyTheDiskLimitsTheSize(t *testing.T) {
+	image := disktest.GPTImage(t, 512)
+	// It announces 17 GiB, and is gone when asked for the rest.
+	huge := func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Range") != "" {
+			http.NotFound(w, r)
+			return
+		}
+		sized(17*gib, image)(w, r)
+	}
+	job := newJob(t, serve(t, huge), image)
+	job.Disk.Size = 17 * gib
+	require.ErrorContains(t, job.Run(t.Context()), "larger than the 17399 MiB")
+
+	job.Disk.Size = 20 * gib
+	require.ErrorContains(t, job.Run(t.Context()), "404")
+	disk, err := os.Open(job.Disk.Path)
+	require.NoError(t, err)
+	defer disk.Close()
+	written := make([]byte, 2*mib)
+	_, err = disk.ReadAt(written, mib)
+	require.NoError(t, err)
+	assert.Equal(t, disktest.Digest(image[mib:3*mib]), disktest.Digest(written), "the write had begun")
+
+	job.Params.Target = serve(t, file(image))
+	require.NoError(t, job.Run(t.Context()))
+	table, err := gpt.Read(disk, 512, 512)
+	require.NoError(t, err)
+	assert.EqualValues(t, 20*gib-9*mib, table.Partitions[1].GetStart())
 }

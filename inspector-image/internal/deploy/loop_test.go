@@ -44,7 +44,7 @@ func TestWriterOnALoopDevice(t *testing.T) {
 				served := disktest.Pipe(t, image, program)
 				job := newJob(t, serve(t, file(served)), served)
 				backing := onLoopDevice(t, &job, sector)
-				require.NoError(t, run(t, job))
+				require.NoError(t, job.Run(t.Context()))
 
 				device, disk := job.Disk.Path, disktest.Content(t, backing)
 				table := disktest.ReadTable(t, device)
@@ -94,7 +94,7 @@ func TestWriterTakesOnlyTheDiskThatWasProbed(t *testing.T) {
 		assertUntouched(t, job, "is no longer the disk that was inspected")
 	}
 	job.Disk = own
-	require.NoError(t, run(t, job))
+	require.NoError(t, job.Run(t.Context()))
 }
 
 func TestWriterReportsAFailedWrite(t *testing.T) {
@@ -115,7 +115,7 @@ func runKairos(t *testing.T, job Job) error {
 	t.Helper()
 	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
-	err := run(t, job)
+	err := job.Run(t.Context())
 	left, _ := filepath.Glob(temporary + "/*")
 	assert.Empty(t, left)
 	return err

@@ -3,7 +3,6 @@ package deploy
 import (
 	"bytes"
 	"net"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -62,50 +61,16 @@ func TestAnImageIsDownloadedAgainAfterALongProbe(t *testing.T) {
 	}
 }
 
-func TestAnMBRsSectorSizeIsInferredFromItsFirstPartition(t *testing.T) {
-	t.Parallel()
-	// The partition starts at 256 KiB in small sectors, and at 2 MiB in large ones.
-	table := slices.Concat(disktest.Partitioned(t, mib, "label: dos", "grain: 512", "512,512"), make([]byte, 3*mib))
-	const small, large = 256 << 10, 2 * mib
-	system, noise := disktest.Ext(t, small), []byte("no known signature")
-	for name, c := range map[string]struct {
-		starts map[int][]byte
-		sector int64
-		fails  string
-	}{
-		"padded, for 512":     {map[int][]byte{small: system}, 4096, "made for smaller sectors"},
-		"for 4096":            {map[int][]byte{large: system}, 512, "made for larger sectors"},
-		"unknown, for 4096":   {map[int][]byte{large: noise}, 512, "made for larger sectors"},
-		"right for 4096":      {map[int][]byte{small: noise, large: system}, 4096, ""},
-		"right for 512":       {map[int][]byte{small: system, large: system}, 512, ""},
-		"nothing tells which": {map[int][]byte{small: noise, large: noise}, 512, ""},
-	} {
-		t.Run(name, func(t *testing.T) {
-			image := slices.Clone(table)
-			for offset, data := range c.starts {
-				copy(image[offset:], data)
-			}
-			job := newJob(t, serve(t, file(image)), image)
-			if job.Disk.SectorSize = c.sector; c.fails == "" {
-				require.NoError(t, run(t, job))
-			} else {
-				assertUntouched(t, job, c.fails)
-			}
-		})
-	}
-}
-
 func TestAnOldDiskIsReadAgainBeforeItIsDisabled(t *testing.T) {
 	t.Parallel()
 	image := disktest.GPTImage(t, 512)
 	job, reused := newJob(t, serve(t, file(image)), image), newJob(t, "", nil).Disk
 	job.Old = []hardware.Disk{reused}
-	require.ErrorContains(t, run(t, job), "cannot disable the old OS on vda: it now holds unknown data")
+	assertUnbootable(t, job, "cannot disable the old OS on vda: it now holds unknown data")
 	assert.True(t, bytes.Equal(oldContent, disktest.Content(t, reused.Path)))
-	assertBlankEnds(t, disktest.Content(t, job.Disk.Path))
 
 	// As when nothing tells that two paths lead to one disk.
 	job.Old = []hardware.Disk{job.Disk}
-	require.NoError(t, run(t, job))
+	require.NoError(t, job.Run(t.Context()))
 	assert.True(t, bytes.Equal(image[mib:3*mib], disktest.Content(t, job.Disk.Path)[mib:3*mib]))
 }

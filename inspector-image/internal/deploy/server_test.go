@@ -57,7 +57,7 @@ func deployScripted(t *testing.T, image []byte, handlers ...http.HandlerFunc) ou
 		if dials++; handler == nil {
 			return nil, syscall.ECONNREFUSED
 		}
-		keepStart, far := net.Pipe()
+		near, far := net.Pipe()
 		go func() {
 			_ = http.Serve(&oneConn{far}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				user, password, _ := r.BasicAuth()
@@ -68,7 +68,7 @@ func deployScripted(t *testing.T, image []byte, handlers ...http.HandlerFunc) ou
 				handler(w, r)
 			}))
 		}()
-		return keepStart, nil
+		return near, nil
 	}
 	// The limit turns a download that never gives up into a failed test.
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Hour)

@@ -49,7 +49,7 @@ func TestTheUsualProgramsAcceptTheDisk(t *testing.T) {
 			copy(image[root.Start*512:], system)
 			handler, requests := counted(file(image))
 			job := newJob(t, serve(t, handler), image)
-			require.NoError(t, run(t, job))
+			require.NoError(t, job.Run(t.Context()))
 			assert.EqualValues(t, 1, requests.Load())
 
 			path := job.Disk.Path
@@ -93,9 +93,16 @@ func TestAFullTableIsRefusedBeforeTheDiskIsTouched(t *testing.T) {
 
 func TestTheSectorSizeMustMatch(t *testing.T) {
 	t.Parallel()
-	// In 4096-byte sectors, its partition takes the third and fourth MiB.
-	small := disktest.Partitioned(t, mib, "label: dos", "grain: 512", "512,512")
-	large := slices.Concat(small, make([]byte, 3*mib))
+	// The partition starts at 256 KiB in small sectors, and takes the third and fourth MiB in large ones.
+	const smallStart, largeStart = 256 << 10, 2 * mib
+	short := disktest.Partitioned(t, mib, "label: dos", "grain: 512", "512,512")
+	padded := func(atSmallStart, atLargeStart []byte) []byte {
+		image := slices.Concat(short, make([]byte, 3*mib))
+		copy(image[smallStart:], atSmallStart)
+		copy(image[largeStart:], atLargeStart)
+		return image
+	}
+	system, noise := disktest.Ext(t, smallStart), []byte("no known signature")
 	const wrongSectorSize = "its MBR is made for smaller sectors than the disk's 4096-byte ones"
 	for name, c := range map[string]struct {
 		served []byte
@@ -104,11 +111,19 @@ func TestTheSectorSizeMustMatch(t *testing.T) {
 	}{
 		"GPT for 512":         {disktest.GPTImage(t, 512), 4096, "made for 512-byte sectors, and the disk has 4096-byte ones"},
 		"GPT for 4096":        {disktest.GPTImage(t, 4096), 512, "made for 4096-byte sectors, and the disk has 512-byte ones"},
-		"MBR for 512":         {small, 4096, wrongSectorSize},
-		"MBR for 512, gzip":   {disktest.Pipe(t, small, "gzip"), 4096, wrongSectorSize},
+		"MBR for 512":         {short, 4096, wrongSectorSize},
+		"MBR for 512, gzip":   {disktest.Pipe(t, short, "gzip"), 4096, wrongSectorSize},
 		"MBR beyond the disk": {disktest.MBRImage(t), 4096, "if the MBR is made for this disk's 4096-byte sectors"},
-		"MBR for 4096":        {large, 4096, ""},
-		"MBR for 4096, gzip":  {disktest.Pipe(t, large, "gzip"), 4096, ""},
+		"MBR for 4096":        {padded(nil, nil), 4096, ""},
+		"MBR for 4096, gzip":  {disktest.Pipe(t, padded(nil, nil), "gzip"), 4096, ""},
+
+		// What the first partition starts with shows an MBR's sector size.
+		"padded, for 512":     {padded(system, nil), 4096, wrongSectorSize},
+		"for 4096":            {padded(nil, system), 512, "made for larger sectors"},
+		"unknown, for 4096":   {padded(nil, noise), 512, "made for larger sectors"},
+		"right for 4096":      {padded(noise, system), 4096, ""},
+		"right for 512":       {padded(system, system), 512, ""},
+		"nothing tells which": {padded(noise, noise), 512, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			handler, requests := counted(file(c.served))
@@ -117,8 +132,9 @@ func TestTheSectorSizeMustMatch(t *testing.T) {
 			if c.want != "" {
 				assertUntouched(t, job, c.want)
 			} else {
-				require.NoError(t, run(t, job))
-				assert.Regexp(t, `(?m)disk2 +1792 +3839 `, disktest.Run(t, "fdisk", "-l", "-b", "4096", job.Disk.Path))
+				require.NoError(t, job.Run(t.Context()))
+				cidata := fmt.Sprintf(`disk2 +%d +%d `, room/c.sector, (room+8*mib)/c.sector-1)
+				assert.Regexp(t, cidata, disktest.Run(t, "fdisk", "-l", "-b", fmt.Sprint(c.sector), job.Disk.Path))
 			}
 			assert.EqualValues(t, 1, requests.Load())
 		})
@@ -132,6 +148,6 @@ func TestTheOldDisksOEMPartitionIsNotTheImages(t *testing.T) {
 	old := slices.Clone(oldContent)
 	copy(old[4*mib:], disktest.Ext(t, mib, "-L", "COS_OEM"))
 	job.Disk.Path = disktest.File(t, old).Name()
-	require.NoError(t, run(t, job))
+	require.NoError(t, job.Run(t.Context()))
 	assert.Equal(t, "cidata", disktest.ReadTable(t, job.Disk.Path).Partitions[2].Name)
 }
