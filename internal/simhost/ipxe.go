@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strconv"
 	"time"
@@ -96,10 +95,8 @@ func fetch(ctx context.Context, client *http.Client, address string) (string, er
 		return "", errors.New("the script's address is no URL")
 	}
 	response, err := client.Do(request)
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		return "", withURL.Err
-	} else if err != nil {
-		return "", err
+	if err != nil {
+		return "", errors.Unwrap(err) // It is a *url.Error, which quotes the address.
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {

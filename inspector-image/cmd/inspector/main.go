@@ -28,8 +28,6 @@ const (
 	efiVariables = "/sys/firmware/efi/efivars"
 )
 
-type logFunc = func(format string, args ...any)
-
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix(prefix)
@@ -41,7 +39,7 @@ func main() {
 	dryRun := flag.Bool("dry-run", false, "post the hardware report and stop; leave the network and the disks alone")
 	flag.Parse()
 	if *dryRun {
-		err = inspect(log.Printf)
+		err = inspect()
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -99,15 +97,15 @@ func mountVariables() (uefi.Variables, error) {
 	return efiVariables, ramdisk.Mount("efivarfs", efiVariables, "efivarfs", 0)
 }
 
-func inspect(logf logFunc) error {
-	a, err := newAgent(logf)
+func inspect() error {
+	a, err := newAgent(log.Printf)
 	if err != nil {
 		return err
 	}
 	return a.Inspect(context.Background())
 }
 
-func newAgent(logf logFunc) (agent.Agent, error) {
+func newAgent(logf func(format string, args ...any)) (agent.Agent, error) {
 	line, err := os.ReadFile("/proc/cmdline")
 	if err != nil {
 		return agent.Agent{}, err

@@ -29,7 +29,7 @@ type Hardware interface {
 	Content(hardware.Disk) (diskscan.Contents, error)
 	Controllers() hardware.Controllers
 	NICs() []hardware.NIC
-	Report([]hardware.Disk, []hardware.NIC) wire.Report
+	Report() wire.Report
 }
 
 // Agent works on one host.
@@ -62,6 +62,22 @@ type run struct {
 	noDisk error
 	// reported is set once the manager has a report.
 	reported bool
+}
+
+// placeholders override the parameters that a host does not need in order to report a
+// failure. If a parameter appears twice, the later value wins.
+const placeholders = " beskar7.target=- beskar7.target-digest=- beskar7.provider-id=- beskar7.timeout= beskar7.disk-hints= beskar7.last-disk="
+
+// ReadKernelLine sets Params. It fails only if the line does not say how to reach the
+// manager. Any other error is kept, to be reported to the manager.
+func (a *Agent) ReadKernelLine(line string) (err error) {
+	if a.Params, a.paramsErr = wire.ParseKernelLine(line); a.paramsErr == nil {
+		return nil
+	}
+	if a.Params, err = wire.ParseKernelLine(line + placeholders); err != nil {
+		return a.paramsErr
+	}
+	return nil
 }
 
 // Inspect posts the report over the network as it is, and changes nothing.
@@ -144,10 +160,8 @@ func (r *run) report(ctx context.Context) error {
 			nics[i].Addresses = []string{r.config.Address.Addr().String()}
 		}
 	}
-	report, systemErr := probe("system", func() wire.Report { return r.Host.Report(disks, nics) })
-	if systemErr != nil {
-		report = hardware.WithDevices(report, disks, nics)
-	}
+	report, systemErr := probe("system", r.Host.Report)
+	report = hardware.WithDevices(report, disks, nics)
 	r.chooseDisk(ctx, &report, disks, cmp.Or(r.paramsErr, diskErr, nicErr, systemErr))
 	if r.Params.Debug {
 		r.Logf("report: %+v", report)

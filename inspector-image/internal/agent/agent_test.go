@@ -184,11 +184,11 @@ func (h brokenHost) Disks() []hardware.Disk {
 	return h.Hardware.Disks()
 }
 
-func (h brokenHost) Report(disks []hardware.Disk, nics []hardware.NIC) wire.Report {
+func (h brokenHost) Report() wire.Report {
 	if !h.disks {
-		_ = disks[7]
+		_ = h.Disks()[7]
 	}
-	return h.Hardware.Report(disks, nics)
+	return h.Hardware.Report()
 }
 
 // bootWith reads the fixture's kernel line, with words added.

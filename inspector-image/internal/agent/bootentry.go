@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskselect"
-	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
 )
@@ -17,21 +16,19 @@ func (r *run) addBootEntry(context.Context) error {
 	if r.Firmware == nil {
 		return nil
 	}
-	loader, err := findLoader(r.target)
+	loader, err := withTimeout(r.findLoader)
 	if err != nil {
 		return fmt.Errorf("cannot read the boot loader back from %s: %w; check that disk", r.target.Name, err)
 	}
-	var entry uefi.Entry
-	err = withTimeout(func() error {
+	entry, err := withTimeout(func() (uefi.Entry, error) {
 		variables, err := r.Firmware()
 		if err != nil {
-			return err
+			return 0, err
 		}
 		if err := variables.SetBootPartition(loader); err != nil {
 			r.Logf("warning: %v", err)
 		}
-		entry, err = variables.PutFirst(loader)
-		return err
+		return variables.PutFirst(loader)
 	})
 	if err == nil {
 		r.Logf("UEFI boot entry %s is first, and starts %s of %s", entry, loader, r.target.Name)
@@ -50,26 +47,19 @@ func (r *run) addBootEntry(context.Context) error {
 	return nil
 }
 
-func findLoader(disk hardware.Disk) (uefi.Loader, error) {
-	var loader uefi.Loader
-	err := withTimeout(func() error {
-		device, err := os.Open(disk.Path)
-		if err != nil {
-			return err
-		}
-		defer device.Close()
-		head := make([]byte, partition.Alignment)
-		if _, err := device.ReadAt(head, 0); err != nil {
-			return err
-		}
-		table, err := partition.Read(head, disk.SectorSize)
-		if err == nil {
-			loader, err = uefi.FindLoader(device, table)
-		}
-		return err
-	})
+func (r *run) findLoader() (uefi.Loader, error) {
+	device, err := os.Open(r.target.Path)
 	if err != nil {
 		return uefi.Loader{}, err
 	}
-	return loader, nil
+	defer device.Close()
+	head := make([]byte, partition.Alignment)
+	if _, err := device.ReadAt(head, 0); err != nil {
+		return uefi.Loader{}, err
+	}
+	table, err := partition.Read(head, r.target.SectorSize)
+	if err != nil {
+		return uefi.Loader{}, err
+	}
+	return uefi.FindLoader(device, table)
 }

@@ -43,22 +43,28 @@ func panicLocation() (location string) {
 
 // probe returns what read finds, unless it panics or hangs.
 func probe[T any](what string, read func() T) (T, error) {
-	var found, nothing T
-	if err := withTimeout(func() error { found = read(); return nil }); err != nil {
-		return nothing, fmt.Errorf("cannot probe the %s: %w", what, err)
+	found, err := withTimeout(func() (T, error) { return read(), nil })
+	if err != nil {
+		err = fmt.Errorf("cannot probe the %s: %w", what, err)
 	}
-	return found, nil
+	return found, err
 }
 
 // withTimeout runs a step that may panic or hang, as a read of sysfs does behind a dead
 // controller. A hung step cannot be stopped, so its goroutine is abandoned.
-func withTimeout(step func() error) error {
+func withTimeout[T any](step func() (T, error)) (T, error) {
+	var result, nothing T
 	done := make(chan error, 1)
-	go func() { done <- catchPanic(step) }()
+	go func() {
+		done <- catchPanic(func() (err error) {
+			result, err = step()
+			return err
+		})
+	}()
 	select {
 	case err := <-done:
-		return err
+		return result, err
 	case <-time.After(probeTimeout):
-		return fmt.Errorf("no answer within %s", probeTimeout)
+		return nothing, fmt.Errorf("no answer within %s", probeTimeout)
 	}
 }

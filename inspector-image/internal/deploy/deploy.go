@@ -13,7 +13,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"regexp"
 	"time"
 
@@ -41,47 +40,41 @@ type Job struct {
 	UserData []byte
 	// Logf logs the progress, from several goroutines. It never receives a secret.
 	Logf func(format string, args ...any)
-}
 
-// deployment is a Job under way.
-type deployment struct {
-	Job
+	// Only tests set dial and probeChunks, to replace their defaults.
+	dial        dialFunc
+	probeChunks int
 	// checksPassed counts the preflight checks that are done, so a new download skips them.
-	// probeChunks is how many chunks a probe may keep.
-	checksPassed, probeChunks int
+	checksPassed int
 }
 
 // Run writes the disk. Its error is worded for a provision-failed call, and is the
 // image's fault unless it has been given another cause.
 func (j Job) Run(ctx context.Context) error {
-	return wire.CauseImage.Wrap(j.run(ctx, (&net.Dialer{Timeout: connectTimeout}).DialContext, defaultProbeChunks))
-}
-
-func (j Job) run(ctx context.Context, dial dialFunc, probeChunks int) error {
 	if !digestForm.MatchString(j.Params.TargetDigest) {
 		return wire.CauseConfiguration.Wrap(errors.New(`beskar7.target-digest must be "sha256:" and 64 hex digits`))
 	}
-	source, err := newSource(j.Params.Target, dial, j.Logf)
-	if err != nil {
-		return err
-	}
-	d := &deployment{Job: j, probeChunks: probeChunks}
 	// Each check asks for at most one more download.
 	for {
-		if err := withImage(ctx, newDownload(source, j.Logf), j.Params.TargetDigest, j.Disk.Size, d.write); !errors.Is(err, errDownloadAgain) {
-			return err
+		if err := j.withImage(ctx, j.Disk.Size, j.write); !errors.Is(err, errDownloadAgain) {
+			return wire.CauseImage.Wrap(err)
 		}
 		j.Logf("the image has been read ahead; asking for it again")
 	}
 }
 
-// withImage calls use, and calls it again whenever the download restarts. The retry policy
-// limits the restarts.
-func withImage(ctx context.Context, download *download, digest string, limit int64, use func(*image) error) error {
+// withImage downloads at most limit bytes for use, and calls it again whenever the download
+// restarts. The retry policy limits the restarts.
+func (j *Job) withImage(ctx context.Context, limit int64, use func(*image) error) error {
+	source, err := newSource(j.Params.Target, j.dial, j.Logf)
+	if err != nil {
+		return err
+	}
+	download := &download{source: source, retry: newRetryPolicy(), logf: j.Logf}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for {
-		served := startFetcher(ctx, download, digest, limit)
+		served := startFetcher(ctx, download, j.Params.TargetDigest, limit)
 		im, err := openImage(served)
 		if err == nil {
 			err = use(im)
@@ -97,22 +90,22 @@ func withImage(ctx context.Context, download *download, digest string, limit int
 
 // write starts at the first byte of the image. It reuses nothing from an earlier attempt,
 // because the file may have changed.
-func (d *deployment) write(im *image) error {
-	disk, started := d.Disk, time.Now()
+func (j *Job) write(im *image) error {
+	disk, started := j.Disk, time.Now()
 	plan, err := planFor(im, disk)
 	if err != nil {
 		return err
 	}
-	if err := d.preflight(im, plan); err != nil {
+	if err := j.preflight(im, plan); err != nil {
 		return err
 	}
-	volume, err := cidata.Volume(d.Params, d.UserData, disk.SectorSize)
+	volume, err := cidata.Volume(j.Params, j.UserData, disk.SectorSize)
 	if err != nil {
 		return wire.CauseHost.Wrap(err)
 	}
 	defer clear(volume)
 
-	d.Logf("writing the image to %s", disk)
+	j.Logf("writing the image to %s", disk)
 	to, err := openTarget(disk)
 	if err != nil {
 		return wire.CauseHost.Wrap(err)
@@ -121,47 +114,47 @@ func (d *deployment) write(im *image) error {
 	if err := to.wipeEnds(disk.Size); err != nil {
 		return err
 	}
-	size, err := d.stream(im, to, plan.Start, started)
+	size, err := j.stream(im, to, plan.Start, started)
 	if err != nil {
 		return err
 	}
 	if size < plan.Used {
-		d.Logf("warning: the image ends %d bytes before its last partition does", plan.Used-size)
+		j.Logf("warning: the image ends %d bytes before its last partition does", plan.Used-size)
 	}
-	for _, check := range d.checks(im, plan) {
+	for _, check := range j.checks(im, plan) {
 		if err := check.run(written{im.head, io.NewSectionReader(to, 0, size)}, plan); err != nil {
 			return err
 		}
 	}
-	d.Logf("writing the bootstrap data and the partition table")
-	return d.finish(to, im.head, size, plan, volume)
+	j.Logf("writing the bootstrap data and the partition table")
+	return j.finish(to, im.head, size, plan, volume)
 }
 
 // finish adds the bootstrap data to a written image of the given size, and makes the disk bootable.
-func (d *deployment) finish(to *target, head []byte, size int64, plan partition.Plan, volume []byte) error {
+func (j *Job) finish(to *target, head []byte, size int64, plan partition.Plan, volume []byte) error {
 	_, data := plan.SplitHead()
 	if err := to.commit(data); err != nil {
 		return err
 	}
 	// Search only the image: the rest of the disk may still hold an old COS_OEM.
-	oem, isKairos, err := kairos.Find(io.NewSectionReader(to, 0, size), plan)
+	oem, isKairos, err := findOEM(io.NewSectionReader(to, 0, size), plan)
 	switch {
 	case err != nil:
 		return diskError(err)
 	case isKairos:
-		d.Logf("this is a Kairos image, so the data go to %s", kairos.Label)
+		j.Logf("this is a Kairos image, so the data go to %s", kairos.Label)
 		clear(volume) // Writing it then erases an earlier deploy's cidata.
-		err = kairos.Inject(to.File, oem, d.Params.ProviderID, d.UserData)
+		err = kairos.Inject(to.File, oem, j.Params.ProviderID, j.UserData)
 	default:
 		cidata.SetFingerprints(volume, fingerprints(io.NewSectionReader(to, 0, size), plan))
-		if plan, err = partition.AddFAT(head, d.Disk.Geometry(), cidata.Label, cidata.Size); err != nil {
-			err = unsuitable(d.Disk, err)
+		if plan, err = partition.AddFAT(head, j.Disk.Geometry(), cidata.Label, cidata.Size); err != nil {
+			err = unsuitable(j.Disk, err)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	if err := d.disableOld(); err != nil {
+	if err := j.disableOld(); err != nil {
 		return wire.CauseHost.Wrap(err)
 	}
 	// Firmware can boot from a backup table alone, so the data must precede it too.
@@ -174,7 +167,7 @@ func (d *deployment) finish(to *target, head []byte, size int64, plan partition.
 
 // stream writes the image that follows its head, up to limit. If it succeeds,
 // the digest has matched.
-func (d *deployment) stream(im *image, to *target, limit int64, lastLog time.Time) (size int64, err error) {
+func (j *Job) stream(im *image, to *target, limit int64, lastLog time.Time) (size int64, err error) {
 	offset := int64(len(im.head))
 	for {
 		c, err := im.next()
@@ -185,20 +178,20 @@ func (d *deployment) stream(im *image, to *target, limit int64, lastLog time.Tim
 			return 0, err
 		}
 		if offset+int64(len(c.data)) > limit {
-			return 0, tooLarge(d.Disk, limit)
+			return 0, tooLarge(j.Disk, limit)
 		}
 		if err := to.queue(c, offset); err != nil {
 			return 0, err
 		}
 		offset += int64(len(c.data))
 		if time.Since(lastLog) >= progressInterval {
-			d.Logf("%s written", im.progress(offset))
+			j.Logf("%s written", im.progress(offset))
 			lastLog = time.Now()
 		}
 	}
 	if err := to.wait(); err != nil {
 		return 0, err
 	}
-	d.Logf("%s written, and the digest matches", im.progress(offset))
+	j.Logf("%s written, and the digest matches", im.progress(offset))
 	return offset, nil
 }

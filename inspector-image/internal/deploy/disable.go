@@ -14,10 +14,10 @@ import (
 const maxErased = 64 << 20
 
 // disableOld runs after the new image has been verified, and before it can boot.
-func (d *deployment) disableOld() error {
-	for _, disk := range d.Old {
-		d.Logf("disabling this host's old OS on %s", disk)
-		if err := disable(disk, d.Params.ProviderID); err != nil {
+func (j *Job) disableOld() error {
+	for _, disk := range j.Old {
+		j.Logf("disabling this host's old OS on %s", disk)
+		if err := disable(disk, j.Params.ProviderID); err != nil {
 			return fmt.Errorf("cannot disable the old OS on %s: %w; wipe or remove that disk", disk.Name, err)
 		}
 	}

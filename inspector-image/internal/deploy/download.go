@@ -31,10 +31,6 @@ type download struct {
 	version string
 }
 
-func newDownload(source source, logf logFunc) *download {
-	return &download{source: source, retry: newRetryPolicy(), logf: logf}
-}
-
 // fill reads until buffer is full, and returns less only at the image's end.
 func (d *download) fill(ctx context.Context, buffer []byte) ([]byte, error) {
 	filled := 0

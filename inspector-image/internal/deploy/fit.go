@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
 	"slices"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -25,12 +24,8 @@ func FirstThatFits(ctx context.Context, params wire.Params, disks []hardware.Dis
 	if disks[0].Size == largest.Size {
 		return disks[0], nil
 	}
-	source, err := newSource(params.Target, (&net.Dialer{Timeout: connectTimeout}).DialContext, logf)
-	if err != nil {
-		return disks[0], err
-	}
-	chosen := disks[0]
-	err = withImage(ctx, newDownload(source, logf), params.TargetDigest, math.MaxInt64, func(im *image) error {
+	job, chosen := Job{Params: params, Logf: logf}, disks[0]
+	err := job.withImage(ctx, math.MaxInt64, func(im *image) error {
 		for _, chosen = range disks {
 			if _, err := planFor(im, chosen); !errors.Is(err, partition.ErrNoRoom) && !errors.Is(err, errTooLarge) {
 				return nil

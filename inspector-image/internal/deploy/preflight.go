@@ -1,9 +1,11 @@
 package deploy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -26,26 +28,26 @@ type check struct {
 	likely bool
 }
 
-func (d *deployment) checks(im *image, plan partition.Plan) []check {
+func (j *Job) checks(im *image, plan partition.Plan) []check {
 	// Only Kairos can do without a free entry.
-	_, tableErr := partition.AddFAT(im.head, d.Disk.Geometry(), cidata.Label, cidata.Size)
-	otherVolumes := slices.ContainsFunc(d.Foreign, func(disk hardware.Disk) bool { return len(disk.Content.Volumes) > 0 })
+	_, tableErr := partition.AddFAT(im.head, j.Disk.Geometry(), cidata.Label, cidata.Size)
+	otherVolumes := slices.ContainsFunc(j.Foreign, func(disk hardware.Disk) bool { return len(disk.Content.Volumes) > 0 })
 	return []check{
-		{d.checkSectors, true},
-		{d.checkLoader, true},
-		{d.checkPartitionIDs, true},
-		{func(image io.ReaderAt, plan partition.Plan) error { return d.checkVolumes(image, plan, tableErr) }, otherVolumes || tableErr != nil},
+		{j.checkSectors, true},
+		{j.checkLoader, true},
+		{j.checkPartitionIDs, true},
+		{func(image io.ReaderAt, plan partition.Plan) error { return j.checkVolumes(image, plan, tableErr) }, otherVolumes || tableErr != nil},
 		// An MBR for 512-byte sectors, read in larger ones, reaches beyond the image.
-		{d.checkLength, plan.MBR && d.Disk.SectorSize != smallSector && im.minSize < plan.Used},
+		{j.checkLength, plan.MBR && j.Disk.SectorSize != smallSector && im.minSize < plan.Used},
 	}
 }
 
 // preflight runs the checks before the disk is touched, as far as the image can be read
 // ahead. Most need only its start. All run again on what was written.
-func (d *deployment) preflight(im *image, plan partition.Plan) error {
-	ahead := newProbe(im, d.probeChunks)
-	for checks := d.checks(im, plan); d.checksPassed < len(checks); d.checksPassed++ {
-		next, fromStart := checks[d.checksPassed], ahead.first == 0
+func (j *Job) preflight(im *image, plan partition.Plan) error {
+	ahead := &probe{image: im, kept: [][]byte{im.head}, capacity: cmp.Or(j.probeChunks, defaultProbeChunks)}
+	for checks := j.checks(im, plan); j.checksPassed < len(checks); j.checksPassed++ {
+		next, fromStart := checks[j.checksPassed], ahead.first == 0
 		ahead.keepStart, ahead.missed = !next.likely, false
 		err := next.run(ahead, plan)
 		switch {
@@ -63,11 +65,11 @@ func (d *deployment) preflight(im *image, plan partition.Plan) error {
 	return nil
 }
 
-func (d *deployment) checkLoader(image io.ReaderAt, plan partition.Plan) error {
+func (j *Job) checkLoader(image io.ReaderAt, plan partition.Plan) error {
 	switch {
-	case d.BootMode == hardware.BIOS && !plan.HasBootCode():
+	case j.BootMode == hardware.BIOS && !plan.HasBootCode():
 		return errors.New("the image cannot boot: it has no boot code for a BIOS; use one that boots by BIOS, or boot the server by UEFI")
-	case d.BootMode == hardware.UEFI:
+	case j.BootMode == hardware.UEFI:
 		if _, err := uefi.FindLoader(image, plan.Table); err != nil {
 			return fmt.Errorf("the image cannot boot: %w", err)
 		}
@@ -75,8 +77,8 @@ func (d *deployment) checkLoader(image io.ReaderAt, plan partition.Plan) error {
 	return nil
 }
 
-func (d *deployment) checkPartitionIDs(_ io.ReaderAt, plan partition.Plan) error {
-	for _, other := range d.Foreign {
+func (j *Job) checkPartitionIDs(_ io.ReaderAt, plan partition.Plan) error {
+	for _, other := range j.Foreign {
 		for _, id := range other.Content.PartitionIDs {
 			if slices.Contains(plan.IDs, id) {
 				return collision(other, "PARTUUID", id)
@@ -88,18 +90,11 @@ func (d *deployment) checkPartitionIDs(_ io.ReaderAt, plan partition.Plan) error
 
 // checkVolumes checks the image's volumes. tableErr is why no cidata partition can be
 // added, if so; it is returned only if the image needs one.
-func (d *deployment) checkVolumes(image io.ReaderAt, plan partition.Plan, tableErr error) error {
+func (j *Job) checkVolumes(image io.ReaderAt, plan partition.Plan, tableErr error) error {
 	var isKairos, hasCIData bool
-	for extent, err := range plan.Partitions(image) {
-		var volume diskscan.Volume
+	for volume, err := range volumes(image, plan) {
 		if err == nil {
-			volume, err = diskscan.VolumeAt(image, extent)
-		}
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err == nil {
-			err = d.checkNames(volume)
+			err = j.checkNames(volume)
 		}
 		if err != nil {
 			return err
@@ -109,16 +104,41 @@ func (d *deployment) checkVolumes(image io.ReaderAt, plan partition.Plan, tableE
 	switch {
 	case isKairos:
 	case tableErr != nil:
-		return unsuitable(d.Disk, tableErr)
+		return unsuitable(j.Disk, tableErr)
 	case hasCIData:
 		return fmt.Errorf("the image cannot be used: it has a %s volume of its own, which would hide the bootstrap data; remove that volume", cidata.Label)
 	}
 	return nil
 }
 
+// volumes yields the volume in each partition. The image may end before its partitions do.
+func volumes(image io.ReaderAt, plan partition.Plan) iter.Seq2[diskscan.Volume, error] {
+	return func(yield func(diskscan.Volume, error) bool) {
+		for extent, err := range plan.Partitions(image) {
+			var volume diskscan.Volume
+			if err == nil {
+				volume, err = diskscan.VolumeAt(image, extent)
+			}
+			if errors.Is(err, io.EOF) || !yield(volume, err) {
+				return
+			}
+		}
+	}
+}
+
+// findOEM returns the partition from which a Kairos image takes its configuration.
+func findOEM(image io.ReaderAt, plan partition.Plan) (oem partition.Extent, found bool, err error) {
+	for volume, err := range volumes(image, plan) {
+		if err != nil || volume.IsOEM() {
+			return volume.Extent, err == nil, err
+		}
+	}
+	return oem, false, nil
+}
+
 // checkNames looks for a volume that the new OS could mount in place of its own.
-func (d *deployment) checkNames(own diskscan.Volume) error {
-	for _, other := range d.Foreign {
+func (j *Job) checkNames(own diskscan.Volume) error {
+	for _, other := range j.Foreign {
 		for _, volume := range other.Content.Volumes {
 			switch {
 			case own.UUID != "" && own.UUID == volume.UUID:

@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"bytes"
-	"net"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,7 +14,6 @@ import (
 
 func TestAnImageIsDownloadedAgainAfterALongProbe(t *testing.T) {
 	t.Parallel()
-	const probeChunks = 2
 	late := func(root, esp []byte) []byte {
 		image := disktest.Partitioned(t, 7*mib, "label: gpt", "2MiB,1MiB", "4MiB,2MiB,U")
 		copy(image[2*mib:], root)
@@ -44,7 +42,8 @@ func TestAnImageIsDownloadedAgainAfterALongProbe(t *testing.T) {
 			if job.BootMode = c.bootMode; c.label != "" {
 				job.Foreign = []hardware.Disk{{Name: "vdb", Content: diskscan.Contents{Volumes: []diskscan.Volume{{Label: c.label}}}}}
 			}
-			err := job.run(t.Context(), new(net.Dialer).DialContext, probeChunks)
+			job.probeChunks = 2
+			err := job.Run(t.Context())
 			disk := disktest.Content(t, job.Disk.Path)
 			assert.EqualValues(t, c.requests, requests.Load())
 			assert.Equal(t, c.touched, !bytes.Equal(oldContent, disk))

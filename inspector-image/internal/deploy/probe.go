@@ -27,10 +27,6 @@ type probe struct {
 	end error
 }
 
-func newProbe(im *image, capacity int) *probe {
-	return &probe{image: im, kept: [][]byte{im.head}, capacity: capacity}
-}
-
 func (p *probe) ReadAt(buf []byte, at int64) (n int, err error) {
 	for n < len(buf) {
 		offset := at + int64(n)

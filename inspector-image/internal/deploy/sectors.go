@@ -13,11 +13,11 @@ const smallSector, largeSector = 512, 4096
 
 // checkSectors infers an MBR's sector size, which it does not record. With the right size,
 // its first partition starts where a file system does.
-func (d *deployment) checkSectors(image io.ReaderAt, plan partition.Plan) error {
+func (j *Job) checkSectors(image io.ReaderAt, plan partition.Plan) error {
 	if !plan.MBR {
 		return nil
 	}
-	own, other := d.Disk.SectorSize, int64(smallSector)
+	own, other := j.Disk.SectorSize, int64(smallSector)
 	if own == smallSector {
 		other = largeSector
 	}
@@ -39,7 +39,7 @@ func (d *deployment) checkSectors(image io.ReaderAt, plan partition.Plan) error 
 			return err
 		}
 	}
-	return d.wrongSectorSize()
+	return j.wrongSectorSize()
 }
 
 // startEvidence is how much an offset looks like the start of a partition.
@@ -66,14 +66,14 @@ func lookAtStart(image io.ReaderAt, extent partition.Extent) (startEvidence, err
 }
 
 // checkLength refuses an MBR whose partitions, in the disk's large sectors, end beyond the image.
-func (d *deployment) checkLength(image io.ReaderAt, plan partition.Plan) error {
-	if !plan.MBR || d.Disk.SectorSize == smallSector {
+func (j *Job) checkLength(image io.ReaderAt, plan partition.Plan) error {
+	if !plan.MBR || j.Disk.SectorSize == smallSector {
 		return nil
 	}
 	if fits, err := reaches(image, plan.Used); fits || err != nil {
 		return err
 	}
-	return d.wrongSectorSize()
+	return j.wrongSectorSize()
 }
 
 func reaches(image io.ReaderAt, size int64) (bool, error) {
@@ -84,10 +84,10 @@ func reaches(image io.ReaderAt, size int64) (bool, error) {
 	return err == nil, err
 }
 
-func (d *deployment) wrongSectorSize() error {
+func (j *Job) wrongSectorSize() error {
 	other := "smaller"
-	if d.Disk.SectorSize == smallSector {
+	if j.Disk.SectorSize == smallSector {
 		other = "larger"
 	}
-	return unsuitable(d.Disk, fmt.Errorf("its MBR is made for %s sectors than the disk's %d-byte ones", other, d.Disk.SectorSize))
+	return unsuitable(j.Disk, fmt.Errorf("its MBR is made for %s sectors than the disk's %d-byte ones", other, j.Disk.SectorSize))
 }

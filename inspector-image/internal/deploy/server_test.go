@@ -50,7 +50,7 @@ func deployScripted(t *testing.T, image []byte, handlers ...http.HandlerFunc) ou
 		defer mu.Unlock()
 		o.console = append(o.console, fmt.Sprintf(format, args...))
 	}
-	dial := func(context.Context, string, string) (net.Conn, error) {
+	job.dial = func(context.Context, string, string) (net.Conn, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		handler := handlers[min(dials, len(handlers)-1)]
@@ -74,7 +74,7 @@ func deployScripted(t *testing.T, image []byte, handlers ...http.HandlerFunc) ou
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Hour)
 	defer cancel()
 	started := time.Now()
-	err := job.run(ctx, dial, defaultProbeChunks)
+	err := job.Run(ctx)
 	require.NoError(t, ctx.Err())
 
 	mu.Lock()

@@ -42,6 +42,9 @@ func newSource(address string, dial dialFunc, logf logFunc) (source, error) {
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}
+	if dial == nil {
+		dial = (&net.Dialer{Timeout: connectTimeout}).DialContext
+	}
 	return source{request, &http.Transport{
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			conn, err := dial(ctx, network, address)

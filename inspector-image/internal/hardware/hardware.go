@@ -23,9 +23,8 @@ const (
 	UEFI = "UEFI"
 )
 
-// Report describes the host. It lists the given disks and NICs, so that the
-// caller acts on the very devices that it has reported.
-func (h Host) Report(disks []Disk, nics []NIC) wire.Report {
+// Report describes the host, apart from its disks and NICs.
+func (h Host) Report() wire.Report {
 	const dmi = "sys/class/dmi/id/"
 	report := wire.Report{
 		Manufacturer:     h.text(dmi + "sys_vendor"),
@@ -43,10 +42,10 @@ func (h Host) Report(disks []Disk, nics []NIC) wire.Report {
 	if h.exists("sys/firmware/efi") {
 		report.BootModeDetected = UEFI
 	}
-	return WithDevices(report, disks, nics)
+	return report
 }
 
-// WithDevices adds disks and NICs to a report.
+// WithDevices adds disks and NICs to a report, so that the caller reports the very devices that it acts on.
 func WithDevices(report wire.Report, disks []Disk, nics []NIC) wire.Report {
 	for _, disk := range disks {
 		// A BMC's virtual media must not count towards a minimum of disk space.

@@ -27,7 +27,7 @@ func newHost(t *testing.T, parts ...files) hardware.Host {
 func report(t *testing.T, parts ...files) wire.Report {
 	t.Helper()
 	host := newHost(t, parts...)
-	return host.Report(host.Disks(), host.NICs())
+	return hardware.WithDevices(host.Report(), host.Disks(), host.NICs())
 }
 
 func TestIdentity(t *testing.T) {

@@ -5,45 +5,28 @@ package kairos
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"path"
 	"regexp"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/ext"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/loop"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
+	"github.com/beskar7-lab/beskar7/internal/ramdisk"
 )
 
 // Label is that of the file system that Kairos mounts on /oem.
 const Label = "COS_OEM"
 
-// The offsets of an ext superblock in its file system, and of two of its fields.
 const (
-	superblock      = 1024
-	superblockMagic = 56
-	superblockLabel = 120
-	labelSize       = 16
+	configFile     = "99_beskar7.yaml"
+	providerIDFile = "beskar7/provider-id"
 )
-
-// Find returns the first partition of an image that holds an ext file system with
-// the Label. The image may end before its partitions do.
-func Find(image io.ReaderAt, plan partition.Plan) (oem partition.Extent, found bool, err error) {
-	block := make([]byte, superblockLabel+labelSize)
-	for extent, err := range plan.Partitions(image) {
-		if err == nil {
-			_, err = image.ReadAt(block, extent.Start+superblock)
-		}
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return oem, false, err
-		}
-		label, _, _ := bytes.Cut(block[superblockLabel:], []byte{0})
-		if bytes.HasPrefix(block[superblockMagic:], []byte("\x53\xef")) && string(label) == Label {
-			return extent, true, nil
-		}
-	}
-	return oem, false, nil
-}
 
 var providerIDForm = regexp.MustCompile(`^b7://[!-~]{1,512}$`)
 
@@ -51,4 +34,83 @@ var providerIDForm = regexp.MustCompile(`^b7://[!-~]{1,512}$`)
 func Owner(oem io.ReaderAt) string {
 	id, _ := ext.ReadFile(oem, providerIDFile) // An unreadable file system has no owner.
 	return string(providerIDForm.Find(bytes.TrimSpace(id)))
+}
+
+// Inject writes both files or neither. It mounts through a loop device, so the
+// disk needs no partition table yet, and no other disk's file system can be
+// mistaken for this one.
+func Inject(disk *os.File, oem partition.Extent, providerID string, userData []byte) error {
+	// A load error matters only if the mount fails: the module may be one of several checksum drivers.
+	loadErr := ramdisk.LoadModules(ramdisk.LoopExt4Modules...)
+	device, err := loop.Attach(disk, loop.Options{Offset: oem.Start, Size: oem.Size})
+	if err != nil {
+		return errors.Join(fmt.Errorf("cannot mount %s: %w", Label, err), loadErr)
+	}
+	defer device.Close()
+	dir, err := mount(device.Name())
+	if err != nil {
+		return errors.Join(fmt.Errorf("cannot mount %s: %w; check the image's file system with e2fsck", Label, err), loadErr)
+	}
+	if err = writeFiles(dir, providerID, userData); err != nil {
+		err = fmt.Errorf("cannot write to %s: %w; check that the image's file system is sound and has room", Label, err)
+	}
+	if unmountErr := unix.Unmount(dir, 0); unmountErr != nil {
+		return errors.Join(err, fmt.Errorf("cannot unmount %s: %w", Label, unmountErr))
+	}
+	return errors.Join(err, device.Sync(), os.Remove(dir))
+}
+
+func mount(device string) (dir string, err error) {
+	// A ramdisk starts without a temporary directory.
+	if err := os.MkdirAll(os.TempDir(), 0o755); err != nil {
+		return "", err
+	}
+	if dir, err = os.MkdirTemp("", "oem"); err != nil {
+		return "", err
+	}
+	// This driver also mounts ext2 and ext3. The image might ask for a panic on errors.
+	if err := unix.Mount(device, dir, "ext4", unix.MS_NODEV|unix.MS_NOSUID|unix.MS_NOEXEC, "errors=remount-ro"); err != nil {
+		return "", errors.Join(err, os.Remove(dir))
+	}
+	return dir, nil
+}
+
+func writeFiles(dir, providerID string, userData []byte) error {
+	// A Root stops symbolic links in the image from escaping it.
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err = writeFile(root, configFile, userData); err == nil {
+		err = writeFile(root, providerIDFile, []byte(providerID))
+	}
+	if err != nil {
+		// Ignore these errors: the files may never have been created.
+		_, _ = root.Remove(configFile), root.Remove(providerIDFile)
+	}
+	return err
+}
+
+// writeFile creates a new file, because an existing one in the image may have other permissions.
+func writeFile(root *os.Root, name string, content []byte) error {
+	if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
+		return err
+	}
+	if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	// A setgid directory would pass its group on.
+	if err := file.Chown(os.Geteuid(), os.Getegid()); err != nil {
+		return err
+	}
+	if _, err := file.Write(content); err != nil {
+		return err
+	}
+	return file.Sync()
 }
