@@ -36,13 +36,13 @@ func lines(seed uint64, fleet Fleet, steps int) (all []string) {
 // steps also checks that each runs as it would from the file.
 func steps(t *testing.T, seed uint64, fleet Fleet, count int) (all []step.Step) {
 	path := filepath.Join(t.TempDir(), "chaos.yaml")
-	script := scenario.NewScript(path, "chaos", `It has "quotes": and a colon.`, fleet.Hosts)
+	round := &Round{Plan: New(seed, 0, fleet), Head: scenario.Scenario{Name: "chaos", Description: `It has "quotes": and a colon.`}}
 	for _, line := range lines(seed, fleet, count) {
-		added, err := script.Add(line)
+		added, err := round.add(line)
 		require.NoError(t, err, line)
 		all = append(all, added)
 	}
-	require.NoError(t, os.WriteFile(path, script.Text(), 0o600))
+	require.NoError(t, os.WriteFile(path, round.File(), 0o600))
 	saved, err := scenario.Load(path, fleet.Hosts)
 	require.NoError(t, err)
 	require.Equal(t, all, saved.Steps)

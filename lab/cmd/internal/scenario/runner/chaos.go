@@ -37,12 +37,12 @@ func (l *Lab) Chaos(ctx context.Context, c Chaos, show progress.Reporter) (round
 		}
 		description := fmt.Sprintf("Random claims, releases and faults on %s, from the seed %d.", suggest.List(fleet.Hosts), c.Seed)
 		round := &chaos.Round{
-			Plan: chaos.New(c.Seed, len(rounds), fleet), Script: scenario.NewScript(c.File, name, description, fleet.Hosts),
+			Plan: chaos.New(c.Seed, len(rounds), fleet), Head: scenario.Scenario{Name: name, Description: description, Source: c.File},
 			Show: show, Began: began, Deadline: deadline,
 		}
-		r := l.newRun(round.Script.Head, round.Filter)
+		r := l.newRun(round.Head, round.Filter)
 		result := r.execute(ctx, func(ctx context.Context) { r.runRound(ctx, round) })
-		rounds, file = append(rounds, result), round.Script.Text()
+		rounds, file = append(rounds, result), round.File()
 		if result.Outcome != report.Passed || !time.Now().Before(deadline) {
 			return rounds, file, nil
 		}

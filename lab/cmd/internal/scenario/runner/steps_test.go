@@ -57,22 +57,16 @@ func TestEveryKindOfStep(t *testing.T) {
 	}
 }
 
-func TestHeal(t *testing.T) {
-	simulate(t, "ends what fits", func(t *testing.T, f *fakeLab) {
+func TestWhatStepsLeaveToTheCleanUp(t *testing.T) {
+	simulate(t, "the faults that a heal does not match", func(t *testing.T, f *fakeLab) {
 		requirePassed(t, f.run("fault: {kind: bmc-kill, host: host-0}", "fault: {kind: bmc-kill, host: host-1}", "heal: {host: host-1}"))
 		assert.Equal(t, []string{"heal bmc-kill host-1", "heal bmc-kill host-0"}, f.changes[2:])
 	})
-}
-
-func TestTheManagerIsRestoredOnce(t *testing.T) {
-	simulate(t, "by a step", func(t *testing.T, f *fakeLab) {
+	simulate(t, "no flags that a step has taken back", func(t *testing.T, f *fakeLab) {
 		requirePassed(t, f.run("manager: {bmcPollInterval: 2s}", "manager: {}"))
 		assert.Equal(t, []string{"set-flags --bmc-poll-interval=2s", "set-flags"}, f.changes)
 	})
-}
-
-func TestNetboot(t *testing.T) {
-	simulate(t, "waits for the new boot", func(t *testing.T, f *fakeLab) {
+	simulate(t, "a host whose new boot netboot has waited for", func(t *testing.T, f *fakeLab) {
 		requirePassed(t, f.run("netboot: {host: host-0}", "expect: {host: host-0, boots: 1}"))
 		f.assertClean()
 	})
