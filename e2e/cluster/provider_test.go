@@ -1,51 +1,62 @@
 //go:build e2e
 
+// Package cluster_test runs Kubernetes on a lab's server, and moves it between two
+// management clusters with the real clusterctl. Each test can run alone. In their
+// order, the move goes to a provider that clusterctl has installed from a release.
 package cluster_test
 
 import (
-	"os/exec"
+	"context"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/e2e-framework/pkg/envconf"
+	"sigs.k8s.io/e2e-framework/pkg/features"
 
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
+	"github.com/beskar7-lab/beskar7/lab"
 )
+
+var testenv = suite.NewEnvironment(suite.UseLab(lab.Config{Clusters: 2}), suite.CheckInvariants)
+
+func TestMain(m *testing.M) { suite.Main(m, testenv) }
 
 // TestClusterctlInit replaces the target's provider with that of make release.
 func TestClusterctlInit(t *testing.T) {
-	suite.Watch(t)
-	release := t.TempDir()
-	out, err := exec.CommandContext(t.Context(), "make", "-C", suite.Checkout(), "release", "OUT="+release).CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	capi, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
-	require.NoError(t, err)
-	t.Setenv("CAPI_METADATA", filepath.Join(strings.TrimSpace(string(capi)), "metadata.yaml"))
-	t.Setenv("RELEASE", release)
-	t.Setenv("TESTDATA", suite.Checkout("e2e", "cluster", "testdata"))
-
-	sh := suite.NewShell(t)
-	sh.Run(t, `(cd "$RELEASE"/infrastructure-beskar7/v0.1.0 && sha256sum --check checksums.txt)
-		{ cat "$RELEASE/clusterctl.yaml"; bash "$TESTDATA/offline.sh" "$CAPI_METADATA"; } > clusterctl.yaml
-		kubectl --context target apply -f "$TESTDATA/cert-manager-kinds.yaml"`)
 	const (
 		onTarget = " --config clusterctl.yaml --kubeconfig-context target"
 		kubectl  = "kubectl --context target --namespace capb7-system "
 		service  = " service capb7-controller-manager "
 	)
-	address := sh.Run(t, kubectl+"get"+service+"--output jsonpath={.status.loadBalancer.ingress[0].ip}")
-	// The CA goes too, so the lab's DHCP will have to learn another.
-	sh.Run(t, "clusterctl delete --infrastructure beskar7"+onTarget+"\n"+kubectl+"wait pods --all --for=delete\n"+kubectl+"delete secret capb7-certificates")
-	assert.Empty(t, sh.Run(t, kubectl+"get deployments --output name"))
+	sh, release := suite.Shell(t.TempDir()), t.TempDir()
+	testenv.Test(t, features.New("a release").Setup(func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		suite.Run(t, 0, suite.Exec(t, "make", "-C", suite.Checkout(), "release", "OUT="+release))
+		capi, err := suite.Exec(t, "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
+		require.NoError(t, err)
+		t.Setenv("CAPI_METADATA", filepath.Join(strings.TrimSpace(string(capi)), "metadata.yaml"))
+		t.Setenv("RELEASE", release)
+		t.Setenv("TESTDATA", suite.Checkout("e2e", "cluster", "testdata"))
+		sh.Run(t, `(cd "$RELEASE"/infrastructure-beskar7/v0.1.0 && sha256sum --check checksums.txt)
+			{ cat "$RELEASE/clusterctl.yaml"; bash "$TESTDATA/offline.sh" "$CAPI_METADATA"; } > clusterctl.yaml
+			kubectl --context target apply -f "$TESTDATA/cert-manager-kinds.yaml"`)
+		return ctx
+	}).Assess("installs, and its template is accepted", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		address := sh.Run(t, kubectl+"get"+service+"--output jsonpath={.status.loadBalancer.ingress[0].ip}")
+		// The CA goes too, so the lab's DHCP will have to learn another.
+		sh.Run(t, "clusterctl delete --infrastructure beskar7"+onTarget+"\n"+kubectl+"wait pods --all --for=delete\n"+kubectl+"delete secret capb7-certificates")
+		assert.Empty(t, sh.Run(t, kubectl+"get deployments --output name"))
 
-	sh.Run(t, "export BESKAR7_BOOTSTRAP_URL_BASE=https://"+address+":8082 BESKAR7_NETBOOT_BIND_ADDRESS=:8083 BESKAR7_NETBOOT_ALLOWED_CIDRS=10.77.0.0/16\n"+
-		"clusterctl init --infrastructure beskar7 --wait-providers"+onTarget)
-	// That is a load balancer's job.
-	sh.Run(t, kubectl+"patch"+service+`--subresource status --type merge --patch '{"status": {"loadBalancer": {"ingress": [{"ip": "`+address+`"}]}}}'`)
-	sh.AwaitPods("--context=target", "capb7")
+		sh.Run(t, "export BESKAR7_BOOTSTRAP_URL_BASE=https://"+address+":8082 BESKAR7_NETBOOT_BIND_ADDRESS=:8083 BESKAR7_NETBOOT_ALLOWED_CIDRS=10.77.0.0/16\n"+
+			"clusterctl init --infrastructure beskar7 --wait-providers"+onTarget)
+		// The lab has no load balancer to set the address.
+		sh.Run(t, kubectl+"patch"+service+`--subresource status --type merge --patch '{"status": {"loadBalancer": {"ingress": [{"ip": "`+address+`"}]}}}'`)
+		sh.WaitForPods(t, "--context=target", "capb7")
 
-	created := sh.Run(t, "clusterctl generate cluster site --target-namespace default"+onTarget+" | kubectl --context target apply --dry-run=server -f -")
-	assert.Contains(t, created, "kubeadmcontrolplane.controlplane.cluster.x-k8s.io/site created")
+		created := sh.Run(t, "clusterctl generate cluster site --target-namespace default"+onTarget+" | kubectl --context target apply --dry-run=server -f -")
+		assert.Contains(t, created, "kubeadmcontrolplane.controlplane.cluster.x-k8s.io/site created")
+		return ctx
+	}).Feature())
 }

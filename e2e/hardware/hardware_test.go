@@ -1,10 +1,12 @@
 //go:build e2e && long
 
-// Package hardware_test boots the full inspector on a VM that is built like a real
-// server: UEFI, an NVMe and a SATA disk, and two Intel NICs.
+// Package hardware_test boots the full inspector on VMs that are built like real
+// servers: UEFI, NVMe and SATA disks, and Intel NICs.
 package hardware_test
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"fmt"
 	"os"
@@ -15,35 +17,73 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/e2e-framework/pkg/envconf"
+	"sigs.k8s.io/e2e-framework/pkg/features"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
 	"github.com/beskar7-lab/beskar7/lab"
 )
 
-const (
-	host = "host-0"
-	// staticAddress is one that the lab's DHCP gives to nobody.
-	staticAddress = "10.77.0.50"
-)
+var testenv = suite.NewEnvironment(suite.UseLab(lab.Config{File: "testdata/lab.yaml"}), suite.CheckInvariants)
 
-func TestMain(m *testing.M) { suite.Main(m, lab.Config{File: "testdata/lab.yaml"}) }
+func TestMain(m *testing.M) { suite.Main(m, testenv) }
+
+// provision creates a machine, by default of its host's name. It returns the console up
+// to where the OS has shown the machine's own user-data, and the pattern of those lines.
+func provision(t *testing.T, machine lab.Machine) (shown, osPattern string) {
+	t.Helper()
+	machine.Name, machine.UserData = cmp.Or(machine.Name, machine.Host), "join-token: "+rand.Text()+"\n"
+	osPattern = "tiny: provider-id=b7://default/" + machine.Host + "\n+tiny: user-data: " + machine.UserData + "+tiny: ready\n"
+	before := len(suite.Console(t, machine.Host))
+	require.NoError(t, suite.Lab().CreateMachine(t.Context(), machine))
+	return suite.WaitForConsole(t, machine.Host, before, "(?s)provisioned; rebooting.*"+osPattern), osPattern
+}
+
+func TestAHostStartsFromItsOtherDisk(t *testing.T) {
+	otherDisk := func(firmware, host string) features.Feature {
+		return features.New(firmware).Assess("disables the old OS", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+			provision(t, lab.Machine{Host: host, TargetDisk: "vda"})
+			suite.B7lab(t, 0, "exec", "--", "kubectl", "delete", "cluster", host, "--timeout="+suite.ReleaseTimeout.String())
+			shown, _ := provision(t, lab.Machine{Host: host, TargetDisk: "vdb"})
+			assert.Contains(t, shown, "disabling this host's old OS on vda")
+			return ctx
+		}).Feature()
+	}
+	testenv.Test(t, otherDisk("BIOS", "host-1"), otherDisk("UEFI", "host-2"))
+}
+
+func TestABIOSStartsTheDiskBehindAPartitionedDataDisk(t *testing.T) {
+	testenv.Test(t, features.New("the data disk").Assess("is left alone", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		asRoot := func(command string) string {
+			return suite.Shell(t.TempDir()).Run(t, strings.Join(suite.AsRoot(command), " "))
+		}
+		disk := asRoot("find /var/lib/b7lab/" + suite.LabName + " -maxdepth 4 -path '*/host-3/disk0.raw'")
+		require.NotEmpty(t, disk)
+		asRoot("sgdisk --new 1:0:0 " + disk)
+		before := asRoot("sha256sum " + disk)
+		shown, _ := provision(t, lab.Machine{Host: "host-3"})
+		assert.Contains(t, shown, "the OS will go to vdb")
+		assert.Equal(t, before, asRoot("sha256sum "+disk))
+		return ctx
+	}).Feature())
+}
 
 func TestUEFIServer(t *testing.T) {
-	suite.Watch(t)
-	shell, secret := suite.NewShell(t), "join-token: "+rand.Text()
-	require.NoError(t, suite.Lab().CreateMachine(t.Context(), lab.Machine{
-		Name: "uefi", Host: host, UserData: secret + "\n",
-		TargetDisk: "/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_D0-host-0",
-		StaticIP:   staticAddress + "::10.77.0.1:255.255.0.0",
-	}))
-	firstRun := awaitOS(t, 0, secret)
-	var object infrav1.PhysicalHost
-	shell.Get(t, &object, "physicalhost "+host)
-	report := object.Status.InspectionReport
-	require.NotNil(t, report)
-
-	t.Run("the report holds the firmware, both disks and both NICs", func(t *testing.T) {
+	const host, staticAddress = "host-0", "10.77.0.50" // The lab's DHCP gives that address to nobody.
+	var firstRun, osPattern string
+	testenv.Test(t, features.New("a UEFI server").Setup(func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		firstRun, osPattern = provision(t, lab.Machine{
+			Name: "uefi", Host: host,
+			TargetDisk: "/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_D0-host-0",
+			StaticIP:   staticAddress + "::10.77.0.1:255.255.0.0",
+		})
+		return ctx
+	}).Assess("the report holds the firmware, both disks and both NICs", func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
+		var object infrav1.PhysicalHost
+		require.NoError(t, cfg.Client().Resources().Get(ctx, host, cfg.Namespace(), &object))
+		report := object.Status.InspectionReport
+		require.NotNil(t, report)
 		var devices []string
 		for _, disk := range report.Disks {
 			devices = append(devices, fmt.Sprint(disk.Name, " ", disk.SerialNumber, " ", disk.SizeGB, " GB"))
@@ -58,52 +98,34 @@ func TestUEFIServer(t *testing.T) {
 			"52:54:00:b7:00:00 e1000 [" + staticAddress + "]",
 			"52:54:00:b7:01:00 e1000 []",
 		}, devices)
-	})
-	t.Run("the image went to the named disk, and not to the smallest", func(t *testing.T) {
+		return ctx
+	}).Assess("the image went once, from the static address, to the named disk and not the smallest", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		suite.B7lab(t, 0, "run", "--reports", t.TempDir(), "testdata/written.yaml")
-	})
-	t.Run("the image server saw one download, from the static address", func(t *testing.T) {
 		logs := t.TempDir()
-		require.NoError(t, suite.Lab().SaveLogs(t.Context(), logs))
+		require.NoError(t, suite.Lab().SaveLogs(ctx, logs))
 		log, err := os.ReadFile(filepath.Join(logs, "images.log"))
 		require.NoError(t, err)
 		downloads := regexp.MustCompile(`(\S+):\d+ GET /os/`).FindAllStringSubmatch(string(log), -1)
 		require.Len(t, downloads, 1, "%s", log)
 		assert.Equal(t, staticAddress, downloads[0][1])
-	})
-	// This BMC keeps a network boot in force until the power is cut.
-	t.Run("after the reboot, the first boot stage started the written partition", func(t *testing.T) {
+		return ctx
+	}).Assess("after the reboot, the first boot stage started the written partition", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		// This BMC keeps a network boot in force until the power is cut.
 		assert.Contains(t, firstRun, "Beskar7: nothing to install")
 		assert.NotContains(t, firstRun, "Beskar7: leaving the choice of disk to the firmware")
-	})
-	t.Run("from cold, the firmware starts the inspector's boot entry", func(t *testing.T) {
+		return ctx
+	}).Assess("from cold, the firmware starts the inspector's boot entry", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		entry := regexp.MustCompile(`UEFI boot entry (Boot[0-9A-F]{4}) is first`).FindStringSubmatch(firstRun)
 		require.NotNil(t, entry, firstRun)
-		// Nobody may reset a server while it is provisioned.
-		shell.Run(t, "kubectl delete machine uefi --timeout="+suite.ReleaseTimeout.String())
-		suite.Eventually(t, suite.ReleaseTimeout, func(c *assert.CollectT) {
-			seen := suite.Host(c, host)
-			assert.Equal(c, []string{"Available", "Off"}, []string{seen.State, seen.Power})
-		})
-		before := len(console(t))
+		// Resetting a provisioned server would break an invariant.
+		suite.B7lab(t, 0, "exec", "--", "kubectl", "delete", "machine", "uefi", "--timeout="+suite.ReleaseTimeout.String())
+		suite.WaitForHost(t, suite.ReleaseTimeout, host, suite.Released)
+		before := len(suite.Console(t, host))
 		suite.B7lab(t, 0, "exec", "--", "python3", "testdata/power-on.py")
-		assert.Contains(t, awaitOS(t, before, secret), "BdsDxe: starting "+entry[1]+` "Beskar7" from HD(1,GPT,`)
-	})
-	t.Run("the next machine's network boot comes before that entry", func(t *testing.T) {
-		before, secret := len(console(t)), "join-token: "+rand.Text()
-		require.NoError(t, suite.Lab().CreateMachine(t.Context(), lab.Machine{Name: "next", Host: host, UserData: secret + "\n", TargetDisk: "nvme0n1"}))
-		awaitOS(t, before, secret)
-	})
-}
-
-func console(t require.TestingT) string { return strings.Join(suite.Console(t, host), "\n") }
-
-// awaitOS waits for the written OS, and returns the console from an offset on.
-func awaitOS(t *testing.T, offset int, userData string) (shown string) {
-	t.Helper()
-	want := "tiny: provider-id=b7://default/" + host + "\ntiny: user-data: " + userData + "\ntiny: ready\n"
-	suite.Eventually(t, suite.ProvisionTimeout, func(c *assert.CollectT) {
-		assert.Contains(c, console(c)[offset:], want)
-	})
-	return console(t)[offset:]
+		assert.Contains(t, suite.WaitForConsole(t, host, before, osPattern), "BdsDxe: starting "+entry[1]+` "Beskar7" from HD(1,GPT,`)
+		return ctx
+	}).Assess("the next machine's network boot comes before that entry", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		provision(t, lab.Machine{Name: "next", Host: host, TargetDisk: "nvme0n1"})
+		return ctx
+	}).Feature())
 }

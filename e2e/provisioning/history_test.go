@@ -3,13 +3,16 @@
 package provisioning_test
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/e2e-framework/pkg/envconf"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
 )
 
 // history records every change of every host's state, which polling could miss.
@@ -23,24 +26,19 @@ type change struct {
 	state infrav1.HostState
 }
 
-// recordStates starts a history with the present states, and keeps it until the
-// test ends.
-func recordStates(t *testing.T) *history {
-	watch, err := kube.Watch(t.Context(), &infrav1.PhysicalHostList{})
-	require.NoError(t, err)
-	h := &history{}
-	go func() {
-		current := map[string]infrav1.HostState{}
-		for event := range watch.ResultChan() {
-			if host, ok := event.Object.(*infrav1.PhysicalHost); ok && current[host.Name] != host.Status.State {
-				current[host.Name] = host.Status.State
-				h.mu.Lock()
-				h.changes = append(h.changes, change{host.Name, host.Status.State})
-				h.mu.Unlock()
-			}
+// record is a setup step. It starts with the present states, and ends with the feature.
+func (h *history) record(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
+	current := map[string]infrav1.HostState{}
+	add := func(object any) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if host := object.(*infrav1.PhysicalHost); current[host.Name] != host.Status.State {
+			current[host.Name] = host.Status.State
+			h.changes = append(h.changes, change{host.Name, host.Status.State})
 		}
-	}()
-	return h
+	}
+	require.NoError(t, cfg.Client().Resources().Watch(&infrav1.PhysicalHostList{}).WithAddFunc(add).WithUpdateFunc(add).Start(t.Context()))
+	return ctx
 }
 
 func (h *history) all() []change {
@@ -49,12 +47,12 @@ func (h *history) all() []change {
 	return slices.Clone(h.changes)
 }
 
-func (h *history) of(host string) []infrav1.HostState {
-	var states []infrav1.HostState
-	for _, change := range h.all() {
-		if change.host == host {
-			states = append(states, change.state)
-		}
-	}
-	return states
+// waitFor waits until a host has had exactly these states.
+func (h *history) waitFor(t *testing.T, host string, want []infrav1.HostState) {
+	t.Helper()
+	suite.WaitFor(t, suite.ClusterTimeout, func(context.Context) ([]change, error) {
+		return slices.DeleteFunc(h.all(), func(c change) bool { return c.host != host }), nil
+	}, func(changes []change) bool {
+		return slices.EqualFunc(changes, want, func(c change, state infrav1.HostState) bool { return c.state == state })
+	})
 }

@@ -4,7 +4,6 @@ package supervision_test
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -22,19 +21,18 @@ import (
 // asRoot runs one of the machine's own tools, and returns what it prints.
 func asRoot(t *testing.T, args ...string) string {
 	t.Helper()
-	args = suite.AsRoot(append([]string{"env", "PATH=" + hostdeps.Path()}, args...)...)
-	cmd := exec.Command(args[0], args[1:]...)
+	cmd := suite.Exec(t, suite.AsRoot(append([]string{"env", "PATH=" + hostdeps.Path()}, args...)...)...)
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	require.NoError(t, err, "%v", args)
 	return string(out)
 }
 
-// counting matches what changes by itself: lifetimes, counters and dated comments.
-var counting = regexp.MustCompile(`(?m)\d+sec|\[\d+:\d+\]|^#.*$`)
+// volatile matches what changes by itself: lifetimes, counters and dated comments.
+var volatile = regexp.MustCompile(`(?m)\d+sec|\[\d+:\d+\]|^#.*$`)
 
-// surroundings describes all that a lab must never change, even while it runs.
-func surroundings(t *testing.T) map[string]string {
+// machineSettings describes all that a lab must never change, even while it runs.
+func machineSettings(t *testing.T) map[string]string {
 	t.Helper()
 	found := map[string]string{}
 	for _, command := range []string{
@@ -43,7 +41,7 @@ func surroundings(t *testing.T) map[string]string {
 		"sysctl net.ipv4.ip_forward vm.overcommit_memory kernel.panic kernel.panic_on_oops kernel.pid_max",
 		"findmnt --list --output TARGET,SOURCE",
 	} {
-		found[command] = counting.ReplaceAllString(asRoot(t, strings.Fields(command)...), "")
+		found[command] = volatile.ReplaceAllString(asRoot(t, strings.Fields(command)...), "")
 	}
 	return found
 }
@@ -78,62 +76,55 @@ func processes(t *testing.T) []process {
 	return all
 }
 
-// footprint is what a running lab has on the machine.
-type footprint struct {
-	supervisor int
-	processes  []process
-}
+// labProcesses are the supervisor and then its descendants.
+type labProcesses []process
 
 func isSupervisor(p process) bool {
 	return strings.HasSuffix(p.command, " supervisor supervise "+suite.LabName)
 }
 
-// measure finds the lab's processes and namespaces, without asking the lab.
-func measure(t *testing.T) footprint {
+// findLab finds the lab's processes without asking the lab. Each of programs must be
+// among them, and none but the supervisor may share a namespace with the host.
+func findLab(t *testing.T, programs ...string) labProcesses {
 	t.Helper()
 	all := processes(t)
 	i := slices.IndexFunc(all, isSupervisor)
 	require.GreaterOrEqual(t, i, 0, "no supervisor runs")
-	supervisor := all[i]
-	f := footprint{supervisor: supervisor.pid, processes: []process{supervisor}}
-	for i := 0; i < len(f.processes); i++ {
+	found := labProcesses{all[i]}
+	for i := 0; i < len(found); i++ {
 		for _, p := range all {
-			if p.parent == f.processes[i].pid {
-				f.processes = append(f.processes, p)
-				for _, namespace := range supervisor.namespaces {
+			if p.parent == found[i].pid {
+				found = append(found, p)
+				for _, namespace := range found[0].namespaces {
 					require.NotContains(t, p.namespaces, namespace, "shares a namespace with the host: %s", p.command)
 				}
 			}
 		}
 	}
-	return f
-}
-
-func (f footprint) assertRuns(t *testing.T, programs ...string) {
-	t.Helper()
 	for _, program := range programs {
-		assert.True(t, slices.ContainsFunc(f.processes, func(p process) bool { return strings.Contains(p.command, program) }),
+		assert.True(t, slices.ContainsFunc(found, func(p process) bool { return strings.Contains(p.command, program) }),
 			"%s is not among the supervisor's descendants", program)
 	}
+	assert.GreaterOrEqual(t, len(labFiles(t)), 2, "a lab has a directory and a cgroup")
+	return found
+}
+
+func labFiles(t *testing.T) (all []string) {
+	for _, pattern := range []string{"/var/lib/b7lab/", "/sys/fs/cgroup/b7lab-", "/sys/fs/cgroup/*/b7lab-"} {
+		found, err := filepath.Glob(pattern + suite.LabName)
+		require.NoError(t, err)
+		all = append(all, found...)
+	}
+	return all
 }
 
 // assertGone checks for every process, cgroup and file of the lab. Its namespaces
 // cannot be looked for, as the kernel reuses their numbers at once. But they last
-// only as long as a process or a mount holds them, and guard compares the mounts.
-func (f footprint) assertGone(t *testing.T) {
+// only as long as a process or a mount holds them, and withoutLab compares the mounts.
+func assertGone(t *testing.T, ran labProcesses) {
 	t.Helper()
 	for _, p := range processes(t) {
-		assert.False(t, slices.ContainsFunc(f.processes, func(was process) bool { return was.identity == p.identity }), "left running: %s", p.command)
+		assert.False(t, isSupervisor(p) || slices.ContainsFunc(ran, func(was process) bool { return was.identity == p.identity }), "left running: %s", p.command)
 	}
-	assertNoLab(t)
-}
-
-func assertNoLab(t *testing.T) {
-	t.Helper()
-	assert.False(t, slices.ContainsFunc(processes(t), isSupervisor), "a supervisor runs")
-	for _, pattern := range []string{"/var/lib/b7lab/", "/sys/fs/cgroup/b7lab-", "/sys/fs/cgroup/*/b7lab-"} {
-		left, err := filepath.Glob(pattern + suite.LabName)
-		require.NoError(t, err)
-		assert.Empty(t, left)
-	}
+	assert.Empty(t, labFiles(t))
 }

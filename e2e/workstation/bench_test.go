@@ -11,35 +11,32 @@ import (
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
 )
 
-// BenchmarkSaveToReconcile times a one-line change twice, by turns: through go build
+// BenchmarkSaveToReconcile times a one-line change in two ways: through go build
 // alone, and from saving it under Tilt until the new manager has written to a host.
 func BenchmarkSaveToReconcile(b *testing.B) {
-	suite.UseLab(b, ownLab)
-	suite.Start(b)
+	suite.Start(b, ownLab)
 	plain, watched := copyTree(b), copyTree(b)
 	build := func() {
-		cmd := command(b, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", "manager", "./provider/cmd/manager")
+		cmd := suite.Exec(b, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", "manager", "./provider/cmd/manager")
 		// As Tilt has it compiled.
 		cmd.Dir, cmd.Env = string(plain), append(cmd.Environ(), "CGO_ENABLED=0", "GOGC=400")
-		expect(b, 0, cmd)
+		suite.Run(b, 0, cmd)
 	}
 	build()
 	tilt := tiltUp(b, watched)
-	tilt.awaitFirstBuilds(b)
+	tilt.waitForFirstBuilds(b)
 
 	var building, saving time.Duration
 	for b.Loop() {
 		message := rand.Text() // No cache has seen it.
-		began := time.Now()
-		plain.saveMessage(b, strconv.Quote(message))
+		began := plain.save(b, hostMessage, strconv.Quote(message))
 		build()
 		building += time.Since(began)
 
-		began = time.Now()
-		watched.saveMessage(b, strconv.Quote(message))
-		awaitMessage(b, "host-1", message)
+		began = watched.save(b, hostMessage, strconv.Quote(message))
+		waitForMessage(b, "host-1", message)
 		saving += time.Since(began)
-		tilt.awaitBuild(b, "manager", began, "ok")
+		tilt.waitForBuild(b, "manager", began, "ok")
 	}
 	each := func(total time.Duration) float64 { return total.Seconds() / float64(b.N) }
 	b.ReportMetric(0, "ns/op")

@@ -5,7 +5,7 @@
 package workstation_test
 
 import (
-	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -20,35 +21,27 @@ import (
 	"github.com/beskar7-lab/beskar7/lab"
 )
 
-func TestMain(m *testing.M) { suite.Main(m, suite.Shared) }
+var testenv = suite.NewEnvironment(suite.UseLab(suite.Shared), suite.CheckInvariants)
+
+func TestMain(m *testing.M) { suite.Main(m, testenv) }
 
 // ownLab is for the tests that change their lab for good, and for the benchmark.
 var ownLab = lab.Config{Hosts: 2}
 
-// command ends with the test, or after the suites' limit.
-func command(t testing.TB, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), suite.CommandTimeout)
-	t.Cleanup(cancel)
-	return exec.CommandContext(ctx, args[0], args[1:]...)
-}
-
-// expect runs a command that must exit with status, and returns all that it prints.
-func expect(t testing.TB, status int, cmd *exec.Cmd) string {
+func run(t testing.TB, args ...string) string {
 	t.Helper()
-	out, err := cmd.CombinedOutput()
-	require.Equal(t, status, cmd.ProcessState.ExitCode(), "%v: %v\n%s", cmd.Args, err, out)
-	return string(out)
+	return suite.Run(t, 0, suite.Exec(t, args...))
 }
 
 // inLabShell returns a command for a shell on the host, after eval "$(b7lab env)".
 func inLabShell(t testing.TB, args ...string) *exec.Cmd {
 	const script = `exports=$("$0" --name ` + suite.LabName + ` env) && eval "$exports" && exec "$@"`
-	return command(t, slices.Concat([]string{"sh", "-c", script, suite.Checkout("bin", "b7lab")}, args)...)
+	return suite.Exec(t, slices.Concat([]string{"sh", "-c", script, suite.Checkout("bin", "b7lab")}, args)...)
 }
 
 func kubectl(t testing.TB, args ...string) string {
 	t.Helper()
-	return expect(t, 0, inLabShell(t, slices.Concat([]string{"kubectl"}, args)...))
+	return suite.Run(t, 0, inLabShell(t, slices.Concat([]string{"kubectl"}, args)...))
 }
 
 // tree is a copy of the checkout's sources.
@@ -79,23 +72,41 @@ func copyTree(t testing.TB) tree {
 
 func (tr tree) path(file string) string { return filepath.Join(string(tr), file) }
 
-// save makes a file the checkout's, with one text in the place of another.
-func (tr tree) save(t testing.TB, file, text, with string) {
-	t.Helper()
-	original, err := os.ReadFile(suite.Checkout(file))
+// edit is a change to a source file: the first text in it becomes format, filled in.
+type edit struct{ file, text, format string }
+
+var (
+	// hostMessage gives a free host's condition a message: an expression in Go.
+	hostMessage      = edit{"provider/internal/lifecycle/lifecycle.go", `HostAvailableReason, "")`, "HostAvailableReason, %s)"}
+	rbacMarker       = edit{"provider/internal/controller/host/controller.go", "// +kubebuilder:rbac:", "// +kubebuilder:rbac:%s\n// +kubebuilder:rbac:"}
+	hostField        = edit{"api/v1beta2/physicalhost.go", "type PhysicalHostSpec struct {", "type PhysicalHostSpec struct {\n\t// +optional\n\t%s"}
+	inspectorMessage = edit{"inspector-image/cmd/inspector/main.go", `"loading drivers"`, "%q"}
+)
+
+// TestSourceEditsApply lets CI notice a change that would break TestTilt or the benchmark.
+func TestSourceEditsApply(t *testing.T) {
+	for _, e := range []edit{hostMessage, rbacMarker, hostField, inspectorMessage} {
+		e.apply(t, "")
+	}
+}
+
+func (e edit) apply(t testing.TB, value string) []byte {
+	original, err := os.ReadFile(suite.Checkout(e.file))
 	require.NoError(t, err)
-	require.Contains(t, string(original), text, "%s has changed; choose another line to edit", file)
-	require.NoError(t, os.WriteFile(tr.path(file), []byte(strings.Replace(string(original), text, with, 1)), 0o644))
+	before, after, found := strings.Cut(string(original), e.text)
+	require.True(t, found, "%s no longer has %s; choose another line to edit", e.file, e.text)
+	return []byte(before + fmt.Sprintf(e.format, value) + after)
 }
 
-// saveMessage gives a free host's condition a message: an expression in Go.
-func (tr tree) saveMessage(t testing.TB, expression string) {
-	t.Helper()
-	tr.save(t, "provider/internal/lifecycle/lifecycle.go", `HostAvailableReason, "")`, "HostAvailableReason, "+expression+")")
+// save writes the checkout's file with one edit into the tree, and returns the time.
+func (tr tree) save(t testing.TB, e edit, value string) time.Time {
+	began := time.Now()
+	require.NoError(t, os.WriteFile(tr.path(e.file), e.apply(t, value), 0o644))
+	return began
 }
 
-// awaitMessage returns when a manager has written that message.
-func awaitMessage(t testing.TB, host, message string) {
+// waitForMessage returns when a manager has written that message.
+func waitForMessage(t testing.TB, host, message string) {
 	t.Helper()
 	kubectl(t, "wait", "physicalhost", host, "--timeout=5m", `--for=jsonpath={.status.conditions[?(@.type=="HostAvailable")].message}=`+message)
 }

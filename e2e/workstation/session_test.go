@@ -3,13 +3,16 @@
 package workstation_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -51,7 +54,7 @@ func tiltUp(t testing.TB, sources tree, resources ...string) *session {
 	require.NoError(t, err)
 	require.NoError(t, free.Close())
 	port := fmt.Sprint(free.Addr().(*net.TCPAddr).Port)
-	s := &session{url: "http://localhost:" + port, log: suite.Checkout("_artifacts", "tilt-"+t.Name()+".log")}
+	s := &session{url: "http://localhost:" + port, log: suite.Checkout("_artifacts", "tilt-"+filepath.Base(suite.Reports(t))+".log")}
 	require.NoError(t, os.MkdirAll(suite.Checkout("_artifacts"), 0o755))
 	log, err := os.Create(s.log)
 	require.NoError(t, err)
@@ -72,17 +75,22 @@ func tiltUp(t testing.TB, sources tree, resources ...string) *session {
 	return s
 }
 
-func (s *session) request(t require.TestingT, method, path, body string, into any) {
-	request, err := http.NewRequest(method, s.url+path, strings.NewReader(body))
-	require.NoError(t, err)
+func (s *session) request(ctx context.Context, method, path, body string, into any) error {
+	request, err := http.NewRequestWithContext(ctx, method, s.url+path, strings.NewReader(body))
+	if err != nil {
+		return err
+	}
 	request.Header.Set("Content-Type", "application/merge-patch+json")
-	answer, err := (&http.Client{Timeout: time.Minute}).Do(request)
-	require.NoError(t, err)
-	defer answer.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(answer.Body, 16<<20))
-	require.NoError(t, err)
-	require.Equal(t, http.StatusOK, answer.StatusCode, "%s", text)
-	require.NoError(t, json.Unmarshal(text, into))
+	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(response.Body, 16<<20))
+	if err != nil || response.StatusCode != http.StatusOK {
+		return errors.Join(err, fmt.Errorf("%s: %s", response.Status, text))
+	}
+	return json.Unmarshal(text, into)
 }
 
 // resource is a row of the UI.
@@ -98,32 +106,33 @@ type resource struct {
 	}
 }
 
-func (s *session) resource(t require.TestingT, name string) resource {
-	var view struct{ UIResources []resource }
-	s.request(t, http.MethodGet, "/api/view", "", &view)
-	i := slices.IndexFunc(view.UIResources, func(r resource) bool { return r.Metadata.Name == name })
-	require.GreaterOrEqual(t, i, 0, "Tilt has no resource %s", name)
-	return view.UIResources[i]
-}
-
-// awaitBuild waits for a build that began after a time and ended so, with none to follow.
-func (s *session) awaitBuild(t testing.TB, name string, after time.Time, outcome string) {
+// waitForResource returns a resource once Tilt has it, and done accepts it.
+func (s *session) waitForResource(t testing.TB, timeout time.Duration, name string, done func(resource) bool) resource {
 	t.Helper()
-	var status string
-	require.EventuallyWithT(t, func(t *assert.CollectT) {
-		r := s.resource(t, name)
-		status = r.Status.UpdateStatus
-		require.Contains(t, []string{"ok", "error"}, status)
-		require.NotEmpty(t, r.Status.BuildHistory)
-		assert.True(t, r.Status.BuildHistory[0].StartTime.After(after), "it has not been built since")
-	}, buildTimeout, 500*time.Millisecond, name)
-	require.Equal(t, outcome, status, "%s\n%s", name, s.output(t))
+	return suite.WaitFor(t, timeout, func(ctx context.Context) (resource, error) {
+		var view struct{ UIResources []resource }
+		err := s.request(ctx, http.MethodGet, "/api/view", "", &view)
+		if i := slices.IndexFunc(view.UIResources, func(r resource) bool { return r.Metadata.Name == name }); i >= 0 {
+			return view.UIResources[i], err
+		}
+		return resource{}, errors.Join(err, fmt.Errorf("there is no resource %s", name))
+	}, done)
 }
 
-func (s *session) awaitFirstBuilds(t testing.TB) {
+// waitForBuild waits for a build that began after a time, with none to follow, and checks its outcome.
+func (s *session) waitForBuild(t testing.TB, name string, after time.Time, outcome string) {
+	t.Helper()
+	built := s.waitForResource(t, buildTimeout, name, func(r resource) bool {
+		builds := r.Status.BuildHistory
+		return slices.Contains([]string{"ok", "error"}, r.Status.UpdateStatus) && len(builds) > 0 && builds[0].StartTime.After(after)
+	})
+	require.Equal(t, outcome, built.Status.UpdateStatus, "%s\n%s", name, run(t, "cat", s.log))
+}
+
+func (s *session) waitForFirstBuilds(t testing.TB) {
 	t.Helper()
 	for _, name := range []string{"(Tiltfile)", "manager", "inspector"} {
-		s.awaitBuild(t, name, time.Time{}, "ok")
+		s.waitForBuild(t, name, time.Time{}, "ok")
 	}
 }
 
@@ -140,25 +149,19 @@ func (s *session) press(t testing.TB, resource, text string) {
 			}
 		}
 	}
-	s.request(t, http.MethodGet, route, "", &buttons)
+	require.NoError(t, s.request(t.Context(), http.MethodGet, route, "", &buttons))
 	for _, button := range buttons.Items {
 		if button.Spec.Text == text && button.Spec.Location.ComponentID == resource {
 			click := fmt.Sprintf(`{"status": {"lastClickedAt": %q}}`, time.Now().UTC().Format("2006-01-02T15:04:05.000000Z"))
-			s.request(t, http.MethodPatch, route+"/"+button.Metadata.Name+"/status", click, &struct{}{})
+			require.NoError(t, s.request(t.Context(), http.MethodPatch, route+"/"+button.Metadata.Name+"/status", click, &struct{}{}))
 			return
 		}
 	}
 	require.FailNow(t, "no such button", "%s has no %q", resource, text)
 }
 
-func (s *session) output(t require.TestingT) string {
-	text, err := os.ReadFile(s.log)
-	require.NoError(t, err)
-	return string(text)
-}
-
-// awaitOutput waits for a line in a resource's log.
-func (s *session) awaitOutput(t *testing.T, resource, pattern string) {
+// waitForOutput waits for a line in a resource's log.
+func (s *session) waitForOutput(t *testing.T, resource, pattern string) {
 	t.Helper()
-	suite.Eventually(t, suite.ClusterTimeout, func(t *assert.CollectT) { assert.Regexp(t, resource+" │ .*"+pattern, s.output(t)) })
+	suite.WaitForFile(t, suite.ClusterTimeout, s.log, resource+" │ .*"+pattern)
 }

@@ -3,6 +3,7 @@
 package workstation_test
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/e2e-framework/pkg/envconf"
+	"sigs.k8s.io/e2e-framework/pkg/features"
 
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
 )
@@ -29,41 +32,45 @@ func withoutCheckout(t *testing.T, dir string, args ...string) *exec.Cmd {
 	for _, name := range []string{"HOME", "XDG_CACHE_HOME", "B7LAB_CACHE"} {
 		line = append(line, name+"="+os.Getenv(name))
 	}
-	cmd := command(t, suite.AsRoot(slices.Concat(line, args)...)...)
+	cmd := suite.Exec(t, suite.AsRoot(slices.Concat(line, args)...)...)
 	cmd.Dir = dir
 	return cmd
 }
 
 // TestAnInstalledLabBesideAnother ends the suite's lab, so it comes last.
 func TestAnInstalledLabBesideAnother(t *testing.T) {
-	suite.UseLab(t, ownLab)
-	suite.Start(t)
 	prefix, elsewhere := filepath.Join(t.TempDir(), "my tools"), t.TempDir()
-	expect(t, 0, command(t, "make", "-C", suite.Checkout(), "install", "PREFIX="+prefix))
-	require.Empty(t, expect(t, 0, withoutCheckout(t, elsewhere, "ls", suite.Checkout())))
-	installed := func(args ...string) string {
+	installed := func(t *testing.T, args ...string) string {
 		t.Helper()
-		return expect(t, 0, withoutCheckout(t, elsewhere, slices.Concat([]string{filepath.Join(prefix, "bin", "b7lab"), "--name", secondLab}, args)...))
+		return suite.Run(t, 0, withoutCheckout(t, elsewhere, slices.Concat([]string{filepath.Join(prefix, "bin", "b7lab"), "--name", secondLab}, args)...))
 	}
-	installed("down") // A run that was killed may have left it.
-	t.Cleanup(func() { installed("down") })
-	t.Log(installed("up", "--hosts", "1"))
+	ownenv.Test(t, features.New("two labs").Setup(func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		run(t, "make", "-C", suite.Checkout(), "install", "PREFIX="+prefix)
+		require.Empty(t, suite.Run(t, 0, withoutCheckout(t, elsewhere, "ls", suite.Checkout())))
+		installed(t, "down") // A run that was killed may have left it.
+		t.Log(installed(t, "up", "--hosts", "1"))
+		require.DirExists(t, "/var/lib/b7lab/"+secondLab)
+		return ctx
+	}).Assess("a fault in the first, and its end, leave the second at work", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		suite.B7lab(t, 0, "fault", "bmc-kill", "host-0")
+		assert.Regexp(t, `host-0 .* down .*\nhost-1 .* up `, suite.B7lab(t, 0, "status"))
+		assert.Regexp(t, `host-0 +Available +- +Off +up +0 +-\n$`, installed(t, "status"))
 
-	suite.B7lab(t, 0, "fault", "bmc-kill", "host-0")
-	assert.Regexp(t, `host-0 .* down .*\nhost-1 .* up `, suite.B7lab(t, 0, "status"))
-	assert.Regexp(t, `host-0 +Available +- +Off +up +0 +-\n$`, installed("status"))
+		tilt := tiltUp(t, tree(suite.Checkout()), "status", "host-0")
+		tilt.waitForOutput(t, "host-0", "fault bmc-kill")
+		suite.B7lab(t, 0, "down")
+		for _, name := range []string{"status", "host-0"} {
+			tilt.waitForOutput(t, name, `the lab "e2e" has ended or died; .* make tilt`)
+			tilt.waitForResource(t, suite.ClusterTimeout, name, func(r resource) bool { return r.Status.RuntimeStatus == "error" })
+		}
+		tilt.quit()
 
-	tilt := tiltUp(t, tree(suite.Checkout()), "status", "host-0")
-	tilt.awaitOutput(t, "host-0", "fault bmc-kill")
-	suite.B7lab(t, 0, "down")
-	for _, name := range []string{"status", "host-0"} {
-		tilt.awaitOutput(t, name, `the lab "e2e" has ended or died; .* make tilt`)
-		suite.Eventually(t, suite.ClusterTimeout, func(t *assert.CollectT) { assert.Equal(t, "error", tilt.resource(t, name).Status.RuntimeStatus) })
-	}
-	tilt.quit()
-
-	assert.Contains(t, installed("run", "cycle"), "1 of 1 passed")
-	assert.FileExists(t, filepath.Join(elsewhere, "_artifacts", "junit.xml"))
-	installed("down")
-	assert.NoDirExists(t, "/var/lib/b7lab/"+secondLab)
+		assert.Contains(t, installed(t, "run", "cycle"), "1 of 1 passed")
+		assert.FileExists(t, filepath.Join(elsewhere, "_artifacts", "junit.xml"))
+		return ctx
+	}).Teardown(func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		installed(t, "down")
+		assert.NoDirExists(t, "/var/lib/b7lab/"+secondLab)
+		return ctx
+	}).Feature())
 }

@@ -5,7 +5,6 @@
 package writer_test
 
 import (
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,16 +17,14 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/hostdeps"
 )
 
-// The tests lie beside the writer, which no other part may import.
+// The tests are beside the writer, which no other part may import.
 const writer = "../../inspector-image/internal/deploy"
 
 func run(t *testing.T, args ...string) string {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
+	cmd := suite.Exec(t, args...)
 	cmd.Dir = writer
-	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%v:\n%s", args, out)
-	return string(out)
+	return suite.Run(t, 0, cmd)
 }
 
 // build compiles as the user, so that root leaves nothing in Go's cache.
