@@ -278,7 +278,7 @@ linters:
         lab-tilt:
           list-mode: lax
           files: ["${config-path}/lab/cmd/internal/tilt/**"]
-          allow: [&lab-tilt github.com/beskar7-lab/beskar7/lab/cmd/internal/tilt, *lab-output, *lab-network, *lab-workstation, *lab-control, *lab-config, *lab-cluster, *lab-library, *lab-scenario]
+          allow: [&lab-tilt github.com/beskar7-lab/beskar7/lab/cmd/internal/tilt, *lab-output, *lab-network, *lab-workstation, *lab-control, *lab-config, *lab-cluster, *lab-dist, *lab-library, *lab-scenario]
           deny: *lab-order
         lab-cli:
           list-mode: lax

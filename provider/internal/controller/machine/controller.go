@@ -8,7 +8,6 @@ package machine
 
 import (
 	"context"
-	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +15,6 @@ import (
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -27,7 +25,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
-	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/shard"
@@ -36,7 +33,6 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/checksum"
-	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 )
 
@@ -116,16 +112,15 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		host := obj.(*infrav1.PhysicalHost)
 		return host.Spec.ConsumerRef == nil && (lifecycle.Probed(&host.Status) || annotations.HasPaused(host))
 	}))
-	ownerToMachine := util.MachineToInfrastructureMapFunc(infrav1.GroupVersion.WithKind(infrav1.Beskar7MachineKind))
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&infrav1.Beskar7Machine{}).
 		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfHost)).
 		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.waitingMachines), onlyFree).
 		Watches(&infrav1.Beskar7Machine{}, handler.EnqueueRequestsFromMapFunc(r.waitingMachines), onlyDeletions).
-		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machineOfTokenSecret), onlyDeletions).
-		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfSecret(ownerToMachine))).
+		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfDeletedSecret), onlyDeletions).
+		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfSecret)).
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(ownerToMachine), specChanged).
-		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster(ownerToMachine)), specChanged).
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster), specChanged).
 		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
 			r.queue = queue
 			return nil
@@ -135,10 +130,11 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 
 // The names of the cache indexes. Those that are flags have the one value yes.
 const (
-	hostsClaimable       = "claimable"
-	machinesByProviderID = "providerID"
-	machinesWaiting      = "waitingForHost"
-	ownersByCluster      = "cluster"
+	hostsClaimable          = "claimable"
+	machinesByProviderID    = "providerID"
+	machinesWaiting         = "waitingForHost"
+	ownersByCluster         = "cluster"
+	ownersByBootstrapSecret = "bootstrapSecret"
 
 	yes = "true"
 )
@@ -168,55 +164,4 @@ func flag(set bool) []string {
 // and must be copied before they are changed.
 func (r *reconciler) lookUp(ctx context.Context, list client.ObjectList, namespace, index, value string, opts ...client.ListOption) error {
 	return r.cache.List(ctx, list, append(opts, client.InNamespace(namespace), client.MatchingFields{index: value}, client.UnsafeDisableDeepCopy)...)
-}
-
-func (r *reconciler) machinesOfHost(ctx context.Context, obj client.Object) []ctrl.Request {
-	host := obj.(*infrav1.PhysicalHost)
-	requests := r.machinesIn(ctx, host.Namespace, machinesByProviderID, wire.ProviderID(host.Namespace, host.Name))
-	if name := host.ConsumerName(); name != "" {
-		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: host.Namespace, Name: name}})
-	}
-	return requests
-}
-
-// machineOfTokenSecret is the one that may have found the Secret in its way.
-func (r *reconciler) machineOfTokenSecret(ctx context.Context, secret client.Object) []ctrl.Request {
-	name, ok := strings.CutSuffix(secret.GetName(), token.SecretSuffix)
-	host := &infrav1.PhysicalHost{}
-	if !ok || r.cache.Get(ctx, client.ObjectKey{Namespace: secret.GetNamespace(), Name: name}, host) != nil {
-		return nil
-	}
-	return r.machinesOfHost(ctx, host)
-}
-
-// waitingMachines are the machines that may have waited for a free host, or for a deleted
-// machine, whose provider ID kept its host from them to the last.
-func (r *reconciler) waitingMachines(ctx context.Context, awaited client.Object) []ctrl.Request {
-	return r.machinesIn(ctx, awaited.GetNamespace(), machinesWaiting, yes)
-}
-
-func (r *reconciler) machinesIn(ctx context.Context, namespace, index, value string) []ctrl.Request {
-	var machines infrav1.Beskar7MachineList
-	if err := r.lookUp(ctx, &machines, namespace, index, value); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the machines to wake", "index", index)
-	}
-	requests := make([]ctrl.Request, len(machines.Items))
-	for i := range requests {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&machines.Items[i])
-	}
-	return requests
-}
-
-func (r *reconciler) machinesOfCluster(ownerToMachine handler.MapFunc) handler.MapFunc {
-	return func(ctx context.Context, cluster client.Object) []ctrl.Request {
-		var owners clusterv1.MachineList
-		if err := r.lookUp(ctx, &owners, cluster.GetNamespace(), ownersByCluster, cluster.GetName()); err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "Cannot list the Machines of a Cluster")
-		}
-		var requests []ctrl.Request
-		for i := range owners.Items {
-			requests = append(requests, ownerToMachine(ctx, &owners.Items[i])...)
-		}
-		return requests
-	}
 }
