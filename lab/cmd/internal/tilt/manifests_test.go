@@ -3,13 +3,17 @@ package tilt
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/beskar7-lab/beskar7/lab/internal/dist/bundletest"
 )
+
+func save(t *testing.T, path, content string) {
+	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o644))
+}
 
 func TestOnlyASaveThatMattersIsGeneratedOrApplied(t *testing.T) {
 	loop := stoppedLoop(t)
@@ -25,7 +29,7 @@ func TestOnlyASaveThatMattersIsGeneratedOrApplied(t *testing.T) {
 		{"provider/internal/controller/host/host.go", marker + "func b() {}\n", ""},
 		{"provider/config/rbac/role.yaml", "rules: []", "applied "},
 	} {
-		bundletest.Write(t, next.path, next.content)
+		save(t, next.path, next.content)
 		done := ""
 		require.NoError(t, loop.ifChanged(generatedStamp, generatorInput, func() error { done += "generated "; return nil }))
 		require.NoError(t, loop.ifChanged(appliedStamp, manifestInput, func() error { done += "applied "; return nil }))
@@ -37,11 +41,11 @@ func TestAFailedGeneratorChangesNoFileAndRunsAgain(t *testing.T) {
 	loop := stoppedLoop(t)
 	t.Chdir(t.TempDir())
 	const role = "provider/config/rbac/role.yaml"
-	bundletest.Write(t, role, "whole")
+	save(t, role, "whole")
 	for range 2 {
 		require.ErrorContains(t, loop.ifChanged(generatedStamp, generatorInput, func() error {
 			return rollBackOnFailure(func() error {
-				bundletest.Write(t, role, "half")
+				save(t, role, "half")
 				return errors.New("syntax error")
 			})
 		}), "syntax error")
