@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 func TestAFailedWriteLeavesTheOldFileAndNoOther(t *testing.T) {
@@ -20,9 +22,7 @@ func TestAFailedWriteLeavesTheOldFileAndNoOther(t *testing.T) {
 		_, _ = io.WriteString(w, "half")
 		return full
 	}), full)
-	content, err := os.ReadFile(path)
-	require.NoError(t, err)
-	assert.Equal(t, "old", string(content))
+	assert.Equal(t, "old", filetest.Read(t, path))
 	files, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	assert.Len(t, files, 1)

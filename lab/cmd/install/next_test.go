@@ -6,14 +6,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/dist/bundletest"
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 func TestNextStepsFollowThePath(t *testing.T) {
 	top, other := t.TempDir(), t.TempDir()
 	bin := filepath.Join(top, "it's bin")
-	bundletest.Write(t, bin+"/b7lab", "")
-	bundletest.Write(t, other+"/b7lab", "")
+	filetest.Write(t, bin+"/b7lab", "")
+	filetest.Write(t, other+"/b7lab", "")
 
 	assert.Equal(t, "Next, from any directory:\n\n  b7lab doctor\n  b7lab demo\n", nextSteps(bin+"/b7lab", top+":"+bin+"/:"+other))
 	assert.Contains(t, nextSteps(bin+"/b7lab", other+":"+bin), "finds "+other+"/b7lab instead")

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 func TestAnArchiveReplacesNoFile(t *testing.T) {
@@ -20,9 +22,7 @@ func TestAnArchiveReplacesNoFile(t *testing.T) {
 	_, err = Create(path, "a")
 	assert.ErrorContains(t, err, "exists already")
 
-	content, err := os.ReadFile(path)
-	require.NoError(t, err)
-	assert.Equal(t, "mine", string(content))
+	assert.Equal(t, "mine", filetest.Read(t, path))
 	files, err := os.ReadDir(filepath.Dir(path))
 	require.NoError(t, err)
 	assert.Len(t, files, 1)

@@ -8,15 +8,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/dist/bundletest"
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
 func TestVersionsOfHelperFilesThatArePartlyMissing(t *testing.T) {
 	bin := tools.Dir(t.TempDir())
-	bundletest.Write(t, bin.Path(tools.Kubeadm), "program")
-	bundletest.Write(t, bin.Path(tools.Record(tools.Kubeadm)), "1.34.3")
-	bundletest.Write(t, bin.Path(tools.Record(tools.CAPICore)), "v1.14.2")
+	filetest.Write(t, bin.Path(tools.Kubeadm), "program")
+	filetest.Write(t, bin.Path(tools.Record(tools.Kubeadm)), "1.34.3")
+	filetest.Write(t, bin.Path(tools.Record(tools.CAPICore)), "v1.14.2")
 
 	table, err := versions("table", bin)
 	require.NoError(t, err)

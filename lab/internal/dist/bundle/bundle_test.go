@@ -1,12 +1,10 @@
 package bundle
 
 import (
-	"archive/tar"
 	"bytes"
 	"compress/gzip"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 	"github.com/beskar7-lab/beskar7/lab/internal/dist/bundletest"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/staging"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
@@ -30,13 +29,6 @@ func collected(t *testing.T) (Bundle, tools.Dir) {
 	return b, bin
 }
 
-func read(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return string(content)
-}
-
 func TestAnInstallSurvivesItsCheckoutAndAMove(t *testing.T) {
 	b, bin := collected(t)
 	first, moved := filepath.Join(t.TempDir(), "my prefix"), Prefix(filepath.Join(t.TempDir(), "moved"))
@@ -44,10 +36,10 @@ func TestAnInstallSurvivesItsCheckoutAndAMove(t *testing.T) {
 	require.NoError(t, errors.Join(os.RemoveAll(string(bin)), os.Rename(first, string(moved))))
 
 	lib := tools.Dir(moved.Lib())
-	assert.Equal(t, "b7lab", read(t, moved.Command()))
+	assert.Equal(t, "b7lab", filetest.Read(t, moved.Command()))
 	for _, name := range tools.Required() {
 		if name != tools.SushyPython {
-			assert.Equal(t, name, read(t, lib.Path(name)))
+			assert.Equal(t, name, filetest.Read(t, lib.Path(name)))
 		}
 	}
 	assert.Equal(t, "v1.34.3", lib.Version(tools.Kubeadm))
@@ -56,12 +48,12 @@ func TestAnInstallSurvivesItsCheckoutAndAMove(t *testing.T) {
 	assert.NoFileExists(t, lib.Path("tools/golangci-lint"))
 
 	for _, python := range []string{"python3.11", "python3.12", "python3.14"} {
-		assert.Equal(t, "import os", read(t, lib.Path("tools/sushy/lib/"+python+"/site-packages/flask/__init__.py")))
+		assert.Equal(t, "import os", filetest.Read(t, lib.Path("tools/sushy/lib/"+python+"/site-packages/flask/__init__.py")))
 	}
 	python, err := os.Readlink(lib.Path(tools.SushyPython))
 	require.NoError(t, err)
 	assert.Equal(t, "/usr/bin/python3", python)
-	assert.Equal(t, "home = /usr/bin\ninclude-system-site-packages = true\n", read(t, lib.Path("tools/sushy/pyvenv.cfg")))
+	assert.Equal(t, "home = /usr/bin\ninclude-system-site-packages = true\n", filetest.Read(t, lib.Path("tools/sushy/pyvenv.cfg")))
 	assert.NoFileExists(t, lib.Path("tools/sushy/bin/flask"))
 	assert.NoDirExists(t, lib.Path(bundletest.Packages+"/pip"))
 }
@@ -90,8 +82,8 @@ func TestAnInstallIsReplacedWholeOrNotAtAll(t *testing.T) {
 	p := Prefix(t.TempDir())
 	require.NoError(t, b.Install(t.Context(), p))
 	stale, scratch := filepath.Join(p.Lib(), "stale"), filepath.Join(string(p), "lib", ".b7lab.partial")
-	bundletest.Write(t, stale, "")
-	bundletest.Write(t, bin.Path(tools.B7lab), "newer")
+	filetest.Write(t, stale, "")
+	filetest.Write(t, bin.Path(tools.B7lab), "newer")
 
 	interrupted, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -101,11 +93,11 @@ func TestAnInstallIsReplacedWholeOrNotAtAll(t *testing.T) {
 	delete(b, "vanished")
 	err := staging.In(scratch, "install", func(string) error { return b.Install(t.Context(), p) })
 	require.ErrorContains(t, err, "another install")
-	assert.Equal(t, "b7lab", read(t, p.Command()))
+	assert.Equal(t, "b7lab", filetest.Read(t, p.Command()))
 
-	bundletest.Write(t, scratch+"/new/b7lab", "what a killed install left")
+	filetest.Write(t, scratch+"/new/b7lab", "what a killed install left")
 	require.NoError(t, b.Install(t.Context(), p))
-	assert.Equal(t, "newer", read(t, p.Command()))
+	assert.Equal(t, "newer", filetest.Read(t, p.Command()))
 	assert.NoFileExists(t, stale)
 	assert.NoDirExists(t, scratch)
 }
@@ -119,12 +111,11 @@ func TestWhatIsNotOursStays(t *testing.T) {
 		"lib":                  "lib (not a directory)",
 	} {
 		p := Prefix(t.TempDir())
-		theirs := filepath.Join(string(p), name)
-		bundletest.Write(t, theirs, "theirs")
+		theirs := filetest.Write(t, filepath.Join(string(p), name), "theirs")
 		err := b.Install(t.Context(), p)
 		require.ErrorContains(t, err, want)
 		assert.NotErrorIs(t, err, fs.ErrPermission, "sudo is no remedy")
-		assert.Equal(t, "theirs", read(t, theirs))
+		assert.Equal(t, "theirs", filetest.Read(t, theirs))
 	}
 }
 
@@ -133,7 +124,7 @@ func TestBinMayBeALink(t *testing.T) {
 	p := Prefix(t.TempDir())
 	require.NoError(t, os.Symlink(t.TempDir(), filepath.Join(string(p), "bin")))
 	require.NoError(t, b.Install(t.Context(), p))
-	assert.Equal(t, "b7lab", read(t, p.Command()))
+	assert.Equal(t, "b7lab", filetest.Read(t, p.Command()))
 }
 
 func TestCollectNamesWhatIsMissing(t *testing.T) {
@@ -174,23 +165,15 @@ func TestATarballIsOneDirectoryThatRootOwns(t *testing.T) {
 
 	plain, err := gzip.NewReader(&packed)
 	require.NoError(t, err)
-	entries, found := tar.NewReader(plain), map[string]string{}
-	for {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		require.NoError(t, err)
-		content, err := io.ReadAll(entries)
-		require.NoError(t, err)
-		found[header.Name] = header.FileInfo().Mode().String() + " " + header.Linkname + string(content)
+	listing, headers := filetest.Tar(t, plain)
+	for _, header := range headers {
 		assert.True(t, strings.HasPrefix(header.Name, "top/"), header.Name)
 		assert.Zero(t, header.Uid+header.Gid, header.Name)
 	}
-	assert.Subset(t, found, map[string]string{
-		"top/":                         "drwxr-xr-x ",
-		"top/bin/b7lab":                "Lrwxrwxrwx ../lib/b7lab/b7lab",
-		"top/lib/b7lab/tools/etcd":     "-rwxr-xr-x tools/etcd",
-		"top/lib/b7lab/.b7lab-install": "-rw-r--r-- " + mark,
+	assert.Subset(t, listing, []string{
+		"drwxr-xr-x top=",
+		"Lrwxrwxrwx top/bin/b7lab=../lib/b7lab/b7lab",
+		"-rwxr-xr-x top/lib/b7lab/tools/etcd=tools/etcd",
+		"-rw-r--r-- top/lib/b7lab/.b7lab-install=" + mark,
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
@@ -19,7 +20,7 @@ func Bin(t *testing.T) tools.Dir {
 	t.Helper()
 	bin := tools.Dir(filepath.Join(t.TempDir(), "check[out]"))
 	for _, name := range append(tools.Required(), "tools/golangci-lint") {
-		Write(t, bin.Path(name), name)
+		filetest.Write(t, bin.Path(name), name)
 		require.NoError(t, os.Chmod(bin.Path(name), 0o700))
 	}
 	for name, content := range map[string]string{
@@ -31,14 +32,7 @@ func Bin(t *testing.T) tools.Dir {
 		Packages + "/flask/__init__.py":              "import os",
 		Packages + "/flask-3.1.3.dist-info/METADATA": "Name: Flask\nVersion: 3.1.3\nLicense-Expression: BSD-3-Clause\n\nName: prose\n",
 	} {
-		Write(t, bin.Path(name), content)
+		filetest.Write(t, bin.Path(name), content)
 	}
 	return bin
-}
-
-// Write makes a file, and its directories.
-func Write(t *testing.T, path, content string) {
-	t.Helper()
-	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 }

@@ -19,6 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 const timeout = 2 * time.Minute
@@ -63,7 +65,7 @@ func startManagement(t *testing.T) management {
 	rest, err := server.Start()
 	require.NoError(t, err)
 
-	m := management{home: dirWith(t, map[string]string{
+	m := management{home: filetest.Dir(t, map[string]string{
 		"kubeconfig": string(server.KubeConfig),
 		// A core provider is all that clusterctl demands beside ours.
 		"cluster-api/v1.0.0/components.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: capi-system}}",

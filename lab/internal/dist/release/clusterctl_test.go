@@ -1,9 +1,6 @@
 package release
 
 import (
-	"bytes"
-	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -21,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/provider/config"
 )
@@ -185,11 +183,10 @@ var listedVariable = regexp.MustCompile(`(?m)^\s+- ([A-Z][A-Z0-9_]+)\b`)
 // assertDocumented checks that a page of the manual has each variable that clusterctl lists.
 func assertDocumented(t *testing.T, listing []byte, page string) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("../../../../docs/operate", page))
-	require.NoError(t, err)
+	text := filetest.Read(t, "../../../../docs/operate", page)
 	variables := listedVariable.FindAllSubmatch(listing, -1)
 	require.NotEmpty(t, variables, string(listing))
 	for _, found := range variables {
-		assert.True(t, bytes.Contains(text, fmt.Appendf(nil, "\n| `%s` |", found[1])), "docs/operate/%s lacks %s", page, found[1])
+		assert.True(t, strings.Contains(text, "\n| `"+string(found[1])+"` |"), "docs/operate/%s lacks %s", page, found[1])
 	}
 }

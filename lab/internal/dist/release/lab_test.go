@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 	"github.com/beskar7-lab/beskar7/lab/internal/dist/bundletest"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
@@ -19,7 +20,7 @@ func TestTheLabsTarball(t *testing.T) {
 	name, err := ParseName("v1.2.3", "")
 	require.NoError(t, err)
 	root, bin := t.TempDir(), bundletest.Bin(t)
-	in := Inputs{Licences: dirWith(t, map[string]string{"usr/share/common-licenses/Apache-2.0": "Apache's terms"})}
+	in := Inputs{Licences: filetest.Dir(t, map[string]string{"usr/share/common-licenses/Apache-2.0": "Apache's terms"})}
 	link := func(_ context.Context, name Name, path string) error {
 		return os.WriteFile(path, []byte("b7lab "+name.version), 0o700)
 	}
@@ -34,7 +35,7 @@ func TestTheLabsTarball(t *testing.T) {
 	cancel()
 	_, err = writeLab(interrupted, root, name, bin, in, link)
 	require.ErrorIs(t, err, context.Canceled)
-	bundletest.Write(t, bin.Path(tools.Record(tools.Pause)), "1.0")
+	filetest.Write(t, bin.Path(tools.Record(tools.Pause)), "1.0")
 	_, err = writeLab(t.Context(), root, name, bin, in, link)
 	require.ErrorContains(t, err, "the notices do not say whose tools/pause is")
 

@@ -5,22 +5,22 @@ import (
 	"cmp"
 	"compress/gzip"
 	"context"
-	"errors"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
-	"testing/fstest"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/beskar7-lab/beskar7/internal/ociimage/ociimagetest"
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 // tool returns the path of a program that make test installs.
@@ -32,47 +32,37 @@ func tool(t *testing.T, name string) string {
 	return path
 }
 
-func dirWith(t *testing.T, contents map[string]string) string {
-	t.Helper()
-	tree, dir := fstest.MapFS{}, t.TempDir()
-	for file, content := range contents {
-		data := []byte(content)
-		if filepath.Ext(file) == ".gz" {
-			var packed bytes.Buffer
-			writer := gzip.NewWriter(&packed)
-			_, err := writer.Write(data)
-			require.NoError(t, errors.Join(err, writer.Close()))
-			data = packed.Bytes()
-		}
-		tree[file] = &fstest.MapFile{Data: data}
-	}
-	require.NoError(t, os.CopyFS(dir, tree))
-	return dir
+func gzipped(text string) string {
+	var packed strings.Builder
+	writer := gzip.NewWriter(&packed)
+	_, _ = writer.Write([]byte(text)) // Writing to memory cannot fail.
+	_ = writer.Close()
+	return packed.String()
 }
 
 // smallInputs are laid out like the real ones.
 func smallInputs(t *testing.T) Inputs {
 	t.Helper()
-	built := dirWith(t, map[string]string{"manager": "the manager", "vmlinuz": "the kernel", "initrd.img": "the ramdisk"})
+	built := filetest.Dir(t, map[string]string{"manager": "the manager", "vmlinuz": "the kernel", "initrd.img": "the ramdisk"})
 	return Inputs{
 		Kubectl: tool(t, "kubectl"), Manager: filepath.Join(built, "manager"), Inspector: built,
-		Kernel: dirWith(t, map[string]string{
-			"usr/share/doc/linux-image-6/changelog.gz": "linux-signed-amd64 (6.1+1) stable; urgency=high\n\n  * Sign kernel from linux 6.1-1\n",
+		Kernel: filetest.Dir(t, map[string]string{
+			"usr/share/doc/linux-image-6/changelog.gz": gzipped("linux-signed-amd64 (6.1+1) stable; urgency=high\n\n  * Sign kernel from linux 6.1-1\n"),
 			"usr/share/doc/linux-image-6/copyright":    "Kernel terms: see /usr/share/common-licenses/GPL-2.\n",
 		}),
-		IPXE: dirWith(t, map[string]string{
+		IPXE: filetest.Dir(t, map[string]string{
 			"usr/lib/ipxe/ipxe.pxe": "for BIOS", "usr/lib/ipxe/snponly.efi": "for UEFI",
-			"usr/share/doc/ipxe/changelog.Debian.gz": "ipxe (1.21+dfsg-1) unstable; urgency=medium\n",
-			"usr/share/doc/ipxe/changelog.gz":        "Upstream's news\n",
+			"usr/share/doc/ipxe/changelog.Debian.gz": gzipped("ipxe (1.21+dfsg-1) unstable; urgency=medium\n"),
+			"usr/share/doc/ipxe/changelog.gz":        gzipped("Upstream's news\n"),
 			"usr/share/doc/ipxe/copyright":           "iPXE terms\n",
 		}),
-		CARoots: dirWith(t, map[string]string{
+		CARoots: filetest.Dir(t, map[string]string{
 			"usr/share/ca-certificates/mozilla/B.crt":    "root B\n",
 			"usr/share/ca-certificates/mozilla/A.crt":    "root A",
-			"usr/share/doc/ca-certificates/changelog.gz": "ca-certificates (2025) unstable; urgency=medium\n",
+			"usr/share/doc/ca-certificates/changelog.gz": gzipped("ca-certificates (2025) unstable; urgency=medium\n"),
 			"usr/share/doc/ca-certificates/copyright":    "Root terms\n",
 		}),
-		Licences: dirWith(t, map[string]string{"usr/share/common-licenses/GPL-2": "All of the GPL\n", "usr/share/common-licenses/BSD": "Unused\n"}),
+		Licences: filetest.Dir(t, map[string]string{"usr/share/common-licenses/GPL-2": "All of the GPL\n", "usr/share/common-licenses/BSD": "Unused\n"}),
 	}
 }
 
@@ -92,12 +82,10 @@ func contents(t *testing.T, dir string) map[string]string {
 	require.NoError(t, err)
 	all := map[string]string{}
 	for _, entry := range entries {
-		var content []byte
+		all[entry.Name()] = ""
 		if !entry.IsDir() {
-			content, err = os.ReadFile(filepath.Join(dir, entry.Name()))
-			require.NoError(t, err)
+			all[entry.Name()] = filetest.Read(t, dir, entry.Name())
 		}
-		all[entry.Name()] = string(content)
 	}
 	return all
 }
@@ -141,7 +129,8 @@ func TestWhatAReleaseHolds(t *testing.T) {
 		config, err := image.ConfigFile()
 		require.NoError(t, err)
 		assert.Equal(t, "65532:65532", config.Config.User)
-		assert.Subset(t, ociimagetest.Files(t, image), []string{"755 manager=the manager", "644 etc/ssl/certs/ca-certificates.crt=root A\nroot B\n"})
+		listing, _ := filetest.Tar(t, mutate.Extract(image))
+		assert.Subset(t, listing, []string{"-rwxr-xr-x manager=the manager", "-rw-r--r-- etc/ssl/certs/ca-certificates.crt=root A\nroot B\n"})
 	})
 	t.Run("the same bytes from the same inputs elsewhere", func(t *testing.T) {
 		assert.Equal(t, all, contents(t, write(t, t.TempDir(), "v1.2.3", smallInputs(t))))
@@ -149,7 +138,7 @@ func TestWhatAReleaseHolds(t *testing.T) {
 }
 
 func TestPublishingReplacesOnlyItsOwnVersion(t *testing.T) {
-	root := dirWith(t, map[string]string{"p/v1/kept": "1", "p/v2/stale": "2", ".partial/new/file": "of a killed run"})
+	root := filetest.Dir(t, map[string]string{"p/v1/kept": "1", "p/v2/stale": "2", ".partial/new/file": "of a killed run"})
 	require.NoError(t, publish(t.Context(), root, filepath.Join(root, "p", "v2"), files{"file": []byte("3")}))
 	assert.Equal(t, map[string]string{"kept": "1"}, contents(t, filepath.Join(root, "p", "v1")))
 	assert.Equal(t, map[string]string{"file": "3"}, contents(t, filepath.Join(root, "p", "v2")))
@@ -158,7 +147,7 @@ func TestPublishingReplacesOnlyItsOwnVersion(t *testing.T) {
 }
 
 func TestPublishingThatFailsChangesNothing(t *testing.T) {
-	root := dirWith(t, map[string]string{"p/v1/file": "old", ConfigFile: "old"})
+	root := filetest.Dir(t, map[string]string{"p/v1/file": "old", ConfigFile: "old"})
 	directory, next := filepath.Join(root, "p", "v1"), files{"file": []byte("new")}
 
 	assert.ErrorIs(t, publish(t.Context(), root, directory, files{"file": nil, "no/directory": nil}), os.ErrNotExist)
@@ -178,13 +167,13 @@ func TestPublishingThatFailsChangesNothing(t *testing.T) {
 }
 
 func TestADamagedPackageIsNamed(t *testing.T) {
-	outside := dirWith(t, map[string]string{"root.crt": "the host's"})
-	linked := dirWith(t, map[string]string{"usr/share/ca-certificates/mozilla/A.crt": "root A"})
+	outside := filetest.Dir(t, map[string]string{"root.crt": "the host's"})
+	linked := filetest.Dir(t, map[string]string{"usr/share/ca-certificates/mozilla/A.crt": "root A"})
 	require.NoError(t, os.Symlink(filepath.Join(outside, "root.crt"), filepath.Join(linked, "usr/share/ca-certificates/mozilla/B.crt")))
 	for _, dir := range []string{linked, t.TempDir()} {
 		_, err := unpacked(dir).caBundle()
 		assert.ErrorContains(t, err, dir+" is not as expected")
 	}
-	_, err := unpacked(dirWith(t, map[string]string{"usr/share/doc/a/changelog.gz": "News"})).origin()
+	_, err := unpacked(filetest.Dir(t, map[string]string{"usr/share/doc/a/changelog.gz": gzipped("News")})).origin()
 	assert.ErrorContains(t, err, "names no version")
 }

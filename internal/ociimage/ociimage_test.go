@@ -11,19 +11,19 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/beskar7-lab/beskar7/internal/ociimage/ociimagetest"
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 func example(t *testing.T) Image {
 	t.Helper()
-	source := filepath.Join(t.TempDir(), "built")
-	require.NoError(t, os.WriteFile(source, []byte("program"), 0o700))
+	source := filetest.Write(t, t.TempDir()+"/built", "program")
 	return Image{
 		Name: "registry.example.com/a/b:v1", Source: source, Program: "/run", User: "7:7",
 		Files: map[string][]byte{"etc/ssl/roots": []byte("roots"), "etc/other": []byte("other")},
@@ -57,7 +57,10 @@ func TestLayoutHoldsTheImageUnderItsName(t *testing.T) {
 	assert.Equal(t, []string{"/run"}, config.Config.Entrypoint)
 	assert.Equal(t, "7:7", config.Config.User)
 
-	assert.Equal(t, []string{"755 etc=", "755 etc/ssl=", "644 etc/other=other", "644 etc/ssl/roots=roots", "755 run=program"}, ociimagetest.Files(t, image))
+	files, _ := filetest.Tar(t, mutate.Extract(image))
+	assert.Equal(t, []string{
+		"drwxr-xr-x etc=", "drwxr-xr-x etc/ssl=", "-rw-r--r-- etc/other=other", "-rw-r--r-- etc/ssl/roots=roots", "-rwxr-xr-x run=program",
+	}, files)
 }
 
 func TestLayoutIsADockerArchiveToo(t *testing.T) {
@@ -80,4 +83,23 @@ func TestLayoutDependsOnContentAlone(t *testing.T) {
 	second, err := older.Layout()
 	require.NoError(t, err)
 	assert.Equal(t, first, second)
+}
+
+func TestAnArchiveRunsTheProgramOverItsBase(t *testing.T) {
+	want, archive := example(t), filepath.Join(t.TempDir(), "image.tar")
+	want.Files, want.Base = nil, filetest.Dir(t, map[string]string{"libc.so.6": "library"})
+	require.NoError(t, os.Symlink("libc.so.6", filepath.Join(want.Base, "libc.so")))
+	require.NoError(t, want.WriteUncompressed(archive))
+
+	tag, err := name.NewTag(want.Name)
+	require.NoError(t, err)
+	image, err := tarball.ImageFromPath(archive, &tag)
+	require.NoError(t, err)
+	config, err := image.ConfigFile()
+	require.NoError(t, err)
+	assert.Equal(t, []string{"/run"}, config.Config.Entrypoint)
+
+	// A strict umask must not keep a container's other user from running the program.
+	files, _ := filetest.Tar(t, mutate.Extract(image))
+	assert.ElementsMatch(t, []string{"-rwxr-xr-x run=program", "-rw------- libc.so.6=library", "Lrwxrwxrwx libc.so=libc.so.6"}, files)
 }
