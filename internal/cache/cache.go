@@ -72,11 +72,15 @@ func (d Dir) Get(ctx context.Context, key Key, build func(dir string) error) (st
 	if err := os.MkdirAll(string(d), 0o755); err != nil {
 		return "", fmt.Errorf("cannot write the image cache (%w); set B7LAB_CACHE to another directory", err)
 	}
-	lock, err := acquire(ctx, d.lockFile(key.Name))
+	// Read-only, so that a lock file made by root serves the user too.
+	lock, err := os.OpenFile(d.lockFile(key.Name), os.O_RDONLY|os.O_CREATE, 0o644)
 	if err != nil {
 		return "", err
 	}
 	defer lock.Close()
+	if err := awaitLock(ctx, lock, unix.LOCK_EX); err != nil {
+		return "", fmt.Errorf("waiting for another build to release %s: %w", lock.Name(), err)
+	}
 	if found, err := hold(ctx, path); found || err != nil {
 		return path, err
 	}
@@ -89,7 +93,8 @@ func (d Dir) Get(ctx context.Context, key Key, build func(dir string) error) (st
 	if err := build(partial); err != nil {
 		return "", errors.Join(err, os.RemoveAll(partial))
 	}
-	if err := flush(lock); err != nil {
+	// Without this, a power cut could leave a truncated entry under its final name.
+	if err := unix.Syncfs(int(lock.Fd())); err != nil {
 		return "", err
 	}
 	// The lock survives the rename, so Remove never finds the new entry unlocked.
@@ -111,10 +116,4 @@ func FileDigest(path string) (string, error) {
 		return "", err
 	}
 	return "sha256:" + hex.EncodeToString(sum.Sum(nil)), nil
-}
-
-// flush puts the built files on disk before they get their final name, so that
-// a power cut cannot leave a truncated entry.
-func flush(onSameFilesystem *os.File) error {
-	return unix.Syncfs(int(onSameFilesystem.Fd()))
 }

@@ -13,14 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/internal/cache"
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 func TestAnEntryIsNamedByItsInputs(t *testing.T) {
-	file := func(content string) string {
-		path := filepath.Join(t.TempDir(), "input")
-		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-		return path
-	}
+	file := func(content string) string { return filetest.Write(t, t.TempDir()+"/input", content) }
 	path := func(values []string, files ...string) string {
 		path, err := cache.Dir("/cache").Path(cache.Key{Name: "image", Values: values, Files: files})
 		require.NoError(t, err)

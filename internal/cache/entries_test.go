@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/internal/cache"
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 const hash = "-0123456789abcdef"
@@ -23,9 +24,7 @@ func noCheck() error { return nil }
 // touch makes empty files, as another process would have.
 func touch(t *testing.T, dir cache.Dir, files ...string) {
 	for _, file := range files {
-		path := filepath.Join(string(dir), file)
-		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		require.NoError(t, os.WriteFile(path, nil, 0o600))
+		filetest.Write(t, filepath.Join(string(dir), file), "")
 	}
 }
 

@@ -20,18 +20,6 @@ func (d Dir) lockFile(name string) string { return filepath.Join(string(d), "."+
 // lockTimeout is far longer than the slowest image takes to build.
 const lockTimeout = time.Hour
 
-func acquire(ctx context.Context, path string) (*os.File, error) {
-	// Read-only, so that a lock file made by root serves the user too.
-	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o644)
-	if err != nil {
-		return nil, err
-	}
-	if err := awaitLock(ctx, file, unix.LOCK_EX); err != nil {
-		return nil, errors.Join(fmt.Errorf("waiting for another build to release %s: %w", path, err), file.Close())
-	}
-	return file, nil
-}
-
 func awaitLock(ctx context.Context, file *os.File, how int) error {
 	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, lockTimeout, true, func(context.Context) (bool, error) {
 		err := unix.Flock(int(file.Fd()), how|unix.LOCK_NB)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,10 +28,10 @@ const mirrorVariable = "B7LAB_DEBIAN_MIRROR"
 // keyring is where the debian-archive-keyring package puts Debian's keys.
 var keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
-// MmdebstrapArgs returns the end of an mmdebstrap command line that builds
+// mmdebstrapArgs returns the end of an mmdebstrap command line that builds
 // suite for amd64 at target: Debian's keyring, the suite, the target and, if
 // $B7LAB_DEBIAN_MIRROR is set, that mirror. Put any other options before it.
-func MmdebstrapArgs(suite, target string) ([]string, error) {
+func mmdebstrapArgs(suite, target string) ([]string, error) {
 	if _, err := os.Stat(keyring); err != nil {
 		return nil, fmt.Errorf("cannot read Debian's keys (%w); install debian-archive-keyring", err)
 	}
@@ -56,9 +57,6 @@ func Firmware(ctx context.Context, c cache.Dir, suite string, names ...string) (
 }
 
 func packages(ctx context.Context, c cache.Dir, suite string, names []string, options ...string) (dir string, err error) {
-	if len(names) == 0 {
-		return "", errors.New("no Debian package is named")
-	}
 	names = slices.Sorted(slices.Values(names))
 	key := cache.Key{Name: "debian-" + names[0], Values: append([]string{suite}, names...)}
 	return c.Get(ctx, key, func(dir string) error {
@@ -86,7 +84,7 @@ func withApt(ctx context.Context, suite, parent string, use func(apt) error, opt
 		return err
 	}
 	a := apt{root: filepath.Join(scratch, "root")}
-	source, err := MmdebstrapArgs(suite, a.root)
+	source, err := mmdebstrapArgs(suite, a.root)
 	if err != nil {
 		return err
 	}
@@ -114,16 +112,10 @@ func (a apt) unpack(ctx context.Context, dir string, names ...string) error {
 	if err != nil {
 		return err
 	}
-	files, err := os.ReadDir(a.root)
-	if err != nil {
-		return err
-	}
+	files, _ := fs.Glob(os.DirFS(a.root), "*.deb") // Only a bad pattern can fail.
 	for _, file := range files {
-		if filepath.Ext(file.Name()) != ".deb" {
-			continue
-		}
-		if _, err := a.run(ctx, "dpkg-deb", "--extract", file.Name(), dir); err != nil {
-			return fmt.Errorf("cannot unpack %s; see that %s has room: %w", file.Name(), dir, err)
+		if _, err := a.run(ctx, "dpkg-deb", "--extract", file, dir); err != nil {
+			return fmt.Errorf("cannot unpack %s; see that %s has room: %w", file, dir, err)
 		}
 	}
 	return nil

@@ -76,16 +76,16 @@ func TestFetchKernelFollowsTheMetaPackage(t *testing.T) {
 
 func TestMmdebstrapArgs(t *testing.T) {
 	install(t, nil)
-	args, err := MmdebstrapArgs(Trixie, "out.tar")
+	args, err := mmdebstrapArgs(Trixie, "out.tar")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"--architectures=amd64", "--keyring=/dev/null", "trixie", "out.tar"}, args)
 
 	t.Setenv(mirrorVariable, " http://mirror.example/debian\r\n")
-	withMirror, err := MmdebstrapArgs(Trixie, "out.tar")
+	withMirror, err := mmdebstrapArgs(Trixie, "out.tar")
 	require.NoError(t, err)
 	assert.Equal(t, append(args, "http://mirror.example/debian"), withMirror)
 
 	useKeyring(t, filepath.Join(t.TempDir(), "absent.gpg"))
-	_, err = MmdebstrapArgs(Trixie, "out.tar")
+	_, err = mmdebstrapArgs(Trixie, "out.tar")
 	assert.ErrorContains(t, err, "install debian-archive-keyring")
 }

@@ -57,7 +57,7 @@ func (s System) Bootstrap(ctx context.Context, workspace Workspace, target strin
 			return err
 		}
 	}
-	source, err := MmdebstrapArgs(s.Suite, target)
+	source, err := mmdebstrapArgs(s.Suite, target)
 	if err != nil {
 		return err
 	}

@@ -78,10 +78,7 @@ func (h Host) PythonName() string {
 // IsDebianLike reports whether the machine runs Debian, Ubuntu or a
 // distribution derived from them.
 func (h Host) IsDebianLike() bool {
-	release, err := h.ReadFile("/etc/os-release")
-	if err != nil {
-		return false
-	}
+	release, _ := h.ReadFile("/etc/os-release") // An unreadable file names no distribution.
 	for line := range strings.Lines(string(release)) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		ids := strings.Fields(strings.Trim(value, `"'`))

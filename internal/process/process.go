@@ -27,8 +27,8 @@ const (
 type Process struct {
 	name, log string
 	cmd       *exec.Cmd
-	done      chan struct{}
-	exit      error // Set before done is closed.
+	exited    context.Context
+	exit      error // Set before exited is done.
 }
 
 // Start starts cmd. Its standard output and error, unless the caller has
@@ -53,10 +53,11 @@ func Start(name, logPath string, cmd *exec.Cmd) (*Process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, &Error{Part: name, Err: err}
 	}
-	p := &Process{name: name, log: logPath, cmd: cmd, done: make(chan struct{})}
+	exited, markExited := context.WithCancel(context.Background())
+	p := &Process{name: name, log: logPath, cmd: cmd, exited: exited}
 	go func() {
 		p.exit = cmd.Wait()
-		close(p.done)
+		markExited()
 	}()
 	return p, nil
 }
@@ -67,7 +68,7 @@ func Run(name, logPath string, cmd *exec.Cmd) error {
 	if err != nil {
 		return err
 	}
-	<-p.done
+	<-p.Done()
 	if p.exit != nil {
 		return p.failure(p.exit)
 	}
@@ -89,13 +90,7 @@ func (p *Process) Await(ctx context.Context, ready func(context.Context) error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	go func() {
-		select {
-		case <-p.done:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
+	defer context.AfterFunc(p.exited, cancel)()
 
 	var reason error
 	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
@@ -113,14 +108,12 @@ func (p *Process) Await(ctx context.Context, ready func(context.Context) error) 
 }
 
 // Done is closed when the program has exited.
-func (p *Process) Done() <-chan struct{} { return p.done }
+func (p *Process) Done() <-chan struct{} { return p.exited.Done() }
 
 // Err returns nil while the program runs, and then an *Error that says how it
 // ended. A status of 0 is an error too, because a server should not end.
 func (p *Process) Err() error {
-	select {
-	case <-p.done:
-	default:
+	if p.exited.Err() == nil {
 		return nil
 	}
 	if p.exit == nil {
@@ -136,7 +129,7 @@ func (p *Process) Stop() { p.stop(stopGrace) }
 func (p *Process) stop(grace time.Duration) {
 	_ = p.cmd.Process.Signal(syscall.SIGTERM) // It may be gone already.
 	select {
-	case <-p.done:
+	case <-p.Done():
 	case <-time.After(grace):
 		p.Kill()
 	}
@@ -145,7 +138,7 @@ func (p *Process) stop(grace time.Duration) {
 // Kill ends the program without warning and returns when it is gone.
 func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill() // It may be gone already.
-	<-p.done
+	<-p.Done()
 }
 
 func (p *Process) failure(err error) error {

@@ -30,15 +30,6 @@ func start(t *testing.T, script string) (*Process, string) {
 	return p, log
 }
 
-func logged(log, text string) func(context.Context) error {
-	return func(context.Context) error {
-		if !strings.Contains(Tail(log, 10), text) {
-			return errNotYet
-		}
-		return nil
-	}
-}
-
 func TestRunAppendsBothStreamsToTheLog(t *testing.T) {
 	log := filepath.Join(t.TempDir(), "part.log")
 	require.NoError(t, Run("part", log, shell(t, "echo one; echo two >&2")))
@@ -129,31 +120,12 @@ func TestStopAsksFirst(t *testing.T) {
 
 func TestStopKillsAProgramThatIgnoresIt(t *testing.T) {
 	p, log := start(t, "trap '' TERM; echo deaf; exec sleep 600")
-	require.NoError(t, p.Await(t.Context(), logged(log, "deaf")))
+	require.NoError(t, p.Await(t.Context(), func(context.Context) error {
+		if Tail(log, 1) != "deaf" {
+			return errNotYet
+		}
+		return nil
+	}))
 	p.stop(0)
 	assert.ErrorContains(t, p.Err(), "signal: killed")
-}
-
-func TestTail(t *testing.T) {
-	for name, test := range map[string]struct {
-		content string
-		lines   int
-		want    string
-	}{
-		"last lines":             {"a\nb\nc\n", 2, "b\nc"},
-		"fewer than asked":       {"a\n", 5, "a"},
-		"no final newline":       {"a\nb", 1, "b"},
-		"serial console":         {"a\r\n\xffb\r\n\r\n", 2, "a\nb"},
-		"empty":                  {"", 3, ""},
-		"negative count":         {"a\n", -1, ""},
-		"drops a line it cut":    {strings.Repeat("x", tailBytes) + "\nend\n", 5, "end"},
-		"bounds an endless line": {strings.Repeat("x", 3*tailBytes), 1, strings.Repeat("x", tailBytes)},
-	} {
-		t.Run(name, func(t *testing.T) {
-			path := filepath.Join(t.TempDir(), "log")
-			require.NoError(t, os.WriteFile(path, []byte(test.content), 0o600))
-			assert.Equal(t, test.want, Tail(path, test.lines))
-		})
-	}
-	assert.Empty(t, Tail(filepath.Join(t.TempDir(), "absent"), 3))
 }

@@ -20,10 +20,7 @@ func (b Bundle) Pack(ctx context.Context, out io.Writer, top string) error {
 	for name, file := range b {
 		prefix[path.Join(libDir, name)] = file
 	}
-	packed, err := gzip.NewWriterLevel(out, compression)
-	if err != nil {
-		return err
-	}
+	packed, _ := gzip.NewWriterLevel(out, compression) // Only a bad level can fail.
 	entries, now := tar.NewWriter(packed), time.Now().Truncate(time.Second)
 	add := func(header *tar.Header, content io.Reader) error {
 		header.ModTime = now

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"net/url"
@@ -13,28 +12,19 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/config"
 )
 
+// overlay gives the manifests that clusterctl init applies.
 const overlay = `resources: [config/clusterctl]
 images: [{name: beskar7-manager, newName: %q, newTag: %q}]
 `
 
-// components renders the manifests that clusterctl init applies.
-func components(ctx context.Context, kubectl string, name Name) ([]byte, error) {
-	return config.Render(ctx, kubectl, config.FS, fmt.Sprintf(overlay, name.repository, name.version))
-}
-
 // templates returns what clusterctl generate cluster reads.
-func templates() (files, error) {
-	entries, err := config.FS.ReadDir("templates")
-	if err != nil {
-		return nil, err
-	}
+func templates() files {
 	all := files{}
+	entries, _ := config.FS.ReadDir("templates") // Reading what is embedded cannot fail.
 	for _, entry := range entries {
-		if all[entry.Name()], err = config.FS.ReadFile("templates/" + entry.Name()); err != nil {
-			return nil, err
-		}
+		all[entry.Name()], _ = config.FS.ReadFile("templates/" + entry.Name())
 	}
-	return all, nil
+	return all
 }
 
 const (

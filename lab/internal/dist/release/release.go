@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/beskar7-lab/beskar7/internal/ociimage"
+	"github.com/beskar7-lab/beskar7/provider/config"
 )
 
 const (
@@ -56,13 +57,11 @@ func Write(ctx context.Context, root string, name Name, in Inputs) (directory st
 	return directory, nil
 }
 
-func assemble(ctx context.Context, name Name, in Inputs) (files, error) {
-	all, err := templates()
-	if err != nil {
-		return nil, err
-	}
+func assemble(ctx context.Context, name Name, in Inputs) (all files, err error) {
+	all = templates()
 	all["metadata.yaml"] = metadata(name)
-	if all[componentsFile], err = components(ctx, in.Kubectl, name); err != nil {
+	kustomization := fmt.Sprintf(overlay, name.repository, name.version)
+	if all[componentsFile], err = config.Render(ctx, in.Kubectl, config.FS, kustomization); err != nil {
 		return nil, err
 	}
 	if all["beskar7-manager.tar"], err = managerImage(name, in); err != nil {
