@@ -96,28 +96,23 @@ func adaptClusterAPI(manifest []byte, image string) ([]*unstructured.Unstructure
 	if err != nil {
 		return nil, err
 	}
-	decoded, err := objectyaml.Decode(manifest)
+	objects, err := objectyaml.Decode(manifest)
 	if err != nil {
 		return nil, err
 	}
-	var objects []*unstructured.Unstructured
-	var secret *unstructured.Unstructured
-	for _, object := range decoded {
-		if object.GetKind() == "Certificate" {
-			if secret, err = issue(object); err != nil {
-				return nil, err
-			}
-		}
+	i := slices.IndexFunc(objects, ofKind("Certificate"))
+	if i < 0 {
+		return nil, fmt.Errorf("no Certificate among its %d objects", len(objects))
 	}
-	if secret == nil {
-		return nil, fmt.Errorf("no Certificate among its %d objects", len(decoded))
+	secret, err := issue(objects[i])
+	if err != nil {
+		return nil, err
 	}
 	caBundle := child(secret.Object, "data")["tls.crt"]
 
-	for _, object := range decoded {
+	objects = slices.DeleteFunc(objects, ofKind("Certificate", "Issuer"))
+	for _, object := range objects {
 		switch object.GetKind() {
-		case "Certificate", "Issuer":
-			continue
 		case "CustomResourceDefinition":
 			if config := child(object.Object, "spec", "conversion", "webhook", "clientConfig"); config != nil {
 				config["caBundle"] = caBundle
@@ -140,7 +135,6 @@ func adaptClusterAPI(manifest []byte, image string) ([]*unstructured.Unstructure
 				}
 			}
 		}
-		objects = append(objects, object)
 	}
 	return append(objects, secret), nil
 }
@@ -157,6 +151,10 @@ func issue(certificate *unstructured.Unstructured) (*unstructured.Unstructured, 
 		"metadata": map[string]any{"namespace": certificate.GetNamespace(), "name": child(certificate.Object, "spec")["secretName"]},
 		"data":     map[string]any{"tls.crt": base64.StdEncoding.EncodeToString(chain), "tls.key": base64.StdEncoding.EncodeToString(key)},
 	}}, err
+}
+
+func ofKind(kinds ...string) func(*unstructured.Unstructured) bool {
+	return func(object *unstructured.Unstructured) bool { return slices.Contains(kinds, object.GetKind()) }
 }
 
 // child returns the object at a path, not a copy of it, or nil.

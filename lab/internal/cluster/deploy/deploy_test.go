@@ -116,9 +116,7 @@ func TestAwaitTimesOutWithTheLastRealError(t *testing.T) {
 
 func TestAPodThatKeepsCrashingIsNotWaitedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		pod := &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{
-			LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 2}},
-		}}}}
+		pod := &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{crashing(0)}}}
 		pod.Name = "manager"
 		err := await(t.Context(), func(context.Context) error {
 			pod.Status.ContainerStatuses[0].RestartCount++

@@ -158,6 +158,6 @@ func (mode Development) applyTo(spec *appsv1.DeploymentSpec) {
 }
 
 func toJSON(value any) string {
-	text, _ := json.Marshal(value) // Neither of its two types can fail.
+	text, _ := json.Marshal(value) // Plain data cannot fail.
 	return string(text)
 }

@@ -1,8 +1,6 @@
 package deploy
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 	"testing/synctest"
 
@@ -13,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/reload"
 )
 
@@ -49,23 +48,25 @@ func TestANewBuildKeepsTheUsersEdits(t *testing.T) {
 	assert.Equal(t, edited, manager)
 }
 
+// developing returns a cluster whose one pod runs the reloader, and has reported an outcome.
+func developing(t *testing.T, outcome string, status corev1.ContainerStatus) (Target, reload.Directory, *corev1.Pod) {
+	directory, manager := reload.Directory(t.TempDir()), managerWith()
+	filetest.Write(t, directory.Path("outcomes/p"), outcome)
+	require.NoError(t, develop(manager, &Development{}))
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: Manager.Namespace, Name: "p", Labels: managerLabels}, Spec: manager.Spec.Template.Spec}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{status}
+	return Target{Client: fake.NewClientBuilder().WithObjects(manager, pod).Build()}, directory, pod
+}
+
 func TestDevelopWaitsForItsOwnBuild(t *testing.T) {
 	for outcome, want := range map[string]string{
 		`{"Build": "new"}`:                    "",
 		`{"Build": "old", "Failure": "boom"}`: "not ready after 3m0s: the pod p does not serve with the new build",
 		`{"Build": "new", "Failure": "boom"}`: "the new manager does not start: boom",
 	} {
-		directory, manager := reload.Directory(t.TempDir()), managerWith()
-		require.NoError(t, directory.Create())
-		require.NoError(t, os.WriteFile(filepath.Join(directory.Path("outcomes"), "p"), []byte(outcome), 0o600))
-		require.NoError(t, develop(manager, &Development{}))
-		c := fake.NewClientBuilder().WithObjects(manager, &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: Manager.Namespace, Name: "p", Labels: managerLabels},
-			Spec:       manager.Spec.Template.Spec,
-			Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Ready: true}}},
-		}).Build()
+		target, directory, _ := developing(t, outcome, corev1.ContainerStatus{Ready: true})
 		synctest.Test(t, func(t *testing.T) {
-			if _, err := (Target{Client: c}).Develop(t.Context(), Development{}, directory, "new"); want == "" {
+			if _, err := target.Develop(t.Context(), Development{}, directory, "new"); want == "" {
 				assert.NoError(t, err)
 			} else {
 				assert.ErrorContains(t, err, want)
@@ -75,24 +76,16 @@ func TestDevelopWaitsForItsOwnBuild(t *testing.T) {
 }
 
 func TestEarlierRestartsDoNotCountAgainstAFixedBuild(t *testing.T) {
-	directory, manager := reload.Directory(t.TempDir()), managerWith()
-	require.NoError(t, directory.Create())
-	require.NoError(t, os.WriteFile(filepath.Join(directory.Path("outcomes"), "p"), []byte(`{"Build": "new"}`), 0o600))
-	require.NoError(t, develop(manager, &Development{}))
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: Manager.Namespace, Name: "p", Labels: managerLabels}, Spec: manager.Spec.Template.Spec}
-	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
-		RestartCount: maxRestarts, LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}},
-	}}
-	c := fake.NewClientBuilder().WithObjects(manager, pod).Build()
+	target, directory, pod := developing(t, `{"Build": "new"}`, crashing(maxRestarts))
 	synctest.Test(t, func(t *testing.T) {
 		ended := make(chan error, 1)
 		go func() {
-			_, err := Target{Client: c}.Develop(t.Context(), Development{}, directory, "new")
+			_, err := target.Develop(t.Context(), Development{}, directory, "new")
 			ended <- err
 		}()
 		synctest.Wait()
 		pod.Status.ContainerStatuses[0].Ready = true // The kubelet is the last to know.
-		require.NoError(t, c.Status().Update(t.Context(), pod))
+		require.NoError(t, target.Client.Status().Update(t.Context(), pod))
 		assert.NoError(t, <-ended)
 	})
 }

@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -21,19 +20,26 @@ const probeAnnotation = "b7lab/probe-requested"
 
 // Probe makes the provider probe the BMC of one of the lab's hosts now.
 func (t Target) Probe(ctx context.Context, host string) error {
-	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, probeAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
 	secret := &corev1.Secret{ObjectMeta: named(host + credentialsSuffix)}
-	return client.IgnoreNotFound(t.Client.Patch(ctx, secret, client.RawPatch(types.MergePatchType, patch)))
+	return t.patch(ctx, secret, `{"metadata": {"annotations": %s}}`, map[string]time.Time{probeAnnotation: time.Now().UTC()})
 }
 
 // Connect gives the PhysicalHost of that name, unless it is gone, the address and
 // credentials of a server.
 func (t Target) Connect(ctx context.Context, name string, to Host) error {
-	patch, err := json.Marshal(map[string]any{"spec": map[string]any{"redfishConnection": to.object(name).Spec.RedfishConnection}})
-	if err != nil {
-		return err
-	}
-	return client.IgnoreNotFound(t.Client.Patch(ctx, &infrav1.PhysicalHost{ObjectMeta: named(name)}, client.RawPatch(types.MergePatchType, patch)))
+	host := to.object(name)
+	return t.patch(ctx, host, `{"spec": {"redfishConnection": %s}}`, host.Spec.RedfishConnection)
+}
+
+// SetPassword writes a host's password into its Secret, unless that is gone.
+func (t Target) SetPassword(ctx context.Context, host Host) error {
+	return t.patch(ctx, host.Credentials(), `{"data": {"password": %s}}`, []byte(host.Password))
+}
+
+// patch merges format, with value as JSON in it, into an object, unless that is gone.
+func (t Target) patch(ctx context.Context, object client.Object, format string, value any) error {
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, toJSON(value)))
+	return client.IgnoreNotFound(t.Client.Patch(ctx, object, patch))
 }
 
 // CreateHost registers a server under a name, unless that is taken. It does not wait

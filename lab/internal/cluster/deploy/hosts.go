@@ -2,17 +2,14 @@ package deploy
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/netip"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -48,31 +45,26 @@ func (t Target) RegisterHosts(ctx context.Context, hosts []Host, bmcCA []byte) e
 	if _, err := t.create(ctx, ca); err != nil {
 		return err
 	}
-	var mu sync.Mutex
-	var added []*infrav1.PhysicalHost
+	added := make([]bool, len(hosts))
 	creating, groupCtx := errgroup.WithContext(ctx)
 	creating.SetLimit(registerConcurrency)
-	for _, host := range hosts {
+	for i, host := range hosts {
 		creating.Go(func() error {
-			for _, object := range host.objects() {
-				created, err := t.create(groupCtx, object)
-				if err != nil {
-					return err
-				}
-				if host, ok := object.(*infrav1.PhysicalHost); ok && created {
-					mu.Lock()
-					added = append(added, host)
-					mu.Unlock()
-				}
+			_, err := t.create(groupCtx, host.Credentials())
+			if err == nil {
+				added[i], err = t.create(groupCtx, host.object(host.Name))
 			}
-			return nil
+			return err
 		})
 	}
 	if err := creating.Wait(); err != nil {
 		return err
 	}
-	for _, host := range added {
-		if err := await(ctx, func(ctx context.Context) error { return t.hostReady(ctx, host) }); err != nil {
+	for i, host := range hosts {
+		if !added[i] {
+			continue
+		}
+		if err := await(ctx, func(ctx context.Context) error { return t.hostReady(ctx, host.object(host.Name)) }); err != nil {
 			return &process.Error{Part: host.Name, Log: t.Log("bmc-" + host.Name), Err: err}
 		}
 	}
@@ -123,15 +115,6 @@ func (t Target) hostReady(ctx context.Context, host *infrav1.PhysicalHost) error
 	return fmt.Errorf("the provider has not looked at %s", host.Name)
 }
 
-// SetPassword writes a host's password into its Secret, unless that is gone.
-func (t Target) SetPassword(ctx context.Context, host Host) error {
-	patch, err := json.Marshal(map[string]any{"data": map[string][]byte{"password": []byte(host.Password)}})
-	if err != nil {
-		return err
-	}
-	return client.IgnoreNotFound(t.Client.Patch(ctx, host.Credentials(), client.RawPatch(types.MergePatchType, patch)))
-}
-
 // Credentials returns the host's Secret.
 func (h Host) Credentials() *corev1.Secret {
 	credentials := &corev1.Secret{
@@ -144,8 +127,6 @@ func (h Host) Credentials() *corev1.Secret {
 	}
 	return credentials
 }
-
-func (h Host) objects() []client.Object { return []client.Object{h.Credentials(), h.object(h.Name)} }
 
 // object returns a PhysicalHost for the server.
 func (h Host) object(name string) *infrav1.PhysicalHost {

@@ -14,8 +14,8 @@ import (
 )
 
 func TestAHostHasItsOwnLabelsBesideTheLabs(t *testing.T) {
-	objects := Host{Name: "host-0", Zone: "rack-9", Labels: map[string]string{"pool": "big"}}.objects()
-	assert.Equal(t, map[string]string{state.HostLabel: "host-0", infrav1.ZoneLabel: "rack-9", "pool": "big"}, objects[1].GetLabels())
+	host := Host{Name: "host-0", Zone: "rack-9", Labels: map[string]string{"pool": "big"}}.object("host-0")
+	assert.Equal(t, map[string]string{state.HostLabel: "host-0", infrav1.ZoneLabel: "rack-9", "pool": "big"}, host.Labels)
 }
 
 func TestSetPasswordChangesNothingElse(t *testing.T) {

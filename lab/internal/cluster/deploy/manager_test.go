@@ -26,6 +26,11 @@ func managerWith(args ...string) *appsv1.Deployment {
 	return manager
 }
 
+func crashing(restarts int32) corev1.ContainerStatus {
+	ended := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 2}}
+	return corev1.ContainerStatus{RestartCount: restarts, LastTerminationState: ended}
+}
+
 func TestAddedFlagsReplaceOnlyThoseAddedBefore(t *testing.T) {
 	own := []string{"--poll=1s", "--own"}
 	manager := managerWith("--poll=1s", "--own")
@@ -58,9 +63,7 @@ func TestSetManagerFlagsWaitsForOnlyNewPods(t *testing.T) {
 			p.DeletionTimestamp, p.Finalizers = new(metav1.Now()), []string{"test/keep"}
 		})}, "the old pod new has not ended"},
 		"a flag that it refuses": {[]client.Object{pod("old", nil), pod("new", func(p *corev1.Pod) {
-			p.Status.ContainerStatuses[0] = corev1.ContainerStatus{
-				RestartCount: maxRestarts, LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 2}},
-			}
+			p.Status.ContainerStatuses[0] = crashing(maxRestarts)
 		})}, "restarting the manager: pod new keeps ending with status 2"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/beskar7-lab/beskar7/internal/process"
@@ -98,7 +97,7 @@ func (t Target) saveLog(ctx context.Context, pod *corev1.Pod, path string) error
 	var log []byte
 	// A container that has only just been restarted has an empty log, so read the previous one too.
 	for _, previous := range []bool{true, false} {
-		options := &corev1.PodLogOptions{Previous: previous, TailLines: ptr.To[int64](2000)}
+		options := &corev1.PodLogOptions{Previous: previous, TailLines: new(int64(2000))}
 		part, err := core.Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
 		// For a container that it has removed, the kubelet sends this with status 200.
 		if err == nil && !bytes.HasPrefix(part, []byte("unable to retrieve container logs")) {

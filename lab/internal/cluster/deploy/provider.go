@@ -67,9 +67,7 @@ func (t Target) UpdateProvider(ctx context.Context, kubectl string, manifests fs
 	if err != nil {
 		return err
 	}
-	return Apply(ctx, t.Client, slices.DeleteFunc(beskar7.register(objects, config.DefaultVersion), func(object *unstructured.Unstructured) bool {
-		return object.GetKind() == "Deployment"
-	}))
+	return Apply(ctx, t.Client, slices.DeleteFunc(beskar7.register(objects, config.DefaultVersion), ofKind("Deployment")))
 }
 
 // NetbootCA returns the PEM of the CA that iPXE must trust.
