@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -26,12 +25,11 @@ func run(args []string, out io.Writer) error {
 	if len(args) != 1 {
 		return errors.New("give one file of benchmark results, such as _artifacts/bench.txt")
 	}
-	file, err := os.Open(args[0])
+	text, err := os.ReadFile(args[0])
 	if err != nil {
 		return fmt.Errorf("%w; make bench writes it", err)
 	}
-	defer file.Close()
-	measured, err := read(file)
+	measured, err := parse(string(text))
 	if err != nil {
 		return err
 	}
@@ -68,24 +66,19 @@ func (r results) mean(benchmark, unit string) float64 {
 }
 
 // resultLine has the name without the number of cores, and the pairs of value and unit.
-var resultLine = regexp.MustCompile(`^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(.+)`)
+var resultLine = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?[ \t]+\d+[ \t]+(.+)`)
 
-func read(file io.Reader) (results, error) {
+func parse(text string) (results, error) {
 	all := results{}
-	lines := bufio.NewScanner(file)
-	for lines.Scan() {
-		match := resultLine.FindStringSubmatch(lines.Text())
-		if match == nil {
-			continue
-		}
+	for _, match := range resultLine.FindAllStringSubmatch(text, -1) {
 		for fields := strings.Fields(match[2]); len(fields) >= 2; fields = fields[2:] {
 			value, err := strconv.ParseFloat(fields[0], 64)
 			if err != nil {
-				return nil, fmt.Errorf("%q is no benchmark result: %w", lines.Text(), err)
+				return nil, fmt.Errorf("%q is no benchmark result: %w", match[0], err)
 			}
 			key := [2]string{match[1], fields[1]}
 			all[key] = append(all[key], value)
 		}
 	}
-	return all, lines.Err()
+	return all, nil
 }

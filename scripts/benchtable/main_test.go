@@ -1,18 +1,17 @@
 package main
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 func table(t *testing.T, results string) (string, error) {
-	path := filepath.Join(t.TempDir(), "bench.txt")
-	require.NoError(t, os.WriteFile(path, []byte(results), 0o600))
+	path := filetest.Write(t, t.TempDir()+"/bench.txt", results)
 	var out strings.Builder
 	err := run([]string{path}, &out)
 	return out.String(), err

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 func TestCheckGenerated(t *testing.T) {
@@ -25,11 +27,13 @@ func TestCheckGenerated(t *testing.T) {
 		"broken":   {map[string]string{"n.go": "package m\n\n//go:generate cp nowhere.txt x\n"}, "nowhere.txt"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			root := t.TempDir()
 			maps.Copy(test.files, project)
-			require.NoError(t, writeSources(root, test.files))
+			root := filetest.Dir(t, test.files)
+			before, err := readSources(root)
+			require.NoError(t, err)
+			require.Len(t, before, len(test.files))
 
-			err := checkGenerated(root)
+			err = checkGenerated(root)
 
 			if test.want == "" {
 				require.NoError(t, err)
@@ -38,14 +42,13 @@ func TestCheckGenerated(t *testing.T) {
 			}
 			after, err := readSources(root)
 			require.NoError(t, err)
-			assert.Equal(t, test.files, after, "the check must leave the checkout alone")
+			assert.Equal(t, before, after, "the check must leave the checkout alone")
 		})
 	}
 }
 
 func TestShellScriptsAreFoundByNameOrFirstLine(t *testing.T) {
-	root := t.TempDir()
-	require.NoError(t, writeSources(root, map[string]string{
+	sources, err := readSources(filetest.Dir(t, map[string]string{
 		".ci/run":           "#!/usr/bin/env bash\n",
 		"lab/bin/hook":      "#!/bin/sh -e\n",
 		"lib.sh":            "true\n",
@@ -54,7 +57,6 @@ func TestShellScriptsAreFoundByNameOrFirstLine(t *testing.T) {
 		"bin/tools/tool.sh": "#!/bin/sh\n",
 		".git/hooks/update": "#!/bin/sh\n",
 	}))
-	sources, err := readSources(root)
 	require.NoError(t, err)
 	assert.Equal(t, []string{".ci/run", "lab/bin/hook", "lib.sh"}, shellScripts(sources))
 }

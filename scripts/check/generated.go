@@ -1,10 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -21,7 +22,7 @@ func checkGenerated(root string) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(copied) }()
-	if err := writeSources(copied, before); err != nil {
+	if err := os.CopyFS(copied, before); err != nil {
 		return err
 	}
 	generate := exec.Command("go", "generate", "./...")
@@ -35,31 +36,16 @@ func checkGenerated(root string) error {
 	}
 
 	var stale []string
-	for name, content := range after {
-		if old, existed := before[name]; !existed || old != content {
+	for name, file := range after {
+		if old, existed := before[name]; !existed || !bytes.Equal(old.Data, file.Data) {
 			stale = append(stale, name)
 		}
 		delete(before, name)
 	}
-	for name := range before {
-		stale = append(stale, name)
-	}
+	stale = slices.AppendSeq(stale, maps.Keys(before))
 	if len(stale) > 0 {
 		slices.Sort(stale)
 		return fmt.Errorf("out of date: %s; run make generate", strings.Join(stale, ", "))
-	}
-	return nil
-}
-
-func writeSources(root string, sources map[string]string) error {
-	for name, content := range sources {
-		path := filepath.Join(root, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return err
-		}
-		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-			return err
-		}
 	}
 	return nil
 }

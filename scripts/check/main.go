@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"testing/fstest"
 )
 
 func main() {
@@ -28,11 +29,11 @@ func main() {
 	}
 }
 
-// readSources returns the content of a checkout's files by their relative
-// paths, leaving out git's directory and what the Make targets write.
-func readSources(root string) (map[string]string, error) {
+// readSources returns a copy of a checkout's files, without git's directory and
+// what the Make targets write.
+func readSources(root string) (fstest.MapFS, error) {
 	files := os.DirFS(root)
-	sources := map[string]string{}
+	sources := fstest.MapFS{}
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -43,7 +44,7 @@ func readSources(root string) (map[string]string, error) {
 			return nil
 		}
 		content, err := fs.ReadFile(files, name)
-		sources[name] = string(content)
+		sources[name] = &fstest.MapFile{Data: content}
 		return err
 	})
 	return sources, err

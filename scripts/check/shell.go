@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"testing/fstest"
 )
 
 var shellShebang = regexp.MustCompile(`^#!.*\b(ba|da)?sh\b`)
@@ -25,10 +26,10 @@ func checkShell(root string) error {
 	return nil
 }
 
-func shellScripts(sources map[string]string) []string {
+func shellScripts(sources fstest.MapFS) []string {
 	var scripts []string
-	for name, content := range sources {
-		if strings.HasSuffix(name, ".sh") || shellShebang.MatchString(content) {
+	for name, file := range sources {
+		if strings.HasSuffix(name, ".sh") || shellShebang.Match(file.Data) {
 			scripts = append(scripts, name)
 		}
 	}

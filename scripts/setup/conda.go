@@ -53,10 +53,9 @@ func (s *setup) installFromConda(ctx context.Context, tools []tool) error {
 }
 
 func copyProgram(from, to string) error {
-	program, err := os.Open(from)
+	program, err := os.ReadFile(from)
 	if err != nil {
 		return err
 	}
-	defer program.Close()
-	return writeFile(to, 0o755, program)
+	return os.WriteFile(to, program, 0o755)
 }

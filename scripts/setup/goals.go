@@ -11,7 +11,7 @@ import (
 
 // plan returns the packages that the goals need, and their tools in the order
 // of installation.
-func (s *setup) plan(ctx context.Context, goals []string) ([]hostdeps.Need, []tool, error) {
+func (s *setup) plan(ctx context.Context, goals []string) (needs []hostdeps.Need, tools []tool, err error) {
 	const choices = "choose among test, lint, lab, e2e, bench, tilt, delve and release"
 	if len(goals) == 0 {
 		return nil, nil, errors.New("no goal given; " + choices)
@@ -44,38 +44,33 @@ func (s *setup) plan(ctx context.Context, goals []string) ([]hostdeps.Need, []to
 			s.goTool("capi-kubeadm-control-plane", modules.clusterAPI, "controlplane/kubeadm"),
 			clusterctl,
 		}
-
+		linters = []tool{
+			s.goInstall("golangci-lint", golangciLintVersion, "github.com/golangci/golangci-lint/v2", "golangci-lint"),
+			s.goInstall("actionlint", actionlintVersion, "github.com/rhysd/actionlint", "actionlint"),
+		}
+		// Never from conda-forge: it must be static, to run in the manager's image.
+		delve = s.goInstall("dlv", delveVersion, "github.com/go-delve/delve", "")
+	)
+	known := map[string]struct {
 		needs []hostdeps.Need
 		tools []tool
-	)
-	for _, goal := range goals {
-		switch goal {
-		case "test":
-			needs = append(needs, hostdeps.Test()...)
-			tools = append(tools, apiServer, kubectl, etcd, clusterctl)
-		case "lint":
-			needs = append(needs, hostdeps.Lint()...)
-			tools = append(tools,
-				s.linter("golangci-lint", golangciLintVersion, "github.com/golangci/golangci-lint/v2"),
-				s.linter("actionlint", actionlintVersion, "github.com/rhysd/actionlint"),
-			)
-		case "lab":
-			needs = append(needs, hostdeps.Lab()...)
-			tools = append(tools, lab...)
-		case "e2e":
-			needs = append(needs, hostdeps.E2E()...)
-		case "bench":
-			needs = append(needs, hostdeps.Bench()...)
-		case "tilt":
-			tools = append(tools, s.tilt())
-		case "delve":
-			tools = append(tools, s.delve())
-		case "release":
-			needs = append(needs, hostdeps.Release()...)
-			tools = append(tools, lab...)
-		default:
-			return nil, nil, fmt.Errorf("unknown goal %q; %s", goal, choices)
+	}{
+		"test":    {hostdeps.Test(), []tool{apiServer, kubectl, etcd, clusterctl}},
+		"lint":    {hostdeps.Lint(), linters},
+		"lab":     {hostdeps.Lab(), lab},
+		"e2e":     {hostdeps.E2E(), nil},
+		"bench":   {hostdeps.Bench(), nil},
+		"tilt":    {nil, []tool{s.tilt()}},
+		"delve":   {nil, []tool{delve}},
+		"release": {hostdeps.Release(), lab},
+	}
+	for _, name := range goals {
+		goal, ok := known[name]
+		if !ok {
+			return nil, nil, fmt.Errorf("unknown goal %q; %s", name, choices)
 		}
+		needs = append(needs, goal.needs...)
+		tools = append(tools, goal.tools...)
 	}
 	return needs, tools, nil
 }

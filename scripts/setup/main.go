@@ -46,7 +46,7 @@ func run(dir string, goals []string) error {
 		host:       hostdeps.Local(),
 		isRoot:     os.Geteuid() == 0,
 		unattended: os.Getenv("B7LAB_UNATTENDED") != "",
-		releases:   upstreamReleases(),
+		releases:   upstream,
 		run:        runCommand,
 		out:        os.Stdout,
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -26,29 +27,18 @@ func (s *setup) requiredModules(ctx context.Context) (modules, error) {
 		return modules{}, err
 	}
 	var found modules
-	wanted := map[string]*module{
+	for path, slot := range map[string]*module{
 		"go.etcd.io/etcd/server/v3": &found.etcd,
 		"sigs.k8s.io/cluster-api":   &found.clusterAPI,
 		"sigs.k8s.io/kind":          &found.kind,
-	}
-	for _, required := range goMod.Require {
-		if slot, ok := wanted[required.Path]; ok {
-			*slot = required
-		}
-	}
-	for path, slot := range wanted {
-		if slot.Version == "" {
+	} {
+		i := slices.IndexFunc(goMod.Require, func(m module) bool { return m.Path == path })
+		if i < 0 {
 			return modules{}, fmt.Errorf("go.mod does not require %s; run this in the root of the checkout", path)
 		}
+		*slot = goMod.Require[i]
 	}
 	return found, nil
-}
-
-// source returns the directory of a module in Go's module cache.
-func (s *setup) source(ctx context.Context, m module) (string, error) {
-	var download struct{ Dir string }
-	err := s.goJSON(ctx, &download, "mod", "download", "-json", m.Path)
-	return download.Dir, err
 }
 
 func (s *setup) goJSON(ctx context.Context, result any, args ...string) error {
@@ -75,13 +65,13 @@ func (s *setup) goTool(name string, m module, dir string) tool {
 	}
 }
 
-// linter is a program that stays out of go.mod, so that its dependencies do
+// goInstall is a program that stays out of go.mod, so that its dependencies do
 // not move the project's.
-func (s *setup) linter(name, version, modulePath string) tool {
+func (s *setup) goInstall(name, version, modulePath, condaPackage string) tool {
 	return tool{
 		name:         name,
 		version:      pinned(version),
-		condaPackage: name,
+		condaPackage: condaPackage,
 		progress:     fmt.Sprintf("building %s %s (minutes, the first time)", name, version),
 		create: func(ctx context.Context, file string) error {
 			install := cmd("go", "install", modulePath+"/cmd/"+name+"@v"+version)
@@ -91,51 +81,39 @@ func (s *setup) linter(name, version, modulePath string) tool {
 	}
 }
 
-// delve never comes from conda-forge: it must be static, to run in the manager's image.
-func (s *setup) delve() tool {
-	delve := s.linter("dlv", delveVersion, "github.com/go-delve/delve")
-	delve.condaPackage = ""
-	return delve
+// fromSource is a file that is made from a module's directory in Go's module cache.
+func (s *setup) fromSource(name string, m module, verb string, content func(ctx context.Context, source string) (string, error)) tool {
+	return tool{
+		name:     name,
+		version:  pinned(m.Version),
+		progress: verb + " " + name + " " + m.Version,
+		create: func(ctx context.Context, file string) error {
+			var download struct{ Dir string }
+			if err := s.goJSON(ctx, &download, "mod", "download", "-json", m.Path); err != nil {
+				return err
+			}
+			text, err := content(ctx, download.Dir)
+			if err != nil {
+				return err
+			}
+			return os.WriteFile(file, []byte(text), 0o644)
+		},
+	}
 }
 
 // manifests is a module's kustomize directory, rendered by the toolbox's kubectl.
 func (s *setup) manifests(name string, m module, dir string) tool {
-	return tool{
-		name:     name,
-		version:  pinned(m.Version),
-		progress: fmt.Sprintf("rendering %s %s", name, m.Version),
-		create: func(ctx context.Context, file string) error {
-			source, err := s.source(ctx, m)
-			if err != nil {
-				return err
-			}
-			yaml, err := s.run(ctx, cmd(s.box.path("kubectl"), "kustomize", filepath.Join(source, dir)))
-			if err != nil {
-				return err
-			}
-			return os.WriteFile(file, []byte(yaml), 0o644)
-		},
-	}
+	return s.fromSource(name, m, "rendering", func(ctx context.Context, source string) (string, error) {
+		return s.run(ctx, cmd(s.box.path("kubectl"), "kustomize", filepath.Join(source, dir)))
+	})
 }
 
 // kindBase is the files that kind adds to a node's root directory.
 func (s *setup) kindBase(kind module) tool {
-	return tool{
-		name:     "kind-base.tar",
-		version:  pinned(kind.Version),
-		progress: "packing kind-base.tar " + kind.Version,
-		create: func(ctx context.Context, file string) error {
-			source, err := s.source(ctx, kind)
-			if err != nil {
-				return err
-			}
-			archive, err := packNodeFiles(os.DirFS(filepath.Join(source, "images/base/files")))
-			if err != nil {
-				return err
-			}
-			return os.WriteFile(file, archive, 0o644)
-		},
-	}
+	return s.fromSource("kind-base.tar", kind, "packing", func(_ context.Context, source string) (string, error) {
+		archive, err := packNodeFiles(os.DirFS(filepath.Join(source, "images/base/files")))
+		return string(archive), err
+	})
 }
 
 // packNodeFiles returns a tar that depends on the files' names and content

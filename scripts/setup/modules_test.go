@@ -1,11 +1,7 @@
 package main
 
 import (
-	"archive/tar"
 	"bytes"
-	"errors"
-	"fmt"
-	"io"
 	"os"
 	"testing"
 	"testing/fstest"
@@ -13,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 func TestPackNodeFiles(t *testing.T) {
@@ -20,22 +18,14 @@ func TestPackNodeFiles(t *testing.T) {
 	archive, err := packNodeFiles(fstest.MapFS{"usr/local/bin/entrypoint": file, "kind/bin/a.sh": file, "kind/binary": file})
 	require.NoError(t, err)
 
-	var listing []string
-	for entries := tar.NewReader(bytes.NewReader(archive)); ; {
-		entry, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		require.NoError(t, err)
-		content, err := io.ReadAll(entries)
-		require.NoError(t, err)
-		listing = append(listing, fmt.Sprintf("%o %s=%s", entry.Mode, entry.Name, content))
-		assert.Zero(t, entry.ModTime.Unix())
-		assert.Zero(t, entry.Uid+entry.Gid)
+	listing, headers := filetest.Tar(t, bytes.NewReader(archive))
+	for _, header := range headers {
+		assert.Zero(t, header.ModTime.Unix())
+		assert.Zero(t, header.Uid+header.Gid)
 	}
 	assert.Equal(t, []string{
-		"755 kind/=", "755 kind/bin/=", "755 kind/bin/a.sh=x", "644 kind/binary=x",
-		"755 usr/=", "755 usr/local/=", "755 usr/local/bin/=", "755 usr/local/bin/entrypoint=x",
+		"drwxr-xr-x kind=", "drwxr-xr-x kind/bin=", "-rwxr-xr-x kind/bin/a.sh=x", "-rw-r--r-- kind/binary=x",
+		"drwxr-xr-x usr=", "drwxr-xr-x usr/local=", "drwxr-xr-x usr/local/bin=", "-rwxr-xr-x usr/local/bin/entrypoint=x",
 	}, listing)
 }
 

@@ -55,9 +55,14 @@ func (s *setup) installPackages(ctx context.Context, missing []hostdeps.Need) er
 		// One dead third-party source fails the update, but not the installation.
 		s.say("warning: going on with the lists at hand: %v", err)
 	}
+	known := func(name string) bool {
+		// A name that is only mentioned by other packages gives no record.
+		record, err := s.run(ctx, cmd("apt-cache", "show", name))
+		return err == nil && strings.Contains(record, "Package: ")
+	}
 	var packages []string
 	for _, need := range missing {
-		packages = appendNew(packages, s.packageFor(ctx, need))
+		packages = appendNew(packages, need.Package(known))
 	}
 	s.say("installing the packages %s", strings.Join(packages, ", "))
 	err = asRoot(append([]string{
@@ -91,13 +96,4 @@ func (s *setup) writeStubs() (string, error) {
 		}
 	}
 	return dir, nil
-}
-
-// packageFor returns the need's package in this release of the distribution.
-func (s *setup) packageFor(ctx context.Context, need hostdeps.Need) string {
-	return need.Package(func(name string) bool {
-		// A name that is only mentioned by other packages gives no record.
-		record, err := s.run(ctx, cmd("apt-cache", "show", name))
-		return err == nil && strings.Contains(record, "Package: ")
-	})
 }

@@ -2,11 +2,11 @@ package main
 
 import (
 	"archive/tar"
+	"bytes"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -25,13 +25,11 @@ type releases struct {
 	timeout time.Duration
 }
 
-func upstreamReleases() releases {
-	return releases{
-		kubernetes: "https://dl.k8s.io/release",
-		tilt:       "https://github.com/tilt-dev/tilt/releases/download",
-		maxSize:    512 << 20,
-		timeout:    20 * time.Minute,
-	}
+var upstream = releases{
+	kubernetes: "https://dl.k8s.io/release",
+	tilt:       "https://github.com/tilt-dev/tilt/releases/download",
+	maxSize:    512 << 20,
+	timeout:    20 * time.Minute,
 }
 
 // maxChecksumsSize bounds a file of checksums.
@@ -46,7 +44,11 @@ func (s *setup) kubernetes(name, condaPackage string) tool {
 		condaPackage: condaPackage,
 		progress:     "downloading " + url,
 		create: func(ctx context.Context, path string) error {
-			return s.releases.download(ctx, url, url+".sha256", path)
+			program, err := s.releases.download(ctx, url, url+".sha256")
+			if err != nil {
+				return err
+			}
+			return os.WriteFile(path, program, 0o755)
 		},
 	}
 }
@@ -60,8 +62,8 @@ func (s *setup) tilt() tool {
 		condaPackage: "tilt",
 		progress:     "downloading " + url,
 		create: func(ctx context.Context, path string) error {
-			archive := path + ".tar.gz"
-			if err := s.releases.download(ctx, url, directory+"/checksums.txt", archive); err != nil {
+			archive, err := s.releases.download(ctx, url, directory+"/checksums.txt")
+			if err != nil {
 				return err
 			}
 			return s.releases.extract(archive, "tilt", path)
@@ -69,60 +71,53 @@ func (s *setup) tilt() tool {
 	}
 }
 
-// download saves url as file, and fails unless it matches the published checksum.
-func (r releases) download(ctx context.Context, url, checksumsURL, file string) error {
+// download returns the file at url, and fails unless it matches the published checksum.
+func (r releases) download(ctx context.Context, url, checksumsURL string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 
-	var checksums strings.Builder
-	err := get(ctx, checksumsURL, maxChecksumsSize, func(body io.Reader) error {
-		_, err := io.Copy(&checksums, body)
-		return err
-	})
+	checksums, err := get(ctx, checksumsURL, maxChecksumsSize)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	want := checksumOf(path.Base(url), checksums.String())
+	want := checksumOf(path.Base(url), string(checksums))
 	if want == "" {
-		return fmt.Errorf("%s holds no SHA-256 for %s; is a proxy answering in its place?", checksumsURL, path.Base(url))
+		return nil, fmt.Errorf("%s holds no SHA-256 for %s; is a proxy answering in its place?", checksumsURL, path.Base(url))
 	}
 
-	sum := sha256.New()
-	err = get(ctx, url, r.maxSize, func(body io.Reader) error {
-		return writeFile(file, 0o755, io.TeeReader(body, sum))
-	})
+	file, err := get(ctx, url, r.maxSize)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if got := hex.EncodeToString(sum.Sum(nil)); got != want {
-		return fmt.Errorf("%s has the SHA-256 %s, but upstream published %s; try again, or from another network", url, got, want)
+	if got := fmt.Sprintf("%x", sha256.Sum256(file)); got != want {
+		return nil, fmt.Errorf("%s has the SHA-256 %s, but upstream published %s; try again, or from another network", url, got, want)
 	}
-	return nil
+	return file, nil
 }
 
-// get hands the body at url to read, as a reader that fails past limit.
-func get(ctx context.Context, url string, limit int64, read func(io.Reader) error) error {
+// get returns the body at url, which may have at most limit bytes.
+func get(ctx context.Context, url string, limit int64) ([]byte, error) {
 	const hint = "try again, or install micromamba to get it from conda-forge"
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return fmt.Errorf("%w; %s", err, hint)
+		return nil, fmt.Errorf("%w; %s", err, hint)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered %s; %s", url, response.Status, hint)
+		return nil, fmt.Errorf("%s answered %s; %s", url, response.Status, hint)
 	}
-	err = read(http.MaxBytesReader(nil, response.Body, limit))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
+	if int64(len(body)) > limit {
 		err = fmt.Errorf("it is larger than %d bytes", limit)
 	}
 	if err != nil {
-		return fmt.Errorf("downloading %s: %w; %s", url, err, hint)
+		return nil, fmt.Errorf("downloading %s: %w; %s", url, err, hint)
 	}
-	return nil
+	return body, nil
 }
 
 // checksumOf finds a file's SHA-256 in the output of sha256sum, or in a text
@@ -141,13 +136,8 @@ func checksumOf(name, checksums string) string {
 }
 
 // extract saves one program out of a gzipped tar as file.
-func (r releases) extract(archive, name, file string) error {
-	compressed, err := os.Open(archive)
-	if err != nil {
-		return err
-	}
-	defer compressed.Close()
-	plain, err := gzip.NewReader(compressed)
+func (r releases) extract(archive []byte, name, file string) error {
+	plain, err := gzip.NewReader(bytes.NewReader(archive))
 	if err != nil {
 		return err
 	}
@@ -158,7 +148,11 @@ func (r releases) extract(archive, name, file string) error {
 			return fmt.Errorf("looking for %s in the release's archive: %w", name, err)
 		}
 		if path.Clean(entry.Name) == name && entry.Typeflag == tar.TypeReg {
-			return writeFile(file, 0o755, entries)
+			program, err := io.ReadAll(entries)
+			if err != nil {
+				return err
+			}
+			return os.WriteFile(file, program, 0o755)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
+	"os/exec"
 	"runtime"
 	"strings"
 	"testing"
@@ -44,6 +44,20 @@ func serve(body string) http.HandlerFunc {
 
 func digest(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) }
 
+// assertDownload expects the program, or else an error and no file.
+func (f *fixture) assertDownload(t *testing.T, wanted tool, wantErr string) {
+	err := f.installTools(t.Context(), []tool{wanted})
+	if wantErr != "" {
+		require.ErrorContains(t, err, wantErr)
+		assert.NoFileExists(t, f.box.path(wanted.name))
+		return
+	}
+	require.NoError(t, err)
+	assert.Equal(t, program, f.content(t, wanted.name))
+	_, err = exec.LookPath(f.box.path(wanted.name))
+	assert.NoError(t, err, "it must be executable")
+}
+
 func TestKubernetesFromUpstream(t *testing.T) {
 	const path = "/k8s/v" + kubernetesVersion + "/bin/linux/" + runtime.GOARCH + "/kubectl"
 	good, huge := serve(digest(program)), strings.Repeat("x", 4097)
@@ -67,19 +81,7 @@ func TestKubernetesFromUpstream(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := withUpstream(t, map[string]http.HandlerFunc{path: test.file, path + ".sha256": test.checksum})
-
-			err := f.installTools(t.Context(), []tool{f.kubernetes("kubectl", "kubernetes-client")})
-
-			if test.want != "" {
-				require.ErrorContains(t, err, test.want)
-				assert.NoFileExists(t, f.box.path("kubectl"))
-				return
-			}
-			require.NoError(t, err)
-			assert.Equal(t, program, f.content(t, "kubectl"))
-			info, err := os.Stat(f.box.path("kubectl"))
-			require.NoError(t, err)
-			assert.NotZero(t, info.Mode()&0o100, "it must be executable")
+			f.assertDownload(t, f.kubernetes("kubectl", "kubernetes-client"), test.want)
 		})
 	}
 }
@@ -105,16 +107,7 @@ func TestTiltFromUpstream(t *testing.T) {
 			archive := gzippedTar(t, test.files)
 			checksums := digest("other") + "  tilt.mac.tar.gz\n" + digest(archive) + "  " + name + "\n"
 			f := withUpstream(t, map[string]http.HandlerFunc{directory + name: serve(archive), directory + "checksums.txt": serve(checksums)})
-
-			err := f.installTools(t.Context(), []tool{f.tilt()})
-
-			if test.want != "" {
-				require.ErrorContains(t, err, test.want)
-				assert.NoFileExists(t, f.box.path("tilt"))
-				return
-			}
-			require.NoError(t, err)
-			assert.Equal(t, program, f.content(t, "tilt"))
+			f.assertDownload(t, f.tilt(), test.want)
 		})
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 	"github.com/beskar7-lab/beskar7/internal/hostdeps"
 	"github.com/beskar7-lab/beskar7/internal/hostdeps/hostdepstest"
 )
@@ -39,7 +40,7 @@ func newFixture(t *testing.T) *fixture {
 		}
 		return "", errors.New("no such program: " + c.args[0])
 	}
-	f.programs["go"] = playGo("v3.6.0")
+	f.programs["go"] = fakeGo("v3.6.0")
 	return f
 }
 
@@ -50,9 +51,7 @@ func (f *fixture) openBox(t *testing.T) {
 }
 
 func (f *fixture) content(t *testing.T, name string) string {
-	content, err := os.ReadFile(f.box.path(name))
-	require.NoError(t, err)
-	return string(content)
+	return filetest.Read(t, f.box.path(name))
 }
 
 // addConda installs a client whose programs hold the specs that it was given.
@@ -69,7 +68,7 @@ func (f *fixture) addConda(name string) {
 	}
 }
 
-func playGo(etcdVersion string) func(command) (string, error) {
+func fakeGo(etcdVersion string) func(command) (string, error) {
 	return func(c command) (string, error) {
 		switch c.args[1] {
 		case "build":
@@ -155,7 +154,7 @@ func TestOnlyWhatIsAbsentOrOutdatedIsInstalled(t *testing.T) {
 	again()
 	assert.Equal(t, "$ go mod edit -json\n", again())
 
-	f.programs["go"] = playGo("v3.7.0")
+	f.programs["go"] = fakeGo("v3.7.0")
 	assert.NotContains(t, again(), "conda")
 	assert.Equal(t, "go.etcd.io/etcd/server/v3 v3.7.0", f.content(t, "etcd"))
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -111,13 +110,4 @@ func (b toolbox) install(t tool, create func(path string) error) error {
 		return err
 	}
 	return os.WriteFile(b.record(t.name), []byte(t.version()), 0o644)
-}
-
-func writeFile(path string, mode fs.FileMode, content io.Reader) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
 }
