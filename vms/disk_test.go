@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 	"github.com/beskar7-lab/beskar7/vms/internal/hypervisor"
 )
 
@@ -49,9 +50,8 @@ func TestAnyPartitionTableCountsAsBootable(t *testing.T) {
 func TestAnyDiskCanBeRead(t *testing.T) {
 	server, sectors := &Server{}, make([]byte, sumBlock)
 	for _, signature := range []string{"", "\x55\xaa"} {
-		path := filepath.Join(t.TempDir(), "disk")
 		copy(sectors[sectorSize-2:], signature)
-		require.NoError(t, os.WriteFile(path, sectors, 0o600))
+		path := filetest.Write(t, t.TempDir()+"/disk", string(sectors))
 		server.disks = append(server.disks, hypervisor.Disk{Path: path})
 	}
 	first, err := server.ReadDisk(t.Context())

@@ -11,9 +11,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"regexp"
 	"sync"
 
 	"github.com/beskar7-lab/beskar7/internal/ca"
@@ -41,10 +43,23 @@ const SteadyKernelArgs = "maxcpus=1 no_timer_check nolapic_timer nohz=off highre
 
 // Accelerator says how this machine runs servers. It needs no root.
 func Accelerator() Accel {
-	if hypervisor.KVMWorks(os.DirFS("/")) {
+	if kvmWorks(os.DirFS("/")) {
 		return KVM
 	}
 	return TCG
+}
+
+var virtualisationFlag = regexp.MustCompile(`(?m)^flags\s*:.* (vmx|svm)( |$)`)
+
+// kvmWorks reports whether the machine with this root file system can run
+// guests under KVM. The device alone does not show that: some virtual machines
+// have one whose guests hang, and their processors lack the flag.
+func kvmWorks(root fs.FS) bool {
+	if _, err := fs.Stat(root, "dev/kvm"); err != nil {
+		return false
+	}
+	cpus, err := fs.ReadFile(root, "proc/cpuinfo")
+	return err == nil && virtualisationFlag.Match(cpus)
 }
 
 // Config says where a Rack finds and keeps things. All paths are absolute.
@@ -205,7 +220,7 @@ func (r *Rack) machine(spec Spec, dir string) hypervisor.Machine {
 		machine.Disks = append(machine.Disks, hypervisor.Disk{
 			Path:  filepath.Join(dir, fmt.Sprintf("disk%d.raw", i)),
 			Bytes: int64(disk.SizeGiB) << 30,
-			Bus:   buses[disk.Bus],
+			Bus:   string(disk.Bus),
 		})
 	}
 	for _, nic := range spec.NICs {

@@ -3,15 +3,16 @@ package vms
 import (
 	"net"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 	"github.com/beskar7-lab/beskar7/vms/internal/hypervisor"
 )
 
@@ -59,11 +60,7 @@ func TestANameIsUsedOnce(t *testing.T) {
 func TestAConfigNamesWhatIsMissing(t *testing.T) {
 	dir := t.TempDir()
 	config := Config{Dir: "state", LogDir: dir, FirmwareDir: dir, SushyPython: filepath.Join(dir, "python")}
-	create := func(name string) {
-		path := filepath.Join(dir, name)
-		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		require.NoError(t, os.WriteFile(path, nil, 0o600))
-	}
+	create := func(name string) { filetest.Write(t, filepath.Join(dir, name), "") }
 
 	require.ErrorContains(t, config.validate(), `"state" is not`)
 	config.Dir = dir
@@ -97,10 +94,29 @@ func TestAUEFIServerGetsItsOwnFirmware(t *testing.T) {
 	machine := rack.machine(spec, "/own")
 	assert.Equal(t, "/firmware/"+uefiFile, machine.BIOS)
 	assert.Equal(t, &hypervisor.NVRAM{Path: "/own/nvram.fd", Template: "/firmware/" + nvramFile}, machine.NVRAM)
-	assert.Equal(t, []hypervisor.Bus{hypervisor.NVMe, hypervisor.SATA}, []hypervisor.Bus{machine.Disks[0].Bus, machine.Disks[1].Bus})
+	assert.Equal(t, []string{hypervisor.NVMe, hypervisor.SATA}, []string{machine.Disks[0].Bus, machine.Disks[1].Bus})
 	assert.True(t, machine.NICs[0].E1000)
 	assert.Equal(t, "/firmware/usr/lib/ipxe/qemu/efi-e1000.rom", machine.NICs[0].ROM)
 
 	_, err := rack.build(t.Context(), spec)
 	assert.ErrorContains(t, err, "OVMF_CODE_4M.fd: no such file")
+}
+
+func TestKVMNeedsTheDeviceAndTheFlag(t *testing.T) {
+	for name, test := range map[string]struct {
+		device  bool
+		cpuinfo string
+		want    bool
+	}{
+		"Intel":             {true, "processor\t: 0\nflags\t\t: fpu vmx sse\n", true},
+		"AMD, flag last":    {true, "flags\t\t: fpu svm\nbugs\t:\n", true},
+		"no flag":           {true, "flags\t\t: fpu svm_lock hypervisor\n", false},
+		"module not loaded": {false, "flags\t\t: fpu vmx\n", false},
+	} {
+		root := fstest.MapFS{"proc/cpuinfo": {Data: []byte(test.cpuinfo)}}
+		if test.device {
+			root["dev/kvm"] = &fstest.MapFile{}
+		}
+		assert.Equal(t, test.want, kvmWorks(root), name)
+	}
 }

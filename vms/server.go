@@ -94,7 +94,7 @@ func (s *Server) SetBMCPassword(password string) error {
 }
 
 // BMCURL returns the origin of the server's Redfish service.
-func (s *Server) BMCURL() string { return s.bmc.URL() }
+func (s *Server) BMCURL() string { return s.bmc.Config().URL() }
 
 // BMCHealthy reports whether the BMC is running. It sends no request, so the
 // BMC's log shows only what its clients did.

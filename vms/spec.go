@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/beskar7-lab/beskar7/vms/internal/hypervisor"
@@ -41,11 +42,9 @@ type Bus string
 // The buses.
 const (
 	BusVirtio Bus = "virtio"
-	BusNVMe   Bus = "nvme"
-	BusSATA   Bus = "sata"
+	BusNVMe   Bus = hypervisor.NVMe
+	BusSATA   Bus = hypervisor.SATA
 )
-
-var buses = map[Bus]hypervisor.Bus{"": hypervisor.Virtio, BusVirtio: hypervisor.Virtio, BusNVMe: hypervisor.NVMe, BusSATA: hypervisor.SATA}
 
 // Model is a kind of network card.
 type Model string
@@ -107,7 +106,7 @@ func (s Spec) validate() error {
 		if disk.SizeGiB < 1 || disk.SizeGiB > maxDiskGiB {
 			return fmt.Errorf("disk %d must have 1 to %d GiB", i, maxDiskGiB)
 		}
-		if _, known := buses[disk.Bus]; !known {
+		if !slices.Contains([]Bus{"", BusVirtio, BusNVMe, BusSATA}, disk.Bus) {
 			return fmt.Errorf("disk %d must be on the bus virtio, nvme or sata, not %q", i, disk.Bus)
 		}
 		if disk.Bus == BusSATA {

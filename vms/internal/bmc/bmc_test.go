@@ -1,6 +1,7 @@
 package bmc
 
 import (
+	"context"
 	"crypto/tls"
 	"io"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/beskar7-lab/beskar7/internal/ca"
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 // fakeEmulator returns a Config and a server, not yet started, that holds its address.
@@ -39,35 +41,72 @@ func fakeEmulator(t *testing.T) (Config, *httptest.Server) {
 	}, server
 }
 
-func read(t *testing.T, config Config, name string) string {
-	t.Helper()
-	content, err := os.ReadFile(filepath.Join(config.Dir, name))
-	require.NoError(t, err)
-	return string(content)
-}
-
-func TestTheFilesLetOnlyThePasswordIn(t *testing.T) {
+// started returns an emulator whose process only waits. A stand-in answers for
+// it, and reads the password file for every request as sushy-emulator does.
+func started(t *testing.T) *Emulator {
 	config, server := fakeEmulator(t)
+	require.NoError(t, os.WriteFile(config.Python, []byte("#!/bin/sh\nexec sleep 600\n"), 0o700))
 	require.NoError(t, config.writeFiles())
-	pair, err := tls.X509KeyPair([]byte(read(t, config, "tls.crt")), []byte(read(t, config, "tls.key")))
+	pair, err := tls.LoadX509KeyPair(filepath.Join(config.Dir, "tls.crt"), filepath.Join(config.Dir, "tls.key"))
 	require.NoError(t, err)
-	user, hash, _ := strings.Cut(strings.TrimSpace(read(t, config, "htpasswd")), ":")
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
 	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, "/redfish/v1/Systems/1234", r.URL.Path)
+		user, hash, _ := strings.Cut(strings.TrimSpace(filetest.Read(t, config.Dir, "htpasswd")), ":")
 		if name, password, _ := r.BasicAuth(); name != user || bcrypt.CompareHashAndPassword([]byte(hash), []byte(password)) != nil {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	})
 	server.StartTLS()
+	e, err := Start(t.Context(), config)
+	require.NoError(t, err)
+	t.Cleanup(e.Kill)
+	return e
+}
+
+func TestTheFilesLetOnlyThePasswordIn(t *testing.T) {
+	config := started(t).Config()
+	settings := filetest.Read(t, config.Dir, "sushy.conf")
+	assert.Contains(t, settings, `SUSHY_EMULATOR_ALLOWED_INSTANCES = ["1234"]`)
+	cmd := config.command()
+	assert.NotContains(t, cmd.String()+strings.Join(cmd.Env, " ")+settings+filetest.Read(t, config.Dir, "htpasswd"), config.Password)
 
 	require.NoError(t, config.probe(t.Context()))
-	assert.Contains(t, read(t, config, "sushy.conf"), `SUSHY_EMULATOR_ALLOWED_INSTANCES = ["1234"]`)
-	cmd := config.command()
-	assert.NotContains(t, cmd.String()+strings.Join(cmd.Env, " ")+read(t, config, "sushy.conf")+hash, config.Password)
-
 	config.Password = "guess"
 	assert.ErrorContains(t, config.probe(t.Context()), "401")
+}
+
+func TestKillAndRestartMayBeRepeated(t *testing.T) {
+	e := started(t)
+	first := e.process.Load()
+	defer first.Kill()
+	require.NoError(t, e.Restart(t.Context()))
+	assert.Same(t, first, e.process.Load())
+
+	e.Kill()
+	e.Kill()
+	assert.False(t, e.Running())
+	require.ErrorContains(t, first.Err(), "killed")
+
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.ErrorIs(t, e.Restart(ended), context.Canceled)
+	assert.False(t, e.Running())
+	require.NoError(t, e.Restart(t.Context()))
+	assert.True(t, e.Running())
+}
+
+func TestANewPasswordCountsAtOnceAndOutlastsAKill(t *testing.T) {
+	e := started(t)
+	old := e.Config()
+	require.NoError(t, e.SetPassword("another"))
+	require.ErrorContains(t, old.probe(t.Context()), "401")
+	require.NoError(t, e.Config().probe(t.Context()))
+
+	require.Error(t, e.SetPassword(strings.Repeat("x", 73)))
+	e.Kill()
+	require.NoError(t, e.Restart(t.Context()))
+	assert.Equal(t, "another", e.Config().Password)
 }
 
 func TestABrokenInstallationShowsPythonsError(t *testing.T) {
@@ -81,8 +120,8 @@ func TestABrokenInstallationShowsPythonsError(t *testing.T) {
 }
 
 func TestTheURLLeavesOutTheDefaultPort(t *testing.T) {
-	assert.Equal(t, "https://127.0.0.1", Config{Address: netip.MustParseAddrPort("127.0.0.1:443")}.url())
-	assert.Equal(t, "https://[::1]:8443", Config{Address: netip.MustParseAddrPort("[::1]:8443")}.url())
+	assert.Equal(t, "https://127.0.0.1", Config{Address: netip.MustParseAddrPort("127.0.0.1:443")}.URL())
+	assert.Equal(t, "https://[::1]:8443", Config{Address: netip.MustParseAddrPort("[::1]:8443")}.URL())
 }
 
 func TestTheLogHasOneTimeOnEachLine(t *testing.T) {

@@ -52,20 +52,19 @@ func Start(ctx context.Context, config Config) (*Emulator, error) {
 	if err := config.writeFiles(); err != nil {
 		return nil, err
 	}
-	p, err := config.launch(ctx)
-	if err != nil {
-		return nil, err
-	}
 	e := &Emulator{}
 	e.config.Store(&config)
-	e.process.Store(p)
+	if err := e.launch(ctx); err != nil {
+		return nil, err
+	}
 	return e, nil
 }
 
-func (c Config) launch(ctx context.Context) (*process.Process, error) {
+func (e *Emulator) launch(ctx context.Context) error {
+	c := e.Config()
 	log, err := process.OpenLog(c.Log)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	cmd := c.command()
 	cmd.Stdout = &timestamper{out: log, now: time.Now}
@@ -73,7 +72,7 @@ func (c Config) launch(ctx context.Context) (*process.Process, error) {
 	p, err := process.Start("sushy-emulator", c.Log, cmd)
 	if err != nil {
 		_ = log.Close()
-		return nil, err
+		return err
 	}
 	go func() {
 		<-p.Done()
@@ -81,16 +80,14 @@ func (c Config) launch(ctx context.Context) (*process.Process, error) {
 	}()
 	if err := p.Await(ctx, c.probe); err != nil {
 		p.Kill()
-		return nil, err
+		return err
 	}
-	return p, nil
+	e.process.Store(p)
+	return nil
 }
 
 // Config returns the emulator's settings, with its present password.
 func (e *Emulator) Config() Config { return *e.config.Load() }
-
-// URL returns the origin of the Redfish service.
-func (e *Emulator) URL() string { return e.Config().url() }
 
 // Running reports whether the emulator's process is alive.
 func (e *Emulator) Running() bool { return e.process.Load().Err() == nil }
@@ -109,11 +106,7 @@ func (e *Emulator) Restart(ctx context.Context) error {
 	if e.Running() {
 		return nil
 	}
-	p, err := e.Config().launch(ctx)
-	if err == nil {
-		e.process.Store(p)
-	}
-	return err
+	return e.launch(ctx)
 }
 
 // SetPassword takes effect with the next request.
@@ -129,7 +122,8 @@ func (e *Emulator) SetPassword(password string) error {
 	return nil
 }
 
-func (c Config) url() string {
+// URL returns the origin of the Redfish service.
+func (c Config) URL() string {
 	return "https://" + strings.TrimSuffix(c.Address.String(), ":443")
 }
 

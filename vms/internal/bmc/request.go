@@ -29,7 +29,7 @@ func (c Config) PowerOn(ctx context.Context) error {
 
 // request calls a path below the system's, from the loopback address.
 func (c Config) request(ctx context.Context, method, path, body string) error {
-	request, err := http.NewRequestWithContext(ctx, method, c.url()+"/redfish/v1/Systems/"+c.SystemID+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, c.URL()+"/redfish/v1/Systems/"+c.SystemID+path, strings.NewReader(body))
 	if err != nil {
 		return err
 	}

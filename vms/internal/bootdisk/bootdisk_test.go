@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 var bootCode = bytes.Repeat([]byte{0x90}, 440)
@@ -35,8 +37,7 @@ func build(t *testing.T, rootSize int64, script string) (image string, rootOffse
 func TestTheDiskHasOnePartitionThatABIOSBoots(t *testing.T) {
 	image, _, err := build(t, 0, "true")
 	require.NoError(t, err)
-	disk, err := os.ReadFile(image)
-	require.NoError(t, err)
+	disk := []byte(filetest.Read(t, image))
 
 	assert.Equal(t, bootCode, disk[:440])
 	assert.Equal(t, "\x55\xaaEFI PART", string(disk[510:520]))
@@ -52,8 +53,7 @@ func TestTheDiskHasOnePartitionThatABIOSBoots(t *testing.T) {
 func TestTheRootPartitionIsWhereWriteSays(t *testing.T) {
 	image, offset, err := build(t, 5<<20, "true")
 	require.NoError(t, err)
-	disk, err := os.ReadFile(image)
-	require.NoError(t, err)
+	disk := []byte(filetest.Read(t, image))
 
 	place := func(entry, field int) int64 {
 		return int64(binary.LittleEndian.Uint64(disk[1024+128*entry+field:])) * 512

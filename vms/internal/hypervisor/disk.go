@@ -9,21 +9,17 @@ import (
 	"libvirt.org/go/libvirtxml"
 )
 
-// Bus is how a disk is attached.
-type Bus int
-
-// The buses.
+// The buses other than virtio.
 const (
-	Virtio Bus = iota
-	NVMe
-	SATA
+	NVMe = "nvme"
+	SATA = "sata"
 )
 
 // Disk is a sparse file.
 type Disk struct {
 	Path  string
 	Bytes int64
-	Bus   Bus
+	Bus   string
 }
 
 func (m Machine) attachDisks(domain *libvirtxml.Domain) {
@@ -32,7 +28,6 @@ func (m Machine) attachDisks(domain *libvirtxml.Domain) {
 	for i, disk := range m.Disks {
 		device := disk.definition(m.Name, uint(i))
 		switch disk.Bus {
-		case Virtio:
 		case SATA:
 			device.Target = &libvirtxml.DomainDiskTarget{Dev: fmt.Sprintf("sd%c", 'a'+ports), Bus: "sata"}
 			device.Address = &libvirtxml.DomainAddress{Drive: &libvirtxml.DomainAddressDrive{Controller: &zero, Bus: &zero, Target: &zero, Unit: new(ports)}}

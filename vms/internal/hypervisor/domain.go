@@ -6,13 +6,14 @@ import (
 	"io"
 
 	"github.com/digitalocean/go-libvirt"
+	"github.com/vishvananda/netlink"
 )
 
 // Domain is a defined machine.
 type Domain struct {
 	hypervisor *Hypervisor
 	handle     libvirt.Domain
-	taps       []tap
+	taps       []netlink.Link
 	keyboard   keyboard
 }
 
@@ -36,11 +37,11 @@ func (h *Hypervisor) Define(ctx context.Context, machine Machine) (*Domain, erro
 	}
 	d := &Domain{hypervisor: h, keyboard: keyboard{socket: machine.consoleSocket}}
 	for _, nic := range machine.NICs {
-		t, err := plug(nic)
+		tap, err := plug(nic)
 		if err != nil {
 			return nil, errors.Join(err, d.unplug())
 		}
-		d.taps = append(d.taps, t)
+		d.taps = append(d.taps, tap)
 	}
 	err = h.call(ctx, "defining the domain", func() (err error) {
 		d.handle, err = h.client.DomainDefineXML(definition)
@@ -54,15 +55,6 @@ func (h *Hypervisor) Define(ctx context.Context, machine Machine) (*Domain, erro
 
 // State returns what libvirt's events have said about the domain.
 func (d *Domain) State() State { return d.hypervisor.tracker.state(d.handle.Name) }
-
-// SetLink switches the domain's bridge ports on or off.
-func (d *Domain) SetLink(up bool) error {
-	var errs []error
-	for _, t := range d.taps {
-		errs = append(errs, t.set(up))
-	}
-	return errors.Join(errs...)
-}
 
 // Type sends keys to the domain's serial port, until they end.
 func (d *Domain) Type(keys io.Reader) error { return d.keyboard.send(keys) }
@@ -91,12 +83,4 @@ func (d *Domain) Remove() error {
 		})
 	}
 	return errors.Join(err, d.unplug())
-}
-
-func (d *Domain) unplug() error {
-	var errs []error
-	for _, t := range d.taps {
-		errs = append(errs, t.remove())
-	}
-	return errors.Join(errs...)
 }

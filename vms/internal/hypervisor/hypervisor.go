@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -218,7 +219,7 @@ func (h *Hypervisor) URI() string {
 
 // Stop ends the daemons. Domains that have not been removed keep running.
 func (h *Hypervisor) Stop() {
-	for i := len(h.daemons) - 1; i >= 0; i-- {
-		h.daemons[i].Stop()
+	for _, daemon := range slices.Backward(h.daemons) {
+		daemon.Stop()
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/fstest"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -15,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 	"libvirt.org/go/libvirtxml"
+
+	"github.com/beskar7-lab/beskar7/internal/filetest"
 )
 
 func testMachine(dir string) Machine {
@@ -86,9 +87,7 @@ func TestAMachineLikeARealServer(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(machine.NVRAM.Template, []byte("variables"), 0o600))
 	require.NoError(t, machine.createFiles())
-	variables, err := os.ReadFile(machine.NVRAM.Path)
-	require.NoError(t, err)
-	assert.Equal(t, "variables", string(variables))
+	assert.Equal(t, "variables", filetest.Read(t, machine.NVRAM.Path))
 }
 
 func TestTheProcessorSuitsTheAccelerator(t *testing.T) {
@@ -129,25 +128,6 @@ func TestDisksStartEmptyAndSparse(t *testing.T) {
 	assert.EqualValues(t, 1<<30, disk.Size)
 	assert.Less(t, disk.Blocks*512, int64(1<<20))
 	assert.FileExists(t, machine.ConsoleLog)
-}
-
-func TestKVMNeedsTheDeviceAndTheFlag(t *testing.T) {
-	for name, test := range map[string]struct {
-		device  bool
-		cpuinfo string
-		want    bool
-	}{
-		"Intel":             {true, "processor\t: 0\nflags\t\t: fpu vmx sse\n", true},
-		"AMD, flag last":    {true, "flags\t\t: fpu svm\nbugs\t:\n", true},
-		"no flag":           {true, "flags\t\t: fpu svm_lock hypervisor\n", false},
-		"module not loaded": {false, "flags\t\t: fpu vmx\n", false},
-	} {
-		root := fstest.MapFS{"proc/cpuinfo": {Data: []byte(test.cpuinfo)}}
-		if test.device {
-			root["dev/kvm"] = &fstest.MapFile{}
-		}
-		assert.Equal(t, test.want, KVMWorks(root), name)
-	}
 }
 
 func TestTheTrackerCountsEachBootOnce(t *testing.T) {
@@ -191,8 +171,7 @@ func TestTheTrackerKnowsWhenEventsEnd(t *testing.T) {
 }
 
 func TestAHungCallEndsWithItsContextAndShowsTheLog(t *testing.T) {
-	h := &Hypervisor{log: filepath.Join(t.TempDir(), "libvirtd.log")}
-	require.NoError(t, os.WriteFile(h.log, []byte("probing QEMU\n"), 0o600))
+	h := &Hypervisor{log: filetest.Write(t, t.TempDir()+"/libvirtd.log", "probing QEMU\n")}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	err := h.call(ctx, "defining", func() error {

@@ -8,40 +8,46 @@ import (
 	"github.com/vishvananda/netlink"
 )
 
-// tap is the bridge port of a NIC. libvirt uses it but does not manage it, so
-// its state survives the domain's power cycles and the BMC's redefinitions.
-type tap struct{ link netlink.Link }
-
 // tapName fills the 15 characters that a link's name may have.
 func (n NIC) tapName() string { return "tap" + hex.EncodeToString(n.MAC) }
 
-func plug(nic NIC) (tap, error) {
+// plug creates the bridge port of a NIC. libvirt uses it but does not manage it, so
+// its state survives the domain's power cycles and the BMC's redefinitions.
+func plug(nic NIC) (netlink.Link, error) {
 	bridge, err := netlink.LinkByName(nic.Bridge)
 	if err != nil {
-		return tap{}, fmt.Errorf("bridge %s: %w", nic.Bridge, err)
+		return nil, fmt.Errorf("bridge %s: %w", nic.Bridge, err)
 	}
 	if _, err := netlink.LinkByName(nic.tapName()); err == nil {
-		return tap{}, fmt.Errorf("another NIC has the address %s", nic.MAC)
+		return nil, fmt.Errorf("another NIC has the address %s", nic.MAC)
 	}
-	t := tap{&netlink.Tuntap{
+	tap := &netlink.Tuntap{
 		LinkAttrs: netlink.LinkAttrs{Name: nic.tapName()},
 		Mode:      netlink.TUNTAP_MODE_TAP,
 		Flags:     netlink.TUNTAP_TUN_EXCL | netlink.TUNTAP_NO_PI | netlink.TUNTAP_VNET_HDR,
-	}}
-	if err := netlink.LinkAdd(t.link); err != nil {
-		return tap{}, fmt.Errorf("creating a tap device, which needs /dev/net/tun: %w", err)
 	}
-	if err := errors.Join(netlink.LinkSetMaster(t.link, bridge), t.set(true)); err != nil {
-		return tap{}, errors.Join(fmt.Errorf("plugging %s into %s: %w", nic.MAC, nic.Bridge, err), t.remove())
+	if err := netlink.LinkAdd(tap); err != nil {
+		return nil, fmt.Errorf("creating a tap device, which needs /dev/net/tun: %w", err)
 	}
-	return t, nil
+	if err := errors.Join(netlink.LinkSetMaster(tap, bridge), netlink.LinkSetUp(tap)); err != nil {
+		return nil, errors.Join(fmt.Errorf("plugging %s into %s: %w", nic.MAC, nic.Bridge, err), netlink.LinkDel(tap))
+	}
+	return tap, nil
 }
 
-func (t tap) set(up bool) error {
+// SetLink switches the domain's bridge ports on or off.
+func (d *Domain) SetLink(up bool) error {
 	if up {
-		return netlink.LinkSetUp(t.link)
+		return d.eachTap(netlink.LinkSetUp)
 	}
-	return netlink.LinkSetDown(t.link)
+	return d.eachTap(netlink.LinkSetDown)
 }
 
-func (t tap) remove() error { return netlink.LinkDel(t.link) }
+func (d *Domain) unplug() error { return d.eachTap(netlink.LinkDel) }
+
+func (d *Domain) eachTap(do func(netlink.Link) error) (err error) {
+	for _, tap := range d.taps {
+		err = errors.Join(err, do(tap))
+	}
+	return err
+}
