@@ -48,10 +48,10 @@ var adoptable = []stage{fresh, inUse, bmcError}
 const machineLag = 5 * time.Second
 
 func stageOf(status infrav1.PhysicalHostStatus) stage {
-	switch message := status.ErrorMessage; {
+	switch {
 	case status.State != infrav1.StateError:
 		return cmp.Or(stage(status.State), fresh)
-	case message == infrav1.InspectionTimedOutMessage, strings.HasPrefix(message, infrav1.DeployFailurePrefix):
+	case status.InspectionPhase == infrav1.InspectionPhaseTimeout, status.FailureCause != "":
 		return runFailure
 	}
 	return bmcError

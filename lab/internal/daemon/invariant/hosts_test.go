@@ -33,8 +33,8 @@ func hostIn(s stage, consumer string) *infrav1.PhysicalHost {
 		fresh:        {},
 		bmcError:     {State: infrav1.StateError, ErrorMessage: "The BMC is unreachable"},
 		storedDeploy: {State: infrav1.StateError, ErrorMessage: "The BMC is unreachable", DeployingTimestamp: new(metav1.Now())},
-		runFailure:   {State: infrav1.StateError, ErrorMessage: infrav1.DeployFailurePrefix + "wrong digest"},
-		timedOut:     {State: infrav1.StateError, ErrorMessage: infrav1.InspectionTimedOutMessage},
+		runFailure:   {State: infrav1.StateError, FailureCause: infrav1.CauseImage},
+		timedOut:     {State: infrav1.StateError, InspectionPhase: infrav1.InspectionPhaseTimeout},
 	}[s]
 	if !special {
 		host.Status.State = infrav1.HostState(s)
