@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net/netip"
 	"net/url"
 
@@ -107,7 +108,7 @@ func (d *daemon) setFirewall(ctx context.Context) error {
 func (t hostTarget) edit(change func(deploy.Target) error) error {
 	c := t.d.holder(t.host)
 	if c.apiDown {
-		return errors.New("its PhysicalHost cannot be changed while the API server is down; heal the whole lab")
+		return fmt.Errorf("its PhysicalHost cannot be changed %w", fault.ErrAPIServerDown)
 	}
 	return change(c.target)
 }
@@ -145,7 +146,7 @@ func (t hostTarget) WritePassword(ctx context.Context) error {
 	if c := t.d.holder(t.host); !c.apiDown {
 		return c.target.SetPassword(ctx, t.host.registration())
 	}
-	return errors.New("its Secret cannot be written while the API server is down; heal the whole lab")
+	return fmt.Errorf("its Secret cannot be written %w", fault.ErrAPIServerDown)
 }
 
 func (t hostTarget) Probe(ctx context.Context, name string) error {

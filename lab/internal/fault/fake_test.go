@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -47,6 +48,9 @@ func newFakeLab(t *testing.T, faults ...Fault) *fakeLab {
 
 func (l *fakeLab) set(part string, isBroken bool, state any) error {
 	call := map[bool]string{true: "break ", false: "fix "}[isBroken] + part
+	if l.broken["API server"] != nil && strings.HasPrefix(part, "PhysicalHost") {
+		return ErrAPIServerDown
+	}
 	if l.calls = append(l.calls, call); slices.Contains(l.stuck, call) {
 		return errStuck
 	}

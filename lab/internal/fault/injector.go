@@ -41,7 +41,9 @@ func (in *Injector) Inject(ctx context.Context, fault Fault) error {
 	began := time.Now()
 	in.setActive(fault, !kind.Once)
 	err := in.apply(ctx, fault, true)
-	if err != nil && !kind.Once {
+	if errors.Is(err, ErrAPIServerDown) {
+		in.setActive(fault, false)
+	} else if err != nil && !kind.Once {
 		// It may have taken effect in part. If that cannot be undone, it stays active.
 		err = errors.Join(err, in.end(ctx, fault))
 	}

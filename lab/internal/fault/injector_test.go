@@ -53,6 +53,13 @@ func TestAFaultThatFails(t *testing.T) {
 	}
 }
 
+func TestAFaultThatNeedsTheAPIServerFailsOnceAndIsNotActive(t *testing.T) {
+	lab := newFakeLab(t, Fault{Kind: APIServerDown})
+	require.EqualError(t, lab.Inject(t.Context(), Fault{Kind: HostDeleted, Host: "a"}), "host-deleted: "+ErrAPIServerDown.Error())
+	assert.Empty(t, lab.On("a"))
+	assert.Empty(t, lab.recorded)
+}
+
 func TestHealEndsWhatFits(t *testing.T) {
 	for pattern, want := range map[Fault][]string{
 		{}:                          {"heal apiserver-down ", "heal bmc-kill a", "heal link-down a", "heal bmc-kill b"},

@@ -2,6 +2,7 @@ package fault
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -59,6 +60,9 @@ type Downloads interface {
 	SetCorrupt(bool)
 	SetCut(bool)
 }
+
+// ErrAPIServerDown is wrapped by the error of an Objects method that has not tried its change.
+var ErrAPIServerDown = errors.New("while the API server is down; heal the whole lab")
 
 // Objects are a host's PhysicalHost and Secret, in the cluster that holds them.
 type Objects interface {
