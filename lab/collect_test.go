@@ -28,13 +28,6 @@ import (
 
 const known = "open sesame, please"
 
-func ended(t *testing.T) *Lab {
-	l := absent(t)
-	require.NoError(t, os.Mkdir(l.LogDir(), 0o700))
-	require.NoError(t, os.WriteFile(l.paths.Log("console-host-0"), []byte("beskar7.token=abc quiet\n"), 0o600))
-	return l
-}
-
 // fakeLab returns a lab that seems to run, with these in place of its supervisor and API server.
 func fakeLab(t *testing.T, supervisor func(context.Context, *Lab, control.Op) (any, error), api http.HandlerFunc) *Lab {
 	l := ended(t)
@@ -66,6 +59,8 @@ func healthy(_ context.Context, l *Lab, op control.Op) (any, error) {
 	switch op {
 	case control.Describe:
 		return control.Description{Ready: true, Accelerator: "TCG"}, nil
+	case control.Status:
+		return control.LabStatus{Hosts: []control.Host{{Name: "host-0"}}, Unplaced: []control.UnplacedMachine{{Name: "m"}}}, nil
 	case control.Secrets:
 		return []string{known}, nil
 	case control.DumpLogs:
@@ -116,7 +111,9 @@ func TestCollectFromARunningLab(t *testing.T) {
 		"mgmt/clusters.json", "mgmt/events.json", "mgmt/machines.json", "mgmt/physicalhosts.json", "mgmt/pods.json", "spec.json", "status.json",
 	}, slices.Sorted(maps.Keys(files)))
 	assert.Equal(t, "said [secret]\n", files["logs/mgmt-pods.log"])
-	assert.Contains(t, files["status.json"], `"accelerator": "TCG"`)
+	for _, part := range []string{`"accelerator": "TCG"`, `"name": "host-0"`, `"name": "m"`} {
+		assert.Contains(t, files["status.json"], part)
+	}
 	assert.JSONEq(t, `{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "Thing", "note": "[secret]",
 		"metadata": {"name": "pods", "annotations": {"a": "b"}}}]}`, files["mgmt/pods.json"])
 }

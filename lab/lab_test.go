@@ -10,10 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/beskar7-lab/beskar7/internal/objectyaml"
-	"github.com/beskar7-lab/beskar7/lab/internal/control"
 )
 
 // absent returns a lab whose files would be in a temporary directory.
@@ -22,6 +18,13 @@ func absent(t *testing.T) *Lab {
 	l, err := New(Options{Name: "mine", BinDir: t.TempDir()})
 	require.NoError(t, err)
 	l.paths.Dir, l.paths.Logs = filepath.Join(t.TempDir(), "state"), filepath.Join(t.TempDir(), "logs")
+	return l
+}
+
+func ended(t *testing.T) *Lab {
+	l := absent(t)
+	require.NoError(t, os.Mkdir(l.LogDir(), 0o700))
+	require.NoError(t, os.WriteFile(l.paths.Log("console-host-0"), []byte("beskar7.token=abc quiet\n"), 0o600))
 	return l
 }
 
@@ -77,11 +80,8 @@ func TestALabOfAnotherVersionNamesTheRemedy(t *testing.T) {
 }
 
 func TestLogsOfALabThatHasEnded(t *testing.T) {
-	l := absent(t)
-	require.NoError(t, os.Mkdir(l.LogDir(), 0o700))
-	for _, part := range []string{"bmc-host-0", "console-host-0"} {
-		require.NoError(t, os.WriteFile(l.paths.Log(part), []byte(part), 0o600))
-	}
+	l := ended(t)
+	require.NoError(t, os.WriteFile(l.paths.Log("bmc-host-0"), nil, 0o600))
 	console, err := l.Console(t.Context(), "host-0")
 	require.NoError(t, err)
 	assert.NoError(t, console.Close())
@@ -92,68 +92,11 @@ func TestLogsOfALabThatHasEnded(t *testing.T) {
 	require.NoError(t, l.SaveLogs(t.Context(), saved))
 	content, err := os.ReadFile(filepath.Join(saved, "console-host-0.log"))
 	require.NoError(t, err)
-	assert.Equal(t, "console-host-0", string(content))
-}
-
-var (
-	described = control.Description{Hosts: []string{"host-0"}, InspectorURL: "http://i"}
-	tinyImage = control.Image{URL: "http://t", Digest: "sha256:0"}
-)
-
-func TestManifestKeepsTextAsText(t *testing.T) {
-	// YAML would read this name as a boolean.
-	machine := Machine{Name: "no", Host: "host-0", UserData: "\ufeffa: \"b\" \\ # c\r\n---\nkind: Pod\x00\x7f\t\u0085\u2028é😀{{.Name}}\n"}
-	manifest, err := machine.manifest(described, tinyImage)
-	require.NoError(t, err)
-	objects, err := objectyaml.Decode(manifest)
-	require.NoError(t, err)
-	require.Len(t, objects, 5)
-
-	field := func(i int, path ...string) string {
-		value, _, err := unstructured.NestedString(objects[i].Object, path...)
-		require.NoError(t, err)
-		return value
-	}
-	assert.Equal(t, machine.UserData, field(2, "stringData", "value"))
-	assert.Equal(t, "host-0", field(3, "spec", "hostSelector", "matchLabels", "b7lab/host"))
-	assert.Equal(t, tinyImage, control.Image{URL: field(3, "spec", "targetImageURL"), Digest: field(3, "spec", "targetImageDigest")})
-	assert.Equal(t, "no", field(4, "metadata", "name"))
-	assert.Equal(t, objects[2].GetName(), field(4, "spec", "bootstrap", "dataSecretName"))
-}
-
-func TestManifestOptions(t *testing.T) {
-	for _, c := range []struct {
-		machine      Machine
-		secret       string
-		requirements map[string]any
-	}{
-		{Machine{}, "m-bootstrap", nil},
-		{Machine{NoBootstrap: true}, "", nil},
-		{Machine{MinCPUCores: 1}, "m-bootstrap", map[string]any{"minCPUCores": 1}},
-		{Machine{MinMemoryGB: 2}, "m-bootstrap", map[string]any{"minMemoryGB": 2}},
-		{Machine{MinDiskGB: 3}, "m-bootstrap", map[string]any{"minDiskGB": 3}},
-		{Machine{Host: "host-0", MinCPUCores: 1, MinDiskGB: 3}, "m-bootstrap", map[string]any{"minCPUCores": 1, "minDiskGB": 3}},
-	} {
-		c.machine.Name, c.machine.UserData = "m", "x"
-		manifest, err := c.machine.manifest(described, tinyImage)
-		require.NoError(t, err)
-		objects, err := objectyaml.Decode(manifest)
-		require.NoError(t, err)
-
-		requirements, _, err := unstructured.NestedMap(objects[3].Object, "spec", "hardwareRequirements")
-		require.NoError(t, err)
-		assert.Equal(t, fmt.Sprint(c.requirements), fmt.Sprint(requirements))
-		// Cluster API refuses a Machine without the field.
-		secret, found, err := unstructured.NestedString(objects[4].Object, "spec", "bootstrap", "dataSecretName")
-		require.NoError(t, err)
-		assert.True(t, found)
-		assert.Equal(t, c.secret, secret)
-	}
+	assert.Equal(t, "beskar7.token=abc quiet\n", string(content))
 }
 
 func TestViolationsOfALabThatHasEnded(t *testing.T) {
-	l := absent(t)
-	require.NoError(t, os.Mkdir(l.LogDir(), 0o700))
+	l := ended(t)
 	violations, err := l.Violations(t.Context())
 	require.NoError(t, err)
 	assert.Empty(t, violations)
@@ -172,18 +115,5 @@ func TestProgramsAreFoundFromTheCommandsDirectory(t *testing.T) {
 		path, err := l.findProgram(name, dir)
 		require.NoError(t, err)
 		assert.Equal(t, want, path)
-	}
-}
-
-func TestManifestRejectsBadInput(t *testing.T) {
-	for want, machine := range map[string]Machine{
-		"lowercase letters":     {Name: "My Machine", UserData: "x"},
-		"its hosts are: host-0": {Name: "m", Host: "host-7", UserData: "x"},
-		"needs user-data":       {Name: "m"},
-		"cannot be negative":    {Name: "m", UserData: "x", MinDiskGB: -1},
-		"UTF-8":                 {Name: "m", UserData: "\xff"},
-	} {
-		_, err := machine.manifest(described, tinyImage)
-		assert.ErrorContains(t, err, want)
 	}
 }

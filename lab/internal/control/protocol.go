@@ -21,7 +21,7 @@ import (
 // Version is that of the protocol. Raise it with any change that a running lab
 // would misunderstand or could not answer. A rebuilt b7lab that has the same one
 // keeps working with a running lab.
-const Version = 1
+const Version = 2
 
 // ErrVersion means that the lab has refused a request, because it has another Version.
 var ErrVersion = errors.New("the lab was started by a b7lab with another version of the control protocol")
@@ -45,11 +45,9 @@ const (
 	Up Op = "up"
 	// Down ends the lab.
 	Down Op = "down"
-	// Describe returns a Description, and Status the state of each host.
+	// Describe returns a Description, and Status a LabStatus.
 	Describe Op = "describe"
 	Status   Op = "status"
-	// Unplaced returns the machines that have no host, as UnplacedMachines.
-	Unplaced Op = "unplaced"
 	// Type sends what it reads of the file that came with the request to a host's console.
 	Type Op = "type"
 	// Exec runs Request.Command with the three files that came with the request.
@@ -152,7 +150,13 @@ const (
 	OwnOS     = "own"
 )
 
-// Host is an element of the answer to Status. lab.Host explains the fields.
+// LabStatus is the part of lab.Status that only the daemon knows.
+type LabStatus struct {
+	Hosts    []Host
+	Unplaced []UnplacedMachine
+}
+
+// Host is one server. lab.Host explains the fields.
 type Host struct {
 	Name, State, Consumer, Cluster, Power, MAC string
 	Waiting                                    string

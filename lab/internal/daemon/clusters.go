@@ -29,6 +29,8 @@ type management struct {
 	// These are set when it has started.
 	*cluster.Cluster
 	target deploy.Target
+	// netbootCA is its provider's, as last read. The dhcpServer's lock guards it.
+	netbootCA []byte
 	// apiDown is set while a fault keeps its API server from running. Only faults use it, one at a time.
 	apiDown bool
 }

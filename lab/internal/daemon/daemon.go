@@ -87,7 +87,7 @@ func Serve(ctx context.Context, paths state.Paths, controlSocket *net.UnixListen
 		return err
 	}
 	defer violations.Close()
-	d.monitor = monitor.New(violations)
+	d.monitor = monitor.New(d, violations)
 	d.faults = &fault.Injector{Target: d.faultTarget, Record: d.monitor.Record}
 	d.ctx, d.stop = context.WithCancel(ctx)
 	defer d.stop()
@@ -120,7 +120,7 @@ func (d *daemon) handle(ctx context.Context, call control.Call) (any, error) {
 		}
 		return description, nil
 	case control.Secrets:
-		return d.monitor.Secrets(), nil
+		return d.monitor.Checker.Secrets(), nil
 	case control.ShareLogs:
 		d.monitor.CatchUp()
 		return nil, d.spec.Owner.Give(d.paths.Logs)
@@ -134,8 +134,6 @@ func (d *daemon) handle(ctx context.Context, call control.Call) (any, error) {
 	switch call.Op {
 	case control.Status:
 		return d.status(ctx), nil
-	case control.Unplaced:
-		return d.unplaced(ctx), nil
 	case control.Type:
 		return nil, d.typeInto(ctx, call)
 	case control.ReadServer, control.ReadDisk:

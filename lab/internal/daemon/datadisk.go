@@ -57,7 +57,7 @@ func (d *daemon) checkDataDisk(ctx context.Context, host *host) error {
 	intact, err := slot.disk.Intact(ctx)
 	if err == nil && !intact {
 		slot.lost = true
-		d.monitor.Overwritten(host.Name)
+		d.monitor.Checker.Overwritten(host.Name)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"log"
 	"reflect"
@@ -24,20 +25,13 @@ type dhcpServer struct {
 	leases []dhcp.Host
 	// down is set while a fault keeps it from running.
 	down atomic.Bool
-	// cas has each cluster's CA, as last read.
-	cas map[*management][]byte
 }
 
 // holder returns the cluster that holds a host, or held it last.
-func (d *daemon) holder(host *host) *management {
-	if c := host.cluster.Load(); c != nil {
-		return c
-	}
-	return d.mgmt
-}
+func (d *daemon) holder(host *host) *management { return cmp.Or(host.cluster.Load(), d.mgmt) }
 
-// hostArrived is called by the monitor when a cluster begins to hold a host.
-func (d *daemon) hostArrived(hostName, clusterName string) {
+// HostArrived is called by the monitor when a cluster begins to hold a host.
+func (d *daemon) HostArrived(hostName, clusterName string) {
 	host, err := d.host(hostName)
 	if err != nil {
 		return // It is one of the user's own.
@@ -74,13 +68,13 @@ func (d *daemon) startDHCP(ctx context.Context) error {
 	for _, host := range d.hosts {
 		c := d.holder(host)
 		if holders[host] = c; !host.simulated {
-			leases = append(leases, host.leases(c.netboot(), server.cas[c])...)
+			leases = append(leases, host.leases(c.netboot(), c.netbootCA)...)
 		}
 	}
 	if !server.down.Load() && (server.dnsmasq == nil || !reflect.DeepEqual(leases, server.leases)) {
 		server.stop()
 		// Not ctx: a client that goes away must not leave the lab without DHCP.
-		dnsmasq, err := dhcp.Start(d.ctx, dhcp.Config{Dir: d.paths.In("dhcp"), LogDir: d.paths.Logs, IPXEDir: d.spec.Images.IPXE, Hosts: leases})
+		dnsmasq, err := dhcp.Start(d.ctx, dhcp.Config{Dir: d.paths.In("dhcp"), Log: d.paths.Log("dhcp"), IPXEDir: d.spec.Images.IPXE, Hosts: leases})
 		if err != nil {
 			return err
 		}
@@ -95,16 +89,13 @@ func (d *daemon) startDHCP(ctx context.Context) error {
 // readCAs reads them each time, since a reinstalled provider has a new CA. For a
 // cluster that does not answer, it keeps the last one.
 func (d *daemon) readCAs(ctx context.Context) error {
-	if d.dhcp.cas == nil {
-		d.dhcp.cas = map[*management][]byte{}
-	}
 	for _, c := range d.clusters {
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		ca, err := c.target.NetbootCA(ctx)
 		cancel()
 		if err == nil {
-			d.dhcp.cas[c] = ca
-		} else if d.dhcp.cas[c] == nil {
+			c.netbootCA = ca
+		} else if c.netbootCA == nil {
 			return err
 		}
 	}

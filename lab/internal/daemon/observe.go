@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -12,28 +11,18 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"slices"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/process"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/bmcproxy"
-	"github.com/beskar7-lab/beskar7/lab/internal/daemon/invariant"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
 // startMonitor points the monitor at the lab's logs, servers and clusters.
 func (d *daemon) startMonitor(context.Context) error {
-	d.monitor.SetSources(d.rack(), d.isReleased)
 	leases := map[netip.Addr]string{}
 	for _, host := range d.hosts {
 		leases[host.address] = host.Name
@@ -46,7 +35,6 @@ func (d *daemon) startMonitor(context.Context) error {
 	d.monitor.Search("the image server's log", d.paths.Log("images"))
 	go d.monitor.ReadLogs(d.ctx)
 
-	d.monitor.Arrived = d.hostArrived
 	for _, c := range d.clusters {
 		watcher, err := deploy.NewWatcher(c.target.Config)
 		if err != nil {
@@ -84,20 +72,6 @@ func (d *daemon) recordPower(host *host, power vms.Power, rebooted bool) {
 	} else {
 		d.monitor.Power(host.Name, string(power))
 	}
-}
-
-// isReleased reports whether every cluster has the machine as released, or not at all.
-func (d *daemon) isReleased(name string, uid types.UID) bool {
-	ctx, cancel := context.WithTimeout(d.ctx, 10*time.Second)
-	defer cancel()
-	return !slices.ContainsFunc(d.clusters, func(c *management) bool {
-		var machine infrav1.Beskar7Machine
-		if err := c.target.Client.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: name}, &machine); err != nil {
-			return !apierrors.IsNotFound(err)
-		}
-		// One with another UID is a move's copy if it has a provider ID, and else a successor.
-		return !invariant.Releasing(&machine) && (machine.UID == uid || machine.Spec.ProviderID != "")
-	})
 }
 
 // startDecoy gives the decoy a certificate that clients of the BMCs trust, so that
@@ -165,13 +139,9 @@ func (d *daemon) readServer(ctx context.Context, request control.Request) (serve
 
 // dumpEvents writes the journal among the logs.
 func (d *daemon) dumpEvents() error {
-	file, err := os.Create(d.paths.Log("events"))
-	if err != nil {
-		return err
-	}
-	out := bufio.NewWriter(file)
+	var text []byte
 	for _, event := range d.monitor.Events(0, math.MaxInt) {
-		fmt.Fprintf(out, "%s %-8s %s\n", event.Time.UTC().Format(journal.TimeLayout), event.Host, event.Text)
+		text = fmt.Appendf(text, "%s %-8s %s\n", event.Time.UTC().Format(journal.TimeLayout), event.Host, event.Text)
 	}
-	return errors.Join(out.Flush(), file.Close())
+	return os.WriteFile(d.paths.Log("events"), text, 0o644)
 }

@@ -7,42 +7,36 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/invariant"
 )
 
-// rack is the lab's invariant.Rack.
-type rack struct {
-	daemon *daemon
-	// servers has the name of each, by the address of its BMC.
-	servers map[netip.Addr]string
-}
-
-func (d *daemon) rack() rack {
-	r := rack{d, map[netip.Addr]string{}}
-	for _, host := range d.hosts {
-		r.servers[host.BMC.Address.Addr()] = host.Name
-	}
-	return r
-}
-
-func (r rack) ServerAt(address string) string {
+// ServerAt, Current and IsReleased make the daemon an invariant.Rack.
+func (d *daemon) ServerAt(address string) string {
 	parsed, err := url.Parse(address)
 	if err != nil {
 		return ""
 	}
 	ip, _ := netip.ParseAddr(parsed.Hostname()) // The lab gives its BMCs no names.
-	return r.servers[ip.Unmap()]
+	for _, host := range d.hosts {
+		if host.BMC.Address.Addr() == ip.Unmap() {
+			return host.Name
+		}
+	}
+	return ""
 }
 
-func (r rack) Current(server string, names []string) (hosts []*infrav1.PhysicalHost, machines []*infrav1.Beskar7Machine, complete bool) {
-	ctx, cancel := context.WithTimeout(r.daemon.ctx, 10*time.Second)
+func (d *daemon) Current(server string, names []string) (hosts []*infrav1.PhysicalHost, machines []*infrav1.Beskar7Machine, complete bool) {
+	ctx, cancel := context.WithTimeout(d.ctx, 10*time.Second)
 	defer cancel()
-	own, _ := r.daemon.host(server) // Only the lab's servers have BMC logs.
-	cluster := r.daemon.holder(own).target.Client
+	own, _ := d.host(server) // Only the lab's servers have BMC logs.
+	cluster := d.holder(own).target.Client
 	get := func(name string, object client.Object) error {
 		return cluster.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: name}, object)
 	}
@@ -64,6 +58,20 @@ func (r rack) Current(server string, names []string) (hosts []*infrav1.PhysicalH
 	var unwatched infrav1.PhysicalHostList
 	err := cluster.List(ctx, &unwatched, client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("metadata.namespace", metav1.NamespaceDefault)})
 	return hosts, machines, err == nil && !slices.ContainsFunc(unwatched.Items, func(host infrav1.PhysicalHost) bool {
-		return r.ServerAt(host.Spec.RedfishConnection.Address) == server
+		return d.ServerAt(host.Spec.RedfishConnection.Address) == server
+	})
+}
+
+// IsReleased reports whether every cluster has the machine as released, or not at all.
+func (d *daemon) IsReleased(name string, uid types.UID) bool {
+	ctx, cancel := context.WithTimeout(d.ctx, 10*time.Second)
+	defer cancel()
+	return !slices.ContainsFunc(d.clusters, func(c *management) bool {
+		var machine infrav1.Beskar7Machine
+		if err := c.target.Client.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: name}, &machine); err != nil {
+			return !apierrors.IsNotFound(err)
+		}
+		// One with another UID is a move's copy if it has a provider ID, and else a successor.
+		return !invariant.Releasing(&machine) && (machine.UID == uid || machine.Spec.ProviderID != "")
 	})
 }

@@ -74,5 +74,5 @@ func (d *daemon) leaseSim(ctx context.Context, host *host) (simhost.Lease, error
 	d.dhcp.mu.Lock()
 	defer d.dhcp.mu.Unlock()
 	c := d.holder(host)
-	return simhost.Lease{Netboot: c.netboot().String(), CA: d.dhcp.cas[c], Retries: int(simNetbootTimeout / simhost.RetryPause)}, nil
+	return simhost.Lease{Netboot: c.netboot().String(), CA: c.netbootCA, Retries: int(simNetbootTimeout / simhost.RetryPause)}, nil
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vishvananda/netlink"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
@@ -22,7 +21,7 @@ const startTimeout = 15 * time.Minute
 func (d *daemon) start(ctx context.Context, report progress.Reporter) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("the start has taken over %s", startTimeout))
 	defer cancel()
-	step := func(text string, do func(context.Context) error) func(context.Context) error {
+	step := func(text string, do task) task {
 		return func(ctx context.Context) error { return report.Step(ctx, text, func() error { return do(ctx) }) }
 	}
 	kind := "Creating the kind cluster "
@@ -82,15 +81,5 @@ func (d *daemon) makeDevDirectory(context.Context) error {
 }
 
 func (d *daemon) startNetwork(ctx context.Context) error {
-	if err := network.Create(ctx, len(d.spec.Hosts)); err != nil {
-		return err
-	}
-	loopback, err := netlink.LinkByName("lo")
-	if err != nil {
-		return err
-	}
-	if err := netlink.LinkSetUp(loopback); err != nil || d.spec.Sim == 0 {
-		return err
-	}
-	return network.AddSimAddresses()
+	return network.Create(ctx, len(d.spec.Hosts), d.spec.Sim > 0)
 }

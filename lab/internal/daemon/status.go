@@ -35,54 +35,58 @@ func (d *daemon) inventories(ctx context.Context) map[*management]inventory {
 }
 
 // status still reports what the lab observes when the cluster does not answer.
-func (d *daemon) status(ctx context.Context) []control.Host {
+func (d *daemon) status(ctx context.Context) control.LabStatus {
 	inventories := d.inventories(ctx)
-	var statuses []control.Host
+	status := control.LabStatus{Unplaced: []control.UnplacedMachine{}}
 	for _, host := range d.hosts {
-		held := inventories[d.holder(host)]
-		status := control.Host{
-			Name: host.Name, State: control.Unregistered, Cluster: cmp.Or(host.dhcpCluster.Load(), d.mgmt).name,
-			Power: string(host.server.Power()), BMCHealthy: host.server.BMCHealthy(), Boots: host.server.Boots(), Faults: d.faults.On(host.Name),
-			MAC: host.NICs[0].MAC.String(), Cores: host.Cores, MemoryMiB: host.MemoryMiB, DiskGiB: host.Disks[0].SizeGiB,
-		}
-		status.Simulated = host.simulated
-		for _, quirk := range host.quirks {
-			status.Quirks = append(status.Quirks, string(quirk))
-		}
-		facts := diagnose.Host{
-			Name: host.Name, Unanswered: held.err != nil, Off: status.Power == "Off", Held: host.downloads.Held(),
-			Faults: slices.Concat(status.Faults, d.faults.On("")),
-		}
-		if treatment := host.downloads.Treatment(); treatment.Hold {
-			status.Faults = append(status.Faults, fmt.Sprintf("hold-%d%%", treatment.Percent))
-		}
-		if held.err != nil {
-			status.State = control.Unknown
-		}
-		if object, ok := held.hosts[host.Name]; ok {
-			status.State, facts.Object = string(object.Status.State), &object
-			if consumer := object.Spec.ConsumerRef; consumer != nil {
-				status.Consumer, facts.Machine = consumer.Name, held.machines[consumer.Name]
-			}
-		}
-		status.Waiting = d.monitor.Sanitize(facts.Why())
-		statuses = append(statuses, status)
+		status.Hosts = append(status.Hosts, d.hostStatus(host, inventories[d.holder(host)]))
 	}
-	return statuses
+	if !slices.ContainsFunc(status.Hosts, func(host control.Host) bool { return host.State == control.Unknown }) {
+		for _, c := range d.clusters {
+			status.Unplaced = append(status.Unplaced, d.unplaced(inventories[c])...)
+		}
+	}
+	return status
 }
 
-func (d *daemon) unplaced(ctx context.Context) []control.UnplacedMachine {
-	unplaced, inventories := []control.UnplacedMachine{}, d.inventories(ctx)
-	for _, c := range d.clusters {
-		machines := inventories[c].machines
-		for _, host := range inventories[c].hosts {
-			if consumer := host.Spec.ConsumerRef; consumer != nil {
-				delete(machines, consumer.Name)
-			}
+func (d *daemon) hostStatus(host *host, held inventory) control.Host {
+	status := control.Host{
+		Name: host.Name, Simulated: host.simulated, State: control.Unregistered, Cluster: cmp.Or(host.dhcpCluster.Load(), d.mgmt).name,
+		Power: string(host.server.Power()), BMCHealthy: host.server.BMCHealthy(), Boots: host.server.Boots(), Faults: d.faults.On(host.Name),
+		MAC: host.NICs[0].MAC.String(), Cores: host.Cores, MemoryMiB: host.MemoryMiB, DiskGiB: host.Disks[0].SizeGiB,
+	}
+	for _, quirk := range host.quirks {
+		status.Quirks = append(status.Quirks, string(quirk))
+	}
+	facts := diagnose.Host{
+		Name: host.Name, Unanswered: held.err != nil, Off: status.Power == "Off", Held: host.downloads.Held(),
+		Faults: slices.Concat(status.Faults, d.faults.On("")),
+	}
+	if treatment := host.downloads.Treatment(); treatment.Hold {
+		status.Faults = append(status.Faults, fmt.Sprintf("hold-%d%%", treatment.Percent))
+	}
+	if held.err != nil {
+		status.State = control.Unknown
+	}
+	if object, ok := held.hosts[host.Name]; ok {
+		status.State, facts.Object = string(object.Status.State), &object
+		if consumer := object.Spec.ConsumerRef; consumer != nil {
+			status.Consumer, facts.Machine = consumer.Name, held.machines[consumer.Name]
 		}
-		for _, name := range slices.Sorted(maps.Keys(machines)) {
-			unplaced = append(unplaced, control.UnplacedMachine{Name: name, Waiting: d.monitor.Sanitize(diagnose.Unplaced(machines[name]))})
+	}
+	status.Waiting = d.monitor.Sanitize(facts.Why())
+	return status
+}
+
+// unplaced removes the machines that have a host from held, and describes the rest.
+func (d *daemon) unplaced(held inventory) (unplaced []control.UnplacedMachine) {
+	for _, host := range held.hosts {
+		if consumer := host.Spec.ConsumerRef; consumer != nil {
+			delete(held.machines, consumer.Name)
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(held.machines)) {
+		unplaced = append(unplaced, control.UnplacedMachine{Name: name, Waiting: d.monitor.Sanitize(diagnose.Unplaced(held.machines[name]))})
 	}
 	return unplaced
 }

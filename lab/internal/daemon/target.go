@@ -17,7 +17,7 @@ import (
 func (d *daemon) faultTarget(f fault.Fault) fault.Target {
 	target := fault.Target{Fault: f, Services: d}
 	if host, err := d.host(f.Host); err == nil {
-		t := hostTarget{d, host}
+		t := hostTarget{host.server, d, host}
 		target.BMC, target.Server, target.Objects, target.Downloads = t, t, t, host.downloads
 	}
 	return target
@@ -41,21 +41,19 @@ func (d *daemon) SetAPIServer(ctx context.Context, running bool) error {
 	return err
 }
 
-// hostTarget is a host's fault.BMC, fault.Server and fault.Objects.
+// hostTarget is a host's fault.BMC, fault.Server and fault.Objects. KillBMC, StartBMC
+// and CutPower are those of its server.
 type hostTarget struct {
+	server
 	d    *daemon
 	host *host
 }
 
-func (t hostTarget) Kill()                              { t.host.server.KillBMC() }
-func (t hostTarget) Start(ctx context.Context) error    { return t.host.server.StartBMC(ctx) }
-func (t hostTarget) CutPower(ctx context.Context) error { return t.host.server.CutPower(ctx) }
-
 func (t hostTarget) ChangePassword() error {
-	if err := t.host.server.SetBMCPassword(rand.Text()); err != nil {
+	if err := t.SetBMCPassword(rand.Text()); err != nil {
 		return err
 	}
-	t.d.monitor.Secret(t.host.registration().Credentials())
+	t.d.monitor.Checker.Secret(t.host.registration().Credentials())
 	return nil
 }
 
@@ -66,7 +64,8 @@ func (t hostTarget) SetTraffic(ctx context.Context, traffic fault.Traffic) error
 
 func (t hostTarget) Swap(ctx context.Context, name string, swapped bool) error {
 	other, _ := t.d.host(name)
-	t.d.monitor.Swap(t.host.Name, name, swapped)
+	t.d.monitor.CatchUp()
+	t.d.monitor.Checker.Swap(t.host.Name, name, swapped)
 	for from, to := range map[*host]*host{t.host: other, other: t.host} {
 		if !swapped {
 			to = nil

@@ -76,8 +76,8 @@ func (h fakeHost) set(part string, isBroken bool, state any) error {
 	return h.lab.set(part+" of "+h.name, isBroken, state)
 }
 
-func (h fakeHost) Kill()                                    { _ = h.set("BMC", true, "dead") }
-func (h fakeHost) Start(context.Context) error              { return h.set("BMC", false, nil) }
+func (h fakeHost) KillBMC()                                 { _ = h.set("BMC", true, "dead") }
+func (h fakeHost) StartBMC(context.Context) error           { return h.set("BMC", false, nil) }
 func (h fakeHost) ChangePassword() error                    { return h.set("Secret", true, "stale") }
 func (h fakeHost) WritePassword(context.Context) error      { return h.set("Secret", false, nil) }
 func (h fakeHost) CutPower(context.Context) error           { return h.set("power", true, "off") }

@@ -43,8 +43,8 @@ var Kinds = mustBeComplete([]Kind{
 		Name: BMCKill, Chaos: FailsBMC,
 		Effect: "The BMC's process is killed, so connections are refused",
 		Manual: "Its sushy-emulator gets SIGKILL, so connections are refused. The server runs on",
-		inject: func(_ context.Context, t Target) error { t.BMC.Kill(); return nil },
-		heal:   func(ctx context.Context, t Target) error { return t.BMC.Start(ctx) },
+		inject: func(_ context.Context, t Target) error { t.BMC.KillBMC(); return nil },
+		heal:   func(ctx context.Context, t Target) error { return t.BMC.StartBMC(ctx) },
 	},
 	{
 		Name: BMCBlackhole, Chaos: StallsBMC,

@@ -26,8 +26,8 @@ type Services interface {
 
 // BMC is a host's BMC, and the network in front of it.
 type BMC interface {
-	Kill()
-	Start(context.Context) error
+	KillBMC()
+	StartBMC(context.Context) error
 	ChangePassword() error
 	SetTraffic(context.Context, Traffic) error
 	// Swap makes this BMC and another host's answer at each other's address, or undoes that.

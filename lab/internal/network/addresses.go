@@ -65,25 +65,16 @@ const (
 	firstCluster = 10
 )
 
-// HostAddress returns the address that a host's first NIC leases.
-func HostAddress(host int) netip.Addr { return NICAddress(host, 0) }
-
-// HostMAC returns the MAC address of a host's first NIC.
-func HostMAC(host int) net.HardwareAddr { return NICMAC(host, 0) }
-
-// NICAddress returns the address that a NIC leases: 10.77.NIC.100 for the first
-// host's. Hosts and NICs count from 0.
-func NICAddress(host, nic int) netip.Addr {
-	return OtherNIC(nth(ProvisioningSubnet, firstHost+host), nic)
-}
+// HostAddress returns the address that a host's first NIC leases. Hosts and NICs count from 0.
+func HostAddress(host int) netip.Addr { return nth(ProvisioningSubnet, firstHost+host) }
 
 // NICMAC returns the MAC address of one of a host's NICs.
 func NICMAC(host, nic int) net.HardwareAddr {
 	return net.HardwareAddr{0x52, 0x54, 0x00, 0xb7, byte(nic), byte(host)}
 }
 
-// OtherNIC returns the address of another NIC of the host that has address. Only
-// the last byte names the host. Any address that is no VM's stays as it is.
+// OtherNIC returns the address of another NIC of the host that has address:
+// 10.77.NIC.100 for the first host's. Any address that is no VM's stays as it is.
 func OtherNIC(address netip.Addr, nic int) netip.Addr {
 	if !ProvisioningSubnet.Contains(address) || simSubnet.Contains(address) {
 		return address

@@ -17,11 +17,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Create builds the provisioning and BMC networks, for hosts 0 to hosts-1, in
-// the current network namespace. That must be a new one, so that a mistake
-// cannot rewire the machine. Nothing needs undoing: all of it goes with the
-// namespace.
-func Create(ctx context.Context, hosts int) error {
+// Create builds the provisioning and BMC networks, for hosts 0 to hosts-1 and, if
+// asked, for simulated ones, in the current network namespace. That must be a new one,
+// so that a mistake cannot rewire the machine. Nothing needs undoing: all of it goes
+// with the namespace.
+func Create(ctx context.Context, hosts int, simulated bool) error {
 	if hosts < 0 || hosts > MaxHosts {
 		return fmt.Errorf("a lab has room for 0 to %d hosts, not %d", MaxHosts, hosts)
 	}
@@ -55,19 +55,22 @@ func Create(ctx context.Context, hosts int) error {
 	for host := range hosts {
 		bmcs = append(bmcs, netip.PrefixFrom(BMCAddress(host).Addr(), BMCSubnet.Bits()))
 	}
-	return errors.Join(addBridge(ProvisioningBridge, 1, provisioning), addBridge(BMCBridge, 2, bmcs))
-}
-
-// AddSimAddresses makes those of every simulated host and its BMC local ones. Two
-// routes do that, where a thousand addresses on a link would slow every change to it.
-func AddSimAddresses() error {
-	if err := requireLab(); err != nil {
+	if err := errors.Join(addBridge(ProvisioningBridge, 1, provisioning), addBridge(BMCBridge, 2, bmcs)); err != nil {
 		return err
 	}
 	loopback, err := netlink.LinkByName("lo")
 	if err != nil {
 		return err
 	}
+	if err := netlink.LinkSetUp(loopback); err != nil || !simulated {
+		return err
+	}
+	return addSimAddresses(loopback)
+}
+
+// addSimAddresses makes those of every simulated host and its BMC local ones. Two
+// routes do that, where a thousand addresses on a link would slow every change to it.
+func addSimAddresses(loopback netlink.Link) error {
 	for _, subnet := range []netip.Prefix{simSubnet, simBMCSubnet} {
 		err := netlink.RouteAdd(&netlink.Route{
 			Dst: ipNet(subnet), LinkIndex: loopback.Attrs().Index, Table: unix.RT_TABLE_LOCAL, Type: unix.RTN_LOCAL, Scope: netlink.SCOPE_HOST,

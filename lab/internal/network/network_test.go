@@ -1,8 +1,8 @@
 package network
 
 import (
+	"fmt"
 	"net/netip"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,10 +14,10 @@ import (
 func TestPlan(t *testing.T) {
 	assert.Equal(t, "10.77.0.1", Gateway.String())
 	assert.Equal(t, "10.77.0.102", HostAddress(2).String())
-	assert.Equal(t, "52:54:00:b7:00:02", HostMAC(2).String())
-	assert.Equal(t, "10.77.1.102", NICAddress(2, 1).String())
+	assert.Equal(t, "52:54:00:b7:00:02", NICMAC(2, 0).String())
+	assert.Equal(t, "10.77.1.102", OtherNIC(HostAddress(2), 1).String())
 	assert.Equal(t, "52:54:00:b7:01:02", NICMAC(2, 1).String())
-	assert.Equal(t, HostAddress(2), OtherNIC(NICAddress(2, 7), 0))
+	assert.Equal(t, HostAddress(2), OtherNIC(OtherNIC(HostAddress(2), 7), 0))
 	assert.Equal(t, netip.IPv6Loopback(), OtherNIC(netip.IPv6Loopback(), 0))
 	assert.Equal(t, "10.78.0.102:443", BMCAddress(2).String())
 	assert.Equal(t, "10.79.0.11", LoadBalancerAddress(1).String())
@@ -25,18 +25,27 @@ func TestPlan(t *testing.T) {
 
 func TestEveryHostHasAddressesOfItsOwn(t *testing.T) {
 	seen := map[string]bool{Gateway.String(): true}
+	give := func(addresses ...fmt.Stringer) {
+		for _, address := range addresses {
+			require.False(t, seen[address.String()], "%s is given twice", address)
+			seen[address.String()] = true
+		}
+	}
 	for host := range MaxHosts {
 		require.True(t, ProvisioningSubnet.Contains(HostAddress(host)))
 		require.True(t, BMCSubnet.Contains(BMCAddress(host).Addr()))
-		addresses := []string{BMCAddress(host).String()}
+		give(BMCAddress(host))
 		for nic := range 8 {
-			require.GreaterOrEqual(t, NICAddress(host, nic).Compare(netip.MustParseAddr("10.77.0.100")), 0, "those below are kept free")
-			addresses = append(addresses, NICAddress(host, nic).String(), NICMAC(host, nic).String())
+			address := OtherNIC(HostAddress(host), nic)
+			require.GreaterOrEqual(t, address.Compare(netip.MustParseAddr("10.77.0.100")), 0, "those below are kept free")
+			give(address, NICMAC(host, nic))
 		}
-		for _, address := range addresses {
-			require.False(t, seen[address], "%s is given twice", address)
-			seen[address] = true
-		}
+	}
+	for sim := range MaxSim {
+		address := SimAddress(sim)
+		assert.True(t, simSubnet.Contains(address) && simBMCSubnet.Contains(SimBMCAddress(sim).Addr()), address)
+		assert.Equal(t, address, OtherNIC(address, 0), "the image server would take it for another host")
+		give(address, SimMAC(sim), SimBMCAddress(sim))
 	}
 }
 
@@ -62,31 +71,15 @@ func TestOnlyANewNamespaceCountsAsUnused(t *testing.T) {
 }
 
 func TestRulesLetVMsCallNeitherBMCsNorNodes(t *testing.T) {
-	chains := strings.Split(rules(), "chain ")[1:]
+	chains := rulesByHook(rules())
 	require.Len(t, chains, 2)
-	for i, hook := range []string{"input", "forward"} {
-		body, _, _ := strings.Cut(chains[i], "\n\t}")
-		lines := strings.Split(body, "\n\t\t")
-		assert.Contains(t, lines[1], "type filter hook "+hook)
-		assert.Equal(t, []string{`iifname != "prov0" accept`, "ct direction reply accept"}, lines[2:4])
-		for _, rule := range lines[4 : len(lines)-1] {
+	for _, hook := range []string{"input", "forward"} {
+		lines := chains["type filter hook "+hook]
+		assert.Equal(t, []string{`iifname != "prov0" accept`, "ct direction reply accept"}, lines[:2])
+		for _, rule := range lines[2 : len(lines)-1] {
 			assert.Regexp(t, `^(ip daddr (10\.77\.0\.1|10\.79\.0\.0/24|\{ 10\.77\.0\.1, 255\.255\.255\.255 \})|oifname "prov0"|icmpv6 type) `, rule,
 				"a rule must name a destination that VMs may call")
 		}
 		assert.Equal(t, "counter reject", lines[len(lines)-1])
 	}
-}
-
-func TestEachSimulatedHostHasAddressesOfItsOwn(t *testing.T) {
-	seen := map[string]bool{}
-	for host := range MaxHosts {
-		seen[HostAddress(host).String()], seen[HostMAC(host).String()], seen[BMCAddress(host).String()] = true, true, true
-	}
-	for sim := range MaxSim {
-		address := SimAddress(sim)
-		assert.True(t, simSubnet.Contains(address) && simBMCSubnet.Contains(SimBMCAddress(sim).Addr()), address)
-		assert.Equal(t, address, OtherNIC(address, 0), "the image server would take it for another host")
-		seen[address.String()], seen[SimMAC(sim).String()], seen[SimBMCAddress(sim).String()] = true, true, true
-	}
-	assert.Len(t, seen, 3*(MaxHosts+MaxSim))
 }

@@ -34,7 +34,7 @@ var source = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}
 type Proxy struct {
 	// Traffic returns what the BMC's faults do to a request at this moment.
 	Traffic func() fault.Traffic
-	// Swapped, if set, returns the BMC that has taken the real one's address, if one has.
+	// Swapped returns the BMC that has taken the real one's address, if one has.
 	Swapped func() *Swap
 	// BMC is the real one, and Roots sign its certificate.
 	BMC   netip.AddrPort
@@ -54,24 +54,19 @@ type Swap struct {
 	Password, ItsPassword string
 }
 
-func (p *Proxy) rerouteIfSwapped(r *http.Request) {
-	if p.Swapped == nil {
-		return
-	}
+func (p *Proxy) route(r *httputil.ProxyRequest) {
+	r.Out.URL.Scheme, r.Out.URL.Host = "https", p.BMC.String()
 	if swap := p.Swapped(); swap != nil {
-		r.URL.Host = swap.BMC.String()
-		if user, password, _ := r.BasicAuth(); password == swap.Password {
-			r.SetBasicAuth(user, swap.ItsPassword)
+		r.Out.URL.Host = swap.BMC.String()
+		if user, password, _ := r.Out.BasicAuth(); password == swap.Password {
+			r.Out.SetBasicAuth(user, swap.ItsPassword)
 		}
 	}
 }
 
 // Serve answers on listener until that is closed.
 func (p *Proxy) Serve(listener net.Listener) error {
-	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		r.Out.URL.Scheme, r.Out.URL.Host = "https", p.BMC.String()
-		p.rerouteIfSwapped(r.Out)
-	}}
+	proxy := &httputil.ReverseProxy{Rewrite: p.route}
 	proxy.Transport = &http.Transport{
 		DialContext:           (&net.Dialer{LocalAddr: source, Timeout: time.Minute}).DialContext,
 		TLSClientConfig:       &tls.Config{RootCAs: p.Roots, MinVersion: tls.VersionTLS12},

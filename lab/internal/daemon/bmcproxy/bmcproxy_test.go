@@ -40,7 +40,6 @@ type fixture struct {
 	trusted    tls.Certificate
 	asked      chan fault.Traffic
 	bmc, front net.Listener
-	decoy      netip.AddrPort
 	client     *http.Client
 	log, atBMC lines
 }
@@ -64,7 +63,7 @@ func listen(t *testing.T) (net.Listener, netip.AddrPort) {
 func newFixture(t *testing.T, traffic fault.Traffic) *fixture {
 	b := &fixture{asked: make(chan fault.Traffic, 100), log: make(lines, 10), atBMC: make(lines, 10)}
 	b.traffic.Store(&traffic)
-	p := &Proxy{Log: b.log}
+	p := &Proxy{Log: b.log, Decoy: netip.MustParseAddrPort("127.0.0.1:1")} // No redirect is followed.
 	p.Trusted, p.Roots = newCertificate(t)
 	p.Foreign, _ = newCertificate(t)
 	p.Traffic = func() fault.Traffic {
@@ -74,8 +73,6 @@ func newFixture(t *testing.T, traffic fault.Traffic) *fixture {
 	p.Swapped, b.trusted = b.swap.Load, p.Trusted
 	b.bmc, p.BMC = listen(t)
 	b.front, _ = listen(t)
-	_, b.decoy = listen(t)
-	p.Decoy = b.decoy
 	go func() { _ = p.Serve(b.front) }()
 	go func() {
 		_ = ServeTLS(b.bmc, func() *tls.Certificate { return &p.Trusted }, func(w http.ResponseWriter, r *http.Request) {
@@ -106,13 +103,13 @@ func (b *fixture) post(ctx context.Context) string {
 	}
 	defer response.Body.Close()
 	body, _ := io.ReadAll(response.Body)
-	return fmt.Sprint(response.StatusCode, " ", strings.Replace(response.Header.Get("Location"), b.decoy.String(), "decoy", 1), string(body))
+	return fmt.Sprint(response.StatusCode, " ", response.Header.Get("Location"), string(body))
 }
 
 const (
 	passed     = "202 POST /a%0Ab?c sesame {}"
 	broken     = `500 {"error": {"code": "Base.1.0.InternalError"`
-	redirected = "307 https://decoy/a%0Ab?c"
+	redirected = "307 https://127.0.0.1:1/a%0Ab?c"
 	untrusted  = "certificate signed by unknown authority"
 )
 

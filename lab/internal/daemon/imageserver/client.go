@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
@@ -15,8 +16,6 @@ import (
 
 // cutPercent of an image is what one answer carries while downloads are cut.
 const cutPercent = 30
-
-const notHeld = -1
 
 var errCut = errors.New("cut by the lab")
 
@@ -46,11 +45,7 @@ type Client struct {
 	treatment Treatment
 	// changed is closed and replaced when the treatment changes.
 	changed   chan struct{}
-	downloads map[*download]int64 // Where each is held, or else notHeld.
-}
-
-func newClient(record func(journal.Event)) *Client {
-	return &Client{record: record, changed: make(chan struct{}), downloads: map[*download]int64{}}
+	downloads map[*download]bool
 }
 
 // Hold, Resume, SetCorrupt and SetCut change the client's Treatment.
@@ -83,9 +78,9 @@ func (c *Client) current() (Treatment, <-chan struct{}) {
 func (c *Client) Held() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for d, position := range c.downloads {
+	for d := range c.downloads {
 		// A download that has been resumed may not have woken yet.
-		if position != notHeld && c.treatment.room(position, d.image.Size()) <= 0 {
+		if at := d.heldAt.Load(); at != nil && c.treatment.room(*at, d.image.Size()) <= 0 {
 			return true
 		}
 	}
@@ -110,6 +105,8 @@ type download struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	path   string
+	// heldAt is its position while it waits at a hold.
+	heldAt atomic.Pointer[int64]
 
 	image        *io.SectionReader
 	sent         int64
@@ -121,7 +118,7 @@ func (c *Client) begin(w *reply, r *http.Request, image io.ReaderAt, size int64)
 	d.ctx, d.cancel = context.WithCancel(r.Context())
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.downloads[d] = notHeld
+	c.downloads[d] = true
 	return d
 }
 
@@ -166,7 +163,7 @@ func (d *download) awaitRoom() (Treatment, int64, error) {
 		treatment, changed := d.client.current()
 		if room := treatment.room(d.position(), d.image.Size()); room > 0 {
 			if held {
-				d.setHeld(notHeld)
+				d.heldAt.Store(nil)
 				d.record(journal.Continued, "continued")
 			}
 			return treatment, room, nil
@@ -174,21 +171,13 @@ func (d *download) awaitRoom() (Treatment, int64, error) {
 		if !held {
 			_ = http.NewResponseController(d.reply).Flush() // A client that has gone ends the context.
 			d.record(journal.Held, "held")
-			d.setHeld(d.position())
+			d.heldAt.Store(new(d.position()))
 		}
 		select {
 		case <-changed:
 		case <-d.ctx.Done():
 			return treatment, 0, d.ctx.Err()
 		}
-	}
-}
-
-func (d *download) setHeld(position int64) {
-	d.client.mu.Lock()
-	defer d.client.mu.Unlock()
-	if _, tracked := d.client.downloads[d]; tracked {
-		d.client.downloads[d] = position
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -86,12 +87,9 @@ func (s *fixture) expectEvents(events ...string) {
 	for _, want := range events {
 		select {
 		case event := <-s.events:
-			var value string
-			var percent int
-			_, err := fmt.Sscan(want, &value, &percent)
-			require.NoError(s, err)
+			value, percent, _ := strings.Cut(want, " ")
 			require.Equal(s, value, event.Value, event.Text)
-			require.Regexp(s, fmt.Sprintf(`^download of %s \w+ at %d%%$`, osPath, percent), event.Text)
+			require.Regexp(s, fmt.Sprintf(`^download of %s \w+ at %s%%$`, osPath, percent), event.Text)
 		case <-time.After(timeout):
 			s.Fatal("no event " + want)
 		}

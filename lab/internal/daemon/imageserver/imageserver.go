@@ -5,7 +5,6 @@ package imageserver
 import (
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/netip"
 	"os"
@@ -32,7 +31,7 @@ type Server struct {
 // New returns a server for files, which maps URL paths such as "/tiny.raw" to
 // paths on disk. It writes a line to log when each request ends.
 func New(files map[string]string, log io.Writer) *Server {
-	return &Server{files: maps.Clone(files), log: log, clients: map[netip.Addr]*Client{}}
+	return &Server{files: files, log: log, clients: map[netip.Addr]*Client{}}
 }
 
 // Client returns the handle on the downloads of the host whose first NIC has
@@ -40,7 +39,7 @@ func New(files map[string]string, log io.Writer) *Server {
 func (s *Server) Client(address netip.Addr, record func(journal.Event)) *Client {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.clients[address] = newClient(record)
+	s.clients[address] = &Client{record: record, changed: make(chan struct{}), downloads: map[*download]bool{}}
 	return s.clients[address]
 }
 

@@ -73,6 +73,6 @@ func TestAHostIsKnownThroughAnyOfItsNICs(t *testing.T) {
 	first := server.Client(network.HostAddress(0), func(journal.Event) {})
 	server.Client(network.HostAddress(1), func(journal.Event) {})
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, OSPrefix+"a.raw", nil)
-	request.RemoteAddr = netip.AddrPortFrom(network.NICAddress(0, 1), 1024).String()
+	request.RemoteAddr = netip.AddrPortFrom(network.OtherNIC(network.HostAddress(0), 1), 1024).String()
 	assert.Same(t, first, server.clientOf(request))
 }

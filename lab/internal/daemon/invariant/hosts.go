@@ -81,7 +81,8 @@ type adoption struct {
 func (c *Checker) Host(object *infrav1.PhysicalHost, afterGap bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.trackHost(object)
+	c.beforeChange(c.claims.hosts[object.Name])
+	c.claims.takeHost(object, c.rack.ServerAt(object.Spec.RedfishConnection.Address))
 	name, now := object.Name, host{stage: stageOf(object.Status), deployBegan: object.Status.DeployingTimestamp != nil}
 	if object.Spec.ConsumerRef != nil {
 		now.consumer = object.Spec.ConsumerRef.Name
@@ -197,7 +198,7 @@ func (c *Checker) Event(event journal.Event) {
 		return
 	}
 	for name, uid := range c.provisionedMachines(event.Host) {
-		if c.IsReleased == nil || !c.IsReleased(name, uid) {
+		if !c.rack.IsReleased(name, uid) {
 			c.mu.Lock()
 			c.violate(LeftAlone, event.Host, "%s is provisioned for %s, and %s", event.Host, name, harm)
 			c.mu.Unlock()

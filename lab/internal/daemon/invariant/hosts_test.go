@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/simhost"
@@ -59,22 +58,22 @@ func afterGap(consumer string, s stage) step {
 
 func hostGone(c *Checker) { c.HostGone("host-1") }
 
-func machineWith(name, providerID string) *infrav1.Beskar7Machine {
+func machineWith(name, providerID string, annotations ...string) *infrav1.Beskar7Machine {
 	machine := &infrav1.Beskar7Machine{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	machine.Spec.ProviderID = providerID
+	for _, key := range annotations {
+		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, key, "true")
+	}
 	return machine
 }
 
-func lives(name, providerID string) step {
-	return func(c *Checker) { c.Machine(machineWith(name, providerID), false) }
+func lives(name, providerID string, annotations ...string) step {
+	return func(c *Checker) { c.Machine(machineWith(name, providerID, annotations...), false) }
 }
 
 func deleting(name, providerID string, annotations ...string) step {
-	machine := machineWith(name, providerID)
+	machine := machineWith(name, providerID, annotations...)
 	machine.DeletionTimestamp = new(metav1.Now())
-	for _, key := range annotations {
-		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, key, "")
-	}
 	return func(c *Checker) { c.Machine(machine, false) }
 }
 
@@ -123,6 +122,7 @@ func TestLegalBehaviourIsNoViolation(t *testing.T) {
 		"a gap in the watch":              silent(held("a", inUse), afterGap("b", ready)),
 
 		"the reset of a release":             silent(provision("a"), deleting("a", onHost), reset),
+		"a release that is seen late":        silent(rack{released: "a"}.set, provision("a"), reset),
 		"a reset after the machine has gone": silent(provision("a"), gone("a"), reset),
 		"a successor to a machine that lags": silent(provision("a"), deleting("a", onHost), free(ready), provision("b"), deleting("a", onHost)),
 		"a predecessor that is seen late":    silent(lives("b", onHost), deleting("a", onHost)),
@@ -203,18 +203,6 @@ func TestLeftAloneFires(t *testing.T) {
 		"a lost claim":           fires(wasReset, provision("a"), free(ready, available), reset),
 		"a lost host":            fires(wasReset, provision("a"), hostGone, reset),
 		"in a move":              fires(wasReset, provision("a"), deleting("a", onHost, infrav1.DeleteForMoveAnnotation), reset),
-	})
-}
-
-func TestLeftAloneAsksTheClusterBeforeItReports(t *testing.T) {
-	says := func(released bool) step {
-		return func(c *Checker) {
-			c.IsReleased = func(machine string, _ types.UID) bool { return released && machine == "a" }
-		}
-	}
-	simulated := saw(journal.Console, "", InspectorPrefix+simhost.InspectorStart)
-	runCases(t, LeftAlone, "host-1", map[string]testCase{
-		"the watch is behind":  silent(says(true), provision("a"), reset),
-		"it is still in force": fires("host-1 is provisioned for a, and it booted the inspector", says(false), provision("a"), simulated),
+		"a simulated inspector":  fires(start+"it booted the inspector", provision("a"), saw(journal.Console, "", InspectorPrefix+simhost.InspectorStart)),
 	})
 }

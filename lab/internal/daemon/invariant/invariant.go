@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/secrets"
 )
@@ -24,15 +25,23 @@ const (
 	NoSecretShown     = "no-secret-shown"
 )
 
+// Rack tells a checker what only the lab knows. A server has the name of the host
+// that the lab registered for it.
+type Rack interface {
+	// ServerAt returns the server that has a BMC address, or "".
+	ServerAt(address string) string
+	// Current asks the cluster for some hosts and their consumers, since the provider
+	// may act on a change before the checker is told. The answer is not complete if the cluster does
+	// not answer, or has a host for the server in a namespace that is not watched.
+	Current(server string, hosts []string) (_ []*infrav1.PhysicalHost, _ []*infrav1.Beskar7Machine, complete bool)
+	// IsReleased asks the cluster, for the same reason, whether a machine has been released by now.
+	IsReleased(machine string, uid types.UID) bool
+}
+
 // Checker is told what happens, and reports each violation. Its methods may be
 // called from any goroutine.
 type Checker struct {
-	// IsReleased, if set, asks the cluster whether a machine has been released by now. The
-	// provider may learn of that, and act on it, before the checker is told.
-	IsReleased func(machine string, uid types.UID) bool
-	// Rack must be set for writes to be checked.
-	Rack Rack
-
+	rack     Rack
 	violated func(journal.Event)
 
 	mu       sync.Mutex
@@ -49,9 +58,10 @@ type Checker struct {
 }
 
 // New returns a checker that gives violations to violated, which must not call it back.
-func New(violated func(journal.Event)) *Checker {
+func New(rack Rack, violated func(journal.Event)) *Checker {
 	return &Checker{
-		violated: violated, hosts: map[string]host{}, machines: map[string]machine{}, adoptions: map[string]adoption{}, secrets: secrets.Set{},
+		rack: rack, violated: violated,
+		hosts: map[string]host{}, machines: map[string]machine{}, adoptions: map[string]adoption{}, secrets: secrets.Set{},
 		claims: newClaims(), busyUntil: map[string]time.Time{}, offSince: map[string]time.Time{},
 	}
 }

@@ -33,7 +33,7 @@ func all(steps ...step) step {
 // violationsIn returns the violations in some steps, late ones included.
 func violationsIn(t *testing.T, steps ...step) (violations []journal.Event) {
 	synctest.Test(t, func(*testing.T) {
-		c := New(func(event journal.Event) { violations = append(violations, event) })
+		c := New(rack{}, func(event journal.Event) { violations = append(violations, event) })
 		all(steps...)(c)
 		<-time.After(2 * machineLag)
 		synctest.Wait()

@@ -93,7 +93,7 @@ func TestNothingForDecoy(t *testing.T) {
 }
 
 func TestRedact(t *testing.T) {
-	c := New(nil)
+	c := New(rack{}, nil)
 	all(known, secretWith("plaintext-token", token+"-and-more"))(c)
 	for text, want := range map[Text]string{
 		{Content: "all is well"}:                         "all is well",

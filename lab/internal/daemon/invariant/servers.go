@@ -17,17 +17,6 @@ import (
 // inFlight is how long a write may still arrive after its claim has stopped allowing writes.
 const inFlight = 5 * time.Second
 
-// Rack tells a checker what only the lab knows. A server has the name of the host
-// that the lab registered for it.
-type Rack interface {
-	// ServerAt returns the server that has a BMC address, or "".
-	ServerAt(address string) string
-	// Current asks the cluster for some hosts and their consumers, since the provider
-	// may act on a change before the checker is told. The answer is not complete if the cluster does
-	// not answer, or has a host for the server in a namespace that is not watched.
-	Current(server string, hosts []string) (_ []*infrav1.PhysicalHost, _ []*infrav1.Beskar7Machine, complete bool)
-}
-
 // claims says which servers may be written to. It goes by where the lab knows an
 // address to lead, and never by the identities that the provider has noted.
 type claims struct {
@@ -151,13 +140,6 @@ func (c *Checker) beforeChange(host claim) {
 	}
 }
 
-func (c *Checker) trackHost(object *infrav1.PhysicalHost) {
-	if c.Rack != nil {
-		c.beforeChange(c.claims.hosts[object.Name])
-		c.claims.takeHost(object, c.Rack.ServerAt(object.Spec.RedfishConnection.Address))
-	}
-}
-
 func (c *Checker) trackMachine(object *infrav1.Beskar7Machine, gone bool) {
 	for _, host := range c.claims.hosts {
 		if host.consumer == object.Name {
@@ -201,7 +183,7 @@ func isReset(event journal.Event) bool {
 // Write takes a request to a BMC that the provider may have sent. One that is
 // refused counts too.
 func (c *Checker) Write(event journal.Event) {
-	if c.Rack == nil || event.Value == http.MethodGet || event.Value == http.MethodHead || strings.Contains(event.Text, "/SessionService/") {
+	if event.Value == http.MethodGet || event.Value == http.MethodHead || strings.Contains(event.Text, "/SessionService/") {
 		return
 	}
 	c.mu.Lock()
@@ -210,7 +192,7 @@ func (c *Checker) Write(event journal.Event) {
 	if reason == "" {
 		return
 	}
-	hosts, machines, complete := c.Rack.Current(event.Host, names)
+	hosts, machines, complete := c.rack.Current(event.Host, names)
 	if !complete {
 		return
 	}
@@ -222,7 +204,7 @@ func (c *Checker) Write(event journal.Event) {
 		current.takeMachine(machine, false)
 	}
 	for _, host := range hosts {
-		current.takeHost(host, c.Rack.ServerAt(host.Spec.RedfishConnection.Address))
+		current.takeHost(host, c.rack.ServerAt(host.Spec.RedfishConnection.Address))
 	}
 	if reason = c.whyWriteForbidden(event, current); reason != "" {
 		c.violate(ClaimedServerOnly, event.Host, "the BMC of %s got a %s, and %s", event.Host, event.Value, reason)

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
@@ -18,6 +18,7 @@ type rack struct {
 	hosts    []*infrav1.PhysicalHost
 	machines []*infrav1.Beskar7Machine
 	unsure   bool
+	released string
 }
 
 func (rack) ServerAt(address string) string { return address }
@@ -26,14 +27,13 @@ func (r rack) Current(string, []string) ([]*infrav1.PhysicalHost, []*infrav1.Bes
 	return r.hosts, r.machines, !r.unsure
 }
 
-func (r rack) set(c *Checker) { c.Rack = r }
+func (r rack) IsReleased(machine string, _ types.UID) bool { return machine == r.released }
+
+func (r rack) set(c *Checker) { c.rack = r }
 
 func hostAt(name, address, consumer string, annotations ...string) *infrav1.PhysicalHost {
-	host := &infrav1.PhysicalHost{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	host.Spec.RedfishConnection.Address = address
-	if consumer != "" {
-		host.Spec.ConsumerRef = &corev1.ObjectReference{Name: consumer}
-	}
+	host := hostIn(fresh, consumer)
+	host.Name, host.Spec.RedfishConnection.Address = name, address
 	for _, key := range annotations {
 		metav1.SetMetaDataAnnotation(&host.ObjectMeta, key, "true")
 	}
@@ -42,12 +42,6 @@ func hostAt(name, address, consumer string, annotations ...string) *infrav1.Phys
 
 func at(name, address, consumer string, annotations ...string) step {
 	return func(c *Checker) { c.Host(hostAt(name, address, consumer, annotations...), false) }
-}
-
-func annotated(name, providerID, key string) step {
-	machine := machineWith(name, providerID)
-	metav1.SetMetaDataAnnotation(&machine.ObjectMeta, key, "true")
-	return func(c *Checker) { c.Machine(machine, false) }
 }
 
 func sent(request string) step {
@@ -72,7 +66,7 @@ func TestClaimedServerOnly(t *testing.T) {
 		powerOff = sent("POST /redfish/v1/Systems/1/Actions/ComputerSystem.Reset 204")
 		on, off  = saw(journal.Power, journal.On, ""), saw(journal.Power, journal.Off, "")
 
-		idle      = all(rack{}.set, off, at("host-1", "host-1", ""), at("host-2", "host-2", ""))
+		idle      = all(off, at("host-1", "host-1", ""), at("host-2", "host-2", ""))
 		claimed   = all(idle, lives("a", ""), at("host-1", "host-1", "a"))
 		live      = all(claimed, on, lives("a", onHost), later)
 		neighbour = all(lives("b", ""), at("host-2", "host-2", "b"))
@@ -86,7 +80,7 @@ func TestClaimedServerOnly(t *testing.T) {
 	runCases(t, ClaimedServerOnly, "host-1", map[string]testCase{
 		"a boot":                       silent(claimed, patch, powerOff),
 		"a look":                       silent(idle, sent("GET /redfish/v1/Systems/1 200"), sent("POST /redfish/v1/SessionService/Sessions 201")),
-		"the override after a run":     silent(claimed, annotated("a", onHost, infrav1.BootOverridePendingAnnotation), later, patch),
+		"the override after a run":     silent(claimed, lives("a", onHost, infrav1.BootOverridePendingAnnotation), later, patch),
 		"a release":                    silent(live, deleting("a", onHost), later, patch, powerOff),
 		"a write that was on its way":  silent(claimed, hostGone, patch),
 		"a debt":                       silent(released, patch, powerOff, off, later, patch),
@@ -105,7 +99,7 @@ func TestClaimedServerOnly(t *testing.T) {
 		"an edit to a live neighbour": fires(atRest, live, neighbour, edited, patch),
 		"two claims that are swapped": fires(misled, claimed, neighbour, swapped(true), later, patch),
 		"the twin of a live host":     fires(atRest, live, at("twin", "host-1", "b"), patch),
-		"after a force-release":       fires(unclaimed, live, annotated("a", onHost, infrav1.ForceReleaseAnnotation), freed, patch),
+		"after a force-release":       fires(unclaimed, live, lives("a", onHost, infrav1.ForceReleaseAnnotation), freed, patch),
 		"a debt for another's OS":     fires(unclaimed, released, off, on, patch),
 		"a debt that has been paid":   fires("the BMC of host-1 got a POST, and no machine has claimed it", released, off, later, powerOff),
 		"a debt after the next claim": fires(atRest, released, at("host-1", "host-1", "a"), lives("a", onHost), later, patch),

@@ -102,7 +102,7 @@ func (a *api) setDown(down bool) {
 }
 
 func (a *api) monitor() *Monitor {
-	w := New(io.Discard)
+	w := New(noLab{}, io.Discard)
 	a.must(w.WatchCluster(a.t.Context(), "mgmt", a.reader))
 	return w
 }

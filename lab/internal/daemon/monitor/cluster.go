@@ -19,27 +19,25 @@ import (
 // WatchCluster follows a cluster's default namespace until ctx ends.
 func (m *Monitor) WatchCluster(ctx context.Context, name string, c client.WithWatch) error {
 	return errors.Join(
-		(&watcher[*corev1.Secret]{client: c, list: &corev1.SecretList{}, take: func(s *corev1.Secret, _ change) { m.Secret(s) }}).start(ctx),
-		(&watcher[*infrav1.Beskar7Machine]{client: c, list: &infrav1.Beskar7MachineList{}, take: m.machines.from(name, m.machine)}).start(ctx),
-		(&watcher[*infrav1.PhysicalHost]{client: c, list: &infrav1.PhysicalHostList{}, take: m.hosts.from(name, m.host)}).start(ctx),
-		(&watcher[*corev1.Event]{client: c, list: &corev1.EventList{}, take: m.kubernetesEvent}).start(ctx),
+		startWatcher(ctx, c, &corev1.SecretList{}, func(s *corev1.Secret, _ change) { m.Checker.Secret(s) }),
+		startWatcher(ctx, c, &infrav1.Beskar7MachineList{}, m.machines.from(name, m.machine)),
+		startWatcher(ctx, c, &infrav1.PhysicalHostList{}, m.hosts.from(name, m.host)),
+		startWatcher(ctx, c, &corev1.EventList{}, m.kubernetesEvent),
 	)
 }
 
 func (m *Monitor) host(host *infrav1.PhysicalHost, c change) {
 	if c.arrivedIn != "" {
 		// Its status starts anew there.
-		m.checker.HostGone(host.Name)
-		if m.Arrived != nil {
-			m.Arrived(host.Name, c.arrivedIn)
-		}
+		m.Checker.HostGone(host.Name)
+		m.lab.HostArrived(host.Name, c.arrivedIn)
 	}
 	state := journal.Event{Kind: journal.State, Host: host.Name}
 	if c.gone {
 		state.Value, state.Text = "Unregistered", "its PhysicalHost is deleted"
 		m.recordChange(host.Name, state)
 		m.forget(host.Name, journal.State, journal.Connection)
-		m.checker.HostGone(host.Name)
+		m.Checker.HostGone(host.Name)
 		return
 	}
 	state.Value = cmp.Or(string(host.Status.State), "New")
@@ -58,12 +56,12 @@ func (m *Monitor) host(host *infrav1.PhysicalHost, c change) {
 	if found := meta.FindStatusCondition(host.Status.Conditions, infrav1.RedfishConnectionReadyCondition); found != nil {
 		m.recordChange(host.Name, journal.Event{Kind: journal.Connection, Host: host.Name, Value: found.Reason, Text: "BMC connection " + describe(found)})
 	}
-	m.checker.Host(host, c.afterGap)
+	m.Checker.Host(host, c.afterGap)
 	m.search("the PhysicalHost "+host.Name, host.Name, host)
 }
 
 func (m *Monitor) machine(machine *infrav1.Beskar7Machine, c change) {
-	m.checker.Machine(machine, c.gone)
+	m.Checker.Machine(machine, c.gone)
 	m.mu.Lock()
 	event := journal.Event{Kind: journal.Machine, Machine: machine.Name, Host: m.hostOf[machine.Name]}
 	if c.gone {
@@ -91,7 +89,7 @@ func (m *Monitor) machine(machine *infrav1.Beskar7Machine, c change) {
 
 func (m *Monitor) kubernetesEvent(event *corev1.Event, c change) {
 	if !c.gone {
-		m.checker.Text(invariant.Text{Source: "an event of the " + event.InvolvedObject.Kind + " " + event.InvolvedObject.Name, Content: event.Message})
+		m.Checker.Text(invariant.Text{Source: "an event of the " + event.InvolvedObject.Kind + " " + event.InvolvedObject.Name, Content: event.Message})
 	}
 }
 
@@ -127,5 +125,5 @@ func (m *Monitor) search(source, host string, object client.Object) {
 	object = object.DeepCopyObject().(client.Object)
 	object.SetManagedFields(nil)
 	text, _ := json.Marshal(object) // It came as JSON.
-	m.checker.Text(invariant.Text{Source: source, Host: host, Content: string(text)})
+	m.Checker.Text(invariant.Text{Source: source, Host: host, Content: string(text)})
 }

@@ -38,7 +38,7 @@ func (m *Monitor) FollowConsole(host, path string) {
 func (m *Monitor) ConsoleLine(host, line string) {
 	event := journal.Event{Kind: journal.Console, Host: host, Text: line}
 	m.Record(event)
-	m.checker.Text(invariant.Text{Source: "the console of " + host, Host: host, Content: line, FromOS: fromOS(event)})
+	m.Checker.Text(invariant.Text{Source: "the console of " + host, Host: host, Content: line, FromOS: fromOS(event)})
 }
 
 // FollowBMC records the requests in a BMC's log.
@@ -54,10 +54,10 @@ func (m *Monitor) BMCLine(host, line string) {
 		m.Record(event)
 		// A command that runs in the lab reaches a BMC from that network, and the manager from another.
 		if client, _ := netip.ParseAddr(found[2]); !network.BMCSubnet.Contains(client) {
-			m.checker.Write(event)
+			m.Checker.Write(event)
 		}
 	}
-	m.checker.Text(invariant.Text{Source: "the log of the BMC of " + host, Host: host, Content: line})
+	m.Checker.Text(invariant.Text{Source: "the log of the BMC of " + host, Host: host, Content: line})
 }
 
 // Netboot records that a host has begun a network boot.
@@ -78,5 +78,5 @@ func (m *Monitor) FollowDHCP(path string, hosts map[netip.Addr]string) {
 
 // Search looks for secrets in the files that match pattern.
 func (m *Monitor) Search(source, pattern string) {
-	m.logs.follow(pattern, func(line string) { m.checker.Text(invariant.Text{Source: source, Content: line}) })
+	m.logs.follow(pattern, func(line string) { m.Checker.Text(invariant.Text{Source: source, Content: line}) })
 }

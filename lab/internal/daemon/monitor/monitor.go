@@ -11,9 +11,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/truncate"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
@@ -32,17 +29,23 @@ const (
 	repeatWindow = time.Second
 )
 
+// Lab is what a monitor needs of the daemon.
+type Lab interface {
+	invariant.Rack
+	// HostArrived learns which cluster holds a host from now on. It must not wait.
+	HostArrived(host, cluster string)
+}
+
 // Monitor watches one lab. Its methods may be called from any goroutine.
 type Monitor struct {
-	// Arrived, if set before the first WatchCluster, learns which cluster holds a
-	// host from now on. It must not wait.
-	Arrived func(host, cluster string)
+	// Checker takes what makes no event in the journal, such as a secret.
+	Checker *invariant.Checker
+	lab     Lab
 
 	hosts    copies[*infrav1.PhysicalHost]
 	machines copies[*infrav1.Beskar7Machine]
 
 	journal journal.Journal
-	checker *invariant.Checker
 	logs    logs
 
 	// The checker's lock guards these.
@@ -63,9 +66,9 @@ type topic struct {
 }
 
 // New returns a monitor that writes a line to violations for each one.
-func New(violations io.Writer) *Monitor {
-	m := &Monitor{violations: violations, lastRecorded: map[topic]string{}, hostOf: map[string]string{}}
-	m.checker = invariant.New(m.violated)
+func New(lab Lab, violations io.Writer) *Monitor {
+	m := &Monitor{lab: lab, violations: violations, lastRecorded: map[topic]string{}, hostOf: map[string]string{}}
+	m.Checker = invariant.New(lab, m.violated)
 	return m
 }
 
@@ -89,12 +92,12 @@ func (m *Monitor) Record(event journal.Event) {
 		kept.Text = truncate.End(m.redact(event), maxKept, "…")
 	}
 	m.journal.Add(kept)
-	m.checker.Event(event)
+	m.Checker.Event(event)
 }
 
 // Power records a change of power, after all that the host wrote before it.
 func (m *Monitor) Power(host, value string) {
-	m.logs.read()
+	m.CatchUp()
 	m.SimPower(host, value)
 }
 
@@ -104,32 +107,12 @@ func (m *Monitor) SimPower(host, value string) {
 	m.Record(journal.Event{Kind: journal.Power, Host: host, Value: value, Text: text})
 }
 
-// SetSources sets the invariant.Checker's Rack and IsReleased. Call it before any event.
-func (m *Monitor) SetSources(rack invariant.Rack, isReleased func(machine string, uid types.UID) bool) {
-	m.checker.Rack, m.checker.IsReleased = rack, isReleased
-}
-
-// Swap says that two BMCs answer at each other's address from now on, or no longer do.
-func (m *Monitor) Swap(a, b string, swapped bool) {
-	m.CatchUp()
-	m.checker.Swap(a, b, swapped)
-}
-
-// Overwritten says that a host's data disk has changed.
-func (m *Monitor) Overwritten(host string) { m.checker.Overwritten(host) }
-
-// Secret learns of secrets that are not in the cluster yet.
-func (m *Monitor) Secret(secret *corev1.Secret) { m.checker.Secret(secret) }
-
-// Secrets returns every secret that the lab has seen, in each spelling.
-func (m *Monitor) Secrets() []string { return m.checker.Secrets() }
-
 // Decoy is the handler of the decoy. It asks for credentials, as a BMC would.
 func (m *Monitor) Decoy(reply http.ResponseWriter, r *http.Request) {
 	head, _ := httputil.DumpRequest(r, false)            // Only a body can fail.
 	body, _ := io.ReadAll(io.LimitReader(r.Body, 1<<20)) // One that breaks off is checked as far as it came.
 	m.Record(journal.Event{Kind: journal.Decoy, Value: r.Method, Text: fmt.Sprintf("the decoy got %s %s from %s", r.Method, r.URL.EscapedPath(), r.RemoteAddr)})
-	m.checker.Decoy(r, string(head)+string(body))
+	m.Checker.Decoy(r, string(head)+string(body))
 	reply.Header().Set("WWW-Authenticate", `Basic realm="Redfish"`)
 	http.Error(reply, "This is the lab's decoy.", http.StatusUnauthorized)
 }
@@ -156,7 +139,7 @@ func (m *Monitor) sanitize(event journal.Event) string {
 }
 
 func (m *Monitor) redact(event journal.Event) string {
-	return m.checker.Redact(invariant.Text{Content: event.Text, FromOS: fromOS(event)})
+	return m.Checker.Redact(invariant.Text{Content: event.Text, FromOS: fromOS(event)})
 }
 
 func fromOS(event journal.Event) bool {

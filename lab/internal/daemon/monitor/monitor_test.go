@@ -18,7 +18,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 )
 
@@ -26,6 +28,17 @@ const (
 	token    = "TOKEN0123456789"
 	greeting = "# Hello from the test"
 )
+
+// noLab cannot say what its clusters hold, so no write to a BMC is a violation.
+type noLab struct{}
+
+func (noLab) HostArrived(_, _ string)           {}
+func (noLab) ServerAt(string) string            { return "" }
+func (noLab) IsReleased(string, types.UID) bool { return false }
+
+func (noLab) Current(string, []string) ([]*infrav1.PhysicalHost, []*infrav1.Beskar7Machine, bool) {
+	return nil, nil, false
+}
 
 func secret() *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: named("s"), Data: map[string][]byte{
@@ -50,15 +63,15 @@ func logWith(t *testing.T, lines ...string) string {
 }
 
 func TestAConsoleComesBeforeThePowerChangeThatEndsIt(t *testing.T) {
-	m := New(io.Discard)
+	m := New(noLab{}, io.Discard)
 	m.FollowConsole("a", logWith(t, "\x1b[2Jbye\a"))
 	m.Power("a", journal.Off)
 	assert.Equal(t, []string{`a||bye\a`, "a|Off|powered off"}, recorded(m, journal.Console, journal.Power))
 }
 
 func TestOnlyTheOSMayShowItsUserData(t *testing.T) {
-	m := New(io.Discard)
-	m.Secret(secret())
+	m := New(noLab{}, io.Discard)
+	m.Checker.Secret(secret())
 	m.FollowConsole("a", logWith(t, "tiny: user-data: "+greeting, "inspector: got "+greeting))
 	assert.Equal(t, []string{
 		"a||tiny: user-data: " + greeting,
@@ -69,12 +82,12 @@ func TestOnlyTheOSMayShowItsUserData(t *testing.T) {
 
 func TestASecretThatIsLearntLateIsFoundAndHidden(t *testing.T) {
 	var violations strings.Builder
-	m := New(&violations)
+	m := New(noLab{}, &violations)
 	m.FollowConsole("a", logWith(t, "cmdline: "+token))
 	m.FollowBMC("a", logWith(t, "Traceback "+token))
 	m.Search("the manager's log", logWith(t, token))
 	require.Empty(t, recorded(m, journal.Violation))
-	m.Secret(secret())
+	m.Checker.Secret(secret())
 	assert.Equal(t, []string{"a||cmdline: [secret]"}, recorded(m, journal.Console))
 	assert.Regexp(t, `^\S+Z no-secret-shown: the console of a shows the token in the Secret s
 \S+Z no-secret-shown: the log of the BMC of a shows the token in the Secret s
@@ -83,12 +96,12 @@ $`, violations.String())
 }
 
 func TestALongTextIsClippedWithoutHalvingASecret(t *testing.T) {
-	m, long := New(io.Discard), strings.Repeat("secret ", maxKept)
-	m.Secret(&corev1.Secret{Data: map[string][]byte{"plaintext-token": []byte(long)}})
+	m, long := New(noLab{}, io.Discard), strings.Repeat("secret ", maxKept)
+	m.Checker.Secret(&corev1.Secret{Data: map[string][]byte{"plaintext-token": []byte(long)}})
 	m.Record(journal.Event{Text: long + "!"})
 	m.Record(journal.Event{Text: "x" + strings.Repeat("é", maxLine)})
 	m.Record(journal.Event{Text: strings.Repeat("x", maxText-8) + token})
-	m.Secret(secret())
+	m.Checker.Secret(secret())
 	assert.Equal(t, []string{
 		"||[secret]!", "||x" + strings.Repeat("é", maxText/2-1) + "…", "||" + strings.Repeat("x", maxText-8) + "[secret]",
 	}, recorded(m, ""))
@@ -96,7 +109,7 @@ func TestALongTextIsClippedWithoutHalvingASecret(t *testing.T) {
 }
 
 func TestABMCsLogGivesTheRequestsOfOthers(t *testing.T) {
-	m := New(io.Discard)
+	m := New(noLab{}, io.Discard)
 	m.FollowBMC("a", logWith(t,
 		`2030-01-02T03:04:05.006Z  * Running on https://127.0.0.3:443`,
 		`2030-01-02T03:04:05.006Z 127.0.0.1 "GET /own HTTP/1.1" 200 -`,
@@ -108,7 +121,7 @@ func TestABMCsLogGivesTheRequestsOfOthers(t *testing.T) {
 
 func TestANetworkBootIsSeenWithoutAsking(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m, path := New(io.Discard), logWith(t)
+		m, path := New(noLab{}, io.Discard), logWith(t)
 		m.FollowDHCP(path, map[netip.Addr]string{netip.MustParseAddr("127.0.0.2"): "a"})
 		go m.ReadLogs(t.Context())
 		synctest.Wait()
@@ -133,8 +146,8 @@ func TestTheDecoy(t *testing.T) {
 		"in a body that is torn": {"/a", "/a", io.MultiReader(strings.NewReader(token), broken), []string{sent}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m, reply := New(io.Discard), httptest.NewRecorder()
-			m.Secret(secret())
+			m, reply := New(noLab{}, io.Discard), httptest.NewRecorder()
+			m.Checker.Secret(secret())
 			request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, test.path, test.body)
 			m.Decoy(reply, request)
 			assert.Equal(t, http.StatusUnauthorized, reply.Code)
@@ -148,7 +161,7 @@ func TestTheDecoy(t *testing.T) {
 func TestViolationsDoNotFlood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var violations strings.Builder
-		m, same := New(&violations), journal.Event{Kind: journal.Violation, Text: "one\nline"}
+		m, same := New(noLab{}, &violations), journal.Event{Kind: journal.Violation, Text: "one\nline"}
 		m.violated(same)
 		m.violated(same)
 		assert.Len(t, recorded(m, journal.Violation), 1)

@@ -38,8 +38,9 @@ type watcher[T client.Object] struct {
 	version string
 }
 
-// start returns after the first list, and then watches until ctx ends.
-func (w *watcher[T]) start(ctx context.Context) error {
+// startWatcher returns after the first list, and then watches until ctx ends.
+func startWatcher[T client.Object](ctx context.Context, c client.WithWatch, list client.ObjectList, take func(T, change)) error {
+	w := &watcher[T]{client: c, list: list, take: take}
 	if err := w.relist(ctx); err != nil {
 		return err
 	}

@@ -18,9 +18,9 @@ func configMap(name string) *corev1.ConfigMap { return &corev1.ConfigMap{ObjectM
 // watchConfigMaps returns a look at what has been taken since the last.
 func watchConfigMaps(a *api) func() []string {
 	taken := make(chan string, 100)
-	a.must((&watcher[*corev1.ConfigMap]{client: a.reader, list: &corev1.ConfigMapList{}, take: func(object *corev1.ConfigMap, c change) {
+	a.must(startWatcher(a.t.Context(), a.reader, &corev1.ConfigMapList{}, func(object *corev1.ConfigMap, c change) {
 		taken <- object.Name + map[bool]string{true: " gone"}[c.gone] + map[bool]string{true: " after a gap"}[c.afterGap]
-	}}).start(a.t.Context()))
+	}))
 	return func() (all []string) {
 		for len(taken) > 0 {
 			all = append(all, <-taken)
@@ -101,6 +101,6 @@ func TestWhatHappenedInAnOutageIsMarkedAndInOrder(t *testing.T) {
 func TestAClusterThatCannotBeListedIsAnError(t *testing.T) {
 	withAPI(t, func(t *testing.T, a *api) {
 		a.setDown(true)
-		assert.ErrorIs(t, New(io.Discard).WatchCluster(t.Context(), "mgmt", a.reader), errDown)
+		assert.ErrorIs(t, New(noLab{}, io.Discard).WatchCluster(t.Context(), "mgmt", a.reader), errDown)
 	})
 }

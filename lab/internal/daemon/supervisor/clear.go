@@ -2,8 +2,6 @@ package supervisor
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"io"
 	"slices"
 
@@ -29,11 +27,9 @@ func ClearStore(ctx context.Context, bin tools.Dir, m caches.Machine, keepNewest
 
 // clearStore stops after the current entry when its input ends.
 func clearStore(ctx context.Context, m caches.Machine, input io.Reader) ([]caches.Item, error) {
-	var req request
-	if err := json.NewDecoder(io.LimitReader(input, 1<<20)).Decode(&req); err != nil {
-		return nil, fmt.Errorf("reading what to clear: %w", err)
+	ctx, req, err := readRequest(ctx, input)
+	if err != nil {
+		return nil, err
 	}
-	ctx, cancel := cancelAtEOF(ctx, input)
-	defer cancel()
 	return m.Clear(ctx, m.Store, req.KeepNewest)
 }

@@ -38,17 +38,15 @@ func launch(ctx context.Context, paths state.Paths, input io.Reader, report prog
 	// A write to a client that has exited must not end this process before it has cleaned up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	syscall.Umask(0o022)
-	var req request
-	if err := json.NewDecoder(io.LimitReader(input, 1<<20)).Decode(&req); err != nil {
-		return false, fmt.Errorf("reading the lab's description: %w", err)
+	ctx, req, err := readRequest(ctx, input)
+	if err != nil {
+		return false, err
 	}
 	for name, value := range req.Env {
 		if err := os.Setenv(name, value); err != nil {
 			return false, err
 		}
 	}
-	ctx, cancel := cancelAtEOF(ctx, input)
-	defer cancel()
 
 	lock, err := takeLock(paths)
 	if errors.Is(err, state.ErrRunning) {
@@ -63,13 +61,18 @@ func launch(ctx context.Context, paths state.Paths, input io.Reader, report prog
 	return true, nil
 }
 
-func cancelAtEOF(ctx context.Context, input io.Reader) (context.Context, context.CancelFunc) {
+// readRequest also returns a context that ends when the input does.
+func readRequest(ctx context.Context, input io.Reader) (context.Context, request, error) {
+	var req request
+	if err := json.NewDecoder(io.LimitReader(input, 1<<20)).Decode(&req); err != nil {
+		return ctx, req, fmt.Errorf("reading the request: %w", err)
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
 		_, _ = io.Copy(io.Discard, input)
 	}()
-	return ctx, cancel
+	return ctx, req, nil
 }
 
 // takeLock retries, because a command that checks whether the lab runs holds the lock briefly.

@@ -39,8 +39,8 @@ func Fetch(ctx context.Context, c cache.Dir) (string, error) {
 type Config struct {
 	// Dir is for dnsmasq's settings and the files that it serves.
 	Dir string
-	// LogDir gets dhcp.log.
-	LogDir string
+	// Log is the file for its log.
+	Log string
 	// IPXEDir is what Fetch returned.
 	IPXEDir string
 	// Hosts are the only clients that get an answer.
@@ -67,7 +67,7 @@ func Start(ctx context.Context, config Config) (*process.Process, error) {
 		return nil, fmt.Errorf("configuring dnsmasq: %w", err)
 	}
 	cmd := exec.Command("dnsmasq", "--keep-in-foreground", "--conf-file="+config.settingsFile()) //nolint:noctx // It outlives Start.
-	dnsmasq, err := process.Start("dnsmasq", config.logFile(), cmd)
+	dnsmasq, err := process.Start("dnsmasq", config.Log, cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,6 @@ func Start(ctx context.Context, config Config) (*process.Process, error) {
 func (c Config) settingsFile() string { return filepath.Join(c.Dir, "dnsmasq.conf") }
 func (c Config) pidFile() string      { return filepath.Join(c.Dir, "dnsmasq.pid") }
 func (c Config) tftpRoot() string     { return filepath.Join(c.Dir, "tftp") }
-func (c Config) logFile() string      { return filepath.Join(c.LogDir, "dhcp.log") }
 
 func (c Config) writeFiles(ipv6 bool) error {
 	settings, err := c.settings(ipv6)
@@ -99,7 +98,7 @@ func (c Config) writeFiles(ipv6 bool) error {
 			return err
 		}
 	}
-	err = errors.Join(os.RemoveAll(c.pidFile()), os.RemoveAll(c.tftpRoot()), os.MkdirAll(c.tftpRoot(), 0o755), os.MkdirAll(c.LogDir, 0o755))
+	err = errors.Join(os.RemoveAll(c.pidFile()), os.RemoveAll(c.tftpRoot()), os.MkdirAll(c.tftpRoot(), 0o755))
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func rsaAuthority(t *testing.T) authority {
 func host(i int, ca authority) Host {
 	return Host{
 		Name:    fmt.Sprint("host-", i),
-		MAC:     network.HostMAC(i),
+		MAC:     network.NICMAC(i, 0),
 		Address: network.HostAddress(i),
 		Netboot: netip.AddrPortFrom(network.LoadBalancerAddress(i), network.NetbootPort),
 		CA:      ca.pem,
@@ -62,7 +62,7 @@ func host(i int, ca authority) Host {
 
 func config(t *testing.T, hosts ...Host) Config {
 	t.Helper()
-	c := Config{Dir: t.TempDir(), LogDir: t.TempDir(), IPXEDir: t.TempDir(), Hosts: hosts}
+	c := Config{Dir: t.TempDir(), IPXEDir: t.TempDir(), Hosts: hosts}
 	require.NoError(t, os.MkdirAll(filepath.Join(c.IPXEDir, loaderDir), 0o700))
 	for _, loader := range []string{biosLoader, uefiLoader} {
 		require.NoError(t, os.WriteFile(filepath.Join(c.IPXEDir, loaderDir, loader), []byte("the "+loader), 0o600))

@@ -39,7 +39,7 @@ func (c Config) settings(ipv6 bool) (string, error) {
 		"user=root",
 		"group=root",
 		"pid-file=" + quote(c.pidFile()),
-		"log-facility=" + quote(c.logFile()),
+		"log-facility=" + quote(c.Log),
 		"interface=" + network.ProvisioningBridge,
 		"except-interface=lo",
 		"bind-interfaces",
