@@ -132,11 +132,7 @@ func templateVariables(description control.Description, image control.Image, end
 // clusters returns the Clusters that the lab's management clusters hold.
 func (l *Lab) clusters(ctx context.Context, managers []string, only ...client.ListOption) (all []clusterv1.Cluster, err error) {
 	for _, manager := range managers {
-		config, err := l.RESTConfigFor(ctx, manager)
-		if err != nil {
-			return all, err
-		}
-		c, err := deploy.NewClient(config)
+		c, err := l.client(manager)
 		if err != nil {
 			return all, err
 		}

@@ -4,6 +4,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,8 +16,10 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/beskar7-lab/beskar7/internal/process"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
@@ -47,21 +50,11 @@ var ErrNotRunning = errors.New("is not running")
 
 // New returns a handle. It starts nothing.
 func New(options Options) (*Lab, error) {
-	name := options.Name
-	if name == "" {
-		name = strings.TrimSpace(os.Getenv("B7LAB_NAME"))
-	}
-	if name == "" {
-		name = DefaultName
-	}
-	paths, err := state.For(name)
+	paths, err := state.For(cmp.Or(options.Name, strings.TrimSpace(os.Getenv("B7LAB_NAME")), DefaultName))
 	if err != nil {
 		return nil, err
 	}
-	l := &Lab{paths: paths, progress: options.Progress}
-	if l.progress == nil {
-		l.progress = io.Discard
-	}
+	l := &Lab{paths: paths, progress: cmp.Or(options.Progress, io.Discard)}
 	if options.BinDir == "" {
 		l.bin, err = tools.Locate()
 		return l, err
@@ -100,8 +93,24 @@ func (l *Lab) RESTConfigFor(ctx context.Context, cluster string) (*rest.Config, 
 		return nil, fmt.Errorf("the lab has no cluster %q; it has %s, and %s if it is started with: %s",
 			cluster, MgmtCluster, TargetCluster, l.command("up --clusters 2"))
 	}
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
-		&clientcmd.ClientConfigLoadingRules{ExplicitPath: l.Kubeconfig()}, &clientcmd.ConfigOverrides{CurrentContext: cluster}).ClientConfig()
+	return l.loadConfig(cluster)
+}
+
+func (l *Lab) loadConfig(cluster string) (*rest.Config, error) {
+	kubeconfig, err := clientcmd.LoadFromFile(l.Kubeconfig())
+	if err != nil {
+		return nil, err
+	}
+	return clientcmd.NewNonInteractiveClientConfig(*kubeconfig, cluster, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+}
+
+// client is for a caller that has seen that the lab is ready.
+func (l *Lab) client(cluster string) (client.Client, error) {
+	config, err := l.loadConfig(cluster)
+	if err != nil {
+		return nil, err
+	}
+	return deploy.NewClient(config)
 }
 
 // describe fails unless the lab is ready for use.

@@ -80,11 +80,7 @@ func (l *Lab) CreateMachine(ctx context.Context, machine Machine) error {
 	if err != nil {
 		return err
 	}
-	config, err := l.RESTConfig(ctx)
-	if err != nil {
-		return err
-	}
-	c, err := deploy.NewClient(config)
+	c, err := l.client(MgmtCluster)
 	if err != nil {
 		return err
 	}
