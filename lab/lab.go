@@ -137,7 +137,7 @@ func (l *Lab) call(ctx context.Context, call control.Call, result any) error {
 	case presence == state.Absent:
 		return fmt.Errorf("the lab %q %w; start it with: %s", l.Name(), ErrNotRunning, l.command("up"))
 	case presence == state.Abandoned:
-		return fmt.Errorf("the lab %q %w: its supervisor was killed, or the machine restarted; start it anew with: %s",
+		return fmt.Errorf("the lab %q %w: its supervisor was killed, or the machine restarted; start it again with: %s",
 			l.Name(), ErrNotRunning, l.command("up"))
 	}
 	err := call.Do(ctx, l.paths.Socket(), result)

@@ -55,7 +55,7 @@ func (d *daemon) updateDHCP(hostName, clusterName string) {
 	}
 }
 
-// startDHCP starts dnsmasq anew, unless it runs with the right leases or is to stay down.
+// startDHCP starts dnsmasq again, unless it runs with the right leases or is to stay down.
 func (d *daemon) startDHCP(ctx context.Context) error {
 	server := &d.dhcp
 	server.mu.Lock()

@@ -111,9 +111,9 @@ var Kinds = mustBeComplete([]Kind{
 	},
 	{
 		Name: HostDeleted, OperatorError: true,
-		Effect:   "Its PhysicalHost is deleted; healing registers it anew, with no claim",
-		Manual:   "The PhysicalHost is deleted. Healing registers it anew, with no claim, as `kubectl replace --force` would",
-		explains: NoObject, hint: "its PhysicalHost is deleted; b7lab heal HOST registers it anew",
+		Effect:   "Its PhysicalHost is deleted; healing registers it again, with no claim",
+		Manual:   "The PhysicalHost is deleted. Healing registers it again, with no claim, as `kubectl replace --force` would",
+		explains: NoObject, hint: "its PhysicalHost is deleted; b7lab heal HOST registers it again",
 		inject: func(ctx context.Context, t Target) error { return t.Objects.Delete(ctx, t.Host) },
 		heal:   func(ctx context.Context, t Target) error { return t.Objects.Create(ctx) },
 	},

@@ -40,7 +40,7 @@ func (f Fleet) Guard(host *infrav1.PhysicalHost, meant identity.Identity, starte
 		if ours, err := started(ctx); ours || err != nil {
 			return err
 		}
-		// Consent can be withdrawn, so it is read afresh.
+		// Consent can be withdrawn, so it is read again.
 		latest := &infrav1.PhysicalHost{}
 		if err := f.Live.Get(ctx, client.ObjectKeyFromObject(host), latest); err != nil || GivenUp(latest, seen, s.Shared) {
 			return err

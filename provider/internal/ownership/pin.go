@@ -24,7 +24,7 @@ type Pin struct {
 
 	// Machine is the UID of the machine that made the claim, if that is known.
 	Machine types.UID `json:"machine,omitempty"`
-	// Renewed is when an operator last had the host pinned anew.
+	// Renewed is when an operator last had the host pinned again.
 	Renewed time.Time `json:"renewed,omitzero"`
 }
 

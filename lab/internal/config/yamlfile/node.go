@@ -150,9 +150,9 @@ func (n Node) Pairs() []Pair {
 type Map struct {
 	// Values are those of the known keys, in the file's order.
 	Values []Node
-	// Sound is false if the node is not a map, or has an unknown key. A key that
+	// Valid is false if the node is not a map, or has an unknown key. A key that
 	// seems to be missing may then only be misspelled.
-	Sound bool
+	Valid bool
 
 	node Node
 	// misspelled holds the valid keys that were suggested for unknown ones.
@@ -165,7 +165,7 @@ func (n Node) Map(keys ...string) Map {
 		n.notAMap("keys from: " + strings.Join(keys, ", "))
 		return Map{}
 	}
-	m := Map{node: n, Sound: true}
+	m := Map{node: n, Valid: true}
 	for _, pair := range n.Pairs() {
 		if n.Stopped() {
 			return Map{}
@@ -178,9 +178,9 @@ func (n Node) Map(keys ...string) Map {
 			m.Values = append(m.Values, pair.Value)
 		case joined && slices.Contains(keys, before):
 			pair.Key.Errorf("%q is joined to its value; put a space after the colon", before+":")
-			m.Sound, m.misspelled = false, append(m.misspelled, before)
+			m.Valid, m.misspelled = false, append(m.misspelled, before)
 		default:
-			m.Sound, m.misspelled = false, append(m.misspelled, pair.Key.unknown("key", key, keys, false))
+			m.Valid, m.misspelled = false, append(m.misspelled, pair.Key.unknown("key", key, keys, false))
 		}
 	}
 	return m

@@ -37,7 +37,7 @@ type claim struct {
 	consumer string
 	uid      types.UID
 	// servers has the one that was claimed. It has more where the lab cannot tell
-	// which one the provider meant, or where the host was pinned anew.
+	// which one the provider meant, or where the host was pinned again.
 	servers []string
 	forced  bool
 }

@@ -85,7 +85,7 @@ func TestClaimedServerOnly(t *testing.T) {
 		"a write that was on its way":  silent(claimed, hostGone, patch),
 		"a debt":                       silent(released, patch, powerOff, off, later, patch),
 		"a claim through a twin":       silent(idle, at("twin", "host-1", "a"), patch),
-		"a host that was pinned anew":  silent(idle, neighbour, at("host-2", "host-1", "b", infrav1.RepinAnnotation), edited, later, patch),
+		"a host that was pinned again": silent(idle, neighbour, at("host-2", "host-1", "b", infrav1.RepinAnnotation), edited, later, patch),
 		"a boot beside a misled claim": silent(claimed, neighbour, edited, later, patch),
 		"a swap that is put right":     silent(claimed, neighbour, swapped(true), later, swapped(false), patch),
 		"a claim in the midst of one":  silent(idle, swapped(true), at("host-1", "host-1", "a"), swapped(false), later, patch),

@@ -28,7 +28,7 @@ func (m *Monitor) WatchCluster(ctx context.Context, name string, c client.WithWa
 
 func (m *Monitor) host(host *infrav1.PhysicalHost, c change) {
 	if c.arrivedIn != "" {
-		// Its status starts anew there.
+		// Its status starts again there.
 		m.Checker.HostGone(host.Name)
 		m.lab.HostArrived(host.Name, c.arrivedIn)
 	}

@@ -55,7 +55,7 @@ type computerSystem struct {
 	ref *resourceRef
 }
 
-// system reads the ComputerSystem afresh.
+// system reads the ComputerSystem again.
 func (c *Client) system(ctx context.Context) (*computerSystem, error) {
 	if c.systemPath == "" && c.systemID != "" {
 		// The collection is needed only if the BMC spells the path otherwise.

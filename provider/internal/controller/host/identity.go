@@ -80,7 +80,7 @@ func (r *reconciler) repin(ctx context.Context, host *infrav1.PhysicalHost, hold
 			return nil, err
 		}
 		if rival := peers.InUse(); rival != nil {
-			rival.Why = fmt.Sprintf("is not pinned anew, since it %s", rival.Why)
+			rival.Why = fmt.Sprintf("is not pinned again, since it %s", rival.Why)
 			return rival, nil
 		}
 	}

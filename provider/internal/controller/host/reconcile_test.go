@@ -65,8 +65,8 @@ func TestANewConnectionIsProbedAnew(t *testing.T) {
 		connection(func(c *infrav1.RedfishConnection) { c.CABundleSecretRef = "ca" })
 		b.settle()
 		for name, tc := range map[string]struct {
-			change func()
-			anew   bool
+			change   func()
+			newProbe bool
 		}{
 			"address":        {func() { connection(func(c *infrav1.RedfishConnection) { c.Address += "2" }) }, true},
 			"credentials":    {func() { b.create(secret(b.h().Spec.RedfishConnection.CredentialsSecretRef)) }, true},
@@ -77,7 +77,7 @@ func TestANewConnectionIsProbedAnew(t *testing.T) {
 			before := b.pool.watched["h"].target
 			tc.change()
 			b.settle()
-			assert.Equal(t, tc.anew, before != b.pool.watched["h"].target, name)
+			assert.Equal(t, tc.newProbe, before != b.pool.watched["h"].target, name)
 		}
 	})
 }

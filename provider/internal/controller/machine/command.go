@@ -27,7 +27,7 @@ var errObsolete = errors.New("the claim no longer calls for this command")
 type precondition func(*run.Run) bool
 
 // command is BMC work for one claim. It runs on the host's worker, after the
-// pass that started it has ended, so it keeps only names and reads the rest afresh.
+// pass that started it has ended, so it keeps only names and reads the rest again.
 type command struct {
 	*reconciler
 	hostKey, machineKey client.ObjectKey

@@ -101,7 +101,7 @@ func (f *files) reload() error {
 		return fmt.Errorf("%s: %w", caFile, err)
 	}
 
-	// Encoding anew keeps comments, and a key in the same file, off the kernel line.
+	// Encoding again keeps comments, and a key in the same file, off the kernel line.
 	f.ca = nil
 	for _, ca := range authorities {
 		f.ca = append(f.ca, encodeCertificate(ca.Raw)...)

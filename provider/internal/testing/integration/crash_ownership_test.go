@@ -61,7 +61,7 @@ func runOwedPowerOff(t *testing.T, lagOrder []string, point crashtest.Point) *cr
 	return &c.injector
 }
 
-// runNewPin gives the server of a live node a new motherboard, and has its host pinned anew.
+// runNewPin gives the server of a live node a new motherboard, and has its host pinned again.
 func runNewPin(t *testing.T, lagOrder []string, point crashtest.Point) *crashtest.Injector {
 	c := withLiveNode(t, lagOrder)
 	v := c.server

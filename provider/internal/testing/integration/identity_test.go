@@ -176,7 +176,7 @@ func TestANewMotherboardIsAcceptedOnlyByAnnotation(t *testing.T) {
 
 	v.setAddress(neighbour.address())
 	s.annotate(v.host, infrav1.RepinAnnotation, "true")
-	assert.Contains(t, v.awaitConflict(infrav1.DuplicateHostReason), "not pinned anew")
+	assert.Contains(t, v.awaitConflict(infrav1.DuplicateHostReason), "not pinned again")
 	s.annotate(v.host, infrav1.RepinAnnotation, "")
 
 	v.bmc.SetIdentity("SN-new-board", "", []fakebmc.NIC{{MAC: "52:54:00:00:ff:01"}})

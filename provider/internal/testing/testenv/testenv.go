@@ -115,7 +115,7 @@ func (e *Env) start() error {
 		apiServer.Configure().Set("enable-priority-and-fairness", "false").
 			Set("max-requests-inflight", "0").Set("max-mutating-requests-inflight", "0")
 	}
-	// A token, as in a pod. A client certificate would be verified anew on each request.
+	// A token, as in a pod. A client certificate would be verified again on each request.
 	token, tokens := rand.Text(), filepath.Join(e.scratch, "tokens.csv")
 	if err := os.WriteFile(tokens, []byte(token+","+managerUser+",manager,system:serviceaccounts\n"), 0o600); err != nil {
 		return err

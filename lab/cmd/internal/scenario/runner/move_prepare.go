@@ -15,7 +15,7 @@ import (
 // prepare refuses a lab in which the move would fail, or take the user's things along.
 func (m *move) prepare(ctx context.Context) error {
 	if m.lab.Target == nil {
-		return fmt.Errorf("the lab has one cluster; start it anew with: %s && %s", m.lab.Command("down"), m.lab.Command("up --clusters 2"))
+		return fmt.Errorf("the lab has one cluster; start it again with: %s && %s", m.lab.Command("down"), m.lab.Command("up --clusters 2"))
 	}
 	m.kube, m.holder = map[string]client.Client{lab.MgmtCluster: m.lab.Kube, lab.TargetCluster: m.lab.Target}, lab.MgmtCluster
 	if err := m.run.prepare(ctx); err != nil {
@@ -48,7 +48,7 @@ func (m *move) prepare(ctx context.Context) error {
 		}
 	}
 	if free < needed {
-		return fmt.Errorf("it needs a host for the cluster and a free one beside it; see %s, or start the lab anew with more --hosts", m.lab.Command("status"))
+		return fmt.Errorf("it needs a host for the cluster and a free one beside it; see %s, or start the lab again with more --hosts", m.lab.Command("status"))
 	}
 	m.env.Dir, err = os.MkdirTemp("", "b7lab-move-")
 	return err

@@ -20,9 +20,9 @@ import (
 
 func TestWhatKeepsAMoveFromStarting(t *testing.T) {
 	for want, arrange := range map[string]func(*fakeLab, *Lab){
-		"the lab has one cluster; start it anew with: b7lab down && b7lab up --clusters 2": func(_ *fakeLab, l *Lab) { l.client.Target = nil },
-		"host-1 is held by target, and scenarios start on mgmt":                            func(f *fakeLab, _ *Lab) { f.hosts["host-1"].Cluster = lab.TargetCluster },
-		"the Cluster web on mgmt would be moved too":                                       func(f *fakeLab, _ *Lab) { f.create(&clusterv1.Cluster{ObjectMeta: named("web")}) },
+		"the lab has one cluster; start it again with: b7lab down && b7lab up --clusters 2": func(_ *fakeLab, l *Lab) { l.client.Target = nil },
+		"host-1 is held by target, and scenarios start on mgmt":                             func(f *fakeLab, _ *Lab) { f.hosts["host-1"].Cluster = lab.TargetCluster },
+		"the Cluster web on mgmt would be moved too":                                        func(f *fakeLab, _ *Lab) { f.create(&clusterv1.Cluster{ObjectMeta: named("web")}) },
 		// It is a tiny machine's, with no Node.
 		"the Cluster example on mgmt would be moved too": func(f *fakeLab, _ *Lab) { f.create(&clusterv1.Cluster{ObjectMeta: named("example")}) },
 		"it needs a host for the cluster and a free one beside it": func(f *fakeLab, _ *Lab) {

@@ -71,7 +71,7 @@ func (p *Parser) check(body yamlfile.Node, keys []string) (Check, yamlfile.Map) 
 		about = OfHost
 	case machine.Present():
 		about = OfMachine
-	case m.Sound:
+	case m.Valid:
 		about = OfLab
 	}
 
@@ -89,7 +89,7 @@ func (p *Parser) check(body yamlfile.Node, keys []string) (Check, yamlfile.Map) 
 		}
 	}
 	switch {
-	case !m.Sound || about == 0:
+	case !m.Valid || about == 0:
 	case count == 0 && about == OfLab:
 		body.Errorf("%s checks nothing; add a host or a machine and a fact, such as {host: host-0, state: Ready}", body.Name())
 	case count == 0:

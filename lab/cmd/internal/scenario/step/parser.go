@@ -158,7 +158,7 @@ func either(body yamlfile.Node, m yamlfile.Map, a, b string) yamlfile.Node {
 		second.Errorf("%s has both %s and %s; keep one of them", body.Name(), a, b)
 		return first
 	}
-	if !second.Present() && m.Sound {
+	if !second.Present() && m.Valid {
 		body.Errorf("%s has neither %s nor %s; add one of them", body.Name(), a, b)
 	}
 	return second
