@@ -1,9 +1,7 @@
 package fakebmc
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 )
 
 // Quirk is a way in which real BMCs differ from the standard, or from each
@@ -150,22 +148,6 @@ func Quirks() []Quirk { return slices.Concat(alternatives, independents) }
 // Excludes reports whether one BMC cannot have both quirks.
 func (q Quirk) Excludes(other Quirk) bool {
 	return q != other && groupOf[q] != "" && groupOf[q] == groupOf[other]
-}
-
-// ParseQuirks returns the quirks with these names, if one BMC can have them all.
-func ParseQuirks(names ...string) ([]Quirk, error) {
-	var quirks []Quirk
-	for _, name := range names {
-		quirk := Quirk(strings.ToLower(strings.TrimSpace(name)))
-		if !slices.Contains(Quirks(), quirk) {
-			return nil, fmt.Errorf("there is no BMC quirk %q; choose from %v", name, Quirks())
-		}
-		if i := slices.IndexFunc(quirks, quirk.Excludes); i >= 0 {
-			return nil, fmt.Errorf("the BMC quirks %s and %s exclude each other; drop one", quirks[i], quirk)
-		}
-		quirks = append(quirks, quirk)
-	}
-	return quirks, nil
 }
 
 // has reports whether the BMC has any of the quirks.

@@ -69,13 +69,7 @@ func TestATaskBootsTheServerWhenItIsDone(t *testing.T) {
 	})
 }
 
-func TestParseQuirks(t *testing.T) {
-	quirks, err := ParseQuirks("gzip", " Needs-ETag\n")
-	require.NoError(t, err)
-	assert.Equal(t, []Quirk{Gzip, NeedsETag}, quirks)
-
-	_, err = ParseQuirks("zip")
-	require.ErrorContains(t, err, "choose from [needs-etag")
-	_, err = ParseQuirks("needs-mode", "gzip", "refuses-mode")
-	assert.ErrorContains(t, err, "needs-mode and refuses-mode exclude each other")
+func TestOnlyTheAlternativesOfOneGroupExcludeEachOther(t *testing.T) {
+	assert.True(t, NeedsMode.Excludes(RefusesMode))
+	assert.False(t, Gzip.Excludes(NeedsETag))
 }

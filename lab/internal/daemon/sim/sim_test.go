@@ -20,17 +20,17 @@ import (
 	"github.com/beskar7-lab/beskar7/vms/tiny"
 )
 
-func TestSixtyHostsHaveEveryUsableQuirkAndNoneHasTwoThatClash(t *testing.T) {
+func TestTheFirstHostsHaveEveryUsableQuirkAndNoneHasTwoThatClash(t *testing.T) {
+	first := len(fakebmc.Quirks()) * 5 / 4 // Every fifth host has none.
 	var early []fakebmc.Quirk
 	for host := range network.MaxSim {
-		var names []string
-		for _, quirk := range Quirks(host) {
-			if names = append(names, string(quirk)); host < 60 && !slices.Contains(early, quirk) {
+		quirks := Quirks(host)
+		for _, quirk := range quirks {
+			require.False(t, slices.ContainsFunc(quirks, quirk.Excludes), "host %d has %v", host, quirks)
+			if host < first && !slices.Contains(early, quirk) {
 				early = append(early, quirk)
 			}
 		}
-		_, err := fakebmc.ParseQuirks(names...)
-		require.NoError(t, err)
 	}
 	assert.ElementsMatch(t, fakebmc.Quirks(), append(early, fakebmc.HungNIC, fakebmc.DropsConnections))
 	assert.Empty(t, Quirks(0))
