@@ -27,8 +27,7 @@ func TestProbe(t *testing.T) {
 	r := newFixture(t, fakebmc.Config{SerialNumber: " SN\x1b1 ", PoweredOn: true, NICs: []fakebmc.NIC{
 		{MAC: "52-54-00-00-00-0B", IPv4: "127.0.0.7"}, {MAC: "00:00:00:00:00:00"}, {MAC: "52:54:00:00:00:0a"},
 	}}, nil)
-	system, err := r.client().probe(t.Context())
-	require.NoError(t, err)
+	system := r.probe()
 	assert.Equal(t, System{
 		PowerState: "On",
 		IPs:        []netip.Addr{netip.MustParseAddr("127.0.0.7")},
@@ -47,8 +46,7 @@ func TestProbeReadsOnlyWhatItNeeds(t *testing.T) {
 		fakebmc.SystemPath: `{"SerialNumber":17,"OperatingSystem":{"@odata.id":"/x"},"MemorySummary":{"TotalSystemMemoryGiB":"N/A"},
 			"EthernetInterfaces":{"@odata.id":"/gone"},"PowerState":"Off","Model":"` + strings.Repeat("é", 500) + `"}`,
 	}))
-	system, err := r.client().probe(t.Context())
-	require.NoError(t, err)
+	system := r.probe()
 	assert.Equal(t, "Off", system.PowerState)
 	assert.Len(t, system.Details.Model, maxTextSize)
 	assert.True(t, system.NICsUnknown)
@@ -122,9 +120,7 @@ func TestFaultsAreClassified(t *testing.T) {
 		"no system":       {body("/redfish/v1/Systems", `{"Members":[]}`), query},
 		"too large":       {body(fakebmc.SystemPath, `{"PowerState":"On"}`+strings.Repeat(" ", maxResponseSize)), query},
 		"too deep":        {body(fakebmc.SystemPath, strings.Repeat("[", maxResponseSize)), query},
-		"redirect loop": {fault(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
-			http.Redirect(w, r, "/", http.StatusFound)
-		}), query},
+		"redirect loop":   {fault(located("/", answering(http.StatusFound, ""))), query},
 		"not TLS": {func(r *fixture) {
 			plain := httptest.NewServer(nil)
 			r.t.Cleanup(plain.Close)
@@ -134,9 +130,8 @@ func TestFaultsAreClassified(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newFixture(t, fakebmc.Config{}, nil)
 			tc.change(r)
-			_, first := r.client().probe(t.Context())
-			_, second := r.client().probe(t.Context())
-			assert.Equal(t, requireReason(t, first, tc.reason), requireReason(t, second, tc.reason))
+			first := r.probeFails(tc.reason)
+			assert.Equal(t, first, r.probeFails(tc.reason))
 		})
 	}
 }
@@ -179,8 +174,7 @@ func TestTheDeadlineCoversTheBody(t *testing.T) {
 			<-r.Context().Done()
 		})
 		start := time.Now()
-		_, err := r.client().probe(t.Context())
-		requireReason(t, err, infrav1.BMCUnreachableReason)
+		r.probeFails(infrav1.BMCUnreachableReason)
 		assert.Equal(t, 30*time.Second, time.Since(start))
 	})
 }
@@ -195,9 +189,7 @@ func TestAmongSeveralSystemsTheAddressMustPickOne(t *testing.T) {
 	assert.Empty(t, r.Writes())
 
 	r.conn.Address = r.listener.URL + "/redfish/v1/systems/gpu"
-	system, err := r.client().probe(t.Context())
-	require.NoError(t, err)
-	assert.Equal(t, "GPU baseboard", system.Details.Model)
+	assert.Equal(t, "GPU baseboard", r.probe().Details.Model)
 }
 
 func TestAWrongSystemIsNotReplacedByTheOnlyOne(t *testing.T) {
@@ -237,21 +229,16 @@ func TestADraftOfRedfishWithUnescapedText(t *testing.T) {
 		fakebmc.SystemPath: "{\"SerialNumber\":\"SN1\xff\n\x00\"," +
 			`"Power":"OFF","Links":{},"links":{"EthernetInterfaces":{"href":"/redfish/v1/Systems/1/EthernetInterfaces"}}}`,
 	}))
-	system, err := r.client().probe(t.Context())
-	require.NoError(t, err)
+	system := r.probe()
 	assert.Equal(t, "Off", system.PowerState)
 	assert.Equal(t, infrav1.HardwareDetails{SerialNumber: "SN1", MACAddresses: []string{mac}}, system.Details)
 }
 
 func TestAnEndlessCollectionIsCutOff(t *testing.T) {
 	simulate(t, fakebmc.Config{}, func(t *testing.T, r *fixture) {
-		r.SetFault(func(w http.ResponseWriter, req *http.Request, bmc http.Handler) {
-			if req.URL.Path != systemsPath {
-				bmc.ServeHTTP(w, req)
-				return
-			}
+		r.SetFault(under(systemsPath, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 			fmt.Fprintf(w, `{"Members":["/%d"],"Members@odata.nextLink":"%s"}`, len(r.Requests()), systemsPath)
-		})
+		}))
 		c := r.client()
 		_, err := c.probe(t.Context())
 		assert.Contains(t, requireReason(t, err, infrav1.RedfishQueryFailedReason), "64 systems")

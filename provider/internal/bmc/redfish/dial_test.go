@@ -72,12 +72,11 @@ func TestTheCertificateIsCheckedAgainstTheBundleAndTheName(t *testing.T) {
 	})
 
 	r.conn.Address = "https://bmc1.lab"
-	_, err := r.client().probe(t.Context())
-	assert.Contains(t, requireReason(t, err, infrav1.RedfishConnectionFailedReason), "another name")
+	assert.Contains(t, r.probeFails(infrav1.RedfishConnectionFailedReason), "another name")
 	assert.Empty(t, r.Requests())
 
 	for _, r.conn.Address = range []string{"https://example.com", "https://example.com.", "https://[::1]"} {
-		_, err = r.client().probe(t.Context())
+		_, err := r.client().probe(t.Context())
 		assert.NoError(t, err, r.conn.Address)
 	}
 }

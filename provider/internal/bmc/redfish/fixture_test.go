@@ -84,6 +84,28 @@ func simulate(t *testing.T, config fakebmc.Config, test func(*testing.T, *fixtur
 	})
 }
 
+// simulateCase is simulate as a subtest, for a BMC with a fault.
+func simulateCase(t *testing.T, name string, config fakebmc.Config, fault fakebmc.Fault, test func(*testing.T, *fixture)) {
+	t.Helper()
+	t.Run(name, func(t *testing.T) {
+		simulate(t, config, func(t *testing.T, r *fixture) {
+			r.SetFault(fault)
+			test(t, r)
+		})
+	})
+}
+
+// simulateEachQuirk gives each quirk a subtest, in which the address picks the system.
+func simulateEachQuirk(t *testing.T, test func(*testing.T, *fixture, fakebmc.Quirk)) {
+	t.Helper()
+	for _, quirk := range fakebmc.Quirks() {
+		simulateCase(t, string(quirk), quirky(quirk), nil, func(t *testing.T, r *fixture) {
+			r.conn.Address += fakebmc.SystemPath
+			test(t, r, quirk)
+		})
+	}
+}
+
 // pipes is a network in memory, with one listener.
 type pipes struct {
 	conns  chan net.Conn
@@ -146,8 +168,23 @@ func (r *fixture) client() *Client {
 	return c
 }
 
+// probe returns what a new client finds.
+func (r *fixture) probe() System {
+	r.t.Helper()
+	system, err := r.client().probe(r.t.Context())
+	require.NoError(r.t, err)
+	return system
+}
+
+// probeFails returns the message.
+func (r *fixture) probeFails(reason string) string {
+	r.t.Helper()
+	_, err := r.client().probe(r.t.Context())
+	return requireReason(r.t, err, reason)
+}
+
 // requireReason returns the message.
-func requireReason(t *testing.T, err error, reason string) string {
+func requireReason(t testing.TB, err error, reason string) string {
 	t.Helper()
 	var failure *Error
 	require.ErrorAs(t, err, &failure)
@@ -200,6 +237,34 @@ func both(outer, inner fakebmc.Fault) fakebmc.Fault {
 	return func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
 		outer(w, r, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { inner(w, r, bmc) }))
 	}
+}
+
+// when applies fault to the requests that match.
+func when(match func(*http.Request) bool, fault fakebmc.Fault) fakebmc.Fault {
+	return func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+		if match(r) {
+			fault(w, r, bmc)
+			return
+		}
+		bmc.ServeHTTP(w, r)
+	}
+}
+
+// under applies fault to the paths that contain part.
+func under(part string, fault fakebmc.Fault) fakebmc.Fault {
+	return when(func(r *http.Request) bool { return strings.Contains(r.URL.Path, part) }, fault)
+}
+
+// withHeader adds a header to the answers of fault.
+func withHeader(name, value string, fault fakebmc.Fault) fakebmc.Fault {
+	return func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+		w.Header().Set(name, value)
+		fault(w, r, bmc)
+	}
+}
+
+func located(target string, fault fakebmc.Fault) fakebmc.Fault {
+	return withHeader("Location", target, fault)
 }
 
 // raw answers every request with these bytes, and hangs up.

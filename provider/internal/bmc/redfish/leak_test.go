@@ -85,14 +85,6 @@ func everything(ctx context.Context, c *Client) error {
 	return c.PowerOn(ctx)
 }
 
-// located adds a Location to the answers of fault.
-func located(target string, fault fakebmc.Fault) fakebmc.Fault {
-	return func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
-		w.Header().Set("Location", target)
-		fault(w, r, bmc)
-	}
-}
-
 // pointingTo returns each way in which a BMC can send a client to target.
 func pointingTo(target string) map[string]fakebmc.Fault {
 	quoted := fmt.Sprintf("%q", target)
@@ -175,8 +167,7 @@ func TestABMCCannotEchoTheCredentials(t *testing.T) {
 			"header":      raw("HTTP/1.1 200 OK\r\nContent-Length: " + echo + "\r\n\r\n"),
 			"trailer":     raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n" + echo + "\r\n\r\n"),
 		} {
-			simulate(t, quirky(), func(t *testing.T, r *fixture) {
-				r.SetFault(fault)
+			simulateCase(t, name, quirky(), fault, func(t *testing.T, r *fixture) {
 				var said strings.Builder
 				p := r.startPool(funcr.New(func(_, line string) { said.WriteString(line) }, funcr.Options{}))
 				p.observe()

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 )
 
@@ -61,13 +60,7 @@ func TestConnectionsAndResetsAreCounted(t *testing.T) {
 	p.await(func() bool { return p.observe().System.PowerState == "On" })
 	assert.Equal(t, 3, answered(), "the command and the probe that follows it")
 
-	p.SetFault(func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
-		if r.Method == http.MethodPost {
-			fakebmc.Status(http.StatusForbidden)(w, r, bmc)
-			return
-		}
-		bmc.ServeHTTP(w, r)
-	})
+	p.SetFault(always(http.StatusForbidden))
 	require.Error(t, p.awaitOutcome(command("off", (*Client).ForceOff)))
 	assert.Equal(t, []int{1, 0, 1, 1}, []int{on(), onFailed(), offFailed(), refused()})
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
@@ -26,8 +25,7 @@ func TestParseMAC(t *testing.T) {
 func TestAnInterfaceWithPlaceholders(t *testing.T) {
 	const body = `{"MacAddress":"00:00:00:00:00:00","PermanentMACAddress":"` + mac + `",
 		"IPv4Addresses":[null,{"Address":"0.0.0.0"},{"Address":"127.0.0.7/8"}],"IPv6Addresses":[{"Address":"::"},{"Address":null}]}`
-	system, err := newFixture(t, quirky(), serving(map[string]string{firstNIC: body})).client().probe(t.Context())
-	require.NoError(t, err)
+	system := newFixture(t, quirky(), serving(map[string]string{firstNIC: body})).probe()
 	assert.Equal(t, []string{mac}, system.Details.MACAddresses)
 	assert.Equal(t, []netip.Addr{netip.MustParseAddr("127.0.0.7")}, system.IPs)
 }
@@ -40,18 +38,14 @@ func TestAWithheldInventoryIsNoFault(t *testing.T) {
 		"not JSON":    serving(map[string]string{firstNIC: "<html>"}),
 		"blank":       serving(map[string]string{firstNIC: `{"MACAddress":""}`}),
 	} {
-		simulate(t, quirky(), func(t *testing.T, r *fixture) {
-			r.SetFault(fault)
-			system, err := r.client().probe(t.Context())
-			require.NoError(t, err, name)
-			assert.True(t, system.NICsUnknown, name)
+		simulateCase(t, name, quirky(), fault, func(t *testing.T, r *fixture) {
+			assert.True(t, r.probe().NICsUnknown)
 		})
 	}
 }
 
 func TestARefusedLoginEndsTheInventory(t *testing.T) {
 	r := newFixture(t, quirky(fakebmc.BrokenNIC), under("EthernetInterfaces/", fakebmc.Status(http.StatusUnauthorized)))
-	_, err := r.client().probe(t.Context())
-	requireReason(t, err, infrav1.RedfishConnectionFailedReason)
+	r.probeFails(infrav1.RedfishConnectionFailedReason)
 	assert.NotEqual(t, firstNIC, r.Requests()[len(r.Requests())-1].Path)
 }

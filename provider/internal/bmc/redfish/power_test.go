@@ -42,8 +42,7 @@ func TestAPowerOffThatIsNeverSeenFails(t *testing.T) {
 		"still On":      always(http.StatusNoContent),
 		"still unknown": editing(`"PowerState":"Off"`, `"PowerState":null`),
 	} {
-		simulate(t, running(quirky()), func(t *testing.T, r *fixture) {
-			r.SetFault(fault)
+		simulateCase(t, shown, running(quirky()), fault, func(t *testing.T, r *fixture) {
 			assert.Contains(t, requireReason(t, r.client().ForceOff(t.Context()), infrav1.RedfishQueryFailedReason), shown)
 		})
 	}
@@ -72,12 +71,9 @@ func TestPowerOn(t *testing.T) {
 		"a list with no way": {quirky(), editing(`["On",`, "["), []string{"On"}},
 		"paused":             {quirky(), editing(`:"Off"`, `:"Paused"`), nil},
 	} {
-		t.Run(name, func(t *testing.T) {
-			simulate(t, tc.config, func(t *testing.T, r *fixture) {
-				r.SetFault(tc.fault)
-				require.NoError(t, r.client().PowerOn(t.Context()))
-				assert.Equal(t, tc.resets, r.Resets())
-			})
+		simulateCase(t, name, tc.config, tc.fault, func(t *testing.T, r *fixture) {
+			require.NoError(t, r.client().PowerOn(t.Context()))
+			assert.Equal(t, tc.resets, r.Resets())
 		})
 	}
 }
@@ -102,16 +98,13 @@ func TestTheButtonIsNeverPressedBlindly(t *testing.T) {
 		"if On is merely failed": {both(editing(`["Push`, `["On","Push`), rejectingType("On", http.StatusBadRequest)), 0},
 		"again after a fault":    {always(http.StatusInternalServerError), 1},
 	} {
-		t.Run(name, func(t *testing.T) {
-			simulate(t, quirky(fakebmc.PowerButton), func(t *testing.T, r *fixture) {
-				r.SetFault(tc.fault)
-				requireReason(t, r.client().PowerOn(t.Context()), infrav1.RedfishQueryFailedReason)
-				presses := 0
-				for _, write := range r.Writes() {
-					presses += strings.Count(write.Body, "PushPowerButton")
-				}
-				assert.Equal(t, tc.presses, presses)
-			})
+		simulateCase(t, name, quirky(fakebmc.PowerButton), tc.fault, func(t *testing.T, r *fixture) {
+			requireReason(t, r.client().PowerOn(t.Context()), infrav1.RedfishQueryFailedReason)
+			presses := 0
+			for _, write := range r.Writes() {
+				presses += strings.Count(write.Body, "PushPowerButton")
+			}
+			assert.Equal(t, tc.presses, presses)
 		})
 	}
 }
@@ -130,14 +123,11 @@ func TestShutdown(t *testing.T) {
 		"the BMC cannot ask":      {false, rejectingType(graceful, http.StatusNotImplemented), time.Minute, 0, []string{forced}},
 		"two values run together": {false, editing(graceful, graceful+"GracefulRestart"), time.Minute, 0, []string{graceful}},
 	} {
-		t.Run(name, func(t *testing.T) {
-			simulate(t, fakebmc.Config{PoweredOn: true, IgnoresPowerButton: tc.deaf}, func(t *testing.T, r *fixture) {
-				r.SetFault(tc.fault)
-				start := time.Now()
-				require.NoError(t, r.client().Shutdown(t.Context(), start.Add(tc.grace)))
-				assert.Equal(t, tc.resets, r.Resets())
-				assert.WithinDuration(t, start.Add(tc.took), time.Now(), maxPause)
-			})
+		simulateCase(t, name, fakebmc.Config{PoweredOn: true, IgnoresPowerButton: tc.deaf}, tc.fault, func(t *testing.T, r *fixture) {
+			start := time.Now()
+			require.NoError(t, r.client().Shutdown(t.Context(), start.Add(tc.grace)))
+			assert.Equal(t, tc.resets, r.Resets())
+			assert.WithinDuration(t, start.Add(tc.took), time.Now(), maxPause)
 		})
 	}
 }

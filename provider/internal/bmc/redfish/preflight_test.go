@@ -59,41 +59,33 @@ func TestWhatAServerLacksIsNamedBeforeAnyWrite(t *testing.T) {
 		"unreadable ActionInfo": {fakebmc.ActionInfo, under("ActionInfo", fakebmc.Status(http.StatusNotFound)), nil},
 		"only a button":         {fakebmc.ActionInfo, info(`"PushPowerButton"`), nil},
 	} {
-		t.Run(name, func(t *testing.T) {
-			simulate(t, running(quirky(tc.quirk)), func(t *testing.T, r *fixture) {
-				r.SetFault(tc.fault)
-				system, err := r.client().probe(t.Context())
+		simulateCase(t, name, running(quirky(tc.quirk)), tc.fault, func(t *testing.T, r *fixture) {
+			system := r.probe()
+			assert.Equal(t, "SN1", system.Details.SerialNumber, "the server is still known")
+			err := r.client().CheckNetworkBoot(t.Context())
+			assert.Empty(t, r.Writes())
+			if tc.missing == nil {
+				assert.Empty(t, system.NetworkBootProblem)
 				require.NoError(t, err)
-				assert.Equal(t, "SN1", system.Details.SerialNumber, "the server is still known")
-				err = r.client().CheckNetworkBoot(t.Context())
-				assert.Empty(t, r.Writes())
-				if tc.missing == nil {
-					assert.Empty(t, system.NetworkBootProblem)
-					require.NoError(t, err)
-					return
-				}
-				assert.Equal(t, system.NetworkBootProblem, requireReason(t, err, infrav1.RedfishQueryFailedReason))
-				for _, lack := range tc.missing {
-					assert.Contains(t, system.NetworkBootProblem, lack)
-				}
-			})
+				return
+			}
+			assert.Equal(t, system.NetworkBootProblem, requireReason(t, err, infrav1.RedfishQueryFailedReason))
+			for _, lack := range tc.missing {
+				assert.Contains(t, system.NetworkBootProblem, lack)
+			}
 		})
 	}
 }
 
 func TestNoQuirkFailsTheNetworkBootCheck(t *testing.T) {
-	for _, quirk := range fakebmc.Quirks() {
-		simulate(t, quirky(quirk), func(t *testing.T, r *fixture) {
-			r.conn.Address += fakebmc.SystemPath
-			assert.NoError(t, r.client().CheckNetworkBoot(t.Context()), quirk)
-		})
-	}
+	simulateEachQuirk(t, func(t *testing.T, r *fixture, _ fakebmc.Quirk) {
+		assert.NoError(t, r.client().CheckNetworkBoot(t.Context()))
+	})
 }
 
 func TestAServerThatCannotBeBootedCanStillBeShutDown(t *testing.T) {
 	for name, fault := range map[string]fakebmc.Fault{"Pxe": noPxe, "Boot": noBoot, "reset": noReset, "power state": noPowerState} {
-		simulate(t, running(quirky()), func(t *testing.T, r *fixture) {
-			r.SetFault(fault)
+		simulateCase(t, name, running(quirky()), fault, func(t *testing.T, r *fixture) {
 			err := r.client().Shutdown(t.Context(), time.Now().Add(time.Minute))
 			assert.Equal(t, name == "power state", err != nil, "without %s: %v", name, err)
 			assert.False(t, r.PoweredOn(), name)

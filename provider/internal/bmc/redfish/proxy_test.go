@@ -152,8 +152,7 @@ func TestAHostCannotWeakenTheCheckOfTheProxy(t *testing.T) {
 	proxy := r.behindProxy("https")
 	r.proxy.roots = nil
 	require.True(t, r.conn.InsecureSkipVerify)
-	_, err := r.client().probe(t.Context())
-	assert.Contains(t, requireReason(t, err, infrav1.RedfishConnectionFailedReason), "system roots")
+	assert.Contains(t, r.probeFails(infrav1.RedfishConnectionFailedReason), "system roots")
 	assert.Empty(t, proxy.requests())
 }
 

@@ -92,10 +92,7 @@ func isRejected(err error) bool {
 }
 
 // isForbidden reports whether the account lacks the right to one request. It may have others.
-func isForbidden(err error) bool {
-	failure, ok := errors.AsType[*Error](err)
-	return ok && failure.status == http.StatusForbidden
-}
+func isForbidden(err error) bool { return hasStatus(err, http.StatusForbidden) }
 
 // isInvalidRequest reports whether the BMC rejected the request for its content,
 // and not because it is busy or broken.

@@ -51,14 +51,10 @@ func TestTheSettingsObjectGetsItsOwnTag(t *testing.T) {
 func TestA403IsAboutTheAccountUnlessItNamesAReadOnlyProperty(t *testing.T) {
 	for messageID, works := range map[string]bool{"PropertyNotWritable": true, "InsufficientPrivilege": false} {
 		simulate(t, quirky(fakebmc.SettingsOnly), func(t *testing.T, r *fixture) {
-			r.SetFault(func(w http.ResponseWriter, req *http.Request, bmc http.Handler) {
-				if req.Method != http.MethodPatch || req.URL.Path != fakebmc.SystemPath {
-					bmc.ServeHTTP(w, req)
-					return
-				}
-				w.WriteHeader(http.StatusForbidden)
-				fmt.Fprintf(w, `{"Boot@Message.ExtendedInfo":[{"MessageId":"Base.1.8.1.%s"}]}`, messageID)
-			})
+			onSystem := func(req *http.Request) bool {
+				return req.Method == http.MethodPatch && req.URL.Path == fakebmc.SystemPath
+			}
+			r.SetFault(when(onSystem, answering(http.StatusForbidden, `{"Boot@Message.ExtendedInfo":[{"MessageId":"Base.1.8.1.`+messageID+`"}]}`)))
 			if err := r.client().SetNetworkBoot(t.Context()); works {
 				require.NoError(t, err)
 				assert.Equal(t, fakebmc.BootNetwork, r.NextBoot())
@@ -94,10 +90,7 @@ func TestThePausesBetweenTheAttemptsOfARead(t *testing.T) {
 		{http.StatusInternalServerError, "60", maxAttempts, 3 * firstPause},
 	} {
 		simulate(t, quirky(), func(t *testing.T, r *fixture) {
-			r.SetFault(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
-				w.Header().Set("Retry-After", tc.retryAfter)
-				w.WriteHeader(tc.status)
-			})
+			r.SetFault(withHeader("Retry-After", tc.retryAfter, answering(tc.status, "")))
 			start := time.Now() // On the simulated clock.
 			_, err := r.client().probe(t.Context())
 			assert.True(t, hasStatus(err, tc.status), err)

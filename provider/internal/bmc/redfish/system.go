@@ -57,18 +57,18 @@ type computerSystem struct {
 
 // system reads the ComputerSystem again.
 func (c *Client) system(ctx context.Context) (*computerSystem, error) {
-	if c.systemPath == "" && c.systemID != "" {
+	if c.systemPath != "" {
+		return c.readSystem(ctx, c.systemPath)
+	}
+	if c.systemID != "" {
 		// The collection is needed only if the BMC spells the path otherwise.
 		if system, err := c.readSystem(ctx, c.prefix+systemsPath+"/"+c.systemID); !hasStatus(err, http.StatusNotFound) {
 			return system, err
 		}
 	}
-	path := c.systemPath
-	if path == "" {
-		var err error
-		if path, err = c.findSystem(ctx); err != nil {
-			return nil, err
-		}
+	path, err := c.findSystem(ctx)
+	if err != nil {
+		return nil, err
 	}
 	return c.readSystem(ctx, path)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -53,10 +52,7 @@ func (p poolFixture) requestsFor(path string) int {
 }
 
 func TestHowOftenABMCIsTried(t *testing.T) {
-	slowDown := func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
-		w.Header().Set("Retry-After", "120")
-		fakebmc.Status(http.StatusTooManyRequests)(w, r, bmc)
-	}
+	slowDown := withHeader("Retry-After", "120", fakebmc.Status(http.StatusTooManyRequests))
 	for name, tc := range map[string]struct {
 		fault fakebmc.Fault
 		// probes is their number in the first ten minutes.
@@ -100,10 +96,7 @@ func TestAWrongPasswordNeverKeepsTheAccountLocked(t *testing.T) {
 }
 
 func TestOneRefusedLoginIsTheLast(t *testing.T) {
-	refuse := func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
-		w.Header().Set("Retry-After", "1")
-		fakebmc.Status(http.StatusUnauthorized)(w, r, bmc)
-	}
+	refuse := withHeader("Retry-After", "1", fakebmc.Status(http.StatusUnauthorized))
 	simulatePool(t, quirky(), both(slowly(5*time.Second), refuse), func(t *testing.T, p *poolFixture) {
 		require.Nil(t, p.after(time.Second), "the command comes while the probe waits for its answer")
 		_, _ = p.pool.Do(p.key, command("on", (*Client).PowerOn))
@@ -193,17 +186,6 @@ func TestAnInterfaceThatStopsAnsweringKeepsItsAddress(t *testing.T) {
 		p.observe()
 		assert.Equal(t, []string{mac}, p.after(nicTimeout).System.Details.MACAddresses, "at another address it may be another server")
 	})
-}
-
-// under applies fault to the paths that contain part.
-func under(part string, fault fakebmc.Fault) fakebmc.Fault {
-	return func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
-		if strings.Contains(r.URL.Path, part) {
-			fault(w, r, bmc)
-			return
-		}
-		bmc.ServeHTTP(w, r)
-	}
 }
 
 // slowly answers after a delay.
