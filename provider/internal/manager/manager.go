@@ -25,6 +25,14 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
+	"github.com/beskar7-lab/beskar7/provider/internal/controller/cluster"
+	"github.com/beskar7-lab/beskar7/provider/internal/controller/host"
+	"github.com/beskar7-lab/beskar7/provider/internal/controller/machine"
+	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
+	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootclient"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/callback"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/certs"
@@ -42,9 +50,6 @@ const (
 func Run(ctx context.Context, restConfig *rest.Config, opts Options) error {
 	if err := opts.validate(); err != nil {
 		return err
-	}
-	if opts.Log.IsZero() {
-		opts.Log = ctrl.Log
 	}
 	if host := opts.callbackHost(); strings.HasSuffix(host, ".svc") || strings.Contains(host, ".svc.") {
 		opts.Log.Info("Servers outside the cluster cannot resolve --bootstrap-url-base; set it to the Service's external address",
@@ -173,5 +178,22 @@ func setupListeners(ctx context.Context, mgr ctrl.Manager, live client.Client, c
 			Cache: mgr.GetCache(), Client: live, API: opts.BootstrapURLBase,
 			Allowed: opts.NetbootAllowedCIDRs, TrustedProxies: opts.TrustedProxies, Log: opts.Log.WithName("netboot"),
 		})),
+	)
+}
+
+// setupControllers adds the reconcilers. ca returns the PEM that goes on the kernel line.
+func setupControllers(ctx context.Context, mgr ctrl.Manager, opts Options, ca func() []byte) error {
+	bmcs := redfish.NewPool(mgr.GetAPIReader(), opts.BMCProxy, mgr.GetLogger().WithName("bmc"))
+	hosts := patcher.New(mgr.GetClient())
+	return errors.Join(
+		ownership.AddIndexes(ctx, mgr.GetFieldIndexer(), ownership.Indexes),
+		mgr.Add(bmcs),
+		mgr.Add(&metrics.Inventory{Cache: mgr.GetCache(), Shard: opts.WatchFilter}),
+		host.Setup(ctx, mgr, host.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, PollInterval: opts.BMCPollInterval}),
+		machine.Setup(ctx, mgr, machine.Config{
+			BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, API: opts.BootstrapURLBase, CA: ca, KernelArgs: opts.InspectorKernelArgs,
+			Timeouts: run.Timeouts{Inspection: opts.InspectionTimeout, Deployment: opts.DeploymentTimeout},
+		}),
+		cluster.Setup(ctx, mgr, opts.WatchFilter),
 	)
 }

@@ -67,31 +67,14 @@ type Options struct {
 	// BootstrapHold is how long a request for bootstrap data may wait for its
 	// host to start deploying.
 	BootstrapHold time.Duration
-	// Log is the logger. The zero value means controller-runtime's.
-	Log logr.Logger
+	Log           logr.Logger
 }
 
 // DefaultOptions returns the options of a manager that is given no flags.
 func DefaultOptions() Options {
-	return Options{
-		BootstrapURLBase:        "https://capb7-controller-manager.capb7-system.svc:8082",
-		InspectionTimeout:       10 * time.Minute,
-		DeploymentTimeout:       20 * time.Minute,
-		BMCPollInterval:         5 * time.Minute,
-		Controllers:             ControllersAll,
-		MaxConcurrentReconciles: 16,
-		CallbackBindAddress:     ":8082",
-		CertDir:                 "/tmp/k8s-webhook-server/serving-certs",
-		MetricsBindAddress:      ":8443",
-		SecureMetrics:           true,
-		HealthProbeBindAddress:  ":8081",
-		LeaderElect:             true,
-		LeaseDuration:           15 * time.Second,
-		RenewDeadline:           10 * time.Second,
-		RetryPeriod:             2 * time.Second,
-		Namespace:               ownNamespace(),
-		BootstrapHold:           10 * time.Second,
-	}
+	o := Options{CallbackBindAddress: ":8082", Namespace: ownNamespace(), BootstrapHold: 10 * time.Second}
+	o.bind(new(flag.FlagSet))
+	return o
 }
 
 // ownNamespace is that of the manager's pod. Outside one it is that of the manifests.
@@ -100,26 +83,27 @@ func ownNamespace() string {
 	return cmp.Or(os.Getenv("POD_NAMESPACE"), strings.TrimSpace(string(mounted)), "capb7-system")
 }
 
+// bind declares the flags, which also gives their fields the default values.
 func (o *Options) bind(fs *flag.FlagSet) {
-	fs.StringVar(&o.BootstrapURLBase, "bootstrap-url-base", o.BootstrapURLBase,
+	fs.StringVar(&o.BootstrapURLBase, "bootstrap-url-base", "https://capb7-controller-manager.capb7-system.svc:8082",
 		"The https `URL` at which servers reach the callback port. An IP address saves them a DNS lookup.")
-	fs.DurationVar(&o.InspectionTimeout, "inspection-timeout", o.InspectionTimeout, "How long a server may take from power-on to its report.")
-	fs.DurationVar(&o.DeploymentTimeout, "deployment-timeout", o.DeploymentTimeout, "How long a server may take to write its image.")
-	fs.DurationVar(&o.BMCPollInterval, "bmc-poll-interval", o.BMCPollInterval, "How often a healthy BMC is probed while its host is not being provisioned.")
+	fs.DurationVar(&o.InspectionTimeout, "inspection-timeout", 10*time.Minute, "How long a server may take from power-on to its report.")
+	fs.DurationVar(&o.DeploymentTimeout, "deployment-timeout", 20*time.Minute, "How long a server may take to write its image.")
+	fs.DurationVar(&o.BMCPollInterval, "bmc-poll-interval", 5*time.Minute, "How often a healthy BMC is probed while its host is not being provisioned.")
 	fs.Func("inspector-kernel-args", "Space-separated `words` to add to the kernel line of every inspector, such as pci=realloc.", func(value string) (err error) {
 		o.InspectorKernelArgs, err = bootscript.ParseKernelArgs(value)
 		return err
 	})
 
-	fs.StringVar(&o.Controllers, "controllers", o.Controllers, `"all", or "none" to serve only callbacks, the first boot stage and probes.`)
-	fs.IntVar(&o.MaxConcurrentReconciles, "max-concurrent-reconciles", o.MaxConcurrentReconciles, "The number of workers of each controller.")
+	fs.StringVar(&o.Controllers, "controllers", ControllersAll, `"all", or "none" to serve only callbacks, the first boot stage and probes.`)
+	fs.IntVar(&o.MaxConcurrentReconciles, "max-concurrent-reconciles", 16, "The number of workers of each controller.")
 	watchNamespaces := func(value string) error {
 		o.WatchNamespaces = splitList(value)
 		return nil
 	}
 	fs.Func("watch-namespaces", "A comma-separated `list` of the namespaces to serve. (default all)", watchNamespaces)
 	fs.Func("namespace", "Cluster API's name for --watch-namespaces, with one `namespace`.", watchNamespaces)
-	fs.StringVar((*string)(&o.WatchFilter), "watch-filter", string(o.WatchFilter),
+	fs.StringVar((*string)(&o.WatchFilter), "watch-filter", "",
 		"Serve only the hosts, machines and clusters whose label "+clusterv1.WatchLabel+" has this `value`. (default all)")
 
 	fs.Func("inspection-port", "The `port` of the callback server. (default 8082)", func(value string) error {
@@ -129,20 +113,20 @@ func (o *Options) bind(fs *flag.FlagSet) {
 		o.CallbackBindAddress = ":" + value
 		return nil
 	})
-	fs.StringVar(&o.CertDir, "inspection-cert-dir", o.CertDir,
+	fs.StringVar(&o.CertDir, "inspection-cert-dir", "/tmp/k8s-webhook-server/serving-certs",
 		"A `directory` with tls.crt, tls.key and ca.crt. Without them the manager keeps its own certificates in a Secret.")
 	networksVar(fs, &o.TrustedProxies, "trusted-proxies", "whose X-Forwarded-For header is believed.")
-	fs.StringVar(&o.NetbootBindAddress, "netboot-bind-address", o.NetbootBindAddress, "The `address` of the first boot stage, such as :8083. (default off)")
+	fs.StringVar(&o.NetbootBindAddress, "netboot-bind-address", "", "The `address` of the first boot stage, such as :8083. (default off)")
 	networksVar(fs, &o.NetbootAllowedCIDRs, "netboot-allowed-cidrs", "that the first boot stage answers.")
 
-	fs.StringVar(&o.MetricsBindAddress, "metrics-bind-address", o.MetricsBindAddress, "The `address` of the metrics endpoint, or 0 for none.")
-	fs.BoolVar(&o.SecureMetrics, "secure-metrics", o.SecureMetrics, "Serve metrics over TLS, to clients that Kubernetes authorizes.")
-	fs.StringVar(&o.HealthProbeBindAddress, "health-probe-bind-address", o.HealthProbeBindAddress, "The `address` of /healthz and /readyz, or 0 for none.")
+	fs.StringVar(&o.MetricsBindAddress, "metrics-bind-address", ":8443", "The `address` of the metrics endpoint, or 0 for none.")
+	fs.BoolVar(&o.SecureMetrics, "secure-metrics", true, "Serve metrics over TLS, to clients that Kubernetes authorizes.")
+	fs.StringVar(&o.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "The `address` of /healthz and /readyz, or 0 for none.")
 
-	fs.BoolVar(&o.LeaderElect, "leader-elect", o.LeaderElect, "Run the controllers only on the replica that holds the lease.")
-	fs.DurationVar(&o.LeaseDuration, "leader-elect-lease-duration", o.LeaseDuration, "How long other replicas wait for a silent leader.")
-	fs.DurationVar(&o.RenewDeadline, "leader-elect-renew-deadline", o.RenewDeadline, "How long the leader tries to renew its lease before it stops.")
-	fs.DurationVar(&o.RetryPeriod, "leader-elect-retry-period", o.RetryPeriod, "The time between attempts to take or renew the lease.")
+	fs.BoolVar(&o.LeaderElect, "leader-elect", true, "Run the controllers only on the replica that holds the lease.")
+	fs.DurationVar(&o.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long other replicas wait for a silent leader.")
+	fs.DurationVar(&o.RenewDeadline, "leader-elect-renew-deadline", 10*time.Second, "How long the leader tries to renew its lease before it stops.")
+	fs.DurationVar(&o.RetryPeriod, "leader-elect-retry-period", 2*time.Second, "The time between attempts to take or renew the lease.")
 }
 
 func networksVar(fs *flag.FlagSet, networks *httpserver.Networks, name, usage string) {

@@ -6,8 +6,11 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -73,4 +76,15 @@ func (p *Patcher) Forget(key client.ObjectKey) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.superseded, key)
+}
+
+// Retry repeats an attempt that lost to another writer, for about a second in
+// all. client-go's RetryOnConflict is not used because it returns nil for an attempt
+// that ran into its deadline, so a write that never happened would be confirmed.
+func Retry(attempt func() error) (err error) {
+	_ = wait.ExponentialBackoff(wait.Backoff{Steps: 10, Duration: 2 * time.Millisecond, Factor: 2, Jitter: 0.5}, func() (bool, error) {
+		err = attempt()
+		return !apierrors.IsConflict(err), nil
+	})
+	return err
 }
