@@ -26,20 +26,6 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
 
-func call(t require.TestingT, c *http.Client, method, url, bearer, body string) (int, string) {
-	request, err := http.NewRequest(method, url, strings.NewReader(body))
-	require.NoError(t, err)
-	if bearer != "" {
-		request.Header.Set("Authorization", "Bearer "+bearer)
-	}
-	response, err := c.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	return response.StatusCode, string(answer)
-}
-
 // The test plays the controllers, so this shows that the listeners need none.
 func TestListenersTakeAServerThroughItsRun(t *testing.T) {
 	t.Parallel()
@@ -51,10 +37,10 @@ func TestListenersTakeAServerThroughItsRun(t *testing.T) {
 
 	ipxe := managertest.IPXEClient(t, env)
 	netboot := "https://" + opts.NetbootBindAddress + wire.NetbootPath + "?mac=" + fixture.MAC
-	_, stage := call(t, ipxe, http.MethodGet, netboot, "", "")
+	_, stage := testenv.Call(t, ipxe, http.MethodGet, netboot, "", "")
 	chain := regexp.MustCompile(`chain (\S+)`).FindStringSubmatch(stage)
 	require.NotNil(t, chain, stage)
-	_, script := call(t, ipxe, http.MethodGet, chain[1], "", "")
+	_, script := testenv.Call(t, ipxe, http.MethodGet, chain[1], "", "")
 	params, err := wire.ParseKernelLine(script)
 	require.NoError(t, err)
 	assert.Equal(t, fixture.MAC, params.BootMAC.String())
@@ -67,16 +53,16 @@ func TestListenersTakeAServerThroughItsRun(t *testing.T) {
 	}}
 	url := func(route wire.Route) string { return route.URL(params.API, params.Namespace, params.Host) }
 	for range 2 { // The second report replaces the first one's ConfigMap.
-		status, _ := call(t, inspector, http.MethodPost, url(wire.RouteInspection), params.Token, `{"model":"m"}`)
+		status, _ := testenv.Call(t, inspector, http.MethodPost, url(wire.RouteInspection), params.Token, `{"model":"m"}`)
 		require.Equal(t, http.StatusAccepted, status)
 	}
-	_, stage = call(t, ipxe, http.MethodGet, netboot, "", "")
+	_, stage = testenv.Call(t, ipxe, http.MethodGet, netboot, "", "")
 	assert.Contains(t, stage, "sanboot")
 
 	run.SetState(infrav1.StateDeploying)
-	_, data := call(t, inspector, http.MethodGet, url(wire.RouteBootstrap), params.Token, "")
+	_, data := testenv.Call(t, inspector, http.MethodGet, url(wire.RouteBootstrap), params.Token, "")
 	assert.Equal(t, fixture.BootstrapData, data)
-	status, _ := call(t, inspector, http.MethodPost, url(wire.RouteProvisioned), params.Token, "")
+	status, _ := testenv.Call(t, inspector, http.MethodPost, url(wire.RouteProvisioned), params.Token, "")
 	assert.Equal(t, http.StatusAccepted, status)
 	assert.True(t, run.Credentials().Verify(run.Host, infrav1.ProvisionedRequestAnnotation, nil))
 
@@ -103,7 +89,7 @@ func TestEveryReplicaServesAndTheLeaseIsHandedOver(t *testing.T) {
 	first := holder()
 
 	_, follower := start()
-	_, body := call(t, managertest.IPXEClient(t, env), http.MethodGet, follower+"/healthz", "", "")
+	_, body := testenv.Call(t, managertest.IPXEClient(t, env), http.MethodGet, follower+"/healthz", "", "")
 	assert.Equal(t, "ok", body)
 
 	leader.Stop()
@@ -121,7 +107,7 @@ func TestMetricsNeedAuthorization(t *testing.T) {
 	}}
 	defer scraper.CloseIdleConnections()
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		status, _ := call(c, scraper, http.MethodGet, "https://"+opts.MetricsBindAddress+"/metrics", "", "")
+		status, _ := testenv.Call(c, scraper, http.MethodGet, "https://"+opts.MetricsBindAddress+"/metrics", "", "")
 		assert.Equal(c, http.StatusUnauthorized, status)
 	}, timeout, tick)
 }

@@ -29,6 +29,21 @@ func kustomize(t *testing.T, directory string) []byte {
 	return rendered
 }
 
+// deploymentIn returns the manager's Deployment, which has one container.
+func deploymentIn(t *testing.T, manifest []byte) *appsv1.Deployment {
+	t.Helper()
+	objects, err := objectyaml.Decode(manifest)
+	require.NoError(t, err)
+	deployment := &appsv1.Deployment{}
+	for _, obj := range objects {
+		if obj.GetKind() == "Deployment" {
+			require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(obj.Object, deployment, true))
+		}
+	}
+	require.Len(t, deployment.Spec.Template.Spec.Containers, 1)
+	return deployment
+}
+
 func TestEmbeddedManifestsApply(t *testing.T) {
 	objects, err := objectyaml.Decode(kustomize(t, "default"))
 	require.NoError(t, err)
@@ -81,15 +96,7 @@ func TestClusterctlsVariablesGiveAManagerThatStarts(t *testing.T) {
 	options := func(variables map[string]string) manager.Options {
 		rendered, err := objectyaml.Substitute(components, variables)
 		require.NoError(t, err)
-		objects, err := objectyaml.Decode(rendered)
-		require.NoError(t, err)
-		var deployment appsv1.Deployment
-		for _, obj := range objects {
-			if obj.GetKind() == "Deployment" {
-				require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &deployment))
-			}
-		}
-		require.Len(t, deployment.Spec.Template.Spec.Containers, 1)
+		deployment := deploymentIn(t, rendered)
 		args := deployment.Spec.Template.Spec.Containers[0].Args
 		for i := range args {
 			// As the kubelet does.

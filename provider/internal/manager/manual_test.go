@@ -10,8 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
@@ -90,17 +88,8 @@ func TestManualsOverlaysGiveAManagerThatStarts(t *testing.T) {
 	for directory := range overlays {
 		rendered, err := config.RenderDir(t.Context(), filepath.Join(env.Tools, "kubectl"), filepath.Join(checkout, directory))
 		require.NoError(t, err, directory)
-		objects, err := objectyaml.Decode(rendered)
-		require.NoError(t, err, directory)
-
-		var deployment appsv1.Deployment
-		for _, obj := range objects {
-			if obj.GetKind() == "Deployment" {
-				require.NoError(t, tryCreate(t, namespace, obj), directory)
-				require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &deployment), directory)
-			}
-		}
-		require.Len(t, deployment.Spec.Template.Spec.Containers, 1, directory)
+		deployment := deploymentIn(t, rendered)
+		require.NoError(t, tryCreate(t, namespace, deployment.DeepCopy()), directory)
 		container := deployment.Spec.Template.Spec.Containers[0]
 		assert.Equal(t, "registry.example.com/beskar7-manager:v0.1.0", container.Image, directory)
 		_, err = manager.ParseFlags(container.Args, t.Output(), t.Output())

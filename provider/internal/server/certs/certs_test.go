@@ -25,8 +25,8 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
 
-// site is a manager's surroundings: an API, a directory, a clock and a log.
-type site struct {
+// testEnv is a manager's surroundings: an API, a directory, a clock and a log.
+type testEnv struct {
 	certs.Config
 
 	t   *testing.T
@@ -34,9 +34,9 @@ type site struct {
 	log strings.Builder
 }
 
-func newSite(t *testing.T) *site {
+func newTestEnv(t *testing.T) *testEnv {
 	t.Helper()
-	s := &site{t: t, now: time.Now()}
+	s := &testEnv{t: t, now: time.Now()}
 	s.Config = certs.Config{
 		Dir: t.TempDir(), Client: fixture.FakeClient(), Namespace: "ns", Host: "127.0.0.2",
 		Now: func() time.Time { return s.now },
@@ -45,22 +45,22 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
-func (s *site) open() certs.Source {
+func (s *testEnv) open() certs.Source {
 	source, err := certs.Open(s.t.Context(), s.Config)
 	require.NoError(s.t, err)
 	return source
 }
 
-func (s *site) secret() *corev1.Secret {
+func (s *testEnv) secret() *corev1.Secret {
 	secret := &corev1.Secret{}
 	require.NoError(s.t, s.Client.Get(s.t.Context(), client.ObjectKey{Namespace: "ns", Name: "capb7-certificates"}, secret))
 	return secret
 }
 
-func (s *site) ipxeCA() []byte { return s.secret().Data["ipxe-ca.crt"] }
+func (s *testEnv) ipxeCA() []byte { return s.secret().Data["ipxe-ca.crt"] }
 
 // handshake returns the chain that a client is sent, which it must trust.
-func (s *site) handshake(source certs.Source, ca []byte, version uint16) []*x509.Certificate {
+func (s *testEnv) handshake(source certs.Source, ca []byte, version uint16) []*x509.Certificate {
 	s.t.Helper()
 	roots := x509.NewCertPool()
 	require.True(s.t, roots.AppendCertsFromPEM(ca))
@@ -90,7 +90,7 @@ func certPEM(der []byte) []byte {
 
 func TestOneListenerSuitsIPXEAndTheInspector(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestEnv(t)
 	source := s.open()
 
 	// This client offers ECDSA as well, so only its TLS version gives it away.
@@ -114,7 +114,7 @@ func TestOneListenerSuitsIPXEAndTheInspector(t *testing.T) {
 
 func TestLongValuesFitTheKernelLine(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestEnv(t)
 	pad := func(prefix string, length int) string { return prefix + strings.Repeat("x", length-len(prefix)) }
 	machine := fixture.Machine("", "m")
 	machine.Spec.InspectionImageURL, machine.Spec.TargetImageURL = pad("https://localhost/", 200), pad("https://localhost/", 200)
@@ -129,7 +129,7 @@ func TestLongValuesFitTheKernelLine(t *testing.T) {
 
 func TestLeavesChangeAndTheAuthoritiesStay(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestEnv(t)
 	first := s.open()
 	before, inspectorCA := s.secret(), first.InspectorCA()
 
@@ -148,7 +148,7 @@ func TestLeavesChangeAndTheAuthoritiesStay(t *testing.T) {
 
 func TestAReplicaThatLosesTheRaceTakesTheWinnersCA(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestEnv(t)
 	var winner certs.Source
 	slow := s.Config
 	api := fixture.FakeClient()

@@ -21,7 +21,7 @@ import (
 // operatorFiles returns a leaf without its chain, its key and its CA, for 127.0.0.2.
 func operatorFiles(t *testing.T) map[string][]byte {
 	t.Helper()
-	issuer := newSite(t)
+	issuer := newTestEnv(t)
 	pair, err := issuer.open().GetCertificate(&tls.ClientHelloInfo{})
 	require.NoError(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
@@ -33,7 +33,7 @@ func operatorFiles(t *testing.T) map[string][]byte {
 	}
 }
 
-func (s *site) write(files map[string][]byte) {
+func (s *testEnv) write(files map[string][]byte) {
 	for name, content := range files {
 		require.NoError(s.t, os.WriteFile(filepath.Join(s.Dir, name), content, 0o600))
 	}
@@ -41,7 +41,7 @@ func (s *site) write(files map[string][]byte) {
 }
 
 // mount fills Dir as the kubelet does, and returns the swap that puts the files in effect.
-func (s *site) mount(version string, files map[string][]byte) (swap func()) {
+func (s *testEnv) mount(version string, files map[string][]byte) (swap func()) {
 	in := func(names ...string) string { return filepath.Join(s.Dir, filepath.Join(names...)) }
 	require.NoError(s.t, os.Mkdir(in(version), 0o700))
 	for name, content := range files {
@@ -56,7 +56,7 @@ func (s *site) mount(version string, files map[string][]byte) (swap func()) {
 
 func TestFilesAreServedAndReloaded(t *testing.T) {
 	t.Parallel()
-	s, first, second := newSite(t), operatorFiles(t), operatorFiles(t)
+	s, first, second := newTestEnv(t), operatorFiles(t), operatorFiles(t)
 	s.Client = nil
 	s.write(first)
 	source := s.open()
@@ -71,7 +71,7 @@ func TestFilesAreServedAndReloaded(t *testing.T) {
 	s.handshake(source, second["ca.crt"], tls.VersionTLS13)
 
 	t.Run("from a volume that is swapped while it is read", func(t *testing.T) {
-		s := newSite(t)
+		s := newTestEnv(t)
 		s.mount("..1", first)()
 		source := s.open()
 		swap := s.mount("..2", second)
@@ -98,33 +98,33 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	files := operatorFiles(t)
 
 	t.Run("from Windows", func(t *testing.T) {
-		s := newSite(t)
+		s := newTestEnv(t)
 		for name, content := range files {
 			s.write(map[string][]byte{name: append([]byte("\ufeff"), bytes.ReplaceAll(content, []byte("\n"), []byte("\r\n"))...)})
 		}
 		assert.Equal(t, files["ca.crt"], s.open().InspectorCA())
 	})
 	t.Run("with the key in tls.crt and no ca.crt", func(t *testing.T) {
-		s := newSite(t)
+		s := newTestEnv(t)
 		s.write(map[string][]byte{"tls.crt": bytes.Join([][]byte{files["tls.crt"], files["tls.key"]}, nil), "tls.key": files["tls.key"]})
 		assert.Equal(t, files["tls.crt"], s.open().InspectorCA())
 	})
 	t.Run("with the chain in tls.crt and no ca.crt", func(t *testing.T) {
-		s := newSite(t)
+		s := newTestEnv(t)
 		s.write(map[string][]byte{"tls.crt": slices.Concat(files["tls.crt"], files["ca.crt"]), "tls.key": files["tls.key"]})
 		source := s.open()
 		assert.Len(t, s.handshake(source, files["ca.crt"], tls.VersionTLS12), 2)
 		assert.Contains(t, string(source.InspectorCA()), string(files["ca.crt"]))
 	})
 	t.Run("for another host", func(t *testing.T) {
-		s := newSite(t)
+		s := newTestEnv(t)
 		s.Host = "127.0.0.3"
 		s.write(files)
 		s.open()
 		assert.Contains(t, s.log.String(), "Servers will refuse the certificate")
 	})
 	t.Run("with no key", func(t *testing.T) {
-		s := newSite(t)
+		s := newTestEnv(t)
 		s.write(map[string][]byte{"tls.crt": files["tls.crt"]})
 		_, err := certs.Open(t.Context(), s.Config)
 		assert.ErrorContains(t, err, "tls.key: no such file")

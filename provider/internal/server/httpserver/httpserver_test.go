@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -117,15 +116,8 @@ func TestServerFinishesARequestInFlight(t *testing.T) {
 	roots := x509.NewCertPool()
 	roots.AddCert(certified.Certificate())
 	transport := &http.Transport{ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: "127.0.0.1"}}
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+server.Address, nil)
-	require.NoError(t, err)
-	response, err := transport.RoundTrip(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-
-	assert.Equal(t, "HTTP/1.1", string(body))
+	_, body := testenv.Call(t, &http.Client{Transport: transport, Timeout: time.Minute}, http.MethodGet, "https://"+server.Address, "", "")
+	assert.Equal(t, "HTTP/1.1", body)
 	require.NoError(t, <-ended)
 	assert.Error(t, server.Ready(nil))
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -91,7 +92,7 @@ func TestALagOutlastsItsManager(t *testing.T) {
 	const synced = `{"type":"BOOKMARK"}`
 	synctest.Test(t, func(t *testing.T) {
 		lag := NewLag(t.Context(), "hosts")
-		api := lag.Wrap(roundTripper(func(*http.Request) (*http.Response, error) {
+		api := lag.Wrap(promhttp.RoundTripperFunc(func(*http.Request) (*http.Response, error) {
 			body := io.NopCloser(strings.NewReader("old\n" + synced + "\nfirst\nsecond\n"))
 			return &http.Response{StatusCode: http.StatusOK, Body: body}, nil
 		}))

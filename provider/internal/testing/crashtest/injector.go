@@ -12,6 +12,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
 // Point is a moment at which a manager dies. The zero value never comes.
@@ -84,17 +86,13 @@ func (f *Injector) meter() (done func()) {
 	return func() { f.running.Add(-1) }
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 // Connect returns the rest.Config.WrapTransport of a new manager. The last one
 // must have stopped, since a BMC cannot tell the two apart.
 func (f *Injector) Connect() func(http.RoundTripper) http.RoundTripper {
 	sender := &life{}
 	f.current.Store(sender)
 	return func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(r *http.Request) (*http.Response, error) { return f.roundTrip(sender, next, r) })
+		return promhttp.RoundTripperFunc(func(r *http.Request) (*http.Response, error) { return f.roundTrip(sender, next, r) })
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
 // Lag holds back every event of a manager's watches until it is released.
@@ -66,7 +68,7 @@ func (l *Lag) Release() bool {
 
 // Wrap is a rest.Config.WrapTransport, for a manager that serves one namespace.
 func (l *Lag) Wrap(next http.RoundTripper) http.RoundTripper {
-	return roundTripper(func(r *http.Request) (*http.Response, error) {
+	return promhttp.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
 		query := r.URL.Query()
 		if query.Get("watch") != "true" {
 			return next.RoundTrip(r)

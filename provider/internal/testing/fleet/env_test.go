@@ -21,6 +21,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/certs"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/managertest"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
 
@@ -64,7 +65,7 @@ func (s *testEnv) prepare() {
 		return &clusterv1.Cluster{ObjectMeta: named("cluster"), Spec: clusterv1.ClusterSpec{Paused: new(false)}}
 	})
 	s.create(1, func(int) client.Object {
-		return &corev1.Secret{ObjectMeta: named("bmc-ca"), Data: map[string][]byte{"ca.crt": s.servers[0].bmcCA}}
+		return &corev1.Secret{ObjectMeta: named("bmc-ca"), Data: map[string][]byte{"ca.crt": managertest.CA()}}
 	})
 	s.create(len(s.servers), func(i int) client.Object {
 		v := s.servers[i]
@@ -77,14 +78,7 @@ func (s *testEnv) prepare() {
 	})
 	s.owners = make([]*clusterv1.Machine, len(s.servers))
 	s.create(len(s.servers), func(i int) client.Object {
-		name := machineName(i)
-		s.owners[i] = &clusterv1.Machine{ObjectMeta: named(name), Spec: clusterv1.MachineSpec{
-			ClusterName: "cluster",
-			Bootstrap:   clusterv1.Bootstrap{DataSecretName: &name},
-			InfrastructureRef: clusterv1.ContractVersionedObjectReference{
-				APIGroup: infrav1.GroupVersion.Group, Kind: infrav1.Beskar7MachineKind, Name: name,
-			},
-		}}
+		s.owners[i] = fixture.Owner(namespace, machineName(i), "cluster")
 		return s.owners[i]
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/transport"
 )
@@ -31,16 +32,12 @@ func (r request) isWrite() bool {
 	return r.Method != http.MethodGet && !strings.Contains(r.Path, "/leases")
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 // recordTo writes each request that got an answer to out.
 func recordTo(out io.Writer) transport.WrapperFunc {
 	var mu sync.Mutex
 	encoder := gob.NewEncoder(out)
 	return func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(r *http.Request) (*http.Response, error) {
+		return promhttp.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
 			response, err := next.RoundTrip(r)
 			if err != nil {
 				return nil, err

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +23,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/provider/internal/manager"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/managertest"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
 
@@ -129,14 +129,7 @@ func startReplica(t testing.TB, env *testenv.Env) *replica {
 	return r
 }
 
-func (r *replica) ready() bool {
-	response, err := (&http.Client{Timeout: time.Second}).Get("http://" + r.Health + "/readyz")
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK
-}
+func (r *replica) ready() bool { return managertest.Ready(r.t.Context(), r.Health) }
 
 func (r *replica) kill() {
 	require.NoError(r.t, r.process.Kill())

@@ -2,17 +2,11 @@ package fleet
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
-	"io"
-	"log"
 	"net"
-	"net/http"
 	"net/netip"
 	"sync"
 	"sync/atomic"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
@@ -35,7 +29,6 @@ type server struct {
 	*simhost.Host
 	name, bmcURL string
 	address      netip.Addr
-	bmcCA        []byte
 
 	mu sync.Mutex
 	// written has the user data of each deploy.
@@ -78,17 +71,7 @@ func (s *testEnv) newServer(i int) *server {
 			return nil
 		},
 	})
-
-	listener, err := net.Listen("tcp", netip.AddrPortFrom(v.address, 0).String())
-	require.NoError(s.t, err)
-	var certificate tls.Certificate
-	certificate, v.bmcCA = managertest.Certificate(s.t, listener.Addr().String())
-	v.bmcURL = "https://" + listener.Addr().String()
-	service := &http.Server{Handler: v.BMC, ErrorLog: log.New(io.Discard, "", 0)}
-	go func() {
-		_ = service.Serve(tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}}))
-	}()
-	s.t.Cleanup(func() { _ = service.Close() })
+	v.bmcURL = managertest.ServeBMC(s.t, v.BMC, v.address.String())
 	return v
 }
 

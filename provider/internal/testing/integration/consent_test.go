@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
@@ -24,9 +25,7 @@ func allowPowerOff(v *server) {
 func (n *node) awaitConsentAsked(host string) {
 	n.t.Helper()
 	n.await(n.machine, func(c *assert.CollectT) {
-		ready := meta.FindStatusCondition(n.machine.Status.Conditions, clusterv1.ReadyCondition)
-		require.NotNil(c, ready)
-		assert.Regexp(c, "Host "+host+" is running .*"+infrav1.AllowPowerOffAnnotation, ready.Message)
+		assert.Regexp(c, "Host "+host+" is running .*"+infrav1.AllowPowerOffAnnotation, conditions.GetMessage(n.machine, clusterv1.ReadyCondition))
 	})
 }
 

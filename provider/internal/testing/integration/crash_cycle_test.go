@@ -1,8 +1,6 @@
 package integration
 
 import (
-	"context"
-	"io"
 	"net/http"
 	"testing"
 	"time"
@@ -20,7 +18,6 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/crashtest"
-	"github.com/beskar7-lab/beskar7/provider/internal/testing/managertest"
 )
 
 // crashCycle takes one server from its registration to its release.
@@ -98,10 +95,9 @@ func (c *crashCycle) boot() wire.Params {
 		return c.reached(inspecting, infrav1.PhaseInspecting) && c.host().Status.ObservedPowerState == "On"
 	})
 
-	ipxe := managertest.IPXEClient(c.t, env)
-	first := c.chain(ipxe, "https://"+c.opts.NetbootBindAddress+wire.NetbootPath+"?mac="+c.server.config.NICs[0].MAC)
+	first := c.chain("https://" + c.opts.NetbootBindAddress + wire.NetbootPath + "?mac=" + c.server.config.NICs[0].MAC)
 	require.Regexp(c.t, chainTarget, first, "the server was not sent to the inspector")
-	params, err := wire.ParseKernelLine(c.chain(ipxe, chainTarget.FindString(first)))
+	params, err := wire.ParseKernelLine(c.chain(chainTarget.FindString(first)))
 	require.NoError(c.t, err)
 	c.keepStep("the nonce showed as used", func() bool {
 		bootstrap := c.host().Status.Bootstrap
@@ -111,19 +107,12 @@ func (c *crashCycle) boot() wire.Params {
 }
 
 // chain fetches a script, with the three tries that the first boot stage gives iPXE.
-func (c *crashCycle) chain(ipxe *http.Client, url string) string {
+func (c *crashCycle) chain(url string) string {
 	for try := 1; ; try++ {
 		c.revive()
-		req, err := http.NewRequestWithContext(c.t.Context(), http.MethodGet, url, nil)
-		require.NoError(c.t, err)
-		resp, err := ipxe.Do(req)
-		require.NoError(c.t, err)
-		script, err := io.ReadAll(resp.Body)
-		require.NoError(c.t, err)
-		require.NoError(c.t, resp.Body.Close())
-		if resp.StatusCode < http.StatusInternalServerError || try == 3 {
-			require.Equal(c.t, http.StatusOK, resp.StatusCode, "%s", script)
-			return string(script)
+		if status, script := c.get(url, ""); status < http.StatusInternalServerError || try == 3 {
+			require.Equal(c.t, http.StatusOK, status, script)
+			return script
 		}
 	}
 }
@@ -138,13 +127,7 @@ func (c *crashCycle) install(params wire.Params) {
 	require.NoError(c.t, callbacks.Report(c.t.Context(), c.server.report))
 	c.until("the accepted report had led to Deploying", func() bool { return c.host().Status.State == deploying })
 	c.keepStep("the deployment had begun", func() bool { return c.reached(deploying, infrav1.PhaseProvisioning) })
-
-	ctx, cancel := context.WithTimeout(c.t.Context(), timeout)
-	defer cancel()
-	data, err := callbacks.Bootstrap(ctx)
-	require.NoError(c.t, err)
-	assert.Equal(c.t, c.node.data.Data["value"], data)
-	require.NoError(c.t, callbacks.Provisioned(c.t.Context()))
+	c.node.install(callbacks)
 }
 
 func (c *crashCycle) checkProvisioned() {

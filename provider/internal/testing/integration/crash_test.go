@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/crashtest"
 )
@@ -81,16 +81,7 @@ func sweep(t *testing.T, cycle func(*testing.T, []string, crashtest.Point) *cras
 		}
 	}
 
-	var running sync.WaitGroup
-	free := make(chan struct{}, crashWorkers)
-	for _, crash := range cases {
-		free <- struct{}{}
-		running.Go(func() {
-			defer func() { <-free }()
-			crash()
-		})
-	}
-	running.Wait()
+	workqueue.ParallelizeUntil(t.Context(), crashWorkers, len(cases), func(i int) { cases[i]() })
 	t.Logf("%d writes in a cycle, %d crashes, %d runs that missed their write", len(clean[0]), crashes.Load(), avoided.Load())
 	assert.LessOrEqual(t, avoided.Load(), 1+crashes.Load()/20, "too many crashes did not happen")
 }

@@ -43,10 +43,7 @@ func TestFullCycleThenReuse(t *testing.T) {
 		n.machine.Spec.HardwareRequirements = &infrav1.HardwareRequirements{MinCPUCores: 4, MinMemoryGB: 8, MinDiskGB: 100}
 	})
 	old := v.inspect()
-	data, err := old.Bootstrap(t.Context())
-	require.NoError(t, err)
-	assert.Equal(t, "join-secret-of-first", string(data))
-	require.NoError(t, old.Provisioned(t.Context()))
+	first.install(old.Client)
 	first.awaitProvisioned()
 
 	first.awaitReady(clusterv1.ReadyReason)
@@ -69,7 +66,7 @@ func TestFullCycleThenReuse(t *testing.T) {
 
 	visible, err := json.Marshal([]any{v.host, first.machine, s.manager.Log()})
 	require.NoError(t, err)
-	for _, secret := range []string{old.params.Token, bmcPassword, string(data)} {
+	for _, secret := range []string{old.params.Token, bmcPassword, "join-secret-of-first"} {
 		assert.NotContains(t, string(visible), secret)
 	}
 
@@ -94,9 +91,7 @@ func TestARunLeavesTheCredentialsAndTheWorkloadClusterAlone(t *testing.T) {
 	s := newTestEnv(t)
 	s.create(&corev1.Secret{ObjectMeta: s.named(s.cluster.Name + "-kubeconfig"), StringData: map[string]string{"value": fmt.Sprintf(
 		"{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}", workload.URL)}})
-	v := s.addServer("host-0")
-	n := s.addNode("m")
-	n.provision()
+	v, n := s.addLiveServer("host-0")
 	n.remove()
 	// With an owner, a Secret that many hosts share would go with the first of them.
 	s.assertUnwritten(v.secret, n.data)
@@ -221,12 +216,9 @@ func TestARejectedServerGetsNoBootstrapData(t *testing.T) {
 func TestAHostIsNotBootedUntilNothingStandsInTheWay(t *testing.T) {
 	s := newTestEnv(t, func(o *manager.Options) { o.InspectorKernelArgs = []string{strings.Repeat("x", 500)} })
 	v := s.addServer("host-0")
-	squatter := &corev1.Secret{ObjectMeta: s.named("host-0" + token.SecretSuffix)}
+	squatter := v.tokenSecret()
 	s.create(squatter)
-	n := s.addNode("m", func(n *node) {
-		n.owner.Spec.Bootstrap = clusterv1.Bootstrap{ConfigRef: clusterv1.ContractVersionedObjectReference{
-			APIGroup: "bootstrap.cluster.x-k8s.io", Kind: "KubeadmConfig", Name: "m",
-		}}
+	n := s.addNode("m", withoutData, func(n *node) {
 		n.machine.Spec.TargetImageURL += strings.Repeat("x", 600) // Too long only with the manager's words.
 	})
 

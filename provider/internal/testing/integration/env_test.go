@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"net"
 	"os"
 	"slices"
@@ -22,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/internal/callbackclient"
 	"github.com/beskar7-lab/beskar7/provider/internal/manager"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/managertest"
@@ -225,13 +227,7 @@ func (s *testEnv) addNode(name string, configure ...func(*node)) *node {
 		testEnv: s,
 		machine: fixture.Machine(s.namespace, name),
 		data:    &corev1.Secret{ObjectMeta: s.named(name), Data: map[string][]byte{"value": []byte("join-secret-of-" + name)}},
-		owner: &clusterv1.Machine{ObjectMeta: s.named(name), Spec: clusterv1.MachineSpec{
-			ClusterName: s.cluster.Name,
-			Bootstrap:   clusterv1.Bootstrap{DataSecretName: &name},
-			InfrastructureRef: clusterv1.ContractVersionedObjectReference{
-				APIGroup: infrav1.GroupVersion.Group, Kind: infrav1.Beskar7MachineKind, Name: name,
-			},
-		}},
+		owner:   fixture.Owner(s.namespace, name, s.cluster.Name),
 	}
 	for _, change := range configure {
 		change(n)
@@ -280,15 +276,22 @@ func (n *node) claimed() *server {
 	return n.servers[message[strings.LastIndexByte(message, ' ')+1:]]
 }
 
+// install fetches the bootstrap data and reports success, as the inspector does.
+func (n *node) install(callbacks *callbackclient.Client) {
+	n.t.Helper()
+	ctx, cancel := context.WithTimeout(n.t.Context(), timeout)
+	defer cancel()
+	data, err := callbacks.Bootstrap(ctx)
+	require.NoError(n.t, err)
+	assert.Equal(n.t, n.data.Data["value"], data)
+	require.NoError(n.t, callbacks.Provisioned(n.t.Context()))
+}
+
 // provision plays the inspector through a whole run.
 func (n *node) provision() *server {
 	n.t.Helper()
 	server := n.claimed()
-	inspector := server.deploy()
-	data, err := inspector.Bootstrap(n.t.Context())
-	require.NoError(n.t, err)
-	assert.Equal(n.t, n.data.Data["value"], data)
-	require.NoError(n.t, inspector.Provisioned(n.t.Context()))
+	n.install(server.deploy().Client)
 	n.awaitProvisioned()
 	return server
 }

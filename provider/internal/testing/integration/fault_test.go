@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -17,6 +19,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/manager"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
 
@@ -155,15 +158,12 @@ func TestRestartsAtEveryStageGiveOneBoot(t *testing.T) {
 		assert.Empty(c, signals(v.host))
 		assert.Equal(c, "On", v.host.Status.ObservedPowerState)
 	})
-	hostVersion, machineVersion, writes := v.host.ResourceVersion, n.machine.ResourceVersion, v.bmc.Writes()
+	writes := v.bmc.Writes()
 	s.opts.BMCPollInterval = 10 * time.Millisecond
 	s.restart()
 	requests := len(v.bmc.Requests())
 	s.eventually(func(c *assert.CollectT) { assert.Greater(c, len(v.bmc.Requests()), requests+50) })
-	require.NoError(t, s.reread(v.host))
-	require.NoError(t, s.reread(n.machine))
-	assert.Equal(t, hostVersion, v.host.ResourceVersion)
-	assert.Equal(t, machineVersion, n.machine.ResourceVersion)
+	s.assertUnwritten(v.host, n.machine)
 	assert.Equal(t, writes, v.bmc.Writes())
 }
 
@@ -241,9 +241,7 @@ func TestReleaseWithTheBMCDown(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newTestEnv(t)
-			v := s.addServer("host-0")
-			n := s.addNode("m")
-			n.provision()
+			v, n := s.addLiveServer("host-0")
 			v.breakBMC()
 
 			s.delete(n.machine)
@@ -259,17 +257,11 @@ func TestReleaseWithTheBMCDown(t *testing.T) {
 
 func TestAFailedShutdownDoesNotHoldUpTheForcedPowerOff(t *testing.T) {
 	s := newTestEnv(t)
-	v := s.addServer("host-0")
-	n := s.addNode("m")
-	n.provision()
+	v, n := s.addLiveServer("host-0")
 
-	v.bmc.SetFault(func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+	v.reject(http.StatusServiceUnavailable, func(r *http.Request) bool {
 		writes := v.bmc.Writes()
-		if r.Method == http.MethodPost && strings.Contains(writes[len(writes)-1].Body, "GracefulShutdown") {
-			w.WriteHeader(http.StatusServiceUnavailable)
-			return
-		}
-		bmc.ServeHTTP(w, r)
+		return r.Method == http.MethodPost && strings.Contains(writes[len(writes)-1].Body, "GracefulShutdown")
 	})
 	s.annotate(n.machine, infrav1.ReleasePowerOffRequestedAtAnnotation, time.Now().Add(-87*time.Second).Format(time.RFC3339))
 	n.remove()
@@ -296,9 +288,7 @@ func TestAClaimedHostWhoseAddressIsStruckOffMakesItsMachineWait(t *testing.T) {
 // The test does the namespace controller's work, in the worst order.
 func TestANamespaceCanBeDeleted(t *testing.T) {
 	s := newTestEnv(t)
-	v := s.addServer("host-0")
-	n := s.addNode("m")
-	n.provision()
+	v, n := s.addLiveServer("host-0")
 
 	s.delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}})
 	for _, obj := range []client.Object{v.secret, v.tokenSecret(), n.data, s.cluster, n.owner, n.machine, v.host} {
@@ -312,14 +302,78 @@ func TestAnAccountThatMayNotClearTheOverrideStillPowersOff(t *testing.T) {
 	v := s.addServer("host-0", keepsItsOverride)
 	n := s.addNode("m")
 	v.netboot()
-	v.bmc.SetFault(func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
-		if r.Method == http.MethodPatch {
-			w.WriteHeader(http.StatusForbidden)
-			return
-		}
-		bmc.ServeHTTP(w, r)
-	})
+	v.reject(http.StatusForbidden, func(r *http.Request) bool { return r.Method == http.MethodPatch })
 	n.remove()
 	assert.False(t, v.bmc.PoweredOn())
 	assert.Contains(t, s.awaitEvent(v.host, infrav1.ReleaseIncompleteEvent), "its boot override could not be cleared")
+}
+
+func TestDeletingAForeignTokenSecretWakesTheMachine(t *testing.T) {
+	s := newTestEnv(t)
+	v := s.addServer("host-0")
+	foreign := v.tokenSecret()
+	s.create(foreign)
+	n := s.addNode("m")
+	n.awaitReady(infrav1.BootstrapCredentialsConflictReason)
+	// After this the host changes no more, so nothing else wakes the machine.
+	v.await(v.host, func(c *assert.CollectT) { assert.Empty(c, signals(v.host)) })
+	s.addServer("host-1")
+	s.delete(foreign)
+	n.provision()
+}
+
+func TestATokenThatKubernetesRefusesToStoreIsReported(t *testing.T) {
+	s := newTestEnv(t)
+	v := s.addServer("host-0")
+	frozen := &corev1.Secret{ObjectMeta: token.OwnedMeta(v.host, token.SecretSuffix), Immutable: new(true)}
+	s.create(frozen)
+	n := s.addNode("m")
+	assert.Contains(t, s.awaitEvent(n.machine, infrav1.CommandStoppedEvent), "immutable")
+	assert.Empty(t, v.bmc.Boots())
+
+	s.delete(frozen)
+	n.provision()
+}
+
+func TestAnOverrideThatCannotBeClearedDoesNotKeepAServerRunning(t *testing.T) {
+	s := newTestEnv(t)
+	v := s.addServer("host-0", func(v *server) { v.config.Quirks = []fakebmc.Quirk{fakebmc.AlwaysContinuous} })
+	v.reject(http.StatusBadRequest, func(r *http.Request) bool { return r.Method == http.MethodPatch && len(v.bmc.Boots()) > 0 })
+	n := s.addNode("m")
+	v.awaitState(inspecting)
+	n.remove()
+	assert.Equal(t, []string{"On", "ForceOff"}, v.bmc.Resets())
+	assert.Equal(t, http.MethodPatch, v.bmc.Writes()[2].Method, "the override is tried before the power")
+	assert.Contains(t, s.awaitEvent(v.host, infrav1.ReleaseIncompleteEvent), "boot override could not be cleared")
+}
+
+// withoutPxe takes Pxe from the targets that a BMC lists.
+func withoutPxe(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+	answer := httptest.NewRecorder()
+	bmc.ServeHTTP(answer, r)
+	w.WriteHeader(answer.Code)
+	fmt.Fprint(w, strings.ReplaceAll(answer.Body.String(), `"None","Pxe",`, `"None",`))
+}
+
+func TestAServerWithNoPxeTargetIsNotBootedButCanBeReleased(t *testing.T) {
+	s := newTestEnv(t)
+	v := s.addServer("host-0")
+	// The last probe has not seen this, so the host is claimed.
+	v.bmc.SetFault(withoutPxe)
+	n := s.addNode("m")
+	assert.Contains(t, n.awaitReady(infrav1.WaitingForBMCReason), "Pxe")
+	assert.Empty(t, v.bmc.Writes())
+
+	v.setFault(nil)
+	n.provision()
+	v.setFault(withoutPxe)
+	assert.Contains(t, v.awaitConnection(infrav1.RedfishQueryFailedReason), "Pxe")
+	assert.Equal(t, ready, v.host.Status.State)
+
+	n.remove()
+	assert.Equal(t, []fakebmc.Request{{
+		Method: http.MethodPost, Path: fakebmc.SystemPath + "/Actions/ComputerSystem.Reset",
+		Body: `{"ResetType":"GracefulShutdown"}`, HadCredentials: true,
+	}}, v.bmc.Writes()[2:])
+	v.awaitState(failed)
 }

@@ -9,8 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 )
 
@@ -162,8 +164,7 @@ func TestAServerIsKnownAtANewAddressAndWithANewNIC(t *testing.T) {
 	s := newTestEnv(t)
 	v, n := s.addLiveServer("host-0")
 	v.bmc.SetIdentity(v.config.SerialNumber, "", []fakebmc.NIC{{MAC: "52:54:00:00:ff:01"}})
-	address, _ := s.listen(v.bmc)
-	v.setAddress(address)
+	v.setAddress(s.listen(v.bmc))
 	n.remove()
 	assert.False(t, v.bmc.PoweredOn())
 }
@@ -182,9 +183,7 @@ func TestANewMotherboardIsAcceptedOnlyByAnnotation(t *testing.T) {
 	v.bmc.SetIdentity("SN-new-board", "", []fakebmc.NIC{{MAC: "52:54:00:00:ff:01"}})
 	v.setAddress(own)
 	v.await(v.host, func(c *assert.CollectT) {
-		condition := meta.FindStatusCondition(v.host.Status.Conditions, infrav1.ServerIdentifiedCondition)
-		require.NotNil(c, condition)
-		assert.Regexp(c, "SN-host-0.*SN-new-board.*"+infrav1.RepinAnnotation, condition.Message)
+		assert.Regexp(c, "SN-host-0.*SN-new-board.*"+infrav1.RepinAnnotation, conditions.GetMessage(v.host, infrav1.ServerIdentifiedCondition))
 	})
 	n.awaitPhase(infrav1.PhaseProvisioned)
 
@@ -205,7 +204,7 @@ func TestAHostThatIsAppliedAgainWithAnotherAddressKeepsItsMachinesPin(t *testing
 	s.manager.Stop()
 	s.pack(v.host)
 	v.host.Annotations = nil
-	v.host.Spec.RedfishConnection.Address, _ = s.listen(stranger)
+	v.host.Spec.RedfishConnection.Address = s.listen(stranger)
 	s.unpack(v.host, nil)
 	s.start()
 
@@ -288,4 +287,27 @@ func TestAReportIsKnownByItsSKUOrBootMACWhereTheBMCListsNoMAC(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnAddressIsRefusedOnlyWhileAnotherBMCListsIt(t *testing.T) {
+	s := newTestEnv(t)
+	v := s.addServer("host-0")
+	s.addNode("m")
+	v.awaitState(inspecting)
+	// That is where the test's requests come from.
+	neighbour := s.addServer("host-1", func(v *server) { v.config.NICs[0].IPv4 = "127.0.0.1" })
+	awaitScript := func(part string) {
+		s.eventually(func(c *assert.CollectT) {
+			_, script := s.get("https://"+s.opts.NetbootBindAddress+wire.NetbootPath+"?mac="+v.config.NICs[0].MAC, "")
+			assert.Contains(c, script, part)
+		})
+	}
+	awaitScript("local disk")
+	assert.Contains(t, s.manager.Log(), "host-1 lists the client's address")
+
+	nic := neighbour.config.NICs[0]
+	nic.IPv4 = "127.0.0.8"
+	neighbour.bmc.SetIdentity(neighbour.config.SerialNumber, neighbour.config.UUID, []fakebmc.NIC{nic})
+	neighbour.setFault(nil)
+	awaitScript("/api/v1/boot/")
 }

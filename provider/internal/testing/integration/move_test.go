@@ -61,9 +61,7 @@ func TestAMoveLosesNothingInAnyOrderOfArrival(t *testing.T) {
 	} {
 		t.Run(order, func(t *testing.T) {
 			s := newTestEnv(t)
-			v := s.addServer("host-0")
-			n := s.addNode("m")
-			n.provision()
+			v, n := s.addLiveServer("host-0")
 			report, tokenSecret, writes := v.awaitKeptReport(), v.tokenSecret(), v.bmc.Writes()
 			tokenHash, addresses := v.host.Status.Bootstrap.TokenHash, n.machine.Status.Addresses
 

@@ -1,14 +1,10 @@
 package integration
 
 import (
-	"crypto/tls"
 	"fmt"
-	"io"
-	"log"
 	"maps"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,6 +18,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/callbackclient"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/managertest"
+	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
 
 const bmcPassword = "correct horse"
@@ -74,10 +71,9 @@ func (s *testEnv) register(name string, configure ...func(*server)) *server {
 		v.bmc = fakebmc.New(v.config)
 		v.bmc.SetFault(v.fault)
 	}
-	address, ca := s.listen(v.bmc)
-	v.secret.Data["ca.crt"] = ca
+	v.secret.Data["ca.crt"] = managertest.CA()
 	v.host.Spec.RedfishConnection = infrav1.RedfishConnection{
-		Address: address, CredentialsSecretRef: v.secret.Name, CABundleSecretRef: v.secret.Name,
+		Address: s.listen(v.bmc), CredentialsSecretRef: v.secret.Name, CABundleSecretRef: v.secret.Name,
 	}
 	s.create(v.secret)
 	s.create(v.host)
@@ -86,20 +82,7 @@ func (s *testEnv) register(name string, configure ...func(*server)) *server {
 }
 
 // listen serves a BMC at a new address.
-func (s *testEnv) listen(bmc *fakebmc.BMC) (address string, ca []byte) {
-	listener := httptest.NewUnstartedServer(bmc)
-	certificate, ca := managertest.Certificate(s.t, listener.Listener.Addr().String())
-	listener.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
-	// A manager that stops hangs up in the middle of a handshake.
-	listener.Config.ErrorLog = log.New(io.Discard, "", 0)
-	listener.StartTLS()
-	s.t.Cleanup(func() {
-		// A hung request ends only when the manager hangs up.
-		s.manager.Stop()
-		listener.Close()
-	})
-	return listener.URL, ca
-}
+func (s *testEnv) listen(bmc *fakebmc.BMC) string { return managertest.ServeBMC(s.t, bmc, "127.0.0.1") }
 
 func (v *server) awaitState(state infrav1.HostState) {
 	v.t.Helper()
@@ -132,6 +115,17 @@ func (v *server) setFault(fault fakebmc.Fault) {
 	v.t.Helper()
 	v.bmc.SetFault(fault)
 	v.annotate(v.secret, "touched", v.secret.ResourceVersion)
+}
+
+// reject answers the matching requests with status.
+func (v *server) reject(status int, match func(*http.Request) bool) {
+	v.bmc.SetFault(func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+		if match(r) {
+			w.WriteHeader(status)
+			return
+		}
+		bmc.ServeHTTP(w, r)
+	})
 }
 
 func (v *server) breakBMC() {
@@ -198,17 +192,7 @@ func (v *server) bootstrapStatus(i inspector) int {
 
 func (s *testEnv) get(url, bearer string) (int, string) {
 	s.t.Helper()
-	req, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, url, nil)
-	require.NoError(s.t, err)
-	if bearer != "" {
-		req.Header.Set("Authorization", "Bearer "+bearer)
-	}
 	ipxe := managertest.IPXEClient(s.t, env)
 	ipxe.Transport.(*http.Transport).DialContext = (&net.Dialer{LocalAddr: &net.TCPAddr{IP: s.source}}).DialContext
-	resp, err := ipxe.Do(req)
-	require.NoError(s.t, err)
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	require.NoError(s.t, err)
-	return resp.StatusCode, string(body)
+	return testenv.Call(s.t, ipxe, http.MethodGet, url, bearer, "")
 }

@@ -4,12 +4,12 @@ import (
 	"maps"
 	"net"
 	"slices"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -80,28 +80,21 @@ func TestObjectsOfAnEarlierManagerGoOn(t *testing.T) {
 	stranger := fakebmc.New(fakebmc.Config{
 		Username: "admin", Password: bmcPassword, SerialNumber: "SN-stranger", NICs: []fakebmc.NIC{{MAC: "52:54:00:00:ff:01"}}, PoweredOn: true,
 	})
-	strangerAddress, _ := s.listen(stranger)
 	cases["readdressed"].setAddress(neighbour.address())
-	cases["misaddressed"].setAddress(strangerAddress)
+	cases["misaddressed"].setAddress(s.listen(stranger))
 	s.start()
 
-	var running sync.WaitGroup
-	free := make(chan struct{}, crashWorkers)
-	for i, name := range slices.Sorted(maps.Keys(cases)) {
-		c, source := cases[name], net.IPv4(127, 0, 1, byte(1+i))
-		free <- struct{}{}
-		running.Go(func() {
-			defer func() { <-free }()
-			t.Run(name, func(t *testing.T) {
-				c.testEnv = &testEnv{t: t, namespace: s.namespace, cluster: s.cluster, opts: s.opts, servers: s.servers, source: source}
-				if c.node != nil {
-					c.node.testEnv = c.testEnv
-				}
-				sequels[name](c)
-			})
+	names := slices.Sorted(maps.Keys(cases))
+	workqueue.ParallelizeUntil(t.Context(), crashWorkers, len(names), func(i int) {
+		t.Run(names[i], func(t *testing.T) {
+			c, source := cases[names[i]], net.IPv4(127, 0, 1, byte(1+i))
+			c.testEnv = &testEnv{t: t, namespace: s.namespace, cluster: s.cluster, opts: s.opts, servers: s.servers, source: source}
+			if c.node != nil {
+				c.node.testEnv = c.testEnv
+			}
+			sequels[names[i]](c)
 		})
-	}
-	running.Wait()
+	})
 	assert.Len(t, neighbour.bmc.Writes(), neighbour.writes)
 	assert.Empty(t, stranger.Writes())
 }
@@ -153,9 +146,8 @@ func (c *stored) waitsForConsent() {
 
 // inspector has the token that the earlier manager put in its boot script.
 func (c *stored) inspector() *callbackclient.Client {
-	_, ca := managertest.Certificate(c.t, c.opts.CallbackBindAddress)
 	callbacks, err := callbackclient.New(wire.Params{
-		API: c.opts.BootstrapURLBase, Namespace: c.namespace, Host: c.host.Name, Token: c.token, CA: ca, Timeout: timeout,
+		API: c.opts.BootstrapURLBase, Namespace: c.namespace, Host: c.host.Name, Token: c.token, CA: managertest.CA(), Timeout: timeout,
 	}, callbackclient.Options{})
 	require.NoError(c.t, err)
 	c.t.Cleanup(callbacks.Close)
@@ -168,11 +160,7 @@ func (c *stored) reports() {
 }
 
 func (c *stored) installs() {
-	callbacks := c.inspector()
-	data, err := callbacks.Bootstrap(c.t.Context())
-	require.NoError(c.t, err)
-	assert.Equal(c.t, c.node.data.Data["value"], data)
-	require.NoError(c.t, callbacks.Provisioned(c.t.Context()))
+	c.node.install(c.inspector())
 	c.isLive()
 }
 

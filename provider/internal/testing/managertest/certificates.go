@@ -2,50 +2,55 @@ package managertest
 
 import (
 	"crypto/tls"
+	"io"
+	"log"
 	"net"
+	"net/http"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/beskar7-lab/beskar7/internal/ca"
 	"github.com/beskar7-lab/beskar7/provider/internal/manager"
 )
 
 // authority signs the certificates that tests supply.
-var authority = sync.OnceValues(func() (*ca.Authority, error) { return ca.New("Test CA") })
+var authority = sync.OnceValue(func() *ca.Authority {
+	signer, err := ca.New("Test CA")
+	utilruntime.Must(err)
+	return signer
+})
 
-// issue returns, as PEM, a certificate for the IP address in a host:port, its key and its CA.
-func issue(t testing.TB, address string) (certPEM, keyPEM, caPEM []byte) {
-	t.Helper()
-	signer, err := authority()
-	require.NoError(t, err)
-	host, _, err := net.SplitHostPort(address)
-	require.NoError(t, err)
-	certPEM, keyPEM, err = signer.Issue(host)
-	require.NoError(t, err)
-	return certPEM, keyPEM, signer.PEM()
-}
+// CA returns the PEM of the CA behind ServeBMC and SupplyCertificate.
+func CA() []byte { return authority().PEM() }
 
-// Certificate returns a server's certificate for the IP address in a host:port,
-// and the PEM of its CA.
-func Certificate(t testing.TB, address string) (cert tls.Certificate, caPEM []byte) {
+// ServeBMC serves a BMC over HTTPS at a loopback IP address, until the test ends, and returns its URL.
+func ServeBMC(t testing.TB, bmc http.Handler, ip string) string {
 	t.Helper()
-	certPEM, keyPEM, caPEM := issue(t, address)
-	cert, err := tls.X509KeyPair(certPEM, keyPEM)
+	certificate, err := authority().Certificate(ip)
 	require.NoError(t, err)
-	return cert, caPEM
+	listener, err := tls.Listen("tcp", net.JoinHostPort(ip, "0"), &tls.Config{Certificates: []tls.Certificate{certificate}})
+	require.NoError(t, err)
+	// A manager that stops hangs up in the middle of a handshake, which would be logged.
+	server := &http.Server{Handler: bmc, ErrorLog: log.New(io.Discard, "", 0)}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+	return "https://" + listener.Addr().String()
 }
 
 // SupplyCertificate gives a manager certificate files, so that it does not make
 // an RSA key at each start. An empty CertDir undoes that.
 func SupplyCertificate(t testing.TB, opts *manager.Options) {
 	t.Helper()
-	certPEM, keyPEM, caPEM := issue(t, opts.CallbackBindAddress)
+	certPEM, keyPEM, err := authority().Issue(netip.MustParseAddrPort(opts.CallbackBindAddress).Addr().String())
+	require.NoError(t, err)
 	opts.CertDir = t.TempDir()
-	for name, content := range map[string][]byte{"tls.crt": certPEM, "tls.key": keyPEM, "ca.crt": caPEM} {
+	for name, content := range map[string][]byte{"tls.crt": certPEM, "tls.key": keyPEM, "ca.crt": CA()} {
 		require.NoError(t, os.WriteFile(filepath.Join(opts.CertDir, name), content, 0o600))
 	}
 }

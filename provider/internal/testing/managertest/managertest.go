@@ -92,7 +92,7 @@ func Start(t testing.TB, config *rest.Config, opts manager.Options) *Manager {
 		case <-ended:
 			return false, errors.Join(errors.New("it stopped"), runErr)
 		default:
-			return ready(ctx, opts), nil
+			return Ready(ctx, opts.HealthProbeBindAddress), nil
 		}
 	})
 	require.NoError(t, err, "the manager did not become ready")
@@ -106,10 +106,11 @@ func (m *Manager) Log() string {
 	return m.log.String()
 }
 
-func ready(ctx context.Context, opts manager.Options) bool {
+// Ready reports whether the manager with this health probe address is ready.
+func Ready(ctx context.Context, address string) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+opts.HealthProbeBindAddress+"/readyz", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/readyz", nil)
 	if err != nil {
 		return false
 	}
@@ -126,12 +127,10 @@ func ready(ctx context.Context, opts manager.Options) bool {
 // the managers have made for themselves by now.
 func IPXEClient(t testing.TB, env *testenv.Env) *http.Client {
 	t.Helper()
-	supplied, err := authority()
-	require.NoError(t, err)
 	secret := &corev1.Secret{}
-	err = env.Client.Get(t.Context(), client.ObjectKey{Namespace: testenv.ManagerNamespace, Name: certs.SecretName}, secret)
+	err := env.Client.Get(t.Context(), client.ObjectKey{Namespace: testenv.ManagerNamespace, Name: certs.SecretName}, secret)
 	require.NoError(t, client.IgnoreNotFound(err))
-	roots := supplied.Pool()
+	roots := authority().Pool()
 	roots.AppendCertsFromPEM(secret.Data[certs.IPXECAKey])
 	return &http.Client{Timeout: startTimeout, Transport: &http.Transport{
 		DisableKeepAlives: true,
