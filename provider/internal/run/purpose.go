@@ -11,17 +11,16 @@ import (
 )
 
 // purposes has every kind of run. To add one, describe it in a file like provision.go and
-// list it here. Its owner's controller then drives it with Run.Next, Store.Start and Store.End,
-// and package lifecycle gives it its states.
+// list it here. CONTRIBUTING.md has the other steps.
 var purposes = []*Purpose{Provision}
 
-// Purpose is all that differs between kinds of run.
+// Purpose holds the rules that differ between kinds of run.
 type Purpose struct {
 	// name is stored with the credentials, and signed in each binding.
 	name token.Purpose
 	// routes has the routes that the run's credentials open, and when.
 	routes map[wire.Route]rule
-	// phase reads the run's phase from its host's status.
+	// phase reads the run's phase from its host's status. It returns 0 for another purpose's state.
 	phase func(*infrav1.PhysicalHostStatus) Phase
 	// clock returns when the present phase began, and how long it may last.
 	clock func(*Run, Timeouts) (began *metav1.Time, limit time.Duration)

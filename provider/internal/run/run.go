@@ -25,8 +25,12 @@ type Run struct {
 	Credentials *token.Credentials
 }
 
-// Of returns the run that a host's status shows, without its owner or credentials.
-func Of(host *infrav1.PhysicalHost) *Run { return ForMachine(host, nil) }
+// Of returns the run that a host's status shows, without its owner or credentials. That
+// is a run of the first purpose which knows the host's state.
+func Of(host *infrav1.PhysicalHost) *Run {
+	i := slices.IndexFunc(purposes, func(p *Purpose) bool { return p.phase(&host.Status) != 0 })
+	return &Run{Purpose: purposes[max(i, 0)], Host: host}
+}
 
 // ForMachine returns the run that provisions a host for a machine.
 func ForMachine(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) *Run {
