@@ -113,6 +113,7 @@ linters:
           allow:
             # It adds 3% to the inspector. Keep it out of tiny-init, which it doubles.
             - k8s.io/apimachinery/pkg/util/wait
+            - k8s.io/apimachinery/pkg/util/runtime
           deny:
             - pkg: k8s.io/
               desc: servers and their ramdisk know nothing of Kubernetes

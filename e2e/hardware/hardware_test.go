@@ -72,7 +72,9 @@ func TestABIOSStartsTheDiskBehindAPartitionedDataDisk(t *testing.T) {
 func TestUEFIServer(t *testing.T) {
 	const host, staticAddress = "host-0", "10.77.0.50" // The lab's DHCP gives that address to nobody.
 	var firstRun, osPattern string
+	var earlierDownloads int
 	testenv.Test(t, features.New("a UEFI server").Setup(func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		earlierDownloads = len(imageDownloads(t))
 		firstRun, osPattern = provision(t, lab.Machine{
 			Name: "uefi", Host: host,
 			TargetDisk: "/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_D0-host-0",
@@ -101,12 +103,8 @@ func TestUEFIServer(t *testing.T) {
 		return ctx
 	}).Assess("the image went once, from the static address, to the named disk and not the smallest", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		suite.B7lab(t, 0, "run", "--reports", t.TempDir(), "testdata/written.yaml")
-		logs := t.TempDir()
-		require.NoError(t, suite.Lab().SaveLogs(ctx, logs))
-		log, err := os.ReadFile(filepath.Join(logs, "images.log"))
-		require.NoError(t, err)
-		downloads := regexp.MustCompile(`(\S+):\d+ GET /os/`).FindAllStringSubmatch(string(log), -1)
-		require.Len(t, downloads, 1, "%s", log)
+		downloads := imageDownloads(t)[earlierDownloads:]
+		require.Len(t, downloads, 1)
 		assert.Equal(t, staticAddress, downloads[0][1])
 		return ctx
 	}).Assess("after the reboot, the first boot stage started the written partition", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
@@ -128,4 +126,13 @@ func TestUEFIServer(t *testing.T) {
 		provision(t, lab.Machine{Name: "next", Host: host, TargetDisk: "nvme0n1"})
 		return ctx
 	}).Feature())
+}
+
+// imageDownloads returns the lab's requests for an OS image, each with its client's address as the submatch.
+func imageDownloads(t *testing.T) [][]string {
+	logs := t.TempDir()
+	require.NoError(t, suite.Lab().SaveLogs(t.Context(), logs))
+	log, err := os.ReadFile(filepath.Join(logs, "images.log"))
+	require.NoError(t, err)
+	return regexp.MustCompile(`(\S+):\d+ GET /os/`).FindAllStringSubmatch(string(log), -1)
 }

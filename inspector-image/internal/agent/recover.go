@@ -6,9 +6,14 @@ import (
 	"runtime"
 	"strings"
 	"time"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 )
 
 const probeTimeout = time.Minute
+
+// Package wait would log the value of a panic before it passes the panic on.
+func init() { utilruntime.PanicHandlers = nil }
 
 // catchPanic turns a panic in step into an error that says where it happened.
 func catchPanic(step func() error) (err error) {

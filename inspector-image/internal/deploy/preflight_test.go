@@ -2,11 +2,15 @@ package deploy
 
 import (
 	"bytes"
+	"io"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/disktest"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
@@ -72,4 +76,15 @@ func TestAnOldDiskIsReadAgainBeforeItIsDisabled(t *testing.T) {
 	job.Old = []hardware.Disk{job.Disk}
 	require.NoError(t, job.Run(t.Context()))
 	assert.True(t, bytes.Equal(image[mib:3*mib], disktest.Content(t, job.Disk.Path)[mib:3*mib]))
+}
+
+func TestADiskThatCannotBeReadBackIsTheHostsFault(t *testing.T) {
+	file, err := os.Create(filepath.Join(t.TempDir(), "disk"))
+	require.NoError(t, err)
+	disk := &target{File: file}
+	_, err = disk.ReadAt(make([]byte, 1), 0)
+	assert.Equal(t, io.EOF, err)
+	require.NoError(t, file.Close())
+	_, err = disk.ReadAt(make([]byte, 1), 0)
+	assert.Equal(t, wire.CauseHost, wire.FailureOf(wire.CauseImage.Wrap(err)).Cause)
 }

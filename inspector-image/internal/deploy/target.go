@@ -3,6 +3,7 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -105,6 +106,15 @@ func (t *target) close() {
 		_ = t.direct.Close()
 	}
 	_ = t.Close()
+}
+
+// ReadAt reads back what was written. An error other than the end is the disk's fault.
+func (t *target) ReadAt(p []byte, at int64) (int, error) {
+	n, err := t.File.ReadAt(p, at)
+	if !errors.Is(err, io.EOF) {
+		err = wire.CauseHost.Wrap(err)
+	}
+	return n, err
 }
 
 func diskError(err error) error {

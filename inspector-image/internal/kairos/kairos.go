@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/ext"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/loop"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
@@ -57,7 +58,7 @@ func Inject(disk *os.File, oem partition.Extent, providerID string, userData []b
 	if unmountErr := unix.Unmount(dir, 0); unmountErr != nil {
 		return errors.Join(err, fmt.Errorf("cannot unmount %s: %w", Label, unmountErr))
 	}
-	return errors.Join(err, device.Sync(), os.Remove(dir))
+	return errors.Join(err, wire.CauseHost.Wrap(device.Sync()), os.Remove(dir))
 }
 
 func mount(device string) (dir string, err error) {

@@ -34,7 +34,7 @@ func (c Call) Do(ctx context.Context, socket string, result any) error {
 
 	if err = c.send(conn); err == nil {
 		go c.forwardSignals(calling, conn)
-		err = receive(conn, c.Report, result, c.Op != Down)
+		err = receive(conn, c.Report, result, !c.Op.unversioned())
 	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -55,8 +55,8 @@ func (c Call) send(conn *net.UnixConn) error {
 	_, _, err := conn.WriteMsgUnix([]byte{'\n'}, rights, nil)
 	if err == nil {
 		first := envelope{Version: Version, Request: c.Request}
-		if c.Op == Down {
-			first.Op = Down
+		if c.Op.unversioned() {
+			first.Op = c.Op
 		}
 		err = json.NewEncoder(conn).Encode(first)
 	}

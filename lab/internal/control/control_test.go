@@ -77,7 +77,7 @@ func TestWorkEndsWithItsClient(t *testing.T) {
 	<-ended
 }
 
-func TestALabRefusesAnotherVersionEverythingButDown(t *testing.T) {
+func TestALabRefusesAnotherVersionAllButUnversionedOperations(t *testing.T) {
 	handled := make(chan control.Op, 10)
 	socket := serve(t, func(_ context.Context, call control.Call) (any, error) {
 		handled <- call.Op
@@ -100,7 +100,7 @@ func TestALabRefusesAnotherVersionEverythingButDown(t *testing.T) {
 	}
 }
 
-func TestALabOfAnotherVersionCanOnlyBeEnded(t *testing.T) {
+func TestALabOfAnotherVersionCanOnlyBeEndedOrCollected(t *testing.T) {
 	for _, answer := range []string{`{"Final": true}`, `{"Final": true, "Error": "unknown"}`, `{"Version": 999, "Final": true}`} {
 		// call returns the operation as a lab whose protocol has no version reads it.
 		call := func(op control.Op) (control.Op, error) {
@@ -123,9 +123,11 @@ func TestALabOfAnotherVersionCanOnlyBeEnded(t *testing.T) {
 		read, err := call(control.Heal)
 		assert.ErrorIs(t, err, control.ErrVersion, answer)
 		assert.Empty(t, read, "it must not act on the request")
-		read, err = call(control.Down)
-		assert.NotErrorIs(t, err, control.ErrVersion, answer)
-		assert.Equal(t, control.Down, read)
+		for _, op := range []control.Op{control.Down, control.Secrets, control.ShareLogs} {
+			read, err = call(op)
+			assert.NotErrorIs(t, err, control.ErrVersion, answer)
+			assert.Equal(t, op, read)
+		}
 	}
 }
 

@@ -21,7 +21,7 @@ import (
 // Version is that of the protocol. Raise it with any change that a running lab
 // would misunderstand or could not answer. A rebuilt b7lab that has the same one
 // keeps working with a running lab.
-const Version = 2
+const Version = 1
 
 // ErrVersion means that the lab has refused a request, because it has another Version.
 var ErrVersion = errors.New("the lab was started by a b7lab with another version of the control protocol")
@@ -31,9 +31,13 @@ var ErrVersion = errors.New("the lab was started by a b7lab with another version
 type envelope struct {
 	Version int
 	Request Request
-	// Op is set only for Down, which every version takes in this form and never refuses.
+	// Op is set only for an unversioned operation.
 	Op Op `json:",omitempty"`
 }
+
+// unversioned reports whether every version of the protocol takes an operation in the same
+// form. Any b7lab must be able to end a lab, and to keep its secrets out of a support archive.
+func (o Op) unversioned() bool { return o == Down || o == Secrets || o == ShareLogs }
 
 // Op is what a request asks for.
 type Op string

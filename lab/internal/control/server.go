@@ -79,8 +79,8 @@ func serveCall(ctx context.Context, conn *net.UnixConn, handle Handler) error {
 		}
 	}()
 	return Respond(conn, func(report progress.Reporter) (any, error) {
-		if first.Op == Down {
-			first.Request = Request{Op: Down}
+		if first.Op.unversioned() {
+			first.Request = Request{Op: first.Op}
 		} else if first.Version != Version {
 			// Only a client whose protocol has no version shows this text. Others compare the reply's.
 			return nil, fmt.Errorf("%w; run b7lab down, then b7lab up", ErrVersion)

@@ -214,7 +214,8 @@ func TestAFailedRunThatWasStoredWithOnlyItsMessageStaysFailed(t *testing.T) {
 			in.Status = infrav1.PhysicalHostStatus{State: infrav1.StateError, ErrorMessage: message}
 		}
 		status := after(t, up, claim, together(stored, up))
-		assert.Equal(t, want, stageOf(&status), message)
+		status.ErrorMessage = ""
+		assert.Equal(t, want, stageOf(&status), "%s must not depend on its message any more", message)
 	}
 }
 

@@ -103,6 +103,10 @@ func stageOf(status *infrav1.PhysicalHostStatus) stage {
 		if status.InspectionPhase == infrav1.InspectionPhaseTimeout || status.FailureCause != "" {
 			return runFailure
 		}
+		// A paused host is not migrated, and its machine must still see the failure.
+		if timedOut, deployFailed := storedFailure(status); timedOut || deployFailed {
+			return runFailure
+		}
 		return bmcError
 	}
 	for s, state := range states {

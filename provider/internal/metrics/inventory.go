@@ -55,7 +55,7 @@ func (c *Inventory) Start(ctx context.Context) error {
 	return nil
 }
 
-// running holds a *Inventory for each manager of the process. The registry is
+// running holds an *Inventory for each manager of the process. The registry is
 // global, and takes only one collector for a metric.
 var running sync.Map
 

@@ -26,7 +26,7 @@ func within(macs, others []string) bool {
 // A server that also has a MAC of its own is accepted, since
 // a whole rack may list the same one for the link to the BMC.
 func (s *Peers) BootMACClash() *Conflict {
-	object := func(mac, other string) *Conflict {
+	conflict := func(mac, other string) *Conflict {
 		return &Conflict{infrav1.DuplicateBootMACReason, s.host.Name, fmt.Sprintf(
 			"has the boot MAC %s, and so has %s. Correct spec.bootMACAddress or the address of one, or delete one", mac, other)}
 	}
@@ -36,13 +36,13 @@ func (s *Peers) BootMACClash() *Conflict {
 		switch {
 		case provenDuplicates(s.host, other):
 		case within(boot, itsKnown):
-			return object(boot[0], "host "+s.name(other))
+			return conflict(boot[0], "host "+s.name(other))
 		case within(itsBoot, known) && slices.Contains(boot, itsBoot[0]):
-			return object(itsBoot[0], "host "+s.name(other))
+			return conflict(itsBoot[0], "host "+s.name(other))
 		}
 	}
 	if len(boot) > 0 && !slices.ContainsFunc(boot, func(mac string) bool { return !s.common[mac] }) {
-		return object(boot[0], "many other hosts")
+		return conflict(boot[0], "many other hosts")
 	}
 	return nil
 }

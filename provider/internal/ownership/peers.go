@@ -117,12 +117,12 @@ func (s *Peers) InUse() *Conflict {
 func (s *Peers) TakenOver() bool { return s.inUse(true) != nil }
 
 func (s *Peers) inUse(onlyBooted bool) *Conflict {
-	object := func(format string, args ...any) *Conflict {
+	conflict := func(format string, args ...any) *Conflict {
 		return &Conflict{infrav1.DuplicateHostReason, s.host.Name, fmt.Sprintf(format, args...)}
 	}
 	for _, duplicate := range s.duplicates {
 		if duplicate.Spec.ConsumerRef != nil && (!onlyBooted || lifecycle.HasBooted(&duplicate.Status)) {
-			return object("is the same server (%s) as host %s, which is in use. Correct the address of one, or delete one", s.identities[0], s.name(duplicate))
+			return conflict("is the same server (%s) as host %s, which is in use. Correct the address of one, or delete one", s.identities[0], s.name(duplicate))
 		}
 	}
 	for _, machine := range s.machines {
@@ -130,7 +130,7 @@ func (s *Peers) inUse(onlyBooted bool) *Conflict {
 		leaving := !machine.DeletionTimestamp.IsZero() && machine.Namespace == s.host.Namespace &&
 			machine.Annotations[infrav1.ClaimedHostAnnotation] == s.host.Name
 		if !leaving && !Holds(machine, s.host) {
-			return object("is the server (%s) of machine %s, and is kept for it until that is deleted", s.identities[0], s.name(machine))
+			return conflict("is the server (%s) of machine %s, and is kept for it until that is deleted", s.identities[0], s.name(machine))
 		}
 	}
 	return nil

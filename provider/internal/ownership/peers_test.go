@@ -23,7 +23,7 @@ func host(name, bootMAC, serial string, macs ...string) *infrav1.PhysicalHost {
 	return h
 }
 
-func peers(t *testing.T, hosts ...*infrav1.PhysicalHost) (surveys []*ownership.Peers) {
+func peers(t *testing.T, hosts ...*infrav1.PhysicalHost) (all []*ownership.Peers) {
 	t.Helper()
 	mgr := memory.New().Manager("")
 	require.NoError(t, ownership.AddIndexes(t.Context(), mgr.GetFieldIndexer(), ownership.Indexes))
@@ -33,9 +33,9 @@ func peers(t *testing.T, hosts ...*infrav1.PhysicalHost) (surveys []*ownership.P
 	for _, h := range hosts {
 		s, err := ownership.Fleet{Cache: mgr.GetCache()}.Peers(t.Context(), h)
 		require.NoError(t, err)
-		surveys = append(surveys, s)
+		all = append(all, s)
 	}
-	return surveys
+	return all
 }
 
 func TestBootMACClash(t *testing.T) {
@@ -68,12 +68,12 @@ func TestARackMayShareABMCASerialNumberAndAMAC(t *testing.T) {
 	duplicate := host("duplicate", "", "")
 	duplicate.Spec.RedfishConnection.Address = hosts[7].Spec.RedfishConnection.Address
 
-	surveys := peers(t, append(hosts, duplicate)...)
-	for _, s := range surveys[:len(hosts)] {
+	all := peers(t, append(hosts, duplicate)...)
+	for _, s := range all[:len(hosts)] {
 		assert.Nil(t, s.InUse())
 		assert.Nil(t, s.BootMACClash())
 	}
-	assert.ErrorContains(t, surveys[len(hosts)].InUse(), "as host h7")
+	assert.ErrorContains(t, all[len(hosts)].InUse(), "as host h7")
 }
 
 func TestABMCMayWithholdTheIdentityOnlyOfAServerThatIsOff(t *testing.T) {

@@ -36,7 +36,7 @@ func newError(reason, format string, args ...any) *Error {
 }
 
 // Authorize applies the policy to the connection of a host in namespace. The
-// error is always a *Error.
+// error is always an *Error.
 func Authorize(ctx context.Context, secrets client.Reader, namespace string, conn infrav1.RedfishConnection) (*Grant, error) {
 	if conn.CredentialsSecretRef == "" {
 		return nil, newError(infrav1.MissingCredentialsReason, "The host names no BMC and no Secret. Set spec.redfishConnection")

@@ -33,7 +33,7 @@ const (
 	overtaken  accident = "is overtaken"
 )
 
-// turn is one piece of the product's work, of which one request may have a accident.
+// turn is one piece of the product's work, of which one request may have an accident.
 type turn struct {
 	doer     string
 	accident accident
@@ -147,9 +147,9 @@ func (w *world) hostPass(name string) {
 	in := w.inputs(name)
 	p := &pass{views: []view{w.view(before)}, seen: in.seen}
 	forged := w.forgedOn(before, p.views[0])
-	var duplicate *memory.API
+	var copied *memory.API
 	if len(forged) > 0 {
-		duplicate = w.api.Fork()
+		copied = w.api.Fork()
 	}
 
 	var err error
@@ -173,8 +173,8 @@ func (w *world) hostPass(name string) {
 	w.settled[name] = in
 	if !isPaused(before) && w.api.Behind(machineKind) == 0 {
 		w.checkCalmPass(before, p)
-		if duplicate != nil {
-			w.compareWithDuplicate(newTestEnv(w.t, duplicate), name, forged, p.seen)
+		if copied != nil {
+			w.compareWithCopy(newTestEnv(w.t, copied), name, forged, p.seen)
 		}
 	}
 }
@@ -190,23 +190,23 @@ func (w *world) forgedOn(h *infrav1.PhysicalHost, v view) []signal {
 	return forged
 }
 
-// compareWithDuplicate repeats a pass in a copy of the world from before it, less the
+// compareWithCopy repeats a pass in a copy of the world from before it, less the
 // forged signals. Both worlds must end up the same.
-func (w *world) compareWithDuplicate(duplicate *testEnv, name string, forged []signal, seen *redfish.Observation) {
+func (w *world) compareWithCopy(copied *testEnv, name string, forged []signal, seen *redfish.Observation) {
 	// A pending signal spares the controller the wait for its cache to show the Secret.
 	if w.api.Behind("Secret") > 0 {
 		return
 	}
-	duplicate.api.CatchUp()
+	copied.api.CatchUp()
 	for _, s := range forged {
-		duplicate.annotate(name, s.key, "")
-		duplicate.annotate(name, s.key+infrav1.BindingSuffix, "")
+		copied.annotate(name, s.key, "")
+		copied.annotate(name, s.key+infrav1.BindingSuffix, "")
 		w.reach(w.forged[s])
 	}
-	duplicate.pool.watched[name] = &watch{target: w.pool.watched[name].target, seen: seen}
-	require.NoError(w.t, duplicate.reconcile(duplicate.hosts, name))
+	copied.pool.watched[name] = &watch{target: w.pool.watched[name].target, seen: seen}
+	require.NoError(w.t, copied.reconcile(copied.hosts, name))
 
-	got, want := outcomeOf(w.testEnv, name), outcomeOf(duplicate, name)
+	got, want := outcomeOf(w.testEnv, name), outcomeOf(copied, name)
 	if !equality.Semantic.DeepEqual(got, want) {
 		w.must(false, "the forged signals %v made a difference:\n%s", forged, diff.Diff(want, got))
 	}

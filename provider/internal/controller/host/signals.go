@@ -40,14 +40,14 @@ func (r *reconciler) receive(ctx context.Context, current *run.Run) (received *r
 }
 
 // clearSignals removes the signals, unless received is nil because they could not be verified.
-// The patch is locked, so a signal that has come in since is not removed with them. The changes
-// that also makes to the host go in the same patch.
-func (r *reconciler) clearSignals(ctx context.Context, current *run.Run, received *run.Received, holdOutcome bool, also func()) error {
+// The patch is locked, so a signal that has come in since is not removed with them. What edit
+// changes on the host goes in the same patch.
+func (r *reconciler) clearSignals(ctx context.Context, current *run.Run, received *run.Received, holdOutcome bool, edit func()) error {
 	if err := r.runs.DeleteReport(ctx, received); err != nil {
 		return err
 	}
 	return r.Hosts.Edit(ctx, current.Host, func() {
-		also()
+		edit()
 		for _, key := range unsignedKeys {
 			delete(current.Host.Annotations, key)
 		}

@@ -171,7 +171,7 @@ func TestAnInspectionTimeoutSaysHowFarTheServerGot(t *testing.T) {
 
 func TestOnlyAHostsOwnFailureCountsAgainstIt(t *testing.T) {
 	for cause, countsAgainstHost := range map[infrav1.FailureCause]bool{
-		infrav1.CauseHost: true, infrav1.CauseImage: false, infrav1.CauseBootstrapData: false, infrav1.CauseConfiguration: false,
+		infrav1.CauseHost: true, "": true, infrav1.CauseImage: false, infrav1.CauseBootstrapData: false, infrav1.CauseConfiguration: false,
 	} {
 		g := newHarness(t)
 		g.setHost(hostStatus{State: infrav1.StateError, ErrorMessage: infrav1.DeployFailurePrefix + "why", FailureCause: cause})

@@ -41,8 +41,9 @@ func (h *handler) inspection(w http.ResponseWriter, r *http.Request, current *ru
 		h.logger(r).Info("The report lists more than a host's status can hold; the last entries are left out",
 			"cpus", len(report.CPUs), "memory", len(report.Memory), "disks", len(report.Disks), "nics", len(report.NICs))
 	}
+	now := h.Now() // A retry then stores the same bytes, and needs no second write.
 	return h.signal(w, r, current, func(ctx context.Context, current *run.Run) error {
-		return h.runs.SendReport(ctx, current, report, h.Now())
+		return h.runs.SendReport(ctx, current, report, now)
 	})
 }
 

@@ -89,7 +89,7 @@ func oneLine(body yamlfile.Node, action Action) string {
 			body.Errorf("%s cannot be written on one line (%v); remove its YAML tags", body.Name(), err)
 		}
 	}
-	return truncate.End(body.Name()+": "+flow, maxText-1, "…")
+	return truncate.End(body.Name()+": "+flow, maxText, "…")
 }
 
 func (p *Parser) host(node yamlfile.Node) string {
