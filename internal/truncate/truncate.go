@@ -2,6 +2,7 @@
 package truncate
 
 import (
+	"fmt"
 	"strings"
 	"unicode/utf8"
 )
@@ -29,4 +30,12 @@ func Middle(text string, most int) string {
 		end -= size
 	}
 	return text[:start] + "…" + text[end:]
+}
+
+// Chars cuts text to at most most characters, of which the last marks the cut.
+func Chars(text string, most int) string {
+	if utf8.RuneCountInString(text) <= most {
+		return text
+	}
+	return fmt.Sprintf("%.*s…", most-1, text)
 }

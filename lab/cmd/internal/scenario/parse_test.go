@@ -131,7 +131,7 @@ func TestTextIsOneShortLine(t *testing.T) {
 	assert.Equal(t, "wait: {host: host-0, state: Ready}", scenario.Steps[0].Text)
 	assert.Equal(t, "heal: {}", scenario.Steps[1].Text)
 	assert.Equal(t, `exec: {shell: "a\nb\n"}`, scenario.Steps[2].Text)
-	assert.Equal(t, "exec: {shell: "+strings.Repeat("é", 52)+"…", scenario.Steps[3].Text)
+	assert.Equal(t, "exec: {shell: "+strings.Repeat("é", 105)+"…", scenario.Steps[3].Text)
 }
 
 func FuzzParse(f *testing.F) {

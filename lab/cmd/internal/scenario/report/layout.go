@@ -12,7 +12,7 @@ const (
 	pixels = 1000
 	// maxTiers bounds the height of a row.
 	maxTiers = 8
-	// labelLimit is the most bytes in a mark's label.
+	// labelLimit is the most characters in a mark's label.
 	labelLimit = 40
 	// The width of a character, and of what surrounds a label, in percent of a
 	// track at its narrowest.

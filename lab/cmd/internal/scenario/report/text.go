@@ -9,11 +9,11 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
-// lineLimit is the most bytes of one line that the timeline shows.
+// lineLimit is the most characters of one line that the timeline shows.
 const lineLimit = 500
 
-// shorten makes text printable, and cuts it to size bytes and a mark.
-func shorten(text string, size int) string { return truncate.End(printable.Text(text), size, "…") }
+// shorten makes text printable, and cuts it to size characters.
+func shorten(text string, size int) string { return truncate.Chars(printable.Text(text), size) }
 
 func line(text string) string { return shorten(text, lineLimit) }
 

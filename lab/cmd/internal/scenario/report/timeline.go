@@ -14,7 +14,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
-// failureLimit is the most bytes of a failure that the timeline shows.
+// failureLimit is the most characters of a failure that the timeline shows.
 const failureLimit = 20_000
 
 //go:embed page

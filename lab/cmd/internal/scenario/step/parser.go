@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxText limits a Step's Text. It is counted in bytes.
+	// maxText limits a Step's Text. It is counted in characters.
 	maxText = 120
 	// DefaultWithin limits a wait or an exec that sets no limit.
 	DefaultWithin = 3 * time.Minute
@@ -89,7 +89,7 @@ func oneLine(body yamlfile.Node, action Action) string {
 			body.Errorf("%s cannot be written on one line (%v); remove its YAML tags", body.Name(), err)
 		}
 	}
-	return truncate.End(body.Name()+": "+flow, maxText, "…")
+	return truncate.Chars(body.Name()+": "+flow, maxText)
 }
 
 func (p *Parser) host(node yamlfile.Node) string {
