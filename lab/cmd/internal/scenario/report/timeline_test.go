@@ -143,7 +143,7 @@ func TestAFloodOfEventsIsBounded(t *testing.T) {
 	assert.Equal(t, []string{"Earlier lines left out: 9601", "Earlier events left out: 19001"}, doc.texts(".note"))
 	lines := doc.texts("samp")
 	require.Len(t, lines, maxConsoleLines)
-	assert.Equal(t, []string{"line 9999", strings.Repeat("x", lineLimit) + "…"}, lines[maxConsoleLines-2:])
+	assert.Equal(t, []string{"line 9999", strings.Repeat("x", lineLimit-1) + "…"}, lines[maxConsoleLines-2:])
 	assert.Len(t, doc.all(".events tr"), 1+maxEvents)
 }
 
