@@ -14,8 +14,6 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
 )
 
-//go:generate go run ./reference
-
 // Kind is an entry of the table of steps.
 type Kind struct {
 	// Name is the step's key in a scenario file.
