@@ -72,6 +72,8 @@ type Event struct {
 	Host    string `json:",omitempty"`
 	Machine string `json:",omitempty"`
 	Value   string `json:",omitempty"`
+	// Status is the HTTP status of a BMC's answer.
+	Status int `json:",omitempty"`
 	// Text describes the event, without its host. It may come from a guest.
 	Text string
 }

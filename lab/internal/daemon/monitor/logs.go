@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"regexp"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -50,7 +51,8 @@ func (m *Monitor) FollowBMC(host, path string) {
 func (m *Monitor) BMCLine(host, line string) {
 	if found := bmcRequest.FindStringSubmatch(line); found != nil && found[2] != labAddress {
 		at, _ := time.Parse(journal.TimeLayout, found[1]) // Without a time of its own it gets the present.
-		event := journal.Event{Time: at, Kind: journal.BMC, Host: host, Value: found[3], Text: found[3] + " " + found[4] + " " + found[5]}
+		status, _ := strconv.Atoi(found[5])               // It is three digits.
+		event := journal.Event{Time: at, Kind: journal.BMC, Host: host, Value: found[3], Status: status, Text: found[3] + " " + found[4] + " " + found[5]}
 		m.Record(event)
 		// A command that runs in the lab reaches a BMC from that network, and the manager from another.
 		if client, _ := netip.ParseAddr(found[2]); !network.BMCSubnet.Contains(client) {

@@ -115,7 +115,7 @@ func TestABMCsLogGivesTheRequestsOfOthers(t *testing.T) {
 		`2030-01-02T03:04:05.006Z 127.0.0.1 "GET /own HTTP/1.1" 200 -`,
 		`2030-01-02T03:04:05.006Z 127.0.0.2 "PATCH /redfish/v1/Systems/1 HTTP/1.1" 204 -`))
 	assert.Equal(t, []journal.Event{{
-		Seq: 1, Time: time.Date(2030, 1, 2, 3, 4, 5, 6e6, time.UTC), Kind: journal.BMC, Host: "a", Value: "PATCH", Text: "PATCH /redfish/v1/Systems/1 204",
+		Seq: 1, Time: time.Date(2030, 1, 2, 3, 4, 5, 6e6, time.UTC), Kind: journal.BMC, Host: "a", Value: "PATCH", Status: 204, Text: "PATCH /redfish/v1/Systems/1 204",
 	}}, m.Events(0, 10))
 }
 

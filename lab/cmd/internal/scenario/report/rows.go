@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -197,7 +195,7 @@ func (h history) requests(kind journal.Kind) []mark {
 		if e.Value == http.MethodGet || e.Value == http.MethodHead {
 			class = "read"
 		}
-		if status, _ := strconv.Atoi(e.Text[strings.LastIndexByte(e.Text, ' ')+1:]); status >= http.StatusBadRequest {
+		if e.Status >= http.StatusBadRequest {
 			class += " refused"
 		}
 		marks = append(marks, h.point(e.Time, tickShape, class, "", e.Text))

@@ -24,6 +24,12 @@ func drawn(l lane) map[string][]string {
 	return rows
 }
 
+func request(s float64, method string, status int) journal.Event {
+	e := event(s, journal.BMC, method)
+	e.Status = status
+	return e
+}
+
 func TestRows(t *testing.T) {
 	for name, test := range map[string]struct {
 		events []journal.Event
@@ -88,9 +94,7 @@ func TestRows(t *testing.T) {
 		},
 		"reads hide neither a write nor an error": {
 			[]journal.Event{
-				eventWithText(10, journal.BMC, "GET", "GET /a 200"), eventWithText(10.01, journal.BMC, "GET", "GET /b 200"),
-				eventWithText(10.02, journal.BMC, "POST", "POST /c 204"), eventWithText(10.03, journal.BMC, "GET", "GET /d 401"),
-				eventWithText(11, journal.BMC, "GET", ""),
+				request(10, "GET", 200), request(10.01, "GET", 200), request(10.02, "POST", 204), request(10.03, "GET", 401), request(11, "GET", 0),
 				event(20, journal.Connection, "BMCUnreachable"), event(60, journal.Connection, "RedfishConnected"),
 			},
 			map[string][]string{

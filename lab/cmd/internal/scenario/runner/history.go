@@ -101,7 +101,7 @@ func (r *run) lastEvents(s step.Step) string {
 	var text strings.Builder
 	for _, host := range hosts {
 		events := slices.DeleteFunc(r.eventsOf(history, []string{host}), func(event journal.Event) bool {
-			return event.Kind == journal.BMC && event.Value == http.MethodGet && strings.HasSuffix(event.Text, " 200")
+			return event.Kind == journal.BMC && event.Value == http.MethodGet && event.Status == http.StatusOK
 		})
 		fmt.Fprintf(&text, "\nThe last events of %s:", host)
 		for _, event := range tail(events) {

@@ -31,8 +31,8 @@ func TestAWrongExpectation(t *testing.T) {
 		f.record(console("host-0", "an old line"))
 		f.after(time.Second, func() {
 			f.record(console("host-1", "another host's line"),
-				journal.Event{Kind: journal.BMC, Host: "host-0", Value: "GET", Text: "GET /redfish/v1 200"},
-				journal.Event{Kind: journal.BMC, Host: "host-0", Value: "GET", Text: "GET /redfish/v1 401"})
+				journal.Event{Kind: journal.BMC, Host: "host-0", Value: "GET", Status: 200, Text: "GET /redfish/v1 200"},
+				journal.Event{Kind: journal.BMC, Host: "host-0", Value: "GET", Status: 401, Text: "GET /redfish/v1 401"})
 		})
 		<-time.After(time.Millisecond)
 		assert.Equal(t, `mine.yaml:3: wait: {host: host-0, power: Off, boots: 1, within: 2s}
