@@ -25,6 +25,14 @@ func duration(d time.Duration) string {
 	return fmt.Sprintf("%.1f s", d.Seconds())
 }
 
+// took is empty for what never began.
+func took(outcome Outcome, d time.Duration) string {
+	if outcome == Skipped {
+		return ""
+	}
+	return duration(d)
+}
+
 // summary splits a failure into its first line and the rest.
 func (s Scenario) summary() (first, rest string) {
 	first, rest, _ = strings.Cut(strings.TrimSpace(printable.Text(s.Failure)), "\n")
