@@ -3,6 +3,7 @@ module github.com/beskar7-lab/beskar7
 go 1.26.0
 
 require (
+	github.com/beevik/etree v1.8.1
 	github.com/coredns/coredns v1.14.5
 	github.com/creack/pty v1.1.24
 	github.com/digitalocean/go-libvirt v0.0.0-20261013170128-efbbdf578ac8

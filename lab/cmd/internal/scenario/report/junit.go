@@ -2,104 +2,77 @@ package report
 
 import (
 	"cmp"
-	"encoding/xml"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"time"
+
+	"github.com/beevik/etree"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
-type junitTotals struct {
-	Name      string `xml:"name,attr"`
-	Tests     int    `xml:"tests,attr"`
-	Failures  int    `xml:"failures,attr"`
-	Errors    int    `xml:"errors,attr"`
-	Skipped   int    `xml:"skipped,attr"`
-	Time      string `xml:"time,attr"`
-	Timestamp string `xml:"timestamp,attr"`
-}
-
-type junitSuites struct {
-	XMLName xml.Name `xml:"testsuites"`
-	junitTotals
-	Suite junitSuite `xml:"testsuite"`
-}
-
-type junitSuite struct {
-	junitTotals
-	Properties []junitProperty `xml:"properties>property"`
-	Cases      []junitCase     `xml:"testcase"`
-}
-
-type junitProperty struct {
-	Name  string `xml:"name,attr"`
-	Value string `xml:"value,attr"`
-}
-
-type junitCase struct {
-	Name    string        `xml:"name,attr"`
-	Class   string        `xml:"classname,attr"`
-	File    string        `xml:"file,attr,omitempty"`
-	Time    string        `xml:"time,attr"`
-	Failure *junitProblem `xml:"failure"`
-	Error   *junitProblem `xml:"error"`
-	Skipped *junitProblem `xml:"skipped"`
-	Out     string        `xml:"system-out,omitempty"`
-}
-
-type junitProblem struct {
-	Message string `xml:"message,attr"`
-	Text    string `xml:",chardata"`
-}
-
 const suiteName = "b7lab"
 
+// junitProblems names the element for each outcome that needs one.
+var junitProblems = map[Outcome]string{Failed: "failure", Interrupted: "error", Skipped: "skipped"}
+
+// junit does without the types of go-junit-report, which cannot name a test case's file.
 func (r Run) junit(w io.Writer) error {
-	suite := junitSuite{
-		junitTotals: junitTotals{
-			Name: suiteName, Tests: len(r.Scenarios),
-			Failures: r.count(Failed), Errors: r.count(Interrupted), Skipped: r.count(Skipped),
-			Time: junitTime(r.Took), Timestamp: r.Began.UTC().Format(time.RFC3339),
-		},
-		Properties: []junitProperty{{"lab", r.Lab}, {"accelerator", r.Accelerator}},
+	doc := etree.NewDocument()
+	doc.WriteSettings = etree.WriteSettings{CanonicalEndTags: true, CanonicalText: true, CanonicalAttrVal: true}
+	doc.CreateProcInst("xml", `version="1.0" encoding="UTF-8"`)
+	suites := doc.CreateElement("testsuites")
+	suite := suites.CreateElement("testsuite")
+	for _, totals := range []*etree.Element{suites, suite} {
+		totals.CreateAttr("name", suiteName)
+		totals.CreateAttr("tests", strconv.Itoa(len(r.Scenarios)))
+		totals.CreateAttr("failures", strconv.Itoa(r.count(Failed)))
+		totals.CreateAttr("errors", strconv.Itoa(r.count(Interrupted)))
+		totals.CreateAttr("skipped", strconv.Itoa(r.count(Skipped)))
+		totals.CreateAttr("time", junitTime(r.Took))
+		totals.CreateAttr("timestamp", r.Began.UTC().Format(time.RFC3339))
 	}
+	properties := suite.CreateElement("properties")
+	addNamed(properties, "property", "lab").CreateAttr("value", r.Lab)
+	addNamed(properties, "property", "accelerator").CreateAttr("value", r.Accelerator)
 	for _, s := range r.Scenarios {
-		suite.Cases = append(suite.Cases, s.junitCase())
+		s.addTestCase(suite)
 	}
-	data, err := xml.MarshalIndent(junitSuites{junitTotals: suite.junitTotals, Suite: suite}, "", "  ")
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, data)
+	doc.Indent(2)
+	_, err := doc.WriteTo(w)
 	return err
 }
 
-func (s Scenario) junitCase() junitCase {
+func (s Scenario) addTestCase(suite *etree.Element) {
+	testCase := addNamed(suite, "testcase", printable.Text(s.Name))
+	testCase.CreateAttr("classname", suiteName)
+	if s.Source != "" {
+		testCase.CreateAttr("file", s.Source)
+	}
+	testCase.CreateAttr("time", junitTime(s.Took))
+	if tag := junitProblems[s.Outcome]; tag != "" {
+		summary, _ := s.summary()
+		problem := testCase.CreateElement(tag)
+		problem.CreateAttr("message", cmp.Or(summary, string(s.Outcome)))
+		problem.SetText(printable.Text(s.Failure))
+	}
 	var out strings.Builder
 	for _, step := range s.Steps {
-		took, where := duration(step.Took), ""
-		if step.Outcome == Skipped {
-			took = ""
-		}
+		where := ""
 		if step.Line > 0 {
 			where = fmt.Sprintf("line %d: ", step.Line)
 		}
-		fmt.Fprintf(&out, "%-11s %8s  %s%s\n", step.Outcome, took, where, printable.Text(step.Text))
+		fmt.Fprintf(&out, "%-11s %8s  %s%s\n", step.Outcome, took(step.Outcome, step.Took), where, printable.Text(step.Text))
 	}
-	c := junitCase{Name: printable.Text(s.Name), Class: suiteName, File: s.Source, Time: junitTime(s.Took), Out: out.String()}
-	summary, _ := s.summary()
-	problem := &junitProblem{Message: cmp.Or(summary, string(s.Outcome)), Text: printable.Text(s.Failure)}
-	switch s.Outcome {
-	case Failed:
-		c.Failure = problem
-	case Interrupted:
-		c.Error = problem
-	case Skipped:
-		c.Skipped = problem
+	if out.Len() > 0 {
+		testCase.CreateElement("system-out").SetText(out.String())
 	}
-	return c
+}
+
+func addNamed(parent *etree.Element, tag, name string) *etree.Element {
+	return parent.CreateElement(tag).CreateAttr("name", name).Element()
 }
 
 func junitTime(d time.Duration) string { return fmt.Sprintf("%.3f", d.Seconds()) }

@@ -29,8 +29,12 @@ func TestJUnit(t *testing.T) {
     </properties>
     <testcase name="a" classname="b7lab" file="a.yaml" time="1.500"></testcase>
     <testcase name="b" classname="b7lab" time="60.000">
-      <failure message="too late">too late&#xA;state: Error</failure>
-      <system-out>failed        59.0 s  line 4: wait&#xA;skipped               line 5: heal&#xA;passed        250 ms  clean up&#xA;</system-out>
+      <failure message="too late">too late
+state: Error</failure>
+      <system-out>failed        59.0 s  line 4: wait
+skipped               line 5: heal
+passed        250 ms  clean up
+</system-out>
     </testcase>
     <testcase name="c" classname="b7lab" time="0.000">
       <error message="interrupted"></error>
