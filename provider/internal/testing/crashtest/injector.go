@@ -6,13 +6,12 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"maps"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/felixge/httpsnoop"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
@@ -58,6 +57,7 @@ func (f *Injector) Arm(point Point) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.armed, f.point = true, point
+	f.journal = journal{values: map[string]map[string]string{}, counts: map[string]int{}}
 }
 
 // Crashed reports whether the point has come.
@@ -132,16 +132,10 @@ func (f *Injector) BMC(w http.ResponseWriter, r *http.Request, bmc http.Handler)
 		bmc.ServeHTTP(w, r)
 		return
 	}
-	answer := httptest.NewRecorder()
-	if !f.write(sender, bmcRequest(body), func() bool {
-		bmc.ServeHTTP(answer, r)
-		return answer.Code < http.StatusMultipleChoices
-	}) {
-		panic(http.ErrAbortHandler)
+	send := func() bool { return httpsnoop.CaptureMetrics(bmc, w, r).Code < http.StatusMultipleChoices }
+	if !f.write(sender, bmcRequest(body), send) {
+		panic(http.ErrAbortHandler) // The answer is still in net/http's buffer, and is lost with it.
 	}
-	maps.Copy(w.Header(), answer.Header())
-	w.WriteHeader(answer.Code)
-	_, _ = answer.Body.WriteTo(w) // It fails only when the manager has gone.
 }
 
 // write calls send unless the sender dies first, and reports whether the sender

@@ -177,9 +177,6 @@ func (j *journal) rank(effect string) int {
 }
 
 func (j *journal) record(req request, write Write) {
-	if j.values == nil {
-		j.values, j.counts = map[string]map[string]string{}, map[string]int{}
-	}
 	j.writes = append(j.writes, write)
 	if req.object != "" {
 		values := map[string]string{}

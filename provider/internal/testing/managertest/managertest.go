@@ -4,7 +4,6 @@ package managertest
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -16,6 +15,7 @@ import (
 	"github.com/go-logr/logr/funcr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
@@ -68,16 +68,11 @@ func Start(t testing.TB, config *rest.Config, opts manager.Options) *Manager {
 	}, funcr.Options{LogTimestamp: true, Verbosity: 1})
 
 	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan struct{})
-	var runErr error
-	go func() {
-		defer close(ended)
-		runErr = manager.Run(ctx, config, opts)
-	}()
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return manager.Run(ctx, config, opts) })
 	m.Stop = sync.OnceFunc(func() {
 		cancel()
-		<-ended
-		assert.NoError(t, runErr, "the manager failed")
+		assert.NoError(t, group.Wait(), "the manager failed")
 	})
 	t.Cleanup(func() {
 		m.Stop()
@@ -87,15 +82,10 @@ func Start(t testing.TB, config *rest.Config, opts manager.Options) *Manager {
 	})
 
 	// The manager looks at its caches every 100 ms, so asking much more often gains nothing.
-	err := wait.PollUntilContextTimeout(context.WithoutCancel(ctx), 40*time.Millisecond, startTimeout, true, func(context.Context) (bool, error) {
-		select {
-		case <-ended:
-			return false, errors.Join(errors.New("it stopped"), runErr)
-		default:
-			return Ready(ctx, opts.HealthProbeBindAddress), nil
-		}
+	err := wait.PollUntilContextTimeout(running, 40*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
+		return Ready(ctx, opts.HealthProbeBindAddress), nil
 	})
-	require.NoError(t, err, "the manager did not become ready")
+	require.NoError(t, err, "the manager did not become ready: %v", context.Cause(running))
 	return m
 }
 

@@ -122,7 +122,7 @@ func (e *Env) start() error {
 	}
 	apiServer.Configure().Set("token-auth-file", tokens)
 	capiCRDs := filepath.Join(capi, "core", "config", "crd", "bases")
-	server := &envtest.Environment{
+	e.server = &envtest.Environment{
 		UseExistingCluster: new(false),
 		ControlPlane:       envtest.ControlPlane{APIServer: apiServer, Etcd: etcd},
 		CRDDirectoryPaths: []string{
@@ -135,8 +135,7 @@ func (e *Env) start() error {
 		ControlPlaneStartTimeout: startTimeout,
 		ControlPlaneStopTimeout:  time.Minute,
 	}
-	e.server = server
-	if e.Config, err = server.Start(); err != nil {
+	if e.Config, err = e.server.Start(); err != nil {
 		return err
 	}
 	if e.Client, err = client.NewWithWatch(e.Config, client.Options{Scheme: fixture.Scheme()}); err != nil {
