@@ -71,7 +71,7 @@ func Authorize(ctx context.Context, secrets client.Reader, namespace string, con
 			return nil, err
 		}
 	}
-	return newGrant(*address, config, username, password), nil
+	return &Grant{address: *address, tls: config, login: func() (string, string) { return username, password }}, nil
 }
 
 // parseAddress returns what it could parse even of an invalid address, for the error message.

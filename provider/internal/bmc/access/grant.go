@@ -22,12 +22,8 @@ type Grant struct {
 	login func() (username, password string)
 }
 
-func newGrant(address url.URL, config *tls.Config, username, password string) *Grant {
-	return &Grant{address: address, tls: config, login: func() (string, string) { return username, password }}
-}
-
-// Address returns the address that was allowed.
-func (g *Grant) Address() url.URL { return g.address }
+// Address returns a copy of the address that was allowed.
+func (g *Grant) Address() *url.URL { return new(g.address) }
 
 // TLSConfig returns the settings with which the BMC's certificate is checked.
 func (g *Grant) TLSConfig() *tls.Config { return g.tls.Clone() }

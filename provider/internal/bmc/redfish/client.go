@@ -51,8 +51,7 @@ type hostCache struct {
 // newClient sends no request. Cancelling ctx ends all requests of the client.
 func newClient(ctx context.Context, grant *access.Grant, via route, lockWrites writeLock) (*Client, error) {
 	c := &Client{transport: newTransport(grant, via, lockWrites), cache: &hostCache{}, sentReset: func(string, error) {}}
-	address := grant.Address()
-	c.prefix, c.systemID = splitPath(address.EscapedPath())
+	c.prefix, c.systemID = splitPath(grant.Address().EscapedPath())
 
 	// gofish reads the service root as it connects, and fails on any mistyped
 	// field, such as "Links": 7. So it connects to an empty root, and the client
@@ -126,10 +125,7 @@ func (c *Client) get(ctx context.Context, uri string, into any) (*resourceRef, e
 }
 
 // Address returns the address that the client was made for.
-func (c *Client) Address() string {
-	address := c.transport.grant.Address()
-	return address.String()
-}
+func (c *Client) Address() string { return c.transport.grant.Address().String() }
 
 // checkGuard calls the guard before a write. If the BMC rejects one of the guard's
 // reads, that must not look like a rejected write, or the caller would go on to

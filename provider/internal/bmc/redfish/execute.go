@@ -33,8 +33,7 @@ func (w *worker) execute(ctx context.Context, conn infrav1.RedfishConnection, ca
 	if denied, ok := errors.AsType[*access.Error](err); ok {
 		return System{}, false, &Error{Reason: denied.Reason, Message: denied.Message, secretUnreadable: denied.Unreadable}
 	}
-	address := grant.Address()
-	origin := access.Origin(&address)
+	origin := access.Origin(grant.Address())
 
 	wrote := false
 	c, err := newClient(ctx, grant, w.pool.route, func(ctx context.Context) (context.Context, func(), error) {

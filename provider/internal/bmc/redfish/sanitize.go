@@ -22,8 +22,7 @@ func (t *transport) sanitize(text string) string {
 // sanitizePath is sanitize for a path. The part that comes from the host's address
 // is not checked, or whoever edits the host could use it to guess the password.
 func (t *transport) sanitizePath(path string) string {
-	address := t.grant.Address()
-	prefix, systemID := splitPath(address.EscapedPath())
+	prefix, systemID := splitPath(t.grant.Address().EscapedPath())
 	if t.reveals(strings.TrimPrefix(strings.TrimPrefix(path, prefix), systemsPath+"/"+systemID)) {
 		return "(path withheld)"
 	}

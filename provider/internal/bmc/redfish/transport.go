@@ -39,10 +39,9 @@ type transport struct {
 }
 
 func newTransport(grant *access.Grant, via route, lockWrites writeLock) *transport {
-	address := grant.Address()
 	t := &transport{
 		grant:      grant,
-		origin:     access.Origin(&address),
+		origin:     access.Origin(grant.Address()),
 		proxy:      via.proxy,
 		lockWrites: lockWrites,
 		timeout:    requestTimeout,
