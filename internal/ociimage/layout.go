@@ -4,11 +4,11 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"path"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
@@ -53,13 +53,14 @@ func (i Image) layoutFiles() (map[string][]byte, error) {
 	image = mutate.ConfigMediaType(mutate.MediaType(image, types.OCIManifestSchema1), types.OCIConfigJSON)
 	config, configErr := image.RawConfigFile()
 	manifest, manifestErr := image.RawManifest()
-	if err := errors.Join(configErr, manifestErr); err != nil {
+	digest, digestErr := image.Digest()
+	if err := errors.Join(configErr, manifestErr, digestErr); err != nil {
 		return nil, err
 	}
 
 	files := map[string][]byte{"oci-layout": []byte(`{"imageLayoutVersion":"1.0.0"}`)}
 	addBlob := func(blob []byte) string {
-		name := path.Join("blobs", "sha256", digest(blob).Hex)
+		name := fmt.Sprintf("blobs/sha256/%x", sha256.Sum256(blob))
 		files[name] = blob
 		return name
 	}
@@ -67,7 +68,7 @@ func (i Image) layoutFiles() (map[string][]byte, error) {
 	files["index.json"], err = json.Marshal(v1.IndexManifest{
 		SchemaVersion: 2, MediaType: types.OCIImageIndex,
 		Manifests: []v1.Descriptor{{
-			MediaType: types.OCIManifestSchema1, Digest: digest(manifest), Size: int64(len(manifest)), Platform: &platform,
+			MediaType: types.OCIManifestSchema1, Digest: digest, Size: int64(len(manifest)), Platform: &platform,
 			// podman and skopeo read the first, and containerd the second.
 			Annotations: map[string]string{"org.opencontainers.image.ref.name": i.Name, "io.containerd.image.name": i.Name},
 		}},
@@ -80,9 +81,4 @@ func (i Image) layoutFiles() (map[string][]byte, error) {
 		{Config: addBlob(config), RepoTags: []string{i.Name}, Layers: []string{addBlob(packed.Bytes())}},
 	})
 	return files, err
-}
-
-func digest(blob []byte) v1.Hash {
-	hash, _, _ := v1.SHA256(bytes.NewReader(blob)) // Reading from memory cannot fail.
-	return hash
 }

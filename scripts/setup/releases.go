@@ -38,35 +38,31 @@ const maxChecksumsSize = 64 << 10
 // kubernetes is a program of the Kubernetes release.
 func (s *setup) kubernetes(name, condaPackage string) tool {
 	url := fmt.Sprintf("%s/v%s/bin/linux/%s/%s", s.releases.kubernetes, kubernetesVersion, runtime.GOARCH, name)
-	return tool{
-		name:         name,
-		version:      pinned(kubernetesVersion),
-		condaPackage: condaPackage,
-		progress:     "downloading " + url,
-		create: func(ctx context.Context, path string) error {
-			program, err := s.releases.download(ctx, url, url+".sha256")
-			if err != nil {
-				return err
-			}
-			return os.WriteFile(path, program, 0o755)
-		},
-	}
+	return s.releases.tool(name, kubernetesVersion, condaPackage, url, url+".sha256")
 }
 
 func (s *setup) tilt() tool {
 	directory := s.releases.tilt + "/v" + tiltVersion
 	url := fmt.Sprintf("%s/tilt.%s.linux.%s.tar.gz", directory, tiltVersion, strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1))
+	return s.releases.tool("tilt", tiltVersion, "tilt", url, directory+"/checksums.txt")
+}
+
+// tool is the program at url, or the one of that name in the .tar.gz there.
+func (r releases) tool(name, version, condaPackage, url, checksumsURL string) tool {
 	return tool{
-		name:         "tilt",
-		version:      pinned(tiltVersion),
-		condaPackage: "tilt",
+		name:         name,
+		version:      pinned(version),
+		condaPackage: condaPackage,
 		progress:     "downloading " + url,
 		create: func(ctx context.Context, path string) error {
-			archive, err := s.releases.download(ctx, url, directory+"/checksums.txt")
+			program, err := r.download(ctx, url, checksumsURL)
+			if err == nil && strings.HasSuffix(url, ".tar.gz") {
+				program, err = r.extract(program, name)
+			}
 			if err != nil {
 				return err
 			}
-			return s.releases.extract(archive, "tilt", path)
+			return os.WriteFile(path, program, 0o755)
 		},
 	}
 }
@@ -135,24 +131,20 @@ func checksumOf(name, checksums string) string {
 	return ""
 }
 
-// extract saves one program out of a gzipped tar as file.
-func (r releases) extract(archive []byte, name, file string) error {
+// extract returns one file of a gzipped tar.
+func (r releases) extract(archive []byte, name string) ([]byte, error) {
 	plain, err := gzip.NewReader(bytes.NewReader(archive))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	entries := tar.NewReader(io.LimitReader(plain, r.maxSize))
 	for {
 		entry, err := entries.Next()
 		if err != nil {
-			return fmt.Errorf("looking for %s in the release's archive: %w", name, err)
+			return nil, fmt.Errorf("looking for %s in the release's archive: %w", name, err)
 		}
 		if path.Clean(entry.Name) == name && entry.Typeflag == tar.TypeReg {
-			program, err := io.ReadAll(entries)
-			if err != nil {
-				return err
-			}
-			return os.WriteFile(file, program, 0o755)
+			return io.ReadAll(entries)
 		}
 	}
 }

@@ -60,29 +60,22 @@ func Collect(bin tools.Dir) (Bundle, error) {
 // sink receives a bundle's entries, each directory before what it holds.
 type sink func(header *tar.Header, content io.Reader) error
 
-// writeTo puts the files below the directory top.
+// writeTo puts the files below the relative directory top.
 func (b Bundle) writeTo(ctx context.Context, out sink, top string) error {
-	made := map[string]bool{".": true}
-	var mkdir func(name string) error
-	mkdir = func(name string) error {
-		if made[name] {
-			return nil
+	// A directory's name ends in a slash, and so sorts just before what it holds.
+	entries := Bundle{}
+	for name, file := range b {
+		name = path.Join(top, name)
+		entries[name] = file
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			entries[dir+"/"] = File{}
 		}
-		made[name] = true
-		if err := mkdir(path.Dir(name)); err != nil {
-			return err
-		}
-		return out(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o755}, nil)
 	}
-	for _, name := range slices.Sorted(maps.Keys(b)) {
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		full := path.Join(top, name)
-		if err := mkdir(path.Dir(full)); err != nil {
-			return err
-		}
-		if err := b[name].writeTo(out, full); err != nil {
+		if err := entries[name].writeTo(out, name); err != nil {
 			return err
 		}
 	}
@@ -91,6 +84,8 @@ func (b Bundle) writeTo(ctx context.Context, out sink, top string) error {
 
 func (f File) writeTo(out sink, name string) error {
 	switch {
+	case strings.HasSuffix(name, "/"):
+		return out(&tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: 0o755}, nil)
 	case f.Link != "":
 		return out(&tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: f.Link, Mode: 0o777}, nil)
 	case f.Source == "":
