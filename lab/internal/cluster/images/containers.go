@@ -1,9 +1,11 @@
 package images
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path"
@@ -149,4 +151,29 @@ func runKubeadm(ctx context.Context, bin tools.Dir, args ...string) (string, err
 		return "", fmt.Errorf("%s does not run (%w); %s", bin.Path(tools.Kubeadm), err, bin.Remedy())
 	}
 	return strings.TrimSpace(string(out)), nil
+}
+
+// Unzip copies a user's archive, without its gzip compression if it has any.
+func Unzip(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	var plain io.Reader
+	if plain, err = gzip.NewReader(source); errors.Is(err, gzip.ErrHeader) {
+		plain = source
+		_, err = source.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", from, err)
+	}
+	target, err := os.Create(to)
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(target, plain); err != nil {
+		err = fmt.Errorf("copying %s: %w", from, err)
+	}
+	return errors.Join(err, target.Close())
 }

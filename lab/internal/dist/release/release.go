@@ -5,13 +5,20 @@ package release
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
+	"math"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/beskar7-lab/beskar7/internal/ociimage"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/staging"
 	"github.com/beskar7-lab/beskar7/provider/config"
 )
 
@@ -110,4 +117,82 @@ func checksums(all files) []byte {
 		text = fmt.Appendf(text, "%x  %s\n", sha256.Sum256(all[name]), name)
 	}
 	return text
+}
+
+// overlay gives the manifests that clusterctl init applies.
+const overlay = `resources: [config/clusterctl]
+images: [{name: beskar7-manager, newName: %q, newTag: %q}]
+`
+
+// templates returns what clusterctl generate cluster reads.
+func templates() files {
+	all := files{}
+	entries, _ := config.FS.ReadDir("templates") // Reading what is embedded cannot fail.
+	for _, entry := range entries {
+		all[entry.Name()], _ = config.FS.ReadFile("templates/" + entry.Name())
+	}
+	return all
+}
+
+const (
+	// maxSeries is the highest major or minor version that metadata.yaml can hold.
+	maxSeries = math.MaxInt32
+	// upgradeSeries is how many minor versions back an upgrade may start.
+	upgradeSeries = 20
+)
+
+// metadata names the contract of the release's series. It lists earlier series
+// too, because clusterctl upgrade looks up the installed one in the newest file.
+func metadata(name Name) []byte {
+	text := []byte("apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3\nkind: Metadata\nreleaseSeries:\n")
+	for back := range min(name.minor, upgradeSeries) + 1 {
+		text = fmt.Appendf(text, "  - {major: %d, minor: %d, contract: %s}\n", name.major, name.minor-back, clusterv1.GroupVersion.Version)
+	}
+	return text
+}
+
+// clusterctlConfig names the release in a directory, given by its absolute path.
+func clusterctlConfig(directory string) []byte {
+	location := url.URL{Scheme: "file", Path: filepath.Join(directory, componentsFile)}
+	// clusterctl would take a $ for the start of a variable.
+	escaped := strings.ReplaceAll(location.String(), "$", "%24")
+	return fmt.Appendf(nil, "providers:\n  - name: %s\n    type: InfrastructureProvider\n    url: %q\n", providerName, escaped)
+}
+
+// publish gives directory exactly these files, and points the clusterctl configuration in root at it.
+func publish(ctx context.Context, root, directory string, all files) error {
+	if err := os.MkdirAll(filepath.Dir(directory), 0o755); err != nil {
+		return err
+	}
+	return stage(root, func(scratch string) error {
+		staged, config := filepath.Join(scratch, "new"), filepath.Join(scratch, ConfigFile)
+		if err := os.Mkdir(staged, 0o755); err != nil {
+			return err
+		}
+		for name, content := range all {
+			if err := writeDurably(filepath.Join(staged, name), content); err != nil {
+				return err
+			}
+		}
+		if err := errors.Join(writeDurably(config, clusterctlConfig(directory)), ctx.Err()); err != nil {
+			return err
+		}
+		if err := staging.Replace(staged, directory); err != nil {
+			return err
+		}
+		return os.Rename(config, filepath.Join(root, ConfigFile))
+	})
+}
+
+func stage(root string, do func(scratch string) error) error {
+	return staging.In(filepath.Join(root, ".partial"), "release", do)
+}
+
+func writeDurably(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Sync(), file.Close())
 }
