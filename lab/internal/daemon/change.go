@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
@@ -84,12 +86,7 @@ func (d *daemon) resume(host *host) {
 	}
 }
 
-func (d *daemon) extraFlags() []string {
-	if flags := d.managerFlags.Load(); flags != nil {
-		return *flags
-	}
-	return nil
-}
+func (d *daemon) extraFlags() []string { return ptr.Deref(d.managerFlags.Load(), nil) }
 
 func (d *daemon) setManagerFlags(ctx context.Context, flags []string) error {
 	d.managerFlagsMu.Lock()
