@@ -51,7 +51,7 @@ func (a *Archive) AddText(ctx context.Context, name string, text io.Reader, r Re
 		return err
 	}
 	defer spool.Close()
-	if err := errors.Join(os.Remove(spool.Name()), r.Copy(spool, contextReader{ctx, text})); err != nil {
+	if err := errors.Join(os.Remove(spool.Name()), r.Copy(ctx, spool, text)); err != nil {
 		return err
 	}
 	size, err := spool.Seek(0, io.SeekCurrent)
@@ -113,16 +113,4 @@ func (a *Archive) Finish() error {
 func (a *Archive) Discard() {
 	_ = a.file.Close()
 	_ = os.Remove(a.file.Name())
-}
-
-type contextReader struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (r contextReader) Read(p []byte) (int, error) {
-	if r.ctx.Err() != nil {
-		return 0, context.Cause(r.ctx)
-	}
-	return r.Reader.Read(p)
 }

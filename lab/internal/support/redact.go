@@ -4,6 +4,7 @@ package support
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"io"
 	"strings"
@@ -54,15 +55,18 @@ func (r Redactor) Text(text string) string {
 	return clean.String()
 }
 
-// Copy redacts a stream.
-func (r Redactor) Copy(to io.Writer, from io.Reader) error {
+// Copy redacts a stream, until it or ctx ends.
+func (r Redactor) Copy(ctx context.Context, to io.Writer, from io.Reader) error {
 	in, out, earlier := bufio.NewReaderSize(from, maxLine), bufio.NewWriter(to), hostBlocks{}
 	for {
 		line, err := in.ReadSlice('\n')
 		clean := r.line(string(line), earlier)
-		for errors.Is(err, bufio.ErrBufferFull) {
+		for errors.Is(err, bufio.ErrBufferFull) && ctx.Err() == nil {
 			clean = tooLong
 			_, err = in.ReadSlice('\n')
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 		if _, err := out.WriteString(clean); err != nil {
 			return err

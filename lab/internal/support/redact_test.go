@@ -1,6 +1,7 @@
 package support
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -23,7 +24,7 @@ func check(t *testing.T, r Redactor, text string) {
 			want.WriteString(secrets.Mark)
 		}
 	}
-	require.NoError(t, r.Copy(&got, strings.NewReader(strings.NewReplacer("«", "", "»", "").Replace(text))))
+	require.NoError(t, r.Copy(t.Context(), &got, strings.NewReader(strings.NewReplacer("«", "", "»", "").Replace(text))))
 	assert.Equal(t, want.String(), got.String())
 }
 
@@ -82,7 +83,7 @@ func TestKnownValuesAndTheirLines(t *testing.T) {
 
 func TestAnEndlessLineIsLeftOut(t *testing.T) {
 	var got strings.Builder
-	require.NoError(t, Redactor{}.Copy(&got, strings.NewReader("a\n"+strings.Repeat(" ", maxLine-3)+"token=abc\nb")))
+	require.NoError(t, Redactor{}.Copy(t.Context(), &got, strings.NewReader("a\n"+strings.Repeat(" ", maxLine-3)+"token=abc\nb")))
 	assert.Equal(t, "a\n"+tooLong+"b", got.String())
 }
 
@@ -94,4 +95,16 @@ func TestFieldsAreFoundByName(t *testing.T) {
 	clean, err := json.Marshal(Redactor{}.tree(tree))
 	require.NoError(t, err)
 	assert.JSONEq(t, strings.ReplaceAll(object, "?", secrets.Mark), string(clean))
+}
+
+func TestCopyEndsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, text := range []string{"a\n", strings.Repeat(" ", 3*maxLine)} {
+		var got strings.Builder
+		from := strings.NewReader(text)
+		require.ErrorIs(t, Redactor{}.Copy(ctx, &got, from), context.Canceled)
+		assert.Empty(t, got.String())
+		assert.LessOrEqual(t, len(text)-from.Len(), maxLine)
+	}
 }
