@@ -6,9 +6,12 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"log"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -166,4 +169,50 @@ func (s *Server) StartBMC(ctx context.Context) (err error) {
 // the provider can act on that.
 func (s *Server) serveBMC(w http.ResponseWriter, r *http.Request) {
 	s.config.BMCLog.Println(bmcproxy.LogLine(r, httpsnoop.CaptureMetrics(s.host.BMC, w, r).Code))
+}
+
+// Quirks returns those of a simulated host, which are the same in every lab. Every
+// fifth host, from the first, has none. The others have up to three, and a few
+// dozen hosts have every quirk among them.
+func Quirks(host int) []fakebmc.Quirk {
+	const plainEvery = 5
+	if host%plainEvery == 0 {
+		return nil
+	}
+	// One would hold up each probe, and the other needs connections that stay open.
+	all := slices.DeleteFunc(fakebmc.Quirks(), func(q fakebmc.Quirk) bool { return q == fakebmc.HungNIC || q == fakebmc.DropsConnections })
+	quirks := []fakebmc.Quirk{all[(host-host/plainEvery-1)%len(all)]}
+	random := rand.NewPCG(uint64(host), 0)
+	for range 2 {
+		if q := all[random.Uint64()%uint64(len(all))]; !slices.Contains(quirks, q) && !slices.ContainsFunc(quirks, q.Excludes) {
+			quirks = append(quirks, q)
+		}
+	}
+	return quirks
+}
+
+// Log is a file, and one reader who gets each line at once. The file is open only
+// during a write, since a lab may have thousands.
+type Log struct {
+	Path string
+	Take func(line string)
+}
+
+// Println adds a line.
+func (l Log) Println(line string) {
+	file, err := os.OpenFile(l.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err == nil {
+		defer file.Close()
+		_, err = fmt.Fprintln(file, line)
+	}
+	if err != nil {
+		log.Print(err)
+	}
+	l.Take(line)
+}
+
+// Write adds one whole line.
+func (l Log) Write(line []byte) (int, error) {
+	l.Println(strings.TrimSuffix(string(line), "\n"))
+	return len(line), nil
 }

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/internal/hostdeps"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/caches"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
@@ -35,6 +37,20 @@ func Start(ctx context.Context, spec state.Spec, report progress.Reporter) (star
 // ForceDown removes a lab whose supervisor has died or does not answer.
 func ForceDown(ctx context.Context, bin tools.Dir, name string, report progress.Reporter) error {
 	return asRoot(ctx, bin, stageSweep, "to remove what the lab's supervisor left", request{Spec: state.Spec{Name: name}}, report, nil)
+}
+
+// ClearStore is Clear for the cache that root owns. It asks for root only if
+// there is something to remove.
+func ClearStore(ctx context.Context, bin tools.Dir, m caches.Machine, keepNewest bool, report progress.Reporter) ([]caches.Item, error) {
+	items, err := m.List(ctx, m.Store)
+	if !slices.ContainsFunc(items, func(item caches.Item) bool { return item.Kept(keepNewest) == "" }) {
+		return items, err
+	}
+	// The request names no path: root decides for itself what may go.
+	req := request{Spec: state.Spec{Name: state.DefaultName}, KeepNewest: keepNewest}
+	var cleared []caches.Item
+	err = asRoot(ctx, bin, stageClear, "to clear "+string(m.Store), req, report, &cleared)
+	return cleared, err
 }
 
 func asRoot(ctx context.Context, bin tools.Dir, stage, purpose string, req request, report progress.Reporter, result any) error {

@@ -14,6 +14,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -76,6 +77,15 @@ func Main(ctx context.Context, stage, name string) error {
 		return serve(ctx, paths)
 	}
 	return fmt.Errorf("no stage %q; this command is for b7lab itself", stage)
+}
+
+// clearStore stops after the current entry when its input ends.
+func clearStore(ctx context.Context, m caches.Machine, input io.Reader) ([]caches.Item, error) {
+	ctx, req, err := readRequest(ctx, input)
+	if err != nil {
+		return nil, err
+	}
+	return m.Clear(ctx, m.Store, req.KeepNewest)
 }
 
 // startStage starts the next stage and closes this stage's copies of the
