@@ -17,7 +17,7 @@ const (
 // know the size of one, a single entry stands for all of the RAM.
 func (h Host) memory() []wire.Memory {
 	var modules []wire.Memory
-	for name, entry := range h.structures("17") {
+	for _, entry := range h.structures("17") {
 		device := memoryDevice{entry}
 		size, known := device.size()
 		switch {
@@ -25,7 +25,7 @@ func (h Host) memory() []wire.Memory {
 		case !known:
 			return h.mappedMemory()
 		case size > 0: // Otherwise the slot is empty.
-			modules = append(modules, device.report(name, size))
+			modules = append(modules, device.report(size))
 		}
 	}
 	if len(modules) == 0 {
@@ -100,8 +100,8 @@ func (d memoryDevice) size() (bytes int64, known bool) {
 	}
 }
 
-func (d memoryDevice) report(entry string, size int64) wire.Memory {
-	module := wire.Memory{ID: cmp.Or(d.text(fieldLocator), entry), Type: memoryTypes[d.field(fieldType, 1)], Capacity: capacity(size)}
+func (d memoryDevice) report(size int64) wire.Memory {
+	module := wire.Memory{ID: cmp.Or(d.text(fieldLocator), d.name), Type: memoryTypes[d.field(fieldType, 1)], Capacity: capacity(size)}
 	if speed := d.field(fieldSpeed, 2); speed != 0 && speed != 0xffff {
 		module.Speed = fmt.Sprintf("%dMT/s", speed)
 	}

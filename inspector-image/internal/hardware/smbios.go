@@ -2,50 +2,46 @@ package hardware
 
 import (
 	"encoding/binary"
-	"iter"
 	"strings"
 )
 
-// structure is an entry of the firmware's SMBIOS table: fields, then their strings.
-type structure []byte
-
-const fieldLength = 0x01
-
-// structures gives the entries of one type, with their names in sysfs.
-func (h Host) structures(kind string) iter.Seq2[string, structure] {
-	const entries = "sys/firmware/dmi/entries/"
-	return func(yield func(string, structure) bool) {
-		for _, name := range h.list(entries) {
-			if strings.HasPrefix(name, kind+"-") && !yield(name, h.bytes(entries+name+"/raw")) {
-				return
-			}
-		}
-	}
+// structure is an entry of the firmware's SMBIOS table.
+type structure struct {
+	// name is the entry's in sysfs.
+	name string
+	// fields are as many as the firmware's version of SMBIOS has. Some hold the number of a text.
+	fields []byte
+	texts  []string
 }
 
-// split gives as many fields as the firmware's version of SMBIOS has.
-func (s structure) split() (fields, texts []byte) {
-	if len(s) <= fieldLength {
-		return nil, nil
+// structures returns the entries of one type.
+func (h Host) structures(kind string) (all []structure) {
+	const entries, fieldLength = "sys/firmware/dmi/entries/", 0x01
+	for _, name := range h.list(entries) {
+		if !strings.HasPrefix(name, kind+"-") {
+			continue
+		}
+		if raw := h.bytes(entries + name + "/raw"); len(raw) > fieldLength {
+			length := min(int(raw[fieldLength]), len(raw))
+			all = append(all, structure{name, raw[:length], strings.Split(string(raw[length:]), "\x00")})
+		}
 	}
-	length := min(int(s[fieldLength]), len(s))
-	return s[:length], s[length:]
+	return all
 }
 
 // field returns a number, or 0 if the structure ends before it.
 func (s structure) field(offset, width int) uint32 {
 	var value [4]byte
-	if fields, _ := s.split(); offset+width <= len(fields) {
-		copy(value[:], fields[offset:offset+width])
+	if offset+width <= len(s.fields) {
+		copy(value[:], s.fields[offset:offset+width])
 	}
 	return binary.LittleEndian.Uint32(value[:])
 }
 
 func (s structure) text(offset int) string {
-	_, texts := s.split()
-	all, number := strings.Split(string(texts), "\x00"), int(s.field(offset, 1))
-	if number == 0 || number > len(all) {
+	number := int(s.field(offset, 1))
+	if number == 0 || number > len(s.texts) {
 		return ""
 	}
-	return clean(all[number-1])
+	return clean(s.texts[number-1])
 }

@@ -10,8 +10,6 @@ import (
 // Label is the name of the inspector's boot entry, by which it finds it again.
 const Label = "Beskar7"
 
-var order = binary.LittleEndian
-
 // labelAt is the offset of a load option's description.
 const labelAt = 6
 
@@ -20,8 +18,7 @@ const labelAt = 6
 func (l Loader) option() []byte {
 	const active, media, hardDrive, file, end, wholePath = 1, 4, 1, 4, 0x7f, 0xff
 	path := slices.Concat(node(media, hardDrive, l.hardDrive()), node(media, file, encodeText(l.path)), node(end, wholePath, nil))
-	head := order.AppendUint16(order.AppendUint32(nil, active), uint16(len(path)))
-	return slices.Concat(head, encodeText(Label), path)
+	return encode(uint32(active), uint16(len(path)), encodeText(Label), path)
 }
 
 // hardDrive returns the body of the device path node that names the partition.
@@ -31,10 +28,8 @@ func (l Loader) hardDrive() []byte {
 	if p.ID == "" {
 		format = inMBR
 	}
-	data := order.AppendUint32(nil, uint32(p.Number))
-	data = order.AppendUint64(data, uint64(p.Start/l.sectorSize))
-	data = order.AppendUint64(data, uint64(p.Size/l.sectorSize))
-	return slices.Concat(data, p.Signature[:], []byte{format, format}) // Of the table, and of the signature.
+	start, size := p.Start/l.sectorSize, p.Size/l.sectorSize
+	return encode(uint32(p.Number), start, size, p.Signature, format, format) // Of the table, and of the signature.
 }
 
 func isOwn(option []byte) bool {
@@ -43,23 +38,17 @@ func isOwn(option []byte) bool {
 
 func node(kind, subkind byte, data []byte) []byte {
 	const headerSize = 4
-	return append(order.AppendUint16([]byte{kind, subkind}, uint16(headerSize+len(data))), data...)
+	return encode(kind, subkind, uint16(headerSize+len(data)), data)
 }
 
 func encodeText(text string) []byte {
-	return encodeWords(utf16.Encode([]rune(text + "\x00")))
+	return encode(utf16.Encode([]rune(text + "\x00")))
 }
 
-func encodeWords(words []uint16) (data []byte) {
-	for _, word := range words {
-		data = order.AppendUint16(data, word)
+// encode joins numbers, or arrays and slices of them, in the firmware's byte order.
+func encode(values ...any) (data []byte) {
+	for _, value := range values {
+		data, _ = binary.Append(data, binary.LittleEndian, value) // Only a type with no fixed size fails.
 	}
 	return data
-}
-
-func decodeWords(data []byte) (words []uint16) {
-	for ; len(data) >= 2; data = data[2:] {
-		words = append(words, order.Uint16(data))
-	}
-	return words
 }

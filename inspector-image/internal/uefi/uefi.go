@@ -3,6 +3,7 @@ package uefi
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -42,7 +43,8 @@ func (v Variables) PutFirst(loader Loader) (Entry, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return 0, err
 	}
-	sequence := decodeWords(stored)
+	sequence := make([]Entry, len(stored)/2)
+	_, _ = binary.Decode(stored, binary.LittleEndian, sequence) // It has the bytes for that many.
 	own, others, err := v.entries()
 	if err != nil {
 		return 0, err
@@ -52,7 +54,7 @@ func (v Variables) PutFirst(loader Loader) (Entry, error) {
 		entry = own[0]
 	} else {
 		// Firmware may list an entry that it makes only when it needs it.
-		for others[entry] || slices.Contains(sequence, uint16(entry)) {
+		for others[entry] || slices.Contains(sequence, entry) {
 			if entry == math.MaxUint16 {
 				return 0, errors.New("all boot entries are taken; delete some in the firmware's set-up")
 			}
@@ -63,8 +65,8 @@ func (v Variables) PutFirst(loader Loader) (Entry, error) {
 	if err := v.set(entry.String(), loader.option()); err != nil {
 		return 0, err
 	}
-	sequence = slices.DeleteFunc(sequence, func(n uint16) bool { return slices.Contains(own, Entry(n)) })
-	if err := v.set("BootOrder", encodeWords(slices.Insert(sequence, 0, uint16(entry)))); err != nil {
+	sequence = slices.DeleteFunc(sequence, func(e Entry) bool { return slices.Contains(own, e) })
+	if err := v.set("BootOrder", encode(entry, sequence)); err != nil {
 		return 0, err
 	}
 	for _, old := range own[1:] {
