@@ -4,16 +4,21 @@
 package debian
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/beskar7-lab/beskar7/internal/cache"
+	"github.com/beskar7-lab/beskar7/internal/process"
 )
 
 // The Debian releases that images draw on.
@@ -127,4 +132,38 @@ func downloadError(what string, err error) error {
 	}
 	return fmt.Errorf("cannot download %s; check the network and that debian-archive-keyring is up to date, or set %s to a mirror that you can reach: %w",
 		what, mirrorVariable, err)
+}
+
+var errMissingTool = errors.New("is not installed; `b7lab doctor` names the package to install")
+
+const (
+	// runTimeout is enough to download a kernel over a slow line.
+	runTimeout = 30 * time.Minute
+	// tailLines is how much of a failed tool's output its error shows.
+	tailLines = 15
+)
+
+// run runs a tool in dir and returns its output, or an error that ends with the
+// last lines of it.
+func run(ctx context.Context, dir string, env []string, tool string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, tool, args...)
+	cmd.Dir = dir
+	cmd.Env = append(append(os.Environ(), "LC_ALL=C"), env...)
+	// The tools start others, so a cancelled run ends the whole group.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = 5 * time.Second
+
+	output, err := cmd.CombinedOutput()
+	switch {
+	case err == nil:
+		return string(output), nil
+	case errors.Is(err, exec.ErrNotFound):
+		return "", fmt.Errorf("%s %w", tool, errMissingTool)
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("%s: %w", tool, ctx.Err())
+	}
+	return "", fmt.Errorf("%s: %w\n%s", tool, err, process.TailOf(bytes.NewReader(bytes.TrimSpace(output)), tailLines))
 }

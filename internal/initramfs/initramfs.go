@@ -3,8 +3,10 @@ package initramfs
 
 import (
 	"bytes"
+	"debug/elf"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -122,4 +124,78 @@ func (r Recipe) pack(modules []debian.Module) ([]byte, error) {
 	}
 	defer encoder.Close()
 	return encoder.EncodeAll(plain.Bytes(), nil), nil
+}
+
+// readProgram returns a program without its symbols and debug information,
+// which are a third of a Go binary and would only slow the boot.
+func readProgram(path string) ([]byte, error) {
+	program, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	size, err := loadedSize(program)
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be the init of a ramdisk (%w); build it with CGO_ENABLED=0 GOOS=linux GOARCH=amd64", path, err)
+	}
+	// The ELF header's offset, count and name index of the sections just cut off.
+	clear(program[0x28:0x30])
+	clear(program[0x3c:0x40])
+	return program[:size], nil
+}
+
+// loadedSize returns how much of a program's file the kernel reads to run it.
+func loadedSize(program []byte) (uint64, error) {
+	file, err := elf.NewFile(bytes.NewReader(program))
+	if err != nil || file.Class != elf.ELFCLASS64 || file.Machine != elf.EM_X86_64 {
+		return 0, errors.New("it is no x86-64 Linux program")
+	}
+	var size uint64
+	for _, segment := range file.Progs {
+		if segment.Type == elf.PT_INTERP {
+			return 0, errors.New("it is linked dynamically")
+		}
+		size = max(size, segment.Off+segment.Filesz)
+	}
+	if size == 0 || size > uint64(len(program)) {
+		return 0, errors.New("it is incomplete")
+	}
+	return size, nil
+}
+
+const (
+	firmwareDir = "lib/firmware"
+	licences    = "usr/share/doc/*/copyright"
+)
+
+// firmwareRecords returns the licences of unpacked packages, and those of their
+// files that the modules name. A link becomes a copy.
+func firmwareRecords(packages fs.FS, modules []debian.Module) ([]cpio.Record, error) {
+	patterns := []string{licences}
+	for _, module := range modules {
+		for _, pattern := range module.Firmware {
+			patterns = append(patterns, path.Join(firmwareDir, pattern))
+		}
+	}
+	var files []string
+	for _, pattern := range patterns {
+		matches, _ := fs.Glob(packages, pattern) // A malformed pattern matches nothing.
+		files = append(files, matches...)
+	}
+	slices.Sort(files)
+
+	var records []cpio.Record
+	for _, file := range slices.Compact(files) {
+		content, err := fs.ReadFile(packages, file)
+		if err != nil {
+			return nil, err
+		}
+		// The archive's writer skips a directory that it has written before.
+		for i, char := range file {
+			if char == '/' {
+				records = append(records, cpio.Directory(file[:i], 0o755))
+			}
+		}
+		records = append(records, cpio.StaticFile(file, string(content), 0o644))
+	}
+	return records, nil
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,6 +26,10 @@ const (
 // USBStorageModules are loaded only by name, so that a program can let the other
 // disks get their names first.
 var USBStorageModules = []string{"usb_storage", "uas"}
+
+// LoopExt4Modules are what a ramdisk must hold to mount an ext2, ext3 or ext4
+// file system through a loop device.
+var LoopExt4Modules = []string{"loop", "ext4"}
 
 // drivers does the work of udev and modprobe.
 type drivers struct {
@@ -141,4 +146,83 @@ func insertModule(path string) error {
 		return err
 	}
 	return nil
+}
+
+// modprobePath is the name under which the kernel runs the init to load a module.
+const modprobePath = "/modprobe"
+
+// LoadModules loads the named modules, for code that has no System. Outside the
+// init of a ramdisk it does nothing: there the kernel has a modprobe to ask.
+func LoadModules(names ...string) error {
+	if !isInit() {
+		return nil
+	}
+	d, err := readDrivers("/", insertModule)
+	if err != nil {
+		return err
+	}
+	return d.load(names...)
+}
+
+// ServeModuleRequests lets the kernel load the modules that it asks for itself,
+// such as a PHY's driver, a checksum or a file system.
+func (*System) ServeModuleRequests() error {
+	if err := os.Symlink("/init", modprobePath); err != nil {
+		return err
+	}
+	return os.WriteFile("/proc/sys/kernel/modprobe", []byte(modprobePath), 0)
+}
+
+// modprobe loads what a name or an alias stands for, and returns an exit status.
+func modprobe(root string, insert func(path string) error, request string) int {
+	d, err := readDrivers(root, insert)
+	if err != nil {
+		return 1
+	}
+	names := d.modulesFor(request)
+	name := strings.ReplaceAll(withoutSlashes(request), "-", "_")
+	if _, err := os.Stat(filepath.Join(root, ModuleDir, name+".ko")); err == nil {
+		names = []string{name}
+	}
+	status := 1
+	for _, name := range names {
+		if d.load(name) == nil {
+			status = 0
+		}
+	}
+	return status
+}
+
+const (
+	// driverTimeout is how long a driver has to start its devices and scan their buses.
+	driverTimeout = 2 * time.Minute
+	// driverReminder is how often a wait for a driver is logged.
+	driverReminder = 5 * time.Second
+)
+
+// timeoutLoader keeps a dead controller from stopping the boot. A module that is loading
+// cannot be stopped, so after the timeout it continues in the background.
+type timeoutLoader struct {
+	insert func(path string) error
+	onWait func(name string)
+	// stuck shortens later waits. Once one scan hangs, the kernel blocks every later module's
+	// load on it, although that module has done its work.
+	stuck bool
+}
+
+func (l *timeoutLoader) load(path string) error {
+	done := make(chan error, 1)
+	go func() { done <- l.insert(path) }()
+	for waited := driverReminder; ; waited += driverReminder {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(driverReminder):
+		}
+		if l.stuck || waited >= driverTimeout {
+			l.stuck = true
+			return fmt.Errorf("it is not ready after %s", waited)
+		}
+		l.onWait(strings.TrimSuffix(filepath.Base(path), ".ko"))
+	}
 }
