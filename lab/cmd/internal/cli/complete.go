@@ -55,8 +55,7 @@ func (a *app) completeArgument(cmd *cobra.Command, args []string, typed string) 
 	case words[0] == "--":
 		directive = cobra.ShellCompDirectiveDefault
 	case strings.HasPrefix(words[0], "SCENARIO"):
-		builtins, _ := scenario.Builtins() // The tests load them all.
-		for _, s := range append(builtins, scenario.MoveRehearsal()) {
+		for _, s := range scenario.Builtins(true) {
 			choices = append(choices, cobra.CompletionWithDesc(s.Name, s.Description))
 		}
 		directive = cobra.ShellCompDirectiveDefault

@@ -68,30 +68,24 @@ func (a *app) run() *cobra.Command {
 
 // listScenarios keeps move out of the list that scripts read, unless the lab can run it.
 func (a *app) listScenarios(ctx context.Context) error {
-	builtins, err := scenario.Builtins()
-	move := scenario.MoveRehearsal()
-	if status, _ := a.lab.Status(ctx); slices.Contains(status.Clusters, lab.TargetCluster) {
-		builtins = append(builtins, move)
-	} else {
+	status, _ := a.lab.Status(ctx)
+	canMove := slices.Contains(status.Clusters, lab.TargetCluster)
+	if move := scenario.MoveRehearsal(); !canMove {
 		defer fmt.Fprintf(a.Err, "\nA lab started with up --clusters 2 also has %s: %s\n", move.Name, move.Description)
 	}
 	table := tabwriter.NewWriter(a.Out, 0, 0, 3, ' ', 0)
-	for _, s := range builtins {
+	for _, s := range scenario.Builtins(canMove) {
 		fmt.Fprintf(table, "%s\t%s\n", s.Name, s.Description)
 	}
-	return errors.Join(err, table.Flush())
+	return table.Flush()
 }
 
 // loadScenarios checks every file, against the lab's hosts if it has any. With
 // no names it loads the built-in scenarios that the lab can run.
 func loadScenarios(names []string, status lab.Status) (scenarios []scenario.Scenario, err error) {
 	if len(names) == 0 {
-		scenarios, err = scenario.Builtins()
-		for _, s := range scenarios {
+		for _, s := range scenario.Builtins(slices.Contains(status.Clusters, lab.TargetCluster)) {
 			names = append(names, s.Name)
-		}
-		if slices.Contains(status.Clusters, lab.TargetCluster) {
-			names = append(names, scenario.MoveRehearsal().Name)
 		}
 	}
 	var hosts []string

@@ -16,8 +16,7 @@ import (
 
 func TestEachListedScenarioPrintsAsAValidFile(t *testing.T) {
 	t.Chdir(t.TempDir())
-	builtins, err := scenario.Builtins()
-	require.NoError(t, err)
+	builtins := scenario.Builtins(false)
 	require.NotEmpty(t, builtins)
 	status, list, _ := run(t, "run --list")
 	require.Zero(t, status)

@@ -49,17 +49,16 @@ func Load(nameOrPath string, hosts []string) (Scenario, error) {
 	return parse(data, nameOrPath, &step.Parser{Hosts: hosts, ReadFile: yamlfile.Read, Dir: dir})
 }
 
-// Builtins returns the built-in scenarios that are files, sorted by name.
-func Builtins() ([]Scenario, error) {
-	var scenarios []Scenario
+// Builtins returns the built-in scenarios that are files, sorted by name, and then move if asked.
+func Builtins(withMove bool) (scenarios []Scenario) {
 	for _, name := range builtinNames() {
-		scenario, err := Load(name, nil)
-		if err != nil {
-			return nil, err
-		}
+		scenario, _ := Load(name, nil) // The tests load them all.
 		scenarios = append(scenarios, scenario)
 	}
-	return scenarios, nil
+	if withMove {
+		scenarios = append(scenarios, MoveRehearsal())
+	}
+	return scenarios
 }
 
 // BuiltinText returns the file of a built-in scenario.

@@ -10,8 +10,12 @@ import (
 )
 
 func TestBuiltins(t *testing.T) {
-	scenarios, err := Builtins()
-	require.NoError(t, err)
+	for _, name := range builtinNames() {
+		_, err := Load(name, nil)
+		require.NoError(t, err)
+	}
+	scenarios := Builtins(false)
+	assert.Equal(t, append(scenarios, MoveRehearsal()), Builtins(true))
 	require.NotEmpty(t, scenarios)
 	var names []string
 	for _, scenario := range scenarios {

@@ -38,14 +38,7 @@ func (l *Loop) Plan(settings Settings) (Plan, error) {
 	for i := range l.spec.Hosts {
 		plan.Hosts = append(plan.Hosts, state.HostName(i))
 	}
-	builtins, err := scenario.Builtins()
-	if err != nil {
-		return plan, err
-	}
-	if l.spec.Clusters > 1 {
-		builtins = append(builtins, scenario.MoveRehearsal())
-	}
-	for _, s := range builtins {
+	for _, s := range scenario.Builtins(l.spec.Clusters > 1) {
 		plan.Scenarios = append(plan.Scenarios, s.Name)
 	}
 	if settings.DelvePort != 0 {
