@@ -49,15 +49,15 @@ func (s Scenario) lanes(a axis) (lab lane, hosts []lane) {
 // lane has only the rows in which something happened.
 func (h history) lane(name string) lane {
 	rows := slices.Concat([]row{
-		{Name: "Violations", Class: "violations", Marks: h.violations()},
-		{Name: "State", Class: "states", Marks: h.states()},
-		{Name: "Consumer", Marks: h.consumers()},
+		{Name: "Violations", Class: "violations", Marks: stack(h.of(journal.Violation).pins(violationLook), 0)},
+		{Name: "State", Class: "states", Marks: strip(h.of(journal.State).bands(stateLook))},
+		{Name: "Consumer", Marks: strip(h.of(journal.State).bands(consumerLook))},
 		{Name: "Faults", Marks: h.faults()},
-		{Name: "Actions", Marks: h.actions()},
+		{Name: "Actions", Marks: stack(h.of(journal.Action).pins(actionLook), 0)},
 		{Name: "Power", Marks: h.power()},
 		{Name: "Image", Marks: h.downloads()},
 	}, h.machines(), []row{
-		{Name: "BMC connection", Marks: h.connection()},
+		{Name: "BMC connection", Marks: strip(h.of(journal.Connection).bands(connectionLook))},
 		{Name: "BMC requests", Class: "requests", Marks: h.requests(journal.BMC)},
 		{Name: "Decoy requests", Class: "requests", Marks: h.requests(journal.Decoy)},
 	})

@@ -85,29 +85,27 @@ func (h history) pins(look func(journal.Event) (class, label string)) []mark {
 	return marks
 }
 
-func (h history) states() []mark {
-	return strip(h.of(journal.State).bands(func(e journal.Event) (string, string) {
-		return cmp.Or(colours[e.Value], "plain"), cmp.Or(e.Value, "No state")
-	}))
+func stateLook(e journal.Event) (class, label string) {
+	return cmp.Or(colours[e.Value], "plain"), cmp.Or(e.Value, "No state")
 }
 
-func (h history) consumers() []mark {
-	return strip(h.of(journal.State).bands(func(e journal.Event) (string, string) {
-		if e.Machine == "" {
-			return "", ""
-		}
-		return "plain", e.Machine
-	}))
+func consumerLook(e journal.Event) (class, label string) {
+	if e.Machine == "" {
+		return "", ""
+	}
+	return "plain", e.Machine
 }
 
-func (h history) connection() []mark {
-	return strip(h.of(journal.Connection).bands(func(e journal.Event) (string, string) {
-		if e.Value == v1beta2.RedfishConnectedReason {
-			return "plain", e.Value
-		}
-		return "warning", e.Value
-	}))
+func connectionLook(e journal.Event) (class, label string) {
+	if e.Value == v1beta2.RedfishConnectedReason {
+		return "plain", e.Value
+	}
+	return "warning", e.Value
 }
+
+func violationLook(e journal.Event) (class, label string) { return "violation", e.Value }
+
+func actionLook(e journal.Event) (class, label string) { return "action", e.Text }
 
 // machines returns a row for each machine, as two may overlap.
 func (h history) machines() []row {
@@ -201,12 +199,4 @@ func (h history) requests(kind journal.Kind) []mark {
 		marks = append(marks, h.point(e.Time, tickShape, class, "", e.Text))
 	}
 	return merge(marks)
-}
-
-func (h history) violations() []mark {
-	return stack(h.of(journal.Violation).pins(func(e journal.Event) (string, string) { return "violation", e.Value }), 0)
-}
-
-func (h history) actions() []mark {
-	return stack(h.of(journal.Action).pins(func(e journal.Event) (string, string) { return "action", e.Text }), 0)
 }
