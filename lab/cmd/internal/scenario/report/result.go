@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/internal/atomicfile"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
 // Outcome is how a scenario or a step ended.
@@ -32,6 +34,17 @@ type Run struct {
 	Scenarios        []Scenario
 }
 
+// count returns how many scenarios ended in that way.
+func (r Run) count(outcome Outcome) int {
+	n := 0
+	for _, s := range r.Scenarios {
+		if s.Outcome == outcome {
+			n++
+		}
+	}
+	return n
+}
+
 // Scenario is the result of one scenario.
 type Scenario struct {
 	Name, Description, Source string
@@ -50,6 +63,12 @@ type Scenario struct {
 	Events []journal.Event
 }
 
+// summary splits a failure into its first line and the rest.
+func (s Scenario) summary() (first, rest string) {
+	first, rest, _ = strings.Cut(strings.TrimSpace(printable.Text(s.Failure)), "\n")
+	return first, rest
+}
+
 // CleanUp is the Text of the step that ends each scenario.
 const CleanUp = "clean up"
 
@@ -61,6 +80,22 @@ type Step struct {
 	Outcome Outcome
 	Began   time.Time
 	Took    time.Duration
+}
+
+// duration shows milliseconds below a second, as many steps take no longer.
+func duration(d time.Duration) string {
+	if d < time.Second {
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	}
+	return fmt.Sprintf("%.1f s", d.Seconds())
+}
+
+// took is empty for what never began.
+func took(outcome Outcome, d time.Duration) string {
+	if outcome == Skipped {
+		return ""
+	}
+	return duration(d)
 }
 
 // Write makes dir, and writes junit.xml and timeline.html into it. Each file is

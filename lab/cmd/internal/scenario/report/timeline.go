@@ -11,11 +11,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/beskar7-lab/beskar7/internal/truncate"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
-// failureLimit is the most characters of a failure that the timeline shows.
-const failureLimit = 20_000
+// The most characters of a failure, and of one line, that the timeline shows.
+const (
+	failureLimit = 20_000
+	lineLimit    = 500
+)
 
 //go:embed page
 var pageFiles embed.FS
@@ -49,6 +53,11 @@ type section struct {
 	HostLanes []lane
 	EventList listing
 }
+
+// shorten makes text printable, and cuts it to size characters.
+func shorten(text string, size int) string { return truncate.Chars(printable.Text(text), size) }
+
+func line(text string) string { return shorten(text, lineLimit) }
 
 func (r Run) timeline(w io.Writer) error {
 	t := template.Must(template.New("").Funcs(pageFuncs).ParseFS(pageFiles, "page/*"))
