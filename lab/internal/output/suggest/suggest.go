@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/hbollon/go-edlib"
 )
 
 // maxWord is how much of a word is compared.
@@ -53,7 +55,7 @@ func Nearest(word string, valid []string) (nearest string, near bool) {
 	var fewest int
 	for i, candidate := range valid {
 		meant := fold(candidate)
-		edits := distance(typed, meant)
+		edits := edlib.OSADamerauLevenshteinDistance(string(typed), string(meant)) // A swap of neighbours is one edit.
 		alike := len(typed) > 0 && edits <= maxEdits || contains(typed, meant) || contains(meant, typed)
 		if i == 0 || alike && !near || alike == near && edits < fewest {
 			nearest, fewest, near = candidate, edits, alike
@@ -70,27 +72,4 @@ func fold(word string) []rune {
 // contains ignores a part that is short enough to be there by chance.
 func contains(whole, part []rune) bool {
 	return len(part) >= 4 && strings.Contains(string(whole), string(part))
-}
-
-// distance counts insertions, deletions, changes and swaps of neighbours.
-func distance(a, b []rune) int {
-	before, above, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range above {
-		above[j] = j
-	}
-	for i := range a {
-		row[0] = i + 1
-		for j := range b {
-			change := above[j]
-			if a[i] != b[j] {
-				change++
-			}
-			row[j+1] = min(change, above[j+1]+1, row[j]+1)
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				row[j+1] = min(row[j+1], before[j-1]+1)
-			}
-		}
-		before, above, row = above, row, before
-	}
-	return above[len(b)]
 }
