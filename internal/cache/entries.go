@@ -108,23 +108,10 @@ func (e Entry) Busy() bool {
 }
 
 func (e Entry) lock() (*os.File, error) {
-	path, flags := e.Path, unix.O_DIRECTORY
 	if e.Stage == Partial {
-		path, flags = Dir(filepath.Dir(e.Path)).lockFile(e.Name), 0
+		return TryLock(Dir(filepath.Dir(e.Path)).lockFile(e.Name), unix.O_NOFOLLOW, ErrBusy)
 	}
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|flags, 0)
-	if err != nil {
-		return nil, err
-	}
-	err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-	if errors.Is(err, unix.EWOULDBLOCK) || (err == nil && !IsAt(file, path)) {
-		err = ErrBusy
-	}
-	if err != nil {
-		_ = file.Close()
-		return nil, err
-	}
-	return file, nil
+	return TryLock(e.Path, unix.O_NOFOLLOW|unix.O_DIRECTORY, ErrBusy)
 }
 
 // Remove deletes the entry, unless check returns an error. No process can get the

@@ -60,6 +60,24 @@ func hold(ctx context.Context, path string) (found bool, err error) {
 	return true, nil
 }
 
+// TryLock opens a file or a directory with the flags, and locks it until every copy of the
+// result is closed. It returns busy if another has the lock, or has just removed the file.
+func TryLock(path string, flags int, busy error) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|flags, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) || (err == nil && !IsAt(file, path)) {
+		err = busy
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
 // IsAt reports whether an open file is still the one at path. A lock on one that has
 // been removed or replaced since guards nothing.
 func IsAt(file *os.File, path string) bool {

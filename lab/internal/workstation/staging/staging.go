@@ -10,21 +10,18 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/beskar7-lab/beskar7/internal/cache"
 )
 
 // In calls do with the empty directory scratch, while it holds a lock on the parent. The
 // caller always uses the same path, so that the next run removes what a killed one left.
 func In(scratch, product string, do func(scratch string) error) (err error) {
-	lock, err := os.Open(filepath.Dir(scratch))
+	lock, err := cache.TryLock(filepath.Dir(scratch), 0, fmt.Errorf("another %s is being written there; let it finish", product))
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		return fmt.Errorf("another %s is being written there; let it finish", product)
-	} else if err != nil {
-		return err
-	}
 	if err := errors.Join(os.RemoveAll(scratch), os.Mkdir(scratch, 0o755)); err != nil {
 		return err
 	}

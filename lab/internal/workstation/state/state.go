@@ -146,16 +146,5 @@ func (p Paths) Lock() (*os.File, error) {
 	if err := os.MkdirAll(p.Dir, 0o755); err != nil {
 		return nil, err
 	}
-	dir, err := os.Open(p.Dir)
-	if err != nil {
-		return nil, err
-	}
-	err = unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-	if errors.Is(err, unix.EWOULDBLOCK) || (err == nil && !cache.IsAt(dir, p.Dir)) {
-		err = ErrRunning
-	}
-	if err != nil {
-		return nil, errors.Join(err, dir.Close())
-	}
-	return dir, nil
+	return cache.TryLock(p.Dir, 0, ErrRunning)
 }

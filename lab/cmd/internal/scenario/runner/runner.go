@@ -4,12 +4,10 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/beskar7-lab/beskar7/internal/cache"
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
@@ -34,15 +32,9 @@ func Open(ctx context.Context, l *lab.Lab) (*Lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	lock, err := os.OpenFile(paths.RunLock(), os.O_RDONLY|os.O_CREATE, 0o644)
+	busy := fmt.Errorf("the lab %q is running scenarios already; wait for that, or name several scenarios in one b7lab run", l.Name())
+	lock, err := cache.TryLock(paths.RunLock(), os.O_CREATE, busy)
 	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		_ = lock.Close()
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			err = fmt.Errorf("the lab %q is running scenarios already; wait for that, or name several scenarios in one b7lab run", l.Name())
-		}
 		return nil, err
 	}
 	return &Lab{client: client, lock: lock}, nil
