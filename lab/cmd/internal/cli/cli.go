@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -153,4 +154,21 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	}
 	cmd.Example = strings.Join(examples, "\n")
 	return cmd
+}
+
+// addFormatFlag gives a command that prints a table the choice of JSON.
+func addFormatFlag(cmd *cobra.Command, format *string) {
+	cmd.Flags().StringVarP(format, "output", "o", "table", "table or json")
+	completeFlag(cmd, "output", oneOf("table", "json"))
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *format != "table" && *format != "json" {
+			return usagef("--output must be table or json, not %q", *format)
+		}
+		return nil
+	}
+}
+
+func toJSON(value any) (string, error) {
+	text, err := json.MarshalIndent(value, "", "  ")
+	return string(text) + "\n", err
 }
