@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
@@ -229,10 +230,7 @@ func (h host) markInspected() {
 
 // condition returns an empty condition for one that is not set.
 func (h host) condition(conditionType string) metav1.Condition {
-	if c := meta.FindStatusCondition(h.status.Conditions, conditionType); c != nil {
-		return *c
-	}
-	return metav1.Condition{}
+	return ptr.Deref(meta.FindStatusCondition(h.status.Conditions, conditionType), metav1.Condition{})
 }
 
 func (h host) set(conditionType string, status metav1.ConditionStatus, reason, message string) {

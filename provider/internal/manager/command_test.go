@@ -27,7 +27,7 @@ func TestFlagsAsPeopleWriteThem(t *testing.T) {
 
 	assert.Equal(t, "https://127.0.0.1:9000", opts.BootstrapURLBase)
 	assert.Equal(t, ":9000", opts.CallbackBindAddress)
-	assert.Equal(t, 3*time.Minute, opts.InspectionTimeout)
+	assert.Equal(t, 3*time.Minute, opts.Timeouts.Inspection)
 	assert.Equal(t, []string{"a", "b"}, opts.WatchNamespaces)
 	assert.True(t, opts.NetbootAllowedCIDRs.Contains(netip.IPv6Loopback()))
 	assert.Equal(t, 3, strings.Count(log.String(), "Ignoring a webhook flag"))

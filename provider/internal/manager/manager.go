@@ -32,8 +32,8 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
-	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootclient"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/callback"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/certs"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
@@ -68,9 +68,10 @@ func Run(ctx context.Context, restConfig *rest.Config, opts Options) error {
 		return err
 	}
 
-	err = setupListeners(ctx, mgr, live, certificates, opts)
+	scripts := bootscript.Renderer{API: opts.BootstrapURLBase, CA: certificates.InspectorCA, KernelArgs: opts.InspectorKernelArgs}
+	err = setupListeners(ctx, mgr, live, certificates, scripts, opts)
 	if err == nil && opts.Controllers == ControllersAll {
-		err = setupControllers(ctx, mgr, opts, certificates.InspectorCA)
+		err = setupControllers(ctx, mgr, scripts, opts)
 	}
 	if meta.IsNoMatchError(err) {
 		return fmt.Errorf("%w; install Cluster API and the provider's CRDs first", err)
@@ -146,7 +147,7 @@ func openCertificates(ctx context.Context, live client.Client, opts Options) (ce
 
 // setupListeners adds the callback server and the first boot stage. The manager
 // starts them once the cache is full, and only then reports ready.
-func setupListeners(ctx context.Context, mgr ctrl.Manager, live client.Client, certificates certs.Source, opts Options) error {
+func setupListeners(ctx context.Context, mgr ctrl.Manager, live client.Client, certificates certs.Source, scripts bootscript.Renderer, opts Options) error {
 	listen := func(name, address string, handler http.Handler) error {
 		server := &httpserver.Server{Address: address, Handler: handler, GetCertificate: certificates.GetCertificate, Log: opts.Log.WithName(name)}
 		return errors.Join(mgr.Add(server), mgr.AddReadyzCheck(name, server.Ready))
@@ -164,8 +165,7 @@ func setupListeners(ctx context.Context, mgr ctrl.Manager, live client.Client, c
 		mgr.GetFieldIndexer().IndexField(ctx, &infrav1.PhysicalHost{}, bootclient.AddressIndex, bootclient.Addresses),
 		mgr.GetFieldIndexer().IndexField(ctx, &infrav1.Beskar7Machine{}, bootclient.AddressIndex, bootclient.Addresses),
 		listen("callback", opts.CallbackBindAddress, callback.NewHandler(callback.Config{
-			Client: live, Cache: mgr.GetCache(), Namespaces: opts.WatchNamespaces,
-			API: opts.BootstrapURLBase, CA: certificates.InspectorCA, KernelArgs: opts.InspectorKernelArgs, TrustedProxies: opts.TrustedProxies,
+			Client: live, Cache: mgr.GetCache(), Namespaces: opts.WatchNamespaces, Scripts: scripts, TrustedProxies: opts.TrustedProxies,
 			Changes: changes, Hold: opts.BootstrapHold, Log: opts.Log.WithName("callback"),
 		})),
 	)
@@ -181,8 +181,8 @@ func setupListeners(ctx context.Context, mgr ctrl.Manager, live client.Client, c
 	)
 }
 
-// setupControllers adds the reconcilers. ca returns the PEM that goes on the kernel line.
-func setupControllers(ctx context.Context, mgr ctrl.Manager, opts Options, ca func() []byte) error {
+// setupControllers adds the reconcilers.
+func setupControllers(ctx context.Context, mgr ctrl.Manager, scripts bootscript.Renderer, opts Options) error {
 	bmcs := redfish.NewPool(mgr.GetAPIReader(), opts.BMCProxy, mgr.GetLogger().WithName("bmc"))
 	hosts := patcher.New(mgr.GetClient())
 	return errors.Join(
@@ -190,10 +190,7 @@ func setupControllers(ctx context.Context, mgr ctrl.Manager, opts Options, ca fu
 		mgr.Add(bmcs),
 		mgr.Add(&metrics.Inventory{Cache: mgr.GetCache(), Shard: opts.WatchFilter}),
 		host.Setup(ctx, mgr, host.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, PollInterval: opts.BMCPollInterval}),
-		machine.Setup(ctx, mgr, machine.Config{
-			BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, API: opts.BootstrapURLBase, CA: ca, KernelArgs: opts.InspectorKernelArgs,
-			Timeouts: run.Timeouts{Inspection: opts.InspectionTimeout, Deployment: opts.DeploymentTimeout},
-		}),
+		machine.Setup(ctx, mgr, machine.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, Timeouts: opts.Timeouts, Scripts: scripts}),
 		cluster.Setup(ctx, mgr, opts.WatchFilter),
 	)
 }

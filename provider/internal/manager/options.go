@@ -20,6 +20,7 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/shard"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
 )
@@ -33,11 +34,10 @@ const (
 // Options configure a manager. Start from DefaultOptions. The help text in
 // bind describes the fields that have a flag.
 type Options struct {
-	BootstrapURLBase  string
-	InspectionTimeout time.Duration
-	DeploymentTimeout time.Duration
-	BMCPollInterval   time.Duration
-	BMCProxy          redfish.Proxy
+	BootstrapURLBase string
+	Timeouts         run.Timeouts
+	BMCPollInterval  time.Duration
+	BMCProxy         redfish.Proxy
 
 	InspectorKernelArgs bootscript.KernelArgs
 
@@ -87,8 +87,8 @@ func ownNamespace() string {
 func (o *Options) bind(fs *flag.FlagSet) {
 	fs.StringVar(&o.BootstrapURLBase, "bootstrap-url-base", "https://capb7-controller-manager.capb7-system.svc:8082",
 		"The https `URL` at which servers reach the callback port. An IP address saves them a DNS lookup.")
-	fs.DurationVar(&o.InspectionTimeout, "inspection-timeout", 10*time.Minute, "How long a server may take from power-on to its report.")
-	fs.DurationVar(&o.DeploymentTimeout, "deployment-timeout", 20*time.Minute, "How long a server may take to write its image.")
+	fs.DurationVar(&o.Timeouts.Inspection, "inspection-timeout", 10*time.Minute, "How long a server may take from power-on to its report.")
+	fs.DurationVar(&o.Timeouts.Deployment, "deployment-timeout", 20*time.Minute, "How long a server may take to write its image.")
 	fs.DurationVar(&o.BMCPollInterval, "bmc-poll-interval", 5*time.Minute, "How often a healthy BMC is probed while its host is not being provisioned.")
 	fs.Func("inspector-kernel-args", "Space-separated `words` to add to the kernel line of every inspector, such as pci=realloc.", func(value string) (err error) {
 		o.InspectorKernelArgs, err = bootscript.ParseKernelArgs(value)
@@ -150,8 +150,8 @@ func (o *Options) validate() error {
 	}
 	require(o.callbackHost() != "",
 		"--bootstrap-url-base must be an https URL with no user, query or fragment, such as https://192.0.2.10:8082")
-	require(o.InspectionTimeout > 0, "--inspection-timeout must be positive")
-	require(o.DeploymentTimeout > 0, "--deployment-timeout must be positive")
+	require(o.Timeouts.Inspection > 0, "--inspection-timeout must be positive")
+	require(o.Timeouts.Deployment > 0, "--deployment-timeout must be positive")
 	require(o.BMCPollInterval > 0, "--bmc-poll-interval must be positive")
 	require(o.MaxConcurrentReconciles > 0, "--max-concurrent-reconciles must be at least 1")
 	require(o.Controllers == ControllersAll || o.Controllers == ControllersNone,

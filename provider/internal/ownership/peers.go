@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -99,7 +98,7 @@ func (f Fleet) Confirm(ctx context.Context, s *Peers) error {
 		duplicate := &infrav1.PhysicalHost{}
 		if err := f.Live.Get(ctx, client.ObjectKeyFromObject(cached), duplicate); err == nil {
 			duplicates = append(duplicates, duplicate)
-		} else if !apierrors.IsNotFound(err) {
+		} else if client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}

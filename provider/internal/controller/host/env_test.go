@@ -24,6 +24,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/callback"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/memory"
@@ -69,7 +70,7 @@ type testEnv struct {
 
 func newTestEnv(t *testing.T, api *memory.API) *testEnv {
 	s := &testEnv{t: t, ctx: logr.NewContext(t.Context(), logr.Discard()), api: api}
-	s.callbacks = callback.NewHandler(callback.Config{Client: api.Client(callbackServer), API: baseURL, Log: logr.Discard()})
+	s.callbacks = callback.NewHandler(callback.Config{Client: api.Client(callbackServer), Scripts: bootscript.Renderer{API: baseURL}, Log: logr.Discard()})
 	s.restart()
 	return s
 }
@@ -88,7 +89,8 @@ func (s *testEnv) restart() {
 	}))
 	for _, m := range []*memory.Manager{s.machines, s.rival} {
 		require.NoError(s.t, machine.Setup(s.ctx, m, machine.Config{
-			BMCs: s.pool, Hosts: patcher.New(m.GetClient()), Timeouts: fixture.Timeouts, API: baseURL, CA: func() []byte { return []byte("CA") },
+			BMCs: s.pool, Hosts: patcher.New(m.GetClient()), Timeouts: fixture.Timeouts,
+			Scripts: bootscript.Renderer{API: baseURL, CA: func() []byte { return []byte("CA") }},
 		}))
 	}
 }

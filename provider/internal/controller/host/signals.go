@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
@@ -71,10 +72,7 @@ func onlyMirrorsBoot(current *run.Run, next infrav1.PhysicalHostStatus) bool {
 // mirror returns the host's status.bootstrap. Without credentials the last
 // mirror stays.
 func mirror(host *infrav1.PhysicalHost, credentials *token.Credentials) *infrav1.BootstrapStatus {
-	var bootstrap infrav1.BootstrapStatus
-	if host.Status.Bootstrap != nil {
-		bootstrap = *host.Status.Bootstrap
-	}
+	bootstrap := ptr.Deref(host.Status.Bootstrap, infrav1.BootstrapStatus{})
 	url := cmp.Or(host.Annotations[infrav1.BootstrapURLAnnotation], bootstrap.URL)
 	if credentials != nil {
 		bootstrap = credentials.Mirror()

@@ -14,13 +14,12 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
-	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 )
 
 // boot starts the inspector on the machine's host.
 func (p *pass) boot(ctx context.Context) error {
 	host := p.host
-	if err := (bootscript.Input{Run: p.run(), API: p.API, CA: p.CA(), KernelArgs: p.KernelArgs}).Check(); err != nil {
+	if err := p.Scripts.Check(p.run()); err != nil {
 		p.notReady(infrav1.BootScriptInvalidReason, "Host %s is not booted: %v", host.Name, err)
 		return requeue(poll)
 	}

@@ -91,7 +91,7 @@ func (p *pass) hasBootstrapData(ctx context.Context) (bool, error) {
 
 // signalBootstrapURL changes host in memory, unless its status has the URL already.
 func (p *pass) signalBootstrapURL(host *infrav1.PhysicalHost) {
-	url := wire.RouteBootstrap.URL(p.API, host.Namespace, host.Name)
+	url := wire.RouteBootstrap.URL(p.Scripts.API, host.Namespace, host.Name)
 	if host.Status.Bootstrap == nil || host.Status.Bootstrap.URL != url {
 		metav1.SetMetaDataAnnotation(&host.ObjectMeta, infrav1.BootstrapURLAnnotation, url)
 	}

@@ -55,11 +55,7 @@ type Config struct {
 	Hosts    *patcher.Patcher
 	Shard    shard.Filter
 	Timeouts run.Timeouts
-	// API is the base URL of the callback server, and CA returns the PEM that
-	// an inspector is told to trust.
-	API        string
-	CA         func() []byte
-	KernelArgs bootscript.KernelArgs
+	Scripts  bootscript.Renderer
 }
 
 type reconciler struct {
@@ -74,7 +70,9 @@ type reconciler struct {
 	queue         workqueue.TypedRateLimitingInterface[ctrl.Request]
 	backoff       workqueue.TypedRateLimiter[client.ObjectKey]
 
-	secretChecks
+	// checkedTokens and checkedData map a machine's key to the version of a Secret that last passed its check.
+	checkedTokens, checkedData sync.Map
+
 	claiming claimQueue
 	// claimingDuplicate is held while a server that is registered twice is claimed, from whichever namespace.
 	claimingDuplicate sync.Mutex

@@ -54,7 +54,7 @@ func (p *pass) pinDigest(ctx context.Context) error {
 		}
 		status.TargetImageDigest, status.TargetImageDigestURL, status.TargetImageName = answer.Digest, spec.TargetImageDigestURL, image
 	}
-	if c := meta.FindStatusCondition(status.Conditions, infrav1.InfrastructureReadyCondition); c != nil && c.Reason == infrav1.WaitingForTargetImageDigestReason {
+	if p.readiness().Reason == infrav1.WaitingForTargetImageDigestReason {
 		meta.RemoveStatusCondition(&status.Conditions, infrav1.InfrastructureReadyCondition)
 	}
 	if status.TargetImageDigest == "" {

@@ -3,8 +3,6 @@ package machine
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
@@ -18,16 +16,14 @@ func (p *pass) checkDisk(report wire.Report) error {
 	if err == nil {
 		return nil
 	}
-	cause := infrav1.CauseHost
+	p.status.FailureCause = infrav1.CauseHost
 	if request.Misnames(report) {
 		// A wrong name in a template would be wrong on every host.
-		cause = infrav1.CauseConfiguration
+		p.status.FailureCause = infrav1.CauseConfiguration
 	}
-	p.status.FailureCause = cause
 	failure := p.fail(infrav1.DeploymentFailedReason, "Nothing was written on host %s: %v", p.host.Name, err)
 	if list := osdisk.List(report); list != "" {
-		message := meta.FindStatusCondition(p.status.Conditions, infrav1.InfrastructureReadyCondition).Message
-		p.notReady(infrav1.DeploymentFailedReason, "%s. Its disks are:\n%s", message, list)
+		p.notReady(infrav1.DeploymentFailedReason, "%s. Its disks are:\n%s", p.readiness().Message, list)
 	}
 	return failure
 }
@@ -36,8 +32,7 @@ func (p *pass) checkDisk(report wire.Report) error {
 // own failure, which the host controller holds until the report has been validated. The
 // machine is stored as failed by now, so no data are served on the way.
 func (p *pass) passOnFailure(ctx context.Context, current *run.Run) error {
-	failure := meta.FindStatusCondition(p.status.Conditions, infrav1.InfrastructureReadyCondition)
-	if failure == nil || failure.Reason != infrav1.DeploymentFailedReason || !current.FailureHeld() {
+	if p.readiness().Reason != infrav1.DeploymentFailedReason || !current.FailureHeld() {
 		return nil
 	}
 	return p.request(ctx, current, infrav1.RequestInspectComplete)

@@ -117,7 +117,7 @@ func TestTheStatusShowsTheRunBeforeTheDeploymentIsAllowed(t *testing.T) {
 	g.pass()
 	g.setHost(reported(wire.Report{}))
 	g.EditStatus(g.Host, func() {
-		g.Host.Status.Bootstrap = &infrav1.BootstrapStatus{URL: wire.RouteBootstrap.URL(g.r.API, "ns", "h")}
+		g.Host.Status.Bootstrap = &infrav1.BootstrapStatus{URL: wire.RouteBootstrap.URL(g.r.Scripts.API, "ns", "h")}
 	})
 	var writes []string
 	g.r.client = interceptor.NewClient(g.Client, interceptor.Funcs{

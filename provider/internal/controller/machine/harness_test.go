@@ -22,6 +22,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
 
@@ -49,7 +50,7 @@ func newHarness(t *testing.T) *harness {
 	g.cluster = &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: g.Owner.Spec.ClusterName}}
 	require.NoError(t, g.Client.Create(t.Context(), g.cluster))
 	g.r = &reconciler{
-		Config: Config{BMCs: g, API: "https://127.0.0.1:1", CA: func() []byte { return []byte("CA") }, Timeouts: fixture.Timeouts},
+		Config: Config{BMCs: g, Scripts: bootscript.Renderer{API: "https://127.0.0.1:1", CA: func() []byte { return []byte("CA") }}, Timeouts: fixture.Timeouts},
 		client: g.Client, live: g.Client, runs: g.Store(), events: g.events, backoff: newBackoff(),
 	}
 	return g

@@ -25,10 +25,8 @@ func (p *pass) recordRun(host *infrav1.PhysicalHost) {
 	if cause := p.status.FailureCause; cause != "" && cause != infrav1.CauseHost {
 		return
 	}
-	if c := meta.FindStatusCondition(p.status.Conditions, infrav1.InfrastructureReadyCondition); c != nil {
-		switch c.Reason {
-		case infrav1.InspectionFailedReason, infrav1.InspectionTimedOutReason, infrav1.DeploymentFailedReason, infrav1.DeploymentTimedOutReason:
-			metav1.SetMetaDataAnnotation(&host.ObjectMeta, infrav1.LastRunFailedAnnotation, c.Reason)
-		}
+	switch reason := p.readiness().Reason; reason {
+	case infrav1.InspectionFailedReason, infrav1.InspectionTimedOutReason, infrav1.DeploymentFailedReason, infrav1.DeploymentTimedOutReason:
+		metav1.SetMetaDataAnnotation(&host.ObjectMeta, infrav1.LastRunFailedAnnotation, reason)
 	}
 }

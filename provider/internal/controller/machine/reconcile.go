@@ -68,7 +68,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.machines.Forget(req.NamespacedName)
 		r.releasing.Delete(req.NamespacedName)
 		r.backoff.Forget(req.NamespacedName)
-		r.forgetSecrets(req.NamespacedName)
+		r.checkedTokens.Delete(req.NamespacedName)
+		r.checkedData.Delete(req.NamespacedName)
 		if apierrors.IsNotFound(err) {
 			err = r.freeHostOfVanished(ctx, req.NamespacedName)
 		}

@@ -254,7 +254,7 @@ func TestADeploymentThatEndedInTimeDoesNotLoseToALaggingCache(t *testing.T) {
 	g := newHarness(t)
 	g.setHost(hostStatus{State: infrav1.StateDeploying, DeployingTimestamp: ago(time.Hour)})
 	g.EditStatus(g.Host, func() {
-		g.Host.Status.Bootstrap = &infrav1.BootstrapStatus{URL: wire.RouteBootstrap.URL(g.r.API, "ns", "h")}
+		g.Host.Status.Bootstrap = &infrav1.BootstrapStatus{URL: wire.RouteBootstrap.URL(g.r.Scripts.API, "ns", "h")}
 	})
 	g.staleHosts = []client.Object{g.Host.DeepCopy()}
 	g.SetState(infrav1.StateReady)

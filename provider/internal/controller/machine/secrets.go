@@ -10,15 +10,6 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
-// secretChecks holds, for each machine, the versions of its Secrets that last passed
-// their check. Its zero value is empty.
-type secretChecks struct{ checkedTokens, checkedData sync.Map }
-
-func (c *secretChecks) forgetSecrets(machine client.ObjectKey) {
-	c.checkedTokens.Delete(machine)
-	c.checkedData.Delete(machine)
-}
-
 // checkSecret calls check, which reads a Secret from the API server, unless it has passed
 // for this version of the Secret and this state of whatever else it looks at. The cache
 // holds only a Secret's metadata, and each change of them wakes the machine.

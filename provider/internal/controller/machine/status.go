@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -34,6 +35,11 @@ func (p *pass) set(conditionType string, status metav1.ConditionStatus, reason, 
 // notReady says why the machine is not provisioned yet.
 func (p *pass) notReady(reason, format string, args ...any) {
 	p.set(infrav1.InfrastructureReadyCondition, metav1.ConditionFalse, reason, fmt.Sprintf(format, args...))
+}
+
+// readiness returns the condition InfrastructureReady, which is empty until it has been set.
+func (p *pass) readiness() metav1.Condition {
+	return ptr.Deref(meta.FindStatusCondition(p.status.Conditions, infrav1.InfrastructureReadyCondition), metav1.Condition{})
 }
 
 // fail ends the machine's life, but for its deletion. Its host stays claimed, so
@@ -98,7 +104,7 @@ func (p *pass) announce(ctx context.Context, from infrav1.MachinePhase) {
 		note += " on host " + p.host.Name
 	}
 	if p.status.Phase == infrav1.PhaseFailed {
-		failure := meta.FindStatusCondition(p.status.Conditions, infrav1.InfrastructureReadyCondition)
+		failure := p.readiness()
 		eventType, reason, note = corev1.EventTypeWarning, failure.Reason, failure.Message
 	}
 	ctrl.LoggerFrom(ctx).Info("Machine changed phase", "phase", p.status.Phase, "detail", note)

@@ -3,6 +3,7 @@
 package identity
 
 import (
+	"cmp"
 	"encoding/hex"
 	"net"
 	"reflect"
@@ -150,12 +151,8 @@ func (id Identity) Values() []string {
 
 // Complete returns id with the kinds of value that it lacks taken from other.
 func (id Identity) Complete(other Identity) Identity {
-	if id.UUID == "" {
-		id.UUID = other.UUID
-	}
-	if id.SerialNumber == "" {
-		id.SerialNumber = other.SerialNumber
-	}
+	id.UUID = cmp.Or(id.UUID, other.UUID)
+	id.SerialNumber = cmp.Or(id.SerialNumber, other.SerialNumber)
 	if id.SKU == "" && id.ServiceTag == "" {
 		id.SKU, id.ServiceTag = other.SKU, other.ServiceTag
 	}

@@ -15,14 +15,8 @@ const maxListSize = 6 << 10
 
 // List has a line for each disk of a report: what it holds, and the setting that picks it.
 func List(report wire.Report) string {
-	var local, shared []wire.Disk
-	for _, disk := range report.Disks {
-		if disk.Shared {
-			shared = append(shared, disk)
-		} else {
-			local = append(local, disk)
-		}
-	}
+	local := slices.DeleteFunc(slices.Clone(report.Disks), func(d wire.Disk) bool { return d.Shared })
+	shared := slices.DeleteFunc(slices.Clone(report.Disks), func(d wire.Disk) bool { return !d.Shared })
 	var list strings.Builder
 	for i, disk := range slices.Concat(local, shared) {
 		setting := "targetDisk: " + path.Join("/dev", path.Base(disk.Name))

@@ -176,10 +176,7 @@ func (c *Credentials) text(key string) string { return string(c.secret.Data[key]
 
 // time returns the zero time, which is long past, for a value that does not parse.
 func (c *Credentials) time(key string) time.Time {
-	t, err := time.Parse(time.RFC3339, c.text(key))
-	if err != nil {
-		return time.Time{}
-	}
+	t, _ := time.Parse(time.RFC3339, c.text(key))
 	return t
 }
 

@@ -20,45 +20,43 @@ const uefiPrefix = "vmlinuz "
 // screen. It comes last, where it outranks an operator's "debug" or "loglevel=".
 const quiet = " quiet"
 
-// Input is what a script is made from, apart from the token and the boot MAC.
-type Input struct {
-	*run.Run
-
+// Renderer holds what the scripts of all runs have in common.
+type Renderer struct {
 	// API is the manager's --bootstrap-url-base.
 	API string
-	// CA is the PEM that the inspector is to trust.
-	CA         []byte
+	// CA returns the PEM that the inspector is to trust.
+	CA         func() []byte
 	KernelArgs KernelArgs
 }
 
 // Check returns the error that Render could return for any token and boot MAC.
 // It holds no secret and names the remedy, so it suits a condition's message.
-func (in Input) Check() error {
-	_, err := in.Render(strings.Repeat("x", tokenLength), make(net.HardwareAddr, 6))
+func (s Renderer) Check(r *run.Run) error {
+	_, err := s.Render(r, strings.Repeat("x", tokenLength), make(net.HardwareAddr, 6))
 	return err
 }
 
 // Render returns the script, which holds the token and must not be logged.
 // bootMAC may be nil.
-func (in Input) Render(token string, bootMAC net.HardwareAddr) (string, error) {
-	if err := run.CheckURL("--bootstrap-url-base", in.API); err != nil {
+func (s Renderer) Render(r *run.Run, token string, bootMAC net.HardwareAddr) (string, error) {
+	if err := run.CheckURL("--bootstrap-url-base", s.API); err != nil {
 		return "", err
 	}
-	ramdisk, params, err := in.Boot()
+	ramdisk, params, err := r.Boot()
 	if err != nil {
 		return "", err
 	}
-	params.API = strings.TrimRight(in.API, "/") // An inspector may append the route as it is.
-	params.Namespace, params.Host = in.Host.Namespace, in.Host.Name
-	params.Token, params.CA, params.BootMAC = token, in.CA, bootMAC
+	params.API = strings.TrimRight(s.API, "/") // An inspector may append the route as it is.
+	params.Namespace, params.Host = r.Host.Namespace, r.Host.Name
+	params.Token, params.CA, params.BootMAC = token, s.CA(), bootMAC
 	line, err := params.KernelLine()
 	if err != nil {
 		return "", err
 	}
 	line += quiet
 	remedy := "shorten the image URL"
-	if len(in.KernelArgs) > 0 {
-		line = strings.Join(in.KernelArgs, " ") + " " + line
+	if len(s.KernelArgs) > 0 {
+		line = strings.Join(s.KernelArgs, " ") + " " + line
 		remedy += " or --inspector-kernel-args"
 	}
 	if room := wire.MaxKernelLine - len(uefiPrefix); len(line) > room {

@@ -14,8 +14,16 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
 
-func input() bootscript.Input {
-	return bootscript.Input{API: "https://127.0.0.1:8082", CA: []byte("CA"), Run: run.ForMachine(fixture.Host("ns", "h"), fixture.Machine("ns", "m"))}
+type scriptInput struct {
+	bootscript.Renderer
+	*run.Run
+}
+
+func input() scriptInput {
+	return scriptInput{
+		bootscript.Renderer{API: "https://127.0.0.1:8082", CA: func() []byte { return []byte("CA") }},
+		run.ForMachine(fixture.Host("ns", "h"), fixture.Machine("ns", "m")),
+	}
 }
 
 func TestRender(t *testing.T) {
@@ -27,7 +35,7 @@ func TestRender(t *testing.T) {
 	spec.TargetImageDigest, in.Machine.Status.TargetImageDigest = "", digest
 	spec.TargetDisk, spec.StaticIP = "/dev/sdb", "127.0.0.5:::8"
 
-	script, err := in.Render("tok", bootscript.ParseMAC("52:54:00:00:00:AB"))
+	script, err := in.Render(in.Run, "tok", bootscript.ParseMAC("52:54:00:00:00:AB"))
 	require.NoError(t, err)
 	assert.Equal(t, "#!ipxe\n"+
 		"kernel http://127.0.0.1:1/inspector/vmlinuz beskar7.api=https://127.0.0.1:8082 beskar7.namespace=ns beskar7.host=h"+
@@ -40,16 +48,16 @@ func TestRender(t *testing.T) {
 func TestRenderChecksWhatIsNotInTheSpec(t *testing.T) {
 	in := input()
 	in.Host.Name = "H_1"
-	require.ErrorContains(t, in.Check(), "the provider ID")
+	require.ErrorContains(t, in.Renderer.Check(in.Run), "the provider ID")
 	in = input()
 	in.API = "manager:8082"
-	require.ErrorContains(t, in.Check(), "--bootstrap-url-base")
+	require.ErrorContains(t, in.Renderer.Check(in.Run), "--bootstrap-url-base")
 }
 
 func TestTheSpecsDigestBeatsThePin(t *testing.T) {
 	in := input()
 	in.Machine.Status.TargetImageDigest = "sha256:" + strings.Repeat("0", 64)
-	script, err := in.Render("tok", nil)
+	script, err := in.Render(in.Run, "tok", nil)
 	require.NoError(t, err)
 	assert.Contains(t, script, " beskar7.target-digest="+in.Machine.Spec.TargetImageDigest+" ")
 	assert.Contains(t, script, " beskar7.ca=Q0E= quiet\n", "no optional parameter follows")
@@ -73,7 +81,7 @@ func TestCheckNamesTheFieldAndNotItsValue(t *testing.T) {
 	} {
 		in := input()
 		c.spoil(&in.Machine.Spec)
-		err := in.Check()
+		err := in.Renderer.Check(in.Run)
 		require.ErrorContains(t, err, "spec."+c.field)
 		assert.NotContains(t, err.Error(), "private")
 	}
@@ -82,15 +90,15 @@ func TestCheckNamesTheFieldAndNotItsValue(t *testing.T) {
 func TestTheLongestLineThatCheckAllowsFitsWithEverythingAdded(t *testing.T) {
 	in := input()
 	for range wire.MaxKernelLine {
-		if in.Machine.Spec.TargetImageURL += "x"; in.Check() != nil {
+		if in.Machine.Spec.TargetImageURL += "x"; in.Renderer.Check(in.Run) != nil {
 			break
 		}
 	}
-	require.ErrorIs(t, in.Check(), wire.ErrKernelLineTooLong)
+	require.ErrorIs(t, in.Renderer.Check(in.Run), wire.ErrKernelLineTooLong)
 	in.Machine.Spec.TargetImageURL = strings.TrimSuffix(in.Machine.Spec.TargetImageURL, "x")
 
 	realToken := fixture.NewRun(t, fixture.FakeClient(), "ns").Credentials().Token()
-	script, err := in.Render(realToken, bootscript.ParseMAC(fixture.MAC))
+	script, err := in.Render(in.Run, realToken, bootscript.ParseMAC(fixture.MAC))
 	require.NoError(t, err)
 	underUEFI := strings.TrimPrefix(strings.Split(script, "\n")[1], "kernel "+in.Machine.Spec.InspectionImageURL+"/")
 	assert.Len(t, underUEFI, wire.MaxKernelLine)
@@ -101,13 +109,13 @@ func TestKernelArgsComeFirstAndCountTowardsTheLimit(t *testing.T) {
 	var err error
 	in.KernelArgs, err = bootscript.ParseKernelArgs(" pci=realloc\r\n\tbeskar7.debug=true ")
 	require.NoError(t, err)
-	script, err := in.Render("tok", nil)
+	script, err := in.Render(in.Run, "tok", nil)
 	require.NoError(t, err)
 	assert.Contains(t, script, "/vmlinuz pci=realloc beskar7.debug=true beskar7.api=")
 
 	in.KernelArgs = bootscript.KernelArgs{strings.Repeat("x", wire.MaxKernelLine-100)}
-	require.ErrorIs(t, in.Check(), wire.ErrKernelLineTooLong)
-	assert.ErrorContains(t, in.Check(), "--inspector-kernel-args")
+	require.ErrorIs(t, in.Renderer.Check(in.Run), wire.ErrKernelLineTooLong)
+	assert.ErrorContains(t, in.Renderer.Check(in.Run), "--inspector-kernel-args")
 }
 
 func TestKernelArgsCannotControlIPXEOrTheInspector(t *testing.T) {

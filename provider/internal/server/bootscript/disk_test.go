@@ -13,7 +13,7 @@ import (
 func TestTheScriptHasTheHintsOrElseTheNameOrElseTheLastDisk(t *testing.T) {
 	in := input()
 	told := func() []any {
-		script, err := in.Render("tok", nil)
+		script, err := in.Render(in.Run, "tok", nil)
 		require.NoError(t, err)
 		params, err := wire.ParseKernelLine(script)
 		require.NoError(t, err)

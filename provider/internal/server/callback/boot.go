@@ -56,8 +56,7 @@ func (h *handler) useNonce(r *http.Request, peer netip.Addr) (string, error) {
 	if err := cmp.Or(bootclient.Check(ctx, h.Cache, peer, current), current.CheckSettings()); err != nil {
 		return "", err
 	}
-	input := bootscript.Input{Run: current, API: h.API, CA: h.CA(), KernelArgs: h.KernelArgs}
-	script, err := input.Render(current.Credentials.Token(), bootscript.ParseMAC(r.URL.Query().Get("mac")))
+	script, err := h.Scripts.Render(current, current.Credentials.Token(), bootscript.ParseMAC(r.URL.Query().Get("mac")))
 	if err != nil {
 		return "", token.Denied(err.Error())
 	}

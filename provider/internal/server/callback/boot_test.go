@@ -82,7 +82,7 @@ func TestOnlyATrustedProxyNamesTheClient(t *testing.T) {
 
 func TestTheScriptHasThePresentCAAndNoBadMAC(t *testing.T) {
 	s, ca := newServer(t), "old"
-	s.config.CA = func() []byte { return []byte(ca) }
+	s.config.Scripts.CA = func() []byte { return []byte(ca) }
 	require.Equal(t, http.StatusOK, s.request(http.MethodGet, "/healthz", peer, "", "").Code)
 	ca = "new"
 	w := s.request(http.MethodGet, wire.BootURL("", "ns", "h", s.nonce)+"?mac="+fixture.MAC+"%0Ashell", peer, "", "")

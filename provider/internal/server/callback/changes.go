@@ -30,8 +30,6 @@ type Changes struct {
 	holding map[client.ObjectKey]corev1.ObjectReference
 }
 
-var _ toolscache.ResourceEventHandler = (*Changes)(nil)
-
 // NewChanges returns a handler to add to the informer. When ctx ends, all waits
 // end, so that they do not delay a shutdown.
 func NewChanges(ctx context.Context) *Changes {

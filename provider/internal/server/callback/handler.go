@@ -34,12 +34,8 @@ type Config struct {
 	// Cache finds hosts and machines by bootclient.AddressIndex, for the boot route.
 	Cache client.Reader
 	// Namespaces are those whose hosts are served. Empty means all.
-	Namespaces []string
-	// API is the manager's --bootstrap-url-base.
-	API string
-	// CA returns the PEM for the kernel line.
-	CA             func() []byte
-	KernelArgs     bootscript.KernelArgs
+	Namespaces     []string
+	Scripts        bootscript.Renderer
 	TrustedProxies httpserver.Networks
 	// Changes wakes a bootstrap request that is being held, for at most Hold.
 	Changes *Changes

@@ -24,6 +24,7 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootclient"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/callback"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
@@ -51,7 +52,7 @@ func newServer(t *testing.T) *server {
 	s := &server{t: t, Run: fixture.NewRun(t, fixture.FakeClient(), "ns"), now: time.Now()}
 	s.token, s.nonce = s.Credentials().Token(), s.Credentials().Nonce()
 	s.config = callback.Config{
-		Client: s.Client, Cache: cacheOf(), API: "https://127.0.0.1:8082", CA: func() []byte { return []byte("CA") },
+		Client: s.Client, Cache: cacheOf(), Scripts: bootscript.Renderer{API: "https://127.0.0.1:8082", CA: func() []byte { return []byte("CA") }},
 		Changes: callback.NewChanges(t.Context()), Now: func() time.Time { return s.now },
 		Log: funcr.New(func(_, line string) {
 			s.logMu.Lock()

@@ -120,11 +120,12 @@ func TestLongValuesFitTheKernelLine(t *testing.T) {
 	machine.Spec.InspectionImageURL, machine.Spec.TargetImageURL = pad("https://localhost/", 200), pad("https://localhost/", 200)
 	machine.Spec.TargetDisk = pad("/dev/disk/by-id/nvme-", 140)
 	machine.Spec.StaticIP = "127.100.100.100::127.100.100.101:255.255.255.128:127.100.100.102"
-	in := bootscript.Input{API: pad("https://localhost", 80), CA: s.open().InspectorCA(), Run: run.ForMachine(fixture.Host(pad("", 63), pad("", 63)), machine)}
-	require.NoError(t, in.Check())
+	current := run.ForMachine(fixture.Host(pad("", 63), pad("", 63)), machine)
+	scripts := bootscript.Renderer{API: pad("https://localhost", 80), CA: s.open().InspectorCA}
+	require.NoError(t, scripts.Check(current))
 
-	in.CA = s.ipxeCA()
-	assert.Error(t, in.Check(), "this is why the inspector has a CA of its own")
+	scripts.CA = s.ipxeCA
+	assert.Error(t, scripts.Check(current), "this is why the inspector has a CA of its own")
 }
 
 func TestLeavesChangeAndTheAuthoritiesStay(t *testing.T) {

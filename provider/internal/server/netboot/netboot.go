@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -45,10 +44,7 @@ const MACIndex = "netboot.mac"
 
 // MACs returns the addresses by which a PhysicalHost is known, in one spelling.
 func MACs(obj client.Object) []string {
-	host, ok := obj.(*infrav1.PhysicalHost)
-	if !ok {
-		return nil
-	}
+	host := obj.(*infrav1.PhysicalHost)
 	var macs []string
 	for _, text := range append([]string{host.Spec.BootMACAddress}, host.Status.HardwareDetails.MACAddresses...) {
 		if mac, err := net.ParseMAC(text); err == nil && !slices.Contains(macs, mac.String()) {
@@ -156,7 +152,7 @@ func (h *handler) bootURL(ctx context.Context, mac net.HardwareAddr, peer netip.
 
 func (h *handler) hostBootURL(ctx context.Context, key client.ObjectKey, mac net.HardwareAddr, peer netip.Addr) (string, error) {
 	host := &infrav1.PhysicalHost{}
-	if err := h.Client.Get(ctx, key, host); err != nil && !apierrors.IsNotFound(err) {
+	if err := h.Client.Get(ctx, key, host); client.IgnoreNotFound(err) != nil {
 		return "", err
 	}
 	if !slices.Contains(MACs(host), mac.String()) {

@@ -120,7 +120,7 @@ func TestAMachineThatIsDeletedAndAppliedAgainStartsAfresh(t *testing.T) {
 }
 
 func TestInspectionTimeout(t *testing.T) {
-	s := newTestEnv(t, func(o *manager.Options) { o.InspectionTimeout = time.Second })
+	s := newTestEnv(t, func(o *manager.Options) { o.Timeouts.Inspection = time.Second })
 	v := s.addServer("host-0")
 	n := s.addNode("m")
 
@@ -140,7 +140,7 @@ func TestInspectionTimeout(t *testing.T) {
 	assert.Equal(t, []string{"On", "ForceOff"}, v.bmc.Resets())
 	v.awaitHistory(available, inUse, inspecting, failed, available)
 
-	s.opts.InspectionTimeout = time.Hour
+	s.opts.Timeouts.Inspection = time.Hour
 	s.restart()
 	spare := s.addServer("host-1")
 	assert.Same(t, spare, s.addNode("next").claimed(), "a host whose run failed is claimed last")
@@ -152,7 +152,7 @@ func TestInspectionTimeout(t *testing.T) {
 }
 
 func TestDeploymentTimeout(t *testing.T) {
-	s := newTestEnv(t, func(o *manager.Options) { o.DeploymentTimeout = time.Second })
+	s := newTestEnv(t, func(o *manager.Options) { o.Timeouts.Deployment = time.Second })
 	v := s.addServer("host-0")
 	n := s.addNode("m")
 	i := v.deploy()
