@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
 // Watches wake a machine as soon as it can go on. These polls are a safety net.
@@ -218,4 +221,23 @@ func (p *pass) ensureFinalizer(ctx context.Context) error { return p.edit(ctx, f
 
 func (p *pass) annotate(key, value string) {
 	metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, key, value)
+}
+
+// checkSecret calls check, which reads a Secret from the API server, unless it has passed
+// for this version of the Secret and this state of whatever else it looks at. The cache
+// holds only a Secret's metadata, and each change of them wakes the machine.
+func (p *pass) checkSecret(ctx context.Context, passed *sync.Map, name, state string, check func() error) error {
+	key, secret := client.ObjectKeyFromObject(p.machine), token.SecretMetadata()
+	if p.cache.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: name}, secret) != nil {
+		return check()
+	}
+	version := strings.Join([]string{string(p.machine.UID), string(secret.UID), secret.ResourceVersion, state}, "/")
+	if last, _ := passed.Load(key); last == version {
+		return nil
+	}
+	err := check()
+	if err == nil {
+		passed.Store(key, version)
+	}
+	return err
 }
