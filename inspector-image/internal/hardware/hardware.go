@@ -3,6 +3,8 @@ package hardware
 
 import (
 	"cmp"
+	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -110,4 +112,42 @@ func compareNames(a, b string) int {
 // clean removes the padding of a firmware string.
 func clean(s string) string {
 	return strings.Trim(strings.ToValidUTF8(s, ""), " \t\r\n\x00")
+}
+
+// NIC is a physical Ethernet interface.
+type NIC struct {
+	Name   string
+	MAC    net.HardwareAddr
+	Driver string
+	// Mbps is 0 where the driver knows no speed or the link is down.
+	Mbps int64
+	// Addresses is filled in by whoever configures the interface.
+	Addresses []string
+}
+
+// NICs returns the host's interfaces, lowest name first.
+func (h Host) NICs() []NIC {
+	const ethernet = 1
+	var nics []NIC
+	for _, name := range h.list("sys/class/net") {
+		dir := "sys/class/net/" + name
+		mac, err := net.ParseMAC(h.text(dir + "/address"))
+		if err != nil || h.number(dir+"/type") != ethernet || !h.exists(dir+"/device") {
+			continue
+		}
+		nic := NIC{Name: name, MAC: mac, Mbps: max(0, h.number(dir+"/speed"))}
+		if driver, err := os.Readlink(h.path(dir + "/device/driver")); err == nil {
+			nic.Driver = filepath.Base(driver)
+		}
+		nics = append(nics, nic)
+	}
+	return nics
+}
+
+func (n NIC) report() wire.NIC {
+	nic := wire.NIC{Name: n.Name, MACAddress: n.MAC.String(), Driver: n.Driver, IPAddresses: n.Addresses}
+	if n.Mbps > 0 {
+		nic.Speed = fmt.Sprintf("%dMbps", n.Mbps)
+	}
+	return nic
 }

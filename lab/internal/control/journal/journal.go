@@ -1,3 +1,5 @@
+// Package journal is the record of what happens in a lab, as the lab itself
+// observes it.
 package journal
 
 import (
@@ -38,4 +40,78 @@ func (j *Journal) After(seq int64, limit int) []Event {
 	defer j.mu.Unlock()
 	newer := int(min(max(j.last-seq, 0), int64(len(j.events))))
 	return slices.Clone(j.events[len(j.events)-newer:][:min(newer, limit)])
+}
+
+// TimeLayout is how the lab's logs write a time.
+const TimeLayout = "2006-01-02T15:04:05.000Z07:00"
+
+// Kind says what an event is about.
+type Kind string
+
+// The kinds. Each comment says what Event.Value holds.
+const (
+	// State: the host's new status.state. Machine is its consumer, if it has one.
+	// A change of consumer alone repeats the state.
+	State Kind = "state"
+	// Connection: the new reason of the host's RedfishConnectionReady condition.
+	Connection Kind = "connection"
+	// Machine: the new reason of a machine's InfrastructureReady condition, or
+	// Deleting or Deleted. Host is empty until the machine has claimed one.
+	Machine Kind = "machine"
+	// Power: On, Off or Reboot.
+	Power Kind = "power"
+	// BMC: the method of a request. Text is the request and its status.
+	BMC Kind = "bmc"
+	// Netboot: nothing. The host has fetched its first script over TFTP.
+	Netboot Kind = "netboot"
+	// Download: Started, Resumed, Held, Continued, Cut, Finished or Abandoned, of
+	// a request for an OS image.
+	Download Kind = "download"
+	// Console: nothing. Text is one line of the serial console.
+	Console Kind = "console"
+	// Fault and Heal: the kind of fault. Host is empty for one of the whole lab. A
+	// fault that happens once has no Heal.
+	Fault Kind = "fault"
+	Heal  Kind = "heal"
+	// Action: nothing. Text is something else that the lab did on request.
+	Action Kind = "action"
+	// Decoy: the method of a request that the decoy got.
+	Decoy Kind = "decoy"
+	// Violation: the name of the invariant that was broken.
+	Violation Kind = "violation"
+)
+
+// The values of Machine, Power and Download events.
+const (
+	Deleting = "Deleting"
+	Deleted  = "Deleted"
+
+	On     = "On"
+	Off    = "Off"
+	Reboot = "Reboot"
+
+	// A request is Started if it asks for the image from its first byte, and else Resumed.
+	Started   = "Started"
+	Resumed   = "Resumed"
+	Held      = "Held"
+	Continued = "Continued"
+	Cut       = "Cut"
+	Finished  = "Finished"
+	Abandoned = "Abandoned"
+)
+
+// Event is one thing that happened.
+type Event struct {
+	// Seq counts a lab's events from 1.
+	Seq  int64
+	Time time.Time
+	Kind Kind
+	// Host is empty for an event of the whole lab.
+	Host    string `json:",omitempty"`
+	Machine string `json:",omitempty"`
+	Value   string `json:",omitempty"`
+	// Status is the HTTP status of a BMC's answer.
+	Status int `json:",omitempty"`
+	// Text describes the event, without its host. It may come from a guest.
+	Text string
 }

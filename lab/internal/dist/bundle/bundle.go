@@ -6,6 +6,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -14,6 +15,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/beskar7-lab/beskar7/internal/hostdeps"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
@@ -140,4 +144,29 @@ func (b Bundle) addSushy(bin tools.Dir) error {
 		}
 		return nil
 	})
+}
+
+// compression is low, since there is near a gigabyte to pack.
+const compression = 2
+
+// Pack writes a .tar.gz whose one directory, top, is laid out like a prefix. Root owns every entry.
+func (b Bundle) Pack(ctx context.Context, out io.Writer, top string) error {
+	prefix := Bundle{command: {Link: path.Join("..", libDir, path.Base(command))}}
+	for name, file := range b {
+		prefix[path.Join(libDir, name)] = file
+	}
+	packed, _ := gzip.NewWriterLevel(out, compression) // Only a bad level can fail.
+	entries, now := tar.NewWriter(packed), time.Now().Truncate(time.Second)
+	add := func(header *tar.Header, content io.Reader) error {
+		header.ModTime = now
+		err := entries.WriteHeader(header)
+		if err == nil && content != nil {
+			_, err = io.Copy(entries, content)
+		}
+		return err
+	}
+	if err := prefix.writeTo(ctx, add, top); err != nil {
+		return err
+	}
+	return errors.Join(entries.Close(), packed.Close())
 }
