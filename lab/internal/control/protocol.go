@@ -37,7 +37,7 @@ type envelope struct {
 
 // unversioned reports whether every version of the protocol takes an operation in the same
 // form. Any b7lab must be able to end a lab, and to keep its secrets out of a support archive.
-func (o Op) unversioned() bool { return o == Down || o == Secrets || o == ShareLogs }
+func (op Op) unversioned() bool { return op == Down || op == Secrets || op == ShareLogs }
 
 // Op is what a request asks for.
 type Op string
