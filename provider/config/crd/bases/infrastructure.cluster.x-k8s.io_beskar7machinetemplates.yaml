@@ -172,8 +172,8 @@ spec:
                         type: object
                         x-kubernetes-map-type: atomic
                       inspectionImageURL:
-                        description: InspectionImageURL is the directory that holds the
-                          inspector's vmlinuz and initrd.img.
+                        description: InspectionImageURL is the directory that holds
+                          the inspector's vmlinuz and initrd.img.
                         pattern: ^https?://[^\s]+$
                         type: string
                       providerID:
