@@ -113,7 +113,22 @@ type HardwareRequirements struct {
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	MinDiskGB int32 `json:"minDiskGB,omitempty"`
+
+	// MatchAt is Inspection, the default, or Claim. With Claim, only a host whose stored
+	// report meets the minimums is claimed. The run's own report is checked either way.
+	// +kubebuilder:validation:Enum=Inspection;Claim
+	// +optional
+	MatchAt MatchAt `json:"matchAt,omitempty"`
 }
+
+// MatchAt says when hardware requirements are first checked.
+type MatchAt string
+
+// The values of MatchAt.
+const (
+	MatchAtInspection MatchAt = "Inspection"
+	MatchAtClaim      MatchAt = "Claim"
+)
 
 // Beskar7MachineStatus is the progress of a machine.
 type Beskar7MachineStatus struct {

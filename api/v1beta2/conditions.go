@@ -27,6 +27,30 @@ const (
 	HostReleasedReason  = "HostReleased"
 )
 
+// The reasons for which HostInspected is False after spec.inspection.request, beside
+// InspectionFailedReason and InspectionTimedOutReason.
+const (
+	InspectionNotConfiguredReason = "InspectionNotConfigured"
+	InspectionPendingReason       = "InspectionPending"
+	InspectionInProgressReason    = "InspectionInProgress"
+)
+
+// HostCleanedCondition is on a PhysicalHost from an erase, or the debt of one, until its next claim.
+const HostCleanedCondition = "HostCleaned"
+
+// The reasons of HostCleaned. Only the first goes with True.
+const (
+	HostCleanedReason           = "HostCleaned"
+	CleaningPendingReason       = "CleaningPending"
+	CleaningNotConfiguredReason = "CleaningNotConfigured"
+	CleaningInProgressReason    = "CleaningInProgress"
+	CleaningFailedReason        = "CleaningFailed"
+	CleaningTimedOutReason      = "CleaningTimedOut"
+	CleaningSkippedReason       = "CleaningSkipped"
+	// CleaningOwedReason means that the host is free, and its next machine's run erases it first.
+	CleaningOwedReason = "CleaningOwed"
+)
+
 // ServerIdentifiedCondition is on a PhysicalHost only while it is False: the host
 // cannot be told from another, and is neither claimed nor booted.
 const ServerIdentifiedCondition = "ServerIdentified"
@@ -116,12 +140,17 @@ const (
 	DeletingClaimedHostEvent     = "DeletingClaimedHost"
 	RepinnedEvent                = "Repinned"
 	OwedPowerOffPaidEvent        = "OwedPowerOffPaid"
+	CleaningStartedEvent         = "CleaningStarted"
+	CleaningBootedEvent          = "CleaningBooted"
+	CleaningFinishedEvent        = "CleaningFinished"
+	// CleaningIncompleteEvent warns that an erase has ended without a disk, such as one that is gone.
+	CleaningIncompleteEvent = "CleaningIncomplete"
 )
 
 // ReleaseIncompleteEvent is the reason of the warning, on machine and host, that
 // a host was released without a confirmed power-off or with its boot override set.
 const ReleaseIncompleteEvent = "ReleaseIncomplete"
 
-// CommandStoppedEvent is the reason of the warning on a machine that work on its
-// host's BMC stopped, because Kubernetes refused or failed a request.
+// CommandStoppedEvent is the reason of the warning, on a machine or a free host, that
+// work on a BMC stopped, because Kubernetes refused or failed a request.
 const CommandStoppedEvent = "CommandStopped"

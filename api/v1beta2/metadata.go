@@ -59,6 +59,9 @@ const (
 	// OSDiskAnnotation holds, as JSON, the disk on which an OS was last installed.
 	// Unlike status.osDisk, it outlasts a release, a move and a restore.
 	OSDiskAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/os-disk"
+	// InspectedAnnotation holds the last spec.inspection.request that was dealt with, so
+	// that a move does not repeat it.
+	InspectedAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/inspected"
 )
 
 // The annotations of a Beskar7Machine.

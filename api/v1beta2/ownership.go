@@ -9,11 +9,15 @@ const (
 	RepinAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/repin-identity"
 )
 
-// The annotations in which the controllers note what a move or a restore must keep. Both hold JSON.
+// The annotations in which the controllers note what a move or a restore must keep. They hold JSON.
 const (
 	// PinnedIdentityAnnotation, on a claimed host and on its machine, says which server was claimed.
 	PinnedIdentityAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/pinned-identity"
 	// ReleasedAnnotation, on a free host, says which server was released, and
 	// whether its power-off is still owed.
 	ReleasedAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/released"
+	// InstallsAnnotation, on a host, lists what has been written to its disks and not erased since.
+	InstallsAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/installs"
+	// JobAnnotation, on a free host, describes the erase or the inspection that is due, under way or failed.
+	JobAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/job"
 )

@@ -20,6 +20,7 @@ const (
 	StateInspecting HostState = "Inspecting"
 	StateDeploying  HostState = "Deploying"
 	StateReady      HostState = "Ready"
+	StateCleaning   HostState = "Cleaning"
 	StateError      HostState = "Error"
 )
 
@@ -57,6 +58,9 @@ const (
 // +kubebuilder:printcolumn:name="Consumer",type=string,priority=1,JSONPath=`.spec.consumerRef.name`
 // +kubebuilder:printcolumn:name="Power",type=string,priority=1,JSONPath=`.status.observedPowerState`
 // +kubebuilder:printcolumn:name="BMC",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="RedfishConnectionReady")].reason`
+// +kubebuilder:printcolumn:name="Cores",type=integer,priority=1,JSONPath=`.status.hardwareSummary.cores`
+// +kubebuilder:printcolumn:name="Memory",type=string,priority=1,JSONPath=`.status.hardwareSummary.memory`
+// +kubebuilder:printcolumn:name="Disks",type=string,priority=1,JSONPath=`.status.hardwareSummary.disks`
 // +kubebuilder:validation:XValidation:rule="!(has(oldSelf.spec) && has(oldSelf.spec.consumerRef) && has(oldSelf.status) && has(oldSelf.status.state) && (oldSelf.status.state == 'Deploying' || oldSelf.status.state == 'Inspecting' && !(has(oldSelf.status.inspectionPhase) && oldSelf.status.inspectionPhase == 'Complete'))) || has(self.spec) && (has(self.spec.rootDeviceHints) ? has(oldSelf.spec.rootDeviceHints) && self.spec.rootDeviceHints == oldSelf.spec.rootDeviceHints : !has(oldSelf.spec.rootDeviceHints))",message="rootDeviceHints cannot change while the host is Inspecting or Deploying, because it has been started with them; wait for the run to end, or delete its Machine"
 type PhysicalHost struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -83,6 +87,14 @@ type PhysicalHostSpec struct {
 	// rules. They win over the machine's targetDisk.
 	// +optional
 	RootDeviceHints *wire.DiskHints `json:"rootDeviceHints,omitempty"`
+
+	// Cleaning says what is erased when the host is released.
+	// +optional
+	Cleaning *Cleaning `json:"cleaning,omitempty"`
+
+	// Inspection asks for a report from a host that no machine has claimed.
+	// +optional
+	Inspection *Inspection `json:"inspection,omitempty"`
 
 	// ConsumerRef names the Beskar7Machine that has claimed the host. The
 	// machine controller writes it.
@@ -117,11 +129,11 @@ type RedfishConnection struct {
 
 // PhysicalHostStatus is what is known of a server. Only the host controller writes it.
 type PhysicalHostStatus struct {
-	// Ready is false in state Error and true in every other state.
+	// Ready is false in the states Cleaning and Error, and true in the others.
 	// +optional
 	Ready bool `json:"ready"`
 
-	// State is Available, InUse, Inspecting, Deploying, Ready or Error.
+	// State is Available, InUse, Inspecting, Deploying, Ready, Cleaning or Error.
 	// +optional
 	State HostState `json:"state,omitempty"`
 
@@ -170,14 +182,27 @@ type PhysicalHostStatus struct {
 	// +optional
 	InspectionReport *InspectionReport `json:"inspectionReport,omitempty"`
 
+	// HardwareSummary sums up that report, for kubectl get.
+	// +structType=atomic
+	// +optional
+	HardwareSummary *HardwareSummary `json:"hardwareSummary,omitempty"`
+
+	// Cleaning follows spec.cleaning.request, and an erase that is under way.
+	// +optional
+	Cleaning CleaningStatus `json:"cleaning,omitempty,omitzero"`
+
+	// Inspection follows spec.inspection.request.
+	// +optional
+	Inspection InspectionStatus `json:"inspection,omitempty,omitzero"`
+
 	// Bootstrap mirrors the host's token Secret. It authenticates nothing, and may
 	// lag while the state is InUse.
 	// +structType=atomic
 	// +optional
 	Bootstrap *BootstrapStatus `json:"bootstrap,omitempty"`
 
-	// Conditions are RedfishConnectionReady, HostAvailable and HostInspected, and
-	// ServerIdentified while that is False.
+	// Conditions are RedfishConnectionReady, HostAvailable and HostInspected; HostCleaned
+	// from an erase, or the debt of one, until the next claim; and ServerIdentified while that is False.
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=32
@@ -235,6 +260,19 @@ type InspectionReport struct {
 	Timestamp metav1.Time `json:"timestamp"`
 
 	wire.Report `json:",inline"`
+}
+
+// HardwareSummary is a report in a few words.
+type HardwareSummary struct {
+	// Cores counts the physical cores of all processors.
+	// +optional
+	Cores int64 `json:"cores,omitempty"`
+	// Memory is the size of all modules, such as 256GiB.
+	// +optional
+	Memory string `json:"memory,omitempty"`
+	// Disks has their sizes, such as 480GB,4x8000GB.
+	// +optional
+	Disks string `json:"disks,omitempty"`
 }
 
 // BootstrapStatus describes a host's bearer token and boot nonce without

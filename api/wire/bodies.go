@@ -40,6 +40,8 @@ type Report struct {
 	TargetDisk string `json:"targetDisk,omitempty"`
 	// TargetDiskError says why it will write none.
 	TargetDiskError string `json:"targetDiskError,omitempty"`
+	// InstallID is the random mark that it will leave on that disk, by which an erase knows the install.
+	InstallID string `json:"installID,omitempty"`
 	// BIOSDrive counts the drives that a BIOS has before that disk. It is set only if
 	// one of them has a partition table and no OS, so that to start it would hang.
 	BIOSDrive int32 `json:"biosDrive,omitempty"`
@@ -117,8 +119,8 @@ type NIC struct {
 	IPAddresses []string `json:"ipAddresses,omitempty"`
 }
 
-// Status is the body of RouteProvisioned ("provisioned") and of every 202
-// answer ("accepted").
+// Status is the body of RouteProvisioned ("provisioned"), of RouteCleaned ("cleaned") and of
+// every 202 answer ("accepted").
 type Status struct {
 	Status string `json:"status"`
 }

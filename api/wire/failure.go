@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Failure is the body of RouteProvisionFailed.
+// Failure is the body of RouteProvisionFailed and RouteCleanFailed.
 type Failure struct {
 	Reason string `json:"reason"`
 	// Cause is this project's addition. Without it, the manager guesses from the reason.

@@ -27,6 +27,8 @@ type Params struct {
 	Host      string
 	// Token is the bearer token. It must not be logged.
 	Token string
+	// Mode is empty for a machine's run. With a mode there is no image and no disk to write.
+	Mode Mode
 	// Target is the URL of the OS image, and TargetDigest its "sha256:" digest.
 	Target       string
 	TargetDigest string
@@ -40,6 +42,9 @@ type Params struct {
 	DiskHints *DiskHints
 	// LastDisk is the ID, or else the name, of the disk that was last written on this host.
 	LastDisk string
+	// EraseOwed has a machine's run ask RouteErase once it has its bootstrap data, and
+	// carry out the order before it writes the OS.
+	EraseOwed bool
 	// StaticIP replaces DHCP: "<ip>::[<gateway>]:<mask or prefix>[:<dns>]".
 	StaticIP string
 	// BootMAC is the interface that the host booted from, if it is known.
@@ -53,6 +58,7 @@ type Params struct {
 
 const (
 	keyCA        = "beskar7.ca"
+	keyMode      = "beskar7.mode"
 	keyDiskHints = "beskar7.disk-hints"
 	keyLastDisk  = "beskar7.last-disk"
 	keyBootIF    = "BOOTIF"
@@ -70,22 +76,25 @@ type field struct {
 }
 
 // encoded holds the text form of the parameters that Params keeps decoded.
-type encoded struct{ ca, diskHints, lastDisk, bootIF string }
+type encoded struct{ ca, diskHints, lastDisk, eraseOwed, bootIF string }
 
 // fields lists the parameters in the order of the line.
 func (p *Params) fields(text *encoded) []field {
+	provisions := p.Mode == ""
 	return []field{
 		{"beskar7.api", &p.API, true},
 		{"beskar7.namespace", &p.Namespace, true},
 		{"beskar7.host", &p.Host, true},
 		{"beskar7.token", &p.Token, true},
-		{"beskar7.target", &p.Target, true},
-		{"beskar7.target-digest", &p.TargetDigest, true},
-		{"beskar7.provider-id", &p.ProviderID, true},
+		{keyMode, (*string)(&p.Mode), false},
+		{"beskar7.target", &p.Target, provisions},
+		{"beskar7.target-digest", &p.TargetDigest, provisions},
+		{"beskar7.provider-id", &p.ProviderID, provisions},
 		{keyCA, &text.ca, true},
 		{"beskar7.disk", &p.Disk, false},
 		{keyDiskHints, &text.diskHints, false},
 		{keyLastDisk, &text.lastDisk, false},
+		{"beskar7.erase-owed", &text.eraseOwed, false},
 		{"beskar7.ip", &p.StaticIP, false},
 		{keyBootIF, &text.bootIF, false},
 	}
@@ -96,6 +105,13 @@ func (p *Params) fields(text *encoded) []field {
 // name the parameter, never its value.
 func (p Params) KernelLine() (string, error) {
 	text := encoded{ca: base64.StdEncoding.EncodeToString(p.CA), diskHints: p.DiskHints.encode(), lastDisk: url.QueryEscape(p.LastDisk)}
+	if p.Mode != "" && p.Target != "" {
+		// An inspector that knows no modes would write it.
+		return "", fmt.Errorf("a kernel line with %s must name no image", keyMode)
+	}
+	if p.EraseOwed {
+		text.eraseOwed = "1"
+	}
 	if len(p.BootMAC) > 0 {
 		if len(p.BootMAC) != ethernetSize {
 			return "", fmt.Errorf("kernel parameter %s must be an Ethernet address", keyBootIF)
@@ -141,7 +157,7 @@ func ParseKernelLine(line string) (Params, error) {
 		values[key] = value
 	}
 
-	var p Params
+	p := Params{Mode: Mode(values[keyMode])}
 	var text encoded
 	var missing []string
 	for _, f := range p.fields(&text) {
@@ -178,6 +194,6 @@ func ParseKernelLine(line string) (Params, error) {
 		}
 		p.Timeout = time.Duration(seconds) * time.Second
 	}
-	p.Debug = values[keyDebug] == "true"
+	p.EraseOwed, p.Debug = text.eraseOwed == "1", values[keyDebug] == "true"
 	return p, nil
 }

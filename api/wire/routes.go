@@ -1,6 +1,6 @@
 // Package wire is the contract between the provider's callback server and the
 // inspector: the routes, the kernel parameters and the request bodies. It is
-// version 4.2 of the Beskar7 contract. Nothing is negotiated, so both ends
+// version 4.5 of the Beskar7 contract. Nothing is negotiated, so both ends
 // ignore parameters and fields that they do not know.
 package wire
 
@@ -20,6 +20,13 @@ const (
 	RouteBootstrap       Route = "/api/v1/bootstrap/{namespace}/{host}"
 	RouteProvisioned     Route = "/api/v1/provisioned/{namespace}/{host}"
 	RouteProvisionFailed Route = "/api/v1/provision-failed/{namespace}/{host}"
+	// RouteCleaned takes a Status, and RouteCleanFailed a Failure. They end a run in ModeClean or ModeErase.
+	RouteCleaned     Route = "/api/v1/cleaned/{namespace}/{host}"
+	RouteCleanFailed Route = "/api/v1/clean-failed/{namespace}/{host}"
+	// RouteErase takes a Report, and answers with an EraseOrder if that is from the right
+	// server, and else with 409. It and RouteEraseProgress are this project's additions.
+	RouteErase         Route = "/api/v1/erase/{namespace}/{host}"
+	RouteEraseProgress Route = "/api/v1/erase-progress/{namespace}/{host}"
 )
 
 // URL returns the address of a bearer route for one host. base is the

@@ -104,6 +104,30 @@ func (c *Client) Failed(ctx context.Context, failure wire.Failure) error {
 	return err
 }
 
+// EraseOrder asks for the permission to erase. The report shows the manager which server is asking.
+func (c *Client) EraseOrder(ctx context.Context, report wire.Report) (order wire.EraseOrder, err error) {
+	answer, err := c.exchange(ctx, wire.RouteErase, report)
+	if err != nil {
+		return order, err
+	}
+	return order, json.Unmarshal(answer, &order)
+}
+
+// EraseProgress says how far an erase has come. Like every call it is retried until ctx ends.
+func (c *Client) EraseProgress(ctx context.Context, progress wire.EraseProgress) error {
+	return c.post(ctx, wire.RouteEraseProgress, progress)
+}
+
+// Cleaned says that the disks are erased.
+func (c *Client) Cleaned(ctx context.Context) error {
+	return c.post(ctx, wire.RouteCleaned, wire.Status{Status: "cleaned"})
+}
+
+// CleanFailed says why they are not.
+func (c *Client) CleanFailed(ctx context.Context, failure wire.Failure) error {
+	return c.post(ctx, wire.RouteCleanFailed, failure)
+}
+
 // Bootstrap polls until the server gives out the bootstrap data, which is its
 // permission to write the disk.
 func (c *Client) Bootstrap(ctx context.Context) ([]byte, error) {
@@ -131,14 +155,18 @@ func (c *Client) Bootstrap(ctx context.Context) ([]byte, error) {
 }
 
 func (c *Client) post(ctx context.Context, route wire.Route, value any) error {
+	_, err := c.exchange(ctx, route, value)
+	return err
+}
+
+func (c *Client) exchange(ctx context.Context, route wire.Route, value any) ([]byte, error) {
 	body, err := json.Marshal(value)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.params.Timeout, fmt.Errorf("gave up after %s", c.params.Timeout))
 	defer cancel()
-	_, err = c.call(ctx, http.MethodPost, route, body)
-	return err
+	return c.call(ctx, http.MethodPost, route, body)
 }
 
 // call repeats a request after each transient error, until ctx ends.
@@ -183,7 +211,7 @@ func (c *Client) send(ctx context.Context, method string, route wire.Route, body
 	switch {
 	case response.StatusCode/100 != 2:
 		return nil, StatusError(response.StatusCode)
-	case method == http.MethodPost:
+	case method == http.MethodPost && route != wire.RouteErase:
 		return nil, nil // The status is the whole answer.
 	case err != nil:
 		return nil, err

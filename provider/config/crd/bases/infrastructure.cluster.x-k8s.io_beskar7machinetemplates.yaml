@@ -105,6 +105,14 @@ spec:
                           HardwareRequirements are checked against the inspection report before the
                           disk is touched.
                         properties:
+                          matchAt:
+                            description: |-
+                              MatchAt is Inspection, the default, or Claim. With Claim, only a host whose stored
+                              report meets the minimums is claimed. The run's own report is checked either way.
+                            enum:
+                            - Inspection
+                            - Claim
+                            type: string
                           minCPUCores:
                             description: MinCPUCores is compared with the cores of
                               all processors together.

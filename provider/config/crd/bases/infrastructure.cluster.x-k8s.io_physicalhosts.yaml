@@ -44,6 +44,18 @@ spec:
       name: BMC
       priority: 1
       type: string
+    - jsonPath: .status.hardwareSummary.cores
+      name: Cores
+      priority: 1
+      type: integer
+    - jsonPath: .status.hardwareSummary.memory
+      name: Memory
+      priority: 1
+      type: string
+    - jsonPath: .status.hardwareSummary.disks
+      name: Disks
+      priority: 1
+      type: string
     name: v1beta2
     schema:
       openAPIV3Schema:
@@ -76,6 +88,28 @@ spec:
                   built-in first boot stage needs it only if the BMC does not list that MAC.
                 pattern: ^[0-9a-fA-F]{2}((:[0-9a-fA-F]{2}){5}|(-[0-9a-fA-F]{2}){5})$
                 type: string
+              cleaning:
+                description: Cleaning says what is erased when the host is released.
+                properties:
+                  mode:
+                    default: OSDisk
+                    description: |-
+                      Mode is OSDisk for every byte of the disk that the OS was written to, Metadata for
+                      the tables and signatures of all local disks, Full for every byte of all local
+                      disks, or Disabled. It is OSDisk also when spec.cleaning is absent.
+                    enum:
+                    - OSDisk
+                    - Metadata
+                    - Full
+                    - Disabled
+                    type: string
+                  request:
+                    description: |-
+                      Request is any text. A new value erases a free host, or tries a failed erase again.
+                      It is only recorded on a host that is claimed, being erased or seen for the first time.
+                    maxLength: 253
+                    type: string
+                type: object
               consumerRef:
                 description: |-
                   ConsumerRef names the Beskar7Machine that has claimed the host. The
@@ -121,6 +155,17 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
+              inspection:
+                description: Inspection asks for a report from a host that no machine
+                  has claimed.
+                properties:
+                  request:
+                    description: |-
+                      Request is any text. A new value boots a free host, stores its report and powers it
+                      off, without writing a disk. On a claimed host it is only recorded.
+                    maxLength: 253
+                    type: string
+                type: object
               redfishConnection:
                 description: RedfishConnection says where the BMC is and how to log
                   in to it.
@@ -271,10 +316,29 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
+              cleaning:
+                description: Cleaning follows spec.cleaning.request, and an erase
+                  that is under way.
+                properties:
+                  lastProgressAt:
+                    description: LastProgressAt is when that erase last got further.
+                      Its timeout counts from then.
+                    format: date-time
+                    type: string
+                  observedRequest:
+                    description: ObservedRequest is the last spec.cleaning.request
+                      that was seen.
+                    type: string
+                  startedAt:
+                    description: StartedAt is when the server was booted for the erase
+                      that is under way.
+                    format: date-time
+                    type: string
+                type: object
               conditions:
                 description: |-
-                  Conditions are RedfishConnectionReady, HostAvailable and HostInspected, and
-                  ServerIdentified while that is False.
+                  Conditions are RedfishConnectionReady, HostAvailable and HostInspected; HostCleaned
+                  from an erase, or the debt of one, until the next claim; and ServerIdentified while that is False.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -397,6 +461,34 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
+              hardwareSummary:
+                description: HardwareSummary sums up that report, for kubectl get.
+                properties:
+                  cores:
+                    description: Cores counts the physical cores of all processors.
+                    format: int64
+                    type: integer
+                  disks:
+                    description: Disks has their sizes, such as 480GB,4x8000GB.
+                    type: string
+                  memory:
+                    description: Memory is the size of all modules, such as 256GiB.
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+              inspection:
+                description: Inspection follows spec.inspection.request.
+                properties:
+                  observedRequest:
+                    description: ObservedRequest is the last spec.inspection.request
+                      that has been dealt with.
+                    type: string
+                  startedAt:
+                    description: StartedAt is when the server was booted for the inspection
+                      that is under way.
+                    format: date-time
+                    type: string
+                type: object
               inspectionPhase:
                 description: InspectionPhase is Booting, Complete or Timeout. A release
                   clears it.
@@ -491,6 +583,10 @@ spec:
                     type: array
                   firmwareVersion:
                     description: FirmwareVersion is that of the BIOS or UEFI.
+                    type: string
+                  installID:
+                    description: InstallID is the random mark that it will leave on
+                      that disk, by which an erase knows the install.
                     type: string
                   manufacturer:
                     description: Manufacturer is the maker of the server, by its firmware.
@@ -618,12 +714,12 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               ready:
-                description: Ready is false in state Error and true in every other
-                  state.
+                description: Ready is false in the states Cleaning and Error, and
+                  true in the others.
                 type: boolean
               state:
-                description: State is Available, InUse, Inspecting, Deploying, Ready
-                  or Error.
+                description: State is Available, InUse, Inspecting, Deploying, Ready,
+                  Cleaning or Error.
                 type: string
             type: object
         type: object
