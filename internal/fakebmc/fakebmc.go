@@ -152,6 +152,15 @@ func (b *BMC) Restart(wanted func() bool) {
 	})
 }
 
+// PowerOff switches the server off as its own OS would, on the same terms as Restart.
+func (b *BMC) PowerOff(wanted func() bool) {
+	b.update(func() {
+		if b.on && wanted() {
+			b.switchPower(false)
+		}
+	})
+}
+
 // BootFromNetwork starts the server from cold, as a person at the BMC would.
 func (b *BMC) BootFromNetwork() {
 	b.update(func() {

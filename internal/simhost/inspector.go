@@ -2,8 +2,10 @@ package simhost
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -14,52 +16,125 @@ import (
 // InspectorStart ends the first line that the simulated inspector prints.
 const InspectorStart = "simulated, with no drivers to load"
 
-// inspect takes the inspector's steps. Like it, it restarts the server after a
-// good deploy, and after a bad one leaves it running.
-func (h *Host) inspect(ctx context.Context, params wire.Params) {
-	logf := func(format string, args ...any) { h.printf(ctx, "inspector: "+format, args...) }
-	logf(InspectorStart)
-	manager, err := callbackclient.New(params, callbackclient.Options{Dial: h.config.Dial, Logf: logf})
-	if err == nil {
-		defer manager.Close()
-		err = h.provision(ctx, manager, params, logf)
-	}
-	if err != nil {
-		logf("failed: %v", err)
-		return
-	}
-	logf("rebooting")
-	h.BMC.Restart(func() bool { return ctx.Err() == nil })
+// inspector is one boot of the inspector.
+type inspector struct {
+	host    *Host
+	params  wire.Params
+	manager *callbackclient.Client
+	report  wire.Report
+	logf    func(format string, args ...any)
 }
 
-func (h *Host) provision(ctx context.Context, manager *callbackclient.Client, params wire.Params, logf func(string, ...any)) error {
-	logf("reporting the hardware of %s/%s", params.Namespace, params.Host)
-	report := h.config.Report
-	if h.config.Amend != nil {
-		h.config.Amend(&report, params)
+// runInspector takes the inspector's steps. Like it, it restarts the server after a good
+// deploy, switches it off after a good run with a mode, and after a bad one leaves it running.
+func (h *Host) runInspector(ctx context.Context, params wire.Params) {
+	in := &inspector{host: h, params: params, logf: func(format string, args ...any) { h.printf(ctx, "inspector: "+format, args...) }}
+	in.logf(InspectorStart)
+	err := in.run(ctx)
+	if err != nil {
+		in.logf("failed: %v", err)
 	}
-	report.Features = []string{wire.FeatureDiskChoice}
-	chooseDisk(&report, params.DiskHints)
-	if err := manager.Report(ctx, report); err != nil {
+	current := func() bool { return ctx.Err() == nil }
+	switch {
+	case params.Mode == "" && err == nil:
+		in.logf("rebooting")
+		h.BMC.Restart(current)
+	case params.Mode != "" && (err == nil || errors.Is(err, errWithdrawn)):
+		in.logf("powering off")
+		h.BMC.PowerOff(current)
+	}
+}
+
+// errWithdrawn is the answer to a token that no longer counts.
+const errWithdrawn = callbackclient.StatusError(http.StatusUnauthorized)
+
+func (in *inspector) run(ctx context.Context) (err error) {
+	if in.manager, err = callbackclient.New(in.params, callbackclient.Options{Dial: in.host.config.Dial, Logf: in.logf}); err != nil {
+		return err
+	}
+	defer in.manager.Close()
+	if in.params.Mode != "" {
+		in.logf("mode %s", in.params.Mode)
+	}
+	in.probe()
+	switch mode := in.params.Mode; {
+	case mode == "":
+		return in.provision(ctx)
+	case mode == wire.ModeClean, mode == wire.ModeErase && in.has(wire.FeatureErase):
+		return in.clean(ctx)
+	case mode == wire.ModeInspect && in.has(wire.FeatureErase):
+		return in.postReport(ctx)
+	}
+	return fmt.Errorf("this inspector does not know the mode %q; use one of the manager's release", in.params.Mode)
+}
+
+func (in *inspector) probe() {
+	h := in.host
+	in.report = h.config.Report
+	if h.config.Amend != nil {
+		h.config.Amend(&in.report, in.params)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	in.report.Features = h.features
+	if in.params.Mode != "" {
+		in.report.TargetDisk, in.report.TargetDiskError = "", ""
+	}
+}
+
+func (in *inspector) has(feature string) bool { return slices.Contains(in.report.Features, feature) }
+
+func (in *inspector) postReport(ctx context.Context) error {
+	in.logf("reporting the hardware of %s/%s", in.params.Namespace, in.params.Host)
+	if err := in.manager.Report(ctx, in.report); err != nil {
 		return fmt.Errorf("cannot post the report: %w", err)
 	}
-	if cause := report.TargetDiskError; cause != "" {
-		return errors.Join(errors.New(cause), manager.Failed(ctx, wire.Failure{Reason: cause, Cause: wire.CauseHost}))
+	return nil
+}
+
+func (in *inspector) provision(ctx context.Context) error {
+	chooseDisk(&in.report, in.params.DiskHints)
+	target, refusal := in.report.TargetDisk, in.report.TargetDiskError
+	if !in.has(wire.FeatureDiskChoice) {
+		in.report.TargetDisk, in.report.TargetDiskError = "", ""
 	}
-	logf("waiting for bootstrap data")
-	userData, err := manager.Bootstrap(ctx)
+	if in.has(wire.FeatureErase) {
+		in.report.InstallID = rand.Text()
+	}
+	if err := in.postReport(ctx); err != nil {
+		return err
+	}
+	err := errors.New(refusal)
+	if refusal == "" {
+		err = in.deploy(ctx, target)
+	}
 	if err != nil {
-		err = wire.CauseBootstrapData.Wrap(fmt.Errorf("no bootstrap data: %w", err))
-	} else {
-		logf("got the bootstrap data")
-		err = wire.CauseImage.Wrap(h.config.Write(ctx, params, userData))
+		return errors.Join(err, in.manager.Failed(ctx, wire.FailureOf(err)))
 	}
+	in.logf("the image is written, and the digest matches")
+	in.logf("telling the manager that the disk is ready")
+	return in.manager.Provisioned(ctx)
+}
+
+func (in *inspector) deploy(ctx context.Context, target string) error {
+	in.logf("waiting for bootstrap data")
+	userData, err := in.manager.Bootstrap(ctx)
 	if err != nil {
-		return errors.Join(err, manager.Failed(ctx, wire.FailureOf(err)))
+		return wire.CauseBootstrapData.Wrap(fmt.Errorf("no bootstrap data: %w", err))
 	}
-	logf("the image is written, and the digest matches")
-	logf("telling the manager that the disk is ready")
-	return manager.Provisioned(ctx)
+	in.logf("got the bootstrap data")
+	if in.params.EraseOwed && in.has(wire.FeatureErase) {
+		if err := in.eraseOwed(ctx, target); err != nil {
+			return err
+		}
+	}
+	err = in.host.change(ctx, target, func(was Content) Content {
+		return Content{ProviderID: in.params.ProviderID, InstallID: in.report.InstallID, Remains: was != Content{}}
+	})
+	if err != nil {
+		return err
+	}
+	return wire.CauseImage.Wrap(in.host.config.Write(ctx, in.params, userData))
 }
 
 // chooseDisk names the first disk that the hints match, unless the report has its answer already.

@@ -27,6 +27,10 @@ type Config struct {
 	Lease func(ctx context.Context) (Lease, error)
 	// Write puts the image on the disk. Its error is reported as a failed deploy.
 	Write func(ctx context.Context, params wire.Params, userData []byte) error
+	// Erase, if set, is called when half of a disk is erased, and may wait there. report posts
+	// how many of the order's bytes are done, and returns the manager's answer. An error
+	// fails the erase, and leaves the disk half erased.
+	Erase func(ctx context.Context, disk string, report func(done int64) error) error
 	// Disk, if set, returns the lines that a start from the disk prints.
 	Disk func() []string
 	// Console, if set, gets what the server prints. Only Disk's lines can hold a secret.
@@ -53,14 +57,27 @@ type Host struct {
 	// halt cancels the current boot.
 	halt    context.CancelFunc
 	running sync.WaitGroup
+
+	// contents has what the disks hold, by their names.
+	contents map[string]Content
+	features []string
 }
 
 // New returns a server that does nothing more once ctx has ended.
 func New(ctx context.Context, config Config) *Host {
-	h := &Host{config: config, ctx: ctx, halt: func() {}}
+	h := &Host{config: config, ctx: ctx, halt: func() {}, contents: map[string]Content{}}
+	h.SetFeatures(wire.FeatureDiskChoice, wire.FeatureErase)
 	config.BMC.OnPower = h.onPower
 	h.BMC = fakebmc.New(config.BMC)
 	return h
+}
+
+// SetFeatures gives the inspector of later boots only these features. It has all at first.
+// Without wire.FeatureErase it knows no mode but wire.ModeClean, for which it asks for no order.
+func (h *Host) SetFeatures(features ...string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.features = features
 }
 
 // Wait returns when the server has nothing left to do.
@@ -85,7 +102,7 @@ func (h *Host) boot(ctx context.Context, source string) {
 	if source == fakebmc.BootNetwork {
 		params, err := h.netboot(ctx)
 		if err == nil {
-			h.inspect(ctx, params)
+			h.runInspector(ctx, params)
 			return
 		}
 		h.printf(ctx, "iPXE: %v", err)
