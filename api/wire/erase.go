@@ -39,6 +39,9 @@ type EraseOrder struct {
 	// which then holds one of them. In any scope, nothing is erased if the disk of an
 	// install holds one that is not listed: the manager's records are then out of date.
 	Installs []Install `json:"installs,omitempty"`
+	// AnyInstall adds every local disk that holds an install of this host, whatever its ID.
+	// It is for an operator's request on a host of whose installs there is no record.
+	AnyInstall bool `json:"anyInstall,omitempty"`
 }
 
 // Install is one OS that an inspector was allowed to write.
