@@ -31,6 +31,7 @@ const (
 	HostDeleted  Fault = fault.HostDeleted
 	HostRestored Fault = fault.HostRestored
 	DataDisk     Fault = fault.DataDisk
+	EraseStall   Fault = fault.EraseStall
 	PowerCut     Fault = fault.PowerCut
 	LinkDown     Fault = fault.LinkDown
 	ImageCorrupt Fault = fault.ImageCorrupt

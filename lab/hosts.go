@@ -25,8 +25,13 @@ type Host struct {
 	// libvirt has died.
 	Power      string `json:"power"`
 	BMCHealthy bool   `json:"bmcHealthy"`
-	// Boots counts power-ons and reboots.
+	// Boots counts power-ons and reboots, other than those of FreeBoots.
 	Boots int `json:"boots"`
+	// FreeBoots counts those for an erase, or for the inspection of a free host. Erases and
+	// FreeInspections count those of them in which the inspector came to say which it is.
+	FreeBoots       int `json:"freeBoots"`
+	Erases          int `json:"erases"`
+	FreeInspections int `json:"freeInspections"`
 	// Faults are those in force, and a hold, as in "hold-50%".
 	Faults []string `json:"faults"`
 

@@ -62,3 +62,15 @@ func TestAnyDiskCanBeRead(t *testing.T) {
 	_, err = server.ReadNthDisk(t.Context(), 2)
 	assert.ErrorContains(t, err, "no disk 2; choose from 0 to 1")
 }
+
+func TestADiskIsBlankOnlyIfEveryByteIsZero(t *testing.T) {
+	assert.True(t, diskWith(t, nil).Blank)
+	assert.True(t, diskWith(t, map[int64]string{5 << 30: "\x00"}).Blank)
+	assert.False(t, diskWith(t, map[int64]string{0: "\x00", testDiskSize / 2: "a"}).Blank)
+	assert.False(t, diskWith(t, map[int64]string{testDiskSize - 1: "a"}).Blank)
+}
+
+func TestOnlyVirtioDisksCanBeStalled(t *testing.T) {
+	assert.NoError(t, (&Server{disks: []hypervisor.Disk{{}}}).CheckStall())
+	assert.ErrorContains(t, (&Server{disks: []hypervisor.Disk{{}, {Bus: hypervisor.SATA}}}).CheckStall(), "only virtio")
+}

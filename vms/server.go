@@ -39,9 +39,6 @@ func (s *Server) Power() Power {
 	}
 }
 
-// Boots returns how often the server has been switched on or has rebooted.
-func (s *Server) Boots() int { return s.domain.State().Boots }
-
 // WatchPower makes watch the one function that is called after each power-on,
 // power-off and reboot. It must not block.
 func (s *Server) WatchPower(watch func(power Power, rebooted bool)) {

@@ -140,6 +140,7 @@ func TestEachModeCallsItsOwnRoutes(t *testing.T) {
 		"erase with no route":  {mode: wire.ModeErase, refusal: http.StatusNotFound, calls: []wire.Route{wire.RouteErase}, sda: installed},
 		"clean with no route":  {mode: wire.ModeClean, refusal: http.StatusNotFound, off: true, calls: []wire.Route{wire.RouteErase, wire.RouteCleaned}, sda: remains},
 		"the original's clean": {mode: wire.ModeClean, original: true, off: true, calls: []wire.Route{wire.RouteCleaned}, sda: remains},
+		"the original's look":  {mode: wire.ModeInspect, original: true, off: true, calls: []wire.Route{wire.RouteInspection}, sda: installed},
 		"the original's erase": {mode: wire.ModeErase, original: true, sda: installed},
 	} {
 		t.Run(name, func(t *testing.T) {

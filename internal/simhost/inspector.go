@@ -62,7 +62,7 @@ func (in *inspector) run(ctx context.Context) (err error) {
 		return in.provision(ctx)
 	case mode == wire.ModeClean, mode == wire.ModeErase && in.has(wire.FeatureErase):
 		return in.clean(ctx)
-	case mode == wire.ModeInspect && in.has(wire.FeatureErase):
+	case mode == wire.ModeInspect:
 		return in.postReport(ctx)
 	}
 	return fmt.Errorf("this inspector does not know the mode %q; use one of the manager's release", in.params.Mode)

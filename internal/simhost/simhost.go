@@ -73,7 +73,8 @@ func New(ctx context.Context, config Config) *Host {
 }
 
 // SetFeatures gives the inspector of later boots only these features. It has all at first.
-// Without wire.FeatureErase it knows no mode but wire.ModeClean, for which it asks for no order.
+// Without wire.FeatureErase it is like the original's: it does not know wire.ModeErase, and
+// asks for no order in wire.ModeClean.
 func (h *Host) SetFeatures(features ...string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -21,7 +21,7 @@ import (
 // Version is that of the protocol. Raise it with any change that a running lab
 // would misunderstand or could not answer. A rebuilt b7lab that has the same one
 // keeps working with a running lab.
-const Version = 1
+const Version = 2
 
 // ErrVersion means that the lab has refused a request, because it has another Version.
 var ErrVersion = errors.New("the lab was started by a b7lab with another version of the control protocol")
@@ -166,7 +166,8 @@ type Host struct {
 	Waiting                                    string
 	BMCHealthy, Simulated                      bool
 	Faults, Quirks                             []string
-	Boots, Cores, MemoryMiB, DiskGiB           int
+	Boots, FreeBoots, Erases, FreeInspections  int
+	Cores, MemoryMiB, DiskGiB                  int
 }
 
 // The states that the lab reports for a host whose PhysicalHost is missing, or cannot be read.
@@ -183,9 +184,11 @@ type ServerState struct {
 	Power string
 	// Held says that a download is waiting at its hold.
 	Held bool
-	// Checksum and Bootable are as in vms.DiskContent.
-	Checksum string
-	Bootable bool
+	// EraseStalled says that an erase is waiting half-way, under the fault erase-stall.
+	EraseStalled bool
+	// Checksum, Bootable and Blank are as in vms.DiskContent.
+	Checksum        string
+	Bootable, Blank bool
 }
 
 // signalMessage may follow an Exec request any number of times.

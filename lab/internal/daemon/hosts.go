@@ -31,10 +31,11 @@ import (
 // server is what a VM and a simulated host have in common. vms.Server explains the methods.
 type server interface {
 	Power() vms.Power
-	Boots() int
 	CutPower(context.Context) error
 	BootFromNetwork(context.Context) error
 	ReadDisk(context.Context) (vms.DiskContent, error)
+	DiskVersions() ([]int64, error)
+	IsBlank(ctx context.Context, disk int) (bool, error)
 	KillBMC()
 	StartBMC(context.Context) error
 	BMCHealthy() bool
@@ -54,9 +55,10 @@ type host struct {
 	address   netip.Addr
 	server    server
 	// One of vm and sim is the server.
-	vm   *vms.Server
-	sim  *sim.Server
-	data dataDiskSlot
+	vm    *vms.Server
+	sim   *sim.Server
+	data  dataDiskSlot
+	stall eraseStall
 	// startProxy starts its BMC proxy, once.
 	startProxy func() error
 	downloads  *imageserver.Client
@@ -113,7 +115,7 @@ func (d *daemon) startServers(ctx context.Context) error {
 				return d.startSim(rack, host)
 			}
 			host.vm, err = rack.Add(ctx, host.Spec)
-			host.server = host.vm
+			host.server, host.stall = host.vm, &vmStall{vm: host.vm}
 			return err
 		})
 	}

@@ -128,10 +128,10 @@ func (d *daemon) readServer(ctx context.Context, request control.Request) (serve
 		return server, err
 	}
 	server = control.ServerState{Power: string(host.server.Power()), Held: host.downloads.Held()}
-	if request.Op == control.ReadDisk {
+	if server.EraseStalled, err = host.stall.EraseStalled(ctx); err == nil && request.Op == control.ReadDisk {
 		var disk vms.DiskContent
 		disk, err = host.server.ReadDisk(ctx)
-		server.Checksum, server.Bootable = disk.Checksum, disk.Bootable
+		server.Checksum, server.Bootable, server.Blank = disk.Checksum, disk.Bootable, disk.Blank
 		err = errors.Join(err, d.checkDataDisk(ctx, host))
 	}
 	return server, err

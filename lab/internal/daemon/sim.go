@@ -54,7 +54,7 @@ func (d *daemon) startSim(rack *vms.Rack, host *host) error {
 		Lease:   func(ctx context.Context) (simhost.Lease, error) { return d.leaseSim(ctx, host) },
 		OnPower: func(power vms.Power, rebooted bool) { d.recordPower(host, power, rebooted) },
 	})
-	host.server = host.sim
+	host.server, host.stall = host.sim, host.sim
 	return err
 }
 

@@ -37,6 +37,7 @@ func (d *daemon) inventories(ctx context.Context) map[*management]inventory {
 // status still reports what the lab observes when the cluster does not answer.
 func (d *daemon) status(ctx context.Context) control.LabStatus {
 	inventories := d.inventories(ctx)
+	d.monitor.CatchUp()
 	status := control.LabStatus{Unplaced: []control.UnplacedMachine{}}
 	for _, host := range d.hosts {
 		status.Hosts = append(status.Hosts, d.hostStatus(host, inventories[d.holder(host)]))
@@ -50,9 +51,11 @@ func (d *daemon) status(ctx context.Context) control.LabStatus {
 }
 
 func (d *daemon) hostStatus(host *host, held inventory) control.Host {
+	counts := d.monitor.Counts(host.Name)
 	status := control.Host{
+		Boots: counts.Boots, FreeBoots: counts.FreeBoots, Erases: counts.Erases, FreeInspections: counts.FreeInspections,
 		Name: host.Name, Simulated: host.simulated, State: control.Unregistered, Cluster: cmp.Or(host.dhcpCluster.Load(), d.mgmt).name,
-		Power: string(host.server.Power()), BMCHealthy: host.server.BMCHealthy(), Boots: host.server.Boots(), Faults: d.faults.On(host.Name),
+		Power: string(host.server.Power()), BMCHealthy: host.server.BMCHealthy(), Faults: d.faults.On(host.Name),
 		MAC: host.NICs[0].MAC.String(), Cores: host.Cores, MemoryMiB: host.MemoryMiB, DiskGiB: host.Disks[0].SizeGiB,
 	}
 	for _, quirk := range host.quirks {

@@ -122,3 +122,7 @@ func (h fakeHost) Delete(_ context.Context, name string) error {
 func (h fakeHost) Restore(context.Context) error {
 	return h.lab.set("PhysicalHost "+h.name, true, "restored")
 }
+
+func (h fakeHost) SetEraseStall(_ context.Context, on bool) error {
+	return h.set("erase", on, "stalled")
+}

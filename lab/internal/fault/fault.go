@@ -131,6 +131,7 @@ const (
 	WrongServer                     // The provider has found another server at its address.
 	StuckInspecting
 	StuckDeploying
+	StuckCleaning
 )
 
 // Hint returns the hint of the first active fault that explains a host's symptom, or "".

@@ -22,6 +22,7 @@ const (
 	HostDeleted   = "host-deleted"
 	HostRestored  = "host-restored"
 	DataDisk      = "data-disk"
+	EraseStall    = "erase-stall"
 	PowerCut      = "power-cut"
 	LinkDown      = "link-down"
 	ImageCorrupt  = "image-corrupt"
@@ -132,6 +133,15 @@ var Kinds = mustBeComplete([]Kind{
 		heal:   func(ctx context.Context, t Target) error { return t.Server.SetDataDisk(ctx, false) },
 	},
 	{
+		Name:   EraseStall,
+		Effect: "An erase of the free host stops when it has begun on a disk, and waits",
+		Manual: "An erase of the free host stops when it has begun on a disk: on a VM after its first write, " +
+			"and on a simulated host half-way. Healing lets it go on. A VM must have only virtio disks",
+		explains: StuckCleaning, hint: "its erase is stalled; b7lab heal HOST lets it go on",
+		inject: func(ctx context.Context, t Target) error { return t.Server.SetEraseStall(ctx, true) },
+		heal:   func(ctx context.Context, t Target) error { return t.Server.SetEraseStall(ctx, false) },
+	},
+	{
 		Name: PowerCut, Once: true,
 		Effect: "The server loses power, and stays off",
 		inject: func(ctx context.Context, t Target) error { return t.Server.CutPower(ctx) },
@@ -140,7 +150,7 @@ var Kinds = mustBeComplete([]Kind{
 		Name:     LinkDown,
 		Effect:   "The server's network passes no packet; its BMC stays reachable",
 		Manual:   "No packet passes its NIC, though the guest still sees a carrier. The BMC stays reachable",
-		explains: StuckInspecting | StuckDeploying, hint: "its network cable is pulled; b7lab heal HOST plugs it in",
+		explains: StuckInspecting | StuckDeploying | StuckCleaning, hint: "its network cable is pulled; b7lab heal HOST plugs it in",
 		inject: func(ctx context.Context, t Target) error { return t.Server.SetLink(ctx, false) },
 		heal:   func(ctx context.Context, t Target) error { return t.Server.SetLink(ctx, true) },
 	},
@@ -163,7 +173,7 @@ var Kinds = mustBeComplete([]Kind{
 		Name: DHCPDown, WholeLab: true,
 		Effect:   "The DHCP and TFTP server is stopped",
 		Manual:   "dnsmasq is killed, so there is no DHCP or TFTP",
-		explains: StuckInspecting, hint: "DHCP is down; b7lab heal starts it",
+		explains: StuckInspecting | StuckCleaning, hint: "DHCP is down; b7lab heal starts it",
 		inject: func(ctx context.Context, t Target) error { return t.Services.SetDHCP(ctx, false) },
 		heal:   func(ctx context.Context, t Target) error { return t.Services.SetDHCP(ctx, true) },
 	},

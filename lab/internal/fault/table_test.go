@@ -27,6 +27,7 @@ var effects = map[string]broken{
 	HostDeleted:   {"PhysicalHost a": "deleted"},
 	HostRestored:  {"PhysicalHost a": "restored"},
 	DataDisk:      {"data disk of a": "present"},
+	EraseStall:    {"erase of a": "stalled"},
 	PowerCut:      {"power of a": "off"},
 	LinkDown:      {"link of a": "down"},
 	ImageCorrupt:  {"image of a": "corrupt"},

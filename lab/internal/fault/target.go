@@ -53,6 +53,7 @@ type Server interface {
 	CutPower(context.Context) error
 	SetLink(ctx context.Context, up bool) error
 	SetDataDisk(ctx context.Context, present bool) error
+	SetEraseStall(ctx context.Context, on bool) error
 }
 
 // Downloads are a host's requests for OS images.

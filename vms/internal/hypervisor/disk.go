@@ -54,8 +54,9 @@ func (m Machine) attachDisks(domain *libvirtxml.Domain) {
 func (d Disk) definition(machine string, index uint) libvirtxml.DomainDisk {
 	return libvirtxml.DomainDisk{
 		Device: "disk",
-		// A lab does not survive a reboot of its host, so flushing is pointless.
-		Driver: &libvirtxml.DomainDiskDriver{Name: "qemu", Type: "raw", Cache: "unsafe", Discard: "unmap"},
+		// A lab does not survive a reboot of its host, so flushing is pointless. Zeroes
+		// become holes, or an erased disk would take its whole size on that host.
+		Driver: &libvirtxml.DomainDiskDriver{Name: "qemu", Type: "raw", Cache: "unsafe", Discard: "unmap", DetectZeros: "unmap"},
 		Source: &libvirtxml.DomainDiskSource{File: &libvirtxml.DomainDiskSourceFile{File: d.Path}},
 		Target: &libvirtxml.DomainDiskTarget{Dev: fmt.Sprintf("vd%c", 'a'+index), Bus: "virtio"},
 		Serial: fmt.Sprintf("%.20s", fmt.Sprintf("D%d-%s", index, machine)),

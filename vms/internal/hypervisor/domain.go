@@ -70,11 +70,7 @@ func (d *Domain) Observe(observer Observer) { d.hypervisor.tracker.observe(d.han
 // CutPower stops the domain without warning, unless it is off.
 func (d *Domain) CutPower(ctx context.Context) error {
 	return d.hypervisor.call(ctx, "cutting the power of "+d.handle.Name, func() error {
-		err := d.hypervisor.client.DomainDestroy(d.handle)
-		if failure, ok := errors.AsType[libvirt.Error](err); ok && failure.Code == uint32(libvirt.ErrOperationInvalid) {
-			return nil
-		}
-		return err
+		return ignoreOff(d.hypervisor.client.DomainDestroy(d.handle))
 	})
 }
 

@@ -67,6 +67,10 @@ const (
 	// Download: Started, Resumed, Held, Continued, Cut, Finished or Abandoned, of
 	// a request for an OS image.
 	Download Kind = "download"
+	// Run: Provisioning, Erasing or Inspecting. The inspector has said what this boot is for.
+	Run Kind = "run"
+	// Erase: Started or Finished, of one disk. One that fails or loses power has no Finished.
+	Erase Kind = "erase"
 	// Console: nothing. Text is one line of the serial console.
 	Console Kind = "console"
 	// Fault and Heal: the kind of fault. Host is empty for one of the whole lab. A
@@ -81,7 +85,7 @@ const (
 	Violation Kind = "violation"
 )
 
-// The values of Machine, Power and Download events.
+// The values of Machine, Power, Run, Download and Erase events.
 const (
 	Deleting = "Deleting"
 	Deleted  = "Deleted"
@@ -89,6 +93,11 @@ const (
 	On     = "On"
 	Off    = "Off"
 	Reboot = "Reboot"
+
+	// Provisioning is a machine's run. The other two are those of a free host.
+	Provisioning = "Provisioning"
+	Erasing      = "Erasing"
+	Inspecting   = "Inspecting"
 
 	// A request is Started if it asks for the image from its first byte, and else Resumed.
 	Started   = "Started"
@@ -112,6 +121,8 @@ type Event struct {
 	Value   string `json:",omitempty"`
 	// Status is the HTTP status of a BMC's answer.
 	Status int `json:",omitempty"`
+	// Job marks a power-on or reboot of a free host that was due to be erased or inspected.
+	Job bool `json:",omitempty"`
 	// Text describes the event, without its host. It may come from a guest.
 	Text string
 }

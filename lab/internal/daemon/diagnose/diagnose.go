@@ -43,7 +43,7 @@ func (h Host) Why() string {
 	case h.Machine != nil && (h.Machine.Status.Phase == infrav1.PhaseFailed || h.Machine.DeletionTimestamp != nil):
 		return cmp.Or(h.machine(), h.bmc(), h.identity())
 	}
-	return cmp.Or(h.obstacle(), h.bmc(), h.identity(), h.machine(), h.unclaimable())
+	return cmp.Or(h.obstacle(), h.bmc(), h.identity(), h.machine(), h.cleaning(), h.unclaimable())
 }
 
 func (h Host) identity() string {
@@ -54,10 +54,18 @@ func (h Host) identity() string {
 	return cmp.Or(h.hint(fault.WrongServer), why)
 }
 
+// cleaning says how far an erase is, or why it has failed. One that is only owed keeps the host from nothing.
+func (h Host) cleaning() string {
+	if state := h.Object.Status.State; state != infrav1.StateCleaning && state != infrav1.StateError {
+		return ""
+	}
+	return falseCondition(h.Object.Status.Conditions, infrav1.HostCleanedCondition)
+}
+
 // unclaimable says what keeps a host that has no machine from being claimed.
 func (h Host) unclaimable() string {
 	switch object := h.Object.ObjectMeta; {
-	case h.Machine != nil:
+	case h.Machine != nil, h.Object.Spec.ConsumerRef == nil && metav1.HasAnnotation(object, infrav1.JobAnnotation):
 		return ""
 	case h.Object.Spec.ConsumerRef != nil:
 		return "its machine " + h.Object.Spec.ConsumerRef.Name + " is gone; restore that, or remove the host's spec.consumerRef"
@@ -74,6 +82,8 @@ func (h Host) hint(symptom fault.Symptom) string { return fault.Hint(symptom, h.
 func (h Host) obstacle() string {
 	state := h.Object.Status.State
 	switch {
+	case state == infrav1.StateCleaning:
+		return h.hint(fault.StuckCleaning)
 	case state != infrav1.StateInspecting && state != infrav1.StateDeploying:
 		return ""
 	case h.Held:

@@ -67,6 +67,8 @@ func TestTheMostDirectCauseIsGiven(t *testing.T) {
 		"b7lab heal h puts that right":  {Name: "h", Object: misled, Machine: underWay, Faults: []string{"bmc-swapped"}},
 		"its machine m is gone":         {Object: orphan},
 		"allow-power-off=true":          {Object: running()},
+		"its erase is stalled":          {Object: object(infrav1.StateCleaning), Faults: []string{"erase-stall"}},
+		"CleaningFailed: do this":       {Object: object(infrav1.StateError, not(infrav1.HostCleanedCondition, "CleaningFailed"))},
 		"lost power":                    {Object: object(infrav1.StateDeploying), Machine: underWay, Off: true},
 	} {
 		assert.Contains(t, host.Why(), want)
@@ -78,6 +80,8 @@ func TestAHostAtRestWaitsForNothing(t *testing.T) {
 	provisioned.Status.Phase = infrav1.PhaseProvisioned
 	assert.Empty(t, Host{Object: object(infrav1.StateAvailable), Off: true, Faults: []string{"link-down", "dhcp-down"}}.Why())
 	assert.Empty(t, Host{Object: object(infrav1.StateReady), Machine: provisioned}.Why())
+	assert.Empty(t, Host{Object: object(infrav1.StateAvailable, not(infrav1.HostCleanedCondition, "CleaningOwed"))}.Why())
+	assert.Empty(t, Host{Object: running(infrav1.JobAnnotation)}.Why())
 	assert.Empty(t, Host{Object: running(infrav1.ReleasedAnnotation)}.Why())
 	assert.Empty(t, Host{Object: running(infrav1.AllowPowerOffAnnotation)}.Why())
 }

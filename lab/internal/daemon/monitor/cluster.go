@@ -32,6 +32,9 @@ func (m *Monitor) host(host *infrav1.PhysicalHost, c change) {
 		m.Checker.HostGone(host.Name)
 		m.lab.HostArrived(host.Name, c.arrivedIn)
 	}
+	m.mu.Lock()
+	m.hasJob[host.Name] = !c.gone && host.Spec.ConsumerRef == nil && metav1.HasAnnotation(host.ObjectMeta, infrav1.JobAnnotation)
+	m.mu.Unlock()
 	state := journal.Event{Kind: journal.State, Host: host.Name}
 	if c.gone {
 		state.Value, state.Text = "Unregistered", "its PhysicalHost is deleted"

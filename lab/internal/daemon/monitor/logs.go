@@ -11,6 +11,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/invariant"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/runs"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 )
 
@@ -39,6 +40,9 @@ func (m *Monitor) FollowConsole(host, path string) {
 func (m *Monitor) ConsoleLine(host, line string) {
 	event := journal.Event{Kind: journal.Console, Host: host, Text: line}
 	m.Record(event)
+	if step, ok := runs.FromConsole(host, line); ok {
+		m.Record(step)
+	}
 	m.Checker.Text(invariant.Text{Source: "the console of " + host, Host: host, Content: line, FromOS: fromOS(event)})
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/truncate"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/invariant"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/runs"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
@@ -34,6 +35,9 @@ type Lab interface {
 	invariant.Rack
 	// HostArrived learns which cluster holds a host from now on. It must not wait.
 	HostArrived(host, cluster string)
+	// FreeBoot learns whether a host is in a boot for an erase or a free host's inspection.
+	// It must not call the monitor.
+	FreeBoot(host string, free bool)
 }
 
 // Monitor watches one lab. Its methods may be called from any goroutine.
@@ -58,6 +62,9 @@ type Monitor struct {
 	lastRecorded map[topic]string
 	// hostOf maps a machine to the host that it claimed last.
 	hostOf map[string]string
+	// hasJob has the free hosts that are due to be erased or inspected.
+	hasJob   map[string]bool
+	counters map[string]runs.Counter
 }
 
 type topic struct {
@@ -67,7 +74,10 @@ type topic struct {
 
 // New returns a monitor that writes a line to violations for each one.
 func New(lab Lab, violations io.Writer) *Monitor {
-	m := &Monitor{lab: lab, violations: violations, lastRecorded: map[topic]string{}, hostOf: map[string]string{}}
+	m := &Monitor{
+		lab: lab, violations: violations, lastRecorded: map[topic]string{}, hostOf: map[string]string{},
+		hasJob: map[string]bool{}, counters: map[string]runs.Counter{},
+	}
 	m.Checker = invariant.New(lab, m.violated)
 	return m
 }
@@ -92,7 +102,30 @@ func (m *Monitor) Record(event journal.Event) {
 		kept.Text = truncate.End(m.redact(event), maxKept, "…")
 	}
 	m.journal.Add(kept)
+	m.count(event)
 	m.Checker.Event(event)
+}
+
+func (m *Monitor) count(event journal.Event) {
+	m.mu.Lock()
+	counter := m.counters[event.Host]
+	counter.Add(event)
+	m.counters[event.Host] = counter
+	m.mu.Unlock()
+	switch event.Kind {
+	case journal.Power:
+		m.lab.FreeBoot(event.Host, event.Job)
+	case journal.Run:
+		m.lab.FreeBoot(event.Host, event.Value != journal.Provisioning)
+	}
+}
+
+// Counts returns those of a host since the lab started.
+func (m *Monitor) Counts(host string) runs.Counts {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	counter := m.counters[host]
+	return counter.Counts()
 }
 
 // Power records a change of power, after all that the host wrote before it.
@@ -104,7 +137,10 @@ func (m *Monitor) Power(host, value string) {
 // SimPower is Power for a host whose lines come as they are written. It waits for no file.
 func (m *Monitor) SimPower(host, value string) {
 	text := map[string]string{journal.On: "powered on", journal.Off: "powered off", journal.Reboot: "rebooted"}[value]
-	m.Record(journal.Event{Kind: journal.Power, Host: host, Value: value, Text: text})
+	m.mu.Lock()
+	job := m.hasJob[host] && value != journal.Off
+	m.mu.Unlock()
+	m.Record(journal.Event{Kind: journal.Power, Host: host, Value: value, Job: job, Text: text})
 }
 
 // Decoy is the handler of the decoy. It asks for credentials, as a BMC would.

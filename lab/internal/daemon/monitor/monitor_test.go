@@ -22,6 +22,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/runs"
 )
 
 const (
@@ -33,6 +34,7 @@ const (
 type noLab struct{}
 
 func (noLab) HostArrived(_, _ string)           {}
+func (noLab) FreeBoot(string, bool)             {}
 func (noLab) ServerAt(string) string            { return "" }
 func (noLab) IsReleased(string, types.UID) bool { return false }
 
@@ -173,4 +175,19 @@ func TestViolationsDoNotFlood(t *testing.T) {
 		}
 		assert.Equal(t, maxViolations, strings.Count(violations.String(), "\n"))
 	})
+}
+
+func TestAnEraseIsRecordedAndCountedApartFromItsPowerOn(t *testing.T) {
+	m, host := New(noLab{}, io.Discard), &infrav1.PhysicalHost{ObjectMeta: named("a")}
+	host.Annotations = map[string]string{infrav1.JobAnnotation: "{}"}
+	m.host(host, change{})
+	m.SimPower("a", journal.On)
+	assert.Equal(t, runs.Counts{FreeBoots: 1}, m.Counts("a"))
+	m.ConsoleLine("a", "inspector: mode erase")
+
+	host.Spec.ConsumerRef = &corev1.ObjectReference{Name: "m"}
+	m.host(host, change{})
+	m.SimPower("a", journal.Reboot)
+	assert.Equal(t, runs.Counts{Boots: 1, FreeBoots: 1, Erases: 1}, m.Counts("a"))
+	assert.Equal(t, []string{"a|Erasing|the inspector runs to erase the host"}, recorded(m, journal.Run))
 }

@@ -10,12 +10,12 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/internal/simhost"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 	"github.com/beskar7-lab/beskar7/vms"
 	"github.com/beskar7-lab/beskar7/vms/tiny"
@@ -29,7 +29,9 @@ const (
 	maxUserDataLines = 1000
 )
 
-// disk stands for what has been written. It keeps no image, only its digest.
+const osDiskName = "vda"
+
+// disk stands for the last image that was written. It keeps only its digest.
 type disk struct {
 	// writes counts the deploys that have begun, each of which wipes it.
 	writes                       int
@@ -37,16 +39,29 @@ type disk struct {
 }
 
 func (s *Server) ReadDisk(context.Context) (vms.DiskContent, error) {
-	content := s.disk.Load()
-	return vms.DiskContent{Checksum: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", content))), Bootable: content.digest != ""}, nil
+	content, image := s.host.Content(osDiskName), s.image()
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v %#v", content, image))
+	return vms.DiskContent{Checksum: fmt.Sprintf("%x", sum), Bootable: image.digest != "", Blank: content == simhost.Content{}}, nil
+}
+
+// image returns the one that was written last, unless an erase has begun since.
+func (s *Server) image() disk {
+	if content := s.host.Content(osDiskName); content.ProviderID == "" || content.Erasing {
+		return disk{}
+	}
+	return *s.disk.Load()
+}
+
+func (s *Server) DiskVersions() ([]int64, error) { return []int64{int64(s.disk.Load().writes)}, nil }
+
+func (s *Server) IsBlank(context.Context, int) (bool, error) {
+	return s.host.Content(osDiskName) == simhost.Content{}, nil
 }
 
 // write downloads the whole image and checks it, and throws it away.
 func (s *Server) write(ctx context.Context, params wire.Params, userData []byte) error {
-	if data := s.namedDataDisk(params); data != nil {
-		// The server does not start from that disk.
-		data.written.Store(true)
-		return nil
+	if s.namedDataDisk(params) != nil {
+		return nil // The server does not start from that disk.
 	}
 	wiped := &disk{writes: s.disk.Load().writes + 1}
 	s.disk.Store(wiped)
@@ -106,7 +121,7 @@ func (s *Server) fetch(ctx context.Context, address string, offset int64, to io.
 
 // startDisk returns what the tiny OS would print, if that is on the disk.
 func (s *Server) startDisk() []string {
-	content := s.disk.Load()
+	content := s.image()
 	switch {
 	case content.digest == "":
 		return []string{"sim: no bootable disk"}
@@ -125,20 +140,20 @@ func (s *Server) startDisk() []string {
 const dataDiskName, dataDiskContents = "vdb", "vfat DATA"
 
 // DataDisk is as vms.DataDisk.
-type DataDisk struct {
-	server  *Server
-	written atomic.Bool
-}
+type DataDisk struct{ server *Server }
 
 // AddDataDisk gives the server a second, smaller disk, which its inspector reports as
 // holding a file system.
 func (s *Server) AddDataDisk() *DataDisk {
 	d := &DataDisk{server: s}
+	s.host.SetContent(dataDiskName, simhost.Content{Foreign: true})
 	s.data.Store(d)
 	return d
 }
 
-func (d *DataDisk) Intact(context.Context) (bool, error) { return !d.written.Load(), nil }
+func (d *DataDisk) Intact(context.Context) (bool, error) {
+	return d.server.host.Content(dataDiskName) == simhost.Content{Foreign: true}, nil
+}
 
 func (d *DataDisk) Remove(context.Context) error {
 	d.server.data.CompareAndSwap(d, nil)

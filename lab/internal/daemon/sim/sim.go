@@ -50,11 +50,11 @@ type Config struct {
 
 // Server is a simulated host. vms.Server explains its methods.
 type Server struct {
+	stall
 	config Config
 	host   *simhost.Host
 	dialer net.Dialer
 	on     atomic.Bool
-	boots  atomic.Int64
 	disk   atomic.Pointer[disk]
 	data   atomic.Pointer[DataDisk]
 
@@ -79,11 +79,11 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 			SystemUUID:   id,
 			CPUs:         []wire.CPU{{Cores: int32(config.Cores)}},
 			Memory:       []wire.Memory{{Capacity: fmt.Sprint(config.MemoryMiB, "MiB")}},
-			Disks:        []wire.Disk{{Name: "vda", SizeGB: int32(int64(config.Disks[0].SizeGiB) << 30 / 1e9)}},
+			Disks:        []wire.Disk{{Name: osDiskName, SerialNumber: "D0-" + config.Name, SizeGB: int32(int64(config.Disks[0].SizeGiB) << 30 / 1e9)}},
 			NICs:         []wire.NIC{{MACAddress: mac, IPAddresses: []string{config.Address.String()}}},
 		},
-		Amend: s.addDataDiskTo,
-		Dial:  s.dialer.DialContext, Lease: config.Lease, Write: s.write, Disk: s.startDisk, Console: config.Console.Println,
+		Amend: s.addDataDiskTo, Erase: s.pass,
+		Dial: s.dialer.DialContext, Lease: config.Lease, Write: s.write, Disk: s.startDisk, Console: config.Console.Println,
 	})
 	context.AfterFunc(ctx, s.KillBMC)
 	return s, s.StartBMC(ctx)
@@ -93,7 +93,6 @@ func (s *Server) onPower(source string) {
 	if wasOn := s.on.Swap(source != ""); source == "" {
 		s.config.OnPower(vms.PowerOff, false)
 	} else {
-		s.boots.Add(1)
 		s.config.OnPower(vms.PowerOn, wasOn)
 	}
 }
@@ -104,8 +103,6 @@ func (s *Server) Power() vms.Power {
 	}
 	return vms.PowerOff
 }
-
-func (s *Server) Boots() int { return int(s.boots.Load()) }
 
 func (s *Server) CutPower(context.Context) error {
 	s.host.BMC.CutPower()

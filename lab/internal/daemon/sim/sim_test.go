@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
@@ -9,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -16,6 +19,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
+	"github.com/beskar7-lab/beskar7/internal/simhost"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/vms/tiny"
 )
@@ -36,6 +40,58 @@ func TestTheFirstHostsHaveEveryUsableQuirkAndNoneHasTwoThatClash(t *testing.T) {
 	assert.Empty(t, Quirks(0))
 }
 
+var installed = simhost.Content{ProviderID: "b7://ns/h", InstallID: "one"}
+
+func newServer(t *testing.T, config Config) *Server {
+	s := &Server{config: config, host: simhost.New(t.Context(), simhost.Config{})}
+	s.disk.Store(&disk{})
+	return s
+}
+
+func TestAnErasedDiskDoesNotBootAndOnlyAWhollyErasedOneIsBlank(t *testing.T) {
+	s := newServer(t, Config{})
+	s.disk.Store(&disk{writes: 1, digest: "sha256:00"})
+	half, sums := installed, map[string]bool{}
+	half.Erasing = true
+	for _, content := range []simhost.Content{installed, half, {Remains: true}, {}} {
+		s.host.SetContent(osDiskName, content)
+		got, err := s.ReadDisk(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, content == installed, got.Bootable, "%+v", content)
+		assert.Equal(t, content == simhost.Content{}, got.Blank, "%+v", content)
+		sums[got.Checksum] = true
+	}
+	assert.Len(t, sums, 4)
+}
+
+func TestAStalledEraseWaitsUntilItIsHealedOrLosesPower(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s stall
+		ended := make(chan error, 1)
+		stalled := func() bool {
+			synctest.Wait()
+			waits, _ := s.EraseStalled(t.Context())
+			return waits
+		}
+		require.NoError(t, s.pass(t.Context(), "", nil))
+		require.NoError(t, s.SetEraseStall(t.Context(), true))
+		assert.False(t, stalled())
+
+		boot, cut := context.WithCancel(t.Context())
+		go func() { ended <- s.pass(boot, "", nil) }()
+		assert.True(t, stalled())
+		cut()
+		assert.False(t, stalled())
+		require.Error(t, <-ended)
+
+		go func() { ended <- s.pass(t.Context(), "", nil) }()
+		assert.True(t, stalled())
+		require.NoError(t, s.SetEraseStall(t.Context(), false))
+		assert.False(t, stalled())
+		assert.NoError(t, <-ended)
+	})
+}
+
 func TestADiskBootsOnlyWithTheWholeAndRightImage(t *testing.T) {
 	const image = "an image of some length"
 	digest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(image)))
@@ -51,8 +107,8 @@ func TestADiskBootsOnlyWithTheWholeAndRightImage(t *testing.T) {
 		}
 	}))
 	defer images.Close()
-	s := &Server{config: Config{IsTiny: func(of string) bool { return of == digest }}}
-	s.disk.Store(&disk{})
+	s := newServer(t, Config{IsTiny: func(of string) bool { return of == digest }})
+	s.host.SetContent(osDiskName, installed)
 	write := func(path, digest string) error {
 		return s.write(t.Context(), wire.Params{Target: images.URL + path, TargetDigest: digest, ProviderID: "b7://ns/h"}, []byte("a\r\nb\n"))
 	}
@@ -77,15 +133,13 @@ func TestADataDiskIsWrittenOnlyIfTheProviderNamesIt(t *testing.T) {
 	} {
 		for _, params := range params {
 			console := Log{Path: filepath.Join(t.TempDir(), "console"), Take: func(string) {}}
-			s, report := &Server{config: Config{Console: console}}, wire.Report{Disks: []wire.Disk{{Name: "vda", SizeGB: 8}}}
-			s.disk.Store(&disk{})
+			s, report := newServer(t, Config{Console: console}), wire.Report{Disks: []wire.Disk{{Name: "vda", SizeGB: 8}}}
 			data := s.AddDataDisk()
 			s.addDataDiskTo(&report, params)
 			assert.Equal(t, wire.Disk{Name: "vdb", SizeGB: 4, Contents: "vfat DATA"}, report.Disks[1])
 			assert.Equal(t, want, report.TargetDisk)
 
-			params.Target = "%"
-			_ = s.write(t.Context(), params, nil) // It wipes its disk before it finds that there is no image.
+			s.host.SetContent(cmp.Or(report.TargetDisk, osDiskName), installed)
 			intact, err := data.Intact(t.Context())
 			require.NoError(t, err)
 			assert.Equal(t, want == "", intact, "%+v", params)
