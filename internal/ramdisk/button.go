@@ -34,7 +34,7 @@ func (s *System) HandlePowerButton() error {
 		found = true
 		go func() {
 			if awaitPress(events) {
-				s.Println("cannot power off: " + s.stop(unix.LINUX_REBOOT_CMD_POWER_OFF).Error())
+				s.Println("cannot power off: " + s.PowerOff().Error())
 			}
 		}()
 	}

@@ -86,6 +86,11 @@ func (s *System) Reboot() error {
 	return s.stop(unix.LINUX_REBOOT_CMD_RESTART)
 }
 
+// PowerOff switches the machine off. It returns only if that fails.
+func (s *System) PowerOff() error {
+	return s.stop(unix.LINUX_REBOOT_CMD_POWER_OFF)
+}
+
 func (s *System) stop(command int) error {
 	unix.Sync()
 	s.drain()

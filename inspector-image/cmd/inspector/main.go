@@ -1,5 +1,5 @@
-// Command inspector is the /init of the ramdisk that a host boots to be inspected and
-// deployed. It reads its parameters from the kernel command line.
+// Command inspector is the /init of the ramdisk that a host boots to be inspected,
+// deployed or erased. It reads its parameters from the kernel command line.
 //
 // Anywhere else it does nothing, except that with --dry-run it posts the
 // hardware report and stops.
@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/agent"
@@ -71,7 +72,7 @@ func runAsInit(system *ramdisk.System, dryRun bool) {
 	a.LoadDrivers = func() error { return system.LoadDrivers() }
 	a.LoadUSBStorage = func() error { return system.LoadDrivers(ramdisk.USBStorageModules...) }
 	if _, err := os.Stat(filepath.Dir(efiVariables)); err == nil {
-		a.Firmware = mountVariables
+		a.Firmware = sync.OnceValues(mountVariables)
 	} else {
 		_ = system.LoadDrivers("edd") // It lists the BIOS's drives. Without it their order is inferred.
 	}
@@ -79,6 +80,11 @@ func runAsInit(system *ramdisk.System, dryRun bool) {
 	case err != nil:
 	case dryRun:
 		err = a.Inspect(context.Background())
+	case a.Params.Mode != "":
+		if powerOff, _ := a.RunMode(context.Background(), network.Kernel{}); powerOff { // It logs its own failure.
+			logf("powering off")
+			err = system.PowerOff()
+		}
 	case a.Provision(context.Background(), network.Kernel{}) == nil: // It logs its own failure.
 		logf("provisioned; rebooting")
 		err = system.Reboot()

@@ -48,6 +48,8 @@ type Agent struct {
 
 	// paramsErr is an error in the kernel command line. It prevents a deploy.
 	paramsErr error
+	// Only tests set postInterval, to replace its default.
+	postInterval time.Duration
 }
 
 // run is one pass through the steps.
@@ -60,6 +62,10 @@ type run struct {
 	// target is the disk that the report names. noDisk says why it names none.
 	target hardware.Disk
 	noDisk error
+	// unsettled says why a run with a mode may not have seen all disks.
+	unsettled error
+	// sent is the report, as it is sent to the manager.
+	sent wire.Report
 	// reported is set once the manager has a report.
 	reported bool
 }
@@ -151,8 +157,15 @@ func (r *run) connect(ctx context.Context, links network.Links) error {
 
 // report posts whatever could be probed, even after an error.
 func (r *run) report(ctx context.Context) error {
+	disks, diskErr, otherErr := r.probeHardware(ctx)
+	r.chooseDisk(ctx, &r.sent, disks, cmp.Or(r.paramsErr, diskErr, otherErr))
+	return errors.Join(wire.CauseConfiguration.Wrap(r.paramsErr), diskErr, otherErr, r.post(ctx))
+}
+
+// probeHardware makes the report of whatever can be probed.
+func (r *run) probeHardware(ctx context.Context) (disks []hardware.Disk, diskErr, otherErr error) {
 	r.Logf("probing the hardware")
-	disks, diskErr := r.awaitDisks(ctx)
+	disks, diskErr = r.awaitDisks(ctx)
 	r.readContents(disks)
 	nics, nicErr := probe("network interfaces", r.Host.NICs)
 	for i, nic := range nics {
@@ -161,17 +174,21 @@ func (r *run) report(ctx context.Context) error {
 		}
 	}
 	report, systemErr := probe("system", r.Host.Report)
-	report = hardware.WithDevices(report, disks, nics)
-	r.chooseDisk(ctx, &report, disks, cmp.Or(r.paramsErr, diskErr, nicErr, systemErr))
+	r.sent = hardware.WithDevices(report, disks, nics)
+	r.sent.Features = []string{wire.FeatureDiskChoice, wire.FeatureErase}
+	return disks, diskErr, errors.Join(nicErr, systemErr)
+}
+
+func (r *run) post(ctx context.Context) error {
 	if r.Params.Debug {
-		r.Logf("report: %+v", report)
+		r.Logf("report: %+v", r.sent)
 	}
 	r.Logf("reporting the hardware of %s/%s", r.Params.Namespace, r.Params.Host)
-	err := r.manager.Report(ctx, report)
-	if r.reported = err == nil; err != nil {
-		err = fmt.Errorf("cannot post the report: %w", err)
+	if err := r.manager.Report(ctx, r.sent); err != nil {
+		return fmt.Errorf("cannot post the report: %w", err)
 	}
-	return errors.Join(wire.CauseConfiguration.Wrap(r.paramsErr), diskErr, nicErr, systemErr, err)
+	r.reported = true
+	return nil
 }
 
 func (r *run) deploy(ctx context.Context) error {
@@ -188,7 +205,12 @@ func (r *run) deploy(ctx context.Context) error {
 	if err := checkUserData(userData); err != nil {
 		return wire.CauseBootstrapData.Wrap(err)
 	}
-	job := deploy.Job{Params: r.Params, Disk: r.target, BootMode: r.bootMode, UserData: userData, Logf: r.Logf}
+	if r.Params.EraseOwed {
+		if err := r.eraseOwed(ctx); err != nil {
+			return err
+		}
+	}
+	job := deploy.Job{Params: r.Params, Disk: r.target, InstallID: r.sent.InstallID, BootMode: r.bootMode, UserData: userData, Logf: r.Logf}
 	job.Old, job.Foreign = r.server.Others(r.target)
 	return job.Run(ctx)
 }

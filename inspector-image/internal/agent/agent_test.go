@@ -53,6 +53,7 @@ type fixture struct {
 	failStatus int
 	userData   string
 	console    []string
+	order      wire.EraseOrder
 
 	mu     sync.Mutex
 	calls  []string
@@ -78,6 +79,8 @@ func newFixtureWith(t *testing.T, image []byte) *fixture {
 			w.WriteHeader(s.failStatus)
 		case "bootstrap":
 			fmt.Fprint(w, s.userData)
+		case "erase":
+			assert.NoError(t, json.NewEncoder(w).Encode(s.order))
 		case "/image":
 			assert.Empty(t, r.Header.Get("Authorization"), "the image server must not get the token")
 			_, _ = w.Write(image)
@@ -103,6 +106,8 @@ func newFixtureWith(t *testing.T, image []byte) *fixture {
 		Logf: func(format string, args ...any) {
 			line := fmt.Sprintf(format, args...)
 			assert.NotContains(t, line, "s3cret")
+			s.mu.Lock()
+			defer s.mu.Unlock()
 			s.console = append(s.console, line)
 		},
 	}
@@ -123,7 +128,8 @@ func TestProvision(t *testing.T) {
 	assert.JSONEq(t, `{
 		"bootModeDetected": "Legacy",
 		"disks": [{"name": "vda", "type": "SSD", "contents": "blank"}],
-		"features": ["disk-choice"],
+		"features": ["disk-choice", "erase"],
+		"installID": "`+s.report(t).InstallID+`",
 		"targetDisk": "vda",
 		"nics": [{"name": "eth0", "macAddress": "52:54:00:00:00:01", "ipAddresses": ["192.0.2.9"]}]
 	}`, s.bodies["inspection"])

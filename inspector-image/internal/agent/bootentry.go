@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskselect"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
 )
@@ -45,6 +47,24 @@ func (r *run) addBootEntry(context.Context) error {
 		}
 	}
 	return nil
+}
+
+// removeBootEntry follows an erase, unless a disk still has an OS of this host's for the
+// entry to start. Firmware passes over an entry that leads nowhere, so a failure is harmless.
+func (r *run) removeBootEntry() {
+	if r.Firmware == nil || slices.ContainsFunc(r.server.Disks, func(d hardware.Disk) bool { return d.Content.Owner == r.Params.ProviderID }) {
+		return
+	}
+	_, err := withTimeout(func() (nothing struct{}, err error) {
+		variables, err := r.Firmware()
+		if err != nil {
+			return nothing, err
+		}
+		return nothing, variables.Forget()
+	})
+	if err != nil {
+		r.Logf("warning: the UEFI boot entry of the erased OS is left: %v", err)
+	}
 }
 
 func (r *run) findLoader() (uefi.Loader, error) {

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"time"
 
@@ -68,7 +69,6 @@ func (a Agent) readContents(disks []hardware.Disk) {
 func (r *run) chooseDisk(ctx context.Context, report *wire.Report, disks []hardware.Disk, earlierErr error) {
 	r.bootMode = report.BootModeDetected
 	r.server = diskselect.Server{Params: r.Params, Disks: disks, BIOS: r.bootMode == hardware.BIOS}
-	report.Features = []string{wire.FeatureDiskChoice}
 	list := r.server.List()
 	for _, line := range list {
 		r.Logf("found %s", line)
@@ -89,4 +89,5 @@ func (r *run) chooseDisk(ctx context.Context, report *wire.Report, disks []hardw
 	}
 	r.Logf("the OS will go to %s", r.target)
 	report.TargetDisk, report.BIOSDrive = r.target.Name, r.server.BIOSDrive(r.target)
+	report.InstallID = rand.Text()
 }

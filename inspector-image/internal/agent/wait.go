@@ -27,6 +27,13 @@ const (
 	reminderInterval = 10 * time.Second
 )
 
+// unsettledError is what a run with a mode has waited for in vain.
+type unsettledError string
+
+func (e unsettledError) Error() string {
+	return fmt.Sprintf("waited %s for %s; fix the hardware", settleTimeout, string(e))
+}
+
 // await polls look until it fails or names nothing to wait for.
 func (a Agent) await(ctx context.Context, look func(waited time.Duration) (awaited string, err error)) error {
 	var last string
@@ -99,6 +106,9 @@ func (a Agent) awaitDisks(ctx context.Context) (disks []hardware.Disk, err error
 		}
 		if awaited == "" || waited < settleTimeout {
 			return awaited, nil
+		}
+		if a.Params.Mode != "" {
+			return "", unsettledError(awaited)
 		}
 		if a.Params.Disk != "" || a.Params.DiskHints != nil {
 			a.Logf("warning: gave up waiting for %s", awaited)

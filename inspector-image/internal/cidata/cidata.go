@@ -74,3 +74,24 @@ func Fingerprints(volume io.ReaderAt) []string {
 	}
 	return nil
 }
+
+// The install's ID is stored before the fingerprints. Installed disks depend on this format.
+const (
+	installStart  = 512
+	installPrefix = "install:"
+)
+
+// SetInstallID records in a Volume which install it belongs to.
+func SetInstallID(volume []byte, id string) {
+	copy(volume[installStart:listStart], installPrefix+id)
+}
+
+// InstallID returns what SetInstallID has recorded, or "".
+func InstallID(volume io.ReaderAt) string {
+	area := make([]byte, listStart-installStart)
+	_, _ = volume.ReadAt(area, installStart) // After an error the prefix is missing.
+	if id, found := strings.CutPrefix(strings.TrimRight(string(area), "\x00"), installPrefix); found {
+		return id
+	}
+	return ""
+}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/cidata"
+	"github.com/beskar7-lab/beskar7/inspector-image/internal/diskscan"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/kairos"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
@@ -32,6 +33,8 @@ type Job struct {
 	Params wire.Params
 	// Disk is the one to write.
 	Disk hardware.Disk
+	// InstallID is left on the disk, from the first write on, for an erase to know it by.
+	InstallID string
 	// Old hold earlier installs of this host's, and are disabled. Foreign are all
 	// other disks, which are only compared with the image.
 	Old, Foreign []hardware.Disk
@@ -111,7 +114,7 @@ func (j *Job) write(im *image) error {
 		return wire.CauseHost.Wrap(err)
 	}
 	defer to.close()
-	if err := to.wipeEnds(disk.Size); err != nil {
+	if err := to.wipeEnds(disk, diskscan.InstallName(j.InstallID, j.Params.ProviderID)); err != nil {
 		return err
 	}
 	size, err := j.stream(im, to, plan.Start, started)
@@ -144,8 +147,9 @@ func (j *Job) finish(to *target, head []byte, size int64, plan partition.Plan, v
 	case isKairos:
 		j.Logf("this is a Kairos image, so the data go to %s", kairos.Label)
 		clear(volume) // Writing it then erases an earlier deploy's cidata.
-		err = kairos.Inject(to.File, oem, j.Params.ProviderID, j.UserData)
+		err = kairos.Inject(to.File, oem, j.Params.ProviderID, j.InstallID, j.UserData)
 	default:
+		cidata.SetInstallID(volume, j.InstallID)
 		cidata.SetFingerprints(volume, fingerprints(io.NewSectionReader(to, 0, size), plan))
 		if plan, err = partition.AddFAT(head, j.Disk.Geometry(), cidata.Label, cidata.Size); err != nil {
 			err = unsuitable(j.Disk, err)
@@ -162,7 +166,12 @@ func (j *Job) finish(to *target, head []byte, size int64, plan partition.Plan, v
 		return err
 	}
 	table, _ := plan.SplitHead()
-	return to.commit(append(plan.Backup, table)...)
+	first := min(j.Disk.SectorSize, int64(len(table.Data)))
+	if err := to.commit(append(plan.Backup, partition.Write{Offset: first, Data: table.Data[first:]})...); err != nil {
+		return err
+	}
+	// This replaces the mark, so the table that leads to the install's ID must be whole by now.
+	return to.commit(partition.Write{Data: table.Data[:first]})
 }
 
 // stream writes the image that follows its head, up to limit. If it succeeds,

@@ -193,5 +193,7 @@ func assertUnbootable(t *testing.T, job Job, want string) {
 func assertBlankEnds(t *testing.T, disk []byte) {
 	t.Helper()
 	require.Len(t, disk, diskSize)
-	assert.Equal(t, 2*mib, bytes.Count(slices.Concat(disk[:mib], disk[diskSize-mib:]), []byte{0}), "both ends are blank")
+	rest, marked := bytes.CutPrefix(slices.Concat(disk[:mib], disk[diskSize-mib:]), []byte("Beskar7 unfinished: b7://ns/h"))
+	assert.True(t, marked, "the mark is missing")
+	assert.Equal(t, len(rest), bytes.Count(rest, []byte{0}), "both ends are blank but for the mark")
 }

@@ -25,6 +25,7 @@ func (j *Job) disableOld() error {
 }
 
 // disable leaves a disk blank: without a table, neither firmware nor an OS finds its partitions.
+// Its mark still names the install, whose data a later erase may be owed for.
 func disable(disk hardware.Disk, owner string) error {
 	to, err := openTarget(disk)
 	if err != nil {
@@ -41,7 +42,7 @@ func disable(disk hardware.Disk, owner string) error {
 	}
 	// Erase the table first. After a power cut, a disk with a table but no bootstrap data
 	// would look like someone else's.
-	if err := to.wipeEnds(disk.Size); err != nil {
+	if err := to.wipeEnds(disk, now.Install); err != nil {
 		return err
 	}
 	size := min(now.Bootstrap.Size, maxErased, disk.Size-now.Bootstrap.Start)

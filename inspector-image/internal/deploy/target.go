@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 
 	"golang.org/x/sync/errgroup"
@@ -31,31 +30,18 @@ type target struct {
 }
 
 func openTarget(disk hardware.Disk) (*target, error) {
-	// The kernel refuses O_EXCL for a disk that is mounted or otherwise claimed.
-	file, err := os.OpenFile(disk.Path, os.O_RDWR|os.O_EXCL, 0)
-	if err != nil {
+	file, isDevice, err := disk.Open()
+	if errors.Is(err, hardware.ErrReplaced) {
+		return nil, fmt.Errorf("%s is %w; check the server's disks and cabling, and replace the machine", disk, err)
+	} else if err != nil {
 		return nil, diskError(err)
 	}
 	t := &target{File: file}
 	t.queued, t.failed = errgroup.WithContext(context.Background())
-	if info, err := file.Stat(); err == nil && info.Mode()&fs.ModeDevice != 0 {
-		if !isSameDisk(file, disk) {
-			t.close()
-			return nil, fmt.Errorf("%s is no longer the disk that was inspected; check the server's disks and cabling, and replace the machine", disk)
-		}
+	if isDevice {
 		t.direct, _ = os.OpenFile(disk.Path, os.O_WRONLY|unix.O_DIRECT, 0) // Without it, writes are only slower.
 	}
 	return t, nil
-}
-
-// isSameDisk reports whether an open device is the disk that was probed. That may have
-// been half an hour ago, and the kernel reuses the names of removed disks.
-func isSameDisk(device *os.File, disk hardware.Disk) bool {
-	if size, err := device.Seek(0, io.SeekEnd); err != nil || size != disk.Size {
-		return false
-	}
-	sequence, err := unix.IoctlGetInt(int(device.Fd()), unix.BLKGETDISKSEQ)
-	return disk.Sequence == 0 || err == nil && int64(sequence) == disk.Sequence
 }
 
 // queue starts a write and releases c after it, so the pool limits the writes in flight.
@@ -93,10 +79,14 @@ func (t *target) commit(writes ...partition.Write) error {
 	return nil
 }
 
-// wipeEnds removes the partition tables of a disk of that size, and leaves it blank.
-func (t *target) wipeEnds(size int64) error {
-	blank := make([]byte, diskscan.EndSize)
-	return t.commit(partition.Write{Offset: size - diskscan.EndSize, Data: blank}, partition.Write{Data: blank})
+// wipeEnds removes a disk's partition tables, and leaves it blank but for the mark of the named install.
+func (t *target) wipeEnds(disk hardware.Disk, install string) error {
+	mark, blank := make([]byte, disk.SectorSize), make([]byte, diskscan.EndSize)
+	diskscan.Mark(mark, install)
+	if err := t.commit(partition.Write{Data: mark}); err != nil {
+		return err
+	}
+	return t.commit(partition.Write{Offset: disk.Size - diskscan.EndSize, Data: blank}, partition.Write{Offset: disk.SectorSize, Data: blank[disk.SectorSize:]})
 }
 
 // close ignores errors, because commit has already synced what matters.

@@ -43,8 +43,11 @@ func (v Volume) String() string {
 type Contents struct {
 	// Readable is false if any part that was looked at could not be read.
 	Readable bool
-	// Blank is true if it has no table, no signature and no data at either end.
-	Blank bool
+	// Blank is true if it has no table, no signature and no data at either end. So is a disk
+	// that is Unfinished: the inspector began to write, disable or erase it, and marked it.
+	Blank, Unfinished bool
+	// Install is the InstallName of the OS that the inspector wrote to it, finished or not.
+	Install string
 	// Table is "GPT", "MBR" or empty.
 	Table        string
 	PartitionIDs []string
@@ -73,6 +76,9 @@ func Read(device io.ReaderAt, geometry partition.Geometry) (Contents, error) {
 	whole := io.NewSectionReader(device, 0, geometry.Size)
 	if err := d.readVolumes(whole, head, geometry.SectorSize); err != nil {
 		return d, err
+	}
+	if len(d.Volumes) == 0 && isMark(head) {
+		return Contents{Readable: true, Blank: true, Unfinished: true, Install: markedInstall(head)}, nil
 	}
 	if _, err := device.ReadAt(tail, geometry.Size-size); err != nil {
 		return d, err
@@ -138,14 +144,15 @@ func (d *Contents) add(disk io.ReaderAt, volume Volume) {
 	if volume.Start == 0 || d.Owner != "" {
 		return
 	}
+	var id string
 	switch files := io.NewSectionReader(disk, volume.Start, volume.Size); {
 	case volume.Kind == kindFAT && volume.IsCIData():
-		d.Owner = cidata.Owner(files)
+		d.Owner, id = cidata.Owner(files), cidata.InstallID(files)
 	case volume.IsOEM():
-		d.Owner = kairos.Owner(files)
+		d.Owner, id = kairos.Owner(files), kairos.InstallID(files)
 	}
 	if d.Owner != "" {
-		d.Bootstrap = volume.Extent
+		d.Bootstrap, d.Install = volume.Extent, InstallName(id, d.Owner)
 	}
 }
 
@@ -211,6 +218,8 @@ func (d Contents) String() string {
 	switch {
 	case !d.Readable:
 		return "unreadable"
+	case d.Unfinished:
+		return "the remains of an install or an erase"
 	case d.Blank:
 		return "blank"
 	case d.Owner != "":

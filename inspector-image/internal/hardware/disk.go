@@ -20,6 +20,8 @@ const (
 	noMedium = "without a medium"
 )
 
+const readOnly = "read-only"
+
 // Disk is a whole block device.
 type Disk struct {
 	// Name is the kernel's, and Path that of the device file.
@@ -42,6 +44,8 @@ type Disk struct {
 	// Sequence is the kernel's diskseq, which unlike the name is never reused in one boot. It
 	// is 0 before Linux 5.15.
 	Sequence int64
+	// WritesZeroes is set if it can zero a range without being sent the zeroes.
+	WritesZeroes bool
 	// Content is filled in by the caller of Disks, because reading it may be slow.
 	Content diskscan.Contents
 }
@@ -68,6 +72,7 @@ func (h Host) Disks() []Disk {
 			Links:      h.links(name),
 			Sequence:   h.number(dir + "/diskseq"),
 		}
+		disk.WritesZeroes = h.number(dir+"/queue/write_zeroes_max_bytes") > 0
 		if disk.HasMedium() {
 			disk.WWN = h.wwn(dir, disk.Links)
 		}
@@ -120,6 +125,15 @@ func (d Disk) Is(other Disk) bool {
 
 // Shared says why other servers may be using the disk too. It is empty if nothing suggests so.
 func (d Disk) Shared() string { return cmp.Or(d.Fabric, d.Content.Clustered()) }
+
+// IsLocal reports whether it is one of the server's own disks: no medium, no shared storage,
+// and no area that an eMMC keeps for firmware.
+func (d Disk) IsLocal() bool {
+	return d.HasMedium() && !d.Media && d.Shared() == "" && !firmwareArea.MatchString(d.Name)
+}
+
+// IsReadOnly reports whether it refuses writes.
+func (d Disk) IsReadOnly() bool { return d.Unusable == readOnly }
 
 // StableNames returns the paths of its Links.
 func (d Disk) StableNames() (names []string) {

@@ -8,6 +8,7 @@ import (
 var (
 	// mediaName matches the vendors and models of a BMC's media and of cartridges.
 	mediaName    = regexp.MustCompile(`(?i)virtual|floppy|\bRDX\b|card ?reader`)
+	firmwareArea = regexp.MustCompile(`^mmcblk\d+(boot\d|rpmb)$`)
 	iscsiSession = regexp.MustCompile(`/session\d+/`)
 )
 
@@ -19,7 +20,7 @@ func (h Host) unusable(name string) string {
 	case h.number(dir+"/size") == 0:
 		return noMedium
 	case h.number(dir+"/ro") == 1:
-		return "read-only"
+		return readOnly
 	case h.onUSB(name):
 		return "attached by USB"
 	case h.isRemovable(name):

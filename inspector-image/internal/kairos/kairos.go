@@ -27,6 +27,7 @@ const Label = "COS_OEM"
 const (
 	configFile     = "99_beskar7.yaml"
 	providerIDFile = "beskar7/provider-id"
+	installIDFile  = "beskar7/install-id"
 )
 
 var providerIDForm = regexp.MustCompile(`^b7://[!-~]{1,512}$`)
@@ -37,10 +38,16 @@ func Owner(oem io.ReaderAt) string {
 	return string(providerIDForm.Find(bytes.TrimSpace(id)))
 }
 
-// Inject writes both files or neither. It mounts through a loop device, so the
+// InstallID returns the ID that Inject left in a file system, or "".
+func InstallID(oem io.ReaderAt) string {
+	id, _ := ext.ReadFile(oem, installIDFile) // An install may have none.
+	return string(bytes.TrimSpace(id))
+}
+
+// Inject writes all its files or none. It mounts through a loop device, so the
 // disk needs no partition table yet, and no other disk's file system can be
 // mistaken for this one.
-func Inject(disk *os.File, oem partition.Extent, providerID string, userData []byte) error {
+func Inject(disk *os.File, oem partition.Extent, providerID, installID string, userData []byte) error {
 	// A load error matters only if the mount fails: the module may be one of several checksum drivers.
 	loadErr := ramdisk.LoadModules(ramdisk.LoopExt4Modules...)
 	device, err := loop.Attach(disk, loop.Options{Offset: oem.Start, Size: oem.Size})
@@ -52,7 +59,7 @@ func Inject(disk *os.File, oem partition.Extent, providerID string, userData []b
 	if err != nil {
 		return errors.Join(fmt.Errorf("cannot mount %s: %w; check the image's file system with e2fsck", Label, err), loadErr)
 	}
-	if err = writeFiles(dir, providerID, userData); err != nil {
+	if err = writeFiles(dir, providerID, installID, userData); err != nil {
 		err = fmt.Errorf("cannot write to %s: %w; check that the image's file system is sound and has room", Label, err)
 	}
 	if unmountErr := unix.Unmount(dir, 0); unmountErr != nil {
@@ -76,7 +83,7 @@ func mount(device string) (dir string, err error) {
 	return dir, nil
 }
 
-func writeFiles(dir, providerID string, userData []byte) error {
+func writeFiles(dir, providerID, installID string, userData []byte) error {
 	// A Root stops symbolic links in the image from escaping it.
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -86,9 +93,12 @@ func writeFiles(dir, providerID string, userData []byte) error {
 	if err = writeFile(root, configFile, userData); err == nil {
 		err = writeFile(root, providerIDFile, []byte(providerID))
 	}
+	if err == nil {
+		err = writeFile(root, installIDFile, []byte(installID))
+	}
 	if err != nil {
 		// Ignore these errors: the files may never have been created.
-		_, _ = root.Remove(configFile), root.Remove(providerIDFile)
+		_, _, _ = root.Remove(configFile), root.Remove(providerIDFile), root.Remove(installIDFile)
 	}
 	return err
 }

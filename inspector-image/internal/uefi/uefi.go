@@ -40,12 +40,10 @@ func (e Entry) String() string { return fmt.Sprintf("Boot%04X", uint16(e)) }
 // keeps all others in their order. It does not set BootNext, which could outlive the
 // machine and override the next machine's network boot.
 func (v Variables) PutFirst(loader Loader) (Entry, error) {
-	stored, err := v.get("BootOrder")
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	sequence, err := v.bootOrder()
+	if err != nil {
 		return 0, err
 	}
-	sequence := make([]Entry, len(stored)/2)
-	_, _ = binary.Decode(stored, binary.LittleEndian, sequence) // It has the bytes for that many.
 	own, others, err := v.entries()
 	if err != nil {
 		return 0, err
@@ -74,6 +72,39 @@ func (v Variables) PutFirst(loader Loader) (Entry, error) {
 		_ = os.Remove(v.path(old.String())) // It is no longer in BootOrder, so a failure is harmless.
 	}
 	return entry, nil
+}
+
+// Forget removes the entries named Label, and what SetBootPartition has stored.
+func (v Variables) Forget() error {
+	sequence, err := v.bootOrder()
+	if err != nil {
+		return err
+	}
+	own, _, err := v.entries()
+	if err != nil {
+		return err
+	}
+	if kept := slices.DeleteFunc(slices.Clone(sequence), func(e Entry) bool { return slices.Contains(own, e) }); len(kept) < len(sequence) {
+		if len(kept) == 0 {
+			err = os.Remove(v.path("BootOrder")) // A variable cannot be empty.
+		} else {
+			err = v.set("BootOrder", encode(kept))
+		}
+	}
+	for _, entry := range own {
+		err = errors.Join(err, os.Remove(v.path(entry.String())))
+	}
+	return errors.Join(err, v.SetBootPartition(Loader{}))
+}
+
+func (v Variables) bootOrder() ([]Entry, error) {
+	stored, err := v.get("BootOrder")
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	sequence := make([]Entry, len(stored)/2)
+	_, _ = binary.Decode(stored, binary.LittleEndian, sequence) // It has the bytes for that many.
+	return sequence, nil
 }
 
 // SetBootPartition stores the GUID of the loader's partition for the iPXE script. An MBR
