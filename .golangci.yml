@@ -197,7 +197,7 @@ linters:
         provider-run:
           list-mode: lax
           files: ["${config-path}/provider/internal/run/**", "!$test"]
-          allow: [&provider-run github.com/beskar7-lab/beskar7/provider/internal/run, *provider-bmc, *provider-lifecycle]
+          allow: [&provider-run github.com/beskar7-lab/beskar7/provider/internal/run, *provider-bmc, *provider-lifecycle, *provider-ownership]
           deny: *provider-order
         provider-server:
           list-mode: lax

@@ -26,6 +26,7 @@ type Input struct {
 	// MissingConsumer is the name of the claiming machine, if that does not exist.
 	MissingConsumer string
 	Signals         Signals
+	Job             Job
 	// KeptReport is the copy of the last report that outlives a lost status.
 	KeptReport *infrav1.InspectionReport
 	// BMC is nil before the first probe, when the stored status stands in for it.
@@ -62,7 +63,7 @@ type Output struct {
 // signals afterwards.
 func Next(in Input) Output {
 	if !in.Claimed {
-		in.Signals = Signals{}
+		in.Signals = Signals{Report: in.Job.Report}
 	}
 	h := host{in: in, status: in.Status.DeepCopy()}
 	migrate(h.status)
@@ -80,6 +81,7 @@ func Next(in Input) Output {
 			h.status.ErrorMessage = connection.Message
 		}
 	}
+	h.observeJob(now)
 	h.observeClaim(from)
 
 	// The inspector reports its outcome after its hardware. An outcome that comes
@@ -97,7 +99,17 @@ type host struct {
 
 func (h host) facts() fact {
 	connection, signals := h.condition(infrav1.RedfishConnectionReadyCondition).Status, h.in.Signals
-	var facts fact
+	job := h.in.Job
+	facts := noJob
+	switch {
+	case h.in.Claimed:
+	case job.failed():
+		facts = jobFailed
+	case job.Erasing:
+		facts = jobErasing
+	case job.Inspection.StartedAt != nil:
+		facts = jobInspecting
+	}
 	for f, holds := range map[fact]bool{
 		claimed:             h.in.Claimed,
 		unclaimed:           !h.in.Claimed,
@@ -121,7 +133,7 @@ func (h host) facts() fact {
 func (h host) enter(to stage) {
 	s, now := h.status, metav1.NewTime(h.in.Now)
 	wasInspecting := s.State == infrav1.StateInspecting
-	s.State, s.Ready, s.ErrorMessage, s.FailureCause = states[to], states[to] != infrav1.StateError, "", ""
+	s.State, s.Ready, s.ErrorMessage, s.FailureCause = states[to], states[to] != infrav1.StateError && to != cleaning, "", ""
 	switch {
 	case to == inspecting:
 		s.InspectionTimestamp = &now
@@ -191,6 +203,7 @@ func (h host) acceptReport() {
 		}
 		h.markInspected()
 	}
+	s.HardwareSummary = summarize(s.InspectionReport)
 	h.preferReportedAddresses()
 }
 

@@ -10,8 +10,11 @@ func InBMCError(status *infrav1.PhysicalHostStatus) bool { return stageOf(status
 
 // InError reports whether the BMC or a run has failed.
 func InError(status *infrav1.PhysicalHostStatus) bool {
-	return stageOf(status)&(bmcError|runFailure) != 0
+	return stageOf(status)&(bmcError|runFailure|cleanFailure) != 0
 }
+
+// ShowsJob reports whether the state is that of a free host's erase or inspection.
+func ShowsJob(status *infrav1.PhysicalHostStatus) bool { return stageOf(status)&underJob != 0 }
 
 // Probed reports whether the host has been given its first state.
 func Probed(status *infrav1.PhysicalHostStatus) bool { return status.State != infrav1.StateNone }

@@ -1,10 +1,12 @@
 package lifecycle
 
 import (
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
 
-// stage is a host's state, with the two kinds of Error told apart. Stages are
+// stage is a host's state, with the kinds of Error and of Inspecting told apart. Stages are
 // bits, so that a transition can start from several.
 type stage uint
 
@@ -19,7 +21,13 @@ const (
 	bmcError
 	// runFailure lasts until the host is released.
 	runFailure
+	cleaning
+	// cleanFailure lasts until an operator asks again, or switches cleaning off.
+	cleanFailure
+	// ownInspection is the Inspecting of a host that has no machine.
+	ownInspection
 
+	underJob   = cleaning | cleanFailure | ownInspection
 	underClaim = inUse | inspecting | deploying | ready | runFailure
 )
 
@@ -35,6 +43,11 @@ const (
 	consumerProvisioned
 	// deployBegan: the status has a deployingTimestamp.
 	deployBegan
+	// Exactly one of these four holds: they say what a free host's job is doing.
+	noJob
+	jobErasing
+	jobFailed
+	jobInspecting
 
 	signalInspect
 	signalValidated
@@ -55,10 +68,19 @@ type transition struct {
 // transitions is the whole lifecycle. The first row that fits is taken, and at
 // most one in a pass, so that whoever watches a host sees every state.
 //
-// No row leads out of inspecting, deploying or ready over a BMC fault: a server
+// No row leads out of inspecting, deploying, ready or a job over a BMC fault: a server
 // does not need its BMC in order to run.
 var transitions = []transition{
+	{^cleaning, jobErasing, cleaning, infrav1.CleaningStartedEvent},
+	{^cleanFailure, jobFailed, cleanFailure, infrav1.CleaningFailedReason},
 	{underClaim, unclaimed, available, "Released"},
+
+	// Only a claim that was written by hand takes a host from its job.
+	{underJob, claimed, inUse, "Claimed"},
+	{cleaning | cleanFailure, noJob, available, infrav1.CleaningFinishedEvent},
+	{cleaning | cleanFailure, jobInspecting, available, infrav1.CleaningFinishedEvent},
+	{available, jobInspecting, ownInspection, "InspectionStarted"},
+	{ownInspection, noJob, available, "InspectionFinished"},
 
 	{unknown | inUse | bmcError, claimed | consumerProvisioned, ready, infrav1.AdoptedProvisionedClaimEvent},
 
@@ -96,10 +118,23 @@ var states = map[stage]infrav1.HostState{
 	ready:      infrav1.StateReady,
 	bmcError:   infrav1.StateError,
 	runFailure: infrav1.StateError,
+
+	cleaning:      infrav1.StateCleaning,
+	cleanFailure:  infrav1.StateError,
+	ownInspection: infrav1.StateInspecting,
 }
 
 func stageOf(status *infrav1.PhysicalHostStatus) stage {
+	if status.State == infrav1.StateInspecting {
+		if status.Inspection.StartedAt != nil {
+			return ownInspection
+		}
+		return inspecting
+	}
 	if status.State == infrav1.StateError {
+		if cleaned := meta.FindStatusCondition(status.Conditions, infrav1.HostCleanedCondition); cleaned != nil && IsCleaningFailure(cleaned.Reason) {
+			return cleanFailure
+		}
 		if status.InspectionPhase == infrav1.InspectionPhaseTimeout || status.FailureCause != "" {
 			return runFailure
 		}

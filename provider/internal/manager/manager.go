@@ -162,6 +162,7 @@ func setupListeners(ctx context.Context, mgr ctrl.Manager, live client.Client, c
 	}
 	err = errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
+		ownership.AddIndexes(ctx, mgr.GetFieldIndexer(), ownership.Indexes),
 		mgr.GetFieldIndexer().IndexField(ctx, &infrav1.PhysicalHost{}, bootclient.AddressIndex, bootclient.Addresses),
 		mgr.GetFieldIndexer().IndexField(ctx, &infrav1.Beskar7Machine{}, bootclient.AddressIndex, bootclient.Addresses),
 		listen("callback", opts.CallbackBindAddress, callback.NewHandler(callback.Config{
@@ -186,10 +187,11 @@ func setupControllers(ctx context.Context, mgr ctrl.Manager, scripts bootscript.
 	bmcs := redfish.NewPool(mgr.GetAPIReader(), opts.BMCProxy, mgr.GetLogger().WithName("bmc"))
 	hosts := patcher.New(mgr.GetClient())
 	return errors.Join(
-		ownership.AddIndexes(ctx, mgr.GetFieldIndexer(), ownership.Indexes),
 		mgr.Add(bmcs),
 		mgr.Add(&metrics.Inventory{Cache: mgr.GetCache(), Shard: opts.WatchFilter}),
-		host.Setup(ctx, mgr, host.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, PollInterval: opts.BMCPollInterval}),
+		host.Setup(ctx, mgr, host.Config{
+			BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, PollInterval: opts.BMCPollInterval, Timeouts: opts.Timeouts, Inspectors: opts.Inspectors,
+		}),
 		machine.Setup(ctx, mgr, machine.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, Timeouts: opts.Timeouts, Scripts: scripts}),
 		cluster.Setup(ctx, mgr, opts.WatchFilter),
 	)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
+	"github.com/beskar7-lab/beskar7/provider/internal/controller/host"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/shard"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
@@ -40,6 +41,7 @@ type Options struct {
 	BMCProxy         redfish.Proxy
 
 	InspectorKernelArgs bootscript.KernelArgs
+	Inspectors          host.Inspectors
 
 	Controllers             string
 	MaxConcurrentReconciles int
@@ -89,6 +91,11 @@ func (o *Options) bind(fs *flag.FlagSet) {
 		"The https `URL` at which servers reach the callback port. An IP address saves them a DNS lookup.")
 	fs.DurationVar(&o.Timeouts.Inspection, "inspection-timeout", 10*time.Minute, "How long a server may take from power-on to its report.")
 	fs.DurationVar(&o.Timeouts.Deployment, "deployment-timeout", 20*time.Minute, "How long a server may take to write its image.")
+	fs.DurationVar(&o.Timeouts.Cleaning, "cleaning-timeout", 20*time.Minute, "How long the erase of a free host may get no further, its boot included.")
+	fs.StringVar(&o.Inspectors.General, "inspector-image-url", "",
+		"The `URL` of the directory with the inspector for requests, and for the cleaning modes Full and Metadata. OSDisk uses the released machine's.")
+	fs.StringVar(&o.Inspectors.Cleaning, "cleaning-image-url", "",
+		"The `URL` of the inspector for the cleaning mode Metadata, which may be the original Beskar7's. (default --inspector-image-url)")
 	fs.DurationVar(&o.BMCPollInterval, "bmc-poll-interval", 5*time.Minute, "How often a healthy BMC is probed while its host is not being provisioned.")
 	fs.Func("inspector-kernel-args", "Space-separated `words` to add to the kernel line of every inspector, such as pci=realloc.", func(value string) (err error) {
 		o.InspectorKernelArgs, err = bootscript.ParseKernelArgs(value)
@@ -152,6 +159,13 @@ func (o *Options) validate() error {
 		"--bootstrap-url-base must be an https URL with no user, query or fragment, such as https://192.0.2.10:8082")
 	require(o.Timeouts.Inspection > 0, "--inspection-timeout must be positive")
 	require(o.Timeouts.Deployment > 0, "--deployment-timeout must be positive")
+	require(o.Timeouts.Cleaning > 0, "--cleaning-timeout must be positive")
+	if o.Inspectors.General != "" {
+		problems = append(problems, run.CheckInspectorURL("--inspector-image-url", o.Inspectors.General))
+	}
+	if o.Inspectors.Cleaning != "" {
+		problems = append(problems, run.CheckInspectorURL("--cleaning-image-url", o.Inspectors.Cleaning))
+	}
 	require(o.BMCPollInterval > 0, "--bmc-poll-interval must be positive")
 	require(o.MaxConcurrentReconciles > 0, "--max-concurrent-reconciles must be at least 1")
 	require(o.Controllers == ControllersAll || o.Controllers == ControllersNone,

@@ -32,7 +32,7 @@ var (
 	// A namespace with any object of a kind has a series for each of these, so
 	// that an alert sees a zero and not a gap.
 	allStates = []infrav1.HostState{
-		unknown, infrav1.StateAvailable, infrav1.StateInUse, infrav1.StateInspecting, infrav1.StateDeploying, infrav1.StateReady, infrav1.StateError,
+		unknown, infrav1.StateAvailable, infrav1.StateInUse, infrav1.StateInspecting, infrav1.StateDeploying, infrav1.StateReady, infrav1.StateCleaning, infrav1.StateError,
 	}
 	allPhases = []infrav1.MachinePhase{
 		infrav1.PhasePending, infrav1.PhaseInspecting, infrav1.PhaseProvisioning, infrav1.PhaseProvisioned, infrav1.PhaseFailed,

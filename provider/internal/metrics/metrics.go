@@ -66,6 +66,10 @@ var (
 	phaseTime = histogram(prefix+"phase_duration_seconds",
 		"Time of each phase of a claim: boot (from the claim to power-on), inspection, deployment and release.", hardwareBuckets, "phase", "outcome")
 
+	cleanings    = counter(prefix+"physicalhost_cleaning_total", "Erases of free hosts that have ended.", "outcome")
+	cleaningTime = histogram(prefix+"physicalhost_cleaning_duration_seconds",
+		"Time from the boot for an erase to its outcome.", append(slices.Clone(hardwareBuckets), 4*3600, 24*3600), "outcome")
+
 	digests = counter(prefix+"target_image_digest_resolutions_total", "Attempts to read a digest from a checksum file.", "outcome")
 
 	digestTime = histogram(prefix+"target_image_digest_resolution_duration_seconds",
@@ -131,6 +135,12 @@ func Provisioning(namespace string, ok bool, created time.Time) {
 // Phase records the end of one phase of a claim.
 func Phase(namespace, phase string, ok bool, start time.Time) {
 	phaseTime.WithLabelValues(namespace, phase, outcome(ok)).Observe(seconds(start))
+}
+
+// Cleaning records the outcome of a free host's erase.
+func Cleaning(namespace string, ok bool, booted time.Time) {
+	cleanings.WithLabelValues(namespace, outcome(ok)).Inc()
+	cleaningTime.WithLabelValues(namespace, outcome(ok)).Observe(seconds(booted))
 }
 
 // DigestResolution records an attempt to read a digest from a checksum file.

@@ -56,10 +56,16 @@ func provenDuplicates(a, b *infrav1.PhysicalHost) bool {
 		!identity.Distinct(first, second) && identity.SameBoard(first, second)
 }
 
-// HostInUse returns the one of several hosts with a MAC that is claimed, if the rest are
+// HostInUse returns the one of several hosts with a MAC that is claimed or has a job, if the rest are
 // free and only register its server again. Otherwise nobody can tell who is booting.
 func HostInUse(hosts []infrav1.PhysicalHost) *infrav1.PhysicalHost {
 	i := slices.IndexFunc(hosts, func(h infrav1.PhysicalHost) bool { return h.Spec.ConsumerRef != nil })
+	if i < 0 {
+		i = slices.IndexFunc(hosts, func(h infrav1.PhysicalHost) bool { return JobOf(&h).Running() })
+	}
+	if i < 0 {
+		i = slices.IndexFunc(hosts, func(h infrav1.PhysicalHost) bool { return JobOf(&h).Active() })
+	}
 	if i < 0 {
 		return nil
 	}

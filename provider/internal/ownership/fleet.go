@@ -82,15 +82,16 @@ func usesServer(machine *infrav1.Beskar7Machine) bool {
 // identitiesOf returns what is known of the server that a host stands for. The
 // status may have its new parts, or still describe another server from before the pin.
 func identitiesOf(host *infrav1.PhysicalHost) []identity.Identity {
-	observed := Observed(host)
-	var fixed identity.Identity
 	if pin := StoredPin(host); pin != nil && host.Spec.ConsumerRef != nil {
-		fixed = pin.Identity
-	} else if debt := Owed(host); debt != nil {
-		fixed = debt.Identity
-	} else {
-		return []identity.Identity{observed}
+		return withObserved(pin.Identity, Observed(host))
 	}
+	if meant := Meant(host); meant != nil {
+		return withObserved(*meant, Observed(host))
+	}
+	return []identity.Identity{Observed(host)}
+}
+
+func withObserved(fixed, observed identity.Identity) []identity.Identity {
 	if observed.Address = fixed.Address; observed.Equal(fixed) || len(observed.Values()) == 0 || !identity.Same(fixed, observed, nil) {
 		return []identity.Identity{fixed}
 	}

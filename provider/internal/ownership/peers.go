@@ -50,7 +50,11 @@ type Peers struct {
 // Peers compares a host with the others. seen is what its address leads to
 // now, which may be another server; it only helps to find shared values.
 func (f Fleet) Peers(ctx context.Context, host *infrav1.PhysicalHost, seen ...identity.Identity) (*Peers, error) {
-	s := &Peers{host: host, identities: identitiesOf(host)}
+	return f.peers(ctx, host, identitiesOf(host), seen)
+}
+
+func (f Fleet) peers(ctx context.Context, host *infrav1.PhysicalHost, identities, seen []identity.Identity) (*Peers, error) {
+	s := &Peers{host: host, identities: identities}
 	keys := keysOf(host, s.identities)
 	others, common, err := f.HostsWith(ctx, keys)
 	if err != nil {
@@ -120,7 +124,7 @@ func (s *Peers) inUse(onlyBooted bool) *Conflict {
 		return &Conflict{infrav1.DuplicateHostReason, s.host.Name, fmt.Sprintf(format, args...)}
 	}
 	for _, duplicate := range s.duplicates {
-		if duplicate.Spec.ConsumerRef != nil && (!onlyBooted || lifecycle.HasBooted(&duplicate.Status)) {
+		if duplicate.Spec.ConsumerRef != nil && (!onlyBooted || lifecycle.HasBooted(&duplicate.Status)) || !onlyBooted && JobOf(duplicate).Running() {
 			return conflict("is the same server (%s) as host %s, which is in use. Correct the address of one, or delete one", s.identities[0], s.name(duplicate))
 		}
 	}

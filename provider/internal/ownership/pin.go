@@ -57,10 +57,16 @@ func (p Pin) Store(obj *metav1.ObjectMeta) { write(obj, infrav1.PinnedIdentityAn
 func RepinAsked(host *infrav1.PhysicalHost) bool { return isSet(host, infrav1.RepinAnnotation) }
 
 // Repin pins host, in memory, to the server that was seen. Any release or owed
-// power-off was for another server, and is dropped.
+// power-off was for another server, and is dropped. An erase has to be asked for again.
 func Repin(host *infrav1.PhysicalHost, holder *infrav1.Beskar7Machine, seen identity.Identity) {
 	delete(host.Annotations, infrav1.RepinAnnotation)
 	delete(host.Annotations, infrav1.ReleasedAnnotation)
+	if job := JobOf(host); job.Active() && job.Cleaning != "" {
+		job.Hold("The host was pinned again before the erase had ended")
+		StoreJob(host, job)
+	} else if job.Active() {
+		StoreJob(host, nil)
+	}
 	if host.Spec.ConsumerRef != nil {
 		Pin{Identity: seen, Machine: PinOf(host, holder).Machine, Renewed: time.Now().UTC()}.Store(&host.ObjectMeta)
 	}

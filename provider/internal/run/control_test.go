@@ -17,6 +17,8 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership/identity"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/accesstest"
@@ -56,7 +58,9 @@ func start(t *testing.T, f *fixture.Run, bmc *fakebmc.BMC, r *run.Run) error {
 func TestAFreeHostCanMakeARunWithNoMachine(t *testing.T) {
 	ctx, f := t.Context(), fixture.NewRun(t, fixture.FakeClient(), "ns")
 	store, bmc := f.Store(), fakebmc.New(fakebmc.Config{Username: "root", Password: "calvin"})
-	own, machinesToken := &run.Run{Purpose: run.Rehearsal, Host: f.Host}, f.Credentials().Token()
+	job := ownership.NewJob(f.Host, identity.Identity{}, infrav1.CleaningOSDisk, "")
+	f.Edit(f.Host, func() { ownership.StoreJob(f.Host, job) })
+	own, machinesToken := &run.Run{Purpose: run.Erase, Host: f.Host}, f.Credentials().Token()
 	require.ErrorContains(t, start(t, f, bmc, own), "does not allow this run")
 	assert.Empty(t, bmc.Boots(), "the host is claimed")
 
@@ -70,13 +74,14 @@ func TestAFreeHostCanMakeARunWithNoMachine(t *testing.T) {
 
 	opened, err := store.Open(ctx, f.Host)
 	require.NoError(t, err)
-	assert.Same(t, run.Rehearsal, opened.Purpose)
+	assert.Same(t, run.Erase, opened.Purpose)
 	require.ErrorIs(t, opened.Credentials.CheckBearer(machinesToken, time.Now()), token.ErrWrong)
 	require.NoError(t, store.Admit(ctx, opened, wire.RouteBoot))
 	require.ErrorIs(t, store.Admit(ctx, opened, wire.RouteBootstrap), run.ErrOtherPurpose)
 
-	f.EditStatus(f.Host, func() { f.Host.Status.InspectionTimestamp = new(metav1.Now()) })
-	for after, want := range map[time.Duration]run.Action{0: run.Monitor, fixture.Timeouts.Deployment: run.TimeOut} {
+	job.StartedAt = new(metav1.Now())
+	f.Edit(f.Host, func() { ownership.StoreJob(f.Host, job) })
+	for after, want := range map[time.Duration]run.Action{0: run.Monitor, fixture.Timeouts.Cleaning: run.TimeOut} {
 		action, _ = opened.Next(fixture.Timeouts, time.Now().Add(after))
 		assert.Equal(t, want, action)
 	}
@@ -86,13 +91,14 @@ func TestAFreeHostCanMakeARunWithNoMachine(t *testing.T) {
 	received, err := store.Receive(ctx, opened)
 	require.NoError(t, err)
 	assert.True(t, received.Provisioned)
-	require.NoError(t, store.End(ctx, opened))
-	assert.ErrorIs(t, opened.Credentials.CheckBearer(opened.Credentials.Token(), time.Now().Add(6*time.Minute)), token.ErrExpired)
+	ownership.StoreJob(f.Host, ownership.NewJob(f.Host, identity.Identity{}, infrav1.CleaningOSDisk, "again"))
+	assert.ErrorIs(t, opened.Credentials.CheckBearer(opened.Credentials.Token(), time.Now()), token.ErrOtherClaim, "a token is for one job")
 }
 
 func TestCredentialsOfAnUnknownPurposeOpenNoRun(t *testing.T) {
 	f := fixture.NewRun(t, fixture.FakeClient(), "ns")
 	f.Release()
+	ownership.StoreJob(f.Host, &ownership.Job{ID: "id", Mode: "unknown"})
 	_, err := f.Store().Issue(t.Context(), f.Host, "unknown", nil, fixture.Timeouts, time.Now())
 	require.NoError(t, err)
 	_, err = f.Store().Open(t.Context(), f.Host)

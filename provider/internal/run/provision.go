@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/staticip"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/installs"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
@@ -27,7 +27,9 @@ var Provision = &Purpose{
 		// be left to start it. A BMC may fail just after it has powered the server on.
 		wire.RouteBoot: {open: Pending | Starting | Booting | Blocked, until: untilReport},
 		// An inspector takes the data as permission to overwrite the disk.
-		wire.RouteBootstrap: {open: Writing, hold: Starting | Booting | Validating, until: untilOutcome},
+		wire.RouteBootstrap:     {open: Writing, hold: Starting | Booting | Validating, until: untilOutcome},
+		wire.RouteErase:         {open: Writing, until: untilOutcome},
+		wire.RouteEraseProgress: {open: Writing, until: untilOutcome},
 		// These only leave a signal, which the lifecycle applies or drops.
 		wire.RouteInspection:      {open: anyPhase},
 		wire.RouteProvisioned:     {open: anyPhase},
@@ -36,7 +38,7 @@ var Provision = &Purpose{
 	phase: provisionPhase,
 	clock: func(r *Run, t Timeouts) (*metav1.Time, time.Duration) {
 		if r.in(Writing) {
-			return r.Host.Status.DeployingTimestamp, t.Deployment
+			return r.sinceProgress(r.Host.Status.DeployingTimestamp), t.Deployment
 		}
 		return r.Host.Status.InspectionTimestamp, t.Inspection
 	},
@@ -46,7 +48,11 @@ var Provision = &Purpose{
 	settings:      provisionSettings,
 }
 
-func provisionPhase(s *infrav1.PhysicalHostStatus) Phase {
+func provisionPhase(host *infrav1.PhysicalHost) Phase {
+	s := &host.Status
+	if lifecycle.ShowsJob(s) {
+		return Pending
+	}
 	switch s.State {
 	case infrav1.StateNone, infrav1.StateAvailable:
 		return Pending
@@ -79,12 +85,15 @@ func provisionPhase(s *infrav1.PhysicalHostStatus) Phase {
 func provisionFailure(r *Run, t Timeouts) Failure {
 	host, status := r.Host.Name, r.Host.Status
 	switch {
+	case r.in(Writing) && r.Credentials.Progress() != nil && !r.Credentials.Progress().Finished:
+		return failure(infrav1.CauseHost, infrav1.DeploymentTimedOutReason,
+			"Host %s got no further in erasing %s for %s. Check that disk, or raise --deployment-timeout", host, r.Credentials.Progress().Disk, t.Deployment)
 	case r.in(Writing):
 		return failure(infrav1.CauseHost, infrav1.DeploymentTimedOutReason,
 			"Host %s did not finish writing the image within %s. Check its console and the image server, or raise --deployment-timeout", host, t.Deployment)
 	case r.in(Booting), status.InspectionPhase == infrav1.InspectionPhaseTimeout:
 		return failure(infrav1.CauseHost, infrav1.InspectionTimedOutReason,
-			"Host %s sent no inspection report within %s. %s", host, t.Inspection, bootProgress(r.Credentials))
+			"Host %s sent no inspection report within %s. %s", host, t.Inspection, bootProgress(r))
 	case status.InspectionPhase == infrav1.InspectionPhaseFailed:
 		return failure("", infrav1.InspectionFailedReason, "The inspection of host %s failed. Check its console", host)
 	}
@@ -92,15 +101,19 @@ func provisionFailure(r *Run, t Timeouts) Failure {
 }
 
 // bootProgress says how far a silent server got, from what the callback server has recorded.
-func bootProgress(credentials *token.Credentials) string {
+func bootProgress(r *Run) string {
+	credentials, setting := r.Credentials, "spec.inspectionImageURL"
+	if credentials.IssuedTo(nil) {
+		setting = "the inspector's URL"
+	}
 	switch {
 	case !credentials.Current():
 		return "Check its console"
 	case credentials.EarlyCall() != "":
-		return fmt.Sprintf("Its inspector called back, but %s. Check its console, and which inspector spec.inspectionImageURL holds", credentials.EarlyCall())
+		return fmt.Sprintf("Its inspector called back, but %s. Check its console, and which inspector %s holds", credentials.EarlyCall(), setting)
 	case credentials.Fetched():
 		return "It fetched its boot script, and was not heard from again. " +
-			"Check its console, spec.inspectionImageURL, and that the inspector gets an address and can reach the manager"
+			"Check its console, " + setting + ", and that the inspector gets an address and can reach the manager"
 	}
 	return "It never asked for its boot script, unless the manager's log shows that it was refused. " +
 		"Check its console, DHCP, its boot MAC, and that it can reach the manager"
@@ -127,12 +140,14 @@ func provisionBoot(r *Run) (string, wire.Params, error) {
 		DiskHints:    disk.Hints,
 		StaticIP:     spec.StaticIP,
 	}
+	record := installs.Of(r.Host)
+	params.EraseOwed = record.Debt(r.Host) != infrav1.CleaningDisabled
 	// The last disk matters only where the inspector has to choose, and the kernel line is short of room.
 	if disk.Last != nil && disk.Hints == nil && disk.Name == "" {
 		params.LastDisk = cmp.Or(disk.Last.ID(), disk.Last.Name)
 	}
 	if err := cmp.Or(
-		CheckURL("spec.inspectionImageURL", spec.InspectionImageURL),
+		CheckInspectorURL("spec.inspectionImageURL", spec.InspectionImageURL),
 		CheckURL("spec.targetImageURL", params.Target),
 		checkPattern("spec.targetImageDigest", params.TargetDigest, digestPattern),
 		checkPattern("spec.targetDisk", params.Disk, diskPattern),
@@ -143,9 +158,6 @@ func provisionBoot(r *Run) (string, wire.Params, error) {
 	}
 	if _, err := staticip.Parse(params.StaticIP); err != nil && params.StaticIP != "" {
 		return "", params, fmt.Errorf("spec.staticIP: %w; set it to %s", err, staticip.Form)
-	}
-	if strings.ContainsAny(spec.InspectionImageURL, "?#") {
-		return "", params, errors.New("spec.inspectionImageURL names a directory, so it can have no query or fragment")
 	}
 	return spec.InspectionImageURL, params, nil
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
-// purposes has every kind of run. To add one, describe it in a file like provision.go and
+// purposes has every kind of run. To add one, describe it in a file like provision.go or job.go, and
 // list it here. CONTRIBUTING.md has the other steps.
-var purposes = []*Purpose{Provision}
+var purposes = []*Purpose{Inspect, Clean, Erase, Provision}
 
 // Purpose holds the rules that differ between kinds of run.
 type Purpose struct {
@@ -20,8 +20,8 @@ type Purpose struct {
 	name token.Purpose
 	// routes has the routes that the run's credentials open, and when.
 	routes map[wire.Route]rule
-	// phase reads the run's phase from its host's status. It returns 0 for another purpose's state.
-	phase func(*infrav1.PhysicalHostStatus) Phase
+	// phase reads the run's phase from its host. It returns 0 if the host shows no run of this purpose.
+	phase func(*infrav1.PhysicalHost) Phase
 	// clock returns when the present phase began, and how long it may last.
 	clock func(*Run, Timeouts) (began *metav1.Time, limit time.Duration)
 	// failure explains a run that has failed or run out of time.

@@ -46,7 +46,7 @@ func (r *Run) Holds(route wire.Route) bool {
 
 // AwaitsReport reports whether the inspector's next call should be its report.
 func (r *Run) AwaitsReport() bool {
-	return r.in(Starting|Booting) && !lifecycle.Reported(&r.Host.Status) && !r.hasSignal(reportSignal)
+	return r.HasRoute(wire.RouteInspection) && r.in(Starting|Booting) && !lifecycle.Reported(&r.Host.Status) && !r.hasSignal(reportSignal)
 }
 
 // allows is Admit, without the report that may be on its way to the status.

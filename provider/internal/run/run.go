@@ -25,11 +25,14 @@ type Run struct {
 	Credentials *token.Credentials
 }
 
-// Of returns the run that a host's status shows, without its owner or credentials. That
-// is a run of the first purpose which knows the host's state.
+// Of returns the run that a host shows, without its owner or credentials: that of its job,
+// if it has one, and else a machine's.
 func Of(host *infrav1.PhysicalHost) *Run {
-	i := slices.IndexFunc(purposes, func(p *Purpose) bool { return p.phase(&host.Status) != 0 })
-	return &Run{Purpose: purposes[max(i, 0)], Host: host}
+	i := slices.IndexFunc(purposes, func(p *Purpose) bool { return p.phase(host) != 0 })
+	if i < 0 {
+		return ForMachine(host, nil)
+	}
+	return &Run{Purpose: purposes[i], Host: host}
 }
 
 // ForMachine returns the run that provisions a host for a machine.
@@ -63,7 +66,7 @@ const (
 )
 
 // Phase returns how far the run has come.
-func (r *Run) Phase() Phase { return r.Purpose.phase(&r.Host.Status) }
+func (r *Run) Phase() Phase { return r.Purpose.phase(r.Host) }
 
 func (r *Run) in(phases Phase) bool { return r.Phase()&phases != 0 }
 

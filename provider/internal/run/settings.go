@@ -43,6 +43,14 @@ func CheckURL(name, value string) error {
 	return nil
 }
 
+// CheckInspectorURL is CheckURL for the directory that holds an inspector.
+func CheckInspectorURL(name, value string) error {
+	if err := CheckURL(name, value); err != nil || !strings.ContainsAny(value, "?#") {
+		return err
+	}
+	return fmt.Errorf("%s names a directory, so it can have no query or fragment", name)
+}
+
 func checkPattern(name, value string, pattern *regexp.Regexp) error {
 	if !pattern.MatchString(value) {
 		return fmt.Errorf("%s must match %s", name, pattern)

@@ -72,12 +72,21 @@ func (s Store) SendSuccess(ctx context.Context, r *Run) error {
 
 // SendFailure signals that the inspector has failed.
 func (s Store) SendFailure(ctx context.Context, r *Run, failure wire.Failure) error {
+	// An inspector that was refused an erase knows less of the cause than the refusal.
+	if r.Purpose != Provision && r.signed(failedSignal) {
+		return nil
+	}
 	reason := CleanReason(failure.Reason)
 	message := r.Purpose.failurePrefix + reason
 	return s.patch(ctx, r, func() {
 		r.Credentials.Sign(r.Host, failedSignal, message, nil)
 		r.Credentials.Sign(r.Host, causeSignal, string(causeOf(failure.Cause, reason)), []byte(message))
 	})
+}
+
+// Refuse fails the run on the manager's own account.
+func (s Store) Refuse(ctx context.Context, r *Run, why string) error {
+	return s.patch(ctx, r, func() { r.Credentials.Sign(r.Host, failedSignal, why, nil) })
 }
 
 // CleanReason makes an inspector's text short, and safe to show in a terminal.
@@ -130,6 +139,8 @@ func (s Store) Receive(ctx context.Context, r *Run) (*Received, error) {
 			got.Request = value
 		case key == succeededSignal:
 			got.Provisioned = value == infrav1.RequestProvisioned
+		case key == failedSignal && r.Purpose != Provision:
+			got.Failure = cmp.Or(value, noReason)
 		case key == failedSignal:
 			// The annotation may or may not have the prefix.
 			got.Failure = r.Purpose.failurePrefix + strings.TrimPrefix(cmp.Or(value, noReason), r.Purpose.failurePrefix)

@@ -41,7 +41,7 @@ import (
 // bySecret indexes hosts by the Secrets that their connection names.
 const bySecret = "connectionSecrets"
 
-// Pool is the part of a redfish.Pool that probes BMCs, and sends an owed power-off.
+// Pool is the part of a redfish.Pool that probes BMCs, and runs the commands of free hosts.
 type Pool interface {
 	Do(host client.ObjectKey, cmd redfish.Command) (done bool, err error)
 	Observe(host client.ObjectKey, target redfish.Target, interval time.Duration, changed func()) *redfish.Observation
@@ -56,6 +56,8 @@ type Config struct {
 	Shard shard.Filter
 	// PollInterval is the time between probes of a healthy BMC outside a run.
 	PollInterval time.Duration
+	Timeouts     run.Timeouts
+	Inspectors   Inspectors
 }
 
 type reconciler struct {
@@ -154,7 +156,7 @@ func (r *reconciler) hostsIn(ctx context.Context, namespace, index, value string
 var ownershipChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	old, now := e.ObjectOld.(*infrav1.PhysicalHost), e.ObjectNew.(*infrav1.PhysicalHost)
 	return old.Generation != now.Generation || lifecycle.HasBooted(&old.Status) != lifecycle.HasBooted(&now.Status) ||
-		!slices.Equal(ownership.Keys(old), ownership.Keys(now))
+		ownership.JobOf(old).Running() != ownership.JobOf(now).Running() || !slices.Equal(ownership.Keys(old), ownership.Keys(now))
 }}
 
 // machineChanged passes the changes of a machine that matter to hosts.

@@ -25,7 +25,7 @@ type identification struct {
 }
 
 // identify compares the last probe with the host's pin, or with the server to
-// which it owes a power-off. Any other host stands for whatever its address leads to.
+// which it owes a power-off or a job. Any other host stands for whatever its address leads to.
 //
 // It also keeps the pin up to date. That is written before the status, which may
 // hold the only evidence of the server that an earlier manager claimed.
@@ -43,8 +43,8 @@ func (r *reconciler) identify(ctx context.Context, host *infrav1.PhysicalHost, h
 
 	var pin ownership.Pin
 	next := host.DeepCopy()
-	if debt := ownership.Owed(host); debt != nil {
-		pin.Identity = debt.Identity
+	if meant := ownership.Meant(host); meant != nil {
+		pin.Identity = *meant
 	} else if host.Spec.ConsumerRef == nil {
 		return found, nil
 	} else {
@@ -104,7 +104,7 @@ func (r *reconciler) setIdentified(ctx context.Context, host *infrav1.PhysicalHo
 
 	// A BMC that does not answer is no sign that its address is right again.
 	last := meta.FindStatusCondition(status.Conditions, infrav1.ServerIdentifiedCondition)
-	pinned := host.Spec.ConsumerRef != nil || ownership.Owed(host) != nil
+	pinned := host.Spec.ConsumerRef != nil || ownership.Meant(host) != nil
 	switch {
 	case found.seen == nil && pinned && last != nil && last.Reason == infrav1.IdentityMismatchReason:
 	case conflict == nil:
@@ -116,6 +116,12 @@ func (r *reconciler) setIdentified(ctx context.Context, host *infrav1.PhysicalHo
 		})
 	}
 	return peers.TakenOver(), nil
+}
+
+// misidentified reports whether the host's address leads to another server, or to one that is in use.
+func misidentified(host *infrav1.PhysicalHost) bool {
+	identified := meta.FindStatusCondition(host.Status.Conditions, infrav1.ServerIdentifiedCondition)
+	return identified != nil && identified.Reason != infrav1.DuplicateBootMACReason
 }
 
 // dropStaleAnnotations removes from host, in memory, what no longer holds.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,18 +16,33 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 )
 
-// powerOffRetry follows a power-off that something other than the BMC has stopped.
-const powerOffRetry = 5 * time.Second
+const (
+	// powerOffRetry follows a power-off that something other than the BMC has stopped.
+	powerOffRetry = 5 * time.Second
+	// raceRetry follows a command that lost to another writer.
+	raceRetry = 200 * time.Millisecond
+)
 
-var errNotOwed = errors.New("the power-off is no longer owed")
+var errObsolete = errors.New("the host no longer calls for this command")
+
+// stillManaged reads a host from the API server, and returns errObsolete if its BMC is to be left alone.
+func (r *reconciler) stillManaged(ctx context.Context, key client.ObjectKey, uid types.UID) (*infrav1.PhysicalHost, error) {
+	latest := &infrav1.PhysicalHost{}
+	if err := r.live.Get(ctx, key, latest); err != nil {
+		return nil, err
+	}
+	if latest.UID != uid || annotations.HasPaused(latest) || !r.Shard.Serves(latest) || !latest.DeletionTimestamp.IsZero() {
+		return nil, errObsolete
+	}
+	return latest, nil
+}
 
 // sendOwedPowerOff sends the power-off that the host's release could not. It returns when
 // to try again, if no watch or probe will say.
 func (r *reconciler) sendOwedPowerOff(ctx context.Context, host *infrav1.PhysicalHost) (time.Duration, error) {
 	debt := ownership.Owed(host)
 	// A probe wakes the host when its BMC answers again, or is the right one again.
-	identified := meta.FindStatusCondition(host.Status.Conditions, infrav1.ServerIdentifiedCondition)
-	if debt == nil || identified != nil && identified.Reason != infrav1.DuplicateBootMACReason {
+	if debt == nil || misidentified(host) {
 		return 0, nil
 	}
 	key, uid := client.ObjectKeyFromObject(host), host.UID
@@ -35,14 +50,11 @@ func (r *reconciler) sendOwedPowerOff(ctx context.Context, host *infrav1.Physica
 		ID:    "owed-power-off/" + string(uid),
 		Guard: r.fleet.Guard(host, debt.Identity, func(context.Context) (bool, error) { return true, nil }),
 		Allowed: func(ctx context.Context) error {
-			latest := &infrav1.PhysicalHost{}
-			if err := r.live.Get(ctx, key, latest); err != nil {
-				return err
+			latest, err := r.stillManaged(ctx, key, uid)
+			if err == nil && ownership.Owed(latest) == nil {
+				return errObsolete
 			}
-			if latest.UID != uid || ownership.Owed(latest) == nil || annotations.HasPaused(latest) || !r.Shard.Serves(latest) || !latest.DeletionTimestamp.IsZero() {
-				return errNotOwed
-			}
-			return nil
+			return err
 		},
 		Run: func(ctx context.Context, server *redfish.Client) error {
 			forceAt := time.Now()

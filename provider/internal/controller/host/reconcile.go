@@ -28,7 +28,10 @@ import (
 // runPollInterval makes an outage show while somebody is waiting for the host.
 const runPollInterval = 10 * time.Second
 
-// Reconcile needs no timer for the lifecycle: watches and the BMC pool bring every change.
+// maxNoteSize is what the API server takes of an event's note.
+const maxNoteSize = 1000
+
+// Reconcile needs a timer only for a job: watches and the BMC pool bring every other change.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var result ctrl.Result
 	host := &infrav1.PhysicalHost{}
@@ -48,8 +51,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.BMCs.Forget(req.NamespacedName)
 		err = r.finalize(ctx, host)
 	default:
-		if err = r.advance(ctx, host); err == nil {
+		current := run.Of(host)
+		if err = r.advance(ctx, current); err == nil {
 			result.RequeueAfter, err = r.sendOwedPowerOff(ctx, host)
+		}
+		if err == nil && result.IsZero() {
+			result.RequeueAfter, err = r.commandJob(ctx, host, current.Credentials)
 		}
 	}
 	// The write that won a conflict is to the host or its token Secret. Both are
@@ -75,7 +82,8 @@ func (r *reconciler) finalize(ctx context.Context, host *infrav1.PhysicalHost) e
 
 // advance takes a host one step. The status is written before any signal is
 // removed, so a crash in between repeats a signal and never loses one.
-func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) error {
+func (r *reconciler) advance(ctx context.Context, current *run.Run) error {
+	host := current.Host
 	if err := r.Hosts.Edit(ctx, host, func() { controllerutil.AddFinalizer(host, infrav1.PhysicalHostFinalizer) }); err != nil {
 		return err
 	}
@@ -96,14 +104,18 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 		return err
 	}
 	// Signals that cannot be verified wait for a later pass. The rest goes on.
-	current := run.Of(host)
 	received, watched, signalErr := r.receive(ctx, current)
 	if current.Credentials != nil {
 		// This is deferred so that it includes this pass's own writes to the Secret.
 		defer r.recent.Put(current.Credentials, watched)
 	}
+	job, err := r.advanceJob(ctx, current, received, found)
+	if err != nil {
+		return err
+	}
 
 	input := lifecycle.Input{
+		Job:                 job,
 		Status:              host.Status,
 		Generation:          host.Generation,
 		Claimed:             host.Spec.ConsumerRef != nil,
@@ -152,6 +164,9 @@ func (r *reconciler) advance(ctx context.Context, host *infrav1.PhysicalHost) er
 	if err := r.runs.KeepReport(ctx, current.Credentials, host.Status.InspectionReport); err != nil {
 		return err
 	}
+	if err := r.runs.RemoveEnded(ctx, current.Credentials); err != nil {
+		return err
+	}
 	return r.runs.ExcludeFromBackup(ctx, current.Credentials)
 }
 
@@ -170,7 +185,7 @@ func (r *reconciler) observe(ctx context.Context, host *infrav1.PhysicalHost) (*
 		target.Revision += "/repin"
 	}
 	interval := r.PollInterval
-	if run.Of(host).Active() {
+	if run.Of(host).Active() || ownership.JobOf(host).Active() {
 		interval = min(interval, runPollInterval)
 	}
 	key := client.ObjectKeyFromObject(host)
@@ -197,8 +212,7 @@ func (r *reconciler) announce(ctx context.Context, before, host *infrav1.Physica
 		eventType, note = corev1.EventTypeWarning, note+": "+host.Status.ErrorMessage
 	}
 	ctrl.LoggerFrom(ctx).Info("Host changed state", "from", from, "to", to, "cause", cause)
-	// The API server refuses a note of more than 1 KiB.
-	r.events.Eventf(host, nil, eventType, cause, "ChangeState", "%s", truncate.End(note, 1000, ""))
+	r.events.Eventf(host, nil, eventType, cause, "ChangeState", "%s", truncate.End(note, maxNoteSize, ""))
 
 	now, status := run.Of(host), before.Status
 	switch run.Of(before).Phase() {

@@ -176,7 +176,7 @@ func rank(hosts []infrav1.PhysicalHost, selector labels.Selector, minimum *infra
 		host := &hosts[i]
 		_, failed := host.Annotations[infrav1.LastRunFailedAnnotation]
 		switch report := host.Status.InspectionReport; {
-		case !selector.Matches(labels.Set(host.Labels)):
+		case !selector.Matches(labels.Set(host.Labels)), unmatched(host, minimum) != "":
 		case failed || report != nil && len(shortfalls(report.Report, minimum)) > 0:
 			doubtful = append(doubtful, host)
 		case report == nil:

@@ -7,7 +7,6 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
-	"github.com/beskar7-lab/beskar7/provider/internal/ownership/identity"
 )
 
 // keepPin gives host and machine the same pin. A claim that this manager has
@@ -37,31 +36,11 @@ func (p *pass) note(host string, pin ownership.Pin) {
 // checkReporter fails the machine if the report is from another server than its own,
 // or shows that server to be in use elsewhere.
 func (p *pass) checkReporter(ctx context.Context, report wire.Report) error {
-	peers, err := p.fleet().Peers(ctx, p.host)
-	if err != nil {
+	wrong, err := p.fleet().CheckReport(ctx, p.host, ownership.PinOf(p.host, p.machine).Identity, report)
+	if wrong == nil {
 		return err
 	}
-	// The status is of the pinned server, and has the parts that it has now.
-	expected := ownership.Observed(p.host).Complete(ownership.PinOf(p.host, p.machine).Identity)
-	reported := identity.FromReport(report)
-	// What looks like a duplicate may be the next node of a blade, whose BMC lists no MAC as yet.
-	fromDuplicate := peers.HasDuplicates() && identity.SameBoard(expected, reported) && identity.Distinct(expected, reported)
-	if fromDuplicate || identity.FromOtherServer(expected, reported, identity.MAC(p.host.Spec.BootMACAddress), peers.Shared) {
-		return p.fail(infrav1.InspectionFailedReason,
-			"The report for host %s came from another server: the BMC has %s; the report has %s. Check the host's BMC address and boot MAC",
-			p.host.Name, expected, reported)
-	}
-
-	// A BMC that says little of a server that is off may have hidden a duplicate until now.
-	known := p.host.DeepCopy()
-	ownership.Pin{Identity: expected.Complete(reported), Machine: p.machine.UID}.Store(&known.ObjectMeta)
-	if peers, err = p.fleet().Peers(ctx, known); err != nil {
-		return err
-	}
-	if conflict := peers.InUse(); conflict != nil {
-		return p.fail(conflict.Reason, "%s", conflict.Error())
-	}
-	return nil
+	return p.fail(wrong.Reason, "%s", wrong.Message)
 }
 
 // conflictWith says why a host may be neither claimed nor booted, if the other

@@ -37,7 +37,7 @@ func claimable(host *infrav1.PhysicalHost) bool {
 func whyUnclaimable(host *infrav1.PhysicalHost) string {
 	connection := meta.FindStatusCondition(host.Status.Conditions, infrav1.RedfishConnectionReadyCondition)
 	identified := meta.FindStatusCondition(host.Status.Conditions, infrav1.ServerIdentifiedCondition)
-	power := host.Status.ObservedPowerState
+	power, job := host.Status.ObservedPowerState, ownership.JobOf(host)
 	switch {
 	case !host.DeletionTimestamp.IsZero():
 		return "is being deleted"
@@ -48,6 +48,12 @@ func whyUnclaimable(host *infrav1.PhysicalHost) string {
 		return fmt.Sprintf("has the BMC fault %s; see its condition %s", connection.Reason, connection.Type)
 	case identified != nil:
 		return fmt.Sprintf("has the fault %s; see its condition %s", identified.Reason, identified.Type)
+	case job.Failed():
+		return "could not be erased; see its condition " + infrav1.HostCleanedCondition
+	case job != nil && job.Cleaning != "":
+		return "is being erased"
+	case job != nil:
+		return "is being inspected"
 	// The status may describe the server of an earlier address, which would be pinned.
 	case !lifecycle.Claimable(&host.Status), connection != nil && connection.ObservedGeneration != host.Generation:
 		return "is not Available yet"
@@ -91,6 +97,13 @@ func (p *pass) explainWait(ctx context.Context, selector labels.Selector, skippe
 	if !selector.Empty() {
 		reason = infrav1.NoMatchingPhysicalHostReason
 		sentences[0] = fmt.Sprintf("No PhysicalHost with the labels %s can be claimed. Add or label one, or release one", selector)
+	}
+	minimum := p.machine.Spec.HardwareRequirements
+	if unfit := slices.DeleteFunc(free, func(h *infrav1.PhysicalHost) bool { return unmatched(h, minimum) == "" }); len(unfit) > 0 {
+		sentences = append(sentences, fmt.Sprintf("Free hosts skipped because no stored report meets spec.hardwareRequirements: %d", len(unfit)))
+	}
+	if matchesAtClaim(minimum) {
+		reason = infrav1.NoMatchingPhysicalHostReason
 	}
 	if p.Shard != "" {
 		sentences = append(sentences, fmt.Sprintf("This manager takes only hosts with the label %s=%s", clusterv1.WatchLabel, p.Shard))
@@ -137,7 +150,7 @@ func (p *pass) whyNot(ctx context.Context, host *infrav1.PhysicalHost, found str
 	ref := host.Spec.ConsumerRef
 	if ref == nil {
 		reason, err := p.otherNode(ctx, host)
-		return cmp.Or(reason, found, whyUnclaimable(host), "was being claimed by another machine"), err
+		return cmp.Or(reason, found, whyUnclaimable(host), unmatched(host, p.machine.Spec.HardwareRequirements), "was being claimed by another machine"), err
 	}
 	holder, err := ownership.Holder(ctx, p.cache, host)
 	if holder == nil && host.ConsumerName() != "" {

@@ -34,7 +34,9 @@ type releaseResult struct {
 	skipped string
 	// givenUp means that the next claim may power the server off.
 	givenUp bool
-	owes    ownership.Debt
+	// forced means that the BMC is to be left alone.
+	forced bool
+	owes   ownership.Debt
 }
 
 // releaseIfDeleted frees the host of a deleted machine, and then the machine.
@@ -74,6 +76,10 @@ func (p *pass) release(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	erase, err := p.planErase(ctx, end)
+	if err != nil {
+		return err
+	}
 	skipped, server := end.skipped, ownership.PinOf(p.host, p.machine).Identity
 	p.BMCs.Abandon(client.ObjectKeyFromObject(p.host))
 
@@ -90,6 +96,7 @@ func (p *pass) release(ctx context.Context, name string) error {
 				ownership.RecordRelease(host, server, end.owes)
 			}
 			p.recordRun(host)
+			erase.store(host, server)
 		})
 	}); err != nil {
 		return err
@@ -97,6 +104,9 @@ func (p *pass) release(ctx context.Context, name string) error {
 
 	metrics.Phase(p.machine.Namespace, metrics.PhaseRelease, skipped == "", p.machine.DeletionTimestamp.Time)
 	ctrl.LoggerFrom(ctx).Info("Released the host", "host", name, "skipped", skipped)
+	if erase.skipped != "" {
+		p.events.Eventf(p.host, nil, corev1.EventTypeWarning, infrav1.CleaningSkippedReason, "Release", "%s", shorten(erase.skipped))
+	}
 	if skipped != "" {
 		note := shorten(fmt.Sprintf("Host %s was released from machine %s, but %s", name, p.machine.Name, skipped))
 		for _, obj := range []client.Object{p.machine, p.host} {
@@ -138,7 +148,7 @@ func (p *pass) endClaim(ctx context.Context) (releaseResult, error) {
 		return releaseResult{}, err
 	}
 	if strings.TrimSpace(p.machine.Annotations[infrav1.ForceReleaseAnnotation]) == "true" {
-		return releaseResult{skipped: "the BMC was not contacted, because of " + infrav1.ForceReleaseAnnotation, givenUp: started}, nil
+		return releaseResult{skipped: "the BMC was not contacted, because of " + infrav1.ForceReleaseAnnotation, givenUp: started, forced: true}, nil
 	}
 	if why := p.whyUnmanaged(p.host); why != "" {
 		p.releasing.Delete(client.ObjectKeyFromObject(p.machine))

@@ -126,7 +126,10 @@ func (p *pass) validate(ctx context.Context, current *run.Run) error {
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(p.request(ctx, current, infrav1.RequestInspectComplete), error(requeue(poll)))
+	return cmp.Or(p.Hosts.Edit(ctx, p.host, func() {
+		p.recordInstall(report)
+		current.Request(infrav1.RequestInspectComplete)
+	}), error(requeue(poll)))
 }
 
 // checkDisk fails the machine unless the inspector is about to write a disk that it may.

@@ -23,7 +23,7 @@ func List(report wire.Report) string {
 		if choosesSafely(report) {
 			setting = "rootDeviceHints: {" + hint(disk, report.Disks) + "}"
 		}
-		line := fmt.Sprintf("- %s: %s. To overwrite it, set %s\n", describe(disk), cmp.Or(disk.Contents, "contents unknown"), setting)
+		line := fmt.Sprintf("- %s: %s. To overwrite it, set %s\n", Describe(disk), cmp.Or(disk.Contents, "contents unknown"), setting)
 		if list.Len()+len(line) > maxListSize {
 			fmt.Fprintf(&list, "- %d more, in the host's status.inspectionReport\n", len(report.Disks)-i)
 			break
@@ -60,7 +60,8 @@ func byPath(disk wire.Disk) string {
 	return ""
 }
 
-func describe(disk wire.Disk) string {
+// Describe names a disk for a message.
+func Describe(disk wire.Disk) string {
 	facts := []string{fmt.Sprintf("%d GB", disk.SizeGB)}
 	if disk.Model != "" {
 		facts = append(facts, disk.Model)

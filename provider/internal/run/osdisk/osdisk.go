@@ -91,14 +91,14 @@ func (r Request) checkLeftover(report wire.Report) error {
 	case named != nil && slices.Contains(last, named) && (len(last) == 1 || named.Name == r.Last.Name):
 		return nil
 	}
-	where := "is still on " + describe(*last[0])
+	where := "is still on " + Describe(*last[0])
 	switch {
 	case onlyAName(*r.Last):
 		where = "may still be on " + r.Last.Name
 	case named == nil:
-		where = "may still be on " + describe(*r.Last)
+		where = "may still be on " + Describe(*r.Last)
 	case len(last) > 1:
-		where = "is still on " + describe(*r.Last)
+		where = "is still on " + Describe(*r.Last)
 	}
 	return fmt.Errorf("the last machine's OS %s, where this inspector would leave it to start. "+
 		"Use this provider's inspector, or wipe that disk and remove the host's annotation %s", where, infrav1.OSDiskAnnotation)
@@ -140,7 +140,7 @@ func (r Request) checkBlindChoice(report wire.Report) error {
 		return fmt.Errorf("%s is shared storage. %s", disk.Name, remedy)
 	case r.Last != nil && differ(*r.Last, *disk):
 		return fmt.Errorf("the disk that was last written, %s, is missing, and this inspector cannot tell whether %s is blank. %s",
-			describe(*r.Last), disk.Name, remedy)
+			Describe(*r.Last), disk.Name, remedy)
 	}
 	return nil
 }

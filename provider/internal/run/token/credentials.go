@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 )
 
 // The keys of the Secret. An operator's own boot service reads keyNonce, so the
@@ -34,6 +35,11 @@ const (
 	// keyClaimUID is the UID in the host's consumerRef at the time of issue. It
 	// differs from keyConsumerUID only after the machine was moved or restored.
 	keyClaimUID = "claim-uid"
+
+	// keyJob is the ID of the job for which a free host's credentials were issued.
+	keyJob = "job"
+	// keyInspector is the URL of the inspector of the host's latest run.
+	keyInspector = "inspector-image-url"
 
 	keyConsumedAt     = "boot-nonce-consumed-at"
 	keyConsumedHash   = "boot-nonce-consumed-hash"
@@ -74,6 +80,20 @@ func (c *Credentials) Token() string { return c.text(keyToken) }
 // Nonce returns the boot nonce. It must not be logged.
 func (c *Credentials) Nonce() string { return c.text(keyNonce) }
 
+// Boot tells one boot from another, and reveals no secret.
+func (c *Credentials) Boot() string { return digest([]byte(c.Nonce()))[:16] }
+
+// Expired reports whether the token has run out.
+func (c *Credentials) Expired(now time.Time) bool { return !now.Before(c.time(keyExpiresAt)) }
+
+// Inspector returns the URL of the inspector of the host's latest run. Nil credentials have none.
+func (c *Credentials) Inspector() string {
+	if c == nil {
+		return ""
+	}
+	return c.text(keyInspector)
+}
+
 // Purpose names a kind of run.
 type Purpose string
 
@@ -84,14 +104,15 @@ const Provision Purpose = "provision"
 func (c *Credentials) Purpose() Purpose { return cmp.Or(Purpose(c.text(keyPurpose)), Provision) }
 
 // Current reports whether the credentials were issued for the host's present claim, or are
-// those of a free host's own run. A new machine with the name of an old one inherits nothing.
+// those of a free host's job. A new machine with the name of an old one inherits nothing.
 // Nil credentials are not current.
 func (c *Credentials) Current() bool {
 	if c == nil || c.Token() == "" {
 		return false
 	}
 	if c.Purpose() != Provision {
-		return c.host.Spec.ConsumerRef == nil && c.text(keyConsumer) == ""
+		job := ownership.JobOf(c.host)
+		return job.Active() && job.ID == c.text(keyJob) && c.text(keyConsumer) == ""
 	}
 	if name := c.host.ConsumerName(); name == "" || name != c.text(keyConsumer) {
 		return false

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 )
 
 // SecretSuffix follows the host's name in the name of its token Secret.
@@ -36,6 +37,8 @@ func IsAbsent(err error) bool { return errors.Is(err, ErrMissing) || errors.Is(e
 // Timeouts are the limits of a run, from which the lifetimes follow.
 type Timeouts struct {
 	Inspection, Deployment time.Duration
+	// Cleaning is how long a free host's erase may get no further.
+	Cleaning time.Duration
 }
 
 // The life of a new value, and what must be left of an old one to use it again.
@@ -99,17 +102,17 @@ func (s Store) Machine(ctx context.Context, c *Credentials) (*infrav1.Beskar7Mac
 // A new nonce starts a new boot and voids every pending signal. So call Issue
 // only for a host that is off; one that is on may have used the nonce already.
 func (s Store) Issue(ctx context.Context, host *infrav1.PhysicalHost, purpose Purpose, machine *infrav1.Beskar7Machine, timeouts Timeouts, now time.Time) (*Credentials, error) {
-	var consumer, consumerUID, claimUID string
-	switch {
+	var consumer, consumerUID, claimUID, jobID string
+	switch job := ownership.JobOf(host); {
 	case machine != nil && purpose == Provision && host.ConsumerName() == machine.Name:
 		consumer, consumerUID, claimUID = machine.Name, string(machine.UID), string(host.Spec.ConsumerRef.UID)
-	case machine != nil || purpose == Provision || host.Spec.ConsumerRef != nil:
+	case machine == nil && job.Active() && purpose == Purpose(job.Mode):
+		jobID, timeouts.Inspection = job.ID, max(timeouts.Inspection, timeouts.Cleaning)
+	default:
 		return nil, fmt.Errorf("the claim on host %s does not allow this run to %s it", host.Name, purpose)
 	}
-	c, err := s.Get(ctx, host)
-	if errors.Is(err, ErrMissing) {
-		c = &Credentials{host: host, secret: &corev1.Secret{ObjectMeta: OwnedMeta(host, SecretSuffix), Type: corev1.SecretTypeOpaque}}
-	} else if err != nil {
+	c, err := s.getOrNew(ctx, host)
+	if err != nil {
 		return nil, err
 	}
 
@@ -117,20 +120,50 @@ func (s Store) Issue(ctx context.Context, host *infrav1.PhysicalHost, purpose Pu
 	if keepToken && c.Nonce() != "" && !c.Consumed() && c.time(keyNonceExpiresAt).Sub(now) >= timeouts.nonceNeed() {
 		return c, nil
 	}
-	values := map[string]string{keyNonce: random(), keyNonceExpiresAt: stamp(now.Add(timeouts.nonceLife()))}
+	values := map[string]string{keyNonce: random(), keyNonceExpiresAt: stamp(now.Add(timeouts.nonceLife())), keyProgress: ""}
+	if machine != nil {
+		values[keyInspector] = machine.Spec.InspectionImageURL
+	}
 	if !keepToken {
 		values[keyToken] = random()
 		values[keyTokenHash] = digest([]byte(values[keyToken]))
 		values[keyServed], values[keyEarlyCall] = "", ""
 		values[keyIssuedAt] = stamp(now)
 		values[keyExpiresAt] = stamp(now.Add(timeouts.tokenLife()))
-		values[keyPurpose] = string(purpose)
+		values[keyPurpose], values[keyJob] = string(purpose), jobID
 		values[keyConsumer], values[keyConsumerUID], values[keyClaimUID] = consumer, consumerUID, claimUID
 	}
 	if err := s.write(ctx, c, values); err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+func (s Store) getOrNew(ctx context.Context, host *infrav1.PhysicalHost) (*Credentials, error) {
+	c, err := s.Get(ctx, host)
+	if errors.Is(err, ErrMissing) {
+		return &Credentials{host: host, secret: &corev1.Secret{ObjectMeta: OwnedMeta(host, SecretSuffix), Type: corev1.SecretTypeOpaque}}, nil
+	}
+	return c, err
+}
+
+// KeepInspector stores the URL of the inspector that the host's next own run boots, unless that is stored already.
+func (s Store) KeepInspector(ctx context.Context, host *infrav1.PhysicalHost, url string) error {
+	c, err := s.getOrNew(ctx, host)
+	if err != nil || c.Inspector() == url {
+		return err
+	}
+	return s.write(ctx, c, map[string]string{keyInspector: url})
+}
+
+// RemoveEnded removes the token and the nonce of a job that is over. They open nothing by then.
+func (s Store) RemoveEnded(ctx context.Context, c *Credentials) error {
+	if c.Purpose() == Provision || c.Token() == "" || c.Current() {
+		return nil
+	}
+	return s.write(ctx, c, map[string]string{
+		keyToken: "", keyTokenHash: "", keyIssuedAt: "", keyExpiresAt: "", keyNonce: "", keyNonceExpiresAt: "", keyJob: "", keyProgress: "",
+	})
 }
 
 // CutExpiry makes the token expire within five minutes, once its run has ended.

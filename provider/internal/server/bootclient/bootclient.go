@@ -59,7 +59,10 @@ func Check(ctx context.Context, cache client.Reader, peer netip.Addr, r *run.Run
 		return err
 	}
 	for i := range machines.Items {
-		if key := client.ObjectKeyFromObject(&machines.Items[i]); r.Machine == nil || key != client.ObjectKeyFromObject(r.Machine) {
+		// The machine whose release is being erased outlasts that release by a moment.
+		machine := &machines.Items[i]
+		leaving := !machine.DeletionTimestamp.IsZero() && machine.Namespace == r.Host.Namespace && machine.Annotations[infrav1.ClaimedHostAnnotation] == r.Host.Name
+		if key := client.ObjectKeyFromObject(machine); !leaving && (r.Machine == nil || key != client.ObjectKeyFromObject(r.Machine)) {
 			return token.Denied(fmt.Sprintf("the client's address is the staticIP of machine %s; if that is a mistake, keep DHCP from leasing it", key))
 		}
 	}

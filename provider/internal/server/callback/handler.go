@@ -31,7 +31,8 @@ type Config struct {
 	// Client must read from the API server. A cache could still show a claim
 	// that has ended, or not yet show one that has begun.
 	Client client.Client
-	// Cache finds hosts and machines by bootclient.AddressIndex, for the boot route.
+	// Cache finds hosts and machines by bootclient.AddressIndex, for the boot route, and has
+	// ownership.Indexes, for the erase route.
 	Cache client.Reader
 	// Namespaces are those whose hosts are served. Empty means all.
 	Namespaces     []string
@@ -80,8 +81,12 @@ func NewHandler(config Config) http.Handler {
 		string(wire.RouteBoot):            httpserver.Only(http.MethodGet, h.boot),
 		string(wire.RouteBootstrap):       httpserver.Only(http.MethodGet, h.bearer(h.bootstrap)),
 		string(wire.RouteInspection):      httpserver.Only(http.MethodPost, h.bearer(h.inspection)),
-		string(wire.RouteProvisioned):     httpserver.Only(http.MethodPost, h.bearer(h.provisioned)),
-		string(wire.RouteProvisionFailed): httpserver.Only(http.MethodPost, h.bearer(h.provisionFailed)),
+		string(wire.RouteProvisioned):     httpserver.Only(http.MethodPost, h.bearer(h.succeeded)),
+		string(wire.RouteProvisionFailed): httpserver.Only(http.MethodPost, h.bearer(h.failed)),
+		string(wire.RouteErase):           httpserver.Only(http.MethodPost, h.bearer(h.erase)),
+		string(wire.RouteEraseProgress):   httpserver.Only(http.MethodPost, h.bearer(h.eraseProgress)),
+		string(wire.RouteCleaned):         httpserver.Only(http.MethodPost, h.bearer(h.succeeded)),
+		string(wire.RouteCleanFailed):     httpserver.Only(http.MethodPost, h.bearer(h.failed)),
 		"/healthz":                        func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok")) },
 	})
 }
@@ -153,7 +158,7 @@ func (h *handler) logFailure(r *http.Request, status int, err error) {
 }
 
 func writeJSON(w http.ResponseWriter, status int, body any) {
-	data, _ := json.Marshal(body) // The bodies hold only strings.
+	data, _ := json.Marshal(body) // The bodies hold only texts, numbers and booleans.
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Length", strconv.Itoa(len(data)))
 	w.WriteHeader(status)

@@ -47,13 +47,13 @@ func (h *handler) inspection(w http.ResponseWriter, r *http.Request, current *ru
 	})
 }
 
-func (h *handler) provisioned(w http.ResponseWriter, r *http.Request, current *run.Run) error {
+func (h *handler) succeeded(w http.ResponseWriter, r *http.Request, current *run.Run) error {
 	_, _ = io.CopyN(io.Discard, r.Body, wire.MaxOutcomeSize) // The body adds nothing to the call.
 	h.noteIfEarly(r, current, "only to say that it was done")
 	return h.signal(w, r, current, h.runs.SendSuccess)
 }
 
-func (h *handler) provisionFailed(w http.ResponseWriter, r *http.Request, current *run.Run) error {
+func (h *handler) failed(w http.ResponseWriter, r *http.Request, current *run.Run) error {
 	var failure wire.Failure
 	// A failure must be recorded even if its reason cannot be read.
 	body, _ := io.ReadAll(io.LimitReader(r.Body, wire.MaxOutcomeSize))
@@ -74,12 +74,21 @@ func (h *handler) noteIfEarly(r *http.Request, current *run.Run, what string) {
 	}
 }
 
-// signal answers 202 only once send has succeeded. After a conflict it starts
-// over: the claim may have ended, or the controller may have deleted the
-// ConfigMap along with an earlier report.
+// signal answers 202 only once send has succeeded.
 func (h *handler) signal(w http.ResponseWriter, r *http.Request, current *run.Run, send func(context.Context, *run.Run) error) error {
+	if err := h.send(r, current, send); err != nil {
+		return err
+	}
+	h.logger(r).Info("Accepted a report")
+	writeJSON(w, http.StatusAccepted, wire.Status{Status: "accepted"})
+	return nil
+}
+
+// send starts over after a conflict: the claim may have ended, or the controller may have
+// deleted the ConfigMap along with an earlier report.
+func (h *handler) send(r *http.Request, current *run.Run, send func(context.Context, *run.Run) error) error {
 	stale := false
-	err := patcher.Retry(func() (err error) {
+	return patcher.Retry(func() (err error) {
 		if stale {
 			if current, err = h.refresh(r.Context(), current); err != nil {
 				return err
@@ -91,10 +100,4 @@ func (h *handler) signal(w http.ResponseWriter, r *http.Request, current *run.Ru
 		}
 		return send(r.Context(), current)
 	})
-	if err != nil {
-		return err
-	}
-	h.logger(r).Info("Accepted a report")
-	writeJSON(w, http.StatusAccepted, wire.Status{Status: "accepted"})
-	return nil
 }
