@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
@@ -52,6 +53,9 @@ func TestAReleaseAsksThenForcesThenGivesUp(t *testing.T) {
 
 func TestAConfirmedPowerOffEndsTheReleaseWithoutAWarning(t *testing.T) {
 	g := newDeleted(t)
+	g.EditStatus(g.Host, func() {
+		g.Host.Status.InspectionReport = &infrav1.InspectionReport{Timestamp: metav1.Now(), Report: wire.Report{Features: []string{wire.FeatureErase}}}
+	})
 	g.done = true
 	g.pass()
 	assert.True(t, g.machineGone())

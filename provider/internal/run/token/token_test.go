@@ -17,6 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
@@ -267,6 +269,7 @@ func TestABindingCountsOnlyForItsPurpose(t *testing.T) {
 	assert.False(t, store("erase").Current(), "a claimed host has no run of its own")
 
 	i.Release()
+	i.Edit(i.Host, func() { ownership.StoreJob(i.Host, &ownership.Job{ID: "id", Mode: wire.ModeErase}) })
 	assert.False(t, store("erase").Current(), "a machine's token does not become the host's")
 	own, err := i.store.Issue(t.Context(), i.Host, "erase", nil, fixture.Timeouts, i.start)
 	require.NoError(t, err)
