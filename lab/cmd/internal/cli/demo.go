@@ -59,7 +59,7 @@ func (a *app) demo() *cobra.Command {
 				hint{"b7lab status", "see every host"},
 				hint{"b7lab logs console " + d.host.Name, "read what the server did"},
 				hint{"b7lab example machine | kubectl apply -f -", "provision another"},
-				hint{"kubectl delete machine " + demoName, "power off and release " + d.host.Name},
+				hint{"kubectl delete machine " + demoName, "release " + d.host.Name + ", and erase its disk"},
 			)
 			return nil
 		}),

@@ -17,7 +17,7 @@ func (a *app) status() *cobra.Command {
 	var watch, all bool
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show each host's state, consumer, power, BMC health, boots and faults, and why it waits",
+		Short: "Show each host's state, consumer, power, BMC health, boots, erases and faults, and why it waits",
 		Example: `  b7lab status
   b7lab status --watch
   b7lab status -o json`,

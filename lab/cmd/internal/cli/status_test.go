@@ -14,11 +14,11 @@ import (
 )
 
 func TestStatusTable(t *testing.T) {
-	assert.Equal(t, `HOST     STATE   CONSUMER   POWER   BMC    BOOTS   FAULTS
-host-0   Ready   demo       On      up     2       -
-host-1   -       -          Off     down   0       link-down
+	assert.Equal(t, `HOST     STATE   CONSUMER   POWER   BMC    BOOTS   ERASES   INSPECTS   FAULTS
+host-0   Ready   demo       On      up     2       3        1          -
+host-1   -       -          Off     down   0       0        0          link-down
 `, statusTable(lab.Status{Hosts: []lab.Host{
-		{Name: "host-0", State: "Ready", Consumer: "demo", Power: "On", BMCHealthy: true, Boots: 2},
+		{Name: "host-0", State: "Ready", Consumer: "demo", Power: "On", BMCHealthy: true, Boots: 2, Erases: 3, FreeInspections: 1},
 		{Name: "host-1", Power: "Off", Faults: []string{"link-down"}},
 	}}, false))
 }

@@ -38,7 +38,7 @@ func statusTable(status lab.Status, all bool) string {
 		}
 		return cells
 	}
-	fmt.Fprintln(table, "HOST\tSTATE\tCONSUMER\tPOWER\tBMC\tBOOTS\tFAULTS"+optional("CLUSTER", "KIND"))
+	fmt.Fprintln(table, "HOST\tSTATE\tCONSUMER\tPOWER\tBMC\tBOOTS\tERASES\tINSPECTS\tFAULTS"+optional("CLUSTER", "KIND"))
 	for _, host := range rows {
 		bmc, kind := "down", "VM"
 		if host.BMCHealthy {
@@ -47,8 +47,8 @@ func statusTable(status lab.Status, all bool) string {
 		if host.Simulated {
 			kind = "simulated"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%s%s\n", host.Name, cmp.Or(host.State, "-"), cmp.Or(host.Consumer, "-"),
-			host.Power, bmc, host.Boots, cmp.Or(strings.Join(host.Faults, ","), "-"), optional(host.Cluster, kind))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%d\t%d\t%s%s\n", host.Name, cmp.Or(host.State, "-"), cmp.Or(host.Consumer, "-"),
+			host.Power, bmc, host.Boots, host.Erases, host.FreeInspections, cmp.Or(strings.Join(host.Faults, ","), "-"), optional(host.Cluster, kind))
 	}
 	if brief {
 		fmt.Fprintf(table, "\n%s --all lists them.\n", summary(sims))

@@ -55,6 +55,8 @@ func (h history) lane(name string) lane {
 		{Name: "Faults", Marks: h.faults()},
 		{Name: "Actions", Marks: stack(h.of(journal.Action).pins(actionLook), 0)},
 		{Name: "Power", Marks: h.power()},
+		{Name: "Inspector", Marks: h.runs()},
+		{Name: "Erase", Marks: h.erases()},
 		{Name: "Image", Marks: h.downloads()},
 	}, h.machines(), []row{
 		{Name: "BMC connection", Marks: strip(h.of(journal.Connection).bands(connectionLook))},

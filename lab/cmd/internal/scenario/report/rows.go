@@ -18,6 +18,7 @@ var colours = map[string]string{
 	string(v1beta2.StateInspecting): "inspecting",
 	string(v1beta2.StateDeploying):  "busy",
 	string(v1beta2.StateReady):      "good",
+	string(v1beta2.StateCleaning):   "cleaning",
 	string(v1beta2.StateError):      "bad",
 
 	v1beta2.ProvisionedReason:                  "good",
@@ -172,6 +173,29 @@ func (h history) power() []mark {
 			return "netboot", "Netboot"
 		case e.Value == journal.Reboot:
 			return "reboot", e.Value
+		}
+		return "", ""
+	})...)
+}
+
+// runs draws what the inspector runs for on a free host, until the power changes. The
+// other rows tell a machine's run.
+func (h history) runs() []mark {
+	classes := map[string]string{journal.Erasing: "cleaning", journal.Inspecting: "inspecting"}
+	return strip(h.of(journal.Run, journal.Power).bands(func(e journal.Event) (string, string) { return classes[e.Value], e.Value }))
+}
+
+// erases draws each disk's erase, which ends without a tick if the power is cut.
+func (h history) erases() []mark {
+	bands := h.of(journal.Erase, journal.Power).bands(func(e journal.Event) (string, string) {
+		if e.Value == journal.Started {
+			return "cleaning", e.Text
+		}
+		return "", ""
+	})
+	return strip(bands, h.of(journal.Erase).pins(func(e journal.Event) (string, string) {
+		if e.Value == journal.Finished {
+			return "finished", e.Value
 		}
 		return "", ""
 	})...)

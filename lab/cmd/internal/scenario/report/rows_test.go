@@ -30,6 +30,12 @@ func request(s float64, method string, status int) journal.Event {
 	return e
 }
 
+func erasing(s float64) journal.Event {
+	e := event(s, journal.Erase, journal.Started)
+	e.Text = "erasing vda"
+	return e
+}
+
 func TestRows(t *testing.T) {
 	for name, test := range map[string]struct {
 		events []journal.Event
@@ -80,6 +86,19 @@ func TestRows(t *testing.T) {
 				"band off 0+1, 0:", "band on 1+89, 0: On", "band off 90+10, 0: Off",
 				"pin reboot 50+0, 1: Reboot after", "pin netboot 10+0, 1: Netboot after",
 			}},
+		},
+		"an erase is cut off and made again, and a machine's run is not drawn": {
+			[]journal.Event{
+				event(1, journal.Run, journal.Provisioning), event(5, journal.Power, journal.On),
+				event(10, journal.Run, journal.Erasing), erasing(12), event(30, journal.Power, journal.Off),
+				event(40, journal.Run, journal.Erasing), erasing(42), event(60, journal.Erase, journal.Finished), event(65, journal.Power, journal.Off),
+				event(80, journal.Run, journal.Inspecting),
+			},
+			map[string][]string{
+				"Power":     {"band on 5+25, 0: On", "band off 30+70, 0: Off"},
+				"Inspector": {"band cleaning 10+20, 0: Erasing", "band cleaning 40+25, 0: Erasing", "band inspecting 80+20, 0: Inspecting"},
+				"Erase":     {"band cleaning 12+18, 0: erasing vda", "band cleaning 42+18, 0: erasing vda", "pin finished 60+0, 1: Finished after"},
+			},
 		},
 		"a download is cut, resumed and held": {
 			[]journal.Event{
