@@ -31,12 +31,19 @@ def b7lab(*args):
     return [plan['b7lab']] + list(args)
 
 # The buttons appear in this order. The icons are SVG paths, since Tilt fetches its own from the internet.
-ICONS = {'Provision': 'M6 4l14 8-14 8z', 'Release': 'M5 5h14v14H5z', 'Kill BMC': 'M14 2L5 14h6l-1 8 9-12h-6z', 'Heal': 'M9 3h6v6h6v6h-6v6H9v-6H3V9h6z'}
+ICONS = {
+    'Provision': 'M6 4l14 8-14 8z',
+    'Release': 'M5 5h14v14H5z',
+    'Inspect': 'M4 5h16v3H4zM4 11h16v3H4zM4 17h10v3H4z',
+    'Erase': 'M14 3l8 8-9 9H7l-5-5z',
+    'Kill BMC': 'M14 2L5 14h6l-1 8 9-12h-6z',
+    'Heal': 'M9 3h6v6h6v6h-6v6H9v-6H3V9h6z',
+}
 
 def button(resource, text, command):
     name = '%s-%d-%s' % (resource, ICONS.keys().index(text), text.lower().replace(' ', '-'))
     owner = {'tilt.dev/resource': resource, 'tilt.dev/log-span-id': name}
-    v1alpha1.ui_button(name, annotations=owner, text=text, requires_confirmation=text == 'Release',
+    v1alpha1.ui_button(name, annotations=owner, text=text, requires_confirmation=text in ['Release', 'Erase'],
                        icon_svg='<svg viewBox="0 0 24 24" width="20" height="20"><path fill="currentColor" d="%s"/></svg>' % ICONS[text],
                        location=v1alpha1.ui_component_location(component_type='Resource', component_id=resource))
     v1alpha1.cmd(name, annotations=owner, args=command, dir=config.main_dir, start_on=v1alpha1.start_on_spec(ui_buttons=[name]))
@@ -59,6 +66,8 @@ for host in plan['hosts']:
     local_resource(host, serve_cmd=b7lab('tilt', 'follow', host), labels='lab', allow_parallel=True)
     button(host, 'Provision', b7lab('tilt', 'provision', host))
     button(host, 'Release', b7lab('tilt', 'release', host))
+    button(host, 'Inspect', b7lab('tilt', 'inspect', host))
+    button(host, 'Erase', b7lab('tilt', 'erase', host))
     button(host, 'Kill BMC', b7lab('fault', 'bmc-kill', host))
     button(host, 'Heal', b7lab('heal', host))
 

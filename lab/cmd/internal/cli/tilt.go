@@ -57,6 +57,8 @@ func (a *app) tilt() *cobra.Command {
 		command("follow HOST", func(ctx context.Context, args []string) error { return loop.Follow(ctx, args[0], a.Out) }),
 		command("provision HOST", func(ctx context.Context, args []string) error { return loop.Provision(ctx, args[0]) }),
 		command("release HOST", func(ctx context.Context, args []string) error { return loop.Release(ctx, args[0]) }),
+		command("inspect HOST", func(ctx context.Context, args []string) error { return loop.Inspect(ctx, args[0]) }),
+		command("erase HOST", func(ctx context.Context, args []string) error { return loop.Erase(ctx, args[0]) }),
 	)
 	cmd.Hidden, cmd.Example = true, ""
 	return cmd

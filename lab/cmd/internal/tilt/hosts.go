@@ -78,6 +78,15 @@ func (l *Loop) find(ctx context.Context, name string) (lab.Host, client.Client, 
 	return lab.Host{}, nil, control.CheckHost(name, names)
 }
 
+// findFree returns the cluster that holds a host, unless a machine has claimed the host.
+func (l *Loop) findFree(ctx context.Context, name string) (client.Client, error) {
+	host, c, err := l.find(ctx, name)
+	if err == nil && host.Consumer != "" {
+		return nil, fmt.Errorf("%s belongs to the machine %s; release it first", name, host.Consumer)
+	}
+	return c, err
+}
+
 // provisionedFor labels the objects that Provision creates with the name of their host.
 const provisionedFor = "b7lab/provisioned-for"
 
@@ -86,12 +95,9 @@ func machineOn(host string) string { return "on-" + host }
 
 // Provision gives a free host a machine of its own, and does not wait.
 func (l *Loop) Provision(ctx context.Context, name string) error {
-	host, c, err := l.find(ctx, name)
+	c, err := l.findFree(ctx, name)
 	if err != nil {
 		return err
-	}
-	if host.Consumer != "" {
-		return fmt.Errorf("%s belongs to the machine %s; release it first", name, host.Consumer)
 	}
 	return l.step(ctx, "Creating the Machine "+machineOn(name), func() error {
 		manifest, err := l.lab.Manifest(ctx, lab.Machine{
