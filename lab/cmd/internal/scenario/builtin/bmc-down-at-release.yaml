@@ -1,5 +1,5 @@
 name: bmc-down-at-release
-description: Deleting a machine finishes although its BMC is down, at once with force-release, and else after two minutes with the power-off owed.
+description: Deleting a machine finishes although its BMC is down, at once with force-release, and else after two minutes with the power-off and the erase owed.
 steps:
   - provision: {machine: forced, host: host-2}
   - wait: {host: host-2, state: Ready, os: forced}
@@ -7,6 +7,7 @@ steps:
   - release: {machine: forced, force: true}
   - wait: {machine: forced, gone: true, within: 60s}
   - wait: {host: host-2, condition: HostAvailable, status: True, power: On}   # nothing could switch it off
+  - expect: {host: host-2, condition: HostCleaned, reason: CleaningOwed}       # its next machine's run erases it
   - heal: {host: host-2}
 
   - provision: {machine: unforced, host: host-2}
@@ -15,6 +16,6 @@ steps:
   - release: {machine: unforced}
   - wait: {machine: unforced, condition: InfrastructureReady, reason: Deleting}   # it gives the BMC time
   - wait: {machine: unforced, gone: true, within: 3m}
-  - wait: {host: host-2, state: Error, condition: HostAvailable, status: True, power: On}
+  - wait: {host: host-2, state: Cleaning, condition: HostAvailable, status: True, power: On}
   - heal: {host: host-2}
-  - wait: {host: host-2, state: Available, power: Off}   # the pending power-off is sent
+  - wait: {host: host-2, state: Available, power: Off, disk: blank}   # the pending power-off is sent, and the erase follows

@@ -1,5 +1,5 @@
 name: cycle
-description: A server is provisioned and released. In between, a network boot sends it to its disk, unwiped.
+description: A server is provisioned, released and erased. In between, a network boot sends it to its disk, unwiped.
 steps:
   - provision: {machine: plain, host: host-0}
   - wait: {host: host-0, state: Ready, os: plain}
@@ -14,3 +14,4 @@ steps:
   - release: {machine: plain}
   - wait: {host: host-0, state: Available, power: Off}
   - wait: {machine: plain, gone: true}
+  - expect: {host: host-0, condition: HostCleaned, status: True, disk: blank, erases: 1, boots: 3, inspections: 1}

@@ -8,4 +8,4 @@ steps:
   - expect: {host: host-1, inspections: 1, bootstrapServed: false, downloads: 0, disk: unchanged}
   - release: {machine: demanding}
   - wait: {host: host-1, state: Available, power: Off}
-  - expect: {host: host-1, bootstrapServed: false, downloads: 0, disk: unchanged}
+  - expect: {host: host-1, bootstrapServed: false, downloads: 0, freeBoots: 0, disk: unchanged}

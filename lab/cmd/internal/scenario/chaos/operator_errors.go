@@ -61,7 +61,7 @@ func (s *sequence) wrongBMCAtRelease() {
 	s.wait(s.later(), "host: %s, condition: ServerIdentified, reason: IdentityMismatch, power: On", s.name)
 	undo(s.later())
 	s.awaitFree(s.later())
-	s.awaitOff()
+	s.awaitErased(0)
 }
 
 // claimThroughTwin has a second machine wait for the server, which only its twin could give it.

@@ -20,11 +20,12 @@ var (
 	onFreeHost = []func(*sequence){
 		(*sequence).plainRun, (*sequence).plainRun, (*sequence).bmcFaultAtBoot, (*sequence).bmcDownBeforeBoot, (*sequence).faultMidDeploy, (*sequence).faultMidDeploy,
 		(*sequence).earlyRelease, (*sequence).earlyRelease, (*sequence).competingClaims, (*sequence).corruptImage, (*sequence).powerCutMidDeploy, (*sequence).tooSmall,
-		(*sequence).bmcOutage,
+		(*sequence).bmcOutage, (*sequence).inspectOnRequest, (*sequence).eraseOnRequest,
 	}
 	onLiveHost = []func(*sequence){
 		(*sequence).plainRelease, (*sequence).plainRelease, (*sequence).bmcFaultAtRelease, (*sequence).bmcFaultAtRelease, (*sequence).forcedRelease,
 		(*sequence).handover, (*sequence).handover, (*sequence).strayNetboot, (*sequence).bmcOutage,
+		(*sequence).faultMidErase, (*sequence).faultMidErase, (*sequence).requestsOnLiveHost,
 	}
 )
 
@@ -176,7 +177,7 @@ func (s *sequence) plainRelease() {
 	s.awaitBMC(s.soon(), "True")
 	s.release(s.soon(), s.machine)
 	s.awaitFree(s.later())
-	s.add(0, "expect: {host: %s, power: Off}", s.name)
+	s.awaitErased(0)
 }
 
 func (s *sequence) bmcFaultAtRelease() {
@@ -188,7 +189,7 @@ func (s *sequence) bmcFaultAtRelease() {
 	}
 	s.heal(s.later(), kind)
 	s.awaitFree(s.muchLater())
-	s.awaitOff()
+	s.awaitErased(0)
 }
 
 func (s *sequence) forcedRelease() {

@@ -79,9 +79,6 @@ func (s *sequence) awaitFree(after int) {
 	s.wait(s.soon(), "host: %s, state: Available", s.name)
 }
 
-// awaitOff allows for a power-off that the release has left pending.
-func (s *sequence) awaitOff() { s.wait(s.soon(), "host: %s, power: Off", s.name) }
-
 func (s *sequence) awaitBMC(after int, status string) {
 	s.wait(after, "host: %s, condition: RedfishConnectionReady, status: %s", s.name, status)
 }

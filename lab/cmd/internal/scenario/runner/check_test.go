@@ -28,6 +28,10 @@ func manyEvents(host string) []journal.Event {
 		return journal.Event{Kind: kind, Host: host, Value: value}
 	}
 	return []journal.Event{
+		{Kind: journal.Power, Host: host, Value: journal.On, Job: true},
+		{Kind: journal.Power, Host: host, Value: journal.On, Job: true}, console(host, "inspector: loading drivers"), event(journal.Run, journal.Inspecting),
+		event(journal.Power, journal.Reboot), console(host, "inspector: loading drivers"), event(journal.Run, journal.Erasing),
+		event(journal.Power, journal.Reboot), event(journal.Run, journal.Erasing),
 		event(journal.Power, journal.On), event(journal.Netboot, ""),
 		console(host, "inspector: loading drivers"), console(host, "inspector: got the bootstrap data"),
 		event(journal.Download, journal.Started), event(journal.Download, journal.Cut), event(journal.Download, journal.Resumed),
@@ -70,6 +74,16 @@ func TestFacts(t *testing.T) {
 		"host: host-0, message: timed":   "",
 		"host: host-0, message: refused": `message: "it timed out"`,
 
+		"host: host-0, freeBoots: 4, erases: 2, freeInspections: 1": "",
+		"host: host-1, freeBoots: 4, erases: 2, freeInspections: 1": "freeBoots: 0, erases: 0, freeInspections: 0",
+
+		"host: host-0, eraseStalled: true": "",
+		"host: host-1, eraseStalled: true": "eraseStalled: false",
+		"host: host-0, disk: nonblank":     "",
+		"host: host-0, disk: blank":        "disk: nonblank",
+		"host: host-1, disk: blank":        "",
+		"host: host-1, disk: nonblank":     "disk: blank",
+
 		"host: host-0, bootstrapServed: true":    "",
 		"host: host-1, bootstrapServed: true":    "bootstrapServed: false",
 		"host: host-0, boots: 1, state: Error":   "boots: 2, state: Error",
@@ -107,10 +121,10 @@ func TestFacts(t *testing.T) {
 			f.create(host, machine, &clusterv1.Machine{ObjectMeta: named("owner")})
 			f.record(append(manyEvents("host-0"), manyEvents("host-1")...)...)
 			f.record(journal.Event{Kind: journal.Netboot, Host: "host-1"})
-			f.servers["host-0"], f.servers["host-1"] = control.ServerState{Checksum: "old"}, control.ServerState{Checksum: "same"}
+			f.servers["host-0"], f.servers["host-1"] = control.ServerState{Checksum: "old"}, control.ServerState{Checksum: "same", Blank: true}
 			f.when("hold", func() {
 				f.record(manyEvents("host-0")...)
-				f.hosts["host-0"].Power, f.servers["host-0"] = journal.On, control.ServerState{Held: true, Checksum: "new", Bootable: true}
+				f.hosts["host-0"].Power, f.servers["host-0"] = journal.On, control.ServerState{Held: true, EraseStalled: true, Checksum: "new", Bootable: true}
 			})
 
 			result := f.run("checksum: {host: host-0}", "checksum: {host: host-1}", "hold: {host: host-0, percent: 5}", "expect: {"+facts+"}")

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab"
@@ -16,6 +19,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/invariant"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
 
@@ -33,6 +37,7 @@ func (r *run) cleanUp(ctx context.Context) error {
 // powerOff returns the hosts that the scenario must leave Available, and cuts the
 // power of those that it has run. One that is booting would miss the provider's
 // request to shut down, and one that was released behind a dead BMC never got it.
+// An erase or an inspection is left to end by itself.
 func (r *run) powerOff(ctx context.Context) (own []lab.Host, err error) {
 	history, err := r.lab.History(ctx)
 	if labclient.IsLost(err) {
@@ -55,6 +60,9 @@ func (r *run) powerOff(ctx context.Context) (own []lab.Host, err error) {
 			continue
 		}
 		own = append(own, host)
+		if hasOwnRun(host) && !missedItsBoot(history[r.env.Start:], host.Name) {
+			continue
+		}
 		if host.Power == journal.On && host.State != stateUnknown && (held || started) {
 			err = errors.Join(err, r.lab.Ask(ctx, control.Request{Op: control.Fault, Fault: fault.PowerCut, Host: host.Name}, nil))
 		}
@@ -62,12 +70,34 @@ func (r *run) powerOff(ctx context.Context) (own []lab.Host, err error) {
 	return own, err
 }
 
+// hasOwnRun reports whether a free host is being erased or inspected.
+func hasOwnRun(host lab.Host) bool {
+	return host.Consumer == "" && (host.State == string(infrav1.StateCleaning) || host.State == string(infrav1.StateInspecting))
+}
+
+// missedItsBoot reports whether a server was started with no network, and has not got
+// its inspector since. Firmware gives up, and the provider boots again only a server that is off.
+func missedItsBoot(events []journal.Event, host string) (missed bool) {
+	for _, event := range events {
+		switch {
+		case event.Host != host && event.Host != "":
+		case event.Kind == journal.Power:
+			missed = false
+		case event.Kind == journal.Heal && (event.Value == fault.LinkDown || event.Value == fault.DHCPDown):
+			missed = true
+		}
+	}
+	return missed && !slices.ContainsFunc(step.LastBoot(events, host).Console, func(line string) bool {
+		return strings.HasPrefix(line, invariant.InspectorPrefix)
+	})
+}
+
 // awaitAvailable waits until the hosts are ready for the next scenario.
 func (r *run) awaitAvailable(ctx context.Context) error {
 	var notReady string
-	probed := map[string]time.Time{}
+	probed, retried := map[string]time.Time{}, map[string]bool{}
 	err := labclient.Await(ctx, labclient.ClusterTimeout, func() (err error) {
-		notReady, err = r.checkClaimable(ctx, probed)
+		notReady, err = r.checkClaimable(ctx, probed, retried)
 		return err
 	})
 	r.failedHosts = append(r.failedHosts, notReady)
@@ -76,12 +106,19 @@ func (r *run) awaitAvailable(ctx context.Context) error {
 
 // checkClaimable names the first of the scenario's hosts that the provider would not claim.
 // If that is because of what it last saw of the server, it asks for a probe, as the next
-// regular one is minutes away, and records the time in probed.
-func (r *run) checkClaimable(ctx context.Context, probed map[string]time.Time) (name string, first error) {
+// regular one is minutes away, and records the time in probed. A failed erase gets one more try.
+func (r *run) checkClaimable(ctx context.Context, probed map[string]time.Time, retried map[string]bool) (name string, first error) {
 	// A server may have been about to start.
 	own, err := r.powerOff(ctx)
 	if err != nil {
 		return "", labclient.Permanent(err)
+	}
+	for _, host := range own {
+		if host.State == string(infrav1.StateError) && !retried[host.Name] {
+			if retried[host.Name], err = r.retryErase(ctx, host.Name); err != nil {
+				return host.Name, err
+			}
+		}
 	}
 	for _, host := range own {
 		if host.State != string(infrav1.StateAvailable) {
@@ -109,6 +146,20 @@ func (r *run) checkClaimable(ctx context.Context, probed map[string]time.Time) (
 		}
 	}
 	return name, first
+}
+
+// retryErase asks for another erase if a failed one holds the host.
+func (r *run) retryErase(ctx context.Context, name string) (asked bool, err error) {
+	host := &infrav1.PhysicalHost{ObjectMeta: labclient.Named(name)}
+	if err := r.lab.Kube.Get(ctx, client.ObjectKeyFromObject(host), host); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	cleaned := meta.FindStatusCondition(host.Status.Conditions, infrav1.HostCleanedCondition)
+	if cleaned == nil || (cleaned.Reason != infrav1.CleaningFailedReason && cleaned.Reason != infrav1.CleaningTimedOutReason) {
+		return false, nil
+	}
+	err = deploy.Target{Client: r.lab.Kube}.SetOnHost(ctx, name, deploy.CleaningRequest, deploy.NewRequest())
+	return err == nil, err
 }
 
 // whyNotClaimable is empty unless the provider took the server for another, or last saw it running.

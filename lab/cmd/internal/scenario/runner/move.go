@@ -21,9 +21,8 @@ import (
 
 // The names of what the rehearsal creates.
 const (
-	movedCluster  = "example"
-	machineBefore = "before-move"
-	machineAfter  = "after-move"
+	movedCluster = "example"
+	machineAfter = "after-move"
 )
 
 // The timeouts are several times what each takes without KVM.
@@ -39,7 +38,7 @@ type move struct {
 	*run
 	kube map[string]client.Client
 
-	// host runs the cluster's node. spare is where the tiny machines are provisioned.
+	// host runs the cluster's node. spare is where a tiny machine is provisioned.
 	host, spare string
 	node        *nodeWatch
 	// since is the index in the lab's history from which host must be left alone.
@@ -103,7 +102,7 @@ func (m *move) setUp(ctx context.Context) {
 	m.check(ctx, "wait until its control plane has a host", labclient.ClusterTimeout, choose)
 	// A cluster of the user's may still be creating workers, which would claim the spare.
 	if !inspected && !m.reused {
-		m.cycle(ctx, machineBefore)
+		m.inspect(ctx)
 	}
 	m.check(ctx, "wait until the Machines are Running (minutes, without KVM)", nodeTimeout, func(now inventory.Inventory) error {
 		if err := m.checkSettled(ctx, now); err != nil {
@@ -115,7 +114,7 @@ func (m *move) setUp(ctx context.Context) {
 		return nil
 	})
 	if !inspected {
-		m.cycle(ctx, machineBefore)
+		m.inspect(ctx)
 	}
 	m.command(ctx, "clusterctl --kubeconfig-context "+lab.MgmtCluster+" get kubeconfig "+movedCluster+" > "+nodeKubeconfig)
 	m.step(ctx, "wait until the Node "+m.host+" is Ready, and keep asking its API server from now on", func() (err error) {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/inventory"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/vms/tiny"
 )
 
@@ -76,6 +78,18 @@ func (m *move) checkSettled(ctx context.Context, now inventory.Inventory) error 
 	return err
 }
 
+// inspect gets the spare host a report.
+func (m *move) inspect(ctx context.Context) {
+	patch := fmt.Sprintf(string(deploy.InspectionRequest), strconv.Quote(deploy.NewRequest()))
+	m.command(ctx, kubectl(m.holder, "patch physicalhost "+m.spare+" --type merge -p '"+patch+"'"))
+	m.check(ctx, "wait until "+m.spare+" has a report, and is Available again", tinyTimeout, func(now inventory.Inventory) error {
+		if host := now.Hosts[m.spare]; host.Report == "" || !isFree(host.State, host.Consumer) {
+			return fmt.Errorf("%s is %s; see: %s", m.spare, host.State, m.lab.Kubectl("describe physicalhost", m.spare))
+		}
+		return nil
+	})
+}
+
 // cycle provisions a tiny machine on the spare host, from the holder, and releases it.
 func (m *move) cycle(ctx context.Context, name string) {
 	create := "b7lab example machine " + name + " --os tiny --host " + m.spare + " | " + kubectl(m.holder, "apply -f -")
@@ -96,8 +110,11 @@ func (m *move) cycle(ctx context.Context, name string) {
 		return nil
 	})
 	m.command(ctx, deleteTiny(m.holder, name))
-	m.check(ctx, "wait until "+m.spare+" is Available", labclient.ClusterTimeout, func(now inventory.Inventory) error {
-		if host := now.Hosts[m.spare]; !isFree(host.State, host.Consumer) {
+	m.check(ctx, "wait until "+m.spare+" is erased and Available", tinyTimeout, func(now inventory.Inventory) error {
+		switch host := now.Hosts[m.spare]; {
+		case host.State == string(infrav1.StateError):
+			return labclient.Permanent(fmt.Errorf("%s is in the state Error", m.spare))
+		case !isFree(host.State, host.Consumer):
 			return fmt.Errorf("%s is %s", m.spare, host.State)
 		}
 		m.tiny = ""

@@ -84,7 +84,7 @@ const stateUnknown = "Unknown"
 
 // prepare refuses a lab in which the clean-up would undo something of the user's.
 func (r *run) prepare(ctx context.Context) error {
-	status, err := r.lab.Status(ctx)
+	status, err := r.statusAfterOwnRuns(ctx)
 	if err != nil {
 		return err
 	}
@@ -124,6 +124,28 @@ func (r *run) prepare(ctx context.Context) error {
 	history, err := r.lab.History(ctx)
 	r.env.Start = len(history)
 	return err
+}
+
+// statusAfterOwnRuns waits until none of the scenario's hosts is being erased or inspected
+// while free, as one is just after a release. It does not wait behind a fault.
+func (r *run) statusAfterOwnRuns(ctx context.Context) (status lab.Status, err error) {
+	hosts, noted := r.scenario.Hosts(), false
+	err = labclient.Await(ctx, labclient.ClusterTimeout, func() error {
+		if status, err = r.lab.Status(ctx); err != nil {
+			return labclient.Permanent(err)
+		}
+		for _, host := range status.Hosts {
+			if (r.scenario.Move || hosts.Has(host.Name)) && hasOwnRun(host) && len(host.Faults)+len(status.Faults) == 0 {
+				if !noted {
+					r.show.Note(fmt.Sprintf("%sWaiting for %s, which is %s ...", r.label, host.Name, host.State))
+				}
+				noted = true
+				return fmt.Errorf("%s is still %s; see why with: %s", host.Name, host.State, r.lab.Command("status"))
+			}
+		}
+		return nil
+	})
+	return status, err
 }
 
 func (r *run) runFileSteps(ctx context.Context) {

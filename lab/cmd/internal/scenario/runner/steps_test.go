@@ -25,11 +25,14 @@ func TestEveryKindOfStep(t *testing.T) {
 	cases := map[string]struct{ steps, effect, undo []string }{
 		"apply":     {steps: []string{applyMap("data: {}")}},
 		"checksum":  {steps: []string{"checksum: {host: host-0}"}},
+		"cleaning":  {steps: []string{"cleaning: {host: host-0, mode: Full}"}},
+		"erase":     {steps: []string{"erase: {host: host-0}"}},
 		"exec":      {steps: []string{"exec: {shell: make}"}, effect: []string{"sh -c make"}},
 		"expect":    {steps: []string{pass}},
 		"fault":     {steps: []string{kill}, effect: []string{"fault bmc-kill host-0"}, undo: []string{"heal bmc-kill host-0"}},
 		"heal":      {steps: []string{kill, "heal: {}"}, effect: []string{"fault bmc-kill host-0", "heal bmc-kill host-0"}},
 		"hold":      {steps: []string{hold}, effect: []string{"hold host-0"}, undo: []string{"resume host-0"}},
+		"inspect":   {steps: []string{"inspect: {host: host-0}"}},
 		"manager":   {steps: []string{"manager: {bmcPollInterval: 2s}"}, effect: []string{"set-flags --bmc-poll-interval=2s"}, undo: []string{"set-flags"}},
 		"netboot":   {steps: []string{"netboot: {host: host-0}"}, effect: []string{"netboot host-0"}, undo: []string{cut}},
 		"provision": {steps: []string{provision}, undo: []string{cut}},
@@ -47,6 +50,7 @@ func TestEveryKindOfStep(t *testing.T) {
 				f.changes = append(f.changes, strings.Join(command.Args, " "))
 				return 0, nil
 			}
+			f.answerRequests("host-0", 0)
 			var effect []string
 			f.when("started clean up", func() { effect, f.changes = f.changes, nil })
 			requirePassed(t, f.runAll(1, s)[0])

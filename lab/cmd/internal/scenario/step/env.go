@@ -66,6 +66,8 @@ const (
 	restoreManager
 	// AwaitHosts belongs to the runner too.
 	AwaitHosts
+	// An erase that is under way needs its mode until then.
+	restoreHosts
 )
 
 type undoFuncs map[Stage]func(context.Context, *Env) error
@@ -77,7 +79,7 @@ var noUndo = undoFuncs{}
 // their stages. It goes on after an error, unless the lab is lost.
 func (e *Env) CleanUp(ctx context.Context, own map[Stage]func(context.Context) error) error {
 	var funcs []func() error
-	for stage := range AwaitHosts + 1 {
+	for stage := range restoreHosts + 1 {
 		if do := own[stage]; do != nil {
 			funcs = append(funcs, func() error { return do(ctx) })
 		}

@@ -31,7 +31,11 @@ func (s Subject) String() string { return subjects[s].noun }
 
 var hostStates = []string{
 	string(infrav1.StateAvailable), string(infrav1.StateInUse), string(infrav1.StateInspecting),
-	string(infrav1.StateDeploying), string(infrav1.StateReady), string(infrav1.StateError),
+	string(infrav1.StateDeploying), string(infrav1.StateReady), string(infrav1.StateCleaning), string(infrav1.StateError),
+}
+
+var cleaningModes = []string{
+	string(infrav1.CleaningOSDisk), string(infrav1.CleaningMetadata), string(infrav1.CleaningFull), string(infrav1.CleaningDisabled),
 }
 
 var machinePhases = []string{
@@ -40,7 +44,8 @@ var machinePhases = []string{
 }
 
 var hostConditions = []string{
-	infrav1.RedfishConnectionReadyCondition, infrav1.HostAvailableCondition, infrav1.HostInspectedCondition, infrav1.ServerIdentifiedCondition,
+	infrav1.RedfishConnectionReadyCondition, infrav1.HostAvailableCondition, infrav1.HostInspectedCondition, infrav1.HostCleanedCondition,
+	infrav1.ServerIdentifiedCondition,
 }
 
 var machineConditions = []string{
@@ -61,6 +66,17 @@ var reasons = []string{
 	infrav1.HostClaimedReason,
 	infrav1.HostInspectedReason,
 	infrav1.HostReleasedReason,
+	infrav1.InspectionNotConfiguredReason,
+	infrav1.InspectionPendingReason,
+	infrav1.InspectionInProgressReason,
+	infrav1.HostCleanedReason,
+	infrav1.CleaningPendingReason,
+	infrav1.CleaningNotConfiguredReason,
+	infrav1.CleaningInProgressReason,
+	infrav1.CleaningFailedReason,
+	infrav1.CleaningTimedOutReason,
+	infrav1.CleaningSkippedReason,
+	infrav1.CleaningOwedReason,
 	infrav1.ProvisionedReason,
 	infrav1.PhysicalHostNotReadyReason,
 	infrav1.WaitingForBMCReason,

@@ -13,6 +13,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/invariant"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/runs"
 	"github.com/beskar7-lab/beskar7/vms/tiny"
 )
 
@@ -46,12 +47,28 @@ var Facts = []Fact{
 		parse: parseHeld, read: fromServer(func(s control.ServerState) string { return strconv.FormatBool(s.Held) }),
 	},
 	{
-		Name: "boots", Of: OfHost, Source: "libvirt", Doc: "Power-ons and reboots in this scenario. A plain run has 2",
-		parse: parseCount, read: countOf(isBoot),
+		Name: "eraseStalled", Of: OfHost, Source: "The disk", Doc: "Whether an erase is waiting under the fault `erase-stall`",
+		parse: parseBool, read: fromServer(func(s control.ServerState) string { return strconv.FormatBool(s.EraseStalled) }),
 	},
 	{
-		Name: "inspections", Of: OfHost, Source: "The console", Doc: "Starts of the inspector in this scenario",
-		parse: parseCount, read: countOf(invariant.StartsInspector),
+		Name: "boots", Of: OfHost, Source: "libvirt", Doc: "Power-ons and reboots in this scenario, but for `freeBoots`. A plain run has 2",
+		parse: parseCount, read: fromCounts(func(c runs.Counts) int { return c.Boots }),
+	},
+	{
+		Name: "inspections", Of: OfHost, Source: "The console", Doc: "Starts of the inspector in this scenario, but for those in `freeBoots`",
+		parse: parseCount, read: fromCounts(func(c runs.Counts) int { return c.Inspections }),
+	},
+	{
+		Name: "freeBoots", Of: OfHost, Source: "libvirt", Doc: "Boots with no machine in this scenario, to be erased or inspected",
+		parse: parseCount, read: fromCounts(func(c runs.Counts) int { return c.FreeBoots }),
+	},
+	{
+		Name: "erases", Of: OfHost, Source: "The console", Doc: "Those of `freeBoots` in which the inspector started to erase",
+		parse: parseCount, read: fromCounts(func(c runs.Counts) int { return c.Erases }),
+	},
+	{
+		Name: "freeInspections", Of: OfHost, Source: "The console", Doc: "Those of `freeBoots` in which it started to inspect",
+		parse: parseCount, read: fromCounts(func(c runs.Counts) int { return c.FreeInspections }),
 	},
 	{
 		Name: "downloads", Of: OfHost, Source: "The image server", Doc: "Requests for an OS image in this scenario",
@@ -79,7 +96,7 @@ var Facts = []Fact{
 	},
 	{
 		Name: "disk", Of: OfHost, Source: "The disk",
-		Doc:   "`unchanged` or `changed` since the last `checksum`; `bootable` if it has a boot signature or either GPT header, else `unbootable`",
+		Doc:   "`unchanged` or `changed` since the last `checksum`; `bootable` if it has a boot signature or either GPT header, else `unbootable`; `blank` if every byte is zero, else `nonblank`",
 		parse: parseDisk, read: readDisk,
 	},
 	{
@@ -232,7 +249,7 @@ func readOS(o *observation) (string, error) {
 func needsChecksum(disk string) bool { return disk == "unchanged" || disk == "changed" }
 
 func parseDisk(n factNode) string {
-	value := oneOf("unchanged", "changed", "bootable", "unbootable")(n)
+	value := oneOf("unchanged", "changed", "bootable", "unbootable", "blank", "nonblank")(n)
 	if needsChecksum(value) && lacksHost(mapOf[checksummedHosts](&n.parser.state), n.host) {
 		n.Errorf("%s has nothing to compare with; add an earlier step checksum: {host: %s}", value, n.host)
 	}
@@ -241,11 +258,16 @@ func parseDisk(n factNode) string {
 
 func readDisk(o *observation) (string, error) {
 	server, err := o.server()
-	switch compare := needsChecksum(o.check.want("disk")); {
+	want := o.check.want("disk")
+	switch compare, emptiness := needsChecksum(want), want == "blank" || want == "nonblank"; {
 	case compare && server.Checksum == mapOf[checksums](&o.env.state)[o.check.Host]:
 		return "unchanged", err
 	case compare:
 		return "changed", err
+	case emptiness && server.Blank:
+		return "blank", err
+	case emptiness:
+		return "nonblank", err
 	case server.Bootable:
 		return "bootable", err
 	}

@@ -11,7 +11,7 @@ import (
 
 func init() {
 	register(Kind{
-		Name: "manager", Optional: []string{"inspectionTimeout", "deploymentTimeout", "bmcPollInterval"},
+		Name: "manager", Optional: []string{"inspectionTimeout", "deploymentTimeout", "cleaningTimeout", "bmcPollInterval"},
 		Doc:   "Restarts the manager with these [flags](flags.md). `manager: {}` takes them back",
 		parse: parseManager,
 		undo:  undoFuncs{restartManager: resetFlagsIf(flagsFailed), restoreManager: resetFlagsIf(flagsChanged)},
@@ -19,7 +19,7 @@ func init() {
 }
 
 // Manager restarts the manager with these settings. Zero means the lab's own.
-type Manager struct{ InspectionTimeout, DeploymentTimeout, BMCPollInterval time.Duration }
+type Manager struct{ InspectionTimeout, DeploymentTimeout, CleaningTimeout, BMCPollInterval time.Duration }
 
 // flagState is what a scenario has done to the manager's flags.
 type flagState int
@@ -36,6 +36,7 @@ func parseManager(_ *Parser, body yamlfile.Node, keys []string) Action {
 	return Manager{
 		InspectionTimeout: m.Get("inspectionTimeout").Duration(),
 		DeploymentTimeout: m.Get("deploymentTimeout").Duration(),
+		CleaningTimeout:   m.Get("cleaningTimeout").Duration(),
 		BMCPollInterval:   m.Get("bmcPollInterval").Duration(),
 	}
 }
@@ -47,6 +48,7 @@ func (a Manager) Run(ctx context.Context, e *Env) error {
 	for flag, value := range map[string]time.Duration{
 		"--inspection-timeout=": a.InspectionTimeout,
 		"--deployment-timeout=": a.DeploymentTimeout,
+		"--cleaning-timeout=":   a.CleaningTimeout,
 		"--bmc-poll-interval=":  a.BMCPollInterval,
 	} {
 		if value != 0 {

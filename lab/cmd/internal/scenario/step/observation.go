@@ -13,6 +13,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/runs"
 )
 
 // observation is one attempt of a check. It reads each source once, and only if a
@@ -85,6 +86,13 @@ func fromServer(field func(control.ServerState) string) func(*observation) (stri
 	return func(o *observation) (string, error) {
 		server, err := o.server()
 		return field(server), err
+	}
+}
+
+// fromCounts reads one of the host's counts since the scenario began.
+func fromCounts(field func(runs.Counts) int) func(*observation) (string, error) {
+	return func(o *observation) (string, error) {
+		return strconv.Itoa(field(runs.Count(o.history, o.env.Start, o.check.Host))), nil
 	}
 }
 

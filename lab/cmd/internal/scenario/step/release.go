@@ -17,7 +17,7 @@ import (
 func init() {
 	register(Kind{
 		Name: "release", Required: []string{"machine"}, Optional: []string{"force"},
-		Doc:   "Deletes the Machine, with `force: true` after setting [force-release](../operate/release.md#force-release). Does not wait",
+		Doc:   "Deletes the Machine, with `force: true` after setting [force-release](../operate/release.md#force-release). Does not wait. The host is `Cleaning` for a while after the machine is gone",
 		parse: parseRelease,
 		undo:  noUndo, // A deleted machine cannot be brought back.
 	})

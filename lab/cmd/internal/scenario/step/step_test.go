@@ -63,7 +63,7 @@ func TestEveryValueOfTheAPIIsKnown(t *testing.T) {
 			if !ok || len(spec.Values) != 1 {
 				continue
 			}
-			key := map[string]string{"HostState": "state", "MachinePhase": "phase"}[fmt.Sprint(spec.Type)]
+			key := map[string]string{"HostState": "state", "MachinePhase": "phase", "CleaningMode": "mode"}[fmt.Sprint(spec.Type)]
 			if strings.HasSuffix(spec.Names[0].Name, "Reason") {
 				key = "reason"
 			}
@@ -76,7 +76,7 @@ func TestEveryValueOfTheAPIIsKnown(t *testing.T) {
 			}
 		}
 	}
-	for key, known := range map[string][]string{"state": hostStates, "phase": machinePhases, "reason": reasons} {
+	for key, known := range map[string][]string{"state": hostStates, "phase": machinePhases, "reason": reasons, "mode": cleaningModes} {
 		require.NotEmpty(t, found[key], key)
 		assert.Subset(t, known, found[key], "add the new %s to fact_values.go", key)
 	}
