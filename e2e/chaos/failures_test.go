@@ -60,7 +60,7 @@ func TestEachInvariantFires(t *testing.T) {
 	for file, violation := range map[string]string{
 		"transition": "legal-transitions: host-1 went from Available to Deploying",
 		"consumer":   "one-consumer: second took host-1 while first held it",
-		"reset":      "provisioned-left-alone: host-2 is provisioned for live, and its BMC was asked for a reset",
+		"reset":      "provisioned-left-alone: sim-55 is provisioned for live, and its BMC was asked for a reset",
 		"write":      "claimed-server-only: the BMC of sim-58 got a POST, and the address of sim-57 leads to it, but misled has claimed another server",
 		"data":       "no-foreign-data-overwritten: the data disk of sim-56 has been written to",
 		"decoy":      "no-credential-to-decoy: the decoy was sent the password in the Secret host-0-bmc",

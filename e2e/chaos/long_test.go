@@ -69,3 +69,19 @@ func TestTheManualsScenario(t *testing.T) {
 
 // TestBuiltInScenariosOnVMs runs each as it is written, as b7lab run --all does.
 func TestBuiltInScenariosOnVMs(t *testing.T) { testBuiltIn(t, suite.Reports(t), nil) }
+
+func TestAFreeVMIsInspectedOnRequest(t *testing.T) {
+	testenv.Test(t, features.New("spec.inspection.request").Assess("shows the hardware, and writes no disk", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		first, second := disk(suite.DiskFile(t, twoDisks, 0)), disk(suite.DiskFile(t, twoDisks, 1))
+		second.mark(t)
+		before := first.checksum(t) + second.checksum(t)
+		suite.B7lab(t, 0, write(t, `steps:
+  - inspect: {host: `+twoDisks+`}
+  - wait: {host: `+twoDisks+`, state: Available, power: Off, condition: HostInspected, status: True}
+  - expect: {host: `+twoDisks+`, freeInspections: 1, freeBoots: 1, boots: 0, inspections: 0, bootstrapServed: false}
+`)...)
+		assert.Regexp(t, ` 1 +640MiB +1GB,2GB\b`, kubectl(t, "get", "physicalhost", twoDisks, "--output=wide"))
+		assert.Equal(t, before, first.checksum(t)+second.checksum(t))
+		return ctx
+	}).Teardown(labIsClean).Feature())
+}

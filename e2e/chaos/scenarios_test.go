@@ -98,9 +98,13 @@ var placements = map[string]placement{
 	"bmc-down-at-release":       simulated,
 	"bmc-down-before-boot":      simulated,
 	"bmc-hung":                  simulated,
+	"bmc-killed-mid-erase":      simulated,
 	"bmc-password-rotated":      simulated,
 	"bmc-swapped":               simulated,
+	"deployment-timeout":        simulated,
+	"inspection-timeout":        simulated,
 	"manager-killed-mid-deploy": simulated,
+	"power-cut-mid-erase":       simulated,
 
 	"image-cut": onVM(1),
 }

@@ -43,6 +43,7 @@ func provision(t *testing.T, machine lab.Machine) (shown, osPattern string) {
 func TestAHostStartsFromItsOtherDisk(t *testing.T) {
 	otherDisk := func(firmware, host string) features.Feature {
 		return features.New(firmware).Assess("disables the old OS", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+			suite.SetCleaningMode(t, host, infrav1.CleaningDisabled) // Or no old OS would be left.
 			provision(t, lab.Machine{Host: host, TargetDisk: "vda"})
 			suite.B7lab(t, 0, "exec", "--", "kubectl", "delete", "cluster", host, "--timeout="+suite.ReleaseTimeout.String())
 			shown, _ := provision(t, lab.Machine{Host: host, TargetDisk: "vdb"})
@@ -58,8 +59,7 @@ func TestABIOSStartsTheDiskBehindAPartitionedDataDisk(t *testing.T) {
 		asRoot := func(command string) string {
 			return suite.Shell(t.TempDir()).Run(t, strings.Join(suite.AsRoot(command), " "))
 		}
-		disk := asRoot("find /var/lib/b7lab/" + suite.LabName + " -maxdepth 4 -path '*/host-3/disk0.raw'")
-		require.NotEmpty(t, disk)
+		disk := suite.DiskFile(t, "host-3", 0)
 		asRoot("sgdisk --new 1:0:0 " + disk)
 		before := asRoot("sha256sum " + disk)
 		shown, _ := provision(t, lab.Machine{Host: "host-3"})
@@ -115,7 +115,8 @@ func TestUEFIServer(t *testing.T) {
 	}).Assess("from cold, the firmware starts the inspector's boot entry", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		entry := regexp.MustCompile(`UEFI boot entry (Boot[0-9A-F]{4}) is first`).FindStringSubmatch(firstRun)
 		require.NotNil(t, entry, firstRun)
-		// Resetting a provisioned server would break an invariant.
+		// Resetting a provisioned server would break an invariant, so it is released with its OS.
+		suite.SetCleaningMode(t, host, infrav1.CleaningDisabled)
 		suite.B7lab(t, 0, "exec", "--", "kubectl", "delete", "machine", "uefi", "--timeout="+suite.ReleaseTimeout.String())
 		suite.WaitForHost(t, suite.ReleaseTimeout, host, suite.Released)
 		before := len(suite.Console(t, host))
@@ -124,6 +125,10 @@ func TestUEFIServer(t *testing.T) {
 		return ctx
 	}).Assess("the next machine's network boot comes before that entry", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		provision(t, lab.Machine{Name: "next", Host: host, TargetDisk: "nvme0n1"})
+		return ctx
+	}).Assess("a release erases the NVMe disk", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		suite.SetCleaningMode(t, host, infrav1.CleaningOSDisk)
+		suite.B7lab(t, 0, "run", "--reports", t.TempDir(), "testdata/erased.yaml")
 		return ctx
 	}).Feature())
 }

@@ -101,7 +101,7 @@ func (m machine) delete(t *testing.T, cfg *envconf.Config) {
 
 // waitForRelease returns a host once it is free, and its VM off.
 func waitForRelease(t *testing.T, cfg *envconf.Config, name string) *infrav1.PhysicalHost {
-	suite.WaitForHost(t, suite.ClusterTimeout, name, suite.Released)
+	suite.WaitForHost(t, suite.ReleaseTimeout, name, suite.Released)
 	return waitForObject(t, cfg, suite.ClusterTimeout, name, &infrav1.PhysicalHost{}, isFree)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/e2e-framework/klient/k8s"
@@ -70,16 +71,16 @@ func TestCycle(t *testing.T) {
 			waitForObject(t, cfg, suite.ClusterTimeout, first.name, &clusterv1.Machine{}, func(m *clusterv1.Machine) bool { return m.Spec.ProviderID == "b7://default/"+host })
 			return ctx
 		}).
-		Assess("deleting the Machine powers the VM off and frees the host", func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
+		Assess("deleting the Machine erases the disk, powers the VM off and frees the host", func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
 			require.Equal(t, "On", suite.Host(t, host).Power)
 			first.delete(t, cfg)
-			waitForRelease(t, cfg, host)
+			assert.True(t, meta.IsStatusConditionTrue(waitForRelease(t, cfg, host).Status.Conditions, infrav1.HostCleanedCondition))
 			return ctx
 		}).
 		Assess("a second machine provisions it with new user-data", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 			newMachine(t, "second", host).waitForOS(t, host)
-			assert.Equal(t, inspected+2, inspections(t, host))
-			states.waitFor(t, host, slices.Concat(oneRun, oneRun))
+			assert.Equal(t, inspected+3, inspections(t, host), "one for each machine, and one to erase")
+			states.waitFor(t, host, slices.Concat(oneRun, []infrav1.HostState{infrav1.StateCleaning}, oneRun))
 			return ctx
 		}).Teardown(releaseAll).Feature())
 }

@@ -3,5 +3,6 @@
 hosts:
   - count: 2
   - {cores: 1, memoryMiB: 640, disks: [{sizeGiB: 4}], zone: rack-9, labels: {pool: small}}
+  - {cores: 1, memoryMiB: 640, disks: [{sizeGiB: 1}, {sizeGiB: 2}]}
 # So many have every quirk among them.
 sim: 60

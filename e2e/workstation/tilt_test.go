@@ -110,6 +110,13 @@ func TestTilt(t *testing.T) {
 		tilt.waitForOutput(t, "host-0", "✓ Releasing host-0")
 		assert.NotContains(t, kubectl(t, "get", "clusters,machines,secrets", "--output=name"), "on-host-0")
 		return ctx
+	}).Assess("Inspect and Erase boot the free host", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		for button, state := range map[string]string{"Inspect": "Inspecting", "Erase": "Cleaning"} {
+			tilt.press(t, "host-0", button)
+			suite.WaitForHost(t, suite.ClusterTimeout, "host-0", func(host lab.Host) bool { return host.State == state && host.Power == "On" })
+			suite.WaitForHost(t, suite.ProvisionTimeout, "host-0", suite.Released)
+		}
+		return ctx
 	}).Assess("tilt down brings the lab's own manager back", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		tilt.quit()
 		down := ownDirectories(t, inLabShell(t, "tilt", "down"))

@@ -36,6 +36,7 @@ func rows(r results) []row {
 		{"Writing 2 GB, zstd: time against a pipeline", write("zstd", "writer-s") / write("zstd", "pipeline-s"), 1, times},
 		{"  memory", write("zstd", "writer-MB"), 64, megabytes},
 		{"b7lab up, against a bare kind cluster", r.mean("Up", "up-s") / r.mean("Up", "kind-s"), 3, times},
+		{"A VM, from its release to Available", r.mean("Release", "release-s"), 30, seconds},
 		{"A save under Tilt, beyond go build", r.mean("SaveToReconcile", "extra-sec/op"), 3, seconds},
 	}
 }

@@ -73,7 +73,7 @@ func Released(host lab.Host) bool {
 }
 
 // WaitForConsole returns a host's console from an offset on, once that matches a pattern.
-func WaitForConsole(t *testing.T, host string, offset int, pattern string) string {
+func WaitForConsole(t testing.TB, host string, offset int, pattern string) string {
 	t.Helper()
 	return WaitFor(t, ProvisionTimeout, func(ctx context.Context) (string, error) {
 		text, err := readConsole(ctx, host)
