@@ -50,6 +50,7 @@ func TestClusterctlInit(t *testing.T) {
 		assert.Empty(t, sh.Run(t, kubectl+"get deployments --output name"))
 
 		sh.Run(t, "export BESKAR7_BOOTSTRAP_URL_BASE=https://"+address+":8082 BESKAR7_NETBOOT_BIND_ADDRESS=:8083 BESKAR7_NETBOOT_ALLOWED_CIDRS=10.77.0.0/16\n"+
+			`export BESKAR7_INSPECTOR_IMAGE_URL="$BESKAR7_INSPECTION_IMAGE_URL"`+"\n"+
 			"clusterctl init --infrastructure beskar7 --wait-providers"+onTarget)
 		// The lab has no load balancer to set the address.
 		sh.Run(t, kubectl+"patch"+service+`--subresource status --type merge --patch '{"status": {"loadBalancer": {"ingress": [{"ip": "`+address+`"}]}}}'`)

@@ -89,7 +89,7 @@ func (d *daemon) startBareCluster(ctx context.Context) error {
 }
 
 func (d *daemon) startProvider(ctx context.Context, c *management) error {
-	if err := c.target.Provider(ctx, d.tool(tools.Kubectl), c.loadBalancer); err != nil {
+	if err := c.target.Provider(ctx, d.tool(tools.Kubectl), c.loadBalancer, imageURL(inspectorPath)); err != nil {
 		return err
 	}
 	if err := network.RouteTo(c.loadBalancer, c.Address); err != nil {

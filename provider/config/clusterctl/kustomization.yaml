@@ -16,3 +16,6 @@ patches:
       - op: add
         path: /spec/template/spec/containers/0/args/-
         value: --netboot-allowed-cidrs=${BESKAR7_NETBOOT_ALLOWED_CIDRS:= }
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --inspector-image-url=${BESKAR7_INSPECTOR_IMAGE_URL:= }

@@ -34,6 +34,7 @@ spec:
           # Add --bootstrap-url-base=https://<the Service's external address>:8082.
           # For the built-in first boot stage, also add --netboot-bind-address=:8083
           # and --netboot-allowed-cidrs=<the provisioning network>.
+          # To inspect or erase a host on request, add --inspector-image-url=<the inspector's directory>.
           args:
             - --health-probe-bind-address=:8081
           env:

@@ -85,7 +85,7 @@ func TestClusterAPIRunsWithoutCertManager(t *testing.T) {
 func TestProviderKeepsItsShippedRestrictions(t *testing.T) {
 	kubectl := filepath.Join(cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), "../../../../bin/tools"), "kubectl")
 	require.FileExists(t, kubectl, "run the tests with make test")
-	objects, err := renderProvider(t.Context(), kubectl, config.FS, network.LoadBalancerAddress(1), vms.TCG)
+	objects, err := renderProvider(t.Context(), kubectl, config.FS, network.LoadBalancerAddress(1), "http://images.invalid/inspector", vms.TCG)
 	require.NoError(t, err)
 
 	deployment := find[appsv1.Deployment](t, objects, "Deployment")
@@ -94,7 +94,7 @@ func TestProviderKeepsItsShippedRestrictions(t *testing.T) {
 	assert.Equal(t, images.Manager, container.Image)
 	assert.Subset(t, container.Args, []string{
 		"--bootstrap-url-base=https://10.79.0.11:8082", "--netboot-bind-address=:8083", "--netboot-allowed-cidrs=10.77.0.0/16",
-		"--inspector-kernel-args=" + vms.SteadyKernelArgs,
+		"--inspector-kernel-args=" + vms.SteadyKernelArgs, "--inspector-image-url=http://images.invalid/inspector",
 	})
 	assert.True(t, *container.SecurityContext.ReadOnlyRootFilesystem)
 	assert.True(t, *deployment.Spec.Template.Spec.SecurityContext.RunAsNonRoot)

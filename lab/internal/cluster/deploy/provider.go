@@ -37,14 +37,15 @@ patches:
     - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--netboot-bind-address=:%d"}
     - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--netboot-allowed-cidrs=%s"}
     - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--inspector-kernel-args=%s"}
+    - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--inspector-image-url=%s"}
 `
 
 var beskar7 = provider{"infrastructure-beskar7", "InfrastructureProvider", "beskar7"}
 
 // Provider deploys the provider, and gives its Service the load-balancer address at
 // which hosts reach it.
-func (t Target) Provider(ctx context.Context, kubectl string, address netip.Addr) error {
-	objects, err := renderProvider(ctx, kubectl, config.FS, address, vms.Accelerator())
+func (t Target) Provider(ctx context.Context, kubectl string, address netip.Addr, inspectorURL string) error {
+	objects, err := renderProvider(ctx, kubectl, config.FS, address, inspectorURL, vms.Accelerator())
 	if err != nil {
 		return err
 	}
@@ -62,8 +63,8 @@ func (t Target) Provider(ctx context.Context, kubectl string, address netip.Addr
 // UpdateProvider applies other manifests, such as a checkout's, over those of Provider.
 // It leaves the Deployment as it is.
 func (t Target) UpdateProvider(ctx context.Context, kubectl string, manifests fs.FS) error {
-	// Only the Deployment depends on the address and the accelerator.
-	objects, err := renderProvider(ctx, kubectl, manifests, network.LoadBalancerAddress(0), vms.KVM)
+	// Only the Deployment depends on the addresses and the accelerator.
+	objects, err := renderProvider(ctx, kubectl, manifests, network.LoadBalancerAddress(0), "", vms.KVM)
 	if err != nil {
 		return err
 	}
@@ -77,14 +78,14 @@ func (t Target) NetbootCA(ctx context.Context) ([]byte, error) {
 	return certificates.Data["ipxe-ca.crt"], err
 }
 
-func renderProvider(ctx context.Context, kubectl string, manifests fs.FS, address netip.Addr, accel vms.Accel) ([]*unstructured.Unstructured, error) {
+func renderProvider(ctx context.Context, kubectl string, manifests fs.FS, address netip.Addr, inspectorURL string, accel vms.Accel) ([]*unstructured.Unstructured, error) {
 	image, _, _ := strings.Cut(images.Manager, ":")
 	kernelArgs := ""
 	if accel == vms.TCG {
 		kernelArgs = vms.SteadyKernelArgs
 	}
 	manifest, err := config.Render(ctx, kubectl, manifests, fmt.Sprintf(overlay, image,
-		netip.AddrPortFrom(address, network.CallbackPort), network.NetbootPort, network.ProvisioningSubnet, kernelArgs))
+		netip.AddrPortFrom(address, network.CallbackPort), network.NetbootPort, network.ProvisioningSubnet, kernelArgs, inspectorURL))
 	if err != nil {
 		return nil, err
 	}
