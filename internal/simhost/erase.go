@@ -84,7 +84,7 @@ func (in *inspector) carryOut(ctx context.Context, order wire.EraseOrder, target
 }
 
 func (in *inspector) erase(ctx context.Context, disk string, whole bool, total int64) error {
-	in.logf("erasing %s by %s", disk, eraseMethod)
+	in.logf("erasing %s: %s", disk, eraseMethod)
 	blank := in.host.Content(disk) == Content{}
 	err := in.host.change(ctx, disk, func(content Content) Content {
 		content.Erasing = !content.looksBlank()
@@ -102,6 +102,6 @@ func (in *inspector) erase(ctx context.Context, disk string, whole bool, total i
 		return err
 	}
 	err = in.host.change(ctx, disk, func(Content) Content { return Content{Remains: !whole && !blank} })
-	in.logf("erased %s", disk)
+	in.logf("%s is erased", disk)
 	return err
 }

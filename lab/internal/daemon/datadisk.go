@@ -29,6 +29,9 @@ func (t hostTarget) SetDataDisk(ctx context.Context, present bool) error {
 	slot := &host.data
 	slot.mu.Lock()
 	defer slot.mu.Unlock()
+	if present {
+		t.d.monitor.Checker.DataDiskAdded(host.Name)
+	}
 	switch {
 	case present && host.simulated:
 		slot.disk = host.sim.AddDataDisk()
@@ -57,6 +60,7 @@ func (d *daemon) checkDataDisk(ctx context.Context, host *host) error {
 	intact, err := slot.disk.Intact(ctx)
 	if err == nil && !intact {
 		slot.lost = true
+		d.monitor.CatchUp() // The console says whether it was an erase.
 		d.monitor.Checker.Overwritten(host.Name)
 	}
 	return err

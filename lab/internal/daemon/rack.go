@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"log"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -17,7 +18,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/invariant"
 )
 
-// ServerAt, Current and IsReleased make the daemon an invariant.Rack.
+// ServerAt and the methods below make the daemon an invariant.Rack.
 func (d *daemon) ServerAt(address string) string {
 	parsed, err := url.Parse(address)
 	if err != nil {
@@ -74,4 +75,23 @@ func (d *daemon) IsReleased(name string, uid types.UID) bool {
 		// One with another UID is a move's copy if it has a provider ID, and else a successor.
 		return !invariant.Releasing(&machine) && (machine.UID == uid || machine.Spec.ProviderID != "")
 	})
+}
+
+func (d *daemon) DiskVersions(server string) []int64 {
+	host, _ := d.host(server) // Only the lab's servers have events.
+	versions, err := host.server.DiskVersions()
+	if err != nil {
+		log.Printf("looking at the disks of %s: %v", server, err)
+	}
+	return versions
+}
+
+// IsBlank takes a disk that cannot be read for one that is not.
+func (d *daemon) IsBlank(server string, disk int) bool {
+	host, _ := d.host(server)
+	blank, err := host.server.IsBlank(d.ctx, disk)
+	if err != nil {
+		log.Printf("reading disk %d of %s: %v", disk, server, err)
+	}
+	return blank && err == nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -15,7 +16,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 )
 
-// stage is a state, with the two kinds of Error told apart.
+// stage is a state, with the kinds of Error and of Inspecting told apart.
 type stage string
 
 const (
@@ -27,19 +28,30 @@ const (
 	ready            = stage(infrav1.StateReady)
 	bmcError   stage = "Error (of the BMC)"
 	runFailure stage = "Error (of the run)"
+
+	cleaning             = stage(infrav1.StateCleaning)
+	cleanFailure   stage = "Error (of the erase)"
+	freeInspecting stage = "Inspecting (on request)"
 )
 
 // next lists where each stage may lead. A host may also be adopted.
 var next = map[stage][]stage{
-	fresh:      {available, inUse, bmcError},
-	available:  {inUse, bmcError},
-	inUse:      {available, inspecting, bmcError},
-	inspecting: {available, deploying, runFailure},
-	deploying:  {available, ready, runFailure},
-	ready:      {available},
-	bmcError:   {available, inUse},
-	runFailure: {available},
+	fresh:      {available, inUse, bmcError, cleaning, cleanFailure, freeInspecting},
+	available:  {inUse, bmcError, cleaning, freeInspecting},
+	inUse:      {available, inspecting, bmcError, cleaning},
+	inspecting: {available, deploying, runFailure, cleaning},
+	deploying:  {available, ready, runFailure, cleaning},
+	ready:      {available, cleaning},
+	bmcError:   {available, inUse, cleaning, freeInspecting},
+	runFailure: {available, cleaning},
+
+	cleaning:       {available, inUse, bmcError, cleanFailure},
+	cleanFailure:   {available, inUse, bmcError, cleaning},
+	freeInspecting: {available, inUse, bmcError, cleaning},
 }
+
+// unclaimed are the stages that only a free host enters.
+var unclaimed = []stage{available, cleaning, cleanFailure, freeInspecting}
 
 // adoptable stages lead straight to Ready if the consumer is provisioned on the host.
 var adoptable = []stage{fresh, inUse, bmcError}
@@ -48,9 +60,14 @@ var adoptable = []stage{fresh, inUse, bmcError}
 const machineLag = 5 * time.Second
 
 func stageOf(status infrav1.PhysicalHostStatus) stage {
-	switch {
+	switch cleaned := meta.FindStatusCondition(status.Conditions, infrav1.HostCleanedCondition); {
+	case status.State == infrav1.StateInspecting && status.Inspection.StartedAt != nil:
+		return freeInspecting
 	case status.State != infrav1.StateError:
 		return cmp.Or(stage(status.State), fresh)
+	case cleaned != nil && (cleaned.Reason == infrav1.CleaningFailedReason || cleaned.Reason == infrav1.CleaningTimedOutReason) &&
+		status.DeployingTimestamp == nil:
+		return cleanFailure
 	case status.InspectionPhase == infrav1.InspectionPhaseTimeout, status.FailureCause != "":
 		return runFailure
 	}
@@ -79,6 +96,11 @@ type adoption struct {
 
 // Host takes a host's new version. After a gap, versions may have been missed.
 func (c *Checker) Host(object *infrav1.PhysicalHost, afterGap bool) {
+	c.checkStep(object, afterGap)
+	c.checkDisks(object)
+}
+
+func (c *Checker) checkStep(object *infrav1.PhysicalHost, afterGap bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.beforeChange(c.claims.hosts[object.Name])
@@ -89,6 +111,9 @@ func (c *Checker) Host(object *infrav1.PhysicalHost, afterGap bool) {
 	}
 	was, known := c.hosts[name]
 	c.hosts[name] = now
+	if afterGap && now.consumer == "" {
+		c.claims.erasable[name] = true // A whole claim may have been missed.
+	}
 	if !known || afterGap {
 		return
 	}
@@ -102,9 +127,9 @@ func (c *Checker) Host(object *infrav1.PhysicalHost, afterGap bool) {
 		c.adopt(now.consumer, adoption{host: name, providerID: wire.ProviderID(object.Namespace, name), from: was.stage})
 	case !slices.Contains(next[was.stage], now.stage):
 		c.violate(LegalTransitions, name, "%s went from %s to %s", name, was.stage, now.stage)
-	case now.stage == available && claimed:
-		c.violate(LegalTransitions, name, "%s became Available while %s held it", name, now.consumer)
-	case now.stage != available && now.stage != bmcError && !claimed:
+	case slices.Contains(unclaimed, now.stage) && claimed:
+		c.violate(LegalTransitions, name, "%s became %s while %s held it", name, now.stage, now.consumer)
+	case !slices.Contains(unclaimed, now.stage) && now.stage != bmcError && !claimed:
 		c.violate(LegalTransitions, name, "%s became %s with no consumer", name, now.stage)
 	}
 }
@@ -131,11 +156,12 @@ func (c *Checker) checkAdoption(consumer string) {
 	delete(c.adoptions, consumer)
 }
 
-// HostGone forgets a host.
+// HostGone forgets a host. One that is registered again has no record of what its disks hold.
 func (c *Checker) HostGone(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.hosts, name)
+	c.forgetWrites(name)
 	c.beforeChange(c.claims.hosts[name])
 	delete(c.claims.hosts, name)
 }
@@ -187,6 +213,12 @@ func (c *Checker) Event(event journal.Event) {
 	switch {
 	case event.Kind == journal.Power:
 		c.trackPower(event)
+		return
+	case event.Kind == journal.Run && event.Value == journal.Provisioning:
+		c.trackDeploy(event.Host)
+		return
+	case event.Kind == journal.Erase && event.Value == journal.Started:
+		c.checkErase(event.Host)
 		return
 	case isReset(event):
 		harm = "its BMC was asked for a reset"

@@ -29,11 +29,13 @@ func hostIn(s stage, consumer string) *infrav1.PhysicalHost {
 	}
 	var special bool
 	host.Status, special = map[stage]infrav1.PhysicalHostStatus{
-		fresh:        {},
-		bmcError:     {State: infrav1.StateError, ErrorMessage: "The BMC is unreachable"},
-		storedDeploy: {State: infrav1.StateError, ErrorMessage: "The BMC is unreachable", DeployingTimestamp: new(metav1.Now())},
-		runFailure:   {State: infrav1.StateError, FailureCause: infrav1.CauseImage},
-		timedOut:     {State: infrav1.StateError, InspectionPhase: infrav1.InspectionPhaseTimeout},
+		fresh:          {},
+		bmcError:       {State: infrav1.StateError, ErrorMessage: "The BMC is unreachable"},
+		storedDeploy:   {State: infrav1.StateError, ErrorMessage: "The BMC is unreachable", DeployingTimestamp: new(metav1.Now())},
+		runFailure:     {State: infrav1.StateError, FailureCause: infrav1.CauseImage},
+		cleanFailure:   {State: infrav1.StateError, Conditions: []metav1.Condition{{Type: infrav1.HostCleanedCondition, Reason: infrav1.CleaningFailedReason}}},
+		freeInspecting: {State: infrav1.StateInspecting, Inspection: infrav1.InspectionStatus{StartedAt: new(metav1.Now())}},
+		timedOut:       {State: infrav1.StateError, InspectionPhase: infrav1.InspectionPhaseTimeout},
 	}[s]
 	if !special {
 		host.Status.State = infrav1.HostState(s)
@@ -139,21 +141,24 @@ func TestLegalBehaviourIsNoViolation(t *testing.T) {
 }
 
 func TestEveryStepBetweenTwoStages(t *testing.T) {
-	stages := []stage{fresh, available, inUse, inspecting, deploying, ready, bmcError, runFailure}
+	stages := []stage{fresh, available, inUse, inspecting, deploying, ready, bmcError, runFailure, cleaning, cleanFailure, freeInspecting}
 	// A row for each stage, and a column for each that follows: y is legal.
 	for i, row := range []string{
-		"y y y - - - y -",
-		"- y y - - - y -",
-		"- y y y - - y -",
-		"- y - y y - - y",
-		"- y - - y y - y",
-		"- y - - - y - -",
-		"- y y - - - y -",
-		"- y - - - - - y",
+		"y y y - - - y - y y y",
+		"- y y - - - y - y - y",
+		"- y y y - - y - y - -",
+		"- y - y y - - y y - -",
+		"- y - - y y - y y - -",
+		"- y - - - y - - y - -",
+		"- y y - - - y - y - y",
+		"- y - - - - - y y - -",
+		"- y y - - - y - y y -",
+		"- y y - - - y - y y -",
+		"- y y - - - y - y - y",
 	} {
 		for j, legal := range strings.Fields(row) {
 			from, to, consumer := stages[i], stages[j], "a"
-			if to == available {
+			if to == available || j >= slices.Index(stages, cleaning) {
 				consumer = ""
 			}
 			violations := violationsIn(t, lives("a", ""), held(consumer, from, to))
@@ -173,6 +178,7 @@ func TestLegalTransitionsFires(t *testing.T) {
 	runCases(t, LegalTransitions, "host-1", map[string]testCase{
 		"a timeout that is forgotten":     fires("host-1 went from Error (of the run) to InUse", held("a", timedOut, inUse)),
 		"Available while held":            fires("host-1 became Available while a held it", held("a", ready, available)),
+		"Cleaning while held":             fires("host-1 became Cleaning while a held it", held("a", ready, cleaning)),
 		"in use by nobody":                fires("host-1 became InUse with no consumer", free(available, inUse)),
 		"adopted by nobody":               fires("host-1 went from new to Ready", free(fresh, ready)),
 		"adopted in the middle of a run":  fires("host-1 went from Inspecting to Ready", lives("a", onHost), held("a", inspecting, ready)),

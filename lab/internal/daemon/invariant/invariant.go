@@ -21,6 +21,8 @@ const (
 	LeftAlone         = "provisioned-left-alone"
 	ClaimedServerOnly = "claimed-server-only"
 	ForeignDataKept   = "no-foreign-data-overwritten"
+	ErasedOnlyWhenDue = "erased-only-when-due"
+	NothingLeftBehind = "nothing-left-behind"
 	NothingForDecoy   = "no-credential-to-decoy"
 	NoSecretShown     = "no-secret-shown"
 )
@@ -36,6 +38,10 @@ type Rack interface {
 	Current(server string, hosts []string) (_ []*infrav1.PhysicalHost, _ []*infrav1.Beskar7Machine, complete bool)
 	// IsReleased asks the cluster, for the same reason, whether a machine has been released by now.
 	IsReleased(machine string, uid types.UID) bool
+	// DiskVersions has a value for each of a server's own disks, which changes when that is
+	// written to. It must not wait. IsBlank reads the disk at an index.
+	DiskVersions(server string) []int64
+	IsBlank(server string, disk int) bool
 }
 
 // Checker is told what happens, and reports each violation. Its methods may be
@@ -53,8 +59,11 @@ type Checker struct {
 	// busyUntil is when a claim last allowed writes to a server, and offSince when
 	// one that is off went off.
 	busyUntil, offSince map[string]time.Time
-	secrets             secrets.Set
-	recent              []Text
+	// erasableUntil is when a server could last be erased.
+	erasableUntil map[string]time.Time
+	disks         map[string]*disks
+	secrets       secrets.Set
+	recent        []Text
 }
 
 // New returns a checker that gives violations to violated, which must not call it back.
@@ -63,6 +72,7 @@ func New(rack Rack, violated func(journal.Event)) *Checker {
 		rack: rack, violated: violated,
 		hosts: map[string]host{}, machines: map[string]machine{}, adoptions: map[string]adoption{}, secrets: secrets.Set{},
 		claims: newClaims(), busyUntil: map[string]time.Time{}, offSince: map[string]time.Time{},
+		erasableUntil: map[string]time.Time{}, disks: map[string]*disks{},
 	}
 }
 

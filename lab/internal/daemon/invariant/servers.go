@@ -29,6 +29,8 @@ type claims struct {
 	swapped map[string]string
 	// released has the servers that have been released, and not claimed or started since.
 	released map[string]bool
+	// erasable has those that have had a release, not by force, or a cleaning request, and no claim since.
+	erasable map[string]bool
 }
 
 type claim struct {
@@ -40,14 +42,24 @@ type claim struct {
 	// which one the provider meant, or where the host was pinned again.
 	servers []string
 	forced  bool
+
+	// job is set while a free host is due for a run that somebody has asked for. That covers
+	// its servers as a claim would.
+	job bool
+	// request is its cleaning request, and wide says that its mode takes all disks.
+	request string
+	wide    bool
 }
 
 func newClaims() claims {
-	return claims{hosts: map[string]claim{}, idle: map[string]bool{}, forced: map[string]bool{}, swapped: map[string]string{}, released: map[string]bool{}}
+	return claims{
+		hosts: map[string]claim{}, idle: map[string]bool{}, forced: map[string]bool{}, swapped: map[string]string{},
+		released: map[string]bool{}, erasable: map[string]bool{},
+	}
 }
 
 func (c claims) clone() claims {
-	return claims{maps.Clone(c.hosts), maps.Clone(c.idle), maps.Clone(c.forced), maps.Clone(c.swapped), maps.Clone(c.released)}
+	return claims{maps.Clone(c.hosts), maps.Clone(c.idle), maps.Clone(c.forced), maps.Clone(c.swapped), maps.Clone(c.released), maps.Clone(c.erasable)}
 }
 
 func (c claims) leadsTo(host claim) string {
@@ -58,25 +70,50 @@ func (c claims) leadsTo(host claim) string {
 }
 
 func (c claims) takeHost(object *infrav1.PhysicalHost, address string) {
-	was, now := c.hosts[object.Name], claim{address: address}
+	was, known := c.hosts[object.Name]
+	mode := object.CleaningMode()
+	now := claim{address: address, request: object.CleaningRequest(), wide: mode == infrav1.CleaningFull || mode == infrav1.CleaningMetadata}
 	if ref := object.Spec.ConsumerRef; ref != nil {
 		now.consumer, now.uid = ref.Name, ref.UID
 	}
-	same := was.consumer == now.consumer && was.uid == now.uid
+	// The provider's last look at the BMC may be older than a swap.
+	addressed := []string{address, c.leadsTo(now)}
+	switch {
+	case was.consumer != "" && now.consumer == "":
+		c.setErasable(was.servers, !was.forced)
+	case was.consumer == "" && now.consumer != "":
+		c.setErasable(addressed, false)
+	}
+	if known && now.request != was.request {
+		c.setErasable(addressed, true)
+	}
+	now.job = now.consumer == "" && metav1.HasAnnotation(object.ObjectMeta, infrav1.JobAnnotation) &&
+		(was.job || object.InspectionRequest() != "" || slices.ContainsFunc(addressed, func(server string) bool { return c.erasable[server] }))
+
+	same := was.consumer == now.consumer && was.uid == now.uid && was.job == now.job
 	if same {
 		now.servers, now.forced = was.servers, was.forced
 	} else {
 		for _, server := range was.servers {
 			c.released[server] = !was.forced
 		}
+		if now.job {
+			// The erase after a release is of the server that was claimed.
+			now.servers = was.servers
+		}
 	}
-	if now.consumer != "" && (!same || metav1.HasAnnotation(object.ObjectMeta, infrav1.RepinAnnotation)) {
-		// The provider's last look at the BMC may be older than a swap.
-		now.servers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(now.servers, []string{address, c.leadsTo(now)}))))
+	if (now.consumer != "" || now.job) && (now.servers == nil || metav1.HasAnnotation(object.ObjectMeta, infrav1.RepinAnnotation)) {
+		now.servers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(now.servers, addressed))))
 		now.forced = c.forced[now.consumer]
 		delete(c.released, c.leadsTo(now))
 	}
 	c.hosts[object.Name] = now
+}
+
+func (c claims) setErasable(servers []string, erasable bool) {
+	for _, server := range servers {
+		c.erasable[server] = erasable
+	}
 }
 
 func (c claims) takeMachine(object *infrav1.Beskar7Machine, gone bool) {
@@ -131,11 +168,14 @@ func (c claims) relatedHosts(server string) []string {
 	return names
 }
 
-// beforeChange notes the servers of a host to which writes have been allowed until now.
+// beforeChange notes the servers of a host for which writes, or an erase, have been allowed until now.
 func (c *Checker) beforeChange(host claim) {
 	for _, server := range host.servers {
 		if c.claims.whyForbidden(server) == "" {
 			c.busyUntil[server] = time.Now()
+		}
+		if c.claims.whyNotErasable(server) == "" {
+			c.erasableUntil[server] = time.Now()
 		}
 	}
 }
@@ -165,6 +205,7 @@ func (c *Checker) Swap(a, b string, swapped bool) {
 func (c *Checker) trackPower(event journal.Event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.noteWrites(event.Host).deploying = false
 	if event.Value == journal.Off {
 		c.offSince[event.Host] = time.Now()
 		return
@@ -192,7 +233,17 @@ func (c *Checker) Write(event journal.Event) {
 	if reason == "" {
 		return
 	}
-	hosts, machines, complete := c.rack.Current(event.Host, names)
+	c.confirm(event.Host, names, func(current claims) {
+		if reason := c.whyWriteForbidden(event, current); reason != "" {
+			c.violate(ClaimedServerOnly, event.Host, "the BMC of %s got a %s, and %s", event.Host, event.Value, reason)
+		}
+	})
+}
+
+// confirm calls check, under the lock, with the claims as the cluster has them by now. It
+// does not if the cluster cannot say.
+func (c *Checker) confirm(server string, names []string, check func(current claims)) {
+	hosts, machines, complete := c.rack.Current(server, names)
 	if !complete {
 		return
 	}
@@ -206,9 +257,7 @@ func (c *Checker) Write(event journal.Event) {
 	for _, host := range hosts {
 		current.takeHost(host, c.rack.ServerAt(host.Spec.RedfishConnection.Address))
 	}
-	if reason = c.whyWriteForbidden(event, current); reason != "" {
-		c.violate(ClaimedServerOnly, event.Host, "the BMC of %s got a %s, and %s", event.Host, event.Value, reason)
-	}
+	check(current)
 }
 
 func (c *Checker) whyWriteForbidden(write journal.Event, claims claims) string {
@@ -221,11 +270,4 @@ func (c *Checker) whyWriteForbidden(write journal.Event, claims claims) string {
 		return ""
 	}
 	return claims.whyForbidden(write.Host)
-}
-
-// Overwritten reports a server's data disk that has changed.
-func (c *Checker) Overwritten(server string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.violate(ForeignDataKept, server, "the data disk of %s has been written to", server)
 }

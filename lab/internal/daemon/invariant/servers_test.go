@@ -29,6 +29,9 @@ func (r rack) Current(string, []string) ([]*infrav1.PhysicalHost, []*infrav1.Bes
 
 func (r rack) IsReleased(machine string, _ types.UID) bool { return machine == r.released }
 
+func (rack) DiskVersions(string) []int64 { return nil }
+func (rack) IsBlank(string, int) bool    { return true }
+
 func (r rack) set(c *Checker) { c.rack = r }
 
 func hostAt(name, address, consumer string, annotations ...string) *infrav1.PhysicalHost {

@@ -35,6 +35,8 @@ type noLab struct{}
 
 func (noLab) HostArrived(_, _ string)           {}
 func (noLab) FreeBoot(string, bool)             {}
+func (noLab) DiskVersions(string) []int64       { return nil }
+func (noLab) IsBlank(string, int) bool          { return true }
 func (noLab) ServerAt(string) string            { return "" }
 func (noLab) IsReleased(string, types.UID) bool { return false }
 

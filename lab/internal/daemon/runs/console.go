@@ -17,8 +17,8 @@ var lines = []struct {
 	{line(`waiting for bootstrap data`), journal.Event{Kind: journal.Run, Value: journal.Provisioning, Text: "the inspector runs for a machine"}},
 	{line(`mode (?:erase|clean)`), journal.Event{Kind: journal.Run, Value: journal.Erasing, Text: "the inspector runs to erase the host"}},
 	{line(`mode inspect`), journal.Event{Kind: journal.Run, Value: journal.Inspecting, Text: "the inspector runs to inspect the free host"}},
-	{line(`erasing .*`), journal.Event{Kind: journal.Erase, Value: journal.Started}},
-	{line(`erased .*`), journal.Event{Kind: journal.Erase, Value: journal.Finished}},
+	{line(`erasing .*: [A-Za-z][A-Za-z -]*`), journal.Event{Kind: journal.Erase, Value: journal.Started}},
+	{line(`\S+ is erased`), journal.Event{Kind: journal.Erase, Value: journal.Finished}},
 }
 
 // line matches a text after the inspector's prefix and its time since boot.

@@ -54,6 +54,10 @@ func TestAFreeHostsBootsAreCountedApart(t *testing.T) {
 func TestOnlyTheInspectorsOwnLinesCount(t *testing.T) {
 	_, found := FromConsole("h", "tiny: user-data: inspector: mode erase")
 	assert.False(t, found)
-	event, _ := FromConsole("h", "inspector: erased vda")
-	assert.Equal(t, journal.Event{Kind: journal.Erase, Host: "h", Value: journal.Finished, Text: "erased vda"}, event)
+	event, _ := FromConsole("h", "inspector: vda is erased")
+	assert.Equal(t, journal.Event{Kind: journal.Erase, Host: "h", Value: journal.Finished, Text: "vda is erased"}, event)
+	event, _ = FromConsole("h", "inspector: [ 12.5s] erasing vda (4 GB): NVMe user-data erase")
+	assert.Equal(t, journal.Started, event.Value)
+	_, found = FromConsole("h", "inspector: [ 17.5s] erasing vda: 256 of 4096 MiB (6%)")
+	assert.False(t, found, "progress is no new start")
 }
