@@ -72,7 +72,7 @@ bench: ## Measure every figure of docs/develop/performance.md, in half an hour; 
 	@mkdir -p _artifacts
 	trap 'bin/b7lab --name e2e down' EXIT; { \
 		$(BENCH) -benchtime 1x ./provider/internal/testing/fleet; \
-		$(BENCH) -benchtime 3x -p 1 ./inspector-image/internal/deploy ./lab; \
+		$(BENCH) -benchtime 3x -p 1 ./inspector-image/internal/deploy ./inspector-image/internal/erase ./lab; \
 		$(BENCH) -benchtime 5x ./e2e/workstation; \
 		} | tee _artifacts/bench.txt
 	@go run ./scripts/benchtable _artifacts/bench.txt
@@ -129,7 +129,7 @@ RACE := -race -gcflags=all=-dwarf=false
 NO_RACE := ./api/... ./scripts/... \
 	./provider/cmd/reference \
 	$(addprefix ./provider/internal/,bmc/access controller/cluster ownership/identity lifecycle server/bootscript) \
-	$(addprefix ./inspector-image/internal/,agent cidata deploy diskscan hardware partition uefi) \
+	$(addprefix ./inspector-image/internal/,agent cidata deploy diskscan erase hardware partition uefi) \
 	$(addprefix ./lab/cmd/internal/,scenario scenario/chaos scenario/inventory scenario/report tilt) \
 	$(addprefix ./lab/internal/,cluster/caches config/... dist/... support workstation/doctor)
 TESTED := go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}'

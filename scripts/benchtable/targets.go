@@ -35,6 +35,7 @@ func rows(r results) []row {
 		{"  memory", write("raw", "writer-MB"), 64, megabytes},
 		{"Writing 2 GB, zstd: time against a pipeline", write("zstd", "writer-s") / write("zstd", "pipeline-s"), 1, times},
 		{"  memory", write("zstd", "writer-MB"), 64, megabytes},
+		{"Writing zeroes: time against dd", r.mean("ZeroFill", "eraser-s") / r.mean("ZeroFill", "dd-s"), 1.11, times}, // 0.9 of its speed.
 		{"b7lab up, against a bare kind cluster", r.mean("Up", "up-s") / r.mean("Up", "kind-s"), 3, times},
 		{"A VM, from its release to Available", r.mean("Release", "release-s"), 30, seconds},
 		{"A save under Tilt, beyond go build", r.mean("SaveToReconcile", "extra-sec/op"), 3, seconds},

@@ -137,8 +137,12 @@ func TestWriterConfiguresKairos(t *testing.T) {
 			served := disktest.Pipe(t, c.image, "zstd")
 			handler, requests := counted(file(served))
 			job := newJob(t, serve(t, handler), served)
+			job.InstallID = "ID"
 			backing := onLoopDevice(t, &job, 512)
 			require.NoError(t, runKairos(t, job))
+			content, err := hardware.Host("/").Content(job.Disk)
+			require.NoError(t, err)
+			assert.Equal(t, "ID", content.Install)
 			assert.EqualValues(t, 1, requests.Load())
 
 			original := disktest.ReadTable(t, disktest.File(t, c.image).Name())
