@@ -17,6 +17,7 @@ import (
 // reports whether to power off: a host stays on only for its console to be read, when the
 // manager has been told of a failure or there is nothing that it could be told.
 func (a Agent) RunMode(ctx context.Context, links network.Links) (powerOff bool, err error) {
+	a.Logf("mode %s", a.Params.Mode)
 	steps, known := map[wire.Mode]func(*run, context.Context) (bool, error){
 		wire.ModeInspect: (*run).inspect, wire.ModeClean: (*run).clean, wire.ModeErase: (*run).clean,
 	}[a.Params.Mode]

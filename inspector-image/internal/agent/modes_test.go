@@ -111,6 +111,7 @@ func TestModes(t *testing.T) {
 				require.ErrorContains(t, err, c.fails)
 				assert.Contains(t, s.console, "failed: "+err.Error())
 			}
+			assert.Contains(t, s.console, "mode "+string(c.mode), "the lab tells a boot's purpose by this line")
 			assert.Equal(t, !c.staysOn, powerOff)
 			assert.Equal(t, c.calls, strings.Join(s.calls, " "))
 			assert.Contains(t, s.bodies["erase-progress"], c.told)

@@ -71,9 +71,10 @@ func (d blockDevice) writeZeroes(offset, size int64) error {
 	return err
 }
 
+// offloadZeroes sends the disk's command to write zeroes, which guarantees that they are
+// read back. Unlike BLKZEROOUT it lets the disk free the space, so a thin one does not fill up.
 func (d blockDevice) offloadZeroes(offset, size int64) error {
-	_, err := d.ioctl(unix.BLKZEROOUT, unsafe.Pointer(&[2]int64{offset, size}))
-	return err
+	return unix.Fallocate(int(d.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, size)
 }
 
 func (d blockDevice) ioctl(request uintptr, argument unsafe.Pointer) (uintptr, error) {
