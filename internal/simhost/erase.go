@@ -16,21 +16,32 @@ const eraseMethod = "writing zeroes"
 
 // clean is the run of wire.ModeErase and wire.ModeClean.
 func (in *inspector) clean(ctx context.Context) error {
+	switch err := in.eraseAsOrdered(ctx); {
+	case err == nil:
+		in.logf("telling the manager that the disks are erased")
+		return in.manager.Cleaned(ctx)
+	case errors.Is(err, callbackclient.StatusError(http.StatusUnauthorized)):
+		return err
+	case errors.Is(err, callbackclient.StatusError(http.StatusConflict)):
+		in.staysOn = true
+		return err
+	default:
+		untold := in.manager.CleanFailed(ctx, wire.FailureOf(err))
+		in.staysOn = untold == nil
+		return errors.Join(err, untold)
+	}
+}
+
+func (in *inspector) eraseAsOrdered(ctx context.Context) error {
 	order, err := in.order(ctx)
 	if err != nil {
 		return err
 	}
 	outcome, err := in.carryOut(ctx, order, "")
-	if err != nil {
-		return errors.Join(err, in.manager.CleanFailed(ctx, wire.FailureOf(err)))
+	if err != nil || outcome.Warning == "" {
+		return err
 	}
-	if outcome.Warning != "" {
-		if err := in.manager.EraseProgress(ctx, outcome); err != nil {
-			return err
-		}
-	}
-	in.logf("telling the manager that the disks are erased")
-	return in.manager.Cleaned(ctx)
+	return in.manager.EraseProgress(ctx, outcome)
 }
 
 // eraseOwed is the part of a machine's run that comes before the OS is written to target.

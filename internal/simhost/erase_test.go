@@ -137,7 +137,7 @@ func TestEachModeCallsItsOwnRoutes(t *testing.T) {
 		"unknown":              {mode: "other", sda: installed},
 		"the wrong server":     {mode: wire.ModeErase, refusal: http.StatusConflict, calls: []wire.Route{wire.RouteErase}, sda: installed},
 		"an old token":         {mode: wire.ModeErase, refusal: http.StatusUnauthorized, off: true, calls: []wire.Route{wire.RouteErase}, sda: installed},
-		"erase with no route":  {mode: wire.ModeErase, refusal: http.StatusNotFound, calls: []wire.Route{wire.RouteErase}, sda: installed},
+		"erase with no route":  {mode: wire.ModeErase, refusal: http.StatusNotFound, calls: []wire.Route{wire.RouteErase, wire.RouteCleanFailed}, sda: installed},
 		"clean with no route":  {mode: wire.ModeClean, refusal: http.StatusNotFound, off: true, calls: []wire.Route{wire.RouteErase, wire.RouteCleaned}, sda: remains},
 		"the original's clean": {mode: wire.ModeClean, original: true, off: true, calls: []wire.Route{wire.RouteCleaned}, sda: remains},
 		"the original's look":  {mode: wire.ModeInspect, original: true, off: true, calls: []wire.Route{wire.RouteInspection}, sda: installed},

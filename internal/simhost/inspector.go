@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -23,10 +22,13 @@ type inspector struct {
 	manager *callbackclient.Client
 	report  wire.Report
 	logf    func(format string, args ...any)
+	// staysOn keeps a run with a mode from switching the server off.
+	staysOn bool
 }
 
 // runInspector takes the inspector's steps. Like it, it restarts the server after a good
-// deploy, switches it off after a good run with a mode, and after a bad one leaves it running.
+// deploy, and after a bad one leaves it running. A run with a mode ends with the server off,
+// unless the manager has been told of a failure, or there is nothing that it could be told.
 func (h *Host) runInspector(ctx context.Context, params wire.Params) {
 	in := &inspector{host: h, params: params, logf: func(format string, args ...any) { h.printf(ctx, "inspector: "+format, args...) }}
 	in.logf(InspectorStart)
@@ -39,14 +41,11 @@ func (h *Host) runInspector(ctx context.Context, params wire.Params) {
 	case params.Mode == "" && err == nil:
 		in.logf("rebooting")
 		h.BMC.Restart(current)
-	case params.Mode != "" && (err == nil || errors.Is(err, errWithdrawn)):
+	case params.Mode != "" && !in.staysOn:
 		in.logf("powering off")
 		h.BMC.PowerOff(current)
 	}
 }
-
-// errWithdrawn is the answer to a token that no longer counts.
-const errWithdrawn = callbackclient.StatusError(http.StatusUnauthorized)
 
 func (in *inspector) run(ctx context.Context) (err error) {
 	if in.manager, err = callbackclient.New(in.params, callbackclient.Options{Dial: in.host.config.Dial, Logf: in.logf}); err != nil {
@@ -65,6 +64,7 @@ func (in *inspector) run(ctx context.Context) (err error) {
 	case mode == wire.ModeInspect:
 		return in.postReport(ctx)
 	}
+	in.staysOn = true
 	return fmt.Errorf("this inspector does not know the mode %q; use one of the manager's release", in.params.Mode)
 }
 
