@@ -1,11 +1,11 @@
 package invariant
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
@@ -76,8 +76,11 @@ func (c *Checker) serversWrittenFor(host string) (servers []string) {
 // isOwed reports whether the provider admits that a host's disks are not erased. A host
 // that is said to be clean has no such excuse.
 func isOwed(object *infrav1.PhysicalHost) bool {
-	return metav1.HasAnnotation(object.ObjectMeta, infrav1.InstallsAnnotation) &&
-		!meta.IsStatusConditionTrue(object.Status.Conditions, infrav1.HostCleanedCondition)
+	var record struct {
+		Installs []any `json:"installs"`
+	}
+	_ = json.Unmarshal([]byte(object.Annotations[infrav1.InstallsAnnotation]), &record) // What cannot be read admits nothing.
+	return len(record.Installs) > 0 && !meta.IsStatusConditionTrue(object.Status.Conditions, infrav1.HostCleanedCondition)
 }
 
 // checkDisks reads the disks of a host that is free to be claimed.

@@ -35,8 +35,8 @@ func mode(m infrav1.CleaningMode) edit {
 	return func(host *infrav1.PhysicalHost) { host.Spec.Cleaning = &infrav1.Cleaning{Mode: m} }
 }
 
-func annotated(key string) edit {
-	return func(host *infrav1.PhysicalHost) { metav1.SetMetaDataAnnotation(&host.ObjectMeta, key, "{}") }
+func annotated(key, value string) edit {
+	return func(host *infrav1.PhysicalHost) { metav1.SetMetaDataAnnotation(&host.ObjectMeta, key, value) }
 }
 
 func requested(host *infrav1.PhysicalHost) { host.Spec.Cleaning = &infrav1.Cleaning{Request: "1"} }
@@ -67,7 +67,8 @@ func is(s stage, edits ...edit) step {
 }
 
 var (
-	withJob, withDebt = annotated(infrav1.JobAnnotation), annotated(infrav1.InstallsAnnotation)
+	withJob, withDebt = annotated(infrav1.JobAnnotation, "{}"), annotated(infrav1.InstallsAnnotation, `{"installs":[{}]}`)
+	withNoDebt        = annotated(infrav1.InstallsAnnotation, `{"eraser":"x"}`)
 
 	switchedOn = saw(journal.Power, journal.On, "")
 	erases     = all(switchedOn, saw(journal.Run, journal.Erasing, ""), saw(journal.Erase, journal.Started, ""))
@@ -94,7 +95,8 @@ func TestNothingLeftBehind(t *testing.T) {
 		"a deploy that was cut":     fires(left, writing, is(available)),
 		"an erase that only claims": fires(left, installed, is(cleaning), is(available, saidClean, withDebt)),
 		"Full":                      fires(left, installed, is(available, mode(infrav1.CleaningFull))),
-		"a debt that is forgotten":  fires(left, forced, is(available)),
+		"a debt that is forgotten":  fires(left, forced, is(available, withNoDebt)),
+		"after a move":              fires(left, installed, hostGone, is(ready, claimedByA, withDebt), is(available)),
 		"a debt that is not paid":   fires(left, forced, next, is(cleaning), is(available)),
 	})
 }

@@ -36,18 +36,18 @@ const (
 
 // next lists where each stage may lead. A host may also be adopted.
 var next = map[stage][]stage{
-	fresh:      {available, inUse, bmcError, cleaning, cleanFailure, freeInspecting},
-	available:  {inUse, bmcError, cleaning, freeInspecting},
+	fresh:      {available, inUse, bmcError, cleaning, cleanFailure},
+	available:  {inUse, bmcError, cleaning, cleanFailure, freeInspecting},
 	inUse:      {available, inspecting, bmcError, cleaning},
 	inspecting: {available, deploying, runFailure, cleaning},
 	deploying:  {available, ready, runFailure, cleaning},
 	ready:      {available, cleaning},
-	bmcError:   {available, inUse, cleaning, freeInspecting},
+	bmcError:   {available, inUse, cleaning, cleanFailure},
 	runFailure: {available, cleaning},
 
-	cleaning:       {available, inUse, bmcError, cleanFailure},
-	cleanFailure:   {available, inUse, bmcError, cleaning},
-	freeInspecting: {available, inUse, bmcError, cleaning},
+	cleaning:       {available, inUse, cleanFailure},
+	cleanFailure:   {available, inUse, cleaning},
+	freeInspecting: {available, inUse, cleaning},
 }
 
 // unclaimed are the stages that only a free host enters.
@@ -65,8 +65,7 @@ func stageOf(status infrav1.PhysicalHostStatus) stage {
 		return freeInspecting
 	case status.State != infrav1.StateError:
 		return cmp.Or(stage(status.State), fresh)
-	case cleaned != nil && (cleaned.Reason == infrav1.CleaningFailedReason || cleaned.Reason == infrav1.CleaningTimedOutReason) &&
-		status.DeployingTimestamp == nil:
+	case cleaned != nil && (cleaned.Reason == infrav1.CleaningFailedReason || cleaned.Reason == infrav1.CleaningTimedOutReason):
 		return cleanFailure
 	case status.InspectionPhase == infrav1.InspectionPhaseTimeout, status.FailureCause != "":
 		return runFailure
@@ -111,7 +110,10 @@ func (c *Checker) checkStep(object *infrav1.PhysicalHost, afterGap bool) {
 	}
 	was, known := c.hosts[name]
 	c.hosts[name] = now
-	if afterGap && now.consumer == "" {
+	if !known && !metav1.HasAnnotation(object.ObjectMeta, infrav1.InstallsAnnotation) {
+		c.forgetWrites(name) // It was registered again, and nobody knows what its disks hold.
+	}
+	if known && afterGap && now.consumer == "" {
 		c.claims.erasable[name] = true // A whole claim may have been missed.
 	}
 	if !known || afterGap {
@@ -156,12 +158,11 @@ func (c *Checker) checkAdoption(consumer string) {
 	delete(c.adoptions, consumer)
 }
 
-// HostGone forgets a host. One that is registered again has no record of what its disks hold.
+// HostGone forgets a host.
 func (c *Checker) HostGone(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.hosts, name)
-	c.forgetWrites(name)
 	c.beforeChange(c.claims.hosts[name])
 	delete(c.claims.hosts, name)
 }

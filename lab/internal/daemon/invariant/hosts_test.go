@@ -144,17 +144,17 @@ func TestEveryStepBetweenTwoStages(t *testing.T) {
 	stages := []stage{fresh, available, inUse, inspecting, deploying, ready, bmcError, runFailure, cleaning, cleanFailure, freeInspecting}
 	// A row for each stage, and a column for each that follows: y is legal.
 	for i, row := range []string{
-		"y y y - - - y - y y y",
-		"- y y - - - y - y - y",
+		"y y y - - - y - y y -",
+		"- y y - - - y - y y y",
 		"- y y y - - y - y - -",
 		"- y - y y - - y y - -",
 		"- y - - y y - y y - -",
 		"- y - - - y - - y - -",
-		"- y y - - - y - y - y",
+		"- y y - - - y - y y -",
 		"- y - - - - - y y - -",
-		"- y y - - - y - y y -",
-		"- y y - - - y - y y -",
-		"- y y - - - y - y - y",
+		"- y y - - - - - y y -",
+		"- y y - - - - - y y -",
+		"- y y - - - - - y - y",
 	} {
 		for j, legal := range strings.Fields(row) {
 			from, to, consumer := stages[i], stages[j], "a"
