@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -99,12 +100,13 @@ func (o Order) locate(p *Plan, disks []hardware.Disk) (located []hardware.Disk) 
 		}
 	}
 	for _, install := range missing {
+		inPlace := func(d hardware.Disk) bool { return mayBe(d, *install.Disk) }
 		switch {
 		case install.Disk == nil:
 			p.warn("an earlier OS was not erased: no disk holds it")
-		case hasIdentity(*install.Disk):
+		case hasIdentity(*install.Disk) && !slices.ContainsFunc(filter(disks, hardware.Disk.HasMedium), inPlace):
 			p.warn("disk %s was not erased: it is gone", describe(*install.Disk))
-		case !slices.ContainsFunc(located, func(d hardware.Disk) bool { return mayBe(d, *install.Disk) }): // Or a later install replaced it.
+		case !slices.ContainsFunc(located, inPlace): // Or a later install replaced it.
 			p.warn("the OS that was on %s was not erased: no disk holds it", describe(*install.Disk))
 		}
 	}
@@ -172,7 +174,7 @@ func mayBe(disk hardware.Disk, reported wire.Disk) bool {
 	case len(reported.StableNames) > 0:
 		return slices.Contains(disk.StableNames(), reported.StableNames[0])
 	}
-	return disk.Name == reported.Name
+	return disk.Name == path.Base(reported.Name)
 }
 
 func describe(disk wire.Disk) string { return cmp.Or(disk.ID(), disk.Name) }

@@ -40,7 +40,7 @@ func TestPlan(t *testing.T) {
 	// sda holds content, and sdb someone's data.
 	holding := func(content diskscan.Contents) disks { return disks{disk("sda", "A", content), disk("sdb", "B", data)} }
 	nameless := func(content diskscan.Contents) disks { return disks{disk("sda", "", content), disk("sdb", "", data)} }
-	onA, onSDA := installs{{ID: "1", Disk: &wire.Disk{Name: "sdb", SerialNumber: "A"}}}, installs{{ID: "1", Disk: &wire.Disk{Name: "sda"}}}
+	onA, onSDA := installs{{ID: "1", Disk: &wire.Disk{Name: "sdb", SerialNumber: "A"}}}, installs{{ID: "1", Disk: &wire.Disk{Name: "/dev/sda"}}}
 	readOnly := hardware.Disk{Name: "sdc", Unusable: "read-only"}
 	others := disks{
 		{Name: "sdd", Fabric: "iSCSI"},
@@ -79,11 +79,12 @@ func TestPlan(t *testing.T) {
 			disks: disks{{Name: "sda", WWN: "0x1", Serial: "A", Content: blank}, {Name: "sdb", WWN: "0x2", Serial: "A", Content: blank}},
 		},
 		"a serial number of two disks": {installs: onA, disks: disks{disk("sda", "A", blank), disk("sdb", "A", install("1"))}, erases: "sdb"},
+		"neither of which holds it":    {installs: onA, disks: disks{disk("sda", "A", blank), disk("sdb", "A", data)}, warns: "the OS that was on A was not erased"},
 
 		"by the mark, under another name": {installs: onSDA, disks: disks{disk("sda", "", data), disk("sdb", "", install("1"))}, erases: "sdb"},
 		"by the mark, with no disk named": {installs: installs{{}}, disks: holding(install(owner)), erases: "sda"},
 		"by the mark, one of several":     {installs: append(installs{{ID: "0", Disk: onSDA[0].Disk}}, onSDA...), disks: nameless(install("1")), erases: "sda"},
-		"never by the name":               {installs: onSDA, disks: nameless(blank), warns: "the OS that was on sda was not erased"},
+		"never by the name":               {installs: onSDA, disks: nameless(blank), warns: "the OS that was on /dev/sda was not erased"},
 		"no mark, and a newer install":    {scope: wire.ScopeAll, installs: installs{{ID: "1"}}, disks: nameless(install("2")), fails: "another install"},
 		"no mark, and a dead disk":        {installs: onSDA, disks: nameless(unreadable), fails: "cannot be read"},
 
