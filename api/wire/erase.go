@@ -49,7 +49,8 @@ type Install struct {
 	// ID is the InstallID of that run's report. An install that has none is known by
 	// the host's provider ID alone.
 	ID string `json:"id,omitempty"`
-	// Disk is as that report had it. It is nil if it is not known.
+	// Disk is as that report had it, or nil if it is not known. It has its Contents only if
+	// the run may have failed before its first write: a disk that still has them is left alone.
 	Disk *Disk `json:"disk,omitempty"`
 }
 

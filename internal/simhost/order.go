@@ -27,6 +27,8 @@ func (in *inspector) plan(order wire.EraseOrder, target string) (p plan, _ error
 		named := slices.ContainsFunc(order.Installs, func(install wire.Install) bool { return in.names(install, disk) })
 		listed := slices.ContainsFunc(order.Installs, func(install wire.Install) bool { return in.holds(content, install) })
 		switch {
+		case order.AnyInstall && !disk.Shared && (content.Erasing || content.ProviderID == wire.ProviderID(in.params.Namespace, in.params.Host)):
+			ours = append(ours, disk)
 		case !named:
 		case disk.Shared:
 			p.warnings = append(p.warnings, disk.Name+" is shared storage, and was not erased")

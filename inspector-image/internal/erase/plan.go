@@ -57,12 +57,21 @@ func (o Order) Plan(disks []hardware.Disk) (Plan, error) {
 	for _, install := range o.Installs {
 		p.listed = append(p.listed, diskscan.InstallName(install.ID, o.Owner))
 	}
+	for _, disk := range disks {
+		if o.AnyInstall && disk.IsLocal() && disk.Content.Install != "" && (disk.Content.Owner == o.Owner || disk.Content.Unfinished) {
+			p.Disks = append(p.Disks, disk)
+		}
+	}
 	for _, disk := range o.locate(&p, disks) {
 		switch {
 		case !disk.IsLocal():
 			p.warn("%s was not erased: it is %s", disk.Name, notLocal(disk))
 		case p.mayErase(disk):
 			p.Disks = append(p.Disks, disk)
+		case o.neverWritten(disk) && (disk.Content.Install == "" || o.Scope == wire.ScopeInstalls):
+			if !p.Wide {
+				p.warn("%s was not erased: the last run did not get to write it", disk.Name)
+			}
 		case o.Target == nil:
 			return Plan{}, fmt.Errorf("nothing was erased: %s is not as the manager left it, but holds %s; "+
 				"set spec.cleaning.mode to Full to erase all disks or to Disabled to keep them, with a new spec.cleaning.request", disk, holding(disk))
@@ -131,6 +140,13 @@ func (o Order) disksOf(install wire.Install, name string, listed []string, disks
 		inPlace := install.Disk != nil && mayBe(d, *install.Disk)
 		unlisted := d.Content.Install != "" && !slices.Contains(listed, d.Content.Install)
 		return d.IsLocal() && (inPlace && !d.Content.Readable || unlisted && (inPlace || d.Content.Owner == o.Owner))
+	})
+}
+
+// neverWritten reports whether a disk looks as it did before a run that may have failed early.
+func (o Order) neverWritten(disk hardware.Disk) bool {
+	return disk.Content.Readable && slices.ContainsFunc(o.Installs, func(install wire.Install) bool {
+		return install.ID != "" && install.Disk != nil && mayBe(disk, *install.Disk) && install.Disk.Contents == disk.Content.String()
 	})
 }
 

@@ -41,6 +41,7 @@ func TestPlan(t *testing.T) {
 	holding := func(content diskscan.Contents) disks { return disks{disk("sda", "A", content), disk("sdb", "B", data)} }
 	nameless := func(content diskscan.Contents) disks { return disks{disk("sda", "", content), disk("sdb", "", data)} }
 	onA, onSDA := installs{{ID: "1", Disk: &wire.Disk{Name: "sdb", SerialNumber: "A"}}}, installs{{ID: "1", Disk: &wire.Disk{Name: "/dev/sda"}}}
+	unwritten := installs{{ID: "1", Disk: &wire.Disk{SerialNumber: "A", Contents: data.String()}}}
 	readOnly := hardware.Disk{Name: "sdc", Unusable: "read-only"}
 	others := disks{
 		{Name: "sdd", Fabric: "iSCSI"},
@@ -51,9 +52,10 @@ func TestPlan(t *testing.T) {
 	}
 
 	for name, c := range map[string]struct {
-		scope    wire.EraseScope
-		installs installs
-		disks    disks
+		scope      wire.EraseScope
+		installs   installs
+		disks      disks
+		anyInstall bool
 		// target makes it a machine's run.
 		target               string
 		erases, warns, fails string
@@ -81,6 +83,13 @@ func TestPlan(t *testing.T) {
 		"a serial number of two disks": {installs: onA, disks: disks{disk("sda", "A", blank), disk("sdb", "A", install("1"))}, erases: "sdb"},
 		"neither of which holds it":    {installs: onA, disks: disks{disk("sda", "A", blank), disk("sdb", "A", data)}, warns: "the OS that was on A was not erased"},
 
+		"a run that failed before it wrote": {installs: unwritten, disks: holding(data), warns: "did not get to write it"},
+		"and a wide scope after it":         {scope: wire.ScopeAll, installs: unwritten, disks: holding(data), erases: "sda sdb"},
+		"a run that failed after it wrote":  {installs: unwritten, disks: holding(unfinished("1")), erases: "sda"},
+		"any install of this host":          {anyInstall: true, disks: holding(install("2")), erases: "sda"},
+		"and its unfinished erase":          {anyInstall: true, disks: holding(unfinished("2")), erases: "sda"},
+		"but no other host's":               {anyInstall: true, disks: holding(diskscan.Contents{Readable: true, Owner: "b7://ns/other", Install: "2"})},
+
 		"by the mark, under another name": {installs: onSDA, disks: disks{disk("sda", "", data), disk("sdb", "", install("1"))}, erases: "sdb"},
 		"by the mark, with no disk named": {installs: installs{{}}, disks: holding(install(owner)), erases: "sda"},
 		"by the mark, one of several":     {installs: append(installs{{ID: "0", Disk: onSDA[0].Disk}}, onSDA...), disks: nameless(install("1")), erases: "sda"},
@@ -103,7 +112,7 @@ func TestPlan(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			order := erase.Order{EraseOrder: wire.EraseOrder{Scope: cmp.Or(c.scope, wire.ScopeInstalls), Installs: c.installs}, Owner: owner}
+			order := erase.Order{EraseOrder: wire.EraseOrder{Scope: cmp.Or(c.scope, wire.ScopeInstalls), Installs: c.installs, AnyInstall: c.anyInstall}, Owner: owner}
 			if c.target != "" {
 				order.Target = &hardware.Disk{Name: c.target}
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -21,6 +22,9 @@ func (p *pass) recordInstall(report wire.Report) {
 		record.NoteInspector(p.machine.Spec.InspectionImageURL, report)
 		if len(report.Disks) > 0 {
 			disk := osdisk.For(p.host, p.machine.Spec.TargetDisk).Written(report)
+			if i := slices.IndexFunc(report.Disks, func(d wire.Disk) bool { return disk != nil && d.Name == disk.Name }); i >= 0 {
+				disk.Contents = report.Disks[i].Contents
+			}
 			record.Add(installs.Install{Install: wire.Install{ID: report.InstallID, Disk: disk}, Machine: p.machine.UID})
 		}
 	})
@@ -30,6 +34,8 @@ func (p *pass) recordInstall(report wire.Report) {
 type erasePlan struct {
 	// wrote means that the claim may have left something on a disk.
 	wrote bool
+	// provisioned means that it certainly has.
+	provisioned bool
 	// inspector is the URL of the machine's, if that can erase.
 	inspector string
 	// now means that the host erases itself at once. Otherwise what the claim wrote stays owed.
@@ -42,7 +48,8 @@ type erasePlan struct {
 // ours to boot, and a force-release contacts no BMC.
 func (p *pass) planErase(ctx context.Context, end releaseResult) (plan erasePlan, err error) {
 	record, mode, url := installs.Of(p.host), p.host.CleaningMode(), p.machine.Spec.InspectionImageURL
-	plan.wrote = ownership.RunsOn(p.machine, p.host) || record.EndsWith(p.machine.UID) || lifecycle.Written(&p.host.Status) && len(record.Installs) > 0
+	plan.provisioned = ownership.RunsOn(p.machine, p.host)
+	plan.wrote = plan.provisioned || record.EndsWith(p.machine.UID) || lifecycle.Written(&p.host.Status) && len(record.Installs) > 0
 	if report := p.host.Status.InspectionReport; report != nil && record.Eraser == "" && (plan.wrote || lifecycle.Reported(&p.host.Status)) {
 		record.NoteInspector(url, report.Report)
 	}
@@ -73,6 +80,9 @@ func (plan erasePlan) store(host *infrav1.PhysicalHost, server identity.Identity
 		installs.Edit(host, func(record *installs.Record) {
 			if plan.wrote && len(record.Installs) == 0 {
 				record.Add(installs.Install{})
+			}
+			if last := len(record.Installs) - 1; plan.provisioned && record.Installs[last].Disk != nil {
+				record.Installs[last].Disk.Contents = ""
 			}
 			if plan.inspector != "" {
 				record.NoteInspector(plan.inspector, wire.Report{Features: []string{wire.FeatureErase}})
