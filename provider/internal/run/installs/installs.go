@@ -50,11 +50,9 @@ func Of(host *infrav1.PhysicalHost) (record Record) {
 		return record
 	}
 	install, report := wire.Install{Disk: osdisk.Last(host)}, host.Status.InspectionReport
-	if report != nil {
-		install.ID = report.InstallID
-	}
+	// Any other report is of a run that has not written, so its ID is on no disk.
 	if lifecycle.Written(&host.Status) && report != nil && report.TargetDisk != "" {
-		install.Disk = osdisk.Request{}.Written(report.Report)
+		install = wire.Install{ID: report.InstallID, Disk: osdisk.Request{}.Written(report.Report)}
 	}
 	if install.Disk == nil && !lifecycle.Provisioned(&host.Status) {
 		return Record{}
