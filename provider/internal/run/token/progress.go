@@ -36,7 +36,11 @@ func (c *Credentials) Progress() *Progress {
 // NoteProgress stores the progress of an erase that has got further or finished. The time
 // that this took is added to the token's life, so that a slow disk does not use it up.
 func (s Store) NoteProgress(ctx context.Context, c *Credentials, progress wire.EraseProgress, now time.Time) error {
-	last := cmp.Or(c.Progress(), &Progress{At: metav1.NewTime(cmp.Or(c.time(keyConsumedAt), c.time(keyIssuedAt)))})
+	booted := c.time(keyIssuedAt)
+	if c.Consumed() {
+		booted = c.time(keyConsumedAt)
+	}
+	last := cmp.Or(c.Progress(), &Progress{At: metav1.NewTime(booted)})
 	if last.Finished || progress.Done <= last.Done && !progress.Finished {
 		return nil
 	}
