@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -37,6 +38,14 @@ func (r *Run) EraseOrder() wire.EraseOrder {
 		order.AnyInstall = len(order.Installs) == 0
 	}
 	return order
+}
+
+// CheckMode returns an error if the host's cleaning mode no longer allows all that its job erases.
+func (r *Run) CheckMode() error {
+	if job := ownership.JobOf(r.Host); job != nil && installs.Narrower(job.Cleaning, r.Host.CleaningMode()) != job.Cleaning {
+		return errors.New("spec.cleaning.mode has changed")
+	}
+	return nil
 }
 
 // DisksToErase names the disks that a host's job or debt is about, for a message.

@@ -53,6 +53,10 @@ func jobPurpose(mode wire.Mode, routes map[wire.Route]rule) *Purpose {
 		failure:       jobTimeout,
 		failurePrefix: infrav1.CleanFailurePrefix,
 		boot: func(r *Run) (string, wire.Params, error) {
+			// The original's inspector erases without asking for an order.
+			if err := r.CheckMode(); err != nil && mode != wire.ModeInspect {
+				return "", wire.Params{}, err
+			}
 			url := r.Credentials.Inspector()
 			return url, wire.Params{Mode: mode}, CheckInspectorURL("the inspector's URL", url)
 		},

@@ -10,7 +10,6 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
-	"github.com/beskar7-lab/beskar7/provider/internal/run/installs"
 )
 
 // erase gives an inspector the permission to erase. A machine has validated its server
@@ -39,8 +38,8 @@ func (h *handler) erase(w http.ResponseWriter, r *http.Request, current *run.Run
 
 // checkEraser fails the run unless the report is from the job's server, and its mode still stands.
 func (h *handler) checkEraser(r *http.Request, current *run.Run, job *ownership.Job, report wire.Report) error {
-	if installs.Narrower(job.Cleaning, current.Host.CleaningMode()) != job.Cleaning {
-		return statusError{http.StatusConflict, errors.New("spec.cleaning.mode has changed")}
+	if err := current.CheckMode(); err != nil {
+		return statusError{http.StatusConflict, err}
 	}
 	wrong, err := ownership.Fleet{Cache: h.Cache, Live: h.Client}.CheckReport(r.Context(), current.Host, job.Server, report)
 	if wrong == nil {

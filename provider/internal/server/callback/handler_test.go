@@ -22,6 +22,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootclient"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
@@ -71,7 +72,11 @@ func newServer(t *testing.T) *server {
 }
 
 func cacheOf(objects ...client.Object) client.Reader {
-	return fake.NewClientBuilder().WithScheme(fixture.FakeClient().Scheme()).WithObjects(objects...).
+	builder := fake.NewClientBuilder().WithScheme(fixture.FakeClient().Scheme()).WithObjects(objects...)
+	for _, index := range ownership.Indexes {
+		builder.WithIndex(index.Object, index.Name, index.Values)
+	}
+	return builder.
 		WithIndex(&infrav1.PhysicalHost{}, bootclient.AddressIndex, bootclient.Addresses).
 		WithIndex(&infrav1.Beskar7Machine{}, bootclient.AddressIndex, bootclient.Addresses).Build()
 }
