@@ -92,6 +92,10 @@ func (p *pass) timeOut(ctx context.Context, current *run.Run) error {
 	if err := p.checkRun(ctx, current); err != nil {
 		return err
 	}
+	// The credentials have the progress of an erase, which the host's status may lack.
+	if action, left := current.Next(p.Timeouts, time.Now()); action != run.TimeOut {
+		return requeue(min(poll, left))
+	}
 	failure := current.Failure(p.Timeouts)
 	if current.Phase() == run.Writing {
 		return p.failUnlessMovedOn(ctx, failure)
