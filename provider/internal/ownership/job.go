@@ -86,6 +86,9 @@ func (j *Job) Failed() bool {
 	return j != nil && j.End != nil && lifecycle.IsCleaningFailure(j.End.Reason)
 }
 
+// Skipped reports whether the job is an erase that has been called off.
+func (j *Job) Skipped() bool { return j.End != nil && j.End.Reason == infrav1.CleaningSkippedReason }
+
 // Hold fails an erase without touching its server.
 func (j *Job) Hold(why string) {
 	j.Held, j.End = true, &lifecycle.Condition{Reason: infrav1.CleaningFailedReason, Message: why + ". " + RetryCleaning}

@@ -33,6 +33,7 @@ import (
 const (
 	ns           = "ns"
 	baseURL      = "https://127.0.0.1:1"
+	inspectorURL = "http://127.0.0.1:1/general"
 	pollInterval = 5 * time.Minute
 
 	hostKind    = infrav1.PhysicalHostKind
@@ -86,6 +87,7 @@ func (s *testEnv) restart() {
 	// told apart, and only the locks protect them from each other.
 	require.NoError(s.t, host.Setup(s.ctx, s.hosts, host.Config{
 		BMCs: s.pool, Hosts: patcher.New(s.hosts.GetClient()), PollInterval: pollInterval,
+		Timeouts: fixture.Timeouts, Inspectors: host.Inspectors{General: inspectorURL},
 	}))
 	for _, m := range []*memory.Manager{s.machines, s.rival} {
 		require.NoError(s.t, machine.Setup(s.ctx, m, machine.Config{

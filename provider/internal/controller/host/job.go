@@ -46,6 +46,8 @@ type jobPass struct {
 	// edits are the other changes to the host's annotations, and notes the events that follow them.
 	edits []func()
 	notes []note
+	// measured counts the outcome of an erase, once that is stored.
+	measured func()
 	// report has come from the right server.
 	report *infrav1.InspectionReport
 	// deferred means that a new cleaning request has to wait for the job before it.
@@ -92,6 +94,9 @@ func (p *jobPass) save(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if p.measured != nil {
+		p.measured()
+	}
 	for _, n := range p.notes {
 		p.events.Eventf(p.host, nil, n.eventType, n.reason, "Job", "%s", truncate.End(n.text, maxNoteSize, "..."))
 	}
@@ -136,8 +141,9 @@ func (p *jobPass) follow(ctx context.Context) error {
 	case job.Held:
 		return nil
 	}
-	// What follows from having no credentials must not follow from a cache that lags.
-	if !p.current.Issued() && (job.StartedAt != nil || job.End != nil || job.Host != p.host.UID) {
+	// What follows from having no credentials, or another boot's, must not follow from a cache that lags.
+	unexpected := !p.current.Issued() || job.StartedAt != nil && p.current.Credentials.Boot() != job.Boot
+	if unexpected && (job.StartedAt != nil || job.End != nil || job.Host != p.host.UID) {
 		if err := p.runs.Load(ctx, p.current); err != nil {
 			return err
 		}
@@ -147,7 +153,8 @@ func (p *jobPass) follow(ctx context.Context) error {
 		return err
 	}
 	switch issued := p.current.Issued(); {
-	case peers.TakenOver():
+	// An inspection that has not started waits for the server, since its request would only begin another.
+	case peers.TakenOver() && (job.Cleaning != "" || job.StartedAt != nil || issued):
 		p.abandon("The server was started under another host before the erase had ended")
 	case job.Host == p.host.UID || job.Cleaning != "" && issued && !p.current.Credentials.Expired(time.Now()):
 		return p.followOwn(ctx)

@@ -36,8 +36,10 @@ func (r *reconciler) commandJob(ctx context.Context, host *infrav1.PhysicalHost,
 	if !job.Active() {
 		return 0, nil
 	}
-	_, left := p.current.Next(r.Timeouts, now)
-	again := min(jobPoll, max(left, time.Second))
+	again := jobPoll
+	if _, left := p.current.Next(r.Timeouts, now); left > 0 {
+		again = min(jobPoll, max(left, time.Second))
+	}
 	// An OS that is owed a shutdown gets that first.
 	if ownership.Owed(host) != nil || job.Server.Address == "" || misidentified(host) || p.needsConsent() {
 		return again, nil

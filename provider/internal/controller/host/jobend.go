@@ -43,7 +43,8 @@ func (p *jobPass) fail(reason, message string) {
 }
 
 func (p *jobPass) measure(ok bool) {
-	metrics.Cleaning(p.host.Namespace, ok, cmp.Or(p.job.StartedAt, new(metav1.Now())).Time)
+	booted := cmp.Or(p.job.StartedAt, new(metav1.Now())).Time
+	p.measured = func() { metrics.Cleaning(p.host.Namespace, ok, booted) }
 }
 
 func (p *jobPass) skip(message string) {

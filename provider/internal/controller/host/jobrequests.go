@@ -41,7 +41,7 @@ func (p *jobPass) takeRequests() {
 	server := ptr.Deref(p.seen, identity.Identity{})
 	switch {
 	case !p.cleaningAsked():
-	case job != nil && job.Cleaning != "" && (job.Request == request || !job.Failed()):
+	case job != nil && job.Cleaning != "" && (job.Request == request || !job.Failed() && !job.Skipped()):
 		// That erase answers the request.
 	case mode == infrav1.CleaningDisabled:
 		p.warn(infrav1.CleaningSkippedReason, disabledMessage)

@@ -14,7 +14,10 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
-const notConfigured = "There is no inspector to boot. Start the manager with --inspector-image-url"
+const (
+	notConfigured = "There is no inspector to boot. Start the manager with --inspector-image-url"
+	noConsent     = "The server is running something that nobody has given up. Power it off, or give the host the annotation " + infrav1.AllowPowerOffAnnotation + "=true"
+)
 
 // view returns what the stored job and record mean for the host's status.
 func (p *jobPass) view() lifecycle.Job {
@@ -43,6 +46,8 @@ func (p *jobPass) view() lifecycle.Job {
 		}
 	case job.Cleaning == "":
 		view.Cleaned, view.Inspected, view.Inspection.StartedAt = p.showRecord(), p.showInspection(), job.StartedAt
+	case job.Failed() && job.Active() && p.needsConsent():
+		view.Cleaned = &lifecycle.Condition{Reason: job.End.Reason, Message: job.End.Message + ". " + noConsent}
 	case job.Failed():
 		view.Cleaned = job.End
 	default:
@@ -79,6 +84,8 @@ func (p *jobPass) showErase(progress *token.Progress) *lifecycle.Condition {
 	job := p.job
 	message := fmt.Sprintf("The server was booted to erase %s. Its console shows the progress", run.DisksToErase(p.host))
 	switch {
+	case job.End != nil && p.needsConsent():
+		message = job.End.Message + ". " + noConsent
 	case job.End != nil:
 		message = job.End.Message + ". The server is being powered off"
 	case job.StartedAt == nil:
@@ -105,7 +112,7 @@ func (p *jobPass) showWait(pending, unconfigured string) *lifecycle.Condition {
 	}
 	message := "Waiting to boot the server. If this lasts, see the host's other conditions and its events"
 	if p.needsConsent() {
-		message = "The server is running something that nobody has given up. Power it off, or give the host the annotation " + infrav1.AllowPowerOffAnnotation + "=true"
+		message = noConsent
 	}
 	return &lifecycle.Condition{Reason: pending, Message: message}
 }
