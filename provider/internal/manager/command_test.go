@@ -43,6 +43,9 @@ func TestBadFlagsAreRefusedByName(t *testing.T) {
 		"--inspection-port=0":                             "1 to 65535",
 		"--inspection-timeout=0":                          "--inspection-timeout must be positive",
 		"--deployment-timeout=-1s":                        "--deployment-timeout must be positive",
+		"--cleaning-timeout=0":                            "--cleaning-timeout must be positive",
+		"--inspector-image-url=127.0.0.1/i":               "--inspector-image-url must be an http or https URL",
+		"--cleaning-image-url=http://127.0.0.1/i?a":       "--cleaning-image-url names a directory",
 		"--bmc-poll-interval=0":                           "--bmc-poll-interval must be positive",
 		"--max-concurrent-reconciles=0":                   "at least 1",
 		"--controllers=some":                              `"all" or "none"`,
@@ -72,6 +75,7 @@ func TestTheFlagsOfTheOriginalBeskar7KeepTheirDefaults(t *testing.T) {
 		"bootstrap-url-base":  "https://capb7-controller-manager.capb7-system.svc:8082",
 		"inspection-cert-dir": "/tmp/k8s-webhook-server/serving-certs",
 		"inspection-timeout":  "10m0s", "deployment-timeout": "20m0s", "bmc-poll-interval": "5m0s",
+		"cleaning-timeout": "20m0s", "cleaning-image-url": "",
 		"controllers": "all", "watch-namespaces": "", "trusted-proxies": "", "bmc-proxy": "", "netboot-bind-address": "",
 		"metrics-bind-address": ":8443", "secure-metrics": "true", "health-probe-bind-address": ":8081",
 		"enable-webhook": "false", "leader-elect": "true", "kubeconfig": "", "zap-devel": "false",
@@ -83,6 +87,13 @@ func TestTheFlagsOfTheOriginalBeskar7KeepTheirDefaults(t *testing.T) {
 	opts := manager.DefaultOptions()
 	assert.Equal(t, ":8082", opts.CallbackBindAddress)
 	assert.Greater(t, opts.MaxConcurrentReconciles, 1)
+}
+
+func TestAnEmptyInspectorURLIsUnset(t *testing.T) {
+	opts, err := manager.ParseFlags([]string{"--inspector-image-url=", "--cleaning-image-url=http://127.0.0.1:1/c"}, io.Discard, io.Discard)
+	require.NoError(t, err)
+	assert.Empty(t, opts.Inspectors.General)
+	assert.Equal(t, "http://127.0.0.1:1/c", opts.Inspectors.Cleaning)
 }
 
 func TestShardFlags(t *testing.T) {

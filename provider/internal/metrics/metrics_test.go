@@ -30,3 +30,12 @@ func TestALostClaimNamesItsConflict(t *testing.T) {
 	Claim("ns", Conflict, time.Now())
 	assert.EqualValues(t, 1, testutil.ToFloat64(claims.WithLabelValues("ns", "conflict", "optimistic_lock")))
 }
+
+func TestAnEraseIsCountedUnderTheOriginalsNames(t *testing.T) {
+	cleanings.Reset()
+	cleaningTime.Reset()
+	Cleaning("ns", true, time.Now())
+	Cleaning("ns", false, time.Now())
+	assert.Equal(t, 2, testutil.CollectAndCount(cleanings, "beskar7_controller_physicalhost_cleaning_total"))
+	assert.Equal(t, 2, testutil.CollectAndCount(cleaningTime, "beskar7_controller_physicalhost_cleaning_duration_seconds"))
+}

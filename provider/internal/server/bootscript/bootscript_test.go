@@ -89,6 +89,7 @@ func TestCheckNamesTheFieldAndNotItsValue(t *testing.T) {
 
 func TestTheLongestLineThatCheckAllowsFitsWithEverythingAdded(t *testing.T) {
 	in := input()
+	in.Host.Annotations = map[string]string{infrav1.InstallsAnnotation: `{"installs":[{}]}`}
 	for range wire.MaxKernelLine {
 		if in.Machine.Spec.TargetImageURL += "x"; in.Renderer.Check(in.Run) != nil {
 			break
@@ -101,6 +102,7 @@ func TestTheLongestLineThatCheckAllowsFitsWithEverythingAdded(t *testing.T) {
 	script, err := in.Render(in.Run, realToken, bootscript.ParseMAC(fixture.MAC))
 	require.NoError(t, err)
 	underUEFI := strings.TrimPrefix(strings.Split(script, "\n")[1], "kernel "+in.Machine.Spec.InspectionImageURL+"/")
+	assert.Contains(t, underUEFI, " beskar7.erase-owed=1 ")
 	assert.Len(t, underUEFI, wire.MaxKernelLine)
 }
 
