@@ -38,3 +38,10 @@ func TestARunningJobKeepsItsServerFromADuplicate(t *testing.T) {
 	assert.ErrorContains(t, duplicate.InUse(), "as host x")
 	assert.False(t, duplicate.TakenOver())
 }
+
+func TestADuplicateIsNotClaimedBeforeItsServerHasBeenErased(t *testing.T) {
+	assert.ErrorContains(t, peers(t, withJob("x", infrav1.CleaningOSDisk, false), host("y", "", "S1", a))[1].InUse(), "as host x")
+	for _, s := range peers(t, withJob("x", infrav1.CleaningOSDisk, false), withJob("y", infrav1.CleaningOSDisk, false)) {
+		assert.Nil(t, s.InUse(), "two that waited for each other would wait for ever")
+	}
+}

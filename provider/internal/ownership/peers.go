@@ -124,7 +124,7 @@ func (s *Peers) inUse(onlyBooted bool) *Conflict {
 		return &Conflict{infrav1.DuplicateHostReason, s.host.Name, fmt.Sprintf(format, args...)}
 	}
 	for _, duplicate := range s.duplicates {
-		if duplicate.Spec.ConsumerRef != nil && (!onlyBooted || lifecycle.HasBooted(&duplicate.Status)) || !onlyBooted && JobOf(duplicate).Running() {
+		if duplicate.Spec.ConsumerRef != nil && (!onlyBooted || lifecycle.HasBooted(&duplicate.Status)) || !onlyBooted && s.yieldsTo(JobOf(duplicate)) {
 			return conflict("is the same server (%s) as host %s, which is in use. Correct the address of one, or delete one", s.identities[0], s.name(duplicate))
 		}
 	}
@@ -137,6 +137,13 @@ func (s *Peers) inUse(onlyBooted bool) *Conflict {
 		}
 	}
 	return nil
+}
+
+// yieldsTo reports whether a duplicate's job keeps the server from the host. An erase that is
+// due or has failed keeps it from a new claim, whose machine could read what the last one left.
+func (s *Peers) yieldsTo(job *Job) bool {
+	idle := s.host.Spec.ConsumerRef == nil && JobOf(s.host) == nil
+	return job.Running() || idle && job != nil && job.Cleaning != ""
 }
 
 // Mismatch returns a conflict unless seen, a fresh answer from the host's address, is the server that is meant.

@@ -155,8 +155,9 @@ func (r *reconciler) hostsIn(ctx context.Context, namespace, index, value string
 // ownershipChanged passes the changes of a host that matter to the others of its server.
 var ownershipChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	old, now := e.ObjectOld.(*infrav1.PhysicalHost), e.ObjectNew.(*infrav1.PhysicalHost)
+	oldJob, job := ownership.JobOf(old), ownership.JobOf(now)
 	return old.Generation != now.Generation || lifecycle.HasBooted(&old.Status) != lifecycle.HasBooted(&now.Status) ||
-		ownership.JobOf(old).Running() != ownership.JobOf(now).Running() || !slices.Equal(ownership.Keys(old), ownership.Keys(now))
+		(oldJob == nil) != (job == nil) || oldJob.Running() != job.Running() || !slices.Equal(ownership.Keys(old), ownership.Keys(now))
 }}
 
 // machineChanged passes the changes of a machine that matter to hosts.
