@@ -87,6 +87,10 @@ func (s Store) Start(ctx context.Context, server *redfish.Client, timeouts Timeo
 		if off, err := server.IsOff(ctx); err != nil || !off {
 			return err
 		}
+		// An inspector powers off after its last call, which may have come since the run was read.
+		if _, err := current(ctx); err != nil {
+			return err
+		}
 	} else if err := server.ForceOff(ctx); err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ const (
 // each time. Every error of a probe is an *Error, unless ctx has ended.
 //
 // needsProbe means that the last observation may be stale: a reset was sent, the
-// command stopped halfway, or its guard saw a different server.
+// command stopped halfway or says so itself, or its guard saw a different server.
 func (w *worker) execute(ctx context.Context, conn infrav1.RedfishConnection, cache *hostCache, cmd *Command) (system System, needsProbe bool, err error) {
 	limit := probeTimeout
 	if cmd != nil {
@@ -70,6 +70,7 @@ func (w *worker) execute(ctx context.Context, conn infrav1.RedfishConnection, ca
 		}
 		if err = c.guard(ctx, c, false); err == nil {
 			err = cmd.Run(ctx, c)
+			needsProbe = needsProbe || cmd.ThenProbe
 		}
 	} else {
 		system, err = c.probe(ctx)

@@ -34,6 +34,8 @@ type Command struct {
 	Run     func(context.Context, *Client) error
 	// Finished is called when there is an outcome to collect. It must not block.
 	Finished func()
+	// ThenProbe has a probe follow even if Run sent nothing, for a server that may have switched itself off.
+	ThenProbe bool
 }
 
 // Pool keeps a worker for each host, which probes its BMC and runs commands on

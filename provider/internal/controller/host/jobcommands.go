@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ const (
 	maxBoots = 3
 	// jobPoll is a safety net, and the precision of a job's timeout.
 	jobPoll = 10 * time.Second
+
+	powerOffCommand = "power-off"
 )
 
 var errKeepsLosingPower = errors.New("the server keeps losing power")
@@ -76,7 +79,9 @@ func (p *jobPass) boot(ctx context.Context) error {
 			if off, err := server.IsOff(ctx); err != nil || !off {
 				return err
 			}
-			return errKeepsLosingPower
+			// The inspector may have finished, and powered off, since the job was read.
+			_, err := current(ctx)
+			return cmp.Or(err, errKeepsLosingPower)
 		}
 		latest, err := current(ctx)
 		if err != nil {
@@ -104,7 +109,7 @@ func (p *jobPass) powerOff(ctx context.Context) error {
 		// The next pass finds out whether the server was started at all.
 		return nil
 	}
-	done, err := p.do(ctx, "power-off", p.confirm((*run.Run).Ended), func(ctx context.Context, server *redfish.Client) error {
+	done, err := p.do(ctx, powerOffCommand, p.confirm((*run.Run).Ended), func(ctx context.Context, server *redfish.Client) error {
 		return server.PowerDown(ctx, time.Time{})
 	})
 	if errors.Is(err, redfish.ErrOverrideKept) {
@@ -149,8 +154,9 @@ func (p *jobPass) do(ctx context.Context, name string, confirm func(context.Cont
 			_, err := confirm(ctx)
 			return err
 		},
-		Run:      work,
-		Finished: func() { r.queue.Add(ctrl.Request{NamespacedName: key}) },
+		Run:       work,
+		ThenProbe: name == powerOffCommand,
+		Finished:  func() { r.queue.Add(ctrl.Request{NamespacedName: key}) },
 	})
 	expected := errors.As(err, new(*redfish.Error)) || errors.As(err, new(*ownership.Conflict)) || apierrors.IsConflict(err) ||
 		errors.Is(err, errObsolete) || errors.Is(err, errKeepsLosingPower) || errors.Is(err, redfish.ErrOverrideKept)
