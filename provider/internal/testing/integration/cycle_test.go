@@ -31,11 +31,12 @@ const (
 	deploying  = infrav1.StateDeploying
 	ready      = infrav1.StateReady
 	failed     = infrav1.StateError
+	cleaning   = infrav1.StateCleaning
 )
 
 func TestFullCycleThenReuse(t *testing.T) {
 	s := newTestEnv(t)
-	v := s.addServer("host-0", running, allowPowerOff)
+	v := s.addServer("host-0", running, allowPowerOff, canErase)
 	assert.Equal(t, "SN-host-0", v.host.Status.HardwareDetails.SerialNumber)
 	assert.Empty(t, v.bmc.Writes(), "registering a host changes nothing on it")
 
@@ -71,16 +72,17 @@ func TestFullCycleThenReuse(t *testing.T) {
 	}
 
 	first.remove()
-	assert.False(t, v.bmc.PoweredOn())
-	assert.Equal(t, []string{"ForceOff", "On", "GracefulShutdown"}, v.bmc.Resets())
-	v.awaitState(available)
+	v.awaitCleaned(infrav1.CleaningInProgressReason)
+	require.NoError(t, v.chainload().Cleaned(t.Context()))
+	v.awaitErased()
+	assert.Equal(t, []string{"ForceOff", "On", "GracefulShutdown", "On", "ForceOff"}, v.bmc.Resets())
 	assert.Nil(t, v.host.Spec.ConsumerRef)
 	s.awaitReason(v.host, infrav1.HostInspectedCondition, infrav1.HostReleasedReason)
 
 	s.addNode("second").provision()
 	assert.Equal(t, http.StatusUnauthorized, v.bootstrapStatus(old))
-	assert.Equal(t, []string{fakebmc.BootNetwork, fakebmc.BootNetwork}, v.bmc.Boots())
-	v.awaitHistory(available, inUse, inspecting, deploying, ready, available, inUse, inspecting, deploying, ready)
+	assert.Equal(t, []string{fakebmc.BootNetwork, fakebmc.BootNetwork, fakebmc.BootNetwork}, v.bmc.Boots())
+	v.awaitHistory(available, inUse, inspecting, deploying, ready, cleaning, available, inUse, inspecting, deploying, ready)
 }
 
 func TestARunLeavesTheCredentialsAndTheWorkloadClusterAlone(t *testing.T) {

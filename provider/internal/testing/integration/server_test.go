@@ -81,6 +81,12 @@ func (s *testEnv) register(name string, configure ...func(*server)) *server {
 	return v
 }
 
+// canErase gives a server this provider's inspector. Without it the test plays the
+// original's, whose host is not booted again at its release.
+func canErase(v *server) {
+	v.report.Features, v.report.InstallID = []string{wire.FeatureErase}, "NEWINSTALL"
+}
+
 // listen serves a BMC at a new address.
 func (s *testEnv) listen(bmc *fakebmc.BMC) string { return managertest.ServeBMC(s.t, bmc, "127.0.0.1") }
 
@@ -146,6 +152,11 @@ var chainTarget = regexp.MustCompile(`https://\S+/api/v1/boot/\S+`)
 func (v *server) netboot() inspector {
 	v.t.Helper()
 	v.awaitState(infrav1.StateInspecting)
+	return v.chainload()
+}
+
+func (v *server) chainload() inspector {
+	v.t.Helper()
 	require.True(v.t, v.bmc.PoweredOn())
 	boots := v.bmc.Boots()
 	require.Equal(v.t, fakebmc.BootNetwork, boots[len(boots)-1])
