@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -18,6 +19,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership/identity"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/installs"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
 )
 
 // secretLag is how long a host that was moved in the middle of an erase waits for its token
@@ -73,6 +75,7 @@ func (r *reconciler) advanceJob(ctx context.Context, current *run.Run, received 
 		p.followClaim()
 	} else {
 		p.signals = received.Signals
+		p.restoreDebt()
 		if err := p.follow(ctx); err != nil {
 			return lifecycle.Job{}, err
 		}
@@ -109,6 +112,20 @@ func (p *jobPass) warn(reason, text string) {
 
 func (p *jobPass) editRecord(change func(*installs.Record)) {
 	p.edits = append(p.edits, func() { installs.Edit(p.host, change) })
+}
+
+// restoreDebt deals with a free host whose annotations were overwritten, as by kubectl replace.
+// Its status still shows that it is not erased, and has the report of the run that wrote it.
+func (p *jobPass) restoreDebt() {
+	report := p.host.Status.InspectionReport
+	if p.job != nil || report == nil || report.InstallID == "" || metav1.HasAnnotation(p.host.ObjectMeta, infrav1.InstallsAnnotation) ||
+		!meta.IsStatusConditionFalse(p.host.Status.Conditions, infrav1.HostCleanedCondition) {
+		return
+	}
+	p.editRecord(func(record *installs.Record) {
+		record.Add(installs.Install{Install: wire.Install{ID: report.InstallID, Disk: osdisk.Request{}.Written(report.Report)}})
+		record.NoteInspector(p.current.Credentials.Inspector(), report.Report)
+	})
 }
 
 // followClaim only records requests, and notes a debt that the machine's run has paid.

@@ -140,6 +140,22 @@ func TestARequestErasesOnce(t *testing.T) {
 	})
 }
 
+func TestADebtOutlastsAReplaceOfTheHost(t *testing.T) {
+	withOneHost(t, "", available, func(t *testing.T, b *oneHost) {
+		b.startErase()
+		host := b.h().DeepCopy()
+		host.Status.InspectionReport = &infrav1.InspectionReport{Timestamp: metav1.Now(), Report: wire.Report{
+			InstallID: "os", TargetDisk: "sda", Features: []string{wire.FeatureErase},
+		}}
+		require.NoError(t, b.tokens().Client.Status().Update(b.ctx, host))
+
+		b.change(func(h *infrav1.PhysicalHost) { h.Annotations = nil })
+		assert.Equal(t, infrav1.CleaningOwedReason, b.cleaned().Reason)
+		require.Len(t, installs.Of(b.h()).Installs, 1)
+		assert.Equal(t, "os", installs.Of(b.h()).Installs[0].ID)
+	})
+}
+
 func TestAnInspectorIsSentAnEraseOnlyOnceItHasAnnouncedIt(t *testing.T) {
 	for report, erases := range map[string]bool{`{"features":["erase"]}`: true, `{}`: false} {
 		withOneHost(t, report, available, func(t *testing.T, b *oneHost) {
