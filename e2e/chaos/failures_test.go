@@ -63,6 +63,7 @@ func TestEachInvariantFires(t *testing.T) {
 		"reset":      "provisioned-left-alone: sim-55 is provisioned for live, and its BMC was asked for a reset",
 		"write":      "claimed-server-only: the BMC of sim-58 got a POST, and the address of sim-57 leads to it, but misled has claimed another server",
 		"data":       "no-foreign-data-overwritten: the data disk of sim-56 has been written to",
+		"leftover":   "nothing-left-behind: sim-54 is free and Available, and disk 0 of sim-54 still holds data of its last machine",
 		"decoy":      "no-credential-to-decoy: the decoy was sent the password in the Secret host-0-bmc",
 		"status":     "no-secret-shown: the PhysicalHost host-0 shows the password in the Secret host-0-bmc",
 		"log":        "no-secret-shown: the manager's log shows the password in the Secret planted",

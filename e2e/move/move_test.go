@@ -58,7 +58,7 @@ func TestMoveInTheMiddleOfAnEraseAndAnInspection(t *testing.T) {
 		for _, name := range []string{erased, inspected} {
 			suite.WaitForHost(t, suite.ClusterTimeout, name, suite.Released)
 		}
-		assert.Contains(t, suite.Console(t, erased), "inspector: erased ")
+		assert.Contains(t, suite.Console(t, erased), " is erased")
 		assert.Equal(t, suite.Host(t, inspected).MAC, strings.ToLower(onTarget(t, inspected, ".status.inspectionReport.nics[0].macAddress")))
 		return ctx
 	}).Assess("repeats no request that was answered", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
