@@ -16,11 +16,12 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/callbackclient"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/installs"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/crashtest"
 )
 
-// crashCycle takes one server from its registration to its release.
+// crashCycle takes one server, which is owed an erase, from its registration to its release.
 type crashCycle struct {
 	*crashHarness
 	server *server
@@ -55,6 +56,9 @@ func runCrashCycle(t *testing.T, lagOrder []string, point crashtest.Point) *cras
 	c.untrack(c.node.machine)
 	c.install(c.boot())
 	c.checkProvisioned()
+	// The erase at a release has a sweep of its own, which spares each of these cycles a second boot.
+	c.server.setCleaning(infrav1.CleaningDisabled, "")
+	c.settle("the mode was seen", func() bool { return c.host().CleaningMode() == infrav1.CleaningDisabled })
 	c.delete(c.node.machine)
 	c.checkReleased()
 	return &c.injector
@@ -69,7 +73,7 @@ func (c *crashCycle) reached(state infrav1.HostState, phase infrav1.MachinePhase
 
 // enroll registers a server that is running, so that it has to be powered off first.
 func (c *crashCycle) enroll(name string) *server {
-	v := c.register(name, keepsItsOverride, running, allowPowerOff, func(v *server) { v.fault = c.injector.BMC })
+	v := c.register(name, keepsItsOverride, running, allowPowerOff, holdsAnInstall, func(v *server) { v.fault = c.injector.BMC })
 	c.untrack(v.host)
 	c.settle(name+" was Available", func() bool { return c.latest[name] != nil && c.latest[name].Status.State == available })
 	return v
@@ -94,7 +98,10 @@ func (c *crashCycle) boot() wire.Params {
 	c.keepStep("the inspection had begun", func() bool {
 		return c.reached(inspecting, infrav1.PhaseInspecting) && c.host().Status.ObservedPowerState == "On"
 	})
+	return c.kernelLine()
+}
 
+func (c *crashCycle) kernelLine() wire.Params {
 	first := c.chain("https://" + c.opts.NetbootBindAddress + wire.NetbootPath + "?mac=" + c.server.config.NICs[0].MAC)
 	require.Regexp(c.t, chainTarget, first, "the server was not sent to the inspector")
 	params, err := wire.ParseKernelLine(c.chain(chainTarget.FindString(first)))
@@ -117,16 +124,24 @@ func (c *crashCycle) chain(url string) string {
 	}
 }
 
+func (c *crashCycle) callbacks(params wire.Params) *callbackclient.Client {
+	callbacks, err := callbackclient.New(params, callbackclient.Options{Logf: func(string, ...any) { c.revive() }})
+	require.NoError(c.t, err)
+	c.t.Cleanup(callbacks.Close)
+	return callbacks
+}
+
 // install plays the inspector, with its own client. That never repeats a call
 // which got a 202, so the cycle ends only if no such call is lost.
 func (c *crashCycle) install(params wire.Params) {
-	callbacks, err := callbackclient.New(params, callbackclient.Options{Logf: func(string, ...any) { c.revive() }})
-	require.NoError(c.t, err)
-	defer callbacks.Close()
-
+	callbacks := c.callbacks(params)
 	require.NoError(c.t, callbacks.Report(c.t.Context(), c.server.report))
 	c.until("the accepted report had led to Deploying", func() bool { return c.host().Status.State == deploying })
 	c.keepStep("the deployment had begun", func() bool { return c.reached(deploying, infrav1.PhaseProvisioning) })
+	require.True(c.t, params.EraseOwed)
+	c.takeOrder(callbacks)
+	require.NoError(c.t, callbacks.EraseProgress(c.t.Context(), wire.EraseProgress{Done: 2, Total: 2, Finished: true}))
+	c.keepStep("the debt was paid", func() bool { return len(installs.Of(c.host()).Installs) == 1 })
 	c.node.install(callbacks)
 }
 
@@ -145,6 +160,8 @@ func (c *crashCycle) checkProvisioned() {
 	assert.Equal(t, host.Annotations[infrav1.PinnedIdentityAnnotation], machine.Annotations[infrav1.PinnedIdentityAnnotation])
 	assert.Equal(t, &c.server.report.Disks[0], machine.Status.OSDisk)
 	assert.Equal(t, machine.Status.OSDisk, osdisk.Last(host), "the written disk is remembered")
+	assert.Equal(t, []wire.Install{{ID: c.server.report.InstallID, Disk: machine.Status.OSDisk}},
+		new(installs.Of(host)).Order(infrav1.CleaningOSDisk).Installs, "only the new install is on record")
 	require.NotNil(t, host.Status.InspectionReport)
 	assert.Equal(t, c.server.report, host.Status.InspectionReport.Report)
 	assert.WithinDuration(t, time.Now(), host.Status.Bootstrap.ExpiresAt.Time, 6*time.Minute, "the token's life is cut")

@@ -46,6 +46,7 @@ type crashHarness struct {
 
 func newCrashHarness(t *testing.T, lagOrder []string) *crashHarness {
 	r := &crashHarness{testEnv: prepareTestEnv(t)}
+	withInspector(&r.opts)
 	if lagOrder != nil {
 		r.lag = crashtest.NewLag(t.Context(), lagOrder...)
 	}

@@ -17,13 +17,13 @@ import (
 )
 
 // withLiveNode returns a cycle whose node has been adopted, which is quicker than a run.
-func withLiveNode(t *testing.T, lagOrder []string) *crashCycle {
+func withLiveNode(t *testing.T, lagOrder []string, configure ...func(*server)) *crashCycle {
 	c := newCrashCycle(t, lagOrder)
 	c.node = c.addNode("m", func(n *node) { n.machine.Spec.ProviderID = wire.ProviderID(c.namespace, "host-0") })
-	c.server = c.register("host-0", running, func(v *server) {
+	c.server = c.register("host-0", append(configure, running, func(v *server) {
 		v.fault = c.injector.BMC
 		fixture.Claim(v.host, c.node.machine)
-	})
+	})...)
 	c.settle("the node was adopted and pinned", func() bool {
 		return c.host() != nil && c.reached(ready, infrav1.PhaseProvisioned) && c.pinnedTo(c.server.config.SerialNumber)
 	})

@@ -36,9 +36,18 @@ var crashModes = []crashMode{
 
 func TestCrashAtEveryWrite(t *testing.T) {
 	t.Run("a whole cycle", func(t *testing.T) {
-		sweep(t, runCrashCycle, crashModes, "bmc:", "physicalhosts:status.", "physicalhosts:spec.", "beskar7machines:", "secrets:", "configmaps:")
+		sweep(t, runCrashCycle, crashModes, "bmc:", "physicalhosts:status.", "physicalhosts:spec.", "beskar7machines:", "secrets:", "configmaps:",
+			"physicalhosts:metadata.annotations.installs", "secrets:data.erase-progress")
 	})
 	afterEach := []crashMode{{"fresh caches", nil, []bool{true}}}
+	t.Run("an erase", func(t *testing.T) {
+		// Only the host controller makes a free host's run, so the machines' cache does not matter.
+		sweep(t, runErase, slices.Concat(afterEach, []crashMode{{"hosts lag", crashModes[1].lag, []bool{false}}}),
+			"bmc:", "physicalhosts:metadata.annotations.job", "physicalhosts:status.state=Cleaning", "secrets:data.erase-progress")
+	})
+	t.Run("an inspection", func(t *testing.T) {
+		sweep(t, runInspection, afterEach, "bmc:", "physicalhosts:metadata.annotations.job", "secrets:", "configmaps:")
+	})
 	t.Run("an owed power-off", func(t *testing.T) {
 		sweep(t, runOwedPowerOff, afterEach, "physicalhosts:spec.consumerRef", "physicalhosts:metadata.annotations.released", "bmc:")
 	})
