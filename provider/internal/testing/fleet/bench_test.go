@@ -82,7 +82,11 @@ func reportRequests(b *testing.B, requests []request, hosts int) {
 // BenchmarkFleet creates all hosts at once, and then as many machines.
 func BenchmarkFleet(b *testing.B) {
 	n := *fleetSize
-	b.Run("small", func(b *testing.B) { runFleet(b, newTestEnv(b, n/10), 0) })
+	b.Run("small", func(b *testing.B) {
+		s := newTestEnv(b, n/10)
+		runFleet(b, s, 0)
+		b.ReportMetric(s.release().Seconds(), "release-s")
+	})
 
 	var enrolment, provisioning []request
 	b.Run("large", func(b *testing.B) {
@@ -91,6 +95,7 @@ func BenchmarkFleet(b *testing.B) {
 		if *settled > 0 {
 			watchSettled(b, s.replicas[0])
 		}
+		b.ReportMetric(s.release().Seconds(), "release-s")
 	})
 	b.Run("replay", func(b *testing.B) {
 		once(b)

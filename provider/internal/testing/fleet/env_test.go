@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -147,6 +148,21 @@ func (s *testEnv) enroll() time.Duration {
 // provision creates every machine, and returns the time until n are Provisioned.
 func (s *testEnv) provision(n int) time.Duration {
 	return s.timeUntil(&infrav1.Beskar7MachineList{}, n, s.isProvisioned, func() { s.createMachines(0, len(s.owners)) })
+}
+
+// release deletes every machine, and returns the time until all hosts are erased and Available.
+func (s *testEnv) release() time.Duration {
+	took := s.timeUntil(&infrav1.PhysicalHostList{}, len(s.servers), isErased, func() {
+		require.NoError(s.t, s.env.Client.DeleteAllOf(s.t.Context(), &infrav1.Beskar7Machine{}, client.InNamespace(namespace)))
+	})
+	for _, v := range s.servers {
+		require.Zero(s.t, v.Content(osDisk), "the disk of %s", v.name)
+	}
+	return took
+}
+
+func isErased(host runtime.Object) bool {
+	return isAvailable(host) && meta.IsStatusConditionTrue(host.(*infrav1.PhysicalHost).Status.Conditions, infrav1.HostCleanedCondition)
 }
 
 func isAvailable(host runtime.Object) bool {

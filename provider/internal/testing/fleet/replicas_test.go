@@ -72,5 +72,6 @@ func TestKillingTheLeaderLosesNothing(t *testing.T) {
 		assert.Equal(t, []string{userData(consumer)}, v.written, v.name)
 	}
 	assert.Len(t, slices.Compact(slices.Sorted(slices.Values(consumers))), each*stages, "no machine has two hosts")
+	s.release()
 	assert.NotContains(t, leader.log()+other.log(), "DATA RACE")
 }

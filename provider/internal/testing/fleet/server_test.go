@@ -24,6 +24,8 @@ const (
 
 const bmcUser, bmcPassword = "admin", "correct horse"
 
+const osDisk = "sda"
+
 // server is a simulated one that answers at once, and writes its disk in no time.
 type server struct {
 	*simhost.Host
@@ -53,7 +55,7 @@ func (s *testEnv) newServer(i int) *server {
 			SerialNumber: "SN-" + v.name,
 			CPUs:         []wire.CPU{{Cores: 16}, {Cores: 16}},
 			Memory:       []wire.Memory{{Capacity: "64GiB"}, {Capacity: "64GiB"}},
-			Disks:        []wire.Disk{{Name: "sda", SizeGB: 480}},
+			Disks:        []wire.Disk{{Name: osDisk, SizeGB: 480}},
 			NICs:         []wire.NIC{{MACAddress: mac, IPAddresses: []string{v.address.String()}}},
 		},
 		Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
