@@ -25,6 +25,8 @@ type Report struct {
 	FirmwareVersion string `json:"firmwareVersion,omitempty"`
 	// BootModeDetected is "UEFI" or "Legacy".
 	BootModeDetected string `json:"bootModeDetected,omitempty"`
+	// SecureBoot says whether the firmware enforced Secure Boot at this boot. It is unset if the inspector does not say.
+	SecureBoot *bool `json:"secureBoot,omitempty"`
 	// CPUs has an entry for each processor package.
 	CPUs []CPU `json:"cpus,omitempty"`
 	// Memory has an entry for each module.

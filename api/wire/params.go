@@ -104,6 +104,16 @@ func (p *Params) fields(text *encoded) []field {
 // not reach the kernel as it is, and a line longer than MaxKernelLine. Errors
 // name the parameter, never its value.
 func (p Params) KernelLine() (string, error) {
+	line, err := p.Line()
+	if len(line) > MaxKernelLine {
+		return "", fmt.Errorf("%w: %d bytes where %d fit; shorten the image URL or use a smaller CA certificate",
+			ErrKernelLineTooLong, len(line), MaxKernelLine)
+	}
+	return line, err
+}
+
+// Line is KernelLine with no limit on the length, for a boot medium.
+func (p Params) Line() (string, error) {
 	text := encoded{ca: base64.StdEncoding.EncodeToString(p.CA), diskHints: p.DiskHints.encode(), lastDisk: url.QueryEscape(p.LastDisk)}
 	if p.Mode != "" && p.Target != "" {
 		// An inspector that knows no modes would write it.
@@ -130,12 +140,7 @@ func (p Params) KernelLine() (string, error) {
 			words = append(words, f.key+"="+*f.value)
 		}
 	}
-	line := strings.Join(words, " ")
-	if len(line) > MaxKernelLine {
-		return "", fmt.Errorf("%w: %d bytes where %d fit; shorten the image URL or use a smaller CA certificate",
-			ErrKernelLineTooLong, len(line), MaxKernelLine)
-	}
-	return line, nil
+	return strings.Join(words, " "), nil
 }
 
 // IsScriptWord reports whether s passes through an iPXE script and the kernel

@@ -640,6 +640,10 @@ spec:
                           type: string
                       type: object
                     type: array
+                  secureBoot:
+                    description: SecureBoot says whether the firmware enforced Secure
+                      Boot at this boot. It is unset if the inspector does not say.
+                    type: boolean
                   serialNumber:
                     description: SerialNumber is the system's, and is compared with
                       the one that the BMC gives.
