@@ -77,6 +77,15 @@ type PhysicalHostSpec struct {
 	// RedfishConnection says where the BMC is and how to log in to it.
 	RedfishConnection RedfishConnection `json:"redfishConnection"`
 
+	// BootMethod is how the server gets the inspector: PXE, the default, or
+	// VirtualMedia, an ISO that its BMC mounts.
+	// +optional
+	BootMethod BootMethod `json:"bootMethod,omitempty"`
+
+	// VirtualMedia has the settings of that boot method. None is required.
+	// +optional
+	VirtualMedia VirtualMedia `json:"virtualMedia,omitempty,omitzero"`
+
 	// BootMACAddress is the interface from which the server network-boots. The
 	// built-in first boot stage needs it only if the BMC does not list that MAC.
 	// +kubebuilder:validation:Pattern=`^[0-9a-fA-F]{2}((:[0-9a-fA-F]{2}){5}|(-[0-9a-fA-F]{2}){5})$`
@@ -140,6 +149,11 @@ type PhysicalHostStatus struct {
 	// ObservedPowerState is the Redfish PowerState, such as On or Off.
 	// +optional
 	ObservedPowerState string `json:"observedPowerState,omitempty"`
+
+	// SecureBoot says whether Secure Boot is on, according to the BMC or else the
+	// last report. It is absent if neither says.
+	// +optional
+	SecureBoot *bool `json:"secureBoot,omitempty"`
 
 	// ErrorMessage says why the state is Error.
 	// +optional

@@ -88,6 +88,14 @@ spec:
                   built-in first boot stage needs it only if the BMC does not list that MAC.
                 pattern: ^[0-9a-fA-F]{2}((:[0-9a-fA-F]{2}){5}|(-[0-9a-fA-F]{2}){5})$
                 type: string
+              bootMethod:
+                description: |-
+                  BootMethod is how the server gets the inspector: PXE, the default, or
+                  VirtualMedia, an ISO that its BMC mounts.
+                enum:
+                - PXE
+                - VirtualMedia
+                type: string
               cleaning:
                 description: Cleaning says what is erased when the host is released.
                 properties:
@@ -236,6 +244,26 @@ spec:
                   wwnWithExtension:
                     description: WWNWithExtension is that name followed by the vendor's
                       extension.
+                    type: string
+                type: object
+              virtualMedia:
+                description: VirtualMedia has the settings of that boot method. None
+                  is required.
+                properties:
+                  imageURL:
+                    description: |-
+                      ImageURL is the base image, to which the manager adds each run's settings.
+                      The default is inspector.iso in the directory of the run's inspector.
+                    maxLength: 2048
+                    pattern: ^https?://[^\s]+$
+                    type: string
+                  transport:
+                    description: |-
+                      Transport is how the BMC fetches the medium: HTTPS, the default, or HTTP. The
+                      credentials Secret must allow HTTP with its bmc-insecure-media annotation.
+                    enum:
+                    - HTTPS
+                    - HTTP
                     type: string
                 type: object
             required:
@@ -720,6 +748,11 @@ spec:
               ready:
                 description: Ready is false in the states Cleaning and Error, and
                   true in the others.
+                type: boolean
+              secureBoot:
+                description: |-
+                  SecureBoot says whether Secure Boot is on, according to the BMC or else the
+                  last report. It is absent if neither says.
                 type: boolean
               state:
                 description: State is Available, InUse, Inspecting, Deploying, Ready,
