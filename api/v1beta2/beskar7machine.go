@@ -33,7 +33,7 @@ const (
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="ProviderID",type=string,priority=1,JSONPath=`.spec.providerID`
-// +kubebuilder:validation:XValidation:rule="!(has(oldSelf.spec) && has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase in ['Inspecting', 'Provisioning']) || has(self.spec) && self.spec.inspectionImageURL == oldSelf.spec.inspectionImageURL && self.spec.targetImageURL == oldSelf.spec.targetImageURL && (has(self.spec.targetImageDigest) ? has(oldSelf.spec.targetImageDigest) && self.spec.targetImageDigest == oldSelf.spec.targetImageDigest : !has(oldSelf.spec.targetImageDigest)) && (has(self.spec.targetImageDigestURL) ? has(oldSelf.spec.targetImageDigestURL) && self.spec.targetImageDigestURL == oldSelf.spec.targetImageDigestURL : !has(oldSelf.spec.targetImageDigestURL)) && (has(self.spec.targetDisk) ? has(oldSelf.spec.targetDisk) && self.spec.targetDisk == oldSelf.spec.targetDisk : !has(oldSelf.spec.targetDisk)) && (has(self.spec.staticIP) ? has(oldSelf.spec.staticIP) && self.spec.staticIP == oldSelf.spec.staticIP : !has(oldSelf.spec.staticIP)) && (has(self.spec.hardwareRequirements) ? has(oldSelf.spec.hardwareRequirements) && self.spec.hardwareRequirements == oldSelf.spec.hardwareRequirements : !has(oldSelf.spec.hardwareRequirements))",message="the image URLs, the digest, targetDisk, staticIP and hardwareRequirements cannot change while the machine is Inspecting or Provisioning, because its host has been started with them; replace the Machine instead"
+// +kubebuilder:validation:XValidation:rule="!(has(oldSelf.spec) && has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase in ['Inspecting', 'Provisioning']) || has(self.spec) && self.spec.inspectionImageURL == oldSelf.spec.inspectionImageURL && self.spec.targetImageURL == oldSelf.spec.targetImageURL && (has(self.spec.targetImageDigest) ? has(oldSelf.spec.targetImageDigest) && self.spec.targetImageDigest == oldSelf.spec.targetImageDigest : !has(oldSelf.spec.targetImageDigest)) && (has(self.spec.targetImageDigestURL) ? has(oldSelf.spec.targetImageDigestURL) && self.spec.targetImageDigestURL == oldSelf.spec.targetImageDigestURL : !has(oldSelf.spec.targetImageDigestURL)) && (has(self.spec.targetDisk) ? has(oldSelf.spec.targetDisk) && self.spec.targetDisk == oldSelf.spec.targetDisk : !has(oldSelf.spec.targetDisk)) && (has(self.spec.dataSource) ? has(oldSelf.spec.dataSource) && self.spec.dataSource == oldSelf.spec.dataSource : !has(oldSelf.spec.dataSource)) && (has(self.spec.staticIP) ? has(oldSelf.spec.staticIP) && self.spec.staticIP == oldSelf.spec.staticIP : !has(oldSelf.spec.staticIP)) && (has(self.spec.hardwareRequirements) ? has(oldSelf.spec.hardwareRequirements) && self.spec.hardwareRequirements == oldSelf.spec.hardwareRequirements : !has(oldSelf.spec.hardwareRequirements))",message="the image URLs, the digest, dataSource, targetDisk, staticIP and hardwareRequirements cannot change while the machine is Inspecting or Provisioning, because its host has been started with them; replace the Machine instead"
 type Beskar7Machine struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -62,8 +62,8 @@ type Beskar7MachineSpec struct {
 	// +kubebuilder:validation:Pattern=`^https?://[^\s]+$`
 	TargetImageURL string `json:"targetImageURL"`
 
-	// TargetImageDigest is "sha256:" and the digest of the image as it is served.
-	// +kubebuilder:validation:Pattern=`^sha256:[a-f0-9]{64}$`
+	// TargetImageDigest is "sha256:" or "sha512:" and the digest of the image as it is served.
+	// +kubebuilder:validation:Pattern=`^(sha256:[a-f0-9]{64}|sha512:[a-f0-9]{128})$`
 	// +optional
 	TargetImageDigest string `json:"targetImageDigest,omitempty"`
 
@@ -73,6 +73,13 @@ type Beskar7MachineSpec struct {
 	// +kubebuilder:validation:MaxLength=2048
 	// +optional
 	TargetImageDigestURL string `json:"targetImageDigestURL,omitempty"`
+
+	// DataSource is where the image looks for its bootstrap data: NoCloud, a cidata volume,
+	// or ConfigDrive, a config-2 volume. The default is ConfigDrive for Ignition's data,
+	// and NoCloud for any other.
+	// +kubebuilder:validation:Enum=NoCloud;ConfigDrive
+	// +optional
+	DataSource wire.DataSource `json:"dataSource,omitempty"`
 
 	// TargetDisk is the disk to overwrite, such as /dev/disk/by-id/NAME,
 	// /dev/disk/by-path/NAME or sda. The host's rootDeviceHints win over it. With
@@ -168,7 +175,7 @@ type Beskar7MachineStatus struct {
 	FailureDomain string `json:"failureDomain,omitempty"`
 
 	// TargetImageDigest is the digest that was read from TargetImageDigestURL.
-	// +kubebuilder:validation:Pattern=`^sha256:[a-f0-9]{64}$`
+	// +kubebuilder:validation:Pattern=`^(sha256:[a-f0-9]{64}|sha512:[a-f0-9]{128})$`
 	// +optional
 	TargetImageDigest string `json:"targetImageDigest,omitempty"`
 

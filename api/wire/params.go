@@ -29,10 +29,12 @@ type Params struct {
 	Token string
 	// Mode is empty for a machine's run. With a mode there is no image and no disk to write.
 	Mode Mode
-	// Target is the URL of the OS image, and TargetDigest its "sha256:" digest.
+	// Target is the URL of the OS image, and TargetDigest its "sha256:" or "sha512:" digest.
 	Target       string
 	TargetDigest string
 	ProviderID   string
+	// DataSource is empty to leave the choice to the inspector.
+	DataSource DataSource
 	// CA is the PEM of the only authority that the inspector trusts.
 	CA []byte
 
@@ -91,6 +93,7 @@ func (p *Params) fields(text *encoded) []field {
 		{"beskar7.target-digest", &p.TargetDigest, provisions},
 		{"beskar7.provider-id", &p.ProviderID, provisions},
 		{keyCA, &text.ca, true},
+		{"beskar7.data-source", (*string)(&p.DataSource), false},
 		{"beskar7.disk", &p.Disk, false},
 		{keyDiskHints, &text.diskHints, false},
 		{keyLastDisk, &text.lastDisk, false},

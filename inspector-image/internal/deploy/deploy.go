@@ -40,7 +40,11 @@ type Job struct {
 	Old, Foreign []hardware.Disk
 	// BootMode is hardware.BIOS or hardware.UEFI. The image must be able to boot so.
 	BootMode string
-	UserData []byte
+	// SecureBoot says that the firmware starts only a signed loader.
+	SecureBoot bool
+	UserData   []byte
+	// NetworkConfig is cloud-init's network-config for the OS. It may be empty.
+	NetworkConfig []byte
 	// Logf logs the progress, from several goroutines. It never receives a secret.
 	Logf func(format string, args ...any)
 

@@ -122,7 +122,8 @@ func bootProgress(r *Run) string {
 // The CRDs check the same. The values are checked again because an object may have
 // been stored under another schema, and they end up in a script.
 var (
-	digestPattern     = regexp.MustCompile(`^sha256:[a-f0-9]{64}$`)
+	digestPattern     = regexp.MustCompile(`^(sha256:[a-f0-9]{64}|sha512:[a-f0-9]{128})$`)
+	dataSourcePattern = regexp.MustCompile(`^(NoCloud|ConfigDrive)?$`)
 	diskPattern       = regexp.MustCompile(`^([A-Za-z0-9._:/+-]+)?$`)
 	providerIDPattern = regexp.MustCompile(`^b7://[a-z0-9.-]+/[a-z0-9.-]+$`)
 	staticIPPattern   = regexp.MustCompile(strings.ReplaceAll(
@@ -136,6 +137,7 @@ func provisionBoot(r *Run) (string, wire.Params, error) {
 		Target:       spec.TargetImageURL,
 		TargetDigest: cmp.Or(spec.TargetImageDigest, r.Machine.Status.TargetImageDigest),
 		ProviderID:   wire.ProviderID(r.Host.Namespace, r.Host.Name),
+		DataSource:   spec.DataSource,
 		Disk:         disk.Name,
 		DiskHints:    disk.Hints,
 		StaticIP:     spec.StaticIP,
@@ -150,6 +152,7 @@ func provisionBoot(r *Run) (string, wire.Params, error) {
 		CheckInspectorURL("spec.inspectionImageURL", spec.InspectionImageURL),
 		CheckURL("spec.targetImageURL", params.Target),
 		checkPattern("spec.targetImageDigest", params.TargetDigest, digestPattern),
+		checkPattern("spec.dataSource", string(params.DataSource), dataSourcePattern),
 		checkPattern("spec.targetDisk", params.Disk, diskPattern),
 		checkPattern("spec.staticIP", params.StaticIP, staticIPPattern),
 		checkPattern("the provider ID", params.ProviderID, providerIDPattern),
@@ -171,6 +174,7 @@ func provisionSettings(r *Run) map[string]string {
 		"inspectionImageURL":   spec.InspectionImageURL,
 		"targetImageURL":       spec.TargetImageURL,
 		"targetImageDigest":    cmp.Or(spec.TargetImageDigest, r.Machine.Status.TargetImageDigest),
+		"dataSource":           string(spec.DataSource),
 		"targetDisk":           spec.TargetDisk,
 		"staticIP":             spec.StaticIP,
 		"hardwareRequirements": string(requirements),

@@ -73,6 +73,15 @@ spec:
             description: Beskar7MachineSpec says which host to claim and what to install
               on it.
             properties:
+              dataSource:
+                description: |-
+                  DataSource is where the image looks for its bootstrap data: NoCloud, a cidata volume,
+                  or ConfigDrive, a config-2 volume. The default is ConfigDrive for Ignition's data,
+                  and NoCloud for any other.
+                enum:
+                - NoCloud
+                - ConfigDrive
+                type: string
               hardwareRequirements:
                 description: |-
                   HardwareRequirements are checked against the inspection report before the
@@ -178,9 +187,9 @@ spec:
                 pattern: ^[A-Za-z0-9._:/+-]+$
                 type: string
               targetImageDigest:
-                description: TargetImageDigest is "sha256:" and the digest of the
-                  image as it is served.
-                pattern: ^sha256:[a-f0-9]{64}$
+                description: TargetImageDigest is "sha256:" or "sha512:" and the digest
+                  of the image as it is served.
+                pattern: ^(sha256:[a-f0-9]{64}|sha512:[a-f0-9]{128})$
                 type: string
               targetImageDigestURL:
                 description: |-
@@ -364,7 +373,7 @@ spec:
                 type: boolean
               targetImageDigest:
                 description: TargetImageDigest is the digest that was read from TargetImageDigestURL.
-                pattern: ^sha256:[a-f0-9]{64}$
+                pattern: ^(sha256:[a-f0-9]{64}|sha512:[a-f0-9]{128})$
                 type: string
               targetImageDigestURL:
                 description: TargetImageDigestURL is where TargetImageDigest came
@@ -378,9 +387,10 @@ spec:
             type: object
         type: object
         x-kubernetes-validations:
-        - message: the image URLs, the digest, targetDisk, staticIP and hardwareRequirements
-            cannot change while the machine is Inspecting or Provisioning, because
-            its host has been started with them; replace the Machine instead
+        - message: the image URLs, the digest, dataSource, targetDisk, staticIP and
+            hardwareRequirements cannot change while the machine is Inspecting or
+            Provisioning, because its host has been started with them; replace the
+            Machine instead
           rule: '!(has(oldSelf.spec) && has(oldSelf.status) && has(oldSelf.status.phase)
             && oldSelf.status.phase in [''Inspecting'', ''Provisioning'']) || has(self.spec)
             && self.spec.inspectionImageURL == oldSelf.spec.inspectionImageURL &&
@@ -391,11 +401,12 @@ spec:
             && self.spec.targetImageDigestURL == oldSelf.spec.targetImageDigestURL
             : !has(oldSelf.spec.targetImageDigestURL)) && (has(self.spec.targetDisk)
             ? has(oldSelf.spec.targetDisk) && self.spec.targetDisk == oldSelf.spec.targetDisk
-            : !has(oldSelf.spec.targetDisk)) && (has(self.spec.staticIP) ? has(oldSelf.spec.staticIP)
-            && self.spec.staticIP == oldSelf.spec.staticIP : !has(oldSelf.spec.staticIP))
-            && (has(self.spec.hardwareRequirements) ? has(oldSelf.spec.hardwareRequirements)
-            && self.spec.hardwareRequirements == oldSelf.spec.hardwareRequirements
-            : !has(oldSelf.spec.hardwareRequirements))'
+            : !has(oldSelf.spec.targetDisk)) && (has(self.spec.dataSource) ? has(oldSelf.spec.dataSource)
+            && self.spec.dataSource == oldSelf.spec.dataSource : !has(oldSelf.spec.dataSource))
+            && (has(self.spec.staticIP) ? has(oldSelf.spec.staticIP) && self.spec.staticIP
+            == oldSelf.spec.staticIP : !has(oldSelf.spec.staticIP)) && (has(self.spec.hardwareRequirements)
+            ? has(oldSelf.spec.hardwareRequirements) && self.spec.hardwareRequirements
+            == oldSelf.spec.hardwareRequirements : !has(oldSelf.spec.hardwareRequirements))'
     served: true
     storage: true
     subresources:

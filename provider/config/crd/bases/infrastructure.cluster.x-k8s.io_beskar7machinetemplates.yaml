@@ -100,6 +100,15 @@ spec:
                     description: Beskar7MachineSpec says which host to claim and what
                       to install on it.
                     properties:
+                      dataSource:
+                        description: |-
+                          DataSource is where the image looks for its bootstrap data: NoCloud, a cidata volume,
+                          or ConfigDrive, a config-2 volume. The default is ConfigDrive for Ignition's data,
+                          and NoCloud for any other.
+                        enum:
+                        - NoCloud
+                        - ConfigDrive
+                        type: string
                       hardwareRequirements:
                         description: |-
                           HardwareRequirements are checked against the inspection report before the
@@ -205,9 +214,9 @@ spec:
                         pattern: ^[A-Za-z0-9._:/+-]+$
                         type: string
                       targetImageDigest:
-                        description: TargetImageDigest is "sha256:" and the digest
-                          of the image as it is served.
-                        pattern: ^sha256:[a-f0-9]{64}$
+                        description: TargetImageDigest is "sha256:" or "sha512:" and
+                          the digest of the image as it is served.
+                        pattern: ^(sha256:[a-f0-9]{64}|sha512:[a-f0-9]{128})$
                         type: string
                       targetImageDigestURL:
                         description: |-
