@@ -34,6 +34,7 @@ const (
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="ProviderID",type=string,priority=1,JSONPath=`.spec.providerID`
 // +kubebuilder:validation:XValidation:rule="!(has(oldSelf.spec) && has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase in ['Inspecting', 'Provisioning']) || has(self.spec) && self.spec.inspectionImageURL == oldSelf.spec.inspectionImageURL && self.spec.targetImageURL == oldSelf.spec.targetImageURL && (has(self.spec.targetImageDigest) ? has(oldSelf.spec.targetImageDigest) && self.spec.targetImageDigest == oldSelf.spec.targetImageDigest : !has(oldSelf.spec.targetImageDigest)) && (has(self.spec.targetImageDigestURL) ? has(oldSelf.spec.targetImageDigestURL) && self.spec.targetImageDigestURL == oldSelf.spec.targetImageDigestURL : !has(oldSelf.spec.targetImageDigestURL)) && (has(self.spec.targetDisk) ? has(oldSelf.spec.targetDisk) && self.spec.targetDisk == oldSelf.spec.targetDisk : !has(oldSelf.spec.targetDisk)) && (has(self.spec.dataSource) ? has(oldSelf.spec.dataSource) && self.spec.dataSource == oldSelf.spec.dataSource : !has(oldSelf.spec.dataSource)) && (has(self.spec.staticIP) ? has(oldSelf.spec.staticIP) && self.spec.staticIP == oldSelf.spec.staticIP : !has(oldSelf.spec.staticIP)) && (has(self.spec.hardwareRequirements) ? has(oldSelf.spec.hardwareRequirements) && self.spec.hardwareRequirements == oldSelf.spec.hardwareRequirements : !has(oldSelf.spec.hardwareRequirements))",message="the image URLs, the digest, dataSource, targetDisk, staticIP and hardwareRequirements cannot change while the machine is Inspecting or Provisioning, because its host has been started with them; replace the Machine instead"
+// +kubebuilder:validation:XValidation:rule="!(has(oldSelf.spec) && has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase in ['Inspecting', 'Provisioning']) || has(self.spec) && (has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network == oldSelf.spec.network : !has(oldSelf.spec.network))",message="network cannot change while the machine is Inspecting or Provisioning, because its host has been started with it; replace the Machine instead"
 type Beskar7Machine struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -88,11 +89,16 @@ type Beskar7MachineSpec struct {
 	// +optional
 	TargetDisk string `json:"targetDisk,omitempty"`
 
-	// StaticIP replaces DHCP in the inspector. Its form is
+	// StaticIP replaces DHCP in the inspector, and by default in the OS too. Its form is
 	// <ip>::[<gateway>]:<mask or prefix>[:<dns>].
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,3}\.){3}[0-9]{1,3}::(([0-9]{1,3}\.){3}[0-9]{1,3})?:(([0-9]{1,3}\.){3}[0-9]{1,3}|[0-9]{1,2})(:([0-9]{1,3}\.){3}[0-9]{1,3})?$`
 	// +optional
 	StaticIP string `json:"staticIP,omitempty"`
+
+	// Network describes the interfaces of the installed OS. The host's networkDataSecretRef
+	// wins over it. With neither, the OS brings up the NIC that booted, as the inspector had it.
+	// +optional
+	Network *Network `json:"network,omitempty"`
 
 	// HardwareRequirements are checked against the inspection report before the
 	// disk is touched.
@@ -164,7 +170,7 @@ type Beskar7MachineStatus struct {
 	// +optional
 	FailureCause FailureCause `json:"failureCause,omitempty"`
 
-	// Addresses are those of the host.
+	// Addresses are those from spec.network or spec.staticIP, and then those of the host.
 	// +optional
 	Addresses []clusterv1.MachineAddress `json:"addresses,omitempty"`
 

@@ -97,6 +97,14 @@ type PhysicalHostSpec struct {
 	// +optional
 	RootDeviceHints *wire.DiskHints `json:"rootDeviceHints,omitempty"`
 
+	// NetworkDataSecretRef names a Secret whose key networkData is the OS's cloud-init
+	// network-config. Its network-data-host annotation must name this host. It wins
+	// over the machine's network.
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	NetworkDataSecretRef string `json:"networkDataSecretRef,omitempty"`
+
 	// Cleaning says what is erased when the host is released.
 	// +optional
 	Cleaning *Cleaning `json:"cleaning,omitempty"`
@@ -216,7 +224,8 @@ type PhysicalHostStatus struct {
 	Bootstrap *BootstrapStatus `json:"bootstrap,omitempty"`
 
 	// Conditions are RedfishConnectionReady, HostAvailable and HostInspected; HostCleaned
-	// from an erase, or the debt of one, until the next claim; and ServerIdentified while that is False.
+	// from an erase, or the debt of one, until the next claim; NetworkDataReady while
+	// there is a networkDataSecretRef; and ServerIdentified while that is False.
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=32

@@ -6,6 +6,8 @@ const (
 	MaxReportSize = 1 << 20
 	// MaxBootstrapSize bounds the bootstrap data that the server sends.
 	MaxBootstrapSize = 1 << 20
+	// MaxNetworkDataSize bounds the network data that the server sends.
+	MaxNetworkDataSize = 64 << 10
 	// MaxOutcomeSize bounds what the server reads of a Status or Failure.
 	MaxOutcomeSize = 64 << 10
 )
@@ -35,6 +37,10 @@ type Report struct {
 	Disks []Disk `json:"disks,omitempty"`
 	// NICs has an entry for each network interface.
 	NICs []NIC `json:"nics,omitempty"`
+	// BootMACAddress is that of the NIC which the inspector brought up.
+	BootMACAddress string `json:"bootMACAddress,omitempty"`
+	// ContractVersion is the version of this contract that the inspector speaks, such as v4.5.
+	ContractVersion string `json:"contractVersion,omitempty"`
 
 	// Features are what the inspector can do beyond the original's, such as "disk-choice".
 	Features []string `json:"features,omitempty"`

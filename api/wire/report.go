@@ -54,6 +54,7 @@ func ParseReport(body []byte) (report Report, whole bool, err error) {
 	report = raw.Report
 	clean(&report.Manufacturer, &report.Model, &report.SerialNumber, &report.FirmwareVersion, &report.BootModeDetected,
 		&report.SystemUUID, &report.TargetDisk, &report.TargetDiskError, &report.InstallID)
+	clean(&report.BootMACAddress, &report.ContractVersion)
 	report.CPUs = parseList(&p, raw.CPUs, cpuRoom, func(c CPU) CPU {
 		clean(&c.ID, &c.Vendor, &c.Model, &c.Frequency)
 		return c

@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// ContractVersion is what an inspector puts in its report.
+const ContractVersion = "v4.5"
+
 // Route is a callback endpoint, written as a net/http path pattern.
 type Route string
 
@@ -20,6 +23,9 @@ const (
 	RouteBootstrap       Route = "/api/v1/bootstrap/{namespace}/{host}"
 	RouteProvisioned     Route = "/api/v1/provisioned/{namespace}/{host}"
 	RouteProvisionFailed Route = "/api/v1/provision-failed/{namespace}/{host}"
+	// RouteNetworkData gives the OS's network-config. It answers 404 only if there is none to
+	// give, and 409 if there should be.
+	RouteNetworkData Route = "/api/v1/network-data/{namespace}/{host}"
 	// RouteCleaned takes a Status, and RouteCleanFailed a Failure. They end a run in ModeClean or ModeErase.
 	RouteCleaned     Route = "/api/v1/cleaned/{namespace}/{host}"
 	RouteCleanFailed Route = "/api/v1/clean-failed/{namespace}/{host}"

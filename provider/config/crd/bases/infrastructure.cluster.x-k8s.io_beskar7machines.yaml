@@ -166,6 +166,548 @@ spec:
                   vmlinuz and initrd.img.
                 pattern: ^https?://[^\s]+$
                 type: string
+              network:
+                description: |-
+                  Network describes the interfaces of the installed OS. The host's networkDataSecretRef
+                  wins over it. With neither, the OS brings up the NIC that booted, as the inspector had it.
+                properties:
+                  bonds:
+                    description: Bonds join ethernets.
+                    items:
+                      description: Bond joins ethernets into one interface, which
+                        has the MAC address of the first.
+                      properties:
+                        addresses:
+                          description: Addresses come from pools, or are fixed.
+                          items:
+                            description: Address is one address of an interface.
+                            properties:
+                              address:
+                                description: Address is a fixed one, such as 192.0.2.10/24.
+                                  Only one host can have it.
+                                maxLength: 49
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be an address with a prefix length,
+                                    such as 192.0.2.0/24
+                                  rule: isCIDR(self)
+                              fromPool:
+                                description: FromPool takes the address, its prefix
+                                  length and its gateway from a Cluster API IPAM pool.
+                                properties:
+                                  apiGroup:
+                                    description: APIGroup is the pool's, such as ipam.cluster.x-k8s.io.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                  kind:
+                                    description: Kind is the pool's, such as InClusterIPPool.
+                                    maxLength: 63
+                                    pattern: ^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$
+                                    type: string
+                                  name:
+                                    description: Name is that of a pool in the machine's
+                                      namespace, or of one that has no namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                required:
+                                - apiGroup
+                                - kind
+                                - name
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of fromPool and address
+                              rule: has(self.fromPool) != has(self.address)
+                          maxItems: 8
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        dhcp4:
+                          description: DHCP4 asks DHCP for an IPv4 address.
+                          type: boolean
+                        dhcp6:
+                          description: DHCP6 asks DHCP for an IPv6 address.
+                          type: boolean
+                        interfaces:
+                          description: Interfaces are names from ethernets.
+                          items:
+                            description: InterfaceName is the name of an interface
+                              in the installed OS.
+                            maxLength: 15
+                            pattern: ^[a-zA-Z][a-zA-Z0-9_.-]*$
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        lacpRate:
+                          description: LACPRate is slow, the default, or fast.
+                          enum:
+                          - slow
+                          - fast
+                          type: string
+                        mode:
+                          description: 'Mode must suit the switch: 802.3ad is LACP,
+                            and active-backup needs nothing of it.'
+                          enum:
+                          - active-backup
+                          - 802.3ad
+                          - balance-rr
+                          - balance-xor
+                          - broadcast
+                          - balance-tlb
+                          - balance-alb
+                          type: string
+                        mtu:
+                          description: MTU is in bytes. A bond passes it on to its
+                            ethernets.
+                          format: int32
+                          maximum: 65535
+                          minimum: 576
+                          type: integer
+                        name:
+                          description: Name is the one that the OS gives the interface.
+                            Avoid the kernel's own, such as eth0.
+                          maxLength: 15
+                          pattern: ^[a-zA-Z][a-zA-Z0-9_.-]*$
+                          type: string
+                        routes:
+                          description: |-
+                            Routes lead through this interface. If a family has neither a default route nor
+                            DHCP on any interface, the first pool with a gateway provides its default route.
+                          items:
+                            description: Route is a static route.
+                            properties:
+                              metric:
+                                description: Metric ranks routes to one destination.
+                                  The lowest wins.
+                                format: int32
+                                minimum: 1
+                                type: integer
+                              to:
+                                description: To is the destination. 0.0.0.0/0 and
+                                  ::/0 are the default routes.
+                                maxLength: 49
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be an address with a prefix length,
+                                    such as 192.0.2.0/24
+                                  rule: isCIDR(self)
+                              via:
+                                description: Via is the gateway. The default is that
+                                  of the interface's pool.
+                                maxLength: 45
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be an IP address, such as 192.0.2.1
+                                  rule: isIP(self)
+                            required:
+                            - to
+                            type: object
+                            x-kubernetes-validations:
+                            - message: to and via must both be IPv4 or both be IPv6
+                              rule: '!has(self.via) || self.via.contains('':'') ==
+                                self.to.contains('':'')'
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        transmitHashPolicy:
+                          description: TransmitHashPolicy spreads the traffic. The
+                            default is layer2.
+                          enum:
+                          - layer2
+                          - layer2+3
+                          - layer3+4
+                          - encap2+3
+                          - encap3+4
+                          type: string
+                      required:
+                      - interfaces
+                      - mode
+                      - name
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  dns:
+                    description: DNS is set on each interface that has addresses or
+                      DHCP. A pool provides none.
+                    properties:
+                      search:
+                        description: Search has the domains that are tried after a
+                          short name.
+                        items:
+                          maxLength: 253
+                          pattern: ^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$
+                          type: string
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      servers:
+                        description: Servers are the name servers.
+                        items:
+                          description: IP is an IPv4 or IPv6 address.
+                          maxLength: 45
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an IP address, such as 192.0.2.1
+                            rule: isIP(self)
+                        maxItems: 8
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - servers
+                    type: object
+                  ethernets:
+                    description: Ethernets each pick one NIC from the inspection report.
+                      No two get the same.
+                    items:
+                      description: Ethernet is a NIC.
+                      properties:
+                        addresses:
+                          description: Addresses come from pools, or are fixed.
+                          items:
+                            description: Address is one address of an interface.
+                            properties:
+                              address:
+                                description: Address is a fixed one, such as 192.0.2.10/24.
+                                  Only one host can have it.
+                                maxLength: 49
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be an address with a prefix length,
+                                    such as 192.0.2.0/24
+                                  rule: isCIDR(self)
+                              fromPool:
+                                description: FromPool takes the address, its prefix
+                                  length and its gateway from a Cluster API IPAM pool.
+                                properties:
+                                  apiGroup:
+                                    description: APIGroup is the pool's, such as ipam.cluster.x-k8s.io.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                  kind:
+                                    description: Kind is the pool's, such as InClusterIPPool.
+                                    maxLength: 63
+                                    pattern: ^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$
+                                    type: string
+                                  name:
+                                    description: Name is that of a pool in the machine's
+                                      namespace, or of one that has no namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                required:
+                                - apiGroup
+                                - kind
+                                - name
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of fromPool and address
+                              rule: has(self.fromPool) != has(self.address)
+                          maxItems: 8
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        dhcp4:
+                          description: DHCP4 asks DHCP for an IPv4 address.
+                          type: boolean
+                        dhcp6:
+                          description: DHCP6 asks DHCP for an IPv6 address.
+                          type: boolean
+                        match:
+                          description: Match picks the NIC. Of several that fit, the
+                            first in the report is taken.
+                          minProperties: 1
+                          properties:
+                            boot:
+                              description: Boot is true for the NIC that the inspector
+                                used, and false for any other.
+                              type: boolean
+                            driver:
+                              description: Driver is the kernel's, such as mlx5_core.
+                                It may hold * and ?.
+                              maxLength: 32
+                              pattern: ^[a-zA-Z0-9_.*?-]+$
+                              type: string
+                            macAddresses:
+                              description: |-
+                                MACAddresses fits a NIC that has any of them, so one list can serve a rack. An
+                                entry may be the start of an address followed by *, as in 3c:fd:fe:*.
+                              items:
+                                maxLength: 17
+                                pattern: ^(([0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}|([0-9a-fA-F]{2}:){1,5}\*)$
+                                type: string
+                              maxItems: 128
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            maxSpeedMbps:
+                              description: MaxSpeedMbps is the highest speed of its
+                                link.
+                              format: int32
+                              minimum: 1
+                              type: integer
+                            minSpeedMbps:
+                              description: MinSpeedMbps is the lowest speed of its
+                                link. A NIC without a link has no speed.
+                              format: int32
+                              minimum: 1
+                              type: integer
+                            name:
+                              description: Name is the one in the report, such as
+                                eth2. It may hold * and ?.
+                              maxLength: 32
+                              pattern: ^[a-zA-Z0-9_.*?-]+$
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: minSpeedMbps cannot be above maxSpeedMbps
+                            rule: '!has(self.minSpeedMbps) || !has(self.maxSpeedMbps)
+                              || self.minSpeedMbps <= self.maxSpeedMbps'
+                        mtu:
+                          description: MTU is in bytes. A bond passes it on to its
+                            ethernets.
+                          format: int32
+                          maximum: 65535
+                          minimum: 576
+                          type: integer
+                        name:
+                          description: Name is the one that the OS gives the interface.
+                            Avoid the kernel's own, such as eth0.
+                          maxLength: 15
+                          pattern: ^[a-zA-Z][a-zA-Z0-9_.-]*$
+                          type: string
+                        routes:
+                          description: |-
+                            Routes lead through this interface. If a family has neither a default route nor
+                            DHCP on any interface, the first pool with a gateway provides its default route.
+                          items:
+                            description: Route is a static route.
+                            properties:
+                              metric:
+                                description: Metric ranks routes to one destination.
+                                  The lowest wins.
+                                format: int32
+                                minimum: 1
+                                type: integer
+                              to:
+                                description: To is the destination. 0.0.0.0/0 and
+                                  ::/0 are the default routes.
+                                maxLength: 49
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be an address with a prefix length,
+                                    such as 192.0.2.0/24
+                                  rule: isCIDR(self)
+                              via:
+                                description: Via is the gateway. The default is that
+                                  of the interface's pool.
+                                maxLength: 45
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be an IP address, such as 192.0.2.1
+                                  rule: isIP(self)
+                            required:
+                            - to
+                            type: object
+                            x-kubernetes-validations:
+                            - message: to and via must both be IPv4 or both be IPv6
+                              rule: '!has(self.via) || self.via.contains('':'') ==
+                                self.to.contains('':'')'
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - match
+                      - name
+                      type: object
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  vlans:
+                    description: VLANs are tagged interfaces on ethernets or bonds.
+                    items:
+                      description: VLAN is a tagged interface.
+                      properties:
+                        addresses:
+                          description: Addresses come from pools, or are fixed.
+                          items:
+                            description: Address is one address of an interface.
+                            properties:
+                              address:
+                                description: Address is a fixed one, such as 192.0.2.10/24.
+                                  Only one host can have it.
+                                maxLength: 49
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be an address with a prefix length,
+                                    such as 192.0.2.0/24
+                                  rule: isCIDR(self)
+                              fromPool:
+                                description: FromPool takes the address, its prefix
+                                  length and its gateway from a Cluster API IPAM pool.
+                                properties:
+                                  apiGroup:
+                                    description: APIGroup is the pool's, such as ipam.cluster.x-k8s.io.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                  kind:
+                                    description: Kind is the pool's, such as InClusterIPPool.
+                                    maxLength: 63
+                                    pattern: ^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$
+                                    type: string
+                                  name:
+                                    description: Name is that of a pool in the machine's
+                                      namespace, or of one that has no namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                required:
+                                - apiGroup
+                                - kind
+                                - name
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of fromPool and address
+                              rule: has(self.fromPool) != has(self.address)
+                          maxItems: 8
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        dhcp4:
+                          description: DHCP4 asks DHCP for an IPv4 address.
+                          type: boolean
+                        dhcp6:
+                          description: DHCP6 asks DHCP for an IPv6 address.
+                          type: boolean
+                        id:
+                          description: ID is the tag.
+                          format: int32
+                          maximum: 4094
+                          minimum: 1
+                          type: integer
+                        link:
+                          description: Link names the ethernet or the bond that carries
+                            it.
+                          maxLength: 15
+                          pattern: ^[a-zA-Z][a-zA-Z0-9_.-]*$
+                          type: string
+                        mtu:
+                          description: MTU is in bytes. A bond passes it on to its
+                            ethernets.
+                          format: int32
+                          maximum: 65535
+                          minimum: 576
+                          type: integer
+                        name:
+                          description: Name is the one that the OS gives the interface.
+                            Avoid the kernel's own, such as eth0.
+                          maxLength: 15
+                          pattern: ^[a-zA-Z][a-zA-Z0-9_.-]*$
+                          type: string
+                        routes:
+                          description: |-
+                            Routes lead through this interface. If a family has neither a default route nor
+                            DHCP on any interface, the first pool with a gateway provides its default route.
+                          items:
+                            description: Route is a static route.
+                            properties:
+                              metric:
+                                description: Metric ranks routes to one destination.
+                                  The lowest wins.
+                                format: int32
+                                minimum: 1
+                                type: integer
+                              to:
+                                description: To is the destination. 0.0.0.0/0 and
+                                  ::/0 are the default routes.
+                                maxLength: 49
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be an address with a prefix length,
+                                    such as 192.0.2.0/24
+                                  rule: isCIDR(self)
+                              via:
+                                description: Via is the gateway. The default is that
+                                  of the interface's pool.
+                                maxLength: 45
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be an IP address, such as 192.0.2.1
+                                  rule: isIP(self)
+                            required:
+                            - to
+                            type: object
+                            x-kubernetes-validations:
+                            - message: to and via must both be IPv4 or both be IPv6
+                              rule: '!has(self.via) || self.via.contains('':'') ==
+                                self.to.contains('':'')'
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - id
+                      - link
+                      - name
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                required:
+                - ethernets
+                type: object
+                x-kubernetes-validations:
+                - message: a bond and an ethernet cannot have the same name
+                  rule: '!has(self.bonds) || self.bonds.all(b, !self.ethernets.exists(e,
+                    e.name == b.name))'
+                - message: a VLAN cannot have the name of an ethernet or a bond
+                  rule: '!has(self.vlans) || self.vlans.all(v, !self.ethernets.exists(e,
+                    e.name == v.name) && !(has(self.bonds) && self.bonds.exists(b,
+                    b.name == v.name)))'
+                - message: a bond's interfaces must be names from ethernets
+                  rule: '!has(self.bonds) || self.bonds.all(b, b.interfaces.all(i,
+                    self.ethernets.exists(e, e.name == i)))'
+                - message: an ethernet can be in only one bond
+                  rule: '!has(self.bonds) || self.ethernets.all(e, self.bonds.filter(b,
+                    e.name in b.interfaces).size() <= 1)'
+                - message: an ethernet that is in a bond can have no addresses, routes
+                    or DHCP; give them to the bond
+                  rule: '!has(self.bonds) || self.ethernets.all(e, !(has(e.addresses)
+                    || has(e.routes) || has(e.dhcp4) && e.dhcp4 || has(e.dhcp6) &&
+                    e.dhcp6) || !self.bonds.exists(b, e.name in b.interfaces))'
+                - message: a VLAN's link must name a bond, or an ethernet that is
+                    in no bond
+                  rule: '!has(self.vlans) || self.vlans.all(v, has(self.bonds) &&
+                    self.bonds.exists(b, b.name == v.link) || self.ethernets.exists(e,
+                    e.name == v.link) && !(has(self.bonds) && self.bonds.exists(b,
+                    v.link in b.interfaces)))'
+                - message: a link can have each VLAN id only once
+                  rule: '!has(self.vlans) || self.vlans.all(v, self.vlans.exists_one(w,
+                    w.link == v.link && w.id == v.id))'
+                - message: at least one interface needs addresses, dhcp4 or dhcp6
+                  rule: self.ethernets.exists(i, has(i.addresses) || has(i.dhcp4)
+                    && i.dhcp4 || has(i.dhcp6) && i.dhcp6) || has(self.bonds) && self.bonds.exists(i,
+                    has(i.addresses) || has(i.dhcp4) && i.dhcp4 || has(i.dhcp6) &&
+                    i.dhcp6) || has(self.vlans) && self.vlans.exists(i, has(i.addresses)
+                    || has(i.dhcp4) && i.dhcp4 || has(i.dhcp6) && i.dhcp6)
               providerID:
                 description: |-
                   ProviderID is b7://<namespace>/<host>. The controller writes it once the
@@ -175,7 +717,7 @@ spec:
                 type: string
               staticIP:
                 description: |-
-                  StaticIP replaces DHCP in the inspector. Its form is
+                  StaticIP replaces DHCP in the inspector, and by default in the OS too. Its form is
                   <ip>::[<gateway>]:<mask or prefix>[:<dns>].
                 pattern: ^([0-9]{1,3}\.){3}[0-9]{1,3}::(([0-9]{1,3}\.){3}[0-9]{1,3})?:(([0-9]{1,3}\.){3}[0-9]{1,3}|[0-9]{1,2})(:([0-9]{1,3}\.){3}[0-9]{1,3})?$
                 type: string
@@ -213,7 +755,8 @@ spec:
             description: Beskar7MachineStatus is the progress of a machine.
             properties:
               addresses:
-                description: Addresses are those of the host.
+                description: Addresses are those from spec.network or spec.staticIP,
+                  and then those of the host.
                 items:
                   description: MachineAddress contains information for the node's
                     address.
@@ -407,6 +950,12 @@ spec:
             == oldSelf.spec.staticIP : !has(oldSelf.spec.staticIP)) && (has(self.spec.hardwareRequirements)
             ? has(oldSelf.spec.hardwareRequirements) && self.spec.hardwareRequirements
             == oldSelf.spec.hardwareRequirements : !has(oldSelf.spec.hardwareRequirements))'
+        - message: network cannot change while the machine is Inspecting or Provisioning,
+            because its host has been started with it; replace the Machine instead
+          rule: '!(has(oldSelf.spec) && has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase in [''Inspecting'', ''Provisioning'']) || has(self.spec)
+            && (has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network
+            == oldSelf.spec.network : !has(oldSelf.spec.network))'
     served: true
     storage: true
     subresources:

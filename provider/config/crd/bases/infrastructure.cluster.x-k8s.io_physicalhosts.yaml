@@ -174,6 +174,14 @@ spec:
                     maxLength: 253
                     type: string
                 type: object
+              networkDataSecretRef:
+                description: |-
+                  NetworkDataSecretRef names a Secret whose key networkData is the OS's cloud-init
+                  network-config. Its network-data-host annotation must name this host. It wins
+                  over the machine's network.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
               redfishConnection:
                 description: RedfishConnection says where the BMC is and how to log
                   in to it.
@@ -366,7 +374,8 @@ spec:
               conditions:
                 description: |-
                   Conditions are RedfishConnectionReady, HostAvailable and HostInspected; HostCleaned
-                  from an erase, or the debt of one, until the next claim; and ServerIdentified while that is False.
+                  from an erase, or the debt of one, until the next claim; NetworkDataReady while
+                  there is a networkDataSecretRef; and ServerIdentified while that is False.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -531,8 +540,16 @@ spec:
                       one of them has a partition table and no OS, so that to start it would hang.
                     format: int32
                     type: integer
+                  bootMACAddress:
+                    description: BootMACAddress is that of the NIC which the inspector
+                      brought up.
+                    type: string
                   bootModeDetected:
                     description: BootModeDetected is "UEFI" or "Legacy".
+                    type: string
+                  contractVersion:
+                    description: ContractVersion is the version of this contract that
+                      the inspector speaks, such as v4.5.
                     type: string
                   cpus:
                     description: CPUs has an entry for each processor package.
