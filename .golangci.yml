@@ -182,7 +182,7 @@ linters:
         provider-bmc:
           list-mode: lax
           files: ["${config-path}/provider/internal/bmc/**", "!$test"]
-          allow: [&provider-bmc github.com/beskar7-lab/beskar7/provider/internal/bmc, *provider-metrics, *provider-semaphore]
+          allow: [&provider-bmc github.com/beskar7-lab/beskar7/provider/internal/bmc, *provider-metrics, *provider-semaphore, github.com/beskar7-lab/beskar7/provider/internal/ownership/identity]
           deny: *provider-order
         provider-lifecycle:
           list-mode: lax

@@ -70,11 +70,16 @@ func Authorize(ctx context.Context, secrets client.Reader, namespace string, con
 
 	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: conn.InsecureSkipVerify}
 	if conn.CABundleSecretRef != "" {
-		if config.RootCAs, err = readRoots(ctx, secrets, namespace, conn.CABundleSecretRef); err != nil {
+		bundle, err := readBundle(ctx, secrets, namespace, conn.CABundleSecretRef)
+		if err != nil {
 			return nil, err
 		}
+		trustOnly(config, bundle, address.Hostname())
 	}
-	return &Grant{address: *address, tls: config, login: func() (string, string) { return username, password }}, nil
+	return &Grant{
+		address: *address, tls: config, login: func() (string, string) { return username, password },
+		secret: namespace + "/" + secret.Name, version: string(secret.UID) + "/" + secret.ResourceVersion,
+	}, nil
 }
 
 // parseAddress returns what it could parse even of an invalid address, for the error message.
@@ -139,6 +144,9 @@ type Grant struct {
 	tls     *tls.Config
 	// login is a closure so that printing a Grant cannot show the password.
 	login func() (username, password string)
+	// tokens is nil unless the grant is for a session. The last one is in use.
+	tokens          func() []string
+	secret, version string
 }
 
 // Address returns a copy of the address that was allowed.
@@ -157,12 +165,16 @@ func (g *Grant) Sign(req *http.Request) bool {
 	if !g.Covers(req.URL) {
 		return false
 	}
-	req.SetBasicAuth(g.login())
+	if tokens := g.sessionTokens(); tokens == nil {
+		req.SetBasicAuth(g.login())
+	} else if token := tokens[len(tokens)-1]; token != "" {
+		req.Header.Set(sessionHeader, token)
+	}
 	return true
 }
 
-// RevealedBy reports whether text repeats the password or the Authorization
-// header: as they are, in another case, quoted, or escaped as in a URL.
+// RevealedBy reports whether text repeats the password, a session's token or the
+// Authorization header: as they are, in another case, quoted, or escaped as in a URL.
 func (g *Grant) RevealedBy(text string) bool {
 	username, password := g.login()
 	pair := username + ":" + password
@@ -172,6 +184,7 @@ func (g *Grant) RevealedBy(text string) bool {
 		encodings = append(encodings, password, quoted[1:len(quoted)-1],
 			url.QueryEscape(password), base64.RawStdEncoding.EncodeToString([]byte(password)))
 	}
+	encodings = append(encodings, g.secretTokens()...)
 	unescaped, _ := url.PathUnescape(text)
 	forms := strings.ToLower(text + "\n" + unescaped)
 	return password != "" && strings.EqualFold(strings.TrimSpace(text), password) ||

@@ -1,6 +1,8 @@
 package access_test
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/pem"
 	"fmt"
 	"net/http"
@@ -247,8 +249,9 @@ func TestOnlyTheBundleIsTrusted(t *testing.T) {
 		s.ca.Data = map[string][]byte{"ca.crt": []byte(data.ca), "tls.crt": []byte(data.tls)}
 		grant, err := s.authorize(t)
 		require.NoError(t, err, name)
-		assert.True(t, grant.TLSConfig().RootCAs.Equal(server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs), name)
-		assert.False(t, grant.TLSConfig().InsecureSkipVerify)
+		verify := grant.TLSConfig().VerifyConnection
+		assert.NoError(t, verify(tls.ConnectionState{PeerCertificates: []*x509.Certificate{server.Certificate()}}), name)
+		assert.Error(t, verify(tls.ConnectionState{PeerCertificates: []*x509.Certificate{{Raw: []byte("another")}}}), name)
 	}
 }
 

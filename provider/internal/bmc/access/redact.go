@@ -24,13 +24,13 @@ const (
 )
 
 // Redact returns plain(text) on one line, without the words that repeat the
-// user, the password or the Authorization header, or those of another login.
+// user, the password, a token or the Authorization header, or those of another login.
 // plain is applied to the secrets too, since it may mangle them.
 //
 // Only letters and digits are compared, so case, quotes, spaces and punctuation
 // hide nothing. Text must be redacted before it is cut short.
 func (g *Grant) Redact(text string, plain func(string) string, other *url.Userinfo) string {
-	secrets := spellings(g.login())
+	secrets := append(spellings(g.login()), g.secretTokens()...)
 	if other != nil {
 		password, _ := other.Password()
 		secrets = append(secrets, spellings(other.Username(), password)...)

@@ -1,9 +1,8 @@
 package access
 
 import (
-	"cmp"
 	"context"
-	"crypto/x509"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -55,22 +54,17 @@ func readLogin(secret *corev1.Secret) (username, password string, err error) {
 	return "", "", newError(infrav1.MissingCredentialsReason, "Secret %s %s", secret.Name, problem)
 }
 
-func readRoots(ctx context.Context, secrets client.Reader, namespace, name string) (*x509.CertPool, error) {
+func readBundle(ctx context.Context, secrets client.Reader, namespace, name string) ([][]byte, error) {
 	secret, err := readSecret(ctx, secrets, namespace, name, infrav1.CABundleFetchFailedReason)
 	if err != nil {
 		return nil, err
 	}
-	// A bundle may have been indented, or joined from files that each had a byte order mark.
-	var bundle []byte
-	for line := range strings.Lines(cmp.Or(strings.TrimSpace(text(secret, "ca.crt")), text(secret, corev1.TLSCertKey))) {
-		bundle = append(append(bundle, strings.TrimFunc(line, isBlank)...), '\n')
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(bundle) {
+	bundle := Bundle(secret)
+	if !slices.ContainsFunc(bundle, func(der []byte) bool { return parse(der) != nil }) {
 		return nil, newError(infrav1.CABundleFetchFailedReason,
 			"Secret %s has no PEM certificate under ca.crt or tls.crt. Put the CA of the BMC there", name)
 	}
-	return roots, nil
+	return bundle, nil
 }
 
 // text returns a value without what echo and editors add to it. Spaces stay,

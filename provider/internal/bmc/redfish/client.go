@@ -23,6 +23,8 @@ type Client struct {
 	api       *gofish.APIClient
 	transport *transport
 	cache     *hostCache
+	// session is nil for a client that never logs in to one.
+	session *sessionUser
 	// guard is asked before each write.
 	guard Guard
 	// sentReset is called after each reset request, with its result.
@@ -99,6 +101,8 @@ func (c *Client) requestOnce(method, path string, payload any, headers map[strin
 		resp, err = c.api.PatchWithHeaders(path, payload, headers)
 	case http.MethodPost:
 		resp, err = c.api.PostWithHeaders(path, payload, headers)
+	case http.MethodDelete:
+		resp, err = c.api.DeleteWithHeaders(path, headers)
 	default:
 		resp, err = c.api.GetWithHeaders(path, headers)
 	}

@@ -3,7 +3,6 @@ package redfish
 import (
 	"context"
 	"crypto/tls"
-	"encoding/pem"
 	"net"
 	"net/http/httptest"
 	"slices"
@@ -12,12 +11,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
-	"github.com/beskar7-lab/beskar7/provider/internal/testing/accesstest"
 )
 
 // recordDials connects every dial to the fixture's BMC. The function that it
@@ -59,25 +55,6 @@ func TestNamesAreDialedAsAbsolute(t *testing.T) {
 		require.NoError(t, err, address)
 		require.Len(t, dialed(), 1)
 		assert.Regexp(t, want, dialed()[0])
-	}
-}
-
-func TestTheCertificateIsCheckedAgainstTheBundleAndTheName(t *testing.T) {
-	r := newFixture(t, fakebmc.Config{}, nil)
-	r.recordDials()
-	r.conn.InsecureSkipVerify, r.conn.CABundleSecretRef, r.login.Annotations[infrav1.BMCCASecretAnnotation] = false, "ca", "ca"
-	r.secrets = accesstest.Secrets(r.login, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "ca"},
-		Data:       map[string][]byte{"ca.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: r.listener.Certificate().Raw})},
-	})
-
-	r.conn.Address = "https://bmc1.lab"
-	assert.Contains(t, r.probeFails(infrav1.RedfishConnectionFailedReason), "another name")
-	assert.Empty(t, r.Requests())
-
-	for _, r.conn.Address = range []string{"https://example.com", "https://example.com.", "https://[::1]"} {
-		_, err := r.client().probe(t.Context())
-		assert.NoError(t, err, r.conn.Address)
 	}
 }
 

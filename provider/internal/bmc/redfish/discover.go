@@ -32,16 +32,20 @@ func splitPath(path string) (prefix, systemID string) {
 	return path, ""
 }
 
+func (c *Client) readRoot(ctx context.Context, into any) error {
+	_, err := c.get(ctx, common.DefaultServiceRoot, into)
+	if hasStatus(err, http.StatusNotFound) {
+		_, err = c.get(ctx, serviceRoot, into)
+	}
+	return err
+}
+
 // findSystem returns the system that the address picks, or else the only one.
 // Among several it does not guess, since the wrong guess would power off
 // somebody else's server.
 func (c *Client) findSystem(ctx context.Context) (string, error) {
 	var root struct{ Systems link }
-	_, err := c.get(ctx, common.DefaultServiceRoot, &root)
-	if hasStatus(err, http.StatusNotFound) {
-		_, err = c.get(ctx, serviceRoot, &root)
-	}
-	if err != nil {
+	if err := c.readRoot(ctx, &root); err != nil {
 		return "", err
 	}
 	systems, err := c.members(ctx, cmp.Or(root.Systems, systemsPath))

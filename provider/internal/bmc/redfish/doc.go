@@ -2,6 +2,8 @@
 // or one command, and the Pool runs those in the background, so that no
 // reconcile ever waits for a BMC.
 //
+// A Reader serves the tools that check or record a BMC, and needs no Pool.
+//
 // # Adding a quirk
 //
 // A quirk is a way in which a real BMC departs from the standard. There is no

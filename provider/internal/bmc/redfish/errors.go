@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/access"
 )
 
 // Error is a failure of a BMC, or of the connection to it. Its message is safe for
@@ -26,6 +27,10 @@ type Error struct {
 	textChanges int
 	// secretUnreadable marks a fault of Kubernetes, not of the BMC or its credentials.
 	secretUnreadable bool
+	// handshake marks a failure of TLS.
+	handshake bool
+	// beforeLogin marks a failure to find out where a session is opened.
+	beforeLogin bool
 	// cause is only logged.
 	cause error
 }
@@ -114,9 +119,12 @@ func classifyNetwork(origin string, err error) *Error {
 		return failure
 	case errors.As(err, &certificate):
 		failure = connectionFailed("The certificate of the BMC at %s is not trusted, has expired or is for another name. "+
-			"Renew it, or name its CA in caBundleSecretRef", origin)
+			"Its SHA-256 fingerprint is %s. If the BMC's own console shows the same, add the certificate or its CA "+
+			"to the Secret in caBundleSecretRef", origin, access.Fingerprint(certificate.UnverifiedCertificates[0]))
+		failure.handshake = true
 	case errors.As(err, &notTLS), errors.As(err, &op) && op.Op == "remote error", strings.HasPrefix(err.Error(), "tls: "):
 		failure = connectionFailed("The TLS handshake with the BMC at %s failed. Check the scheme and port, and that it offers TLS 1.2", origin)
+		failure.handshake = true
 	case strings.Contains(err.Error(), "malformed "), strings.Contains(err.Error(), "headers exceeded"):
 		// The error quotes the reply, so it is not kept.
 		return notHTTP(origin)
@@ -137,7 +145,7 @@ func classifyStatus(origin, request string, answer errorResponse) *Error {
 		return proxyRefused(origin, status)
 	case status == http.StatusUnauthorized:
 		failure = connectionFailed("The BMC at %s refused the credentials (HTTP 401). Correct the Secret, where spaces and quotes count, "+
-			"and check that the BMC allows basic authentication. Until the Secret changes they are tried only every %s, "+
+			"and check that the account is enabled. Until the Secret changes they are tried only every %s, "+
 			"so that the account is not locked", origin, lockoutWait)
 	case answer.busy:
 		failure = queryFailed("The BMC at %s is busy, and answered %s with HTTP %d. It is tried again shortly; "+

@@ -189,6 +189,6 @@ func TestHostsWaitOutALockTogetherWhateverTheBMCSays(t *testing.T) {
 		first.after(lockoutWait / 2)
 		second.observe()
 		second.after(lockoutWait - time.Second)
-		assert.Len(t, r.Requests(), 2)
+		assert.Equal(t, 3, r.logins(), "one for each host, and one for a session")
 	})
 }

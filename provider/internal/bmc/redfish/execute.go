@@ -54,6 +54,9 @@ func (w *worker) execute(ctx context.Context, conn infrav1.RedfishConnection, ca
 		return System{}, false, connectionFailed("The address %s cannot be used. Correct it", origin)
 	}
 	defer c.close()
+	c.session = w.pool.sessions.user(w.pool.ctx, grant, w.pool.route)
+	// A host that is deleted or paused sends nothing more. A manager that stops still logs out.
+	defer func() { c.session.leave(w.ctx.Err() == nil || w.pool.ctx.Err() != nil) }()
 	c.cache = cache
 	c.sentReset = func(resetType string, err error) {
 		needsProbe = true

@@ -176,6 +176,16 @@ func (r *fixture) probe() System {
 	return system
 }
 
+// logins counts the requests that had the password.
+func (r *fixture) logins() (count int) {
+	for _, request := range r.Requests() {
+		if request.HadCredentials || strings.Contains(request.Body, "Password") {
+			count++
+		}
+	}
+	return count
+}
+
 // probeFails returns the message.
 func (r *fixture) probeFails(reason string) string {
 	r.t.Helper()

@@ -53,7 +53,8 @@ type Pool struct {
 	running sync.WaitGroup
 
 	// writes lets one write at a time through to each origin.
-	writes semaphore.PerKey[string]
+	writes   semaphore.PerKey[string]
+	sessions sessions
 
 	mu      sync.Mutex
 	workers map[client.ObjectKey]*worker
@@ -64,13 +65,14 @@ type Pool struct {
 func NewPool(secrets client.Reader, proxy Proxy, log logr.Logger) *Pool {
 	ctx, stop := context.WithCancel(context.Background())
 	return &Pool{
-		secrets: secrets,
-		log:     log,
-		route:   route{dial: (&net.Dialer{Timeout: requestTimeout}).DialContext, proxy: proxy},
-		ctx:     ctx,
-		stop:    stop,
-		workers: map[client.ObjectKey]*worker{},
-		writes:  semaphore.PerKey[string]{Limit: 1},
+		secrets:  secrets,
+		log:      log,
+		route:    route{dial: (&net.Dialer{Timeout: requestTimeout}).DialContext, proxy: proxy},
+		ctx:      ctx,
+		stop:     stop,
+		workers:  map[client.ObjectKey]*worker{},
+		writes:   semaphore.PerKey[string]{Limit: 1},
+		sessions: sessions{sweeps: true},
 	}
 }
 

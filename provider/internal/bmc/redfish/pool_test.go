@@ -143,7 +143,7 @@ func TestRefusedCredentialsAreNotTriedAgainUntilTheSecretChanges(t *testing.T) {
 	p.awaitObservation()
 	cmd := command("on", (*Client).PowerOn)
 	requireReason(t, p.awaitOutcome(cmd), infrav1.RedfishConnectionFailedReason)
-	assert.Len(t, p.Requests(), 1)
+	assert.Equal(t, 2, p.logins(), "by Basic authentication, and for a session")
 
 	p.SetFault(nil)
 	p.revision = "edited"

@@ -25,19 +25,33 @@ func (c *Client) CheckNetworkBoot(ctx context.Context) error {
 // A property with no list of allowable values is assumed to allow them all.
 func (c *Client) networkBootProblem(ctx context.Context, system *computerSystem) (string, error) {
 	var missing []string
-	if pxe, err := c.allowsNetworkBoot(ctx, system); err != nil {
+	if boot, err := c.allowedBoot(ctx, system); err != nil {
 		return "", err
-	} else if !pxe {
+	} else if !boot.allowsNetworkBoot() {
 		missing = append(missing, "no override to the boot target Pxe")
 	}
 
+	power, err := c.powerProblems(ctx, system)
+	if missing = append(missing, power...); err != nil {
+		return "", err
+	}
+	if len(missing) == 0 {
+		return "", nil
+	}
+	return fmt.Sprintf("The server cannot be provisioned: its BMC at %s shows %s. "+
+		"Check the server's firmware settings and the BMC's version, and that the address picks the right system",
+		c.transport.origin, strings.Join(missing, " and ")), nil
+}
+
+// powerProblems says what the BMC lacks to switch the server on and off.
+func (c *Client) powerProblems(ctx context.Context, system *computerSystem) (missing []string, err error) {
 	action := system.Actions.Reset
 	if action.Target == "" && action.Info == "" && len(action.Allowed) == 0 {
 		missing = append(missing, "no reset action (ComputerSystem.Reset)")
 	}
 	allowed, err := c.allowedResets(ctx, action, powerOn.types[0], forceOff.types[0])
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if !allowed.canMake(powerOn) {
 		missing = append(missing, "no reset action that powers it on (On, ForceOn or PushPowerButton)")
@@ -49,27 +63,22 @@ func (c *Client) networkBootProblem(ctx context.Context, system *computerSystem)
 	if !slices.Contains(powerStates, system.PowerState) {
 		missing = append(missing, "no power state (PowerState is neither On nor Off)")
 	}
-	if len(missing) == 0 {
-		return "", nil
-	}
-	return fmt.Sprintf("The server cannot be provisioned: its BMC at %s shows %s. "+
-		"Check the server's firmware settings and the BMC's version, and that the address picks the right system",
-		c.transport.origin, strings.Join(missing, " and ")), nil
+	return missing, nil
 }
 
-// allowsNetworkBoot also reads the settings object, unless the system lists Pxe.
-func (c *Client) allowsNetworkBoot(ctx context.Context, system *computerSystem) (bool, error) {
+// allowedBoot also reads the settings object, unless the system lists Pxe.
+func (c *Client) allowedBoot(ctx context.Context, system *computerSystem) (bootProperty, error) {
 	boot := system.Boot
 	if uri := string(system.Settings.SettingsObject); uri != "" && (len(boot.AllowedTargets) == 0 || !boot.allowsNetworkBoot()) {
 		var settings struct{ Boot bootProperty }
 		if _, err := c.get(ctx, uri, &settings); err != nil && !isIgnorable(err) {
-			return false, err
+			return boot, err
 		}
 		boot.hasOverride = boot.hasOverride || settings.Boot.hasOverride
 		boot.AllowedTargets = slices.Concat(boot.AllowedTargets, settings.Boot.AllowedTargets)
 		boot.AllowedEnabled = slices.Concat(boot.AllowedEnabled, settings.Boot.AllowedEnabled)
 	}
-	return boot.allowsNetworkBoot(), nil
+	return boot, nil
 }
 
 func (b bootProperty) allowsNetworkBoot() bool {

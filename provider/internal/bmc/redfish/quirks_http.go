@@ -23,9 +23,9 @@ const (
 	maxRedirects        = 5
 )
 
-// request sends a request, and repeats it after a failure that will soon pass.
-// The guard is asked before each attempt at a write.
-func (c *Client) request(ctx context.Context, method, uri string, payload any, headers map[string]string) (answer reply, err error) {
+// requestWithRetries sends a request, and repeats it after a failure that will soon
+// pass. The guard is asked before each attempt at a write.
+func (c *Client) requestWithRetries(ctx context.Context, method, uri string, payload any, headers map[string]string) (answer reply, err error) {
 	path, err := c.resolve(uri)
 	if err != nil {
 		return reply{}, err
@@ -93,7 +93,9 @@ func (t *transport) prepare(req *http.Request) (err error) {
 	// cannot know whether a write has arrived, so a write gets a new connection.
 	t.network.CloseIdleConnections()
 	req.Close = true
-	req.Body, err = req.GetBody()
+	if req.GetBody != nil {
+		req.Body, err = req.GetBody()
+	}
 	return err
 }
 

@@ -47,6 +47,8 @@ type transport struct {
 	lockWrites writeLock
 	timeout    time.Duration
 	sent       int
+	// answered means that a request has got a response.
+	answered bool
 }
 
 func newTransport(grant *access.Grant, via route, lockWrites writeLock) *transport {
@@ -107,6 +109,7 @@ func (t *transport) send(req *http.Request) (*http.Response, []byte, error) {
 		return nil, nil, t.classifyNetwork(err)
 	}
 	defer resp.Body.Close()
+	t.answered = true
 	// The stream of a 101 would not end with the request's context.
 	if resp.StatusCode < http.StatusOK {
 		return nil, nil, notHTTP(t.origin)

@@ -48,7 +48,7 @@ func (p poolFixture) run(cmd Command) (took time.Duration) {
 }
 
 func (p poolFixture) requestsFor(path string) int {
-	return len(slices.DeleteFunc(p.Requests(), func(r fakebmc.Request) bool { return r.Path != path }))
+	return len(slices.DeleteFunc(p.Requests(), func(r fakebmc.Request) bool { return r.Path != path || !r.HadCredentials }))
 }
 
 func TestHowOftenABMCIsTried(t *testing.T) {
@@ -101,7 +101,7 @@ func TestOneRefusedLoginIsTheLast(t *testing.T) {
 		require.Nil(t, p.after(time.Second), "the command comes while the probe waits for its answer")
 		_, _ = p.pool.Do(p.key, command("on", (*Client).PowerOn))
 		p.after(lockoutWait - time.Minute)
-		assert.Len(t, p.Requests(), 1)
+		assert.Equal(t, 2, p.logins(), "by Basic authentication, and for a session")
 	})
 }
 

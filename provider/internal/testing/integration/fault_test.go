@@ -58,7 +58,7 @@ func TestAMachineWaitsForItsBMCPasswordToBeCorrected(t *testing.T) {
 
 	v.awaitState(failed)
 	assert.Contains(t, n.awaitReady(infrav1.WaitingForBMCReason), "refused the credentials")
-	assert.Len(t, v.bmc.Requests(), before+1, "a second try could lock the account")
+	assert.Len(t, v.bmc.Requests(), before+3, "one try by Basic authentication, a read of the root, and one try for a session")
 
 	v.setFault(nil)
 	n.provision()
