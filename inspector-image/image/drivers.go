@@ -9,7 +9,7 @@ import (
 
 // slimModules are what the inspector needs on a virtual server with virtio devices.
 var slimModules = slices.Concat(
-	[]string{"virtio_pci", "virtio_blk", "virtio_net", "virtio_rng", "efivarfs"},
+	[]string{"virtio_pci", "virtio_blk", "virtio_net", "virtio_rng", "efivarfs", "8021q", "bonding"},
 	ramdisk.ButtonModules, ramdisk.LoopExt4Modules,
 )
 

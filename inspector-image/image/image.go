@@ -1,5 +1,5 @@
 // Package image builds the kernel and ramdisk that a host boots to be inspected
-// and deployed.
+// and deployed, and the ISO that holds both.
 package image
 
 import (
@@ -10,16 +10,16 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/initramfs"
 )
 
-// Build returns a directory in cacheDir that holds vmlinuz and initrd.img, with the
-// inspector program at initBinary as the ramdisk's /init. It needs no root, and
-// uses the network only to download Debian's kernel the first time. The image is
-// small and quick, and drives only virtio devices.
+// Build returns a directory in cacheDir that holds vmlinuz, initrd.img and inspector.iso,
+// with the inspector program at initBinary as the ramdisk's /init. It needs no root, and
+// uses the network only to download Debian's kernel and boot loaders the first time. The
+// image is small and quick, and drives only virtio devices.
 func Build(ctx context.Context, cacheDir, initBinary string) (dir string, err error) {
 	recipe, err := slimRecipe(ctx, cache.Dir(cacheDir), initBinary)
 	if err != nil {
 		return "", err
 	}
-	return cache.Dir(cacheDir).Get(ctx, recipe.Key("inspector"), recipe.Write)
+	return build(ctx, cache.Dir(cacheDir), "inspector", recipe)
 }
 
 // BuildFull is Build for real servers: Debian's generic kernel, with its storage
@@ -29,7 +29,24 @@ func BuildFull(ctx context.Context, cacheDir, initBinary string) (dir string, er
 	if err != nil {
 		return "", err
 	}
-	return cache.Dir(cacheDir).Get(ctx, recipe.Key("inspector-full"), recipe.Write)
+	return build(ctx, cache.Dir(cacheDir), "inspector-full", recipe)
+}
+
+func build(ctx context.Context, c cache.Dir, name string, recipe initramfs.Recipe) (dir string, err error) {
+	loaders, err := debian.FetchLoaders(ctx, c)
+	if err != nil {
+		return "", err
+	}
+	key := recipe.Key(name, isoFormat, grubConfig, isolinuxConfig)
+	key.Files = append(key.Files, loaders.Shim(), loaders.CDGRUB())
+	return c.Get(ctx, key, func(dir string) error { return write(ctx, recipe, loaders, dir) })
+}
+
+func write(ctx context.Context, recipe initramfs.Recipe, loaders debian.Loaders, dir string) error {
+	if err := recipe.Write(dir); err != nil {
+		return err
+	}
+	return writeISO(ctx, loaders, dir)
 }
 
 // Write puts the files of Build, or of BuildFull, into an existing directory. The cache
@@ -43,7 +60,11 @@ func Write(ctx context.Context, cacheDir, initBinary, dir string, full bool) err
 	if err != nil {
 		return err
 	}
-	return recipe.Write(dir)
+	loaders, err := debian.FetchLoaders(ctx, cache.Dir(cacheDir))
+	if err != nil {
+		return err
+	}
+	return write(ctx, recipe, loaders, dir)
 }
 
 func slimRecipe(ctx context.Context, c cache.Dir, initBinary string) (initramfs.Recipe, error) {

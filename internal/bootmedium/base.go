@@ -2,40 +2,70 @@ package bootmedium
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"maps"
+	"slices"
+
+	"github.com/beskar7-lab/beskar7/internal/iso9660"
 )
 
-// ErrNotBase is returned for an image that has no placeholder.
+// ErrNotBase is returned for an image that lacks a placeholder.
 var ErrNotBase = errors.New("the image is no base image for virtual media; use " + BaseFile + " from a release")
 
 // Base is a base image. It is safe for concurrent use if its reader is.
 type Base struct {
-	image io.ReaderAt
-	size  int64
-	// offset is where the placeholder starts.
-	offset int64
+	image        io.ReaderAt
+	size         int64
+	placeholders map[string]iso9660.Extent
 }
 
-// Open finds the placeholder in an ISO 9660 image, with three reads. An error of the
+// Placeholders returns the files that the root directory of a base image must have.
+func Placeholders() map[string][]byte {
+	files, _ := render("", Settings{}) // Nothing always fits.
+	files[SettingsFile] = append(files[SettingsFile], make([]byte, SettingsSize-len(files[SettingsFile]))...)
+	return files
+}
+
+// Open finds the placeholders in an ISO 9660 image, with five reads. An error of the
 // reader is passed on, and any other is ErrNotBase.
 func Open(image io.ReaderAt, size int64) (*Base, error) {
-	image = io.NewSectionReader(image, 0, size)
-	offset, err := locate(image)
+	b := &Base{image: io.NewSectionReader(image, 0, size), size: size, placeholders: map[string]iso9660.Extent{}}
+	root, err := iso9660.Root(b.image)
 	if err != nil {
-		return nil, err
+		return nil, unreadable(err)
 	}
-	content := make([]byte, SettingsSize)
-	if err := readFull(image, content, offset); err != nil {
-		return nil, err
+	placeholders := Placeholders()
+	for _, name := range slices.Sorted(maps.Keys(placeholders)) {
+		content, err := readFile(b.image, root, name, len(placeholders[name]))
+		if err != nil {
+			return nil, err
+		}
+		if !bytes.Equal(content, placeholders[name]) {
+			return nil, fmt.Errorf("%w: its %s is not the placeholder", ErrNotBase, name)
+		}
+		b.placeholders[name] = root[name]
 	}
-	if !bytes.Equal(content, Placeholder()) {
-		return nil, fmt.Errorf("%w: its %s is not the placeholder", ErrNotBase, SettingsFile)
+	return b, nil
+}
+
+func readFile(image io.ReaderAt, root map[string]iso9660.Extent, name string, size int) ([]byte, error) {
+	if root[name].Size != int64(size) {
+		return nil, fmt.Errorf("%w: it has no %s of %d bytes", ErrNotBase, name, size)
 	}
-	return &Base{image: image, size: size, offset: offset}, nil
+	content, err := root[name].Read(image)
+	return content, unreadable(err)
+}
+
+func unreadable(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, iso9660.ErrFormat), errors.Is(err, iso9660.ErrShort):
+		return fmt.Errorf("%w: %w", ErrNotBase, err)
+	}
+	return fmt.Errorf("reading the image: %w", err)
 }
 
 // Size is the size of the base, and of every medium that is made of it.
@@ -48,81 +78,26 @@ func (b *Base) With(settings Settings) (*io.SectionReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	archive, err := pack(parameters, settings.NetworkConfig)
+	files, err := render(parameters, settings)
 	if err != nil {
 		return nil, err
 	}
-	return io.NewSectionReader(overlay{b, archive}, 0, b.size), nil
+	return io.NewSectionReader(overlay{b, files}, 0, b.size), nil
 }
 
-// overlay relies on the archive being longer than the placeholder's, after which come zeros.
+// overlay has the new start of each placeholder. None is shorter than what it replaces.
 type overlay struct {
 	*Base
-	archive []byte
+	files map[string][]byte
 }
 
 func (o overlay) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := o.image.ReadAt(p, offset)
-	start, end := max(offset, o.offset), min(offset+int64(n), o.offset+int64(len(o.archive)))
-	if start < end {
-		copy(p[start-offset:end-offset], o.archive[start-o.offset:])
+	for name, content := range o.files {
+		at := o.placeholders[name].Offset
+		if start, end := max(offset, at), min(offset+int64(n), at+int64(len(content))); start < end {
+			copy(p[start-offset:end-offset], content[start-at:])
+		}
 	}
 	return n, err
-}
-
-// The layout of ISO 9660, from ECMA-119.
-const (
-	sectorSize    = 2048
-	primaryVolume = 16 * sectorSize
-	primaryMagic  = "\x01CD001"
-	rootRecord    = 156
-	// Offsets in a directory record.
-	recordSector, recordSize, recordNameLength, recordName = 2, 10, 32, 33
-	// maxRootSize bounds the read of the root directory. It has room for a thousand files.
-	maxRootSize = 128 << 10
-)
-
-// locate returns the offset of SettingsFile. A library would read every directory of the image.
-func locate(image io.ReaderAt) (int64, error) {
-	volume := make([]byte, sectorSize)
-	if err := readFull(image, volume, primaryVolume); err != nil {
-		return 0, err
-	}
-	if !bytes.HasPrefix(volume, []byte(primaryMagic)) {
-		return 0, fmt.Errorf("%w: it is not in the format ISO 9660", ErrNotBase)
-	}
-	offset, size := extent(volume[rootRecord:])
-	root := make([]byte, min(size, maxRootSize))
-	if err := readFull(image, root, offset); err != nil {
-		return 0, err
-	}
-	for len(root) > recordName {
-		length := int(root[0])
-		if length <= recordName || length > len(root) {
-			root = root[1:] // Zeros fill a sector after its last record.
-			continue
-		}
-		record := root[:length]
-		root = root[length:]
-		name, _, _ := strings.Cut(string(record[recordName:min(length, recordName+int(record[recordNameLength]))]), ";")
-		if offset, size := extent(record); strings.EqualFold(name, SettingsFile) && size == SettingsSize {
-			return offset, nil
-		}
-	}
-	return 0, fmt.Errorf("%w: it has no %s of %d bytes", ErrNotBase, SettingsFile, SettingsSize)
-}
-
-func extent(record []byte) (offset, size int64) {
-	return int64(binary.LittleEndian.Uint32(record[recordSector:])) * sectorSize, int64(binary.LittleEndian.Uint32(record[recordSize:]))
-}
-
-func readFull(image io.ReaderAt, p []byte, offset int64) error {
-	switch n, err := image.ReadAt(p, offset); {
-	case n == len(p):
-		return nil
-	case errors.Is(err, io.EOF):
-		return fmt.Errorf("%w: it ends too soon", ErrNotBase)
-	default:
-		return fmt.Errorf("reading the image: %w", err)
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/bootmedium"
 	"github.com/beskar7-lab/beskar7/internal/bootmedium/bootmediumtest"
+	"github.com/beskar7-lab/beskar7/internal/iso9660"
 )
 
 func settings() bootmedium.Settings {
@@ -32,8 +33,7 @@ func open(image []byte) (*bootmedium.Base, error) {
 }
 
 func TestAMediumIsItsBaseWithTheSettings(t *testing.T) {
-	const payload = 5000
-	image := bootmediumtest.Base(payload)
+	image := bootmediumtest.Base(5000)
 	base, err := open(image)
 	require.NoError(t, err)
 	medium, err := base.With(settings())
@@ -45,8 +45,10 @@ func TestAMediumIsItsBaseWithTheSettings(t *testing.T) {
 
 	whole, err := io.ReadAll(medium)
 	require.NoError(t, err)
-	end := len(image) - payload
-	start := end - bootmedium.SettingsSize
+	root, err := iso9660.Root(medium)
+	require.NoError(t, err)
+	start := root[bootmedium.SettingsFile].Offset
+	end := start + bootmedium.SettingsSize
 	assert.True(t, bytes.Equal(image[:start], whole[:start]) && bytes.Equal(image[end:], whole[end:]), "only the placeholder differs")
 
 	again, err := base.With(settings())
@@ -63,6 +65,32 @@ func TestSettingsThatDoNotFitAreRefused(t *testing.T) {
 	large := settings()
 	large.NetworkConfig = make([]byte, bootmedium.SettingsSize)
 	_, err = base.With(large)
+	assert.ErrorIs(t, err, bootmedium.ErrTooLarge)
+}
+
+func TestKernelArgumentsStayText(t *testing.T) {
+	base, err := open(bootmediumtest.Base(0))
+	require.NoError(t, err)
+	with := func(args ...string) (*io.SectionReader, error) {
+		s := settings()
+		s.KernelArgs = args
+		return base.With(s)
+	}
+	medium, err := with("memmap=4G$1G", "a='b';c")
+	require.NoError(t, err)
+	root, err := iso9660.Root(medium)
+	require.NoError(t, err)
+	for name, want := range map[string]string{
+		bootmedium.GRUBArgsFile:     `set args='memmap=4G$1G a='\''b'\'';c'`,
+		bootmedium.ISOLINUXArgsFile: `APPEND quiet memmap=4G$1G a='b';c`,
+	} {
+		content, err := root[name].Read(medium)
+		require.NoError(t, err)
+		assert.Equal(t, want, strings.TrimSpace(string(content)))
+	}
+	_, err = with("a\nreboot")
+	assert.ErrorContains(t, err, "control character")
+	_, err = with(strings.Repeat("a", 2000))
 	assert.ErrorIs(t, err, bootmedium.ErrTooLarge)
 }
 

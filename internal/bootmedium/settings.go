@@ -11,10 +11,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
+	"unicode"
 
 	"github.com/u-root/u-root/pkg/cpio"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/internal/iso9660"
 )
 
 const (
@@ -24,6 +27,15 @@ const (
 	SettingsFile = "settings.img"
 	// SettingsSize is the size of the placeholder, and so the limit of a run's settings.
 	SettingsSize = 256 << 10
+	// GRUBArgsFile is a placeholder that sets the variable args to Settings.KernelArgs, and
+	// ISOLINUXArgsFile one that holds an APPEND line.
+	GRUBArgsFile, ISOLINUXArgsFile = "grub.arg", "isolinux.arg"
+)
+
+const (
+	argsSize = 2048
+	// maxArgsLine leaves room on the kernel's line for what a boot loader adds.
+	maxArgsLine = 1900
 )
 
 // The files of the settings archive, which the kernel unpacks into the inspector's root.
@@ -46,12 +58,29 @@ type Settings struct {
 	Params wire.Params
 	// NetworkConfig is cloud-init's network-config, version 2. It may be empty.
 	NetworkConfig []byte
+	// KernelArgs are an operator's additions to the kernel's line. Read leaves them out.
+	KernelArgs []string
 }
 
-// Placeholder returns the content of SettingsFile in a base image.
-func Placeholder() []byte {
-	archive, _ := pack("", nil) // Nothing always fits.
-	return append(archive, make([]byte, SettingsSize-len(archive))...)
+// render returns what replaces the start of each placeholder.
+func render(parameters string, settings Settings) (map[string][]byte, error) {
+	args := strings.Join(settings.KernelArgs, " ")
+	if strings.ContainsFunc(args, unicode.IsControl) {
+		return nil, errors.New("the kernel's arguments hold a control character")
+	}
+	files := map[string][]byte{}
+	for name, line := range map[string]string{
+		GRUBArgsFile:     "set args='" + strings.ReplaceAll(args, "'", `'\''`) + "'",
+		ISOLINUXArgsFile: "APPEND quiet " + args,
+	} {
+		if len(line) > maxArgsLine {
+			return nil, fmt.Errorf("%w: shorten the kernel's arguments by %d bytes", ErrTooLarge, len(line)-maxArgsLine)
+		}
+		files[name] = []byte(line + strings.Repeat("\n", argsSize-len(line)))
+	}
+	var err error
+	files[SettingsFile], err = pack(parameters, settings.NetworkConfig)
+	return files, err
 }
 
 // pack gives the same bytes for the same input, so a BMC may read one medium from several replicas.
@@ -71,12 +100,12 @@ func pack(parameters string, networkConfig []byte) ([]byte, error) {
 
 // Read returns the settings on a run's medium. It reads only the root directory and the settings.
 func Read(medium io.ReaderAt) (Settings, error) {
-	offset, err := locate(medium)
+	root, err := iso9660.Root(medium)
 	if err != nil {
-		return Settings{}, err
+		return Settings{}, unreadable(err)
 	}
-	archive := make([]byte, SettingsSize)
-	if err := readFull(medium, archive, offset); err != nil {
+	archive, err := readFile(medium, root, SettingsFile, SettingsSize)
+	if err != nil {
 		return Settings{}, err
 	}
 	records, err := cpio.ReadAllRecords(cpio.Newc.Reader(bytes.NewReader(archive)))

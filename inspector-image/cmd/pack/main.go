@@ -1,4 +1,4 @@
-// Command pack writes the kernel and the ramdisk that boot an inspector program:
+// Command pack writes the kernel, the ramdisk and the ISO that boot an inspector program:
 //
 //	go run ./inspector-image/cmd/pack [-full] PROGRAM DIR
 package main

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/beskar7-lab/beskar7/internal/bootmedium"
 	"github.com/beskar7-lab/beskar7/internal/cache"
 	"github.com/beskar7-lab/beskar7/internal/process"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/images"
@@ -102,7 +103,7 @@ func (d *daemon) startImageServer(ctx context.Context) (err error) {
 		return err
 	}
 	files := map[string]string{}
-	for _, name := range []string{"vmlinuz", "initrd.img"} {
+	for _, name := range []string{"vmlinuz", "initrd.img", bootmedium.BaseFile} {
 		files[path.Join(inspectorPath, name)] = filepath.Join(d.paths.Inspector(), name)
 	}
 	d.osImages = map[string]control.Image{}

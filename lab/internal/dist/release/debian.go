@@ -63,16 +63,17 @@ type origin struct {
 
 var (
 	newestEntry = regexp.MustCompile(`^(\S+) \((\S+)\)`)
-	// A signed kernel's own source package has only the signatures.
-	signedFrom = regexp.MustCompile(`^.*\s+\* Sign kernel from (\S+) (\S+)`)
+	// A signed kernel's or GRUB's own source package has only the signatures.
+	signedFrom = regexp.MustCompile(`^.*\s+\* (?:Sign kernel from|Update to) (linux|grub2) (\S+)`)
 )
 
 // changelogHead is enough bytes for the first lines of a changelog.
 const changelogHead = 1024
 
-func (u unpacked) origin() (origin, error) {
+// origin describes the first package whose name fits a pattern.
+func (u unpacked) origin(pattern string) (origin, error) {
 	// Debian's own changelog sorts before the upstream project's.
-	changelogs, err := u.find("usr/share/doc/*/changelog*.gz")
+	changelogs, err := u.find("usr/share/doc/" + pattern + "/changelog*.gz")
 	if err != nil {
 		return origin{}, err
 	}

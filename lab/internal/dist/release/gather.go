@@ -44,6 +44,11 @@ func (in *Inputs) fetch(ctx context.Context, c cache.Dir) (err error) {
 	if in.Licences, err = debian.Packages(ctx, c, debian.Trixie, "base-files"); err != nil {
 		return err
 	}
+	loaders, err := debian.FetchLoaders(ctx, c)
+	if err != nil {
+		return err
+	}
+	in.Loaders = string(loaders)
 	kernel, err := debian.FetchKernel(ctx, c, debian.Bookworm, debian.GenericKernel)
 	in.Kernel = filepath.Dir(filepath.Dir(kernel.Image))
 	return err

@@ -34,12 +34,15 @@ func notices(in Inputs) ([]byte, error) {
 	quote := func(title string, text []byte) {
 		terms = fmt.Appendf(terms, "\n%s\n%s\n\n%s", title, strings.Repeat("=", len(title)), text)
 	}
-	for _, part := range []struct{ files, directory string }{
-		{"vmlinuz, and the kernel modules in initrd.img", in.Kernel},
-		{"ipxe.pxe and snponly.efi", in.IPXE},
-		{"The CA roots in beskar7-manager.tar", in.CARoots},
+	for _, part := range []struct{ files, directory, pattern string }{
+		{"vmlinuz, and the kernel modules in initrd.img, both also in inspector.iso", in.Kernel, "*"},
+		{"shim in inspector.iso", in.Loaders, "shim-signed"},
+		{"GRUB in inspector.iso", in.Loaders, "grub-efi-amd64-signed"},
+		{"ISOLINUX in inspector.iso", in.Loaders, "isolinux"},
+		{"ipxe.pxe and snponly.efi", in.IPXE, "*"},
+		{"The CA roots in beskar7-manager.tar", in.CARoots, "*"},
 	} {
-		o, err := unpacked(part.directory).origin()
+		o, err := unpacked(part.directory).origin(part.pattern)
 		if err != nil {
 			return nil, err
 		}

@@ -41,10 +41,10 @@ type Inputs struct {
 	Kubectl string
 	// Manager is the program.
 	Manager string
-	// Inspector is a directory with vmlinuz and initrd.img.
+	// Inspector is a directory with vmlinuz, initrd.img and inspector.iso.
 	Inspector string
 	// The rest are directories of unpacked Debian packages. Licences has base-files.
-	Kernel, IPXE, CARoots, Licences string
+	Kernel, Loaders, IPXE, CARoots, Licences string
 }
 
 // Write puts a release into the local repository root, in place of any of the
@@ -74,7 +74,7 @@ func assemble(ctx context.Context, name Name, in Inputs) (all files, err error) 
 	if all["beskar7-manager.tar"], err = managerImage(name, in); err != nil {
 		return nil, err
 	}
-	for _, file := range []string{"vmlinuz", "initrd.img"} {
+	for _, file := range []string{"vmlinuz", "initrd.img", "inspector.iso"} {
 		if all[file], err = os.ReadFile(filepath.Join(in.Inspector, file)); err != nil {
 			return nil, err
 		}

@@ -43,12 +43,20 @@ func gzipped(text string) string {
 // smallInputs are laid out like the real ones.
 func smallInputs(t *testing.T) Inputs {
 	t.Helper()
-	built := filetest.Dir(t, map[string]string{"manager": "the manager", "vmlinuz": "the kernel", "initrd.img": "the ramdisk"})
+	built := filetest.Dir(t, map[string]string{"manager": "the manager", "vmlinuz": "the kernel", "initrd.img": "the ramdisk", "inspector.iso": "the CD"})
 	return Inputs{
 		Kubectl: tool(t, "kubectl"), Manager: filepath.Join(built, "manager"), Inspector: built,
 		Kernel: filetest.Dir(t, map[string]string{
 			"usr/share/doc/linux-image-6/changelog.gz": gzipped("linux-signed-amd64 (6.1+1) stable; urgency=high\n\n  * Sign kernel from linux 6.1-1\n"),
 			"usr/share/doc/linux-image-6/copyright":    "Kernel terms: see /usr/share/common-licenses/GPL-2.\n",
+		}),
+		Loaders: filetest.Dir(t, map[string]string{
+			"usr/share/doc/shim-signed/changelog.gz":           gzipped("shim-signed (1.51) stable; urgency=medium\n"),
+			"usr/share/doc/shim-signed/copyright":              "shim terms\n",
+			"usr/share/doc/grub-efi-amd64-signed/changelog.gz": gzipped("grub-efi-amd64-signed (1+2.06+13) stable; urgency=medium\n\n  * Update to grub2 2.06-13\n"),
+			"usr/share/doc/grub-efi-amd64-signed/copyright":    "GRUB terms\n",
+			"usr/share/doc/isolinux/changelog.Debian.gz":       gzipped("syslinux (3:6.04-3) unstable; urgency=medium\n"),
+			"usr/share/doc/isolinux/copyright":                 "ISOLINUX terms\n",
 		}),
 		IPXE: filetest.Dir(t, map[string]string{
 			"usr/lib/ipxe/ipxe.pxe": "for BIOS", "usr/lib/ipxe/snponly.efi": "for UEFI",
@@ -99,10 +107,10 @@ func TestWhatAReleaseHolds(t *testing.T) {
 	names := slices.Sorted(maps.Keys(all))
 	assert.Equal(t, []string{
 		"NOTICES.txt", "beskar7-manager.tar", "checksums.txt", "cluster-template-topology.yaml", "cluster-template.yaml",
-		"clusterclass-beskar7.yaml", "infrastructure-components.yaml", "initrd.img", "ipxe.pxe", "metadata.yaml", "snponly.efi", "vmlinuz",
+		"clusterclass-beskar7.yaml", "infrastructure-components.yaml", "initrd.img", "inspector.iso", "ipxe.pxe", "metadata.yaml", "snponly.efi", "vmlinuz",
 	}, names)
-	assert.Equal(t, []string{"the kernel", "the ramdisk", "for BIOS", "for UEFI"},
-		[]string{all["vmlinuz"], all["initrd.img"], all["ipxe.pxe"], all["snponly.efi"]})
+	assert.Equal(t, []string{"the kernel", "the ramdisk", "the CD", "for BIOS", "for UEFI"},
+		[]string{all["vmlinuz"], all["initrd.img"], all["inspector.iso"], all["ipxe.pxe"], all["snponly.efi"]})
 
 	t.Run("checksums of every other file", func(t *testing.T) {
 		check := exec.CommandContext(t.Context(), "sha256sum", "--check", "--strict", "checksums.txt")
@@ -116,7 +124,10 @@ func TestWhatAReleaseHolds(t *testing.T) {
 {major: 1, minor: 2, contract: v1beta2}, {major: 1, minor: 1, contract: v1beta2}, {major: 1, minor: 0, contract: v1beta2}]}`, all["metadata.yaml"])
 	})
 	t.Run("the sources and terms of Debian's parts", func(t *testing.T) {
-		for _, want := range []string{"linux 6.1-1\n", "ipxe 1.21+dfsg-1\n", "ca-certificates 2025\n", "Kernel terms", "iPXE terms", "Root terms", "All of the GPL"} {
+		for _, want := range []string{
+			"shim-signed 1.51\n", "grub2 2.06-13\n", "syslinux 3:6.04-3\n", "GRUB terms",
+			"linux 6.1-1\n", "ipxe 1.21+dfsg-1\n", "ca-certificates 2025\n", "Kernel terms", "iPXE terms", "Root terms", "All of the GPL",
+		} {
 			assert.Contains(t, all["NOTICES.txt"], want)
 		}
 		assert.NotContains(t, all["NOTICES.txt"], "Unused")
@@ -174,6 +185,6 @@ func TestADamagedPackageIsNamed(t *testing.T) {
 		_, err := unpacked(dir).caBundle()
 		assert.ErrorContains(t, err, dir+" is not as expected")
 	}
-	_, err := unpacked(filetest.Dir(t, map[string]string{"usr/share/doc/a/changelog.gz": gzipped("News")})).origin()
+	_, err := unpacked(filetest.Dir(t, map[string]string{"usr/share/doc/a/changelog.gz": gzipped("News")})).origin("*")
 	assert.ErrorContains(t, err, "names no version")
 }

@@ -46,7 +46,7 @@ type Images struct {
 	// Kubernetes, DNS and ClusterAPI are directories of container image archives.
 	Kubernetes, DNS, ClusterAPI string
 	BootTools                   string
-	// Inspector is a directory with vmlinuz and initrd.img.
+	// Inspector is a directory with vmlinuz, initrd.img and inspector.iso.
 	Inspector string
 	Tiny      string
 	Firmware  string
