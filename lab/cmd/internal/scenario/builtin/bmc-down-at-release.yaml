@@ -16,6 +16,7 @@ steps:
   - release: {machine: unforced}
   - wait: {machine: unforced, condition: InfrastructureReady, reason: Deleting}   # it gives the BMC time
   - wait: {machine: unforced, gone: true, within: 3m}
-  - wait: {host: host-2, state: Cleaning, condition: HostAvailable, status: True, power: On}
+  - wait: {host: host-2, state: Error, condition: HostAvailable, status: True, power: On}
+  - expect: {host: host-2, state: Cleaning, condition: HostCleaned, reason: CleaningPending}   # the erase waits for the BMC
   - heal: {host: host-2}
   - wait: {host: host-2, state: Available, power: Off, disk: blank}   # the pending power-off is sent, and the erase follows

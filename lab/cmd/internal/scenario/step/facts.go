@@ -35,7 +35,7 @@ type Fact struct {
 // in ../runner/check_test.go, and run make generate.
 var Facts = []Fact{
 	{
-		Name: "state", Of: OfHost, Source: "The PhysicalHost", Doc: "A [state](../operate/hosts.md#states)",
+		Name: "state", Of: OfHost, Source: "The PhysicalHost", Doc: "A [state](../operate/hosts.md#states). `Error` also holds for a host that is `Cleaning` while its BMC is unusable",
 		parse: oneOf(hostStates...), read: fromObject(func(o object) string { return o.state }),
 	},
 	{

@@ -55,11 +55,21 @@ func (o *observation) readObject() (object, error) {
 	if o.check.Host != "" {
 		var host infrav1.PhysicalHost
 		err := o.env.Lab.Kube.Get(o.ctx, key, &host)
-		return object{state: string(host.Status.State), condition: o.condition(host.Status.Conditions, host.Status.ErrorMessage)}, err
+		return o.describeHost(host.Status), err
 	}
 	var machine infrav1.Beskar7Machine
 	err := o.env.Lab.Kube.Get(o.ctx, key, &machine)
 	return object{phase: string(machine.Status.Phase), condition: o.condition(machine.Status.Conditions, "")}, err
+}
+
+// describeHost lets Error stand for any free host whose BMC is unusable, also one that
+// shows Cleaning while it waits for that BMC.
+func (o *observation) describeHost(status infrav1.PhysicalHostStatus) object {
+	bmc := meta.FindStatusCondition(status.Conditions, infrav1.RedfishConnectionReadyCondition)
+	if status.State == infrav1.StateCleaning && bmc != nil && bmc.Status == metav1.ConditionFalse && o.check.want("state") == string(infrav1.StateError) {
+		status.State, status.ErrorMessage = infrav1.StateError, bmc.Message
+	}
+	return object{state: string(status.State), condition: o.condition(status.Conditions, status.ErrorMessage)}
 }
 
 func (o *observation) condition(conditions []metav1.Condition, errorMessage string) metav1.Condition {
