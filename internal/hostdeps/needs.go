@@ -94,6 +94,8 @@ func diskTools() []Need {
 		command("zstd", "zstd"),
 		command("pzstd", "zstd"),
 		command("xz", "xz-utils"),
+		command("bzip2", "bzip2"),
+		command("qemu-img", "qemu-utils"),
 		command("sfdisk", "fdisk"),
 		command("sgdisk", "gdisk"),
 		command("blkid", "util-linux"),
