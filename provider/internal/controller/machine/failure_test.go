@@ -188,7 +188,7 @@ func TestUnusableBootstrapDataBootNothing(t *testing.T) {
 		`no key "value", only [data]`:  {"data": secret},
 		"more than 1 MiB":              {"value": strings.Repeat(secret, wire.MaxBootstrapSize/len(secret)+1)},
 		"format ignition":              {"value": secret, "format": "ignition"},
-		"has data of format ignition,": {"value": `{"ignition": {"version": "3.4.0"}, "passwd": "` + secret + `"}`},
+		"has data of format ignition,": {"value": `{"ignition": {"version": "1"}, "passwd": "` + secret + `"}`},
 		"format unknown":               {"value": "cloud-config", "format": "token: " + secret},
 	} {
 		t.Run(want, func(t *testing.T) {

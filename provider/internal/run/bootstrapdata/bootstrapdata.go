@@ -4,7 +4,6 @@ package bootstrapdata
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,13 +14,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/internal/ignition"
 )
 
-// The keys of the Secret, by Cluster API's contract, and the one format that images are given.
+// The keys of the Secret, by Cluster API's contract, and the formats that images are given.
 const (
 	valueKey    = "value"
 	formatKey   = "format"
 	cloudConfig = "cloud-config"
+	forIgnition = "ignition"
 )
 
 // ErrTooLarge is the error for data that exceed wire.MaxBootstrapSize.
@@ -30,9 +31,9 @@ var ErrTooLarge = errors.New("has data of more than 1 MiB; make them smaller")
 // formatName matches what can be repeated in a message. Anything else may be data under the wrong key.
 var formatName = regexp.MustCompile(`^[A-Za-z][A-Za-z-]{0,15}$`)
 
-// From returns the data in a Secret. Its error follows the Secret's name in a
-// sentence, and repeats none of the data.
-func From(secret *corev1.Secret) ([]byte, error) {
+// From returns the data in a Secret, for a machine with that data source. Its error
+// follows the Secret's name in a sentence, and repeats none of the data.
+func From(secret *corev1.Secret, source wire.DataSource) ([]byte, error) {
 	data, found := secret.Data[valueKey]
 	format := strings.TrimSpace(string(secret.Data[formatKey]))
 	switch {
@@ -42,20 +43,19 @@ func From(secret *corev1.Secret) ([]byte, error) {
 		return nil, fmt.Errorf("has an empty key %q; put the data there", valueKey)
 	case len(data) > wire.MaxBootstrapSize:
 		return nil, ErrTooLarge
-	case isIgnition(data):
-		format = "ignition"
+	// The content counts too, since a Secret that was made by hand may name no format.
+	case ignition.Version(data) != "" || strings.EqualFold(format, forIgnition):
+		if err := ignition.Check(data); err != nil {
+			return nil, fmt.Errorf("has data of format ignition, but %w; correct them", err)
+		}
+		if source == wire.NoCloud {
+			return nil, errors.New("has data for Ignition, which does not read NoCloud; remove the machine's dataSource")
+		}
+		return data, nil
 	case format == "" || strings.EqualFold(format, cloudConfig):
 		return data, nil
 	case !formatName.MatchString(format):
 		format = "unknown"
 	}
-	return nil, fmt.Errorf("has data of format %s, which the image would ignore; have the bootstrap provider make data for cloud-init", format)
-}
-
-// isIgnition goes by the content, since a Secret that was made by hand may name no format.
-func isIgnition(data []byte) bool {
-	var config struct {
-		Ignition struct{ Version string }
-	}
-	return json.Unmarshal(data, &config) == nil && config.Ignition.Version != ""
+	return nil, fmt.Errorf("has data of format %s, which the image would ignore; have the bootstrap provider make data for cloud-init or Ignition", format)
 }

@@ -4,7 +4,6 @@
 package checksum
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -13,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -22,10 +20,10 @@ import (
 const (
 	fetchTimeout = 10 * time.Second
 	maxFileSize  = 64 << 10
-	maxRedirects = 3
+	maxRedirects = 10
 )
 
-var errRedirect = fmt.Errorf("the server redirects to another origin, or more than %d times; use the URL that serves the file itself", maxRedirects)
+var errRedirect = fmt.Errorf("the server redirects to plain http, to a URL with a user, or more than %d times; use the URL that serves the file itself", maxRedirects)
 
 func newClient() *http.Client {
 	proxy := httpproxy.FromEnvironment().ProxyFunc()
@@ -41,17 +39,13 @@ func newClient() *http.Client {
 			DisableKeepAlives:      true,
 		},
 		CheckRedirect: func(req *http.Request, via []*http.Request) error {
-			if len(via) > maxRedirects || origin(req.URL) != origin(via[0].URL) || req.URL.User != nil {
+			if len(via) > maxRedirects || req.URL.Scheme != "https" || req.URL.User != nil {
 				return errRedirect
 			}
+			req.Header.Del("Referer") // It would show a mirror the signature in the first URL.
 			return nil
 		},
 	}
-}
-
-// origin is the same however the host's case and a default port are written.
-func origin(u *url.URL) [3]string {
-	return [3]string{u.Scheme, strings.ToLower(u.Hostname()), cmp.Or(u.Port(), "443")}
 }
 
 func (r *Resolver) download(fileURL string) ([]byte, error) {

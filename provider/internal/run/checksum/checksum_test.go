@@ -31,6 +31,8 @@ func serveFiles(w http.ResponseWriter, r *http.Request) {
 	switch r.URL.Path {
 	case "/sums":
 		fmt.Fprintln(w, right+"  os.raw")
+	case "/mirrored":
+		fmt.Fprint(w, r.Referer()+right)
 	case "/size":
 		fmt.Fprint(w, right+strings.Repeat("\n", number-len(right)))
 	case "/hops":
@@ -95,17 +97,15 @@ func setProxy(t *testing.T, proxy, except string) {
 
 func TestResolve(t *testing.T) {
 	setProxy(t, "", "")
-	r, _, _ := testResolver(t, nil)
-	for _, path := range []string{"/sums", "/size?65536", "/hops?3", "/to?https://EXAMPLE.com:443/sums", ":443/to?https://example.com/sums"} {
+	r, mirror, _ := testResolver(t, nil)
+	for _, path := range []string{"/sums", "/size?65536", "/hops?10", "/to?" + mirror.URL + "/mirrored", "/to?https://EXAMPLE.com:443/sums", ":443/to?https://example.com/sums"} {
 		digest, _, err := r.await(t, site+path, image)
 		assert.NoError(t, err, path)
 		assert.Equal(t, "sha256:"+right, digest, path)
 	}
 	for url, want := range map[string]string{
-		site + "/size?65537": "larger than 64 KiB",
-		site + "/hops?4":     "redirects",
-		site + "/to?https://example.com:8443/private": "redirects",
-		site + "/to?https://private.example.com/sums": "redirects",
+		site + "/size?65537":                          "larger than 64 KiB",
+		site + "/hops?11":                             "redirects",
 		site + "/to?http://example.com:443/private":   "redirects",
 		site + "/to?https://private@example.com/sums": "redirects",
 		site + "/status?403":                          "HTTP 403",

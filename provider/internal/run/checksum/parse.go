@@ -18,17 +18,25 @@ var (
 	errEmpty       = errors.New("the file is empty; write the output of sha256sum to it")
 	errWebPage     = errors.New("the server sent a web page; use the URL of the raw file, which must need no login")
 	errFormat      = errors.New(`the file is not a list of checksums; each line must read "<digest>  <file name>", as sha256sum writes it`)
-	errNotListed   = errors.New("the file has no SHA-256 digest under the image's file name, which is the last part of the image's URL")
+	errNotListed   = errors.New("the file has no SHA-256 or SHA-512 digest under the image's file name, which is the last part of the image's URL")
 	errInDirectory = errors.New("the file lists the image with a directory before its name; run sha256sum in the image's directory")
-	errAlgorithm   = errors.New("the image's digest in the file is not SHA-256, which has 64 hex digits; make it with sha256sum")
+	errAlgorithm   = errors.New("the image's digest in the file is not SHA-256 or SHA-512, which have 64 and 128 hex digits; make it with sha256sum")
 	errUnnamed     = errors.New("the file has a digest with no file name among other lines; leave only that digest, or put the image's name after it")
 	errConflicting = errors.New("the file has two different digests for the image; remove the stale one")
 )
 
-const (
-	hexDigest    = `(?P<digest>[0-9a-fA-F]{32,128})`
-	sha256Digits = 64
-)
+const hexDigest = `(?P<digest>[0-9a-fA-F]{32,128})`
+
+// algorithms are those of an image's digest, with the names that a line may give them. The
+// first is preferred, since it takes less of the kernel's command line.
+var algorithms = []struct {
+	name   string
+	digits int
+	tags   []string
+}{
+	{"sha256", 64, []string{"", "SHA256", "SHA-256", "SHA2-256"}},
+	{"sha512", 128, []string{"", "SHA512", "SHA-512", "SHA2-512"}},
+}
 
 // formats are a bare digest, the lines of sha256sum, and those of BSD's sha256,
 // sha256sum --tag and OpenSSL. sha256sum starts a line with a backslash if it
@@ -42,7 +50,8 @@ var formats = []*regexp.Regexp{
 // entry is one line of a list. A bare digest has no name.
 type entry struct {
 	digest, name string
-	sha256       bool
+	// algorithm is empty unless it is one of algorithms.
+	algorithm string
 }
 
 func parseEntry(line string) (entry, bool) {
@@ -58,7 +67,11 @@ func parseEntry(line string) (entry, bool) {
 			return ""
 		}
 		e := entry{digest: strings.ToLower(part("digest")), name: part("name")}
-		e.sha256 = len(e.digest) == sha256Digits && slices.Contains([]string{"", "SHA256", "SHA-256", "SHA2-256"}, strings.ToUpper(part("algorithm")))
+		for _, algorithm := range algorithms {
+			if len(e.digest) == algorithm.digits && slices.Contains(algorithm.tags, strings.ToUpper(part("algorithm"))) {
+				e.algorithm = algorithm.name
+			}
+		}
 		for _, here := range []string{"./", `.\\`, `.\`} {
 			if name, ok := strings.CutPrefix(e.name, here); ok && name != "" {
 				e.name = name
@@ -84,7 +97,7 @@ func parse(content []byte, names []string) (string, error) {
 		return "", errEmpty
 	}
 	// cause is the nearest miss so far.
-	found, cause := "", errFormat
+	found, cause := map[string]string{}, errFormat
 	if strings.HasPrefix(lines[0], "<") {
 		cause = errWebPage
 	}
@@ -93,11 +106,11 @@ func parse(content []byte, names []string) (string, error) {
 		forImage := slices.Contains(names, e.name) || (e.name == "" && len(lines) == 1)
 		switch {
 		case !ok:
-		case forImage && e.sha256:
-			if found != "" && found != e.digest {
+		case forImage && e.algorithm != "":
+			if earlier, listed := found[e.algorithm]; listed && earlier != e.digest {
 				return "", errConflicting
 			}
-			found = e.digest
+			found[e.algorithm] = e.digest
 		case forImage:
 			cause = errAlgorithm
 		case e.name == "":
@@ -108,10 +121,12 @@ func parse(content []byte, names []string) (string, error) {
 			cause = errNotListed
 		}
 	}
-	if found == "" {
-		return "", cause
+	for _, algorithm := range algorithms {
+		if digest, listed := found[algorithm.name]; listed {
+			return algorithm.name + ":" + digest, nil
+		}
 	}
-	return "sha256:" + found, nil
+	return "", cause
 }
 
 // decode reads UTF-8, or the UTF-16 that Windows PowerShell's ">" writes.

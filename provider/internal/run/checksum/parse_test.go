@@ -136,3 +136,18 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestSHA512IsTakenUnlessThereIsSHA256(t *testing.T) {
+	long := strings.Repeat("ab", 64)
+	for content, want := range map[string]string{
+		long:                        "sha512:" + long,
+		"SHA512 (os.raw) = " + long: "sha512:" + long,
+		"# MD5 HASH\n" + long[:32] + "  os.raw\n# SHA512 HASH\n" + long + "  os.raw": "sha512:" + long,
+		long + "  os.raw\n" + right + "  os.raw":                                     "sha256:" + right,
+		"BLAKE2b (os.raw) = " + long:                                                 "",
+		long + "  os.raw\n" + strings.Repeat("cd", 64) + "  os.raw":                  "",
+	} {
+		digest, _ := parse([]byte(content), []string{"os.raw"})
+		assert.Equal(t, want, digest, content)
+	}
+}

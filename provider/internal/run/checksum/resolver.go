@@ -26,7 +26,7 @@ type Request struct {
 	Wake func()
 }
 
-// Answer is a "sha256:" digest, or else an error that stands until RetryAfter is over.
+// Answer is a "sha256:" or "sha512:" digest, or else an error that stands until RetryAfter is over.
 type Answer struct {
 	Digest     string
 	Err        error

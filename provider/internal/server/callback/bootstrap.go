@@ -90,7 +90,7 @@ func (h *handler) readBootstrapSecret(ctx context.Context, machine *infrav1.Besk
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the bootstrap Secret: %w", err)
 	}
-	data, err := bootstrapdata.From(secret)
+	data, err := bootstrapdata.From(secret, machine.Spec.DataSource)
 	switch {
 	case errors.Is(err, bootstrapdata.ErrTooLarge):
 		return nil, statusError{http.StatusInternalServerError, fmt.Errorf("the Secret %s %w", key, err)}

@@ -52,7 +52,7 @@ func TestWhatKeepsBootstrapDataFromADeployingHost(t *testing.T) {
 			"Secret gone":         func(s *server) { s.Delete(s.Data) },
 			"no value":            func(s *server) { s.Edit(s.Data, func() { s.Data.Data = nil }) },
 			"an empty value":      func(s *server) { s.Edit(s.Data, func() { s.Data.Data["value"] = nil }) },
-			"Ignition":            func(s *server) { s.Edit(s.Data, func() { s.Data.Data["format"] = []byte("ignition") }) },
+			"not Ignition":        func(s *server) { s.Edit(s.Data, func() { s.Data.Data["format"] = []byte("ignition") }) },
 		},
 		http.StatusInternalServerError: {
 			"too large": func(s *server) {
