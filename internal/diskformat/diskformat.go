@@ -1,4 +1,4 @@
-// Package diskformat identifies files that are often mistaken for a raw disk image.
+// Package diskformat identifies files that are often mistaken for a disk image.
 package diskformat
 
 import "bytes"
@@ -7,7 +7,6 @@ var formats = []struct {
 	offset      int
 	magic, name string
 }{
-	{0, "BZh", "bzip2-compressed"},
 	{0, "\x04\x22\x4d\x18", "lz4-compressed"},
 	{0, "\x5d\x00\x00", "lzma-compressed"},
 	{0, "LZIP", "lzip-compressed"},
@@ -15,7 +14,6 @@ var formats = []struct {
 	{0, "hsqs", "a SquashFS file system"},
 	{0, "PK\x03\x04", "a zip archive"},
 	{257, "ustar", "a tar archive"},
-	{0, "QFI\xfb", "a qcow2 image"},
 	{0, "KDMV", "a VMDK image"},
 	{0, "vhdxfile", "a VHDX image"},
 	{0, "conectix", "a VHD image"},
@@ -26,8 +24,8 @@ var formats = []struct {
 // HeadSize is how much of a file is needed to identify its format.
 const HeadSize = 64 << 10
 
-// Unusable names the format of data that start with head, unless they may be a raw
-// image, or one that is compressed with gzip, zstd or xz.
+// Unusable names the format of data that start with head, unless they may be a raw or
+// qcow2 image, or one that is compressed with gzip, zstd, xz or bzip2.
 func Unusable(head []byte) (name string, found bool) {
 	for _, format := range formats {
 		if len(head) > format.offset && bytes.HasPrefix(head[format.offset:], []byte(format.magic)) {

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -202,8 +201,8 @@ func (r *run) deploy(ctx context.Context) error {
 	}
 	defer clear(userData)
 	r.Logf("got the bootstrap data")
-	if err := checkUserData(userData); err != nil {
-		return wire.CauseBootstrapData.Wrap(err)
+	if len(bytes.TrimSpace(userData)) == 0 {
+		return wire.CauseBootstrapData.Wrap(errors.New("the bootstrap data are empty; check the Machine's bootstrap Secret"))
 	}
 	if r.Params.EraseOwed {
 		if err := r.eraseOwed(ctx); err != nil {
@@ -211,20 +210,9 @@ func (r *run) deploy(ctx context.Context) error {
 		}
 	}
 	job := deploy.Job{Params: r.Params, Disk: r.target, InstallID: r.sent.InstallID, BootMode: r.bootMode, UserData: userData, Logf: r.Logf}
+	job.SecureBoot = r.sent.SecureBoot != nil && *r.sent.SecureBoot
 	job.Old, job.Foreign = r.server.Others(r.target)
 	return job.Run(ctx)
-}
-
-// checkUserData rejects data that neither cloud-init nor Kairos can use.
-func checkUserData(userData []byte) error {
-	var config struct{ Ignition *struct{} }
-	switch {
-	case len(bytes.TrimSpace(userData)) == 0:
-		return errors.New("the bootstrap data are empty; check the Machine's bootstrap Secret")
-	case json.Unmarshal(userData, &config) == nil && config.Ignition != nil:
-		return errors.New("the bootstrap data are for Ignition, which is not supported; use the format cloud-config")
-	}
-	return nil
 }
 
 // reportFailure posts a failure. The manager ignores one that does not follow a report, so

@@ -37,7 +37,7 @@ func (r *run) addBootEntry(context.Context) error {
 		return nil
 	}
 	r.Logf("warning: no UEFI boot entry for %s: %v", r.target.Name, err)
-	if !loader.IsFallback() {
+	if !loader.HasFallback() {
 		return fmt.Errorf("the firmware took no boot entry, without which it will not find %s of %s: %w", loader, r.target.Name, err)
 	}
 	_, foreign := r.server.Others(r.target)

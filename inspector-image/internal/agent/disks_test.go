@@ -336,7 +336,7 @@ func TestAnImageThatWouldNotStartIsRefusedWithNothingWritten(t *testing.T) {
 }
 
 func TestUselessBootstrapDataAreNotWritten(t *testing.T) {
-	for want, data := range map[string]string{"are empty": " \n", "are for Ignition": `{"ignition":{"version":"3.4.0"}}`} {
+	for want, data := range map[string]string{"are empty": " \n", "ignition.version of 2.x.y or 3.x.y": `{"ignition":{"version":"9"}}`} {
 		s := newFixture(t)
 		s.userData = data
 		require.ErrorContains(t, s.Provision(t.Context(), links{}), "the bootstrap data "+want)

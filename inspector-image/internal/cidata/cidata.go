@@ -1,8 +1,9 @@
-// Package cidata makes the file system from which cloud-init's NoCloud source
-// reads a host's identity and user-data.
+// Package cidata makes the file system from which an OS reads its identity, user-data and
+// network settings: NoCloud's cidata volume, or OpenStack's config drive.
 package cidata
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -10,30 +11,59 @@ import (
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/fat"
+	"github.com/beskar7-lab/beskar7/internal/ignition"
 )
 
 const (
-	// Label is how cloud-init finds the file system.
+	// Label is how cloud-init finds a NoCloud volume.
 	Label = "cidata"
 	// Size, in bytes, is twice the largest user-data that a host accepts.
 	Size = 8 << 20
 )
 
-// Volume returns all Size bytes of the file system, so writing it overwrites any secrets
-// of an earlier one. sectorSize is the disk's.
-func Volume(host wire.Params, userData []byte, sectorSize int64) ([]byte, error) {
-	// Quoted, or YAML would take a host named "007" or "no" for something else.
-	metaData := fmt.Appendf(nil, "instance-id: %q\nlocal-hostname: %q\nprovider_id: %q\n",
-		host.Namespace+"."+host.Host, host.Host, host.ProviderID)
-	return formatFAT(int(sectorSize), []file{
-		{"meta-data", metaData},
-		{"user-data", userData},
-	})
+// SourceFor returns the data source for userData. wanted may be empty.
+func SourceFor(wanted wire.DataSource, userData []byte) (wire.DataSource, error) {
+	switch forIgnition := ignition.Version(userData) != ""; {
+	case wanted == wire.ConfigDrive, wanted == "" && forIgnition:
+		return wire.ConfigDrive, nil
+	case wanted != "" && wanted != wire.NoCloud:
+		return "", fmt.Errorf("this inspector does not know the data source %q; use the one of the manager's release", wanted)
+	case forIgnition:
+		return "", errors.New("the bootstrap data are for Ignition, which does not read NoCloud; remove the machine's dataSource")
+	}
+	return wire.NoCloud, nil
 }
+
+// LabelOf returns the label of a data source's volume.
+func LabelOf(source wire.DataSource) string {
+	if source == wire.ConfigDrive {
+		return ConfigDriveLabel
+	}
+	return Label
+}
+
+// Volume returns all Size bytes of the file system for host.DataSource, so writing it overwrites
+// any secrets of an earlier one. networkConfig may be empty. sectorSize is the disk's.
+func Volume(host wire.Params, userData, networkConfig []byte, sectorSize int64) ([]byte, error) {
+	if host.DataSource == wire.ConfigDrive {
+		return configDrive(host, userData, networkConfig, int(sectorSize))
+	}
+	// Quoted, or YAML would take a host named "007" or "no" for something else. Talos reads
+	// the key with a hyphen, which a Jinja template cannot name with a dot.
+	metaData := fmt.Appendf(nil, "instance-id: %q\nlocal-hostname: %q\nprovider_id: %q\nprovider-id: %[3]q\n",
+		instanceID(host), wire.HostName(host.Host), host.ProviderID)
+	files := []file{{"meta-data", metaData}, {"user-data", userData}}
+	if len(networkConfig) > 0 {
+		files = append(files, file{"network-config", networkConfig})
+	}
+	return formatFAT(Label, int(sectorSize), files)
+}
+
+func instanceID(host wire.Params) string { return host.Namespace + "." + host.Host }
 
 var providerIDLine = regexp.MustCompile(`(?m)^provider_id: "(b7://[!#-~]{1,512})"$`)
 
-// Owner returns the provider ID in a volume that Volume made, and "" for any other.
+// Owner returns the provider ID in a NoCloud volume that Volume made, and "" for any other.
 func Owner(volume io.ReaderAt) string {
 	system, err := fat.Open(volume)
 	if err != nil {
@@ -83,15 +113,21 @@ const (
 
 // SetInstallID records in a Volume which install it belongs to.
 func SetInstallID(volume []byte, id string) {
-	copy(volume[installStart:listStart], installPrefix+id)
+	copy(volume[installStart:ownerStart-1], installPrefix+id)
 }
 
 // InstallID returns what SetInstallID has recorded, or "".
 func InstallID(volume io.ReaderAt) string {
-	area := make([]byte, listStart-installStart)
-	_, _ = volume.ReadAt(area, installStart) // After an error the prefix is missing.
-	if id, found := strings.CutPrefix(strings.TrimRight(string(area), "\x00"), installPrefix); found {
-		return id
+	return readField(volume, installStart, listStart, installPrefix)
+}
+
+// readField returns the text behind prefix, up to the first zero.
+func readField(volume io.ReaderAt, start, end int64, prefix string) string {
+	area := make([]byte, end-start)
+	_, _ = volume.ReadAt(area, start) // After an error the prefix is missing.
+	text, _, _ := strings.Cut(string(area), "\x00")
+	if value, found := strings.CutPrefix(text, prefix); found {
+		return value
 	}
 	return ""
 }

@@ -21,14 +21,14 @@ func TestVolumeHoldsTheUserDataUnaltered(t *testing.T) {
 	for _, size := range []int{1, 4095, 4096, 4097, 3 * 4096, 4 << 20} {
 		userData := make([]byte, size)
 		_, _ = rand.Read(userData)
-		volume, err := Volume(host, userData, 512)
+		volume, err := Volume(host, userData, nil, 512)
 		require.NoError(t, err)
 		require.Len(t, volume, Size)
 
 		label, files := disktest.ReadFAT(t, volume)
 		assert.Equal(t, "cidata", label)
 		assert.Len(t, files, 2)
-		assert.Equal(t, "instance-id: \"default.007\"\nlocal-hostname: \"007\"\nprovider_id: \"b7://default/007\"\n", files["meta-data"])
+		assert.Equal(t, "instance-id: \"default.007\"\nlocal-hostname: \"007\"\nprovider_id: \"b7://default/007\"\nprovider-id: \"b7://default/007\"\n", files["meta-data"])
 		assert.Equal(t, disktest.Digest(userData), disktest.Digest([]byte(files["user-data"])), "%d bytes", size)
 		disktest.Run(t, "fsck.vfat", "-n", disktest.File(t, volume).Name())
 	}
@@ -37,7 +37,7 @@ func TestVolumeHoldsTheUserDataUnaltered(t *testing.T) {
 func TestLargeSectorsDescribeTheSameLayout(t *testing.T) {
 	// The bytes in the volume, in a cluster, before the first table and in a table.
 	layout := func(sectorSize int64) []int {
-		volume, err := Volume(host, nil, sectorSize)
+		volume, err := Volume(host, nil, nil, sectorSize)
 		require.NoError(t, err)
 		field := func(offset int) int { return int(binary.LittleEndian.Uint16(volume[offset:])) }
 		sector := field(11)
@@ -48,9 +48,9 @@ func TestLargeSectorsDescribeTheSameLayout(t *testing.T) {
 }
 
 func TestWhatCannotBeFormattedIsRefused(t *testing.T) {
-	_, err := Volume(host, make([]byte, Size), 512)
+	_, err := Volume(host, make([]byte, Size), nil, 512)
 	assert.ErrorContains(t, err, "user-data do not fit")
-	_, err = Volume(host, nil, 520)
+	_, err = Volume(host, nil, nil, 520)
 	assert.ErrorContains(t, err, "520-byte sectors")
 }
 
@@ -61,7 +61,7 @@ func TestOtherReadersFindFilesWithLongNames(t *testing.T) {
 		{"network-config-with-the-same-short-name", bytes.Repeat([]byte("three clusters"), 800)},
 	}
 	for _, sectorSize := range []int{512, 1024, 2048, 4096} {
-		volume, err := formatFAT(sectorSize, files)
+		volume, err := formatFAT(Label, sectorSize, files)
 		require.NoError(t, err)
 
 		system, err := fat.Open(bytes.NewReader(volume))
@@ -111,11 +111,12 @@ func TestTheFormatOfInstalledDisksIsKept(t *testing.T) {
 	assert.Equal(t, "b7://default/007", Owner(bytes.NewReader(installed)))
 	assert.Equal(t, fingerprints, Fingerprints(bytes.NewReader(installed)))
 
-	volume, err := Volume(host, []byte("#cloud-config\n"), 512)
+	volume, err := Volume(host, []byte("#cloud-config\n"), nil, 512)
 	require.NoError(t, err)
 	SetFingerprints(volume, fingerprints)
 	// The serial number is random, and the root directory holds the time of formatting.
 	copy(volume[39:43], installed[39:])
 	copy(volume[0x3000:0x4000], installed[0x3000:])
+	copy(installed[0x4051:], "provider-id: \"b7://default/007\"\n") // Some installs lack Talos's key.
 	assert.Equal(t, disktest.Digest(installed), disktest.Digest(volume))
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"time"
 
@@ -34,12 +35,12 @@ type file struct {
 // It writes its own boot sector, because fat12.Create of go-diskfs v1.9.4 refuses
 // 4096-byte sectors, reserves no room for the fingerprints, and leaves a lost
 // cluster that fsck.vfat reports.
-func formatFAT(sectorSize int, files []file) ([]byte, error) {
+func formatFAT(label string, sectorSize int, files []file) ([]byte, error) {
 	if !slices.Contains([]int{512, 1024, 2048, clusterSize}, sectorSize) {
 		return nil, fmt.Errorf("a FAT file system cannot have the disk's %d-byte sectors", sectorSize)
 	}
 	volume := make([]byte, Size)
-	if err := writeBootSector(volume, sectorSize); err != nil {
+	if err := writeBootSector(volume, label, sectorSize); err != nil {
 		return nil, err
 	}
 	volume[clusterSize] = byte(fat12.MediaFixedDisk) // The first byte of the table, which Read takes as it is.
@@ -47,16 +48,21 @@ func formatFAT(sectorSize int, files []file) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := system.SetRootDirLabel(Label); err != nil {
+	if err := system.SetRootDirLabel(label); err != nil {
 		return nil, err
 	}
 	for _, f := range files {
+		if dir := path.Dir(f.name); dir != "." {
+			if err := system.Mkdir(dir); err != nil {
+				return nil, err
+			}
+		}
 		created, err := system.OpenFile(f.name, os.O_CREATE|os.O_RDWR)
 		if err != nil {
 			return nil, err
 		}
 		if _, err := created.Write(f.content); err != nil { // In memory, only space can run out.
-			return nil, wire.CauseBootstrapData.Wrap(fmt.Errorf("%d bytes of %s do not fit in the %d MiB %s partition", len(f.content), f.name, Size>>20, Label))
+			return nil, wire.CauseBootstrapData.Wrap(fmt.Errorf("%d bytes of %s do not fit in the %d MiB %s partition", len(f.content), f.name, Size>>20, label))
 		}
 		if err := system.Chtimes(f.name, fileTime, fileTime, fileTime); err != nil {
 			return nil, err
@@ -65,7 +71,7 @@ func formatFAT(sectorSize int, files []file) ([]byte, error) {
 	return volume, nil
 }
 
-func writeBootSector(volume []byte, sectorSize int) error {
+func writeBootSector(volume []byte, label string, sectorSize int) error {
 	const hardDisk, hasLabel, dirEntrySize = 0x80, 0x29, 32
 	const tryNextDisk = "\xcd\x18" // INT 18h, for a BIOS that boots the volume by mistake.
 	sectors := clusterSize / sectorSize
@@ -79,7 +85,7 @@ func writeBootSector(volume []byte, sectorSize int) error {
 			SectorsPerTrack: 32, Heads: 64,
 		},
 		DriveNumber: hardDisk, ExtBootSignature: hasLabel,
-		VolumeLabel: Label, FileSystemType: "FAT12",
+		VolumeLabel: label, FileSystemType: "FAT12",
 	}).ToBytes()
 	copy(volume, "\xeb\x3c\x90BESKAR7 "+string(parameters)+tryNextDisk)
 	_, _ = rand.Read(volume[39:43]) // The serial number.

@@ -39,6 +39,7 @@ func TestCompressedImagesAreUnpacked(t *testing.T) {
 	for name, served := range map[string][]byte{
 		"gzip":             disktest.Pipe(t, image, "gzip"),
 		"gzip members":     inParts("", "gzip", "-1"),
+		"bzip2 streams":    inParts("", "bzip2", "-1"),
 		"zstd":             disktest.Pipe(t, image, "zstd"),
 		"zstd frames":      inParts(skippable, "zstd"),
 		"pzstd":            disktest.Pipe(t, image, "pzstd", "-1", "-p2"),

@@ -6,14 +6,13 @@
 // installs on other disks are disabled.
 //
 // Three stages run concurrently: a fetcher downloads and hashes, an image decompresses,
-// and a target writes.
+// and a target writes. A qcow2 file is first read into memory whole.
 package deploy
 
 import (
 	"context"
 	"errors"
 	"io"
-	"regexp"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -22,11 +21,10 @@ import (
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/kairos"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
+	"github.com/beskar7-lab/beskar7/internal/imagedigest"
 )
 
 const progressInterval = 5 * time.Second
-
-var digestForm = regexp.MustCompile(`^sha256:[0-9a-fA-F]{64}$`)
 
 // Job is one deploy.
 type Job struct {
@@ -48,9 +46,10 @@ type Job struct {
 	// Logf logs the progress, from several goroutines. It never receives a secret.
 	Logf func(format string, args ...any)
 
-	// Only tests set dial and probeChunks, to replace their defaults.
+	// Only tests set dial, probeChunks and freeMemory, to replace their defaults.
 	dial        dialFunc
 	probeChunks int
+	freeMemory  int64
 	// checksPassed counts the preflight checks that are done, so a new download skips them.
 	checksPassed int
 }
@@ -58,12 +57,34 @@ type Job struct {
 // Run writes the disk. Its error is worded for a provision-failed call, and is the
 // image's fault unless it has been given another cause.
 func (j Job) Run(ctx context.Context) error {
-	if !digestForm.MatchString(j.Params.TargetDigest) {
-		return wire.CauseConfiguration.Wrap(errors.New(`beskar7.target-digest must be "sha256:" and 64 hex digits`))
+	if _, err := imagedigest.Like(j.Params.TargetDigest); err != nil {
+		return wire.CauseConfiguration.Wrap(err)
+	}
+	var err error
+	if j.Params.DataSource, err = cidata.SourceFor(j.Params.DataSource, j.UserData); err != nil {
+		return wire.CauseConfiguration.Wrap(err)
+	}
+	if err := j.checkOtherDrives(); err != nil {
+		return err
+	}
+	volume, err := cidata.Volume(j.Params, j.UserData, j.NetworkConfig, j.Disk.SectorSize)
+	if err != nil {
+		return wire.CauseHost.Wrap(err)
+	}
+	defer clear(volume)
+	write := func(im *image) error {
+		if im.qcow2 != nil {
+			release, err := j.loadQCOW2(ctx, im)
+			if err != nil {
+				return err
+			}
+			defer release()
+		}
+		return j.write(im, volume)
 	}
 	// Each check asks for at most one more download.
 	for {
-		if err := j.withImage(ctx, j.Disk.Size, j.write); !errors.Is(err, errDownloadAgain) {
+		if err := j.withImage(ctx, j.Disk.Size, write); !errors.Is(err, errDownloadAgain) {
 			return wire.CauseImage.Wrap(err)
 		}
 		j.Logf("the image has been read ahead; asking for it again")
@@ -97,7 +118,7 @@ func (j *Job) withImage(ctx context.Context, limit int64, use func(*image) error
 
 // write starts at the first byte of the image. It reuses nothing from an earlier attempt,
 // because the file may have changed.
-func (j *Job) write(im *image) error {
+func (j *Job) write(im *image, volume []byte) error {
 	disk, started := j.Disk, time.Now()
 	plan, err := planFor(im, disk)
 	if err != nil {
@@ -106,11 +127,6 @@ func (j *Job) write(im *image) error {
 	if err := j.preflight(im, plan); err != nil {
 		return err
 	}
-	volume, err := cidata.Volume(j.Params, j.UserData, disk.SectorSize)
-	if err != nil {
-		return wire.CauseHost.Wrap(err)
-	}
-	defer clear(volume)
 
 	j.Logf("writing the image to %s", disk)
 	to, err := openTarget(disk)
@@ -151,11 +167,11 @@ func (j *Job) finish(to *target, head []byte, size int64, plan partition.Plan, v
 	case isKairos:
 		j.Logf("this is a Kairos image, so the data go to %s", kairos.Label)
 		clear(volume) // Writing it then erases an earlier deploy's cidata.
-		err = kairos.Inject(to.File, oem, j.Params.ProviderID, j.InstallID, j.UserData)
+		err = kairos.Inject(to.File, oem, j.Params.ProviderID, j.InstallID, j.UserData, j.NetworkConfig)
 	default:
 		cidata.SetInstallID(volume, j.InstallID)
 		cidata.SetFingerprints(volume, fingerprints(io.NewSectionReader(to, 0, size), plan))
-		if plan, err = partition.AddFAT(head, j.Disk.Geometry(), cidata.Label, cidata.Size); err != nil {
+		if plan, err = partition.AddFAT(head, j.Disk.Geometry(), cidata.LabelOf(j.Params.DataSource), cidata.Size); err != nil {
 			err = unsuitable(j.Disk, err)
 		}
 	}

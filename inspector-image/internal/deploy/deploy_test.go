@@ -110,23 +110,22 @@ func TestOtherFormatsAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	hybridISO := disktest.MBRImage(t)
 	copy(hybridISO[0x8000:], "\x01CD001")
-	qcow2, tar := []byte("QFI\xfb\x00\x00\x00\x03"), disktest.Pipe(t, nil, "tar", "-c", "deploy_test.go")
+	vmdk, tar := []byte("KDMV"), disktest.Pipe(t, nil, "tar", "-c", "deploy_test.go")
 	for want, image := range map[string][]byte{
-		"is bzip2-compressed":    []byte("BZh91AY&SY"),
 		"is a zip archive":       []byte("PK\x03\x04"),
-		"is a qcow2 image":       qcow2,
+		"is a VMDK image":        vmdk,
 		"is an ISO image":        hybridISO,
 		"is an HTML or XML page": []byte("\ufeff\r\n<!DOCTYPE html>"),
 		"is empty":               nil,
 		"has no partition table": []byte("version https://git-lfs.example/spec/v1"),
 
 		"once unpacked with gzip, is a tar archive":   disktest.Pipe(t, tar, "gzip"),
-		"once unpacked with xz, is a qcow2 image":     disktest.Pipe(t, qcow2, "xz"),
+		"once unpacked with xz, is a VMDK image":      disktest.Pipe(t, vmdk, "xz"),
 		"once unpacked with zstd, is gzip-compressed": disktest.Pipe(t, disktest.Pipe(t, []byte("twice"), "gzip"), "zstd"),
 		"once unpacked with zstd, is empty":           disktest.Pipe(t, nil, "zstd"),
 	} {
 		t.Run(want, func(t *testing.T) {
-			assertUntouched(t, newJob(t, serve(t, unsized(image)), image), want+"; serve a raw image")
+			assertUntouched(t, newJob(t, serve(t, unsized(image)), image), want+"; serve a raw or qcow2 image")
 		})
 	}
 }
@@ -137,7 +136,7 @@ func TestEarlyFailuresLeaveTheDiskAlone(t *testing.T) {
 	endlessSkippableFrame := slices.Concat([]byte("\x50\x2a\x4d\x18\xff\xff\xff\xff"), make([]byte, 2*diskSize))
 	for want, handler := range map[string]http.HandlerFunc{
 		"404 Not Found; check targetImageURL": http.NotFound,
-		"redirects are not followed":          http.RedirectHandler("/other?signature=s3cret", http.StatusFound).ServeHTTP,
+		"redirects more than 10 times":        http.RedirectHandler("/other?signature=s3cret", http.StatusFound).ServeHTTP,
 		"301 Moved Permanently": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Location", "/%zz?signature=s3cret")
 			w.WriteHeader(http.StatusMovedPermanently)

@@ -66,7 +66,9 @@ func (d *download) read(ctx context.Context, buffer []byte) (int, error) {
 // open asks for the rest of the image.
 func (d *download) open(ctx context.Context) error {
 	response, err := d.source.get(ctx, d.offset, d.version) //nolint:bodyclose // closeBody closes it.
-	if err != nil {
+	if errors.As(err, new(redirectError)) {
+		return err
+	} else if err != nil {
 		return transientError{fmt.Errorf("the image server does not answer: %w", err)}
 	}
 	d.body = response.Body
@@ -79,7 +81,7 @@ func (d *download) open(ctx context.Context) error {
 		}
 		return d.restart("the server ignores ranges, or the image has changed")
 	case d.offset == 0 || (status != http.StatusPartialContent && status != http.StatusRequestedRangeNotSatisfiable):
-		return d.source.statusError(response)
+		return statusError(response)
 	}
 	size, ok := d.continuedBy(response)
 	if !ok {

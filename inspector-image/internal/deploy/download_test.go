@@ -118,7 +118,7 @@ func TestADownloadWithNoProgressTimesOut(t *testing.T) {
 		"gone":                  {script{begun, nil}, "connection refused", 10, true},
 		"held for good":         {script{begun, held(0, file(image))}, "broke off at 2 MiB (65%)", 10, true},
 		"deleted":               {script{begun, http.NotFound}, "404 Not Found; check targetImageURL", 0, true},
-		"moved":                 {script{begun, http.RedirectHandler("/os.raw", http.StatusFound).ServeHTTP}, "redirects are not followed", 0, true},
+		"moved in a circle":     {script{begun, http.RedirectHandler("/os.raw", http.StatusFound).ServeHTTP}, "redirects more than 10 times", 0, true},
 		"replaced unnoticed":    {script{begun, file(other)}, "image digest mismatch", 0, true},
 		"replaced by a page":    {script{begun, unsized([]byte("<html>"))}, "an HTML or XML page", 0, true},
 	} {

@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
+	"github.com/beskar7-lab/beskar7/internal/imagedigest"
 )
 
 // fetcher yields the bytes as served. A goroutine downloads and hashes them ahead of the
@@ -42,7 +42,11 @@ func startFetcher(ctx context.Context, image *download, digest string, limit int
 }
 
 func (f *fetcher) fetch(ctx context.Context, image *download, digest string, limit int64) error {
-	sum, buffers := sha256.New(), newPool()
+	sum, err := imagedigest.Like(digest)
+	if err != nil {
+		return err
+	}
+	buffers := newPool()
 	for !image.ended {
 		if image.offset > limit {
 			return fmt.Errorf("the download has passed %d MiB, which is more than the disk holds; use another image or targetDisk", limit>>20)
@@ -61,7 +65,7 @@ func (f *fetcher) fetch(ctx context.Context, image *download, digest string, lim
 			}
 		}
 	}
-	if got := fmt.Sprintf("sha256:%x", sum.Sum(nil)); !strings.EqualFold(got, digest) {
+	if got := sum.String(); !strings.EqualFold(got, digest) {
 		return fmt.Errorf("%w: the %d bytes served have %s; correct the image or targetImageDigest", errDigest, image.offset, got)
 	}
 	return io.EOF

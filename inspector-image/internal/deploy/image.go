@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"bytes"
+	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
@@ -13,11 +14,12 @@ import (
 	"github.com/therootcompany/xz"
 
 	"github.com/beskar7-lab/beskar7/internal/diskformat"
+	"github.com/beskar7-lab/beskar7/internal/qcow2"
 )
 
-const formatAdvice = "serve a raw image of a whole disk, as it is or compressed with gzip, zstd or xz"
+const formatAdvice = "serve a raw or qcow2 image of a whole disk, as it is or compressed with gzip, zstd, xz or bzip2"
 
-// image is the raw image, decompressed if necessary.
+// image is the file that is served, decompressed if necessary.
 type image struct {
 	served *fetcher
 	// head is the first chunk.
@@ -26,6 +28,9 @@ type image struct {
 	ahead [][]byte
 	// minSize is a lower bound on the size, known before the download ends.
 	minSize int64
+	// qcow2 is set for a file of that format, until loadQCOW2 puts its disk in its place, as whole.
+	qcow2 *qcow2.Header
+	whole io.ReaderAt
 
 	// These are unset for an image that is served raw.
 	compression string
@@ -63,12 +68,18 @@ func openImage(served *fetcher) (*image, error) {
 		return nil, fmt.Errorf("the image is %s; %s", name, formatAdvice)
 	case im.end != nil && !errors.Is(im.end, io.EOF):
 		return nil, im.end
+	case qcow2.Starts(im.head):
+		header, err := qcow2.ParseHeader(im.head)
+		if err != nil {
+			return nil, err
+		}
+		im.qcow2 = &header
 	}
 	return im, nil
 }
 
 // otherFormat names the format of data that start with head, unless they may be
-// a raw image.
+// a raw or qcow2 image.
 func otherFormat(head []byte) (name string, found bool) {
 	if format, found := compressionOf(head); found {
 		return format.name + "-compressed", true
@@ -117,8 +128,11 @@ func (im *image) explain(err error) error {
 	return fmt.Errorf("the image's %s stream is cut short or corrupt, although its digest matches: %w; compress it again", im.compression, err)
 }
 
-// progress gives the percentage of the download, because the decompressed size is unknown.
+// progress gives the percentage of the download, unless the decompressed size is known.
 func (im *image) progress(written int64) string {
+	if im.whole != nil {
+		return progress(written, im.minSize)
+	}
 	if im.served.size <= 0 {
 		return fmt.Sprintf("%d MiB", written>>20)
 	}
@@ -140,6 +154,7 @@ type compression struct {
 var compressions = []compression{
 	{"gzip", magic("\x1f\x8b\x08"), func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }},
 	{"xz", magic("\xfd7zXZ\x00"), func(r io.Reader) (io.Reader, error) { return xz.NewReader(r, maxWindow) }},
+	{"bzip2", magic("BZh"), func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }},
 	{"zstd", startsZstd, func(r io.Reader) (io.Reader, error) {
 		// With less memory, it would move its whole window after each megabyte.
 		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxWindow(maxWindow))

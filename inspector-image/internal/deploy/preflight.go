@@ -17,6 +17,7 @@ import (
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/hardware"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
+	"github.com/beskar7-lab/beskar7/internal/ignition"
 )
 
 // errDownloadAgain means that a probe has read past the start of the image, which must be
@@ -32,7 +33,7 @@ type check struct {
 
 func (j *Job) checks(im *image, plan partition.Plan) []check {
 	// Only Kairos can do without a free entry.
-	_, tableErr := partition.AddFAT(im.head, j.Disk.Geometry(), cidata.Label, cidata.Size)
+	_, tableErr := partition.AddFAT(im.head, j.Disk.Geometry(), cidata.LabelOf(j.Params.DataSource), cidata.Size)
 	otherVolumes := slices.ContainsFunc(j.Foreign, func(disk hardware.Disk) bool { return len(disk.Content.Volumes) > 0 })
 	return []check{
 		{j.checkSectors, true},
@@ -47,6 +48,14 @@ func (j *Job) checks(im *image, plan partition.Plan) []check {
 // preflight runs the checks before the disk is touched, as far as the image can be read
 // ahead. Most need only its start. All run again on what was written.
 func (j *Job) preflight(im *image, plan partition.Plan) error {
+	if im.whole != nil {
+		for _, check := range j.checks(im, plan) {
+			if err := check.run(im.whole, plan); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	ahead := &probe{image: im, kept: [][]byte{im.head}, capacity: cmp.Or(j.probeChunks, defaultProbeChunks)}
 	for checks := j.checks(im, plan); j.checksPassed < len(checks); j.checksPassed++ {
 		next, fromStart := checks[j.checksPassed], ahead.first == 0
@@ -72,7 +81,11 @@ func (j *Job) checkLoader(image io.ReaderAt, plan partition.Plan) error {
 	case j.BootMode == hardware.BIOS && !plan.HasBootCode():
 		return errors.New("the image cannot boot: it has no boot code for a BIOS; use one that boots by BIOS, or boot the server by UEFI")
 	case j.BootMode == hardware.UEFI:
-		if _, err := uefi.FindLoader(image, plan.Table); err != nil {
+		loader, err := uefi.FindLoader(image, plan.Table)
+		if err == nil && j.SecureBoot {
+			err = loader.CheckSigned(image)
+		}
+		if err != nil {
 			return fmt.Errorf("the image cannot boot: %w", err)
 		}
 	}
@@ -90,10 +103,22 @@ func (j *Job) checkPartitionIDs(_ io.ReaderAt, plan partition.Plan) error {
 	return nil
 }
 
+// checkOtherDrives looks for a config drive on another disk. It is harmless beside a cidata
+// volume, which cloud-init prefers.
+func (j *Job) checkOtherDrives() error {
+	for _, other := range j.Foreign {
+		if j.Params.DataSource == wire.ConfigDrive && slices.ContainsFunc(other.Content.Volumes, diskscan.Volume.IsConfigDrive) {
+			return wire.CauseHost.Wrap(diskselect.Collision(other, "has a config-2 volume, from which the new OS could take its user-data"))
+		}
+	}
+	return nil
+}
+
 // checkVolumes checks the image's volumes. tableErr is why no cidata partition can be
 // added, if so; it is returned only if the image needs one.
 func (j *Job) checkVolumes(image io.ReaderAt, plan partition.Plan, tableErr error) error {
-	var isKairos, hasCIData bool
+	var isKairos bool
+	var rival string
 	for volume, err := range volumes(image, plan) {
 		if err == nil {
 			err = j.checkNames(volume)
@@ -101,14 +126,19 @@ func (j *Job) checkVolumes(image io.ReaderAt, plan partition.Plan, tableErr erro
 		if err != nil {
 			return err
 		}
-		isKairos, hasCIData = isKairos || volume.IsOEM(), hasCIData || volume.IsCIData()
+		isKairos = isKairos || volume.IsOEM()
+		if volume.IsCIData() || j.Params.DataSource == wire.ConfigDrive && volume.IsConfigDrive() {
+			rival = volume.Label
+		}
 	}
 	switch {
+	case isKairos && ignition.Version(j.UserData) != "":
+		return wire.CauseBootstrapData.Wrap(errors.New("the bootstrap data are for Ignition, which a Kairos image would ignore; use the format cloud-config"))
 	case isKairos:
 	case tableErr != nil:
 		return unsuitable(j.Disk, tableErr)
-	case hasCIData:
-		return fmt.Errorf("the image cannot be used: it has a %s volume of its own, which would hide the bootstrap data; remove that volume", cidata.Label)
+	case rival != "":
+		return fmt.Errorf("the image cannot be used: it has a %s volume of its own, which would hide the bootstrap data; remove that volume", rival)
 	}
 	return nil
 }
@@ -184,7 +214,7 @@ func FirstThatFits(ctx context.Context, params wire.Params, disks []hardware.Dis
 	job, chosen := Job{Params: params, Logf: logf}, disks[0]
 	err := job.withImage(ctx, math.MaxInt64, func(im *image) error {
 		for _, chosen = range disks {
-			if _, err := planFor(im, chosen); !errors.Is(err, partition.ErrNoRoom) && !errors.Is(err, errTooLarge) {
+			if err := checkFit(im, chosen); !errors.Is(err, partition.ErrNoRoom) && !errors.Is(err, errTooLarge) {
 				return nil
 			}
 			logf("skipping %s, which is too small for the image", chosen)
@@ -193,6 +223,14 @@ func FirstThatFits(ctx context.Context, params wire.Params, disks []hardware.Dis
 		return nil
 	})
 	return chosen, err
+}
+
+func checkFit(im *image, disk hardware.Disk) error {
+	if im.qcow2 != nil {
+		return checkVirtualSize(im, disk)
+	}
+	_, err := planFor(im, disk)
+	return err
 }
 
 // planFor returns the plan for the image's own partitions. It refuses an image

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"time"
 )
@@ -31,21 +32,19 @@ type (
 type source struct {
 	request   *http.Request
 	transport *http.Transport
+	// mirror is where the last request was redirected to, if it was.
+	mirror *url.URL
 }
 
 func newSource(address string, dial dialFunc, logf logFunc) (source, error) {
 	request, err := http.NewRequest(http.MethodGet, address, nil)
-	if err != nil || request.URL.Host == "" || (request.URL.Scheme != "http" && request.URL.Scheme != "https") {
+	if err != nil || !isHTTP(request.URL) {
 		return source{}, fetchError(errors.New("targetImageURL is no http or https URL"))
-	}
-	if user := request.URL.User; user != nil {
-		password, _ := user.Password()
-		request.SetBasicAuth(user.Username(), password)
 	}
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: connectTimeout}).DialContext
 	}
-	return source{request, &http.Transport{
+	return source{request: request, transport: &http.Transport{
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			conn, err := dial(ctx, network, address)
 			if err != nil {
@@ -64,7 +63,7 @@ func newSource(address string, dial dialFunc, logf logFunc) (source, error) {
 }
 
 // get asks for the image from offset on, provided that it is still that version.
-func (s source) get(ctx context.Context, offset int64, version string) (*http.Response, error) {
+func (s *source) get(ctx context.Context, offset int64, version string) (*http.Response, error) {
 	request := s.request.Clone(ctx)
 	if offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
@@ -72,20 +71,34 @@ func (s source) get(ctx context.Context, offset int64, version string) (*http.Re
 			request.Header.Set("If-Range", version)
 		}
 	}
-	return s.transport.RoundTrip(request)
+	// Another mirror would have another version, and so cost a restart. But this one may be
+	// gone, or its signed URL may have expired.
+	if offset > 0 && s.mirror != nil {
+		response, err := s.follow(request, s.mirror)
+		if err == nil && response.StatusCode < http.StatusMultipleChoices {
+			return response, nil
+		} else if err == nil {
+			_ = response.Body.Close() // It is not needed.
+		}
+	}
+	s.mirror = nil
+	response, err := s.follow(request, s.request.URL)
+	if err == nil && response.Request.URL != s.request.URL {
+		s.mirror = response.Request.URL
+	}
+	return response, err
 }
 
 // statusError is the error for a response that holds no image.
-func (s source) statusError(response *http.Response) error {
-	status := response.StatusCode
-	err := fmt.Errorf("%s answered %d %s", s.request.URL.Host, status, http.StatusText(status))
-	switch {
-	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
-		return transientError{err}
-	case response.Header.Get("Location") != "":
-		return fmt.Errorf("%w; redirects are not followed, so set targetImageURL to where this one leads", err)
+func statusError(response *http.Response) error {
+	if status := response.StatusCode; status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError {
+		return transientError{errors.New(answer(response))}
 	}
-	return fmt.Errorf("%w; check targetImageURL", err)
+	return fmt.Errorf("%s; check targetImageURL", answer(response))
+}
+
+func answer(response *http.Response) string {
+	return fmt.Sprintf("%s answered %d %s", response.Request.URL.Host, response.StatusCode, http.StatusText(response.StatusCode))
 }
 
 // stallConn logs while the peer is silent, and fails after stallTimeout.

@@ -29,6 +29,9 @@ type Volume struct {
 // IsCIData reports whether cloud-init would take its data from the volume.
 func (v Volume) IsCIData() bool { return strings.EqualFold(v.Label, cidata.Label) }
 
+// IsConfigDrive reports whether cloud-init or Ignition would take the volume for OpenStack's.
+func (v Volume) IsConfigDrive() bool { return strings.EqualFold(v.Label, cidata.ConfigDriveLabel) }
+
 // IsOEM reports whether Kairos would take its configuration from the volume.
 func (v Volume) IsOEM() bool { return v.Kind == kindExt && v.Label == kairos.Label }
 
@@ -148,6 +151,8 @@ func (d *Contents) add(disk io.ReaderAt, volume Volume) {
 	switch files := io.NewSectionReader(disk, volume.Start, volume.Size); {
 	case volume.Kind == kindFAT && volume.IsCIData():
 		d.Owner, id = cidata.Owner(files), cidata.InstallID(files)
+	case volume.IsConfigDrive():
+		d.Owner, id = cidata.ConfigDriveOwner(files), cidata.InstallID(files)
 	case volume.IsOEM():
 		d.Owner, id = kairos.Owner(files), kairos.InstallID(files)
 	}

@@ -91,7 +91,7 @@ func TestATableThatWipefsHasErasedIsGone(t *testing.T) {
 func TestAnInstallNamesItsHost(t *testing.T) {
 	const id = "b7://ns/h"
 	files := map[string]string{"90_own.yaml": "", "beskar7/provider-id": id}
-	seed, err := cidata.Volume(wire.Params{ProviderID: id}, []byte(`provider_id: "b7://ns/other"`), 512)
+	seed, err := cidata.Volume(wire.Params{ProviderID: id}, []byte(`provider_id: "b7://ns/other"`), nil, 512)
 	require.NoError(t, err)
 	for name, c := range map[string]struct {
 		volume []byte

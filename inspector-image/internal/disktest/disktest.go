@@ -6,12 +6,16 @@ package disktest
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"debug/pe"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -73,6 +77,17 @@ func image(t testing.TB, writeTable func(*os.File) error) []byte {
 // FAT returns a FAT12, FAT16 or FAT32 file system that holds empty files.
 func FAT(t *testing.T, bits int, files ...string) []byte {
 	t.Helper()
+	return makeFAT(t, bits, files, nil)
+}
+
+// FATHolding is FAT for files that have content.
+func FATHolding(t *testing.T, bits int, files map[string][]byte) []byte {
+	t.Helper()
+	return makeFAT(t, bits, slices.Sorted(maps.Keys(files)), files)
+}
+
+func makeFAT(t *testing.T, bits int, files []string, contents map[string][]byte) []byte {
+	t.Helper()
 	size := map[int]int64{12: 2, 16: 16, 32: 40}[bits] * MiB
 	f := File(t, make([]byte, size))
 	var system filesystem.FileSystem
@@ -90,9 +105,26 @@ func FAT(t *testing.T, bits int, files ...string) []byte {
 		require.NoError(t, system.Mkdir(path.Dir(name)))
 		made, err := system.OpenFile(name, os.O_CREATE|os.O_RDWR)
 		require.NoError(t, err)
+		if content := contents[name]; content != nil {
+			_, err = made.Write(content)
+			require.NoError(t, err)
+		}
 		require.NoError(t, made.Close())
 	}
 	return Content(t, f.Name())
+}
+
+// EFIProgram returns the headers of a program, with or without a table of signatures.
+func EFIProgram(signed bool) []byte {
+	optional := pe.OptionalHeader64{Magic: 0x20b, NumberOfRvaAndSizes: 16}
+	if signed {
+		optional.DataDirectory[pe.IMAGE_DIRECTORY_ENTRY_SECURITY] = pe.DataDirectory{VirtualAddress: 4096, Size: 1500}
+	}
+	program := []byte("MZ" + strings.Repeat("\x00", 58) + "\x40\x00\x00\x00PE\x00\x00")
+	for _, header := range []any{pe.FileHeader{Machine: pe.IMAGE_FILE_MACHINE_AMD64}, optional} {
+		program, _ = binary.Append(program, binary.LittleEndian, header) // Both have a fixed size.
+	}
+	return program
 }
 
 // UEFIImage returns a GPT disk whose one partition is an EFI system partition.

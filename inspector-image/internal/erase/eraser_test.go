@@ -103,7 +103,7 @@ func installed(t *testing.T, label string) []byte {
 		script = slices.Insert(script, 1, "9MiB,30MiB,E")
 	}
 	disk := disktest.After(t, bytes.Repeat([]byte("old data"), 48*mib/8), strings.Join(script, "\n"), "sfdisk", "--no-reread", "--no-tell-kernel")
-	volume, err := cidata.Volume(wire.Params{ProviderID: "b7://ns/h"}, []byte("secret"), 512)
+	volume, err := cidata.Volume(wire.Params{ProviderID: "b7://ns/h"}, []byte("secret"), nil, 512)
 	require.NoError(t, err)
 	cidata.SetInstallID(volume, "1")
 	copy(disk[30*mib:], volume)

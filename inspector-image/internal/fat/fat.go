@@ -87,17 +87,20 @@ func (f System) List(directory File) ([]File, error) {
 }
 
 // Read returns a file, or about the first 2 MiB of a larger one.
-func (f System) Read(file File) ([]byte, error) {
+func (f System) Read(file File) ([]byte, error) { return f.ReadStart(file, maxDirectorySize) }
+
+// ReadStart returns a file, or the whole clusters that hold the first size bytes of a larger one.
+func (f System) ReadStart(file File, size int) ([]byte, error) {
 	if file.cluster == 0 {
 		return nil, nil
 	}
-	content, err := f.content(file.cluster)
+	content, err := f.content(file.cluster, size)
 	return content[:min(int64(len(content)), file.size)], err
 }
 
 func (f System) entries(directory File) ([]File, error) {
 	const deleted, longName, label, isDirectory = 0xe5, 0x0f, 0x08, 0x10
-	content, err := f.content(cmp.Or(directory.cluster, f.rootCluster))
+	content, err := f.content(cmp.Or(directory.cluster, f.rootCluster), maxDirectorySize)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +117,7 @@ func (f System) entries(directory File) ([]File, error) {
 		case entry[0] != '.':
 			shortName := strings.TrimRight(string(entry[:8]), " ") + strings.TrimRight("."+string(entry[8:11]), ". ")
 			file := File{
-				Name: cmp.Or(decodeName(name), shortName), Directory: attributes&isDirectory != 0,
+				Name: cmp.Or(DecodeText(name), shortName), Directory: attributes&isDirectory != 0,
 				cluster: int64(order.Uint16(entry[26:])), size: int64(order.Uint32(entry[28:])),
 			}
 			if f.rootCluster != 0 {
@@ -127,12 +130,12 @@ func (f System) entries(directory File) ([]File, error) {
 	return files, nil
 }
 
-func (f System) content(cluster int64) ([]byte, error) {
+func (f System) content(cluster int64, size int) ([]byte, error) {
 	if cluster == 0 {
 		return read(f.volume, f.root, f.data-f.root)
 	}
 	var content []byte
-	for cluster >= firstCluster && cluster < firstCluster+f.clusters && len(content) < maxDirectorySize {
+	for cluster >= firstCluster && cluster < firstCluster+f.clusters && len(content) < size {
 		part, err := read(f.volume, f.data+(cluster-firstCluster)*f.clusterSize, f.clusterSize)
 		if err != nil {
 			return nil, err
@@ -160,7 +163,8 @@ func (f System) next(cluster int64) (int64, error) {
 	return int64(order.Uint32(entry) >> (cluster * bits % 8) & mask), nil
 }
 
-func decodeName(data []byte) string {
+// DecodeText reads UTF-16 up to its first zero, as FAT and UEFI store it.
+func DecodeText(data []byte) string {
 	var units []uint16
 	for ; len(data) >= 2 && order.Uint16(data) != 0; data = data[2:] {
 		units = append(units, order.Uint16(data))

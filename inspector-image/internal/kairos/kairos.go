@@ -28,6 +28,7 @@ const (
 	configFile     = "99_beskar7.yaml"
 	providerIDFile = "beskar7/provider-id"
 	installIDFile  = "beskar7/install-id"
+	networkFile    = "beskar7/network-data"
 )
 
 var providerIDForm = regexp.MustCompile(`^b7://[!-~]{1,512}$`)
@@ -47,7 +48,7 @@ func InstallID(oem io.ReaderAt) string {
 // Inject writes all its files or none. It mounts through a loop device, so the
 // disk needs no partition table yet, and no other disk's file system can be
 // mistaken for this one.
-func Inject(disk *os.File, oem partition.Extent, providerID, installID string, userData []byte) error {
+func Inject(disk *os.File, oem partition.Extent, providerID, installID string, userData, networkConfig []byte) error {
 	// A load error matters only if the mount fails: the module may be one of several checksum drivers.
 	loadErr := ramdisk.LoadModules(ramdisk.LoopExt4Modules...)
 	device, err := loop.Attach(disk, loop.Options{Offset: oem.Start, Size: oem.Size})
@@ -59,7 +60,7 @@ func Inject(disk *os.File, oem partition.Extent, providerID, installID string, u
 	if err != nil {
 		return errors.Join(fmt.Errorf("cannot mount %s: %w; check the image's file system with e2fsck", Label, err), loadErr)
 	}
-	if err = writeFiles(dir, providerID, installID, userData); err != nil {
+	if err = writeFiles(dir, providerID, installID, userData, networkConfig); err != nil {
 		err = fmt.Errorf("cannot write to %s: %w; check that the image's file system is sound and has room", Label, err)
 	}
 	if unmountErr := unix.Unmount(dir, 0); unmountErr != nil {
@@ -83,7 +84,7 @@ func mount(device string) (dir string, err error) {
 	return dir, nil
 }
 
-func writeFiles(dir, providerID, installID string, userData []byte) error {
+func writeFiles(dir, providerID, installID string, userData, networkConfig []byte) error {
 	// A Root stops symbolic links in the image from escaping it.
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -96,11 +97,23 @@ func writeFiles(dir, providerID, installID string, userData []byte) error {
 	if err == nil {
 		err = writeFile(root, installIDFile, []byte(installID))
 	}
+	if err == nil && len(networkConfig) > 0 {
+		err = writeFile(root, networkFile, networkConfig)
+	} else if err == nil {
+		err = removeFile(root, networkFile) // One that came with the image is not for this host.
+	}
 	if err != nil {
 		// Ignore these errors: the files may never have been created.
-		_, _, _ = root.Remove(configFile), root.Remove(providerIDFile), root.Remove(installIDFile)
+		_, _, _, _ = root.Remove(configFile), root.Remove(networkFile), root.Remove(providerIDFile), root.Remove(installIDFile)
 	}
 	return err
+}
+
+func removeFile(root *os.Root, name string) error {
+	if err := root.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // writeFile creates a new file, because an existing one in the image may have other permissions.
@@ -108,7 +121,7 @@ func writeFile(root *os.Root, name string, content []byte) error {
 	if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
 		return err
 	}
-	if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := removeFile(root, name); err != nil {
 		return err
 	}
 	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)

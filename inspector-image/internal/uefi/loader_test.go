@@ -47,6 +47,7 @@ func mbrImage(t *testing.T) []byte {
 func TestTheBestLoaderIsChosen(t *testing.T) {
 	for want, files := range map[string][]string{
 		fallback:                           {"/EFI/debian/shimx64.efi", disktest.FallbackLoader},
+		`\EFI\rocky\shimx64.efi`:           {disktest.FallbackLoader, "/EFI/rocky/grubx64.efi", "/EFI/rocky/shimx64.efi"},
 		`\EFI\boot\bootx64.efi`:            {"/efi/boot/bootx64.efi"},
 		`\EFI\ubuntu\shimx64.efi`:          {"/EFI/ubuntu/grubx64.efi", "/EFI/ubuntu/shimx64.efi", "/EFI/BOOT/BOOTAA64.EFI"},
 		`\EFI\opensuse-leap\grubx64.efi`:   {"/EFI/opensuse-leap/grubx64.efi"},

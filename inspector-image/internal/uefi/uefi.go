@@ -186,7 +186,11 @@ const labelAt = 6
 func (l Loader) option() []byte {
 	const active, media, hardDrive, file, end, wholePath = 1, 4, 1, 4, 0x7f, 0xff
 	path := slices.Concat(node(media, hardDrive, l.hardDrive()), node(media, file, encodeText(l.path)), node(end, wholePath, nil))
-	return encode(uint32(active), uint16(len(path)), encodeText(Label), path)
+	var options []byte
+	if l.options != "" {
+		options = encodeText(l.options)
+	}
+	return encode(uint32(active), uint16(len(path)), encodeText(Label), path, options)
 }
 
 // hardDrive returns the body of the device path node that names the partition.
