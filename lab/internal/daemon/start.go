@@ -119,8 +119,12 @@ func (d *daemon) startImageServer(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		files[imageserver.OSPrefix+image.served] = image.file
-		d.osImages[name] = control.Image{URL: imageURL(imageserver.OSPrefix + image.served), Digest: digest}
+		location := imageserver.OSPrefix + image.served
+		files[location] = image.file
+		if name == control.OwnOS {
+			location = imageserver.RedirectPrefix + location // As a distribution's server leads to a mirror.
+		}
+		d.osImages[name] = control.Image{URL: imageURL(location), Digest: digest}
 	}
 	downloads, err := process.OpenLog(d.paths.Log("images"))
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/beskar7-lab/beskar7/internal/diskformat"
+	"github.com/beskar7-lab/beskar7/internal/qcow2"
 	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
 )
 
@@ -34,10 +35,13 @@ func checkImage(file *os.File) error {
 		return unreadable(err)
 	}
 	if name, found := diskformat.Unusable(head); found {
-		return fmt.Errorf("it is %s; name a raw image of a whole disk, plain or compressed with gzip, zstd or xz "+
+		return fmt.Errorf("it is %s; name a raw or qcow2 image of a whole disk, plain or compressed with gzip, zstd, xz or bzip2 "+
 			"(`qemu-img convert -O raw` makes one of a virtual machine's disk)", name)
 	}
-	return nil
+	if qcow2.Starts(head) {
+		_, err = qcow2.ParseHeader(head)
+	}
+	return err
 }
 
 const (

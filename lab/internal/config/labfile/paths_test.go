@@ -78,16 +78,19 @@ func TestThePathsOfAPipeStartInTheWorkingDirectory(t *testing.T) {
 func TestAnOSImageOfAnotherFormatIsRefusedByName(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for want, content := range map[string][]byte{
-		"a qcow2 image": []byte("QFI\xfb\x00\x00\x00\x03"),
+		"a VMDK image":  []byte("KDMV"),
 		"an ISO image":  append(make([]byte, 0x8000), "\x01CD001"...),
 		"a tar archive": archive(t, 1, "disk.raw"),
 	} {
 		write(t, "os.img", content)
 		_, err := parse("lab.yaml", []byte("osImage: os.img"))
-		assert.ErrorContains(t, err, "it is "+want+"; name a raw image")
+		assert.ErrorContains(t, err, "it is "+want+"; name a raw or qcow2 image")
 	}
-	write(t, "os.img", zipped(t, make([]byte, 512)))
+	write(t, "os.img", []byte("QFI\xfb"))
 	_, err := parse("lab.yaml", []byte("osImage: os.img"))
+	assert.ErrorContains(t, err, "the qcow2 image is damaged")
+	write(t, "os.img", zipped(t, make([]byte, 512)))
+	_, err = parse("lab.yaml", []byte("osImage: os.img"))
 	assert.NoError(t, err)
 }
 

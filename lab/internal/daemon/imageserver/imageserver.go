@@ -19,6 +19,9 @@ import (
 // OSPrefix starts the URL path of every OS image.
 const OSPrefix = "/os/"
 
+// RedirectPrefix, put before the path of any file, gives a path that redirects to it.
+const RedirectPrefix = "/redirect"
+
 // Server is an http.Handler for a fixed set of files.
 type Server struct {
 	files map[string]string
@@ -77,6 +80,10 @@ func (s *Server) serve(w *reply, r *http.Request) {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		w.Header().Set("Allow", "GET, HEAD")
 		http.Error(w, "images are read-only", http.StatusMethodNotAllowed)
+		return
+	}
+	if target, found := strings.CutPrefix(r.URL.Path, RedirectPrefix); found && s.files[target] != "" {
+		http.Redirect(w, r, target, http.StatusFound)
 		return
 	}
 	path, ok := s.files[r.URL.Path]

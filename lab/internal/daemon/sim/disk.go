@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/internal/imagedigest"
 	"github.com/beskar7-lab/beskar7/internal/simhost"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 	"github.com/beskar7-lab/beskar7/vms"
@@ -65,7 +67,7 @@ func (s *Server) write(ctx context.Context, params wire.Params, userData []byte)
 	}
 	wiped := &disk{writes: s.disk.Load().writes + 1}
 	s.disk.Store(wiped)
-	digest, err := s.download(ctx, params.Target)
+	digest, err := s.download(ctx, params.Target, params.TargetDigest)
 	if err != nil {
 		return fmt.Errorf("image fetch failed: %w", err)
 	}
@@ -76,13 +78,17 @@ func (s *Server) write(ctx context.Context, params wire.Params, userData []byte)
 	return nil
 }
 
-// download returns an image's digest. It resumes where a request breaks off.
-func (s *Server) download(ctx context.Context, address string) (string, error) {
+// download returns an image's digest, by the algorithm of the expected one. It resumes where a request breaks off.
+func (s *Server) download(ctx context.Context, address, expected string) (string, error) {
+	sum, err := imagedigest.Like(expected)
+	if err != nil {
+		return "", err
+	}
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	sum, offset, failures := sha256.New(), int64(0), 0
+	offset, failures := int64(0), 0
 	delay := wait.DelayFunc(func() time.Duration { return time.Duration(failures) * time.Second })
-	err := delay.Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+	err = delay.Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		n, err := s.fetch(ctx, address, offset, sum)
 		if offset += n; n > 0 {
 			failures = 0
@@ -91,7 +97,7 @@ func (s *Server) download(ctx context.Context, address string) (string, error) {
 		}
 		return err == nil, nil
 	})
-	return fmt.Sprintf("sha256:%x", sum.Sum(nil)), err
+	return sum.String(), err
 }
 
 var errBadURL = errors.New("check targetImageURL")
@@ -108,9 +114,10 @@ func (s *Server) fetch(ctx context.Context, address string, offset int64, to io.
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
 	transport := &http.Transport{DialContext: s.dialer.DialContext, DisableKeepAlives: true, DisableCompression: true}
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return 0, err
+	// Like the inspector, a client follows a limited number of redirects.
+	response, err := (&http.Client{Transport: transport}).Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return 0, failure.Err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != wanted {
