@@ -336,7 +336,7 @@ func TestAnImageThatWouldNotStartIsRefusedWithNothingWritten(t *testing.T) {
 }
 
 func TestUselessBootstrapDataAreNotWritten(t *testing.T) {
-	for want, data := range map[string]string{"are empty": " \n", "ignition.version of 2.x.y or 3.x.y": `{"ignition":{"version":"9"}}`} {
+	for want, data := range map[string]string{"are empty": " \n", "are unusable: an Ignition config must": `{"ignition":{"version":"9"}}`} {
 		s := newFixture(t)
 		s.userData = data
 		require.ErrorContains(t, s.Provision(t.Context(), links{}), "the bootstrap data "+want)

@@ -37,7 +37,7 @@ func configDrive(host wire.Params, userData, networkConfig []byte, sectorSize in
 		environment := fmt.Sprintf("BESKAR7_PROVIDER_ID=%s\nBESKAR7_HOSTNAME=%s\n", host.ProviderID, name)
 		userData, err = ignition.Wrap(userData, ignition.File{Path: environmentFile, Content: environment}, ignition.File{Path: "/etc/hostname", Content: name + "\n"})
 		if err != nil {
-			return nil, wire.CauseBootstrapData.Wrap(err)
+			return nil, wire.CauseBootstrapData.Wrap(fmt.Errorf("the bootstrap data are unusable: %w", err))
 		}
 		defer clear(userData)
 	}

@@ -32,7 +32,7 @@ func Debian() (hostdeps.Host, fstest.MapFS) {
 			files[directory+name] = &fstest.MapFile{Mode: 0o755}
 		}
 	}
-	for _, name := range []string{"bin/gzip", "bin/pzstd", "bin/xz", "bin/zstd", "sbin/blkid", "sbin/e2fsck", "sbin/fsck.vfat", "sbin/sfdisk", "sbin/sgdisk"} {
+	for _, name := range []string{"bin/gzip", "bin/bzip2", "bin/pzstd", "bin/qemu-img", "bin/xz", "bin/zstd", "sbin/blkid", "sbin/e2fsck", "sbin/fsck.vfat", "sbin/sfdisk", "sbin/sgdisk"} {
 		files["usr/"+name] = &fstest.MapFile{Mode: 0o755}
 	}
 	return hostdeps.Host{Root: files, Path: "/home/me/bin:/usr/bin"}, files

@@ -84,6 +84,9 @@ func TestMachineValidation(t *testing.T) {
 	cases := []specCase{
 		{valid, ""},
 		{urls + `, targetImageDigestURL: "https://localhost/SHA256SUMS"`, ""},
+		{urls + ", dataSource: ConfigDrive, targetImageDigest: sha512:" + strings.Repeat("0a", 64), ""},
+		{urls + ", targetImageDigest: sha512:" + strings.Repeat("0a", 32), "targetImageDigest"},
+		{valid + ", dataSource: EC2", "dataSource"},
 		{urls, "exactly one"},
 		{valid + `, targetImageDigestURL: "https://localhost/SHA256SUMS"`, "exactly one"},
 		{urls + `, targetImageDigestURL: "http://localhost/SHA256SUMS"`, "targetImageDigestURL"},
@@ -155,7 +158,7 @@ func TestAMachinesSpecIsFixedDuringItsRun(t *testing.T) {
 			`"inspectionImageURL":"http://localhost/other"`, `"targetImageURL":"http://localhost/other"`,
 			`"targetImageDigest":"sha256:` + strings.Repeat("0", 64) + `"`,
 			`"targetImageDigest":null,"targetImageDigestURL":"https://localhost/sums"`,
-			`"targetDisk":"sdb"`, `"targetDisk":null`, `"staticIP":"127.0.0.5:::24"`, `"hardwareRequirements":{"minCPUCores":2}`,
+			`"dataSource":"ConfigDrive"`, `"targetDisk":"sdb"`, `"targetDisk":null`, `"staticIP":"127.0.0.5:::24"`, `"hardwareRequirements":{"minCPUCores":2}`,
 		} {
 			if err := admitEdit(t, machine, edit); fixed {
 				assert.ErrorContains(t, err, "cannot change while", "%s: %s", phase, edit)

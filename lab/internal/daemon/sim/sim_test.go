@@ -121,7 +121,7 @@ func TestADiskBootsOnlyWithTheWholeAndRightImage(t *testing.T) {
 	assert.True(t, second.Bootable)
 	assert.NotEqual(t, first.Checksum, second.Checksum, "a needless second deploy must show")
 
-	assert.ErrorContains(t, write("/os", "sha256:00"), "digest mismatch")
+	assert.ErrorContains(t, write("/os", "sha512:"+strings.Repeat("0", 128)), "digest mismatch: the bytes served have sha512:")
 	assert.Equal(t, []string{"sim: no bootable disk"}, s.startDisk())
 	assert.ErrorContains(t, write("/missing", digest), "404")
 }

@@ -62,7 +62,7 @@ var badFiles = map[string]error{
 	right + "  ./":                                        errNotListed,
 	right + "  old/os.raw":                                errInDirectory,
 	right + `  C:\images\os.raw`:                          errInDirectory,
-	right + right + "  os.raw\n" + right + "  x":          errAlgorithm,
+	right + right[:32] + "  os.raw\n" + right + "  x":     errAlgorithm,
 	right[1:]:                                   errAlgorithm,
 	"BLAKE2s (os.raw) = " + right:               errAlgorithm,
 	right + "\n" + wrong:                        errUnnamed,
@@ -112,8 +112,8 @@ func FuzzParse(f *testing.F) {
 			require.Contains(t, fixed, err)
 			require.Empty(t, digest)
 		} else {
-			hex, prefixed := strings.CutPrefix(digest, "sha256:")
-			require.True(t, prefixed && len(hex) == 64 && strings.Trim(hex, "0123456789abcdef") == "", digest)
+			require.Regexp(t, `^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})$`, digest)
+			_, hex, _ := strings.Cut(digest, ":")
 			require.Contains(t, strings.ToLower(text), hex)
 		}
 

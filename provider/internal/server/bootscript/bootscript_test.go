@@ -90,6 +90,7 @@ func TestCheckNamesTheFieldAndNotItsValue(t *testing.T) {
 func TestTheLongestLineThatCheckAllowsFitsWithEverythingAdded(t *testing.T) {
 	in := input()
 	in.Host.Annotations = map[string]string{infrav1.InstallsAnnotation: `{"installs":[{}]}`}
+	in.Machine.Spec.TargetImageDigest, in.Machine.Spec.DataSource = "sha512:"+strings.Repeat("0a", 64), wire.ConfigDrive
 	for range wire.MaxKernelLine {
 		if in.Machine.Spec.TargetImageURL += "x"; in.Renderer.Check(in.Run) != nil {
 			break
@@ -103,6 +104,7 @@ func TestTheLongestLineThatCheckAllowsFitsWithEverythingAdded(t *testing.T) {
 	require.NoError(t, err)
 	underUEFI := strings.TrimPrefix(strings.Split(script, "\n")[1], "kernel "+in.Machine.Spec.InspectionImageURL+"/")
 	assert.Contains(t, underUEFI, " beskar7.erase-owed=1 ")
+	assert.Contains(t, underUEFI, " beskar7.data-source=ConfigDrive ")
 	assert.Len(t, underUEFI, wire.MaxKernelLine)
 }
 
