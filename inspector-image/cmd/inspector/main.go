@@ -1,5 +1,6 @@
 // Command inspector is the /init of the ramdisk that a host boots to be inspected,
-// deployed or erased. It reads its parameters from the kernel command line.
+// deployed or erased. It reads its parameters from the kernel command line, or
+// from the virtual medium that it was booted from.
 //
 // Anywhere else it does nothing, except that with --dry-run it posts the
 // hardware report and stops.
@@ -117,6 +118,6 @@ func newAgent(logf func(format string, args ...any)) (agent.Agent, error) {
 		return agent.Agent{}, err
 	}
 	a := agent.Agent{Host: hardware.Host("/"), Logf: logf}
-	err = a.ReadKernelLine(string(line))
+	err = a.ReadSettings(string(line), os.DirFS("/"))
 	return a, err
 }

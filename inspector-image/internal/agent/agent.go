@@ -45,6 +45,9 @@ type Agent struct {
 	// Logf logs each step. It never receives a secret.
 	Logf func(format string, args ...any)
 
+	// onMedium is set after a boot from virtual media, which may bring a networkConfig.
+	onMedium      bool
+	networkConfig []byte
 	// paramsErr is an error in the kernel command line. It prevents a deploy.
 	paramsErr error
 	// Only tests set postInterval, to replace its default.
@@ -136,6 +139,9 @@ func (a Agent) newRun() (*run, error) {
 
 // connect keeps the address until ctx ends.
 func (r *run) connect(ctx context.Context, links network.Links) error {
+	if r.onMedium {
+		r.Logf("booted from virtual media")
+	}
 	r.Logf("getting an address")
 	nics, err := r.awaitNICs(ctx)
 	if err != nil {
@@ -146,6 +152,7 @@ func (r *run) connect(ctx context.Context, links network.Links) error {
 		nics, _ := probe("network interfaces", r.Host.NICs) // A failure comes up again when the report is made.
 		return nics
 	}}
+	connector.NetworkConfig, connector.ManagerAnswers = r.networkConfig, r.manager.Answers
 	if r.config, err = connector.Connect(ctx, nics); err != nil {
 		return err
 	}
@@ -168,12 +175,13 @@ func (r *run) probeHardware(ctx context.Context) (disks []hardware.Disk, diskErr
 	r.readContents(disks)
 	nics, nicErr := probe("network interfaces", r.Host.NICs)
 	for i, nic := range nics {
-		if nic.Name == r.config.Interface {
+		if r.config.IsOn(nic.Name) {
 			nics[i].Addresses = []string{r.config.Address.Addr().String()}
 		}
 	}
 	report, systemErr := probe("system", r.Host.Report)
 	r.sent = hardware.WithDevices(report, disks, nics)
+	r.sent.SecureBoot = r.secureBoot(report.BootModeDetected)
 	r.sent.Features = []string{wire.FeatureDiskChoice, wire.FeatureErase}
 	return disks, diskErr, errors.Join(nicErr, systemErr)
 }

@@ -36,6 +36,10 @@ type links struct{}
 
 func (links) Apply(network.Config) error { return nil }
 
+func (links) Add(network.Device) error { return nil }
+
+func (links) Reset(network.Device) error { return nil }
+
 func (links) AwaitLink(context.Context, string) error { return nil }
 
 func (links) Renew(context.Context, network.Config) (time.Duration, error) { return 0, nil }
@@ -130,6 +134,7 @@ func TestProvision(t *testing.T) {
 		"disks": [{"name": "vda", "type": "SSD", "contents": "blank"}],
 		"features": ["disk-choice", "erase"],
 		"installID": "`+s.report(t).InstallID+`",
+		"secureBoot": false,
 		"targetDisk": "vda",
 		"nics": [{"name": "eth0", "macAddress": "52:54:00:00:00:01", "ipAddresses": ["192.0.2.9"]}]
 	}`, s.bodies["inspection"])

@@ -22,7 +22,9 @@ const (
 	// usbLag is how long to wait for another USB disk after the last change, and usbTimeout is
 	// the limit for all of them.
 	usbLag, usbTimeout = 8 * time.Second, 30 * time.Second
-	pollInterval       = 500 * time.Millisecond
+	// mediumLag replaces usbLag once the only USB storage device has shown the boot medium.
+	mediumLag    = time.Second
+	pollInterval = 500 * time.Millisecond
 	// reminderInterval is how often a "waiting for" line is repeated.
 	reminderInterval = 10 * time.Second
 )
@@ -128,7 +130,7 @@ func (a Agent) awaitDisks(ctx context.Context) (disks []hardware.Disk, err error
 // changing are not an error, because they are never written.
 func (a Agent) awaitUSB(ctx context.Context, disks []hardware.Disk) (media []hardware.Disk, err error) {
 	controllers, err := probe("disks", a.Host.Controllers)
-	if err != nil || !controllers.USBStorage || a.LoadUSBStorage == nil {
+	if err != nil || controllers.USBStorage == 0 || a.LoadUSBStorage == nil {
 		return nil, err
 	}
 	if err := a.LoadUSBStorage(); err != nil {
@@ -143,7 +145,11 @@ func (a Agent) awaitUSB(ctx context.Context, disks []hardware.Disk) (media []har
 		if !slices.EqualFunc(now, media, func(a, b hardware.Disk) bool { return a.Name == b.Name && a.Size == b.Size }) {
 			changed = waited
 		}
-		if media = now; waited-changed < usbLag && waited < usbTimeout {
+		lag := usbLag
+		if a.onMedium && controllers.USBStorage == 1 && slices.ContainsFunc(now, hardware.Disk.HasMedium) {
+			lag = mediumLag
+		}
+		if media = now; waited-changed < lag && waited < usbTimeout {
 			return "USB disks", err
 		}
 		return "", err

@@ -211,7 +211,7 @@ type usbHost struct {
 }
 
 func (h *usbHost) Controllers() hardware.Controllers {
-	return hardware.Controllers{Lag: h.lag, USBStorage: true}
+	return hardware.Controllers{Lag: h.lag, USBStorage: 1}
 }
 
 func (h *usbHost) Disks() []hardware.Disk {
@@ -232,6 +232,20 @@ func TestUSBDisksAreAwaitedOnceTheOthersHaveTheirNames(t *testing.T) {
 			require.NoError(t, err)
 			assert.Len(t, disks, 2+want)
 			assert.Equal(t, 9*second, host.driven.Sub(host.started))
+		})
+	}
+}
+
+func TestTheBootMediumIsNotTakenForTheFirstOfMoreUSBDisks(t *testing.T) {
+	for onMedium, want := range map[bool]time.Duration{false: 9 * second, true: 2 * second} {
+		synctest.Test(t, func(t *testing.T) {
+			host := &usbHost{slowHost: &slowHost{disks: arrivals{"sda": 0}}, most: 1, interval: second}
+			a := host.agent()
+			a.Host, a.LoadUSBStorage, a.onMedium = host, func() error { host.driven = time.Now(); return nil }, onMedium
+			disks, err := a.awaitDisks(t.Context())
+			require.NoError(t, err)
+			assert.Len(t, disks, 2)
+			assert.Equal(t, want, time.Since(host.driven))
 		})
 	}
 }

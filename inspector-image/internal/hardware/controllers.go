@@ -13,8 +13,8 @@ type Controllers struct {
 	// Lag is how long a controller may take to add a disk after its driver has loaded. It is 0
 	// if all controllers add their disks at once, as virtio does.
 	Lag time.Duration
-	// USBStorage is set if a USB device offers disks or CDs.
-	USBStorage bool
+	// USBStorage counts the USB interfaces that offer disks or CDs.
+	USBStorage int
 }
 
 // lags is keyed by the sysfs directory that lists each kind of controller.
@@ -47,9 +47,11 @@ func (h Host) Controllers() Controllers {
 			c.Starting = append(c.Starting, name)
 		}
 	}
-	c.USBStorage = slices.ContainsFunc(h.list("sys/bus/usb/devices"), func(name string) bool {
+	for _, name := range h.list("sys/bus/usb/devices") {
 		const massStorage = "08"
-		return h.text("sys/bus/usb/devices/"+name+"/bInterfaceClass") == massStorage
-	})
+		if h.text("sys/bus/usb/devices/"+name+"/bInterfaceClass") == massStorage {
+			c.USBStorage++
+		}
+	}
 	return c
 }

@@ -13,7 +13,7 @@ func TestControllers(t *testing.T) {
 	virtio := files{"proc/modules": "virtio_blk 28672 0 - Live 0xffffffffc0300000\n"}
 	assert.Zero(t, newHost(t, virtio).Controllers())
 
-	for class, storage := range map[string]bool{"03": false, "08": true} {
+	for class, storage := range map[string]int{"03": 0, "08": 1} {
 		usb := files{"sys/bus/usb/devices/1-1:1.0/bInterfaceClass": class + "\n"}
 		assert.Equal(t, hardware.Controllers{Lag: 5 * time.Second, USBStorage: storage}, newHost(t, usb).Controllers())
 	}

@@ -1,22 +1,29 @@
 package network
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/insomniacslk/dhcp/dhcpv4/nclient4"
+
+	"github.com/beskar7-lab/beskar7/internal/netconfig"
 )
 
 // Config is the IPv4 settings of one interface.
 type Config struct {
 	Interface string
-	Address   netip.Prefix
+	// NIC is the first NIC below a bond or a VLAN. Empty means Interface.
+	NIC     string
+	Address netip.Prefix
 	// Gateway is the zero value where there is none.
 	Gateway netip.Addr
+	Routes  []netconfig.Route
 	DNS     []netip.Addr
 	// MTU is 0 to keep the driver's.
 	MTU int
@@ -32,6 +39,13 @@ func (c Config) String() string {
 		text += ", gateway " + c.Gateway.String()
 	}
 	return text
+}
+
+// IsOn reports whether the address is on that NIC, or on a bond or a VLAN that stands on it.
+func (c Config) IsOn(nic string) bool { return nic == cmp.Or(c.NIC, c.Interface) }
+
+func (c Config) hasDefaultRoute() bool {
+	return c.Gateway.IsValid() || slices.ContainsFunc(c.Routes, func(r netconfig.Route) bool { return r.To.Bits() == 0 })
 }
 
 func (c Config) resolvConf() []byte {

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/insomniacslk/dhcp/dhcpv4/nclient4"
 	"github.com/vishvananda/netlink"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/beskar7-lab/beskar7/internal/netconfig"
 )
 
 // Kernel is the real Links, of the machine that this process runs on.
@@ -77,7 +80,7 @@ func (Kernel) AwaitLink(ctx context.Context, name string) error {
 	return err
 }
 
-// Apply sets the address, the default route and the resolver.
+// Apply sets the address, the routes and the resolver.
 func (Kernel) Apply(config Config) error {
 	link, err := bringUp(config.Interface)
 	if err != nil {
@@ -90,17 +93,28 @@ func (Kernel) Apply(config Config) error {
 	if err := netlink.AddrReplace(link, &netlink.Addr{IPNet: address}); err != nil {
 		return err
 	}
+	routes := slices.Clone(config.Routes)
 	if config.Gateway.IsValid() {
-		// On-link, because a host with a /32 address has its gateway outside it.
-		route := &netlink.Route{LinkIndex: link.Attrs().Index, Gw: config.Gateway.AsSlice(), Flags: int(netlink.FLAG_ONLINK)}
-		if err := netlink.RouteReplace(route); err != nil {
-			return err
+		routes = append(routes, netconfig.Route{To: netconfig.Everywhere(config.Gateway), Via: config.Gateway})
+	}
+	for _, route := range routes {
+		if err := netlink.RouteReplace(kernelRoute(link, route)); err != nil {
+			return fmt.Errorf("the route to %s: %w", route.To, err)
 		}
 	}
 	if err := os.MkdirAll("/etc", 0o755); err != nil {
 		return err
 	}
 	return os.WriteFile("/etc/resolv.conf", config.resolvConf(), 0o644)
+}
+
+func kernelRoute(link netlink.Link, route netconfig.Route) *netlink.Route {
+	to := &net.IPNet{IP: route.To.Masked().Addr().AsSlice(), Mask: net.CIDRMask(route.To.Bits(), 32)}
+	if !route.Via.IsValid() {
+		return &netlink.Route{LinkIndex: link.Attrs().Index, Dst: to, Priority: route.Metric, Scope: netlink.SCOPE_LINK}
+	}
+	// On-link, because a host with a /32 address has its gateway outside it.
+	return &netlink.Route{LinkIndex: link.Attrs().Index, Dst: to, Priority: route.Metric, Gw: route.Via.AsSlice(), Flags: int(netlink.FLAG_ONLINK)}
 }
 
 func bringUp(name string) (netlink.Link, error) {

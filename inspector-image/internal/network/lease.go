@@ -31,9 +31,9 @@ type attempt struct {
 
 func (a attempt) leased() bool { return a.done && a.err == nil }
 
-// bestLease asks on all interfaces at once, and on those that appear meanwhile.
-// It prefers a lease with a gateway, and then the earlier name.
-func (c Connector) bestLease(ctx context.Context, names []string) (Config, error) {
+// leases asks on all interfaces at once, and on those that appear meanwhile.
+// Leases with a gateway come first, and then earlier names.
+func (c Connector) leases(ctx context.Context, names []string) ([]Config, error) {
 	ctx, cancel := context.WithTimeout(ctx, linkTimeout)
 	defer cancel()
 	var attempts []attempt
@@ -68,7 +68,7 @@ func (c Connector) bestLease(ctx context.Context, names []string) (Config, error
 			}
 		}
 	}
-	return best(attempts)
+	return ranked(attempts)
 }
 
 func (c Connector) requestLease(ctx context.Context, name string, updates chan<- attempt) {
@@ -96,18 +96,37 @@ func describe(attempts []attempt) string {
 	return strings.Join(awaited, ", ")
 }
 
-func best(attempts []attempt) (Config, error) {
-	if i := slices.IndexFunc(attempts, func(a attempt) bool { return a.leased() && a.config.Gateway.IsValid() }); i >= 0 {
-		return attempts[i].config, nil
-	}
+func ranked(attempts []attempt) ([]Config, error) {
+	var routed, others []Config
 	var errs []error
 	for _, a := range attempts {
-		if a.leased() {
-			return a.config, nil
+		switch {
+		case !a.leased():
+			errs = append(errs, fmt.Errorf("%s: %w", a.name, a.err))
+		case a.config.Gateway.IsValid():
+			routed = append(routed, a.config)
+		default:
+			others = append(others, a.config)
 		}
-		errs = append(errs, fmt.Errorf("%s: %w", a.name, a.err))
 	}
-	return Config{}, fmt.Errorf("no DHCP lease; check the cable and the DHCP server, or set staticIP: %w", errors.Join(errs...))
+	if len(errs) == len(attempts) {
+		return nil, fmt.Errorf("no DHCP lease; check the cable and the DHCP server, or set staticIP: %w", errors.Join(errs...))
+	}
+	return append(routed, others...), nil
+}
+
+// applyBest takes the first lease that leads to the manager. If none does, the manager may
+// only be restarting, and it takes the first.
+func (c Connector) applyBest(ctx context.Context, leases []Config) (Config, error) {
+	for _, lease := range leases {
+		if err := c.apply(lease); err != nil || len(leases) == 1 || c.reaches(ctx) {
+			return lease, err
+		}
+		if err := c.Links.Reset(Device{Name: lease.Interface}); err != nil {
+			return Config{}, fmt.Errorf("cannot remove %s: %w", lease, err)
+		}
+	}
+	return leases[0], c.apply(leases[0])
 }
 
 // KeepLease renews a lease until ctx ends. If a renewal fails the host keeps its address,

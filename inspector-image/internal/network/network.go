@@ -33,52 +33,76 @@ type Links interface {
 	Renew(context.Context, Config) (time.Duration, error)
 	// Apply configures an interface.
 	Apply(Config) error
+	// Add creates a bond or a VLAN, or finds a NIC, and brings it up.
+	Add(Device) error
+	// Reset undoes Add and Apply.
+	Reset(Device) error
 }
 
 // Connector gets a host on the network.
 type Connector struct {
 	Links  Links
 	Params wire.Params
+	// NetworkConfig is the boot medium's, if it has one.
+	NetworkConfig []byte
+	// ManagerAnswers tries once to reach the manager.
+	ManagerAnswers func(context.Context) bool
 	// Rescan returns the NICs that the host has by now.
 	Rescan func() []hardware.NIC
 	Logf   func(format string, args ...any)
 }
 
-// Connect configures one of the NICs: the one that the host booted from, if that
-// is known, or else the one that gets the best lease.
+// Connect sets up staticIP, or else the medium's network-config, or else DHCP. Where that leaves
+// a choice of NICs, it takes the one that the host booted from, or one that leads to the manager.
 func (c Connector) Connect(ctx context.Context, nics []hardware.NIC) (Config, error) {
 	names, err := candidates(nics, c.Params.BootMAC)
 	if err != nil {
 		return Config{}, err
 	}
-	var config Config
-	switch {
-	case c.Params.StaticIP == "":
-		config, err = c.bestLease(ctx, names)
-	case len(names) > 1:
-		err = fmt.Errorf("beskar7.ip could be for any of %s; pass ?mac= to the boot route, which then sets BOOTIF", strings.Join(names, ", "))
-	default:
-		config, err = c.static(ctx, names[0])
+	if c.Params.StaticIP != "" {
+		return c.static(ctx, names)
 	}
+	if config, ok := c.fromMedium(); ok {
+		return c.configure(ctx, config, nics)
+	}
+	leases, err := c.leases(ctx, names)
 	if err != nil {
 		return Config{}, err
 	}
-	if err := c.Links.Apply(config); err != nil {
-		return Config{}, fmt.Errorf("cannot set %s: %w", config, err)
-	}
-	return config, nil
+	return c.applyBest(ctx, leases)
 }
 
-// static does not wait for spanning tree, because the calls to the manager are retried.
-func (c Connector) static(ctx context.Context, name string) (Config, error) {
+func (c Connector) apply(config Config) error {
+	if err := c.Links.Apply(config); err != nil {
+		return fmt.Errorf("cannot set %s: %w", config, err)
+	}
+	return nil
+}
+
+// static does not wait for spanning tree on a known NIC, because the calls to the manager are retried.
+func (c Connector) static(ctx context.Context, names []string) (Config, error) {
 	settings, err := staticip.Parse(c.Params.StaticIP)
 	if err != nil {
 		return Config{}, fmt.Errorf("beskar7.ip is %q: %w; set staticIP to %s", c.Params.StaticIP, err, staticip.Form)
 	}
-	config := Config{Interface: name, Address: settings.Address, Gateway: settings.Gateway}
+	config := Config{Address: settings.Address, Gateway: settings.Gateway}
 	if settings.DNS.IsValid() {
 		config.DNS = []netip.Addr{settings.DNS}
 	}
+	var all []plan
+	for _, config.Interface = range names {
+		all = append(all, plan{devices: []Device{{Name: config.Interface}}, static: []Config{config}})
+	}
+	if len(all) > 1 {
+		return c.search(ctx, all)
+	}
+	if err := c.awaitLink(ctx, config.Interface); err != nil {
+		return Config{}, err
+	}
+	return config, c.apply(config)
+}
+
+func (c Connector) awaitLink(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, linkTimeout)
 	defer cancel()
 	linked := make(chan error, 1)
@@ -87,9 +111,9 @@ func (c Connector) static(ctx context.Context, name string) (Config, error) {
 		select {
 		case err := <-linked:
 			if err != nil {
-				return Config{}, fmt.Errorf("cannot use %s; check its cable and switch port: %w", name, err)
+				return fmt.Errorf("cannot use %s; check its cable and switch port: %w", name, err)
 			}
-			return config, nil
+			return nil
 		case <-time.After(reminderInterval):
 			c.Logf("waiting for a link on %s", name)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -35,7 +36,10 @@ type fakeLinks struct {
 	// linkDelays is how long an interface's link takes to come up.
 	linkDelays delays
 	applied    []Config
-	renewals   []time.Time
+	devices    []Device
+	// manager is the interface behind which the manager is.
+	manager  string
+	renewals []time.Time
 }
 
 func (f *fakeLinks) AwaitLink(ctx context.Context, name string) error {
@@ -73,6 +77,20 @@ func (f *fakeLinks) Apply(config Config) error {
 	return nil
 }
 
+func (f *fakeLinks) Add(device Device) error {
+	f.devices = append(f.devices, device)
+	return nil
+}
+
+func (f *fakeLinks) Reset(device Device) error {
+	f.applied = slices.DeleteFunc(f.applied, func(c Config) bool { return c.Interface == device.Name })
+	return nil
+}
+
+func (f *fakeLinks) managerAnswers(context.Context) bool {
+	return len(f.applied) == 1 && f.applied[0].Interface == f.manager
+}
+
 func TestConnect(t *testing.T) {
 	const s, static = time.Second, "192.0.2.5:::24"
 	mac := func(n byte) net.HardwareAddr { return net.HardwareAddr{2, 0, 0, 0, 0, n} }
@@ -84,9 +102,9 @@ func TestConnect(t *testing.T) {
 		offers offers
 		links  delays
 		// later are the NICs that a rescan finds.
-		later           []hardware.NIC
-		want, err, said string
-		takes           time.Duration
+		later                    []hardware.NIC
+		manager, want, err, said string
+		takes                    time.Duration
 	}{
 		"the only NIC":         {nics: two[:1], offers: offers{"eth0": {}}, want: "192.0.2.9/24 on eth0"},
 		"the boot NIC":         {nics: two, params: wire.Params{BootMAC: mac(1)}, offers: offers{"eth0": {gateway: true}, "eth1": {}}, want: "192.0.2.9/24 on eth1"},
@@ -97,9 +115,20 @@ func TestConnect(t *testing.T) {
 		"no server":            {nics: two, err: "eth0: no server answered\neth1: no server answered", takes: 120 * s},
 		"no NIC":               {err: "no network interface found"},
 		"boot NIC is missing":  {nics: two[:1], params: wire.Params{BootMAC: mac(7)}, err: "found eth0 02:00:00:00:00:00"},
-		"static, which NIC":    {nics: two, params: wire.Params{StaticIP: static}, err: "any of eth0, eth1"},
 		"static, malformed":    {nics: two[:1], params: wire.Params{StaticIP: "dhcp"}, err: "set staticIP to"},
 
+		"the lease that leads to the manager": {
+			nics: two, offers: offers{"eth0": {gateway: true}, "eth1": {}}, manager: "eth1", want: "192.0.2.9/24 on eth1",
+		},
+		"static, on the NIC that leads to the manager": {
+			nics: two, params: wire.Params{StaticIP: static}, manager: "eth1", want: "192.0.2.5/24 on eth1",
+		},
+		"static, past a NIC with no cable": {
+			nics: two, params: wire.Params{StaticIP: static}, links: delays{"eth0": time.Hour}, manager: "eth1", want: "192.0.2.5/24 on eth1", takes: 5 * s,
+		},
+		"static, and no NIC leads to the manager": {
+			nics: two, params: wire.Params{StaticIP: static, Timeout: 90500 * time.Millisecond}, err: "none of eth0, eth1 has led to the manager", takes: 90500 * time.Millisecond,
+		},
 		"a slow link": {
 			nics: two[:1], links: delays{"eth0": 41 * s}, offers: offers{"eth0": {delay: 30 * s}},
 			want: "192.0.2.9/24 on eth0", said: "waiting for a link on eth0\nwaiting for a DHCP lease on eth0", takes: 71 * s,
@@ -130,9 +159,9 @@ func TestConnect(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var console strings.Builder
-				links, started := &fakeLinks{offers: c.offers, linkDelays: c.links}, time.Now()
+				links, started := &fakeLinks{offers: c.offers, linkDelays: c.links, manager: c.manager}, time.Now()
 				config, err := Connector{
-					Links: links, Params: c.params,
+					Links: links, Params: c.params, ManagerAnswers: links.managerAnswers,
 					Rescan: func() []hardware.NIC { return c.later },
 					Logf:   func(format string, args ...any) { fmt.Fprintf(&console, format+"\n", args...) },
 				}.Connect(t.Context(), c.nics)
