@@ -26,6 +26,8 @@ const DefaultLag = 20 * time.Second
 // Config describes a server and its BMC.
 type Config struct {
 	Username, Password string
+	// Sessions, if set, takes the place of Basic authentication.
+	Sessions *Sessions
 
 	SerialNumber string
 	// UUID and SKU are served only if they are set.
@@ -103,6 +105,7 @@ type BMC struct {
 	badLogins   int
 	lockedUntil time.Time
 	lastPeer    string
+	sessions    sessionTable
 
 	fault    Fault
 	served   int

@@ -76,6 +76,7 @@ func (b *BMC) newService() http.Handler {
 	}
 
 	mux := http.NewServeMux()
+	b.addSessionRoutes(mux, routes)
 	mux.HandleFunc("GET "+rootPath+"{$}", b.getter(b.root))
 	for pattern, handler := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -92,7 +93,14 @@ func (b *BMC) newService() http.Handler {
 func (b *BMC) login(r *http.Request) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.config.Sessions != nil {
+		return b.inSession(r)
+	}
 	username, password, _ := r.BasicAuth()
+	return b.checkPassword(username, password)
+}
+
+func (b *BMC) checkPassword(username, password string) bool {
 	locked := time.Now().Before(b.lockedUntil)
 	if !locked && username == b.config.Username && password == b.config.Password {
 		b.badLogins = 0

@@ -12,7 +12,11 @@ type object = map[string]any
 func link(path string) object { return object{"@odata.id": path} }
 
 func (b *BMC) root(*http.Request) object {
-	return object{"@odata.id": rootPath, "RedfishVersion": "1.6.0", "Systems": link(systemsPath)}
+	root := object{"@odata.id": rootPath, "RedfishVersion": "1.6.0", "Systems": link(systemsPath)}
+	if b.config.Sessions != nil {
+		root["Links"] = object{"Sessions": link(SessionsPath)}
+	}
+	return root
 }
 
 func (b *BMC) systems(r *http.Request) object {

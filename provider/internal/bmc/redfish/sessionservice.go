@@ -162,6 +162,9 @@ func isPostponed(failure *Error) bool {
 func loginFailed(origin string, cause *Error, final bool) *Error {
 	var failure *Error
 	switch {
+	case cause.Reason == infrav1.RedfishConnectionFailedReason && cause.status == 0:
+		// The fault is in the connection, such as a redirect to another origin.
+		failure = connectionFailed("%s", cause.Fault())
 	case isPostponed(cause):
 		failure = connectionFailed("The BMC at %s refused Basic authentication (HTTP 401), and cannot open a session at present. "+
 			"Check the Secret, and that the BMC has a session to spare. It is tried again every %s", origin, lockoutWait)
