@@ -40,7 +40,7 @@ var properties = func() map[string]kind {
 			Boot BootSourceOverrideEnabled BootSourceOverrideTarget BootSourceOverrideMode
 			SecureBootEnable SecureBootCurrentBoot SecureBootMode ServiceEnabled SessionTimeout
 			MediaTypes Inserted WriteProtected ConnectedVia TransferMethod TransferProtocolType
-			InterfaceEnabled LinkStatus SpeedMbps IPv4Addresses IPv6Addresses AddressOrigin Members@odata.count`,
+			InterfaceEnabled LinkStatus SpeedMbps IPv4Addresses IPv6Addresses Members@odata.count`,
 		product: "Manufacturer Model Vendor Product",
 		version: "RedfishVersion FirmwareVersion BiosVersion",
 		schema:  "@odata.type",

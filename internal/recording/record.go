@@ -34,7 +34,7 @@ type Source struct {
 // Record reads the resources that the provider uses, and anonymizes them.
 func Record(source Source) (*Recording, error) {
 	w := &walk{source: source, raw: &Recording{System: pathOf(source.System), Resources: map[string]object{}, Failures: map[string]int{}}}
-	// The system comes first, so that no limit can leave it out.
+	// Systems come first, here and in visit, so that no limit leaves them out.
 	for _, uri := range []string{source.System, rootPath} {
 		if err := w.visit(uri); err != nil {
 			return nil, err
@@ -71,7 +71,7 @@ func (w *walk) visit(uri string) error {
 	if w.raw.System != "" && path != w.raw.System && document["PowerState"] != nil && document["ManagerType"] == nil {
 		return nil // Another system is listed, but what is below it does not matter.
 	}
-	for _, next := range linksIn(document, 0) {
+	for _, next := range append([]string{uriOf(document["Systems"])}, linksIn(document, 0)...) {
 		if err := w.visit(next); err != nil {
 			return err
 		}

@@ -135,7 +135,7 @@ func (c *Client) checkConnection(system *computerSystem, err error) []Finding {
 		return []Finding{failedWith(err)}
 	case hasStatus(err, http.StatusUnauthorized, http.StatusForbidden):
 		return []Finding{reach, secure, failedWith(err)}
-	case c.transport.sent < 2 && c.systemID == "" || failure.Reason == infrav1.RedfishConnectionFailedReason:
+	case !c.transport.admitted && c.session.joined == nil:
 		// The root needs no login, so its failure says nothing of one.
 		login = Finding{Verdict: Skipped}
 	}

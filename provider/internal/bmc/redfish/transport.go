@@ -47,8 +47,8 @@ type transport struct {
 	lockWrites writeLock
 	timeout    time.Duration
 	sent       int
-	// answered means that a request has got a response.
-	answered bool
+	// answered means that a request has got a response, and admitted that one below the service root has succeeded.
+	answered, admitted bool
 }
 
 func newTransport(grant *access.Grant, via route, lockWrites writeLock) *transport {
@@ -110,6 +110,7 @@ func (t *transport) send(req *http.Request) (*http.Response, []byte, error) {
 	}
 	defer resp.Body.Close()
 	t.answered = true
+	t.admitted = t.admitted || resp.StatusCode == http.StatusOK && !strings.HasSuffix(strings.TrimRight(req.URL.Path, "/"), serviceRoot)
 	// The stream of a 101 would not end with the request's context.
 	if resp.StatusCode < http.StatusOK {
 		return nil, nil, notHTTP(t.origin)
