@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -78,7 +79,7 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 	if !running {
 		spec := state.Spec{
 			Name: l.Name(), Tools: string(l.bin), Hosts: file.HostsOr(cmp.Or(config.Hosts, DefaultHosts)), Clusters: cmp.Or(config.Clusters, 1),
-			FullInspector: file.FullInspector, OSImage: file.OSImage, Preload: file.Preload, Sim: config.Sim,
+			FullInspector: file.FullInspector, OSImage: file.OSImage, Preload: file.Preload, Sim: config.Sim, SimRecordings: file.SimRecordings,
 		}
 		if started, err := l.start(ctx, spec, file.Path, report); started || err != nil {
 			return err
@@ -223,6 +224,8 @@ func (l *Lab) checkStartedWith(file labfile.File) error {
 		lacks = "osImage"
 	case file.Preload != nil && !slices.Equal(file.Preload, spec.Preload):
 		lacks = "preload"
+	case file.SimRecordings != nil && !maps.Equal(file.SimRecordings, spec.SimRecordings):
+		lacks = "simulated hosts' recordings"
 	case file.FullInspector && !spec.FullInspector:
 		lacks = "full inspector"
 	default:

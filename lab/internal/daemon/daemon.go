@@ -67,7 +67,7 @@ func Serve(ctx context.Context, paths state.Paths, controlSocket *net.UnixListen
 	if err != nil {
 		return err
 	}
-	d := &daemon{paths: paths, spec: spec, ready: make(chan struct{}), hosts: append(newVMs(spec.Hosts), newSims(spec.Sim)...)}
+	d := &daemon{paths: paths, spec: spec, ready: make(chan struct{}), hosts: append(newVMs(spec.Hosts), newSims(spec.Sim, spec.SimRecordings)...)}
 	d.description = control.Description{
 		Accelerator: string(vms.Accelerator()), InspectorURL: imageURL(inspectorPath), Clusters: state.ClusterNames()[:spec.Clusters],
 		Sim: spec.Sim,

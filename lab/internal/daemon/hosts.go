@@ -17,6 +17,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/bmcproxy"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/imageserver"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/sim"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
@@ -59,6 +60,9 @@ type host struct {
 	sim   *sim.Server
 	data  dataDiskSlot
 	stall eraseStall
+	// recording is the path of what replay serves. Most hosts have neither.
+	recording string
+	replay    *bmcproxy.Replay
 	// startProxy starts its BMC proxy, once.
 	startProxy func() error
 	downloads  *imageserver.Client
@@ -90,6 +94,8 @@ func newVMs(wanted []state.Host) []*host {
 			zone:    want.Zone,
 			labels:  want.Labels,
 			address: network.HostAddress(i),
+
+			recording: want.Recording,
 		})
 	}
 	return hosts
@@ -137,8 +143,9 @@ func (h *host) leases(netboot netip.AddrPort, ca []byte) []dhcp.Host {
 }
 
 func (h *host) registration() deploy.Host {
+	addressPath, bootMAC := h.replayed()
 	return deploy.Host{
-		Name: h.Name, Zone: h.zone, Labels: h.labels, BMC: h.BMC.Address.Addr(), URL: h.server.BMCURL(),
+		Name: h.Name, Zone: h.zone, Labels: h.labels, BMC: h.BMC.Address.Addr(), URL: h.server.BMCURL() + addressPath, BootMAC: bootMAC,
 		Username: h.BMC.Username, Password: h.server.BMCPassword(),
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"net/netip"
 	"os"
 
-	"github.com/beskar7-lab/beskar7/internal/process"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
@@ -89,24 +88,20 @@ func (d *daemon) startDecoy(rack *vms.Rack) error {
 func (d *daemon) startBMCProxy(rack *vms.Rack, host *host) error {
 	address := host.BMC.Address.Addr()
 	proxy := &bmcproxy.Proxy{
-		Traffic: host.bmcTraffic, BMC: host.BMC.Address, Roots: x509.NewCertPool(), Decoy: network.Decoy,
+		Traffic: host.bmcTraffic, BMC: host.BMC.Address, Roots: x509.NewCertPool(), Decoy: network.Decoy, Replay: host.replay,
 	}
 	proxy.Swapped = func() *bmcproxy.Swap {
 		other := host.swappedWith.Load()
 		if other == nil {
 			return nil
 		}
-		return &bmcproxy.Swap{BMC: other.BMC.Address, Password: host.server.BMCPassword(), ItsPassword: other.server.BMCPassword()}
+		return &bmcproxy.Swap{BMC: other.BMC.Address, Password: host.server.BMCPassword(), ItsPassword: other.server.BMCPassword(), Replay: other.replay}
 	}
 	proxy.Roots.AppendCertsFromPEM(rack.CA())
 	var errs [3]error
 	proxy.Trusted, errs[0] = rack.Certificate(address)
 	proxy.Foreign, errs[1] = vms.ForeignCertificate(address)
-	if host.simulated {
-		proxy.Log = d.simLog("bmc", host, d.monitor.BMCLine)
-	} else {
-		proxy.Log, errs[2] = process.OpenLog(d.paths.Log("bmc-" + host.Name))
-	}
+	proxy.Log, errs[2] = d.openBMCLog(host)
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}

@@ -23,16 +23,19 @@ import (
 const simNetbootTimeout = 5 * time.Minute
 
 // newSims returns hosts that report the hardware of default VMs.
-func newSims(count int) (hosts []*host) {
+func newSims(count int, recordings map[int]string) (hosts []*host) {
 	for i := range count {
-		like := state.DefaultHost(i)
+		like, quirks := state.DefaultHost(i), sim.Quirks(i)
+		if recordings[i] != "" {
+			quirks = nil // A recording needs a standard BMC behind it.
+		}
 		hosts = append(hosts, &host{
 			Spec: vms.Spec{
 				Name: state.SimName(i), Cores: like.Cores, MemoryMiB: like.MemoryMiB,
 				Disks: []vms.Disk{{SizeGiB: like.Disks[0].SizeGiB}}, NICs: []vms.NIC{{MAC: network.SimMAC(i)}},
 				BMC: vms.BMC{Address: network.SimBMCAddress(i), Username: "admin", Password: rand.Text()},
 			},
-			simulated: true, quirks: sim.Quirks(i),
+			simulated: true, quirks: quirks, recording: recordings[i],
 			zone: like.Zone, labels: map[string]string{deploy.SimLabel: "true"}, address: network.SimAddress(i),
 		})
 	}

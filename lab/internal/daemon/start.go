@@ -46,7 +46,7 @@ func (d *daemon) start(ctx context.Context, report progress.Reporter) error {
 		step("Sealing the network", d.startNetwork),
 		inParallel(
 			d.startImageServer,
-			step("Starting the VMs and their BMCs", d.startServers),
+			step("Starting the VMs and their BMCs", inOrder(d.startServers, d.startReplays)),
 			step(kind+strings.Join(d.description.Clusters, " and "), inOrder(d.prepareClusters, d.eachCluster(d.startCluster), d.openAccess)),
 		),
 		inParallel(

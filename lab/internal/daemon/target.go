@@ -93,7 +93,7 @@ func (d *daemon) setFirewall(ctx context.Context) error {
 		if host.bmcTraffic().Drop {
 			rules.Dropped = append(rules.Dropped, host.BMC.Address.Addr())
 		}
-		if host.bmcTraffic().NeedsProxy() || host.swappedWith.Load() != nil {
+		if host.bmcTraffic().NeedsProxy() || host.swappedWith.Load() != nil || host.replay != nil {
 			if err := host.startProxy(); err != nil {
 				return err
 			}

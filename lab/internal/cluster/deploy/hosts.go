@@ -33,6 +33,8 @@ type Host struct {
 	BMC                netip.Addr
 	URL                string
 	Username, Password string
+	// BootMAC is set if the BMC does not list it.
+	BootMAC string
 }
 
 // RegisterHosts creates the hosts and Secrets that are missing, and waits until
@@ -132,6 +134,7 @@ func (h Host) Credentials() *corev1.Secret {
 func (h Host) object(name string) *infrav1.PhysicalHost {
 	host := &infrav1.PhysicalHost{ObjectMeta: named(name)}
 	host.Labels = labels.Merge(h.Labels, labels.Set{state.HostLabel: h.Name, infrav1.ZoneLabel: h.Zone})
+	host.Spec.BootMACAddress = h.BootMAC
 	host.Spec.RedfishConnection = infrav1.RedfishConnection{
 		Address: h.URL, CredentialsSecretRef: h.Name + credentialsSuffix, CABundleSecretRef: caSecret,
 	}

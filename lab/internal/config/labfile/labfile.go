@@ -41,6 +41,8 @@ type File struct {
 	Hosts []state.Host
 	// Sim is the number of simulated hosts, or zero if the file names none.
 	Sim int
+	// SimRecordings has the absolute path of what their BMCs replay, by their index.
+	SimRecordings map[int]string
 	// FullInspector is set if the file asks for it, or has a host that needs it.
 	FullInspector bool
 	// OSImage is the absolute path of the user's own disk image, if there is one.
@@ -81,7 +83,11 @@ func parse(name string, data []byte) (File, error) {
 	file := File{Path: name, OSImage: path(top.Get("osImage"), dir, checkImage), Preload: preload(top.Get("preload"), dir)}
 	var items []yamlfile.Map
 	file.Hosts, items = hosts(top.Get("hosts"))
-	setInt(&file.Sim, top.Get("sim"), 0, network.MaxSim)
+	replayed := recordings{dir, map[string]error{}}
+	for i, item := range items {
+		file.Hosts[i].Recording = replayed.of(item.Get("bmc"))
+	}
+	file.Sim, file.SimRecordings = sims(top.Get("sim"), replayed)
 	file.FullInspector = fullInspector(top.Get("inspector"), file.Hosts)
 	if file.FullInspector {
 		for i, item := range items {
@@ -117,7 +123,7 @@ func hosts(node yamlfile.Node) (all []state.Host, items []yamlfile.Map) {
 		if item.IsNull() {
 			item.Errorf("this item is empty; remove it, or write {} for a default host")
 		}
-		m := item.Map("count", "cores", "memoryMiB", "firmware", "disks", "nics", "zone", "labels")
+		m := item.Map("count", "cores", "memoryMiB", "firmware", "disks", "nics", "bmc", "zone", "labels")
 		count := 1
 		setInt(&count, m.Get("count"), 1, network.MaxHosts)
 		if total <= network.MaxHosts && total+count > network.MaxHosts {

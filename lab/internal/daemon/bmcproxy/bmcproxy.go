@@ -1,5 +1,6 @@
 // Package bmcproxy answers in a BMC's place while it has a fault that
-// sushy-emulator cannot show by itself. Without such a fault, only a twin's packets come here.
+// sushy-emulator cannot show by itself, and for good if it replays a recording.
+// Otherwise only a twin's packets come here.
 package bmcproxy
 
 import (
@@ -44,6 +45,8 @@ type Proxy struct {
 	Trusted, Foreign tls.Certificate
 	// Log gets a line, in the BMC's own format, for each request that does not reach the BMC.
 	Log io.Writer
+	// Replay is nil unless the BMC has a recording.
+	Replay *Replay
 }
 
 // Swap is another BMC at this one's address. It takes this one's password, as in a rack
@@ -52,28 +55,32 @@ type Swap struct {
 	BMC netip.AddrPort
 	// Password is the one that clients know for the address, and ItsPassword the BMC's own.
 	Password, ItsPassword string
+	Replay                *Replay
 }
 
-func (p *Proxy) route(r *httputil.ProxyRequest) {
-	r.Out.URL.Scheme, r.Out.URL.Host = "https", p.BMC.String()
-	if swap := p.Swapped(); swap != nil {
-		r.Out.URL.Host = swap.BMC.String()
-		if user, password, _ := r.Out.BasicAuth(); password == swap.Password {
-			r.Out.SetBasicAuth(user, swap.ItsPassword)
+func (p *Proxy) route(r *http.Request, swap *Swap) {
+	r.URL.Scheme, r.URL.Host = "https", p.BMC.String()
+	if swap != nil {
+		r.URL.Host = swap.BMC.String()
+		if user, password, _ := r.BasicAuth(); password == swap.Password {
+			r.SetBasicAuth(user, swap.ItsPassword)
 		}
 	}
 }
 
-// Serve answers on listener until that is closed.
-func (p *Proxy) Serve(listener net.Listener) error {
-	proxy := &httputil.ReverseProxy{Rewrite: p.route}
-	proxy.Transport = &http.Transport{
-		DialContext:           (&net.Dialer{LocalAddr: source, Timeout: time.Minute}).DialContext,
+func (p *Proxy) transport(from net.Addr) *http.Transport {
+	return &http.Transport{
+		DialContext:           (&net.Dialer{LocalAddr: from, Timeout: time.Minute}).DialContext,
 		TLSClientConfig:       &tls.Config{RootCAs: p.Roots, MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout:   time.Minute,
 		ResponseHeaderTimeout: time.Minute,
 		DisableKeepAlives:     true,
 	}
+}
+
+// Serve answers on listener until that is closed.
+func (p *Proxy) Serve(listener net.Listener) error {
+	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { p.route(r.Out, p.Swapped()) }, Transport: p.transport(source)}
 	// A dead BMC sends no 502.
 	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	return ServeTLS(listener, p.certificate, func(w http.ResponseWriter, r *http.Request) {
@@ -88,6 +95,10 @@ func (p *Proxy) Serve(listener net.Listener) error {
 				return
 			}
 		}
+		swap, replay := p.Swapped(), p.Replay
+		if swap != nil {
+			replay = swap.Replay
+		}
 		switch traffic := p.Traffic(); {
 		case traffic.Redirect:
 			p.logRequest(r, http.StatusTemporaryRedirect)
@@ -97,6 +108,8 @@ func (p *Proxy) Serve(listener net.Listener) error {
 			w.Header().Set("Content-Type", "application/json")
 			w.WriteHeader(traffic.Status)
 			fmt.Fprint(w, `{"error": {"code": "Base.1.0.InternalError", "message": "The lab has broken this BMC."}}`)
+		case replay != nil:
+			p.replay(w, r, replay, swap)
 		default:
 			proxy.ServeHTTP(w, r)
 		}

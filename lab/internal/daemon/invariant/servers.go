@@ -224,7 +224,7 @@ func isReset(event journal.Event) bool {
 // Write takes a request to a BMC that the provider may have sent. One that is
 // refused counts too.
 func (c *Checker) Write(event journal.Event) {
-	if event.Value == http.MethodGet || event.Value == http.MethodHead || strings.Contains(event.Text, "/SessionService/") {
+	if event.Value == http.MethodGet || event.Value == http.MethodHead || strings.Contains(event.Text, "/Sessions") {
 		return
 	}
 	c.mu.Lock()

@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -18,6 +19,8 @@ type Host struct {
 	Zone             string
 	// Labels go on the PhysicalHost, beside the lab's own.
 	Labels map[string]string
+	// Recording is the absolute path of what its BMC replays, if anything.
+	Recording string `json:",omitempty"`
 }
 
 // HostLabel holds a host's name on its PhysicalHost, so that a machine can select that host.
@@ -95,6 +98,7 @@ func (h Host) Difference(want Host) string {
 		{"disks", h.Disks, want.Disks},
 		{"nics", h.NICs, want.NICs},
 		{"zone", h.Zone, want.Zone},
+		{"the recording", strconv.Quote(h.Recording), strconv.Quote(want.Recording)},
 		{"labels", "{" + labels.Set(h.Labels).String() + "}", "{" + labels.Set(want.Labels).String() + "}"},
 	} {
 		if have, want := fmt.Sprint(field.have), fmt.Sprint(field.want); have != want {

@@ -16,6 +16,8 @@ type Spec struct {
 	Hosts []Host
 	// Sim is how many simulated hosts it has beside them.
 	Sim int
+	// SimRecordings has the path of what their BMCs replay, by their index.
+	SimRecordings map[int]string `json:",omitempty"`
 	// Clusters is how many of ClusterNames the lab has.
 	Clusters int
 	// FullInspector, OSImage and Preload are as in a lab file.
