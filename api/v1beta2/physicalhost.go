@@ -217,6 +217,13 @@ type PhysicalHostStatus struct {
 	// +optional
 	Inspection InspectionStatus `json:"inspection,omitempty,omitzero"`
 
+	// LastRun has the changes of state since the host's last claim, erase or inspection
+	// began. Of more than 8, the first and the latest are kept.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	LastRun []RunStep `json:"lastRun,omitempty"`
+
 	// Bootstrap mirrors the host's token Secret. It authenticates nothing, and may
 	// lag while the state is InUse.
 	// +structType=atomic

@@ -1,5 +1,17 @@
 package v1beta2
 
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// RunStep is a change of a host's state.
+type RunStep struct {
+	// Reason is that of the change's event, such as Claimed or Provisioned.
+	Reason string `json:"reason"`
+	// State is the one that the host entered.
+	State HostState `json:"state"`
+	// Time is when it did.
+	Time metav1.Time `json:"time"`
+}
+
 // FailureCause says what a failed run was due to. Only CauseHost counts against the host.
 type FailureCause string
 

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/beskar7-lab/beskar7/internal/printable"
 	"github.com/beskar7-lab/beskar7/lab/internal/dist/bundle"
-	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
 var (

@@ -75,6 +75,7 @@ func Next(in Input) Output {
 	if t, ok := match(from, h.facts()); ok {
 		now, cause = t.to, t.cause
 		h.enter(now)
+		h.recordStep(from, t)
 	}
 	if now == bmcError {
 		if connection := h.condition(infrav1.RedfishConnectionReadyCondition); connection.Status == metav1.ConditionFalse {

@@ -65,6 +65,8 @@ type transition struct {
 	cause string
 }
 
+const bmcFailedCause = "BMCFailed"
+
 // transitions is the whole lifecycle. The first row that fits is taken, and at
 // most one in a pass, so that whoever watches a host sees every state.
 //
@@ -95,7 +97,7 @@ var transitions = []transition{
 	{bmcError, claimed | deployBegan | signalFailed, runFailure, infrav1.DeploymentFailedReason},
 	{bmcError, claimed | deployBegan | signalProvisioned, ready, infrav1.ProvisionedReason},
 
-	{unknown | available | inUse, bmcDown, bmcError, "BMCFailed"},
+	{unknown | available | inUse, bmcDown, bmcError, bmcFailedCause},
 	{unknown | bmcError, bmcUp | claimed, inUse, "BMCConnected"},
 	{unknown | bmcError, bmcUp | unclaimed, available, "BMCConnected"},
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/beskar7-lab/beskar7/internal/printable"
 	"github.com/beskar7-lab/beskar7/lab"
-	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
 func (a *app) env() *cobra.Command {

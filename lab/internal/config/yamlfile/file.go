@@ -20,8 +20,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/beskar7-lab/beskar7/internal/printable"
 	"github.com/beskar7-lab/beskar7/internal/truncate"
-	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
 // Read returns the content of a file or a pipe, of at most 1 MiB.

@@ -12,11 +12,11 @@ import (
 	"time"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/internal/printable"
 	"github.com/beskar7-lab/beskar7/internal/truncate"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/invariant"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/runs"
-	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
 const (

@@ -17,8 +17,8 @@ import (
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/imagedigest"
+	"github.com/beskar7-lab/beskar7/internal/printable"
 	"github.com/beskar7-lab/beskar7/internal/simhost"
-	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 	"github.com/beskar7-lab/beskar7/vms"
 	"github.com/beskar7-lab/beskar7/vms/tiny"
 )

@@ -717,6 +717,32 @@ spec:
                   to run.
                 format: date-time
                 type: string
+              lastRun:
+                description: |-
+                  LastRun has the changes of state since the host's last claim, erase or inspection
+                  began. Of more than 8, the first and the latest are kept.
+                items:
+                  description: RunStep is a change of a host's state.
+                  properties:
+                    reason:
+                      description: Reason is that of the change's event, such as Claimed
+                        or Provisioned.
+                      type: string
+                    state:
+                      description: State is the one that the host entered.
+                      type: string
+                    time:
+                      description: Time is when it did.
+                      format: date-time
+                      type: string
+                  required:
+                  - reason
+                  - state
+                  - time
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
               observedPowerState:
                 description: ObservedPowerState is the Redfish PowerState, such as
                   On or Off.

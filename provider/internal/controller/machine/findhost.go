@@ -13,6 +13,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
 // findHost sets p.host to the host that the machine holds, if it holds one.
@@ -117,7 +118,7 @@ func (p *pass) awaitRestoredHost(ctx context.Context) error {
 // written by hand, restored from a backup, or made before the host's own machine was.
 func (p *pass) checkClaim(ctx context.Context) error {
 	reason, err := p.otherNode(ctx, p.host)
-	why := cmp.Or(reason, nameTooLong(p.host))
+	why := cmp.Or(reason, run.NameTooLong(p.host))
 	if why == "" || err != nil {
 		return err
 	}

@@ -19,11 +19,7 @@ func List(report wire.Report) string {
 	shared := slices.DeleteFunc(slices.Clone(report.Disks), func(d wire.Disk) bool { return !d.Shared })
 	var list strings.Builder
 	for i, disk := range slices.Concat(local, shared) {
-		setting := "targetDisk: " + path.Join("/dev", path.Base(disk.Name))
-		if choosesSafely(report) {
-			setting = "rootDeviceHints: {" + hint(disk, report.Disks) + "}"
-		}
-		line := fmt.Sprintf("- %s: %s. To overwrite it, set %s\n", Describe(disk), cmp.Or(disk.Contents, "contents unknown"), setting)
+		line := fmt.Sprintf("- %s: %s. To overwrite it, set %s\n", Describe(disk), cmp.Or(disk.Contents, "contents unknown"), Setting(disk, report))
 		if list.Len()+len(line) > maxListSize {
 			fmt.Fprintf(&list, "- %d more, in the host's status.inspectionReport\n", len(report.Disks)-i)
 			break
@@ -31,6 +27,14 @@ func List(report wire.Report) string {
 		list.WriteString(line)
 	}
 	return list.String()
+}
+
+// Setting returns the YAML that picks one of a report's disks, for the inspector that sent it.
+func Setting(disk wire.Disk, report wire.Report) string {
+	if choosesSafely(report) {
+		return "rootDeviceHints: {" + hint(disk, report.Disks) + "}"
+	}
+	return "targetDisk: " + path.Join("/dev", path.Base(disk.Name))
 }
 
 // hint returns the most lasting one that matches no other disk.

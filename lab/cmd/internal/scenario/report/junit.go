@@ -10,7 +10,7 @@ import (
 
 	"github.com/beevik/etree"
 
-	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
+	"github.com/beskar7-lab/beskar7/internal/printable"
 )
 
 const suiteName = "b7lab"

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/beskar7-lab/beskar7/internal/atomicfile"
+	"github.com/beskar7-lab/beskar7/internal/printable"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
-	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
 // Outcome is how a scenario or a step ended.

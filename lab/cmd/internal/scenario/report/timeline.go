@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/beskar7-lab/beskar7/internal/printable"
 	"github.com/beskar7-lab/beskar7/internal/truncate"
-	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 )
 
 // The most characters of a failure, and of one line, that the timeline shows.

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/beskar7-lab/beskar7/internal/printable"
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/report"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
-	"github.com/beskar7-lab/beskar7/lab/internal/output/printable"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
 )
 
