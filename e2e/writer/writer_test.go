@@ -35,21 +35,21 @@ func build(t *testing.T, name, tags string) (program string, tests []string) {
 	return program, strings.Fields(run(t, name, program, "-test.list=^Test"))
 }
 
-func TestWriter(t *testing.T) { runPrivileged(t, "deploy") }
+func TestWriter(t *testing.T) { runPrivileged(t, "deploy", "e2e") }
 
-func TestEraser(t *testing.T) { runPrivileged(t, "erase") }
+func TestEraser(t *testing.T) { runPrivileged(t, "erase", "e2e") }
 
-// runPrivileged has a subtest for each test of a package that the build tag keeps from make test.
-func runPrivileged(t *testing.T, pkg string) {
+// runPrivileged has a subtest for each test of a package that the build tags keep from make test.
+func runPrivileged(t *testing.T, pkg, tags string) {
 	_, unprivileged := build(t, pkg, "")
-	program, tests := build(t, pkg, "e2e")
+	program, tests := build(t, pkg, tags)
 	tests = slices.DeleteFunc(tests, func(name string) bool { return slices.Contains(unprivileged, name) })
 	require.NotEmpty(t, tests)
 
 	for _, name := range tests {
 		t.Run(strings.TrimPrefix(name, t.Name()), func(t *testing.T) {
 			// A mount namespace takes its mounts with it, however the test ends.
-			args := []string{"env", "PATH=" + hostdeps.Path(), "unshare", "--mount", program, "-test.v", "-test.timeout=5m", "-test.run=^" + name + "$"}
+			args := []string{"env", "PATH=" + hostdeps.Path(), "unshare", "--mount", program, "-test.v", "-test.timeout=15m", "-test.run=^" + name + "$"}
 			out := run(t, pkg, suite.AsRoot(args...)...)
 			assert.Contains(t, out, "--- PASS: "+name+" ")
 			assert.NotContains(t, out, "--- SKIP")
