@@ -48,9 +48,9 @@ func Volume(host wire.Params, userData, networkConfig []byte, sectorSize int64) 
 	if host.DataSource == wire.ConfigDrive {
 		return configDrive(host, userData, networkConfig, int(sectorSize))
 	}
-	// Quoted, or YAML would take a host named "007" or "no" for something else. Talos reads
-	// the key with a hyphen, which a Jinja template cannot name with a dot.
-	metaData := fmt.Appendf(nil, "instance-id: %q\nlocal-hostname: %q\nprovider_id: %q\nprovider-id: %[3]q\n",
+	// Quoted, or YAML would take a host named "007" or "no" for something else. The last
+	// two keys are Talos's.
+	metaData := fmt.Appendf(nil, "instance-id: %q\nlocal-hostname: %q\nprovider_id: %q\nprovider-id: %[3]q\nhostname: %[2]q\n",
 		instanceID(host), wire.HostName(host.Host), host.ProviderID)
 	files := []file{{"meta-data", metaData}, {"user-data", userData}}
 	if len(networkConfig) > 0 {

@@ -28,7 +28,7 @@ func TestVolumeHoldsTheUserDataUnaltered(t *testing.T) {
 		label, files := disktest.ReadFAT(t, volume)
 		assert.Equal(t, "cidata", label)
 		assert.Len(t, files, 2)
-		assert.Equal(t, "instance-id: \"default.007\"\nlocal-hostname: \"007\"\nprovider_id: \"b7://default/007\"\nprovider-id: \"b7://default/007\"\n", files["meta-data"])
+		assert.Equal(t, "instance-id: \"default.007\"\nlocal-hostname: \"007\"\nprovider_id: \"b7://default/007\"\nprovider-id: \"b7://default/007\"\nhostname: \"007\"\n", files["meta-data"])
 		assert.Equal(t, disktest.Digest(userData), disktest.Digest([]byte(files["user-data"])), "%d bytes", size)
 		disktest.Run(t, "fsck.vfat", "-n", disktest.File(t, volume).Name())
 	}
@@ -117,6 +117,6 @@ func TestTheFormatOfInstalledDisksIsKept(t *testing.T) {
 	// The serial number is random, and the root directory holds the time of formatting.
 	copy(volume[39:43], installed[39:])
 	copy(volume[0x3000:0x4000], installed[0x3000:])
-	copy(installed[0x4051:], "provider-id: \"b7://default/007\"\n") // Some installs lack Talos's key.
+	copy(installed[0x4051:], "provider-id: \"b7://default/007\"\nhostname: \"007\"\n") // Some installs lack Talos's keys.
 	assert.Equal(t, disktest.Digest(installed), disktest.Digest(volume))
 }
