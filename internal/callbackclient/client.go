@@ -154,6 +154,22 @@ func (c *Client) Bootstrap(ctx context.Context) ([]byte, error) {
 	return data, err
 }
 
+// NetworkData returns the OS's network-config, or nil if the manager has none for this host.
+func (c *Client) NetworkData(ctx context.Context) ([]byte, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.params.Timeout, fmt.Errorf("gave up after %s", c.params.Timeout))
+	defer cancel()
+	data, err := c.call(ctx, http.MethodGet, wire.RouteNetworkData, nil)
+	switch {
+	case errors.Is(err, StatusError(http.StatusNotFound)):
+		return nil, nil
+	case errors.Is(err, StatusError(http.StatusConflict)):
+		return nil, fmt.Errorf("%w; see the host's condition NetworkDataReady, and the manager's log", err)
+	case err == nil && (len(data) == 0 || len(data) > wire.MaxNetworkDataSize):
+		return nil, fmt.Errorf("the manager sent %d bytes, where 1 to %d are allowed", len(data), wire.MaxNetworkDataSize)
+	}
+	return data, err
+}
+
 func (c *Client) post(ctx context.Context, route wire.Route, value any) error {
 	_, err := c.exchange(ctx, route, value)
 	return err

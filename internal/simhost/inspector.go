@@ -71,6 +71,10 @@ func (in *inspector) run(ctx context.Context) (err error) {
 func (in *inspector) probe() {
 	h := in.host
 	in.report = h.config.Report
+	in.report.ContractVersion = wire.ContractVersion
+	if nics := h.config.BMC.NICs; len(nics) > 0 {
+		in.report.BootMACAddress = nics[0].MAC
+	}
 	if h.config.Amend != nil {
 		h.config.Amend(&in.report, in.params)
 	}
@@ -123,6 +127,10 @@ func (in *inspector) deploy(ctx context.Context, target string) error {
 		return wire.CauseBootstrapData.Wrap(fmt.Errorf("no bootstrap data: %w", err))
 	}
 	in.logf("got the bootstrap data")
+	networkData, err := in.manager.NetworkData(ctx)
+	if err != nil {
+		return wire.CauseConfiguration.Wrap(fmt.Errorf("no network data: %w", err))
+	}
 	if in.params.EraseOwed && in.has(wire.FeatureErase) {
 		if err := in.eraseOwed(ctx, target); err != nil {
 			return err
@@ -134,6 +142,7 @@ func (in *inspector) deploy(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
+	in.host.setNetworkData(networkData)
 	return wire.CauseImage.Wrap(in.host.config.Write(ctx, in.params, userData))
 }
 

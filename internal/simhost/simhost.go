@@ -61,6 +61,8 @@ type Host struct {
 	// contents has what the disks hold, by their names.
 	contents map[string]Content
 	features []string
+	// networkData is what the manager gave for the last OS that was written.
+	networkData []byte
 }
 
 // New returns a server that does nothing more once ctx has ended.
@@ -79,6 +81,19 @@ func (h *Host) SetFeatures(features ...string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.features = features
+}
+
+// NetworkData returns what the manager gave for the last OS that was written, or nil if it gave none.
+func (h *Host) NetworkData() []byte {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.networkData
+}
+
+func (h *Host) setNetworkData(data []byte) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.networkData = data
 }
 
 // Wait returns when the server has nothing left to do.

@@ -68,6 +68,8 @@ type run struct {
 	unsettled error
 	// sent is the report, as it is sent to the manager.
 	sent wire.Report
+	// awaitLinks returns once the NICs have had time to learn their speeds. It is nil in a dry run.
+	awaitLinks func()
 	// reported is set once the manager has a report.
 	reported bool
 }
@@ -147,6 +149,7 @@ func (r *run) connect(ctx context.Context, links network.Links) error {
 	if err != nil {
 		return err
 	}
+	r.awaitLinks = raiseLinks(ctx, links, nics)
 	connector := network.Connector{Links: links, Params: r.Params, Logf: r.Logf, Rescan: func() []hardware.NIC {
 		r.loadDrivers()
 		nics, _ := probe("network interfaces", r.Host.NICs) // A failure comes up again when the report is made.
@@ -173,6 +176,9 @@ func (r *run) probeHardware(ctx context.Context) (disks []hardware.Disk, diskErr
 	r.Logf("probing the hardware")
 	disks, diskErr = r.awaitDisks(ctx)
 	r.readContents(disks)
+	if r.awaitLinks != nil {
+		r.awaitLinks()
+	}
 	nics, nicErr := probe("network interfaces", r.Host.NICs)
 	for i, nic := range nics {
 		if r.config.IsOn(nic.Name) {
@@ -182,6 +188,7 @@ func (r *run) probeHardware(ctx context.Context) (disks []hardware.Disk, diskErr
 	report, systemErr := probe("system", r.Host.Report)
 	r.sent = hardware.WithDevices(report, disks, nics)
 	r.sent.SecureBoot = r.secureBoot(report.BootModeDetected)
+	r.sent.BootMACAddress, r.sent.ContractVersion = r.bootMAC(nics).String(), wire.ContractVersion
 	r.sent.Features = []string{wire.FeatureDiskChoice, wire.FeatureErase}
 	return disks, diskErr, errors.Join(nicErr, systemErr)
 }
@@ -212,12 +219,16 @@ func (r *run) deploy(ctx context.Context) error {
 	if len(bytes.TrimSpace(userData)) == 0 {
 		return wire.CauseBootstrapData.Wrap(errors.New("the bootstrap data are empty; check the Machine's bootstrap Secret"))
 	}
+	networkConfig, err := r.networkConfig(ctx)
+	if err != nil {
+		return err
+	}
 	if r.Params.EraseOwed {
 		if err := r.eraseOwed(ctx); err != nil {
 			return err
 		}
 	}
-	job := deploy.Job{Params: r.Params, Disk: r.target, InstallID: r.sent.InstallID, BootMode: r.bootMode, UserData: userData, Logf: r.Logf}
+	job := deploy.Job{Params: r.Params, Disk: r.target, InstallID: r.sent.InstallID, BootMode: r.bootMode, UserData: userData, NetworkConfig: networkConfig, Logf: r.Logf}
 	job.SecureBoot = r.sent.SecureBoot != nil && *r.sent.SecureBoot
 	job.Old, job.Foreign = r.server.Others(r.target)
 	return job.Run(ctx)

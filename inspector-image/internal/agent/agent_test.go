@@ -53,11 +53,12 @@ type fixture struct {
 	agent.Agent
 	root string
 	// failRoute is a route that answers with failStatus.
-	failRoute  string
-	failStatus int
-	userData   string
-	console    []string
-	order      wire.EraseOrder
+	failRoute   string
+	failStatus  int
+	userData    string
+	networkData string
+	console     []string
+	order       wire.EraseOrder
 
 	mu     sync.Mutex
 	calls  []string
@@ -83,6 +84,11 @@ func newFixtureWith(t *testing.T, image []byte) *fixture {
 			w.WriteHeader(s.failStatus)
 		case "bootstrap":
 			fmt.Fprint(w, s.userData)
+		case "network-data":
+			if s.networkData == "" {
+				w.WriteHeader(http.StatusNotFound)
+			}
+			fmt.Fprint(w, s.networkData)
 		case "erase":
 			assert.NoError(t, json.NewEncoder(w).Encode(s.order))
 		case "/image":
@@ -128,9 +134,11 @@ func TestProvision(t *testing.T) {
 	s := newFixture(t)
 	require.NoError(t, s.Provision(t.Context(), links{}))
 
-	assert.Equal(t, []string{"inspection", "bootstrap", "/image", "provisioned"}, s.calls)
+	assert.Equal(t, []string{"inspection", "bootstrap", "network-data", "/image", "provisioned"}, s.calls)
 	assert.JSONEq(t, `{
 		"bootModeDetected": "Legacy",
+		"bootMACAddress": "52:54:00:00:00:01",
+		"contractVersion": "v4.5",
 		"disks": [{"name": "vda", "type": "SSD", "contents": "blank"}],
 		"features": ["disk-choice", "erase"],
 		"installID": "`+s.report(t).InstallID+`",
@@ -272,11 +280,15 @@ func TestFailures(t *testing.T) {
 					logf(format, args...)
 				}
 			},
-			calls: "inspection bootstrap /image provision-failed", want: "the inspector crashed at agent_test.go:",
+			calls: "inspection bootstrap network-data /image provision-failed", want: "the inspector crashed at agent_test.go:",
 		},
 		"named disk is missing": {
 			spoil: func(s *fixture) { s.Params.Disk = "sdb" },
 			calls: "inspection provision-failed", want: "target disk sdb not found", cause: wire.CauseConfiguration,
+		},
+		"network data refused": {
+			spoil: func(s *fixture) { s.failRoute, s.failStatus = "network-data", http.StatusConflict },
+			calls: "inspection bootstrap network-data provision-failed", want: "NetworkDataReady", cause: wire.CauseConfiguration,
 		},
 		"bootstrap data refused": {
 			spoil: func(s *fixture) { s.failRoute = "bootstrap" },
@@ -284,11 +296,11 @@ func TestFailures(t *testing.T) {
 		},
 		"wrong image, and the manager will not hear of it": {
 			spoil: func(s *fixture) { s.Params.TargetDigest, s.failRoute = disktest.Digest(nil), "provision-failed" },
-			calls: "inspection bootstrap /image provision-failed", want: "image digest mismatch", cause: wire.CauseImage,
+			calls: "inspection bootstrap network-data /image provision-failed", want: "image digest mismatch", cause: wire.CauseImage,
 		},
 		"provisioned refused": {
 			spoil: func(s *fixture) { s.failRoute = "provisioned" },
-			calls: "inspection bootstrap /image provisioned", want: "the manager was not told", deployed: true,
+			calls: "inspection bootstrap network-data /image provisioned", want: "the manager was not told", deployed: true,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

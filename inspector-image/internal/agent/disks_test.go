@@ -329,7 +329,7 @@ func TestAnImageThatWouldNotStartIsRefusedWithNothingWritten(t *testing.T) {
 				s.bootByUEFI(t)
 			}
 			require.ErrorContains(t, s.Provision(t.Context(), links{}), c.fails)
-			assert.Equal(t, []string{"inspection", "bootstrap", "/image", "provision-failed"}, s.calls)
+			assert.Equal(t, []string{"inspection", "bootstrap", "network-data", "/image", "provision-failed"}, s.calls)
 			assert.Empty(t, s.changed(t, testDisks))
 		})
 	}

@@ -242,7 +242,7 @@ func TestAMachinesRunErasesWhatIsOwed(t *testing.T) {
 			s.order, s.Params.EraseOwed, s.Params.Disk = c.order, true, c.target
 			require.NoError(t, s.Provision(t.Context(), links{}))
 
-			assert.Equal(t, "inspection bootstrap erase erase-progress /image provisioned", strings.Join(s.calls, " "))
+			assert.Equal(t, "inspection bootstrap network-data erase erase-progress /image provisioned", strings.Join(s.calls, " "))
 			var progress wire.EraseProgress
 			require.NoError(t, json.Unmarshal([]byte(s.bodies["erase-progress"]), &progress))
 			assert.True(t, progress.Finished)

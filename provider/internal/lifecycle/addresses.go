@@ -38,7 +38,7 @@ func reachOf(ip netip.Addr) reach {
 // listAddresses takes the addresses that the BMC lists.
 func (h host) listAddresses(ips []netip.Addr) {
 	s := h.status
-	s.Addresses, s.HardwareDetails.IPAddresses = machineAddresses(ips), nil
+	s.Addresses, s.HardwareDetails.IPAddresses = MachineAddresses(ips), nil
 	for _, address := range s.Addresses {
 		s.HardwareDetails.IPAddresses = append(s.HardwareDetails.IPAddresses, address.Address)
 	}
@@ -57,9 +57,9 @@ func (h host) keepListedAddresses(last []string) {
 // dropReportedAddresses goes back to the BMC's addresses, if the host has those of its report.
 func (h host) dropReportedAddresses() {
 	s := h.status
-	reported := machineAddresses(reportedIPs(s.InspectionReport))
+	reported := MachineAddresses(reportedIPs(s.InspectionReport))
 	if !slices.ContainsFunc(s.Addresses, func(a clusterv1.MachineAddress) bool { return !slices.Contains(reported, a) }) {
-		s.Addresses = machineAddresses(parseIPs(s.HardwareDetails.IPAddresses...))
+		s.Addresses = MachineAddresses(parseIPs(s.HardwareDetails.IPAddresses...))
 	}
 }
 
@@ -72,12 +72,13 @@ func (h host) preferReportedAddresses() {
 		}
 	}
 	better := slices.DeleteFunc(reportedIPs(s.InspectionReport), func(ip netip.Addr) bool { return reachOf(ip) <= best })
-	if addresses := machineAddresses(better); len(addresses) > 0 {
+	if addresses := MachineAddresses(better); len(addresses) > 0 {
 		s.Addresses = addresses
 	}
 }
 
-func machineAddresses(ips []netip.Addr) []clusterv1.MachineAddress {
+// MachineAddresses gives IP addresses their types, and drops those that repeat.
+func MachineAddresses(ips []netip.Addr) []clusterv1.MachineAddress {
 	var addresses []clusterv1.MachineAddress
 	for _, ip := range ips {
 		ip = ip.Unmap().WithZone("")

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,6 +27,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
+	"github.com/beskar7-lab/beskar7/provider/internal/controller/address"
 	"github.com/beskar7-lab/beskar7/provider/internal/controller/cluster"
 	"github.com/beskar7-lab/beskar7/provider/internal/controller/host"
 	"github.com/beskar7-lab/beskar7/provider/internal/controller/machine"
@@ -83,7 +85,7 @@ func Run(ctx context.Context, restConfig *rest.Config, opts Options) error {
 
 func newManager(restConfig *rest.Config, opts Options) (ctrl.Manager, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), infrav1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), ipamv1.AddToScheme(scheme), infrav1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	metrics := metricsserver.Options{BindAddress: opts.MetricsBindAddress, SecureServing: opts.SecureMetrics}
@@ -193,6 +195,7 @@ func setupControllers(ctx context.Context, mgr ctrl.Manager, scripts bootscript.
 			BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, PollInterval: opts.BMCPollInterval, Timeouts: opts.Timeouts, Inspectors: opts.Inspectors,
 		}),
 		machine.Setup(ctx, mgr, machine.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, Timeouts: opts.Timeouts, Scripts: scripts}),
+		address.Setup(ctx, mgr, address.Config{Hosts: hosts, Shard: opts.WatchFilter}),
 		cluster.Setup(ctx, mgr, opts.WatchFilter),
 	)
 }

@@ -11,6 +11,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/network"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
@@ -39,6 +40,8 @@ func WhyUnclaimable(host *infrav1.PhysicalHost) string {
 	// The status may describe the server of an earlier address, which would be pinned.
 	case !lifecycle.Claimable(&host.Status), connection != nil && connection.ObservedGeneration != host.Generation:
 		return "is not Available yet"
+	case network.Unready(host) != nil:
+		return fmt.Sprintf("lacks its network data (%s); see its condition %s", network.Unready(host).Reason, infrav1.NetworkDataReadyCondition)
 	case ownership.Owed(host) != nil:
 		return "is still being powered off after its last machine"
 	case power != "" && power != "Off" && !ownership.GivenUp(host, ownership.Observed(host), nil):

@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -30,6 +31,8 @@ var Provision = &Purpose{
 		wire.RouteBootstrap:     {open: Writing, hold: Starting | Booting | Validating, until: untilOutcome},
 		wire.RouteErase:         {open: Writing, until: untilOutcome},
 		wire.RouteEraseProgress: {open: Writing, until: untilOutcome},
+		// Its answer gives no permission, and must not depend on a BMC that fails just then.
+		wire.RouteNetworkData: {open: anyPhase, until: untilOutcome},
 		// These only leave a signal, which the lifecycle applies or drops.
 		wire.RouteInspection:      {open: anyPhase},
 		wire.RouteProvisioned:     {open: anyPhase},
@@ -167,10 +170,12 @@ func provisionBoot(r *Run) (string, wire.Params, error) {
 
 func provisionSettings(r *Run) map[string]string {
 	spec := r.Machine.Spec
-	// Both hold only strings, numbers and booleans, so they can be marshalled.
+	// They hold only strings, numbers and booleans, so they can be marshalled.
 	hints, _ := json.Marshal(osdisk.For(r.Host, spec.TargetDisk).Hints)
 	requirements, _ := json.Marshal(cmp.Or(spec.HardwareRequirements, &infrav1.HardwareRequirements{}))
+	network, _ := json.Marshal(spec.Network)
 	return map[string]string{
+		"network":              fmt.Sprintf("%.16x", sha256.Sum256(network)),
 		"inspectionImageURL":   spec.InspectionImageURL,
 		"targetImageURL":       spec.TargetImageURL,
 		"targetImageDigest":    cmp.Or(spec.TargetImageDigest, r.Machine.Status.TargetImageDigest),

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,7 +39,7 @@ import (
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;delete
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
-// bySecret indexes hosts by the Secrets that their connection names.
+// bySecret indexes hosts by the Secrets that their spec names.
 const bySecret = "connectionSecrets"
 
 // Pool is the part of a redfish.Pool that probes BMCs, and runs the commands of free hosts.
@@ -69,6 +70,8 @@ type reconciler struct {
 	recent      token.Recent
 	events      events.EventRecorder
 	queue       workqueue.TypedRateLimitingInterface[ctrl.Request]
+	// networkData maps a host's key to its checkedData.
+	networkData sync.Map
 }
 
 // Setup adds the host controller to mgr, whose cache must have ownership.Indexes.
@@ -82,7 +85,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		events: mgr.GetEventRecorder("physicalhost-controller"),
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1.PhysicalHost{}, bySecret, func(obj client.Object) []string {
-		return connectionSecrets(obj.(*infrav1.PhysicalHost))
+		host := obj.(*infrav1.PhysicalHost)
+		return append(connectionSecrets(host), host.Spec.NetworkDataSecretRef)
 	}); err != nil {
 		return fmt.Errorf("indexing hosts by Secret: %w", err)
 	}

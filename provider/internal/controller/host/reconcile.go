@@ -41,6 +41,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.BMCs.Forget(req.NamespacedName)
 		r.Hosts.Forget(req.NamespacedName)
 		r.recent.Forget(req.NamespacedName)
+		r.networkData.Delete(req.NamespacedName)
 		return ctrl.Result{}, nil
 	case err != nil:
 		return ctrl.Result{}, err
@@ -143,6 +144,7 @@ func (r *reconciler) advance(ctx context.Context, current *run.Run) error {
 		endErr = r.runs.End(ctx, current)
 	}
 	r.describeOSDisk(ctx, current, &next)
+	dataErr := r.checkNetworkData(ctx, host, &next.Status)
 	next.Status.Bootstrap = mirror(host, current.Credentials)
 	if onlyMirrorsBoot(current, next.Status) {
 		next.Status.Bootstrap = host.Status.Bootstrap
@@ -155,7 +157,7 @@ func (r *reconciler) advance(ctx context.Context, current *run.Run) error {
 		r.announce(ctx, before, host, next.Cause)
 	}
 
-	if err := errors.Join(signalErr, endErr, r.clearSignals(ctx, current, received, next.HoldOutcome, func() {
+	if err := errors.Join(signalErr, endErr, dataErr, r.clearSignals(ctx, current, received, next.HoldOutcome, func() {
 		dropStaleAnnotations(host, input.Signals.Request == infrav1.RequestInspect, takenOver)
 		osdisk.Remember(host)
 	})); err != nil || current.Credentials == nil {

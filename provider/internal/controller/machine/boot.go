@@ -19,6 +19,9 @@ import (
 // boot starts the inspector on the machine's host.
 func (p *pass) boot(ctx context.Context) error {
 	host := p.host
+	if err := p.awaitNetwork(ctx); err != nil {
+		return err
+	}
 	if err := p.Scripts.Check(p.run()); err != nil {
 		p.notReady(infrav1.BootScriptInvalidReason, "Host %s is not booted: %v", host.Name, err)
 		return requeue(poll)

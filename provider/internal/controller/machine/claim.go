@@ -62,7 +62,7 @@ func (p *pass) claimNew(ctx context.Context) error {
 		return err
 	}
 	wait, skipped := requeue(hostPoll), map[string]string{}
-	for _, candidate := range rank(free.Items, selector, p.machine.Spec.HardwareRequirements) {
+	for _, candidate := range p.rankByNetwork(rank(free.Items, selector, p.machine.Spec.HardwareRequirements)) {
 		why, contested, err := p.tryCandidate(ctx, candidate)
 		switch {
 		case err != nil:

@@ -12,6 +12,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/network"
 )
 
 // finish ends a run. The duty to clear the boot override is written together
@@ -65,7 +66,7 @@ func (p *pass) stopIfProvisioned(ctx context.Context) error {
 		return requeue(poll)
 	}
 	p.status.Phase, p.status.Ready, p.status.Initialization.Provisioned = infrav1.PhaseProvisioned, true, new(true)
-	p.status.Addresses, p.status.FailureDomain = host.Status.Addresses, host.Labels[infrav1.ZoneLabel]
+	p.status.Addresses, p.status.FailureDomain = network.MachineAddresses(host), host.Labels[infrav1.ZoneLabel]
 	p.set(infrav1.InfrastructureReadyCondition, metav1.ConditionTrue, infrav1.ProvisionedReason, "")
 
 	if !owesOverride(p.run()) {

@@ -92,6 +92,11 @@ func sameDisk(a, b Install) bool {
 	return cmp.Or(a.Disk.ID(), a.Disk.Name) == cmp.Or(b.Disk.ID(), b.Disk.Name)
 }
 
+// OnOneDisk reports whether the latest install has overwritten all others.
+func (r *Record) OnOneDisk() bool {
+	return len(r.Installs) < 2 || !slices.ContainsFunc(r.Installs, func(old Install) bool { return old.Disk == nil || !sameDisk(old, r.Installs[0]) })
+}
+
 // EndsWith reports whether the latest install is a machine's.
 func (r *Record) EndsWith(machine types.UID) bool {
 	return len(r.Installs) > 0 && r.Installs[len(r.Installs)-1].Machine == machine

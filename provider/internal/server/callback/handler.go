@@ -80,6 +80,7 @@ func NewHandler(config Config) http.Handler {
 	return httpserver.Routes(map[string]http.HandlerFunc{
 		string(wire.RouteBoot):            httpserver.Only(http.MethodGet, h.boot),
 		string(wire.RouteBootstrap):       httpserver.Only(http.MethodGet, h.bearer(h.bootstrap)),
+		string(wire.RouteNetworkData):     httpserver.Only(http.MethodGet, h.bearer(h.networkData)),
 		string(wire.RouteInspection):      httpserver.Only(http.MethodPost, h.bearer(h.inspection)),
 		string(wire.RouteProvisioned):     httpserver.Only(http.MethodPost, h.bearer(h.succeeded)),
 		string(wire.RouteProvisionFailed): httpserver.Only(http.MethodPost, h.bearer(h.failed)),

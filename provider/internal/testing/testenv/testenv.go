@@ -1,5 +1,5 @@
 // Package testenv runs a real kube-apiserver and etcd for tests, on loopback,
-// with the provider's CRDs and roles and Cluster API's Cluster and Machine CRDs.
+// with the provider's CRDs and roles and Cluster API's Cluster, Machine and IPAM CRDs.
 package testenv
 
 import (
@@ -135,6 +135,8 @@ func (e *Env) start() error {
 			filepath.Join(root, "provider", "config", "crd", "bases"),
 			filepath.Join(capiCRDs, "cluster.x-k8s.io_clusters.yaml"),
 			filepath.Join(capiCRDs, "cluster.x-k8s.io_machines.yaml"),
+			filepath.Join(capiCRDs, "ipam.cluster.x-k8s.io_ipaddressclaims.yaml"),
+			filepath.Join(capiCRDs, "ipam.cluster.x-k8s.io_ipaddresses.yaml"),
 		},
 		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: startTimeout},
 		ErrorIfCRDPathMissing:    true,
