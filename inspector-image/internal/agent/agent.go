@@ -149,7 +149,10 @@ func (r *run) connect(ctx context.Context, links network.Links) error {
 	if err != nil {
 		return err
 	}
-	r.awaitLinks = raiseLinks(ctx, links, nics)
+	if r.awaitLinks = raiseLinks(ctx, links, nics); r.networkConfig != nil {
+		// A bond takes only NICs that are down, so none may be brought up while it is made.
+		r.awaitLinks()
+	}
 	connector := network.Connector{Links: links, Params: r.Params, Logf: r.Logf, Rescan: func() []hardware.NIC {
 		r.loadDrivers()
 		nics, _ := probe("network interfaces", r.Host.NICs) // A failure comes up again when the report is made.
@@ -219,7 +222,7 @@ func (r *run) deploy(ctx context.Context) error {
 	if len(bytes.TrimSpace(userData)) == 0 {
 		return wire.CauseBootstrapData.Wrap(errors.New("the bootstrap data are empty; check the Machine's bootstrap Secret"))
 	}
-	networkConfig, err := r.networkConfig(ctx)
+	networkConfig, err := r.osNetwork(ctx)
 	if err != nil {
 		return err
 	}

@@ -340,6 +340,6 @@ func TestUselessBootstrapDataAreNotWritten(t *testing.T) {
 		s := newFixture(t)
 		s.userData = data
 		require.ErrorContains(t, s.Provision(t.Context(), links{}), "the bootstrap data "+want)
-		assert.Equal(t, []string{"inspection", "bootstrap", "provision-failed"}, s.calls)
+		assert.Equal(t, []string{"inspection", "bootstrap", "provision-failed"}, slices.DeleteFunc(s.calls, func(call string) bool { return call == "network-data" }))
 	}
 }

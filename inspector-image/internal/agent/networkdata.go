@@ -41,8 +41,8 @@ func (r *run) bootMAC(nics []hardware.NIC) net.HardwareAddr {
 	return r.Params.BootMAC
 }
 
-// networkConfig returns what the manager has for the OS, or else the inspector's own settings.
-func (r *run) networkConfig(ctx context.Context) ([]byte, error) {
+// osNetwork returns what the manager has for the OS, or else the inspector's own settings.
+func (r *run) osNetwork(ctx context.Context) ([]byte, error) {
 	data, err := r.manager.NetworkData(ctx)
 	if err != nil {
 		return nil, wire.CauseConfiguration.Wrap(fmt.Errorf("no network data: %w", err))

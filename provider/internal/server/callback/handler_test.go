@@ -231,7 +231,7 @@ func TestMalformedRequestsCostNoLookup(t *testing.T) {
 		want                        int
 	}{
 		{http.MethodGet, "/healthz", "", http.StatusOK},
-		{http.MethodGet, "/api/v1/network-data/ns/h", bearer, http.StatusNotFound},
+		{http.MethodGet, "/api/v1/unknown/ns/h", bearer, http.StatusNotFound},
 		{http.MethodGet, "/api/v1/provisioned/ns/h", bearer, http.StatusMethodNotAllowed},
 		{http.MethodGet, "/api/v1/inspection/ns/h", bearer, http.StatusMethodNotAllowed},
 		{http.MethodPut, "/api/v1/provision-failed/ns/h", bearer, http.StatusMethodNotAllowed},
