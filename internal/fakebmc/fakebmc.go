@@ -18,6 +18,7 @@ const SystemPath = systemsPath + "/1"
 const (
 	BootNetwork = "Pxe"
 	BootDisk    = "Hdd"
+	BootMedium  = "Cd"
 )
 
 // DefaultLag makes the quirks last about as long as on real servers.
@@ -38,6 +39,10 @@ type Config struct {
 	PoweredOn    bool
 	// IgnoresPowerButton makes GracefulShutdown do nothing, as under a hung OS.
 	IgnoresPowerButton bool
+
+	// Media gives the BMC virtual drives, and SecureBoot, unless it is nil, that resource.
+	Media      *Media
+	SecureBoot *bool
 
 	Quirks []Quirk
 	// Lag is the unit of time for the quirks that take time. Zero means DefaultLag.
@@ -101,6 +106,7 @@ type BMC struct {
 	version int
 	// tasks says of each task whether it is done.
 	tasks []bool
+	media mediaState
 
 	badLogins   int
 	lockedUntil time.Time
@@ -121,6 +127,7 @@ func New(config Config) *BMC {
 	if b.has(StaleSettings) {
 		b.pending = &Override{Enabled: once, Target: BootDisk}
 	}
+	b.media.secureBoot = config.SecureBoot != nil && *config.SecureBoot
 	b.service = b.overHTTP(b.newService())
 	return b
 }
@@ -186,7 +193,9 @@ func (b *BMC) PoweredOn() bool { return read(b, func() bool { return b.on }) }
 func (b *BMC) Override() Override { return read(b, func() Override { return b.override }) }
 
 // NextBoot returns the source from which the server would start now.
-func (b *BMC) NextBoot() string { return read(b, func() string { return b.nextOverride().source() }) }
+func (b *BMC) NextBoot() string {
+	return read(b, func() string { return b.sourceOf(b.nextOverride()) })
+}
 
 // BootMode returns UEFI or Legacy.
 func (b *BMC) BootMode() string { return read(b, func() string { return b.bootMode }) }

@@ -16,8 +16,6 @@ const (
 	noTarget   = "None"
 )
 
-var bootTargets = []string{noTarget, BootNetwork, BootDisk}
-
 func (o Override) source() string {
 	if o.Enabled == disabled || o.Target == noTarget {
 		return BootDisk
@@ -43,7 +41,7 @@ func (b *BMC) bootProperty(override Override) object {
 		"BootSourceOverrideEnabled":                         override.Enabled,
 		"BootSourceOverrideEnabled@Redfish.AllowableValues": b.overrideModes(),
 		"BootSourceOverrideTarget":                          override.Target,
-		"BootSourceOverrideTarget@Redfish.AllowableValues":  bootTargets,
+		"BootSourceOverrideTarget@Redfish.AllowableValues":  b.bootTargets(),
 		"BootSourceOverrideMode":                            b.bootMode,
 	}
 }
@@ -97,19 +95,23 @@ func (b *BMC) patchOverride(r *http.Request) (change func(), rejected *errorResp
 		return nil, &errorResponse{http.StatusBadRequest, "PropertyValueConflict"}
 	case b.has(AlwaysContinuous) && asked.Target == noTarget:
 		return nil, &errorResponse{http.StatusInternalServerError, "InternalError"}
-	case !slices.Contains(b.overrideModes(), next.Enabled), !slices.Contains(bootTargets, next.Target):
+	case !slices.Contains(b.overrideModes(), next.Enabled), !slices.Contains(b.bootTargets(), next.Target):
 		return nil, &errorResponse{http.StatusBadRequest, "PropertyValueNotInList"}
+	case b.has(CDNeedsMedium) && (asked.Target == BootMedium || asked.Target == usbCD) && b.media.image == "":
+		return nil, &errorResponse{http.StatusInternalServerError, "InternalError"}
 	case b.has(SilentlyNeedsMode) && asked.Mode == "":
 		return func() {}, nil
 	}
 	if b.has(AlwaysContinuous) {
 		next.Enabled = continuous
 	}
+	resetsSecureBoot := b.has(ModeResetsSecureBoot) && asked.Mode != ""
 	if b.has(ForgetsMode) {
 		asked.Mode = cmp.Or(asked.Mode, "Legacy")
 	}
 	return func() {
 		b.bootMode = cmp.Or(asked.Mode, b.bootMode)
+		b.media.secureBoot = b.media.secureBoot && !resetsSecureBoot
 		if onSettings || b.has(DeferredOverride) {
 			b.pending = &next
 		} else {

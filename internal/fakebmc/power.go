@@ -82,8 +82,9 @@ func (b *BMC) notifyPower(source string) {
 
 func (b *BMC) boot() {
 	b.override, b.pending = b.nextOverride(), nil
-	b.boots = append(b.boots, b.override.source())
-	b.notifyPower(b.override.source())
+	source := b.sourceOf(b.override)
+	b.boots, b.media.virtualFirst = append(b.boots, source), false
+	b.notifyPower(source)
 	if b.override.Enabled == once {
 		b.override.Enabled = disabled
 	}

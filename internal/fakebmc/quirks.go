@@ -105,6 +105,50 @@ var (
 	LegacyLinks = alternative("legacy-links", "collections")
 )
 
+// Quirks of virtual media, in media.go and drives.go. They show only with Config.Media.
+var (
+	// MediaOnManager has the drives under the manager, and not under the system.
+	MediaOnManager = independent("media-on-manager")
+	// NoMediaTypes lists no media types, and calls an absent image "None".
+	NoMediaTypes = independent("no-media-types")
+	// RefusesInserted answers 400 to an insert with Inserted or WriteProtected.
+	RefusesInserted = alternative("refuses-inserted", "insert")
+	// NeedsProtocol answers 400 to an insert without TransferProtocolType.
+	NeedsProtocol = alternative("needs-protocol", "insert")
+	// NeedsTransferMethod is NeedsProtocol, and also wants TransferMethod.
+	NeedsTransferMethod = alternative("needs-transfer-method", "insert")
+	// NeedsMediaLogin answers 400 to an insert without a user and a password.
+	NeedsMediaLogin = alternative("needs-media-login", "insert")
+	// PatchOnlyMedia has no actions, and mounts an image only in a PATCH with Inserted.
+	PatchOnlyMedia = alternative("patch-only-media", "insert")
+	// ConsoleDrive lists first a CD drive that has no actions and takes no write.
+	ConsoleDrive = alternative("console-drive", "first-drive")
+	// RefusingDrive lists first a CD drive that answers 400 to every insert.
+	RefusingDrive = alternative("refusing-drive", "first-drive")
+	// NeedsISOName refuses an address that does not end in .iso, or has a query.
+	NeedsISOName = independent("needs-iso-name")
+	// EjectNeedsBody answers 415 to an eject without a JSON object.
+	EjectNeedsBody = independent("eject-needs-body")
+	// RefusesEmptyEject answers 400 to the eject of an empty drive.
+	RefusesEmptyEject = independent("refuses-empty-eject")
+	// SlowEject shows an ejected medium for half a lag, and answers 500 to an insert for a whole one.
+	SlowEject = independent("slow-eject")
+	// ShowsOnlyName shows the medium's file name, and not its address.
+	ShowsOnlyName = alternative("shows-only-name", "media-name")
+	// ShowsNoName shows only that some medium is inserted.
+	ShowsNoName = alternative("shows-no-name", "media-name")
+	// KeepsName still shows the address of a medium that has been ejected.
+	KeepsName = alternative("keeps-name", "media-name")
+	// BootsFromUsbCd takes the target Cd for a physical drive, and UsbCd for the virtual one.
+	BootsFromUsbCd = alternative("boots-from-usb-cd", "cd-target")
+	// NeedsDellAttributes takes Cd for a physical drive, unless the manager's attributes say otherwise.
+	NeedsDellAttributes = alternative("needs-dell-attributes", "cd-target")
+	// CDNeedsMedium answers 500 to an override to an empty drive.
+	CDNeedsMedium = independent("cd-needs-medium")
+	// ModeResetsSecureBoot turns Secure Boot off at any override that names a boot mode.
+	ModeResetsSecureBoot = independent("mode-resets-secure-boot")
+)
+
 // Quirks of HTTP, in http.go, and of logins, in redfish.go.
 var (
 	// SlashRedirects sends every path to its form with a final slash, by a 301.

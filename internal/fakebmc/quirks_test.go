@@ -19,7 +19,7 @@ func transcript(t *testing.T, quirks ...Quirk) string {
 	t.Helper()
 	var seen strings.Builder
 	synctest.Test(t, func(t *testing.T) {
-		b := New(Config{Username: "admin", Password: "pw", NICs: []NIC{{MAC: "52:54:00:00:00:0a"}}, Quirks: quirks})
+		b := New(Config{Username: "admin", Password: "pw", NICs: []NIC{{MAC: "52:54:00:00:00:0a"}}, Quirks: quirks, Media: &Media{}, SecureBoot: new(true)})
 		ask := func(password, method, path, body string) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
@@ -28,8 +28,9 @@ func transcript(t *testing.T, quirks ...Quirk) string {
 			defer func() { fmt.Fprintln(&seen, w.Code, w.Header(), w.Body, recover()) }()
 			b.ServeHTTP(w, req)
 		}
+		drive := b.drivesPath() + "/" + cdDrive
 		look := func() {
-			for _, path := range []string{rootPath, systemsPath, SystemPath, settingsPath, nicsPath, nicsPath + "/0", badNICPath} {
+			for _, path := range []string{rootPath, systemsPath, SystemPath, settingsPath, nicsPath, nicsPath + "/0", badNICPath, secureBootPath, managerPath, b.drivesPath(), drive} {
 				ask("pw", http.MethodGet, path, "")
 			}
 		}
@@ -40,6 +41,14 @@ func transcript(t *testing.T, quirks ...Quirk) string {
 			} else {
 				ask("pw", http.MethodPost, resetPath, `{"ResetType":"`+step+`"}`)
 			}
+			look()
+		}
+		ask("pw", http.MethodPatch, SystemPath, `{"Boot":{"BootSourceOverrideTarget":"Cd"}}`)
+		for _, insert := range []string{`{"Image":"http://bmc/a.iso"}`, `{"Image":"http://bmc/a.img"}`, `{"Image":"http://bmc/a.iso","Inserted":true}`} {
+			ask("pw", http.MethodPost, drive+ejectAction, "{}")
+			ask("pw", http.MethodPost, drive+insertAction, insert)
+			look()
+			ask("pw", http.MethodPost, drive+ejectAction, "")
 			look()
 		}
 		for range maxBadLogins {

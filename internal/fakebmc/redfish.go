@@ -75,6 +75,8 @@ func (b *BMC) newService() http.Handler {
 		routes["GET "+gpuBoardPath] = b.getter(b.gpuBoard)
 	}
 
+	b.addMediaRoutes(routes)
+
 	mux := http.NewServeMux()
 	b.addSessionRoutes(mux, routes)
 	mux.HandleFunc("GET "+rootPath+"{$}", b.getter(b.root))

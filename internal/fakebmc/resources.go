@@ -55,6 +55,7 @@ func (b *BMC) system(*http.Request) object {
 	if b.hasSettings() {
 		system["@Redfish.Settings"] = object{"SettingsObject": link(settingsPath)}
 	}
+	b.addMediaLinks(system)
 	if b.has(OddTypes) {
 		system["OperatingSystem"], system["Links"], system["Power"] = link(SystemPath+"/OperatingSystem"), []object{}, 0
 		system["MemorySummary"] = object{"TotalSystemMemoryGiB": "N/A"}

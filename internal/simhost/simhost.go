@@ -25,6 +25,11 @@ type Config struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Lease stands for DHCP, and is asked at each network boot.
 	Lease func(ctx context.Context) (Lease, error)
+	// StreamsMedia has the BMC read its medium in ranges as the server boots. Otherwise it
+	// downloads all of it at the insert. Both need BMC.Media, whose Fetch is set here.
+	StreamsMedia bool
+	// DialMedia, if set, replaces Dial for the BMC's own connections.
+	DialMedia func(ctx context.Context, network, address string) (net.Conn, error)
 	// Write puts the image on the disk. Its error is reported as a failed deploy.
 	Write func(ctx context.Context, params wire.Params, userData []byte) error
 	// Erase, if set, is called when half of a disk is erased, and may wait there. report posts
@@ -63,6 +68,8 @@ type Host struct {
 	features []string
 	// networkData is what the manager gave for the last OS that was written.
 	networkData []byte
+	// downloaded is what the BMC last fetched whole.
+	downloaded download
 }
 
 // New returns a server that does nothing more once ctx has ended.
@@ -70,6 +77,10 @@ func New(ctx context.Context, config Config) *Host {
 	h := &Host{config: config, ctx: ctx, halt: func() {}, contents: map[string]Content{}}
 	h.SetFeatures(wire.FeatureDiskChoice, wire.FeatureErase)
 	config.BMC.OnPower = h.onPower
+	if media := config.BMC.Media; media != nil {
+		config.BMC.Media = new(*media)
+		config.BMC.Media.Fetch = h.mount
+	}
 	h.BMC = fakebmc.New(config.BMC)
 	return h
 }
@@ -122,6 +133,14 @@ func (h *Host) boot(ctx context.Context, source string) {
 			return
 		}
 		h.printf(ctx, "iPXE: %v", err)
+	}
+	if source == fakebmc.BootMedium {
+		settings, err := h.readMedium(ctx)
+		if err == nil {
+			h.runInspector(ctx, settings.Params)
+			return
+		}
+		h.printf(ctx, "firmware: cannot boot from the virtual CD: %v", err)
 	}
 	if h.config.Disk != nil {
 		for _, line := range h.config.Disk() {

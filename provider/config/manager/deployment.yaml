@@ -37,6 +37,8 @@ spec:
           # To inspect or erase a host on request, add --inspector-image-url=<the inspector's directory>.
           args:
             - --health-probe-bind-address=:8081
+            - --media-http-bind-address=:8084
+            - --media-cache-dir=/var/cache/media
           env:
             - name: POD_NAMESPACE
               valueFrom:
@@ -46,6 +48,7 @@ spec:
             - {name: health, containerPort: 8081}
             - {name: callback, containerPort: 8082}
             - {name: netboot, containerPort: 8083}
+            - {name: media, containerPort: 8084}
             - {name: metrics, containerPort: 8443}
           readinessProbe:
             httpGet: {path: /readyz, port: health}
@@ -67,3 +70,9 @@ spec:
             capabilities:
               drop: [ALL]
           terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: media, mountPath: /var/cache/media}
+      volumes:
+        # The base images of virtual media.
+        - name: media
+          emptyDir: {}

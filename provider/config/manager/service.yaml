@@ -17,3 +17,7 @@ spec:
     - name: netboot
       port: 8083
       targetPort: netboot
+    # Virtual media without TLS, only for BMCs whose credentials Secret allows that.
+    - name: media
+      port: 8084
+      targetPort: media

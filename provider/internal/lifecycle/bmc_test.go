@@ -70,7 +70,7 @@ func TestWhatTheBMCListsIsKeptApartFromTheReport(t *testing.T) {
 
 func TestAServerThatCannotBeBootedIsNotAvailable(t *testing.T) {
 	unbootable := func(in *Input) {
-		in.BMC = &redfish.Observation{System: redfish.System{PowerState: "On", NetworkBootProblem: "no Pxe", Details: infrav1.HardwareDetails{SerialNumber: "SN"}}}
+		in.BMC = &redfish.Observation{System: redfish.System{PowerState: "On", BootProblem: redfish.BootProblem{Reason: infrav1.RedfishQueryFailedReason, Message: "no Pxe"}, Details: infrav1.HardwareDetails{SerialNumber: "SN"}}}
 	}
 	for from, way := range ways {
 		status := after(t, append(way[:len(way):len(way)], unbootable)...)

@@ -70,6 +70,7 @@ func Next(in Input) Output {
 	from := stageOf(h.status)
 	h.observeBMC()
 	h.acceptReport()
+	h.observeSecureBoot()
 
 	now, cause := from, ""
 	if t, ok := match(from, h.facts()); ok {
@@ -162,8 +163,8 @@ func (h host) observeBMC() {
 		h.keepListedAddresses(s.HardwareDetails.IPAddresses)
 		return
 	}
-	if why := seen.System.NetworkBootProblem; why != "" {
-		h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionFalse, infrav1.RedfishQueryFailedReason, why)
+	if problem := seen.System.BootProblem; problem.Message != "" {
+		h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionFalse, problem.Reason, problem.Message)
 	} else {
 		h.set(infrav1.RedfishConnectionReadyCondition, metav1.ConditionTrue, infrav1.RedfishConnectedReason, "")
 	}
@@ -206,6 +207,17 @@ func (h host) acceptReport() {
 	}
 	s.HardwareSummary = summarize(s.InspectionReport)
 	h.preferReportedAddresses()
+}
+
+// observeSecureBoot believes the BMC before the last report, which may be old.
+func (h host) observeSecureBoot() {
+	s := h.status
+	if seen := h.in.BMC; seen != nil && seen.Err == nil && !h.in.OtherServer {
+		s.SecureBoot = seen.System.SecureBoot
+	}
+	if s.SecureBoot == nil && s.InspectionReport != nil {
+		s.SecureBoot = s.InspectionReport.SecureBoot
+	}
 }
 
 // observeClaim keeps up what follows from the claim alone, whatever the BMC does.

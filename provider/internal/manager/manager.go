@@ -39,6 +39,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/server/callback"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/certs"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/medium"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/netboot"
 )
 
@@ -71,9 +72,10 @@ func Run(ctx context.Context, restConfig *rest.Config, opts Options) error {
 	}
 
 	scripts := bootscript.Renderer{API: opts.BootstrapURLBase, CA: certificates.InspectorCA, KernelArgs: opts.InspectorKernelArgs}
-	err = setupListeners(ctx, mgr, live, certificates, scripts, opts)
+	media := newMaker(ctx, live, scripts, opts.Media)
+	err = setupListeners(ctx, mgr, live, certificates, scripts, media, opts)
 	if err == nil && opts.Controllers == ControllersAll {
-		err = setupControllers(ctx, mgr, scripts, opts)
+		err = setupControllers(ctx, mgr, scripts, media, opts)
 	}
 	if meta.IsNoMatchError(err) {
 		return fmt.Errorf("%w; install Cluster API and the provider's CRDs first", err)
@@ -149,7 +151,7 @@ func openCertificates(ctx context.Context, live client.Client, opts Options) (ce
 
 // setupListeners adds the callback server and the first boot stage. The manager
 // starts them once the cache is full, and only then reports ready.
-func setupListeners(ctx context.Context, mgr ctrl.Manager, live client.Client, certificates certs.Source, scripts bootscript.Renderer, opts Options) error {
+func setupListeners(ctx context.Context, mgr ctrl.Manager, live client.Client, certificates certs.Source, scripts bootscript.Renderer, media *medium.Maker, opts Options) error {
 	listen := func(name, address string, handler http.Handler) error {
 		server := &httpserver.Server{Address: address, Handler: handler, GetCertificate: certificates.GetCertificate, Log: opts.Log.WithName(name)}
 		return errors.Join(mgr.Add(server), mgr.AddReadyzCheck(name, server.Ready))
@@ -162,16 +164,21 @@ func setupListeners(ctx context.Context, mgr ctrl.Manager, live client.Client, c
 	if _, err := hosts.AddEventHandler(changes); err != nil {
 		return err
 	}
+	callbacks := callback.Config{
+		Client: live, Cache: mgr.GetCache(), Namespaces: opts.WatchNamespaces, Scripts: scripts, Media: media, TrustedProxies: opts.TrustedProxies,
+		Changes: changes, Hold: opts.BootstrapHold, Log: opts.Log.WithName("callback"),
+	}
 	err = errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		ownership.AddIndexes(ctx, mgr.GetFieldIndexer(), ownership.Indexes),
 		mgr.GetFieldIndexer().IndexField(ctx, &infrav1.PhysicalHost{}, bootclient.AddressIndex, bootclient.Addresses),
 		mgr.GetFieldIndexer().IndexField(ctx, &infrav1.Beskar7Machine{}, bootclient.AddressIndex, bootclient.Addresses),
-		listen("callback", opts.CallbackBindAddress, callback.NewHandler(callback.Config{
-			Client: live, Cache: mgr.GetCache(), Namespaces: opts.WatchNamespaces, Scripts: scripts, TrustedProxies: opts.TrustedProxies,
-			Changes: changes, Hold: opts.BootstrapHold, Log: opts.Log.WithName("callback"),
-		})),
+		listen("callback", opts.CallbackBindAddress, callback.NewHandler(callbacks)),
 	)
+	if address := opts.Media.HTTPBindAddress; err == nil && address != "" {
+		plain := &httpserver.Server{Address: address, Handler: callback.NewMediaHandler(callbacks), Log: opts.Log.WithName("media")}
+		err = errors.Join(mgr.Add(plain), mgr.AddReadyzCheck("media", plain.Ready))
+	}
 	if err != nil || opts.NetbootBindAddress == "" {
 		return err
 	}
@@ -185,16 +192,16 @@ func setupListeners(ctx context.Context, mgr ctrl.Manager, live client.Client, c
 }
 
 // setupControllers adds the reconcilers.
-func setupControllers(ctx context.Context, mgr ctrl.Manager, scripts bootscript.Renderer, opts Options) error {
+func setupControllers(ctx context.Context, mgr ctrl.Manager, scripts bootscript.Renderer, media *medium.Maker, opts Options) error {
 	bmcs := redfish.NewPool(mgr.GetAPIReader(), opts.BMCProxy, mgr.GetLogger().WithName("bmc"))
 	hosts := patcher.New(mgr.GetClient())
 	return errors.Join(
 		mgr.Add(bmcs),
 		mgr.Add(&metrics.Inventory{Cache: mgr.GetCache(), Shard: opts.WatchFilter}),
 		host.Setup(ctx, mgr, host.Config{
-			BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, PollInterval: opts.BMCPollInterval, Timeouts: opts.Timeouts, Inspectors: opts.Inspectors,
+			BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, PollInterval: opts.BMCPollInterval, Timeouts: opts.Timeouts, Inspectors: opts.Inspectors, Media: media,
 		}),
-		machine.Setup(ctx, mgr, machine.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, Timeouts: opts.Timeouts, Scripts: scripts}),
+		machine.Setup(ctx, mgr, machine.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, Timeouts: opts.Timeouts, Scripts: scripts, Media: media}),
 		address.Setup(ctx, mgr, address.Config{Hosts: hosts, Shard: opts.WatchFilter}),
 		cluster.Setup(ctx, mgr, opts.WatchFilter),
 	)

@@ -42,6 +42,7 @@ type Options struct {
 
 	InspectorKernelArgs bootscript.KernelArgs
 	Inspectors          host.Inspectors
+	Media               MediaOptions
 
 	Controllers             string
 	MaxConcurrentReconciles int
@@ -126,6 +127,8 @@ func (o *Options) bind(fs *flag.FlagSet) {
 	fs.StringVar(&o.NetbootBindAddress, "netboot-bind-address", "", "The `address` of the first boot stage, such as :8083. (default off)")
 	networksVar(fs, &o.NetbootAllowedCIDRs, "netboot-allowed-cidrs", "that the first boot stage answers.")
 
+	o.Media.bind(fs)
+
 	fs.StringVar(&o.MetricsBindAddress, "metrics-bind-address", ":8443", "The `address` of the metrics endpoint, or 0 for none.")
 	fs.BoolVar(&o.SecureMetrics, "secure-metrics", true, "Serve metrics over TLS, to clients that Kubernetes authorizes.")
 	fs.StringVar(&o.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "The `address` of /healthz and /readyz, or 0 for none.")
@@ -183,7 +186,7 @@ func (o *Options) validate() error {
 	}
 	require(!o.LeaderElect || (o.LeaseDuration > o.RenewDeadline && o.RenewDeadline > o.RetryPeriod*6/5 && o.RetryPeriod > 0),
 		"--leader-elect-lease-duration must exceed --leader-elect-renew-deadline, which must exceed 1.2 times --leader-elect-retry-period")
-	return errors.Join(problems...)
+	return errors.Join(append(problems, o.Media.validate())...)
 }
 
 // callbackHost returns the host of BootstrapURLBase, or "" if that is not valid.

@@ -26,6 +26,9 @@ func within(macs, others []string) bool {
 // A server that also has a MAC of its own is accepted, since
 // a whole rack may list the same one for the link to the BMC.
 func (s *Peers) BootMACClash() *Conflict {
+	if s.host.UsesMedia() {
+		return nil
+	}
 	conflict := func(mac, other string) *Conflict {
 		return &Conflict{infrav1.DuplicateBootMACReason, s.host.Name, fmt.Sprintf(
 			"has the boot MAC %s, and so has %s. Correct spec.bootMACAddress or the address of one, or delete one", mac, other)}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
@@ -62,20 +61,18 @@ func (r *Run) Next(timeouts Timeouts, now time.Time) (Action, time.Duration) {
 // MayStart reports whether the server should be booted, and nobody has said that it has been.
 func (r *Run) MayStart() bool { return r.in(Starting) && !r.hasSignal(requestSignal) && r.wanted() }
 
-// MayRestart reports whether a server that was booted would still get its boot script.
+// MayRestart reports whether a server that was booted would still get its boot script or its medium.
 func (r *Run) MayRestart() bool {
-	return r.in(Booting) && r.allows(wire.RouteBoot) == nil && !r.hasSignal(reportSignal)
+	return r.in(Booting) && r.allows(r.bootRoute()) == nil && !r.hasSignal(reportSignal)
 }
 
-// Start network-boots the server once, wherever an earlier try was cut short. current
+// Start boots the inspector once, wherever an earlier try was cut short. current
 // returns the run, or an error if it is no longer wanted.
 //
 // Credentials are issued only to a server that was seen off with its override set. So a
 // server that is on, and whose credentials are this run's, was started by it and is left running.
+// With virtual media the insert and the override come between the credentials and the power-on.
 func (s Store) Start(ctx context.Context, server *redfish.Client, timeouts Timeouts, current func(context.Context) (*Run, error)) error {
-	if err := server.CheckNetworkBoot(ctx); err != nil {
-		return err
-	}
 	r, err := current(ctx)
 	if err != nil {
 		return err
@@ -84,9 +81,17 @@ func (s Store) Start(ctx context.Context, server *redfish.Client, timeouts Timeo
 		return err
 	}
 	if r.Issued() {
-		if off, err := server.IsOff(ctx); err != nil || !off {
+		if off, err := server.IsOff(ctx); err != nil {
 			return err
+		} else if !off {
+			return s.noteMediumBoot(ctx, r)
 		}
+	}
+	medium, err := s.prepare(ctx, server, r)
+	if err != nil {
+		return err
+	}
+	if r.Issued() {
 		// An inspector powers off after its last call, which may have come since the run was read.
 		if _, err := current(ctx); err != nil {
 			return err
@@ -95,6 +100,9 @@ func (s Store) Start(ctx context.Context, server *redfish.Client, timeouts Timeo
 		return err
 	}
 
+	if r.Host.UsesMedia() {
+		return s.startFromMedium(ctx, server, r, medium, timeouts)
+	}
 	if err := server.SetNetworkBoot(ctx); err != nil {
 		return err
 	}
@@ -102,6 +110,21 @@ func (s Store) Start(ctx context.Context, server *redfish.Client, timeouts Timeo
 		return err
 	}
 	return server.PowerOn(ctx)
+}
+
+// prepare does all that can refuse a boot, before anything is written to the BMC.
+func (s Store) prepare(ctx context.Context, server *redfish.Client, r *Run) (medium token.Medium, err error) {
+	problem, err := server.CheckBoot(ctx, redfish.PlanOf(r.Host))
+	if err == nil && !consented(r.Host, problem) {
+		err = problem.Err()
+	}
+	if err != nil || !r.Host.UsesMedia() {
+		return medium, err
+	}
+	if medium, err = s.media.Prepare(ctx, r); err != nil {
+		err = MediumError{err}
+	}
+	return medium, err
 }
 
 // HasStarted reports whether the run has started the server, so that whatever runs there is its own.

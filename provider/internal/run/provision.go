@@ -114,12 +114,15 @@ func bootProgress(r *Run) string {
 		return "Check its console"
 	case credentials.EarlyCall() != "":
 		return fmt.Sprintf("Its inspector called back, but %s. Check its console, and which inspector %s holds", credentials.EarlyCall(), setting)
+	case credentials.Medium() != nil:
+		return "Its BMC mounted the medium, and the inspector was not heard from. " +
+			"Check its console, that it boots from its virtual CD, and that the inspector gets an address and can reach the manager"
 	case credentials.Fetched():
 		return "It fetched its boot script, and was not heard from again. " +
 			"Check its console, " + setting + ", and that the inspector gets an address and can reach the manager"
 	}
 	return "It never asked for its boot script, unless the manager's log shows that it was refused. " +
-		"Check its console, DHCP, its boot MAC, and that it can reach the manager"
+		"Check its console, DHCP, its boot MAC, and that it can reach the manager. With Secure Boot on, it needs spec.bootMethod: VirtualMedia"
 }
 
 // The CRDs check the same. The values are checked again because an object may have

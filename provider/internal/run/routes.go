@@ -33,6 +33,23 @@ const (
 	untilOutcome
 )
 
+// rule gives the medium the rule of the boot script, since it holds the same secret.
+func (r *Run) rule(route wire.Route) (rule, bool) {
+	if route == wire.RouteMedia {
+		route = wire.RouteBoot
+	}
+	found, ok := r.Purpose.routes[route]
+	return found, ok
+}
+
+// bootRoute returns the one route by which the host gets its token.
+func (r *Run) bootRoute() wire.Route {
+	if r.Host.UsesMedia() {
+		return wire.RouteMedia
+	}
+	return wire.RouteBoot
+}
+
 // HasRoute reports whether the run's credentials are good for a route in any phase.
 func (r *Run) HasRoute(route wire.Route) bool {
 	_, ok := r.Purpose.routes[route]
@@ -51,10 +68,12 @@ func (r *Run) AwaitsReport() bool {
 
 // allows is Admit, without the report that may be on its way to the status.
 func (r *Run) allows(route wire.Route) error {
-	rule, ok := r.Purpose.routes[route]
+	rule, ok := r.rule(route)
 	switch {
 	case !ok:
 		return ErrOtherPurpose
+	case (route == wire.RouteBoot || route == wire.RouteMedia) && route != r.bootRoute():
+		return ErrOtherMethod
 	case rule.until != 0 && !r.wanted(),
 		rule.until == untilOutcome && (r.signed(succeededSignal) || r.signed(failedSignal)):
 		return ErrEnded
@@ -71,7 +90,8 @@ func (r *Run) allows(route wire.Route) error {
 // Admit returns a token.Denied unless a route may serve the run now. It reads the owner if
 // the route hands out a secret. After a conflict, the caller opens the run again and starts over.
 func (s Store) Admit(ctx context.Context, r *Run, route wire.Route) (err error) {
-	until := r.Purpose.routes[route].until
+	rule, _ := r.rule(route)
+	until := rule.until
 	if until != 0 {
 		if r.Machine, err = s.Machine(ctx, r.Credentials); err != nil {
 			return err

@@ -92,11 +92,14 @@ func (r *Run) Issued() bool {
 }
 
 // Store reads and writes what runs keep in Secrets and ConfigMaps.
-type Store struct{ token.Store }
+type Store struct {
+	token.Store
+	media Media
+}
 
 // NewStore returns a Store. The client must not cache Secrets or ConfigMaps. For Admit and
 // the methods that send a signal, it must not cache anything.
-func NewStore(c client.Client) Store { return Store{token.Store{Client: c}} }
+func NewStore(c client.Client) Store { return Store{Store: token.Store{Client: c}} }
 
 // Open returns the run for which a host's credentials were issued, or a token.Denied.
 func (s Store) Open(ctx context.Context, host *infrav1.PhysicalHost) (*Run, error) {

@@ -62,6 +62,7 @@ type Checker struct {
 	// erasableUntil is when a server could last be erased.
 	erasableUntil map[string]time.Time
 	disks         map[string]*disks
+	drives        map[string]drive
 	secrets       secrets.Set
 	recent        []Text
 }
@@ -72,7 +73,7 @@ func New(rack Rack, violated func(journal.Event)) *Checker {
 		rack: rack, violated: violated,
 		hosts: map[string]host{}, machines: map[string]machine{}, adoptions: map[string]adoption{}, secrets: secrets.Set{},
 		claims: newClaims(), busyUntil: map[string]time.Time{}, offSince: map[string]time.Time{},
-		erasableUntil: map[string]time.Time{}, disks: map[string]*disks{},
+		erasableUntil: map[string]time.Time{}, disks: map[string]*disks{}, drives: map[string]drive{},
 	}
 }
 

@@ -229,8 +229,9 @@ func (c *Checker) Write(event journal.Event) {
 	}
 	c.mu.Lock()
 	reason, names := c.whyWriteForbidden(event, c.claims), c.claims.relatedHosts(event.Host)
+	owed := c.isOwedEject(event)
 	c.mu.Unlock()
-	if reason == "" {
+	if reason == "" || owed {
 		return
 	}
 	c.confirm(event.Host, names, func(current claims) {

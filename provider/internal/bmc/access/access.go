@@ -79,6 +79,7 @@ func Authorize(ctx context.Context, secrets client.Reader, namespace string, con
 	return &Grant{
 		address: *address, tls: config, login: func() (string, string) { return username, password },
 		secret: namespace + "/" + secret.Name, version: string(secret.UID) + "/" + secret.ResourceVersion,
+		insecureMedia: secret.Annotations[infrav1.BMCInsecureMediaAnnotation] == "true",
 	}, nil
 }
 
@@ -147,10 +148,14 @@ type Grant struct {
 	// tokens is nil unless the grant is for a session. The last one is in use.
 	tokens          func() []string
 	secret, version string
+	insecureMedia   bool
 }
 
 // Address returns a copy of the address that was allowed.
 func (g *Grant) Address() *url.URL { return new(g.address) }
+
+// AllowsInsecureMedia reports whether the BMC may be told to fetch its medium over HTTP.
+func (g *Grant) AllowsInsecureMedia() bool { return g.insecureMedia }
 
 // TLSConfig returns the settings with which the BMC's certificate is checked.
 func (g *Grant) TLSConfig() *tls.Config { return g.tls.Clone() }

@@ -17,6 +17,15 @@ const (
 	noTarget = redfish.NoneBootSourceOverrideTarget
 	network  = redfish.PxeBootSourceOverrideTarget
 	disk     = redfish.HddBootSourceOverrideTarget
+	cd       = redfish.CdBootSourceOverrideTarget
+	// usbCD is Supermicro's, and in no standard.
+	usbCD redfish.BootSourceOverrideTarget = "UsbCd"
+)
+
+// The targets that start the inspector, for each boot method.
+var (
+	networkTargets = []redfish.BootSourceOverrideTarget{network}
+	mediaTargets   = []redfish.BootSourceOverrideTarget{cd, usbCD}
 )
 
 // bootOverride has the override properties of redfish.Boot. That type decodes to
@@ -37,15 +46,19 @@ func (o bootOverride) source() redfish.BootSourceOverrideTarget {
 	if o.Target == "" || canonical(o.Enabled, disabled) == disabled {
 		return noTarget
 	}
-	return canonical(o.Target, noTarget, network, disk)
+	return canonical(o.Target, noTarget, network, disk, cd, usbCD)
 }
 
 // isInactive reports whether the BMC says that the override is disabled or has no target.
 func (o bootOverride) isInactive() bool { return o.isReported() && o.source() == noTarget }
 
-// keepsNetworkBooting reports whether the override is a network boot that lasts beyond one boot.
-func (o bootOverride) keepsNetworkBooting() bool {
-	return o.source() == network && canonical(o.Enabled, once) != once
+func (o bootOverride) bootsInspector() bool {
+	return o.source() == network || slices.Contains(mediaTargets, o.source())
+}
+
+// keepsBootingInspector reports whether the override is to the network or a CD, and lasts beyond one boot.
+func (o bootOverride) keepsBootingInspector() bool {
+	return o.bootsInspector() && canonical(o.Enabled, once) != once
 }
 
 type bootProperty struct {
@@ -74,7 +87,7 @@ func allows[T ~string](allowed []T, value T) bool {
 // already reports one, because some keep reporting an override that has expired.
 // Others never report one, so it succeeds if the BMC has accepted the write.
 func (c *Client) SetNetworkBoot(ctx context.Context) error {
-	return c.changeBoot(ctx, func(current *bootState) error { return c.setNetworkBoot(ctx, current) })
+	return c.changeBoot(ctx, func(current *bootState) error { return c.setInspectorBoot(ctx, current, network) })
 }
 
 // ClearBootOverride returns the server to its own boot order.
@@ -91,9 +104,9 @@ func (c *Client) ClearBootOverride(ctx context.Context) error {
 		cleared := overrideGoal{
 			variants:    clearVariants(boot),
 			sources:     []redfish.BootSourceOverrideTarget{noTarget, disk},
-			trustAccept: !boot.keepsNetworkBooting() && !current.pending.keepsNetworkBooting(),
+			trustAccept: !boot.keepsBootingInspector() && !current.pending.keepsBootingInspector(),
 		}
-		if boot.isInactive() && c.cache.unconfirmed.source() != network {
+		if boot.isInactive() && !c.cache.unconfirmed.bootsInspector() {
 			if current.pending.source() == noTarget || cleared.metBy(current.pending) {
 				return nil
 			}

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stmcginnis/gofish/redfish"
-
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/access"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership/identity"
@@ -176,7 +174,7 @@ func (c *Client) checkPower(ctx context.Context, system *computerSystem) (Findin
 
 func (c *Client) checkBootTargets(ctx context.Context, system *computerSystem) (Finding, error) {
 	const remedy = "Check that the address picks the server and not one of its boards, and update the BMC's firmware"
-	boot, err := c.allowedBoot(ctx, system)
+	boot, err := c.allowedBoot(ctx, system, networkTargets)
 	if err != nil {
 		return Finding{}, err
 	}
@@ -192,9 +190,9 @@ func (c *Client) checkBootTargets(ctx context.Context, system *computerSystem) (
 		return Finding{Verdict: Failed, Detail: "The system has no boot override, so it cannot be made to boot the inspector", Remedy: remedy}, nil
 	case !allows(boot.AllowedEnabled, once) && !allows(boot.AllowedEnabled, continuous):
 		return Finding{Verdict: Failed, Detail: "The boot override can be neither Once nor Continuous", Remedy: remedy}, nil
-	case boot.allowsNetworkBoot():
+	case boot.allowsBootFrom(networkTargets):
 		return passed("%s", cmp.Or(targets, "None are listed, so Pxe is assumed")), nil
-	case allows(boot.AllowedTargets, redfish.CdBootSourceOverrideTarget), allows(boot.AllowedTargets, "UsbCd"):
+	case boot.allowsBootFrom(mediaTargets):
 		return Finding{
 			Verdict: Warning, Detail: "There is no Pxe among " + targets,
 			Remedy: "Enable network boot in the server's firmware, or boot the host from virtual media",
@@ -203,59 +201,25 @@ func (c *Client) checkBootTargets(ctx context.Context, system *computerSystem) (
 	return Finding{Verdict: Failed, Detail: "There is neither Pxe nor Cd among " + targets, Remedy: "Enable network boot in the server's firmware"}, nil
 }
 
-// optionalLinks reads the links of the system that only some hosts need.
-func (c *Client) optionalLinks(ctx context.Context) (links struct {
-	VirtualMedia, SecureBoot link
-	Links                    struct{ ManagedBy []link }
-}, err error,
-) {
-	_, err = c.get(ctx, c.systemPath, &links)
-	return links, err
-}
-
-func (c *Client) checkVirtualMedia(ctx context.Context, _ *computerSystem) (Finding, error) {
-	system, err := c.optionalLinks(ctx)
+func (c *Client) checkVirtualMedia(ctx context.Context, system *computerSystem) (Finding, error) {
+	drives, problem, err := c.usableDrives(ctx, system)
+	if isIgnorable(err) {
+		problem, err = BootProblem{Message: "The drives cannot be read. Boot the host from the network, or check the BMC's log and the account's rights"}, nil
+	}
 	if err != nil {
 		return Finding{}, err
 	}
-	collection := system.VirtualMedia
-	for _, path := range system.Links.ManagedBy[:min(len(system.Links.ManagedBy), maxListedSystems)] {
-		var manager struct{ VirtualMedia link }
-		if _, err := c.get(ctx, string(path), &manager); err != nil && !isIgnorable(err) {
-			return Finding{}, err
-		}
-		collection = cmp.Or(collection, manager.VirtualMedia)
+	if detail, remedy, _ := strings.Cut(problem.Message, ". "); detail != "" {
+		return Finding{Verdict: Warning, Detail: detail, Remedy: remedy}, nil
 	}
-	slots, err := c.members(ctx, collection)
-	for _, path := range slots {
-		var slot struct{ MediaTypes []string }
-		if _, err = c.get(ctx, path, &slot); slices.Contains(slot.MediaTypes, "CD") || slices.Contains(slot.MediaTypes, "DVD") {
-			return passed("%s takes a CD", c.transport.sanitizePath(path)), nil
-		} else if err != nil && !isIgnorable(err) {
-			break
-		}
-	}
-	if err != nil && !isIgnorable(err) {
-		return Finding{}, err
-	}
-	return Finding{
-		Verdict: Warning, Detail: "No slot takes a CD",
-		Remedy: "Boot the host from the network, or enable virtual media on the BMC, which may need a licence",
-	}, nil
+	return passed("%s takes a CD", c.transport.sanitizePath(usable(drives)[0].ref.uri)), nil
 }
 
-func (c *Client) checkSecureBoot(ctx context.Context, _ *computerSystem) (Finding, error) {
-	system, err := c.optionalLinks(ctx)
-	if err != nil || system.SecureBoot == "" {
+func (c *Client) checkSecureBoot(ctx context.Context, system *computerSystem) (Finding, error) {
+	switch on, err := c.secureBoot(ctx, system); {
+	case on == nil:
 		return passed("The BMC does not show it"), err
-	}
-	var state struct{ SecureBootEnable *bool }
-	switch _, err := c.get(ctx, string(system.SecureBoot), &state); {
-	case err != nil && !isIgnorable(err):
-		return Finding{}, err
-	case state.SecureBootEnable == nil:
-		return passed("The BMC does not show it"), nil
-	case *state.SecureBootEnable:
+	case *on:
 		return Finding{
 			Verdict: Warning, Detail: "On, so the firmware will not start iPXE",
 			Remedy: "Boot the host from virtual media, or switch Secure Boot off",

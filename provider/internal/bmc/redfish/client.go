@@ -36,6 +36,8 @@ type Client struct {
 	systemID string
 	// systemPath is empty until the system has been found.
 	systemPath string
+	// ejected means that this client has ejected a medium.
+	ejected bool
 }
 
 // Guard checks that the BMC controls the server that a command is meant for. It is
@@ -46,6 +48,8 @@ type Guard func(ctx context.Context, server *Client, writing bool) error
 // hostCache is what a host's probes and commands remember from one to the next.
 // It is dropped when the address changes.
 type hostCache struct {
+	// plan is the host's, for its probes.
+	plan         BootPlan
 	pendingPower pendingPower
 	// unconfirmed is the last override that the BMC accepted, unless it then reported it.
 	unconfirmed bootOverride

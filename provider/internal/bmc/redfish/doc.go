@@ -11,6 +11,7 @@
 // another if that one fails. Each kind of quirk has a file:
 //
 //	quirks_boot.go       boot overrides that are rejected, ignored or hidden
+//	quirks_media.go      drives, inserts and ejects that need other requests
 //	quirks_power.go      missing reset types, rejected resets, stale power states
 //	quirks_etag.go       ETags and If-Match
 //	quirks_task.go       writes that are answered with 202

@@ -59,7 +59,8 @@ func (e *Error) withBMCText(text string) *Error {
 // another try can succeed.
 func (e *Error) NeedsOperator() bool {
 	switch e.Reason {
-	case infrav1.BMCUnreachableReason, infrav1.RedfishQueryFailedReason:
+	case infrav1.BMCUnreachableReason, infrav1.RedfishQueryFailedReason, infrav1.VirtualMediaUnavailableReason,
+		infrav1.VirtualMediaInUseReason, infrav1.SecureBootNeedsVirtualMediaReason:
 		return false
 	}
 	return !e.secretUnreadable

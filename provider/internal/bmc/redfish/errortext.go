@@ -70,7 +70,7 @@ func (t *transport) redact(method, text string, isMarkup bool) string {
 	if method == http.MethodGet && t.grant.EchoesAddress(plain(text)) {
 		return ""
 	}
-	return t.grant.Redact(text, plain, t.proxy.user())
+	return withoutMediaKey(t.grant.Redact(text, plain, t.proxy.user()))
 }
 
 func excerpt(text string) string { return truncate.End(text, maxErrorTextSize, "...") }
@@ -200,7 +200,9 @@ func (t *transport) reveals(text string) bool {
 	return t.grant.RevealedBy(text) || t.grant.RevealedBy(printable(text))
 }
 
-func shorten(text string) string { return truncate.End(printable(text), maxTextSize, "") }
+func shorten(text string) string {
+	return truncate.End(withoutMediaKey(printable(text)), maxTextSize, "")
+}
 
 func printable(text string) string {
 	return strings.TrimSpace(strings.Map(func(r rune) rune {

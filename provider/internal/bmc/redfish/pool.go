@@ -21,6 +21,7 @@ type Target struct {
 	// Revision must change whenever a Secret that Connection names does, or the
 	// host is replaced by another of its name.
 	Revision string
+	Boot     BootPlan
 }
 
 // Command is a sequence of BMC calls that is safe to interrupt and to repeat.
@@ -36,6 +37,8 @@ type Command struct {
 	Finished func()
 	// ThenProbe has a probe follow even if Run sent nothing, for a server that may have switched itself off.
 	ThenProbe bool
+	// Yields has the command wait for any other, and for a BMC that is failing. Its caller must ask again unprompted.
+	Yields bool
 }
 
 // Pool keeps a worker for each host, which probes its BMC and runs commands on
@@ -144,6 +147,9 @@ func (p *Pool) Do(host client.ObjectKey, cmd Command) (done bool, err error) {
 			w.outcome = nil
 		}
 		return true, last.err
+	}
+	if cmd.Yields && (w.command != nil || w.failing()) {
+		return false, nil
 	}
 	if w.command == nil || w.command.ID != cmd.ID {
 		w.abandon()

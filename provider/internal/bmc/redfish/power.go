@@ -37,7 +37,7 @@ func isOff(system *computerSystem) bool { return system.PowerState == redfish.Of
 func (c *Client) PowerOn(ctx context.Context) error {
 	err := c.reset(ctx, powerOn)
 	// A boot uses up a one-time override, even one that the BMC never reported.
-	if err == nil && !c.cache.unconfirmed.keepsNetworkBooting() {
+	if err == nil && !c.cache.unconfirmed.keepsBootingInspector() {
 		c.cache.unconfirmed = bootOverride{}
 	}
 	return err

@@ -5,30 +5,18 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/stmcginnis/gofish/redfish"
 )
 
-// CheckNetworkBoot fails if the BMC lacks anything that a network boot needs.
-// Call it first, because a boot begins by cutting the power.
-func (c *Client) CheckNetworkBoot(ctx context.Context) error {
-	system, err := c.system(ctx)
-	if err != nil {
-		return err
-	}
-	why, err := c.networkBootProblem(ctx, system)
-	if why != "" {
-		return queryFailed("%s", why)
-	}
-	return err
-}
-
-// networkBootProblem says what the BMC lacks for a network boot, or returns "".
+// overrideAndPowerProblem says what the BMC lacks for a boot from one of the targets, or returns "".
 // A property with no list of allowable values is assumed to allow them all.
-func (c *Client) networkBootProblem(ctx context.Context, system *computerSystem) (string, error) {
+func (c *Client) overrideAndPowerProblem(ctx context.Context, system *computerSystem, targets []redfish.BootSourceOverrideTarget) (string, error) {
 	var missing []string
-	if boot, err := c.allowedBoot(ctx, system); err != nil {
+	if boot, err := c.allowedBoot(ctx, system, targets); err != nil {
 		return "", err
-	} else if !boot.allowsNetworkBoot() {
-		missing = append(missing, "no override to the boot target Pxe")
+	} else if !boot.allowsBootFrom(targets) {
+		missing = append(missing, "no override to the boot target "+string(targets[0]))
 	}
 
 	power, err := c.powerProblems(ctx, system)
@@ -66,10 +54,10 @@ func (c *Client) powerProblems(ctx context.Context, system *computerSystem) (mis
 	return missing, nil
 }
 
-// allowedBoot also reads the settings object, unless the system lists Pxe.
-func (c *Client) allowedBoot(ctx context.Context, system *computerSystem) (bootProperty, error) {
+// allowedBoot also reads the settings object, unless the system lists one of the targets.
+func (c *Client) allowedBoot(ctx context.Context, system *computerSystem, targets []redfish.BootSourceOverrideTarget) (bootProperty, error) {
 	boot := system.Boot
-	if uri := string(system.Settings.SettingsObject); uri != "" && (len(boot.AllowedTargets) == 0 || !boot.allowsNetworkBoot()) {
+	if uri := string(system.Settings.SettingsObject); uri != "" && (len(boot.AllowedTargets) == 0 || !boot.allowsBootFrom(targets)) {
 		var settings struct{ Boot bootProperty }
 		if _, err := c.get(ctx, uri, &settings); err != nil && !isIgnorable(err) {
 			return boot, err
@@ -81,8 +69,9 @@ func (c *Client) allowedBoot(ctx context.Context, system *computerSystem) (bootP
 	return boot, nil
 }
 
-func (b bootProperty) allowsNetworkBoot() bool {
-	return b.hasOverride && allows(b.AllowedTargets, network) && (allows(b.AllowedEnabled, once) || allows(b.AllowedEnabled, continuous))
+func (b bootProperty) allowsBootFrom(targets []redfish.BootSourceOverrideTarget) bool {
+	listed := slices.ContainsFunc(targets, func(target redfish.BootSourceOverrideTarget) bool { return allows(b.AllowedTargets, target) })
+	return b.hasOverride && listed && (allows(b.AllowedEnabled, once) || allows(b.AllowedEnabled, continuous))
 }
 
 // canMake reports whether the list has a reset type for the change, or is empty.

@@ -62,16 +62,16 @@ func TestWhatAServerLacksIsNamedBeforeAnyWrite(t *testing.T) {
 		simulateCase(t, name, running(quirky(tc.quirk)), tc.fault, func(t *testing.T, r *fixture) {
 			system := r.probe()
 			assert.Equal(t, "SN1", system.Details.SerialNumber, "the server is still known")
-			err := r.client().CheckNetworkBoot(t.Context())
+			err := checkBoot(t, r.client(), BootPlan{})
 			assert.Empty(t, r.Writes())
 			if tc.missing == nil {
-				assert.Empty(t, system.NetworkBootProblem)
+				assert.Empty(t, system.BootProblem.Message)
 				require.NoError(t, err)
 				return
 			}
-			assert.Equal(t, system.NetworkBootProblem, requireReason(t, err, infrav1.RedfishQueryFailedReason))
+			assert.Equal(t, system.BootProblem.Message, requireReason(t, err, infrav1.RedfishQueryFailedReason))
 			for _, lack := range tc.missing {
-				assert.Contains(t, system.NetworkBootProblem, lack)
+				assert.Contains(t, system.BootProblem.Message, lack)
 			}
 		})
 	}
@@ -79,7 +79,7 @@ func TestWhatAServerLacksIsNamedBeforeAnyWrite(t *testing.T) {
 
 func TestNoQuirkFailsTheNetworkBootCheck(t *testing.T) {
 	simulateEachQuirk(t, func(t *testing.T, r *fixture, _ fakebmc.Quirk) {
-		assert.NoError(t, r.client().CheckNetworkBoot(t.Context()))
+		assert.NoError(t, checkBoot(t, r.client(), BootPlan{}))
 	})
 }
 
@@ -95,9 +95,9 @@ func TestAServerThatCannotBeBootedCanStillBeShutDown(t *testing.T) {
 
 func TestAServerThatCannotBeBootedIsProbedSoonAndThenLessOften(t *testing.T) {
 	simulatePool(t, quirky(), noPowerState, func(t *testing.T, p *poolFixture) {
-		require.NotEmpty(t, p.after(0).System.NetworkBootProblem)
+		require.NotEmpty(t, p.after(0).System.BootProblem.Message)
 		p.SetFault(nil)
-		assert.Empty(t, p.after(firstBackoff).System.NetworkBootProblem)
+		assert.Empty(t, p.after(firstBackoff).System.BootProblem.Message)
 
 		p.SetFault(noPxe)
 		p.after(time.Hour)
@@ -105,4 +105,13 @@ func TestAServerThatCannotBeBootedIsProbedSoonAndThenLessOften(t *testing.T) {
 		p.after(2 * p.interval)
 		assert.Equal(t, before+2, p.requestsFor(serviceRoot+"/"))
 	})
+}
+
+// checkBoot returns the error of the check, or else its problem as one.
+func checkBoot(t *testing.T, c *Client, plan BootPlan) error {
+	problem, err := c.CheckBoot(t.Context(), plan)
+	if err != nil {
+		return err
+	}
+	return problem.Err()
 }

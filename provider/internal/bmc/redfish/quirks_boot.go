@@ -220,13 +220,13 @@ func (c *Client) patchBoot(ctx context.Context, to *resourceRef, override bootOv
 	return c.write(ctx, http.MethodPatch, to.uri, to, map[string]bootOverride{"Boot": override})
 }
 
-// setNetworkBoot falls back to a Continuous override on a BMC that has no Once.
-func (c *Client) setNetworkBoot(ctx context.Context, current *bootState) error {
+// setInspectorBoot falls back to a Continuous override on a BMC that has no Once.
+func (c *Client) setInspectorBoot(ctx context.Context, current *bootState, target redfish.BootSourceOverrideTarget) error {
 	boot := current.system.Boot
 	set := func(enabled redfish.BootSourceOverrideEnabled) error {
-		variant := bootOverride{Enabled: enabled, Target: canonical(network, boot.AllowedTargets...)}
-		g := overrideGoal{variants: []bootOverride{variant}, sources: []redfish.BootSourceOverrideTarget{network}, trustAccept: true}
-		return current.ignoreIfAlready(network, g.ignoreUnconfirmed(c.setOverride(ctx, current, g)))
+		variant := bootOverride{Enabled: enabled, Target: canonical(target, boot.AllowedTargets...)}
+		g := overrideGoal{variants: []bootOverride{variant}, sources: []redfish.BootSourceOverrideTarget{target}, trustAccept: true}
+		return current.ignoreIfAlready(target, g.ignoreUnconfirmed(c.setOverride(ctx, current, g)))
 	}
 	if !allows(boot.AllowedEnabled, once) && allows(boot.AllowedEnabled, continuous) {
 		return set(continuous)

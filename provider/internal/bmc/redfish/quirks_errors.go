@@ -24,6 +24,8 @@ type errorResponse struct {
 	unsupported bool
 	// precondition means that it may with another If-Match.
 	precondition bool
+	// unlicensed means that the BMC wants a licence, and aboutParameter other parameters.
+	unlicensed, aboutParameter bool
 	// unconfirmed means that the BMC accepted a write, but does not report its effect.
 	unconfirmed bool
 	retryAfter  time.Duration
@@ -36,6 +38,8 @@ var (
 	messageID         = regexp.MustCompile(`"(?i:MessageId|code)"\s*:\s*"([\w.]+)"`)
 	busyWords         = regexp.MustCompile(`InUse|InStandby|Busy|Temporar|NotReady|InProgress|ShuttingDown|During|POST`)
 	unsupportedWords  = regexp.MustCompile(`NotInList|NotSupported|Unsupported|NotWritable`)
+	licenceWords      = regexp.MustCompile(`(?i)licen[sc]e|\bLIC50[0-9]`)
+	parameterWords    = regexp.MustCompile(`Parameter|Property`)
 	preconditionWords = regexp.MustCompile(`Precondition|(?i:etag)`)
 )
 
@@ -52,6 +56,7 @@ func parseErrorResponse(resp *http.Response, body []byte) errorResponse {
 	r.retryAfter = parseRetryAfter(resp.Header.Get("Retry-After"))
 	r.busy = says(busyWords, http.StatusRequestTimeout, http.StatusConflict, http.StatusLocked, http.StatusTooManyRequests) || r.retryAfter > 0
 	r.unsupported = says(unsupportedWords, http.StatusNotImplemented)
+	r.unlicensed, r.aboutParameter = says(licenceWords), says(parameterWords)
 	r.precondition = says(preconditionWords, http.StatusPreconditionFailed, http.StatusPreconditionRequired)
 	if r.status > http.StatusNotImplemented {
 		// These statuses mean an outage, which has its own retry interval.

@@ -20,8 +20,12 @@ type System struct {
 	// NICsUnknown means that the BMC would not list the interfaces this time,
 	// so that Details.MACAddresses and IPs must be ignored.
 	NICsUnknown bool
-	// NetworkBootProblem says what the BMC lacks for a network boot, if anything.
-	NetworkBootProblem string
+	// BootProblem says what keeps the server from booting by the host's plan, if anything.
+	BootProblem BootProblem
+	// SecureBoot is nil if the BMC does not say.
+	SecureBoot *bool
+	// LastingOverride means that the server would boot the inspector again at each restart.
+	LastingOverride bool
 }
 
 // IsOff reports whether the server was seen off. One that is changing state is not.
@@ -38,16 +42,20 @@ type systemFields redfish.ComputerSystem
 // computerSystem adds the links and allowable values that gofish keeps private or drops.
 type computerSystem struct {
 	systemFields
-	Boot               bootProperty
-	EthernetInterfaces link
-	Settings           struct{ SettingsObject link } `json:"@Redfish.Settings"`
-	Actions            struct {
+	Boot                     bootProperty
+	EthernetInterfaces       link
+	VirtualMedia, SecureBoot link
+	Settings                 struct{ SettingsObject link } `json:"@Redfish.Settings"`
+	Actions                  struct {
 		Reset resetAction `json:"#ComputerSystem.Reset"`
 	}
 
-	// Drafts of Redfish, which some BMCs still follow, had these.
+	// Drafts of Redfish, which some BMCs still follow, had Power and Links.EthernetInterfaces.
 	Power redfish.PowerState
-	Links struct{ EthernetInterfaces link }
+	Links struct {
+		EthernetInterfaces link
+		ManagedBy          []link
+	}
 
 	// These hide the fields of gofish's type in which a mistyped value stops decoding.
 	HostedServices, KeyManagement, RawData json.RawMessage
@@ -99,7 +107,8 @@ func (c *Client) probe(ctx context.Context) (System, error) {
 	if server := [2]string{found.Details.SerialNumber, found.Details.UUID}; c.cache.server != server {
 		c.cache.nics, c.cache.server = nil, server
 	}
-	if found.NetworkBootProblem, err = c.networkBootProblem(ctx, system); err != nil {
+	found.LastingOverride = system.Boot.keepsBootingInspector()
+	if found.SecureBoot, found.BootProblem, err = c.assessBoot(ctx, system, c.cache.plan); err != nil {
 		return System{}, err
 	}
 	err = c.addInterfaces(ctx, system.interfaces(), &found)

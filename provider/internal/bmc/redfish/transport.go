@@ -46,7 +46,9 @@ type transport struct {
 	network    *http.Transport
 	lockWrites writeLock
 	timeout    time.Duration
-	sent       int
+	// writeTimeout, unless it is zero, replaces timeout for writes.
+	writeTimeout time.Duration
+	sent         int
 	// answered means that a request has got a response, and admitted that one below the service root has succeeded.
 	answered, admitted bool
 }
@@ -79,16 +81,16 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil {
 		defer req.Body.Close()
 	}
-	ctx := req.Context()
+	ctx, timeout := req.Context(), t.timeout
 	if req.Method != http.MethodGet {
 		writeCtx, unlock, err := t.lockWrites(ctx)
 		if err != nil {
 			return nil, err
 		}
 		defer unlock()
-		ctx = writeCtx
+		ctx, timeout = writeCtx, cmp.Or(t.writeTimeout, timeout)
 	}
-	ctx, cancel := context.WithTimeout(ctx, t.timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return t.followRedirects(req.WithContext(ctx))
 }

@@ -109,7 +109,7 @@ func (w *worker) lockedOut() bool {
 
 // probeDelay is the time from the last observation to the next probe.
 func (w *worker) probeDelay() time.Duration {
-	if w.observation != nil && w.observation.System.NetworkBootProblem != "" {
+	if w.observation != nil && w.observation.System.BootProblem.Message != "" {
 		// The problem may pass soon, as a missing power state does after POST.
 		// Waiting for as long as it has lasted doubles the delay each time.
 		return min(max(w.observedAt.Sub(w.changedAt), firstBackoff), w.interval)
@@ -169,6 +169,7 @@ func (w *worker) step() (idle time.Duration) {
 	defer cancel()
 	w.interrupt, w.commandRunning = cancel, cmd != nil
 	conn, cache := w.target.Connection, w.cache
+	cache.plan = w.target.Boot
 
 	mu.Unlock()
 	system, needsProbe, err := w.execute(ctx, conn, cache, cmd)

@@ -59,6 +59,7 @@ type Config struct {
 	PollInterval time.Duration
 	Timeouts     run.Timeouts
 	Inspectors   Inspectors
+	Media        run.Media
 }
 
 type reconciler struct {
@@ -81,7 +82,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		cache:  mgr.GetCache(),
 		live:   mgr.GetAPIReader(),
 		fleet:  ownership.Fleet{Cache: mgr.GetCache(), Live: mgr.GetAPIReader()},
-		runs:   run.NewStore(mgr.GetClient()),
+		runs:   run.NewStore(mgr.GetClient()).WithMedia(config.Media),
 		events: mgr.GetEventRecorder("physicalhost-controller"),
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1.PhysicalHost{}, bySecret, func(obj client.Object) []string {

@@ -133,6 +133,7 @@ func dropStaleAnnotations(host *infrav1.PhysicalHost, began, takenOver bool) {
 	// Consent is for what the server ran when it was given, and not for our node.
 	if began {
 		delete(host.Annotations, infrav1.AllowPowerOffAnnotation)
+		delete(host.Annotations, infrav1.AllowEjectAnnotation)
 	}
 	release := ownership.ReleaseOf(host)
 	// While its address is wrong, a free host stands for another server than the one it released.

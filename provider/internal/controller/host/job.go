@@ -187,7 +187,10 @@ func (p *jobPass) followOwn(ctx context.Context) error {
 	job, issued := p.job, p.current.Issued()
 	if issued && job.Host == p.host.UID {
 		// Consent is for what the server ran when it was given.
-		p.edits = append(p.edits, func() { delete(p.host.Annotations, infrav1.AllowPowerOffAnnotation) })
+		p.edits = append(p.edits, func() {
+			delete(p.host.Annotations, infrav1.AllowPowerOffAnnotation)
+			delete(p.host.Annotations, infrav1.AllowEjectAnnotation)
+		})
 	}
 	mode := installs.Narrower(job.Cleaning, p.host.CleaningMode())
 	switch action, _ := p.current.Next(p.Timeouts, time.Now()); {

@@ -31,7 +31,7 @@ const runPollInterval = 10 * time.Second
 // maxNoteSize is what the API server takes of an event's note.
 const maxNoteSize = 1000
 
-// Reconcile needs a timer only for a job: watches and the BMC pool bring every other change.
+// Reconcile needs a timer only for a job and an eject: watches and the BMC pool bring every other change.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var result ctrl.Result
 	host := &infrav1.PhysicalHost{}
@@ -58,6 +58,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		}
 		if err == nil && result.IsZero() {
 			result.RequeueAfter, err = r.commandJob(ctx, host, current.Credentials)
+		}
+		if err == nil {
+			var again time.Duration
+			if again, err = r.ejectMedium(ctx, current); again > 0 {
+				result.RequeueAfter = min(again, cmp.Or(result.RequeueAfter, again))
+			}
 		}
 	}
 	// The write that won a conflict is to the host or its token Secret. Both are
@@ -174,7 +180,7 @@ func (r *reconciler) advance(ctx context.Context, current *run.Run) error {
 
 // observe tells the pool how to probe the host, and returns what it last saw.
 func (r *reconciler) observe(ctx context.Context, host *infrav1.PhysicalHost) (*redfish.Observation, error) {
-	target := redfish.Target{Connection: host.Spec.RedfishConnection, Revision: string(host.UID)}
+	target := redfish.Target{Connection: host.Spec.RedfishConnection, Revision: string(host.UID), Boot: redfish.PlanOf(host)}
 	for _, name := range connectionSecrets(host) {
 		version, err := r.secretVersion(ctx, host.Namespace, name)
 		if err != nil {
@@ -191,7 +197,7 @@ func (r *reconciler) observe(ctx context.Context, host *infrav1.PhysicalHost) (*
 		interval = min(interval, runPollInterval)
 	}
 	key := client.ObjectKeyFromObject(host)
-	return r.BMCs.Observe(key, target, interval, func() { r.queue.Add(ctrl.Request{NamespacedName: key}) }), nil
+	return withoutWaived(host, r.BMCs.Observe(key, target, interval, func() { r.queue.Add(ctrl.Request{NamespacedName: key}) })), nil
 }
 
 // consumerProvisioned reports whether the host's machine says that it runs on

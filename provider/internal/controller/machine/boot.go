@@ -50,6 +50,10 @@ func (p *pass) boot(ctx context.Context) error {
 	if conflict, ok := errors.AsType[*ownership.Conflict](err); ok {
 		return p.waitForConflict(conflict)
 	}
+	if run.IsMediumError(err) {
+		p.notReady(infrav1.BootMediumUnavailableReason, "Host %s is not booted: %v", host.Name, err)
+		return requeue(poll)
+	}
 	if err != nil {
 		return err
 	}
@@ -57,9 +61,10 @@ func (p *pass) boot(ctx context.Context) error {
 		// The cache has yet to show the request.
 		return requeue(racePoll)
 	}
-	// A conflict stays in the status while the boot is tried again. Otherwise each try would
+	// A conflict or a missing medium stays in the status while the boot is tried again. Otherwise each try would
 	// write the status twice, and each write would bring the next try.
-	if last := meta.FindStatusCondition(p.machine.Status.Conditions, infrav1.InfrastructureReadyCondition); last != nil && ownership.IsConflictReason(last.Reason) {
+	if last := meta.FindStatusCondition(p.machine.Status.Conditions, infrav1.InfrastructureReadyCondition); last != nil &&
+		(ownership.IsConflictReason(last.Reason) || last.Reason == infrav1.BootMediumUnavailableReason) {
 		meta.SetStatusCondition(&p.status.Conditions, *last)
 	}
 	return requeue(poll)

@@ -56,6 +56,7 @@ type Config struct {
 	Shard    shard.Filter
 	Timeouts run.Timeouts
 	Scripts  bootscript.Renderer
+	Media    run.Media
 }
 
 type reconciler struct {
@@ -90,7 +91,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		cache:         mgr.GetCache(),
 		live:          mgr.GetAPIReader(),
 		machines:      patcher.New(mgr.GetClient()),
-		runs:          run.NewStore(mgr.GetClient()),
+		runs:          run.NewStore(mgr.GetClient()).WithMedia(config.Media),
 		resolveDigest: checksum.NewResolver(ctx).Resolve,
 		events:        mgr.GetEventRecorder("beskar7machine-controller"),
 		backoff:       newBackoff(),

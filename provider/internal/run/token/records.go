@@ -23,10 +23,10 @@ func (c *Credentials) Intact() bool {
 	return c.Current() && (c.text(keyTokenHash) == "" || c.text(keyTokenHash) == digest([]byte(c.Token())))
 }
 
-// Served returns the settings that Consume recorded with the present nonce, or nil.
+// Served returns the settings that Consume or Mount recorded with the present nonce, or nil.
 // Nil credentials have none.
 func (c *Credentials) Served() (settings map[string]string) {
-	if c == nil || !c.Consumed() || json.Unmarshal(c.secret.Data[keyServed], &settings) != nil {
+	if c == nil || !c.Consumed() && c.Medium() == nil || json.Unmarshal(c.secret.Data[keyServed], &settings) != nil {
 		return nil
 	}
 	return settings

@@ -162,7 +162,7 @@ func (s Store) RemoveEnded(ctx context.Context, c *Credentials) error {
 		return nil
 	}
 	return s.write(ctx, c, map[string]string{
-		keyToken: "", keyTokenHash: "", keyIssuedAt: "", keyExpiresAt: "", keyNonce: "", keyNonceExpiresAt: "", keyJob: "", keyProgress: "",
+		keyToken: "", keyTokenHash: "", keyIssuedAt: "", keyExpiresAt: "", keyNonce: "", keyNonceExpiresAt: "", keyJob: "", keyProgress: "", keyMedium: "",
 	})
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
-// tokenLength is that of 32 bytes in unpadded base64.
-const tokenLength = 43
+// StandInToken is as long as a token: 32 bytes in unpadded base64.
+var StandInToken = strings.Repeat("x", 43)
 
 // uefiPrefix is what iPXE puts before the parameters under UEFI.
 const uefiPrefix = "vmlinuz "
@@ -54,23 +54,34 @@ type Renderer struct {
 // Check returns the error that Render could return for any token and boot MAC.
 // It holds no secret and names the remedy, so it suits a condition's message.
 func (s Renderer) Check(r *run.Run) error {
-	_, err := s.Render(r, strings.Repeat("x", tokenLength), make(net.HardwareAddr, 6))
+	if r.Host.UsesMedia() {
+		// A medium has no limit on the line.
+		_, _, err := s.Params(r, StandInToken, nil)
+		return err
+	}
+	_, err := s.Render(r, StandInToken, make(net.HardwareAddr, 6))
 	return err
+}
+
+// Params returns the URL of the run's inspector, and all that it is told. bootMAC may be nil.
+func (s Renderer) Params(r *run.Run, token string, bootMAC net.HardwareAddr) (inspector string, params wire.Params, err error) {
+	if err := run.CheckURL("--bootstrap-url-base", s.API); err != nil {
+		return "", params, err
+	}
+	inspector, params, err = r.Boot()
+	params.API = strings.TrimRight(s.API, "/") // An inspector may append the route as it is.
+	params.Namespace, params.Host = r.Host.Namespace, r.Host.Name
+	params.Token, params.CA, params.BootMAC = token, s.CA(), bootMAC
+	return inspector, params, err
 }
 
 // Render returns the script, which holds the token and must not be logged.
 // bootMAC may be nil.
 func (s Renderer) Render(r *run.Run, token string, bootMAC net.HardwareAddr) (string, error) {
-	if err := run.CheckURL("--bootstrap-url-base", s.API); err != nil {
-		return "", err
-	}
-	ramdisk, params, err := r.Boot()
+	ramdisk, params, err := s.Params(r, token, bootMAC)
 	if err != nil {
 		return "", err
 	}
-	params.API = strings.TrimRight(s.API, "/") // An inspector may append the route as it is.
-	params.Namespace, params.Host = r.Host.Namespace, r.Host.Name
-	params.Token, params.CA, params.BootMAC = token, s.CA(), bootMAC
 	line, err := params.KernelLine()
 	if err != nil {
 		return "", err

@@ -24,6 +24,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/semaphore"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
+	"github.com/beskar7-lab/beskar7/provider/internal/server/medium"
 )
 
 // Config is what the routes need.
@@ -37,6 +38,7 @@ type Config struct {
 	// Namespaces are those whose hosts are served. Empty means all.
 	Namespaces     []string
 	Scripts        bootscript.Renderer
+	Media          *medium.Maker
 	TrustedProxies httpserver.Networks
 	// Changes wakes a bootstrap request that is being held, for at most Hold.
 	Changes *Changes
@@ -60,25 +62,32 @@ const (
 type handler struct {
 	Config
 
-	runs    run.Store
-	limiter httpserver.Limiter
-	clients semaphore.PerKey[netip.Addr]
-	lookups semaphore.PerKey[struct{}]
-	hosts   semaphore.PerKey[client.ObjectKey]
+	runs     run.Store
+	admitted admissions
+	limiter  httpserver.Limiter
+	clients  semaphore.PerKey[netip.Addr]
+	lookups  semaphore.PerKey[struct{}]
+	hosts    semaphore.PerKey[client.ObjectKey]
 }
 
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=physicalhosts,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines,verbs=get
 
-// NewHandler returns all routes of the callback server.
-func NewHandler(config Config) http.Handler {
+func newHandler(config Config) *handler {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
 	h := &handler{Config: config, runs: run.NewStore(config.Client)}
 	h.clients.Limit, h.lookups.Limit, h.hosts.Limit = lookupsPerClient, lookupsInAll, requestsPerHost
+	return h
+}
+
+// NewHandler returns all routes of the callback server.
+func NewHandler(config Config) http.Handler {
+	h := newHandler(config)
 	return httpserver.Routes(map[string]http.HandlerFunc{
 		string(wire.RouteBoot):            httpserver.Only(http.MethodGet, h.boot),
+		string(wire.RouteMedia):           h.media,
 		string(wire.RouteBootstrap):       httpserver.Only(http.MethodGet, h.bearer(h.bootstrap)),
 		string(wire.RouteNetworkData):     httpserver.Only(http.MethodGet, h.bearer(h.networkData)),
 		string(wire.RouteInspection):      httpserver.Only(http.MethodPost, h.bearer(h.inspection)),
@@ -141,7 +150,7 @@ func (h *handler) serveBearer(w http.ResponseWriter, r *http.Request, route bear
 	return route(w, r, current)
 }
 
-// logger names the route by its pattern, because the path may hold a nonce.
+// logger names the route by its pattern, because the path may hold a nonce or a key.
 func (h *handler) logger(r *http.Request) logr.Logger {
 	return h.Log.WithValues("route", r.Pattern, "host", fmt.Sprintf("%.320s", hostKey(r)),
 		"peer", httpserver.ClientAddr(r, h.TrustedProxies).String())

@@ -1,4 +1,4 @@
-// Package httpserver holds what the manager's two listeners for servers share:
+// Package httpserver holds what the manager's listeners for servers share:
 // the HTTPS settings, the client's address, and the bounds on what a client can cost.
 package httpserver
 
@@ -45,8 +45,9 @@ func DefaultLimits() Limits {
 // Server is an HTTPS listener that runs on every replica, leader or not. It
 // speaks only HTTP/1.1, as its clients do.
 type Server struct {
-	Address        string
-	Handler        http.Handler
+	Address string
+	Handler http.Handler
+	// GetCertificate is nil for the one listener without TLS, which serves virtual media.
 	GetCertificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 	Log            logr.Logger
 	// Limits are DefaultLimits if they are zero.
@@ -63,7 +64,13 @@ func (s *Server) Start(ctx context.Context) error {
 	}
 	server := s.httpServer()
 	failed := make(chan error, 1)
-	go func() { failed <- server.ServeTLS(listener, "", "") }()
+	go func() {
+		if s.GetCertificate == nil {
+			failed <- server.Serve(listener)
+		} else {
+			failed <- server.ServeTLS(listener, "", "")
+		}
+	}()
 	s.serving.Store(true)
 	defer s.serving.Store(false)
 	s.Log.Info("Serving", "address", listener.Addr().String())

@@ -1,0 +1,138 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/internal/bootmedium"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
+)
+
+// ErrOtherMethod closes the boot route to a host that uses virtual media, and the media route to any other.
+const ErrOtherMethod token.Denied = "the host has another boot method"
+
+// Media makes the media of runs.
+type Media interface {
+	// Prepare fetches the run's base image, and checks that its medium can be made. Its error holds no secret.
+	Prepare(ctx context.Context, r *Run) (token.Medium, error)
+	// URL returns the address of the medium that the run's credentials open. It must not be logged.
+	URL(r *Run) string
+}
+
+// MediumError says why a run's medium cannot be made. Nothing has been written to the BMC.
+type MediumError struct{ error }
+
+// IsMediumError reports whether err is or wraps a MediumError.
+func IsMediumError(err error) bool { return errors.As(err, new(MediumError)) }
+
+// WithMedia returns a Store that can start hosts that use virtual media.
+func (s Store) WithMedia(media Media) Store {
+	s.media = media
+	return s
+}
+
+// BaseImage returns the URL of the base image, given that of the run's inspector.
+func (r *Run) BaseImage(inspector string) string {
+	return cmp.Or(r.Host.Spec.VirtualMedia.ImageURL, strings.TrimRight(inspector, "/")+"/"+bootmedium.BaseFile)
+}
+
+// Waives reports whether a problem does not count against a host. What an operator inserts or
+// turns on while a server runs is their business, until it is to be booted again.
+func Waives(host *infrav1.PhysicalHost, problem redfish.BootProblem) bool {
+	started := lifecycle.HasBooted(&host.Status) && host.Spec.ConsumerRef != nil || ownership.JobOf(host).Running()
+	return consented(host, problem) ||
+		started && (problem.Reason == infrav1.SecureBootNeedsVirtualMediaReason || problem.Reason == infrav1.VirtualMediaInUseReason)
+}
+
+// consented reports whether a host may be booted in spite of a problem.
+func consented(host *infrav1.PhysicalHost, problem redfish.BootProblem) bool {
+	switch problem.Reason {
+	case infrav1.SecureBootNeedsVirtualMediaReason:
+		return ownership.HasSignedNetworkBoot(host)
+	case infrav1.VirtualMediaInUseReason:
+		return ownership.MayEjectForeign(host) || problem.Unnamed && Ejection(host).Unnamed
+	}
+	return false
+}
+
+// Ejection covers the host's own medium.
+func Ejection(host *infrav1.PhysicalHost) redfish.Ejection {
+	return redfish.Ejection{File: wire.MediaFile(host.Namespace, host.Name), Unnamed: ownership.MediumHolder(host) != nil}
+}
+
+// startFromMedium boots a server that is off. A BMC may download the medium as it is inserted,
+// so the credentials come first. The debt of an eject is stored before it can arise.
+func (s Store) startFromMedium(ctx context.Context, server *redfish.Client, r *Run, medium token.Medium, timeouts Timeouts) (err error) {
+	which := Ejection(r.Host)
+	which.Foreign = ownership.MayEjectForeign(r.Host)
+	if _, err := server.EjectMedia(ctx, which); err != nil {
+		return err
+	}
+	// The patch is sent even if the host shows the record, because that host may be from a cache.
+	before, after := r.Host.DeepCopy(), r.Host.DeepCopy()
+	ownership.ForgetMedium(before)
+	ownership.RecordMedium(after, r.Machine)
+	if err := s.Client.Patch(ctx, after, client.MergeFrom(before)); err != nil {
+		return err
+	}
+	if r.Credentials, err = s.Issue(ctx, r.Host, r.Purpose.name, r.Machine, timeouts, time.Now()); err != nil {
+		return err
+	}
+	if err := s.updateCredentials(ctx, r, func() error { return s.Mount(ctx, r.Credentials, medium, r.Settings()) }); err != nil {
+		return err
+	}
+	if err := server.InsertMedium(ctx, s.media.URL(r)); err != nil {
+		return err
+	}
+	if err := server.SetMediaBoot(ctx); err != nil {
+		return err
+	}
+	if err := server.PowerOn(ctx); err != nil {
+		return err
+	}
+	return s.noteMediumBoot(ctx, r)
+}
+
+// noteMediumBoot uses up the nonce of a server that was started from its medium, so that
+// another boot gets another key. A fetch does not show a boot: it may come before the power-on.
+func (s Store) noteMediumBoot(ctx context.Context, r *Run) error {
+	if r.Credentials.Medium() == nil {
+		return nil
+	}
+	return s.updateCredentials(ctx, r, func() error { return s.Consume(ctx, r.Credentials, "", r.Credentials.Served(), time.Now()) })
+}
+
+// updateCredentials repeats a write that lost to the host controller's or the inspector's.
+func (s Store) updateCredentials(ctx context.Context, r *Run, write func() error) error {
+	stale := false
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if stale {
+			latest, err := s.Get(ctx, r.Host)
+			if err != nil {
+				return err
+			}
+			r.Credentials = latest
+		}
+		stale = true
+		return write()
+	})
+}
+
+// NeedsMedium reports whether the run keeps its medium. The credentials must have been loaded.
+//
+// With an override that lasts, the restart at the end of a deployment would boot the medium
+// again, so it goes as soon as the inspector has reported. That runs from memory.
+func (r *Run) NeedsMedium(lastingOverride bool) bool {
+	return r.Credentials.Current() && !r.Ended() && r.wanted() && (!lastingOverride || !r.in(Validating|Writing))
+}
