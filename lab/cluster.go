@@ -32,6 +32,8 @@ const (
 	OSKubeadm OS = control.KubeadmOS
 	// OSOwn is the osImage of the lab's file.
 	OSOwn OS = control.OwnOS
+	// OSUnsigned is OSTiny with a loader that Secure Boot rejects. A lab has it if a host has Secure Boot.
+	OSUnsigned OS = control.UnsignedOS
 	// OSPreferred is OSOwn in a lab that has it, and else the same as no choice.
 	OSPreferred OS = "preferred"
 )
@@ -46,6 +48,8 @@ func osImage(description control.Description, wanted, usual OS) (control.Image, 
 	switch image, has := description.Images[string(cmp.Or(wanted, usual))]; {
 	case has:
 		return image, nil
+	case wanted == OSUnsigned:
+		return image, errors.New("the lab has no unsigned image; start it with a lab file in which a host has secureBoot: true")
 	case wanted == OSOwn:
 		return image, errors.New("the lab has no OS image of your own; start it with a lab file that has osImage")
 	}

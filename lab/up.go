@@ -149,6 +149,13 @@ func (l *Lab) prepare(ctx context.Context, spec *state.Spec, hostsFile string, r
 	err = report.Step(ctx, "Ensuring images in "+spec.Cache, func() error {
 		builds, ctx := errgroup.WithContext(ctx)
 		into := &spec.Images
+		if slices.ContainsFunc(spec.Hosts, func(h state.Host) bool { return h.SecureBoot }) {
+			buildTiny = tiny.BuildSigned
+			builds.Go(func() (err error) {
+				into.Unsigned, err = tiny.BuildGeneric(ctx, spec.Cache, l.bin.Path(tools.TinyInit))
+				return err
+			})
+		}
 		for path, build := range map[*string]func() (string, error){
 			&into.Kubernetes: func() (string, error) { return images.Kubernetes.Build(ctx, store, l.bin) },
 			&into.DNS:        func() (string, error) { return images.DNS.Build(ctx, store, l.bin) },

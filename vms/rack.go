@@ -1,5 +1,5 @@
 // Package vms runs virtual servers that look like real ones from outside: each
-// is a libvirt domain that boots from the network or from its disk, and has a
+// is a libvirt domain that boots from the network, a virtual CD or its disk, and has a
 // Redfish BMC of its own.
 //
 // A Rack needs root. It creates tap devices and listens in the caller's network
@@ -196,6 +196,8 @@ func (r *Rack) build(ctx context.Context, spec Spec) (*Server, error) {
 		Username:   spec.BMC.Username,
 		Password:   spec.BMC.Password,
 		Authority:  r.authority,
+
+		SecureNVRAM: filepath.Join(r.config.FirmwareDir, secureNVRAMFile),
 	})
 	if err != nil {
 		return nil, errors.Join(err, domain.Remove())
@@ -214,7 +216,7 @@ func (r *Rack) machine(spec Spec, dir string) hypervisor.Machine {
 	}
 	if spec.UEFI {
 		machine.BIOS = filepath.Join(r.config.FirmwareDir, uefiFile)
-		machine.NVRAM = &hypervisor.NVRAM{Path: filepath.Join(dir, "nvram.fd"), Template: filepath.Join(r.config.FirmwareDir, nvramFile)}
+		machine.NVRAM = &hypervisor.NVRAM{Path: filepath.Join(dir, "nvram.fd"), Template: filepath.Join(r.config.FirmwareDir, spec.nvram())}
 	}
 	for i, disk := range spec.Disks {
 		machine.Disks = append(machine.Disks, hypervisor.Disk{

@@ -24,8 +24,10 @@ type Spec struct {
 	Name      string
 	Cores     int
 	MemoryMiB int
-	// UEFI gives it OVMF, without Secure Boot, in place of SeaBIOS.
+	// UEFI gives it OVMF in place of SeaBIOS.
 	UEFI bool
+	// SecureBoot has OVMF start only what is signed under Microsoft's keys.
+	SecureBoot bool
 	// Disks are tried in this order when the server boots from disk, except that
 	// the SATA ones all take the place of the first of them, and so do the others.
 	Disks []Disk
@@ -102,6 +104,8 @@ func (s Spec) validate() error {
 		return errors.New("it needs at least one core")
 	case s.MemoryMiB < minMemoryMiB:
 		return fmt.Errorf("it needs at least %d MiB of memory", minMemoryMiB)
+	case s.SecureBoot && !s.UEFI:
+		return errors.New("it needs UEFI for Secure Boot")
 	case len(s.Disks) < 1 || len(s.Disks) > hypervisor.MaxDisks:
 		return fmt.Errorf("it needs 1 to %d disks", hypervisor.MaxDisks)
 	case len(s.NICs) < 1 || len(s.NICs) > hypervisor.MaxNICs:
@@ -150,11 +154,14 @@ func (b BMC) validate() error {
 
 // Where Debian's packages keep the firmware.
 const (
-	biosFile   = "usr/share/seabios/bios-256k.bin"
-	uefiFile   = "usr/share/OVMF/OVMF_CODE_4M.fd"
-	nvramFile  = "usr/share/OVMF/OVMF_VARS_4M.fd"
-	romDir     = "usr/lib/ipxe/qemu/"
-	nicROMFile = romDir + "pxe-virtio.rom"
+	biosFile  = "usr/share/seabios/bios-256k.bin"
+	uefiFile  = "usr/share/OVMF/OVMF_CODE_4M.fd"
+	nvramFile = "usr/share/OVMF/OVMF_VARS_4M.fd"
+	// secureNVRAMFile has the keys. uefiFile enforces them without System Management Mode, which
+	// is slow to emulate, and only keeps a guest's kernel from changing them.
+	secureNVRAMFile = "usr/share/OVMF/OVMF_VARS_4M.ms.fd"
+	romDir          = "usr/lib/ipxe/qemu/"
+	nicROMFile      = romDir + "pxe-virtio.rom"
 )
 
 // Firmware returns a directory for Config.FirmwareDir. Unless the cache in
@@ -173,11 +180,19 @@ func (s Spec) rom(nic NIC) string {
 	return fmt.Sprintf("%s%s-%s.rom", romDir, kind, cmp.Or(nic.Model, ModelVirtio))
 }
 
+// nvram returns the UEFI variables with which the server starts.
+func (s Spec) nvram() string {
+	if s.SecureBoot {
+		return secureNVRAMFile
+	}
+	return nvramFile
+}
+
 // firmware returns every file that the server needs.
 func (s Spec) firmware() []string {
 	files := []string{biosFile}
 	if s.UEFI {
-		files = []string{uefiFile, nvramFile}
+		files = []string{uefiFile, s.nvram()}
 	}
 	for _, nic := range s.NICs {
 		files = append(files, s.rom(nic))

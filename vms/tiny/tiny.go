@@ -35,20 +35,31 @@ const imageFile = "tiny.raw"
 
 var modules = slices.Concat([]string{"virtio_pci", "virtio_blk"}, tinyos.FATModules, ramdisk.ButtonModules)
 
+var genericModules = slices.Concat(modules, []string{"nvme", "ahci", "sd_mod"})
+
 // Build returns the path of a raw whole-disk image in cacheDir, with the
 // tiny-init program at initBinary as its /init. It needs no root, and uses the
 // network only to download Debian's kernel and boot loader the first time.
 func Build(ctx context.Context, cacheDir, initBinary string) (imagePath string, err error) {
-	return build(ctx, cache.Dir(cacheDir), initBinary, debian.CloudKernel, modules)
+	return build(ctx, cache.Dir(cacheDir), initBinary, debian.CloudKernel, modules, "")
 }
 
 // BuildGeneric is Build for servers that may have NVMe or SATA disks. Its kernel
 // takes longer to start.
 func BuildGeneric(ctx context.Context, cacheDir, initBinary string) (imagePath string, err error) {
-	return build(ctx, cache.Dir(cacheDir), initBinary, debian.GenericKernel, slices.Concat(modules, []string{"nvme", "ahci", "sd_mod"}))
+	return build(ctx, cache.Dir(cacheDir), initBinary, debian.GenericKernel, genericModules, "")
 }
 
-func build(ctx context.Context, c cache.Dir, initBinary, kernelPackage string, modules []string) (string, error) {
+// BuildSigned is BuildGeneric with Debian's signed shim and GRUB, for servers with Secure Boot.
+func BuildSigned(ctx context.Context, cacheDir, initBinary string) (imagePath string, err error) {
+	signed, err := debian.FetchLoaders(ctx, cache.Dir(cacheDir))
+	if err != nil {
+		return "", err
+	}
+	return build(ctx, cache.Dir(cacheDir), initBinary, debian.GenericKernel, genericModules, signed)
+}
+
+func build(ctx context.Context, c cache.Dir, initBinary, kernelPackage string, modules []string, signed debian.Loaders) (string, error) {
 	kernel, err := debian.FetchKernel(ctx, c, debian.Bookworm, kernelPackage)
 	if err != nil {
 		return "", err
@@ -58,7 +69,11 @@ func build(ctx context.Context, c cache.Dir, initBinary, kernelPackage string, m
 		return "", err
 	}
 	recipe := initramfs.Recipe{Kernel: kernel, Init: initBinary, Modules: modules}
-	dir, err := c.Get(ctx, recipe.Key("tiny", bootdisk.Format, vms.SteadyKernelArgs), func(dir string) error {
+	key := recipe.Key("tiny", bootdisk.Format, vms.SteadyKernelArgs)
+	if signed != "" {
+		key.Files = append(key.Files, signed.Shim(), signed.DiskGRUB())
+	}
+	dir, err := c.Get(ctx, key, func(dir string) error {
 		files := filepath.Join(dir, "files")
 		if err := os.Mkdir(files, 0o755); err != nil {
 			return err
@@ -66,7 +81,7 @@ func build(ctx context.Context, c cache.Dir, initBinary, kernelPackage string, m
 		if err := recipe.Write(files); err != nil {
 			return err
 		}
-		if _, err := (bootdisk.Disk{Files: files, Args: vms.SteadyKernelArgs, Tools: tools}).Write(ctx, filepath.Join(dir, imageFile)); err != nil {
+		if _, err := (bootdisk.Disk{Files: files, Args: vms.SteadyKernelArgs, Tools: tools, Signed: signed}).Write(ctx, filepath.Join(dir, imageFile)); err != nil {
 			return err
 		}
 		return os.RemoveAll(files)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -198,7 +199,8 @@ func (r *run) probeHardware(ctx context.Context) (disks []hardware.Disk, diskErr
 
 func (r *run) post(ctx context.Context) error {
 	if r.Params.Debug {
-		r.Logf("report: %+v", r.sent)
+		text, _ := json.Marshal(r.sent) // It holds only texts, numbers and booleans.
+		r.Logf("report: %s", text)
 	}
 	r.Logf("reporting the hardware of %s/%s", r.Params.Namespace, r.Params.Host)
 	if err := r.manager.Report(ctx, r.sent); err != nil {

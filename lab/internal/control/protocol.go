@@ -152,6 +152,8 @@ const (
 	TinyOS    = "tiny"
 	KubeadmOS = "kubeadm"
 	OwnOS     = "own"
+	// UnsignedOS is in a lab that has a host with Secure Boot.
+	UnsignedOS = "unsigned"
 )
 
 // LabStatus is the part of lab.Status that only the daemon knows.

@@ -55,6 +55,8 @@ type host struct {
 	labels    map[string]string
 	address   netip.Addr
 	server    server
+	// virtualMedia is the boot method that it is registered with, in place of PXE.
+	virtualMedia bool
 	// One of vm and sim is the server.
 	vm    *vms.Server
 	sim   *sim.Server
@@ -88,14 +90,15 @@ func newVMs(wanted []state.Host) []*host {
 		hosts = append(hosts, &host{
 			Spec: vms.Spec{
 				Name: state.HostName(i), Cores: want.Cores, MemoryMiB: want.MemoryMiB,
-				UEFI: want.Firmware == state.UEFI, Disks: disks, NICs: nics,
+				UEFI: want.Firmware == state.UEFI, SecureBoot: want.SecureBoot, Disks: disks, NICs: nics,
 				BMC: vms.BMC{Address: network.BMCAddress(i), Username: "admin", Password: rand.Text()},
 			},
 			zone:    want.Zone,
 			labels:  want.Labels,
 			address: network.HostAddress(i),
 
-			recording: want.Recording,
+			recording:    want.Recording,
+			virtualMedia: want.VirtualMedia,
 		})
 	}
 	return hosts
@@ -147,6 +150,7 @@ func (h *host) registration() deploy.Host {
 	return deploy.Host{
 		Name: h.Name, Zone: h.zone, Labels: h.labels, BMC: h.BMC.Address.Addr(), URL: h.server.BMCURL() + addressPath, BootMAC: bootMAC,
 		Username: h.BMC.Username, Password: h.server.BMCPassword(),
+		VirtualMedia: h.virtualMedia, NetworkData: h.networkData(),
 	}
 }
 

@@ -111,6 +111,8 @@ func (d *daemon) startImageServer(ctx context.Context) (err error) {
 		control.TinyOS:    {"tiny.raw", d.spec.Images.Tiny},
 		control.KubeadmOS: {"kubeadm.raw.zst", d.spec.Images.Kubeadm},
 		control.OwnOS:     {"own", d.spec.OSImage},
+
+		control.UnsignedOS: {"unsigned.raw", d.spec.Images.Unsigned},
 	} {
 		if image.file == "" {
 			continue

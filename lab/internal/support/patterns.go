@@ -46,6 +46,7 @@ var patterns = []pattern{
 	newPattern(`(?i)(?:authorization|x-auth-token|cookie)(?:\\?["'])?[:=] *(?:\[\]string\{)?[\["'\\]*([^"'\\\]\r\n]+)`, "authorization", "x-auth-token", "cookie"),
 	newPattern(`(?i)\bbearer +([\w.~+/=-]{16,})`, "bearer"),
 	newPattern(regexp.QuoteMeta(bootPrefix)+`[^/\s]+/[^/\s]+/([\w%-]+)`, bootPrefix),
+	newPattern(`(`+wire.MediaKeyPattern.String()+`)`, wire.MediaKeyPrefix),
 	newPattern(`://([^/\s"]+)@`, "@"),
 	newPattern(`(?i)(?:[?&]|\\u0026)(?:[a-z-]*signature|sig)=(`+bare+`+)`, "signature=", "sig="),
 	// A kubeadm bootstrap token, and a ServiceAccount's.

@@ -34,6 +34,7 @@ func TestSecretsAreFoundByPattern(t *testing.T) {
 	for _, text := range []string{
 		"Kernel command line: " + line + "\r\n",
 		wire.BootURL("https://m", "default", "host-0", "") + "«n0-n_ce»... ok",
+		wire.MediaURL("https://m", "default", "host-0", "«b7m0123456789abcdef»"),
 		"GET /script?nonce=«abc»&mac=1",
 		"Authorization: «Basic YTpi»\r\nx-auth-token: «abc»\n",
 		`map[Authorization:[«Bearer abc»]] {"X-Auth-Token":["«abc»"]} "Cookie":[]string{"«a=b»"}`,

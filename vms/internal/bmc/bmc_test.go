@@ -141,3 +141,17 @@ func TestTheLogHasOneTimeOnEachLine(t *testing.T) {
 	write(strings.Repeat("x", maxLine))
 	assert.Contains(t, log.String(), "unfinishedxxx", "an endless line is not held back")
 }
+
+func TestTheLogHasNoMediumsURL(t *testing.T) {
+	for line, want := range map[string]string{
+		"Virtual media placed into device Cd for system 1. Image https://m/media/KEY/a.iso inserted True": "Image [URL] inserted True",
+		"Failed fetching image from URL HTTP://m/media/KEY/a.iso: got HTTP error 404":                     "URL [URL] got HTTP error 404",
+		"HTTPSConnectionPool(host='m', port=1): Max retries exceeded with url: /media/KEY/a.iso (Caused":  "url: [URL] (Caused",
+	} {
+		var log strings.Builder
+		_, err := io.WriteString(&timestamper{out: &log, now: time.Now}, line+"\n")
+		require.NoError(t, err)
+		assert.Contains(t, log.String(), want)
+		assert.NotContains(t, log.String(), "KEY")
+	}
+}

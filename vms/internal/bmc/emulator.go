@@ -35,6 +35,8 @@ type Config struct {
 	// SystemID is the UUID of its domain in the libvirtd at LibvirtURI.
 	SystemID   string
 	LibvirtURI string
+	// SecureNVRAM is the template of UEFI variables by which it knows that Secure Boot is on.
+	SecureNVRAM string
 
 	Address   netip.AddrPort
 	Username  string
@@ -143,6 +145,7 @@ SUSHY_EMULATOR_AUTH_FILE = "htpasswd"
 SUSHY_EMULATOR_SSL_CERT = "tls.crt"
 SUSHY_EMULATOR_SSL_KEY = "tls.key"
 SUSHY_EMULATOR_STATE_DIR = "state"
+SUSHY_EMULATOR_SECURE_BOOT_ENABLED_NVRAM = %q
 `
 
 func (c Config) writeFiles() error {
@@ -154,7 +157,7 @@ func (c Config) writeFiles() error {
 		return err
 	}
 	for name, content := range map[string][]byte{
-		"sushy.conf": fmt.Appendf(nil, settings, c.SystemID),
+		"sushy.conf": fmt.Appendf(nil, settings, c.SystemID, c.SecureNVRAM),
 		"tls.crt":    certificate,
 		"tls.key":    key,
 	} {
@@ -197,7 +200,11 @@ const (
 // noise matches colour codes, and the web server's own coarse timestamp.
 var noise = regexp.MustCompile(`\x1b\[[0-9;]*m| - - \[[^]]*\]`)
 
-// timestamper prefixes each line of the emulator's output with the time.
+// mediumURL matches where the emulator, or its HTTP client, names the image that it fetches.
+// Whoever knows that URL can fetch the secrets on the medium.
+var mediumURL = regexp.MustCompile(`(?i)(image |url:? )(?:https?://|/)\S+`)
+
+// timestamper prefixes each line of the emulator's output with the time, and leaves out media's URLs.
 type timestamper struct {
 	out     io.Writer
 	now     func() time.Time
@@ -212,6 +219,7 @@ func (s *timestamper) Write(data []byte) (int, error) {
 			return len(data), nil
 		}
 		s.partial = rest
+		line = mediumURL.ReplaceAll(line, []byte("${1}[URL]"))
 		// A full disk must not stop the emulator, as a broken pipe would.
 		_, _ = fmt.Fprintf(s.out, "%s %s\n", s.now().UTC().Format(timeLayout), noise.ReplaceAll(line, nil))
 	}

@@ -1,5 +1,5 @@
 // Package bootdisk makes the GPT disk images of the lab's operating systems. They
-// boot under a BIOS with SYSLINUX, and under UEFI with systemd-boot.
+// boot under a BIOS with SYSLINUX, and under UEFI with systemd-boot, or with shim and GRUB.
 package bootdisk
 
 import (
@@ -51,30 +51,47 @@ type Disk struct {
 	RootSize int64
 	// Tools is what the function Tools returned.
 	Tools string
+	// Signed, if set, takes the place of systemd-boot, so that the disk boots under Secure Boot.
+	Signed debian.Loaders
 }
 
 const commonArgs = "console=ttyS0,115200 quiet "
 
-func (d Disk) addLoaders() error {
-	systemdBoot, err := os.ReadFile(filepath.Join(d.Tools, "usr/lib/systemd/boot/efi/systemd-bootx64.efi"))
-	for name, content := range map[string]string{
-		"syslinux.cfg": fmt.Sprintf("DEFAULT os\nLABEL os\n  LINUX /%s\n  INITRD /%s\n  APPEND %s\n",
-			initramfs.KernelFile, initramfs.RamdiskFile, commonArgs+d.Args),
-		"loader/entries/os.conf": fmt.Sprintf("linux /%s\ninitrd /%s\noptions %s\n", initramfs.KernelFile, initramfs.RamdiskFile, commonArgs+d.Args),
-		"EFI/BOOT/BOOTX64.EFI":   string(systemdBoot),
-	} {
-		path := filepath.Join(d.Files, name)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
+// addLoaders returns the size of the signed ones, for which overhead has no room.
+func (d Disk) addLoaders() (signedSize int64, err error) {
+	kernel, ramdisk, args := initramfs.KernelFile, initramfs.RamdiskFile, commonArgs+d.Args
+	files := map[string][]byte{
+		"syslinux.cfg":           fmt.Appendf(nil, "DEFAULT os\nLABEL os\n  LINUX /%s\n  INITRD /%s\n  APPEND %s\n", kernel, ramdisk, args),
+		"loader/entries/os.conf": fmt.Appendf(nil, "linux /%s\ninitrd /%s\noptions %s\n", kernel, ramdisk, args),
 	}
-	return err
+	const first = "EFI/BOOT/BOOTX64.EFI"
+	programs := map[string]string{first: filepath.Join(d.Tools, "usr/lib/systemd/boot/efi/systemd-bootx64.efi")}
+	if d.Signed != "" {
+		programs = map[string]string{first: d.Signed.Shim(), "EFI/BOOT/grubx64.efi": d.Signed.DiskGRUB()}
+		files["EFI/debian/grub.cfg"] = fmt.Appendf(nil, "linux /%s %s\ninitrd /%s\nboot\n", kernel, args, ramdisk)
+	}
+	for name, path := range programs {
+		if files[name], err = os.ReadFile(path); err != nil {
+			return 0, err
+		}
+		if d.Signed != "" {
+			signedSize += int64(len(files[name]))
+		}
+	}
+	for name, content := range files {
+		path := filepath.Join(d.Files, name)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644))
+	}
+	return signedSize, err
 }
 
 // Write creates the image, and returns the offset of its second partition.
 func (d Disk) Write(ctx context.Context, image string) (rootOffset int64, err error) {
-	if err := d.addLoaders(); err != nil {
+	size, err := d.addLoaders()
+	if err != nil {
 		return 0, err
 	}
-	size := int64(overhead + alignment - 1)
+	size += overhead + alignment - 1
 	for _, name := range []string{initramfs.KernelFile, initramfs.RamdiskFile} {
 		info, err := os.Stat(filepath.Join(d.Files, name))
 		if err != nil {

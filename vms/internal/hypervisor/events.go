@@ -38,8 +38,8 @@ func newTracker() *tracker {
 	return &tracker{domains: map[string]State{}, observers: map[string]Observer{}}
 }
 
-// watch records events until both streams have ended.
-func (t *tracker) watch(lifecycle <-chan libvirt.DomainEventLifecycleMsg, resets <-chan any) {
+// watch records events until both streams have ended. It starts afterReset for each reset.
+func (t *tracker) watch(lifecycle <-chan libvirt.DomainEventLifecycleMsg, resets <-chan any, afterReset func(libvirt.Domain)) {
 	var streams sync.WaitGroup
 	streams.Go(func() {
 		for event := range lifecycle {
@@ -50,6 +50,7 @@ func (t *tracker) watch(lifecycle <-chan libvirt.DomainEventLifecycleMsg, resets
 		for event := range resets {
 			if reboot, ok := event.(*libvirt.DomainEventCallbackRebootMsg); ok {
 				t.reset(reboot.Msg.Dom.Name, time.Now())
+				go afterReset(reboot.Msg.Dom)
 			}
 		}
 	})
@@ -77,6 +78,15 @@ func (t *tracker) reset(domain string, at time.Time) {
 			state.lastReset = at
 		}
 	})
+}
+
+// prolongReboot makes a reset that is about to come count with the last one.
+func (t *tracker) prolongReboot(domain string, at time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	state := t.domains[domain]
+	state.lastReset = at
+	t.domains[domain] = state
 }
 
 func (t *tracker) update(domain string, change func(*State)) {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -83,6 +84,8 @@ type Hypervisor struct {
 	daemons []*process.Process
 	client  *libvirt.Libvirt
 	tracker *tracker
+	// ejecting is held by bootPastMedium, which one reboot starts several times.
+	ejecting sync.Mutex
 }
 
 // Start starts libvirtd with no domains. It replaces dir with libvirt's state.
@@ -105,6 +108,9 @@ func Start(ctx context.Context, dir, log string) (*Hypervisor, error) {
 	})
 	if err == nil {
 		err = h.connect(ctx)
+	}
+	if err == nil {
+		err = h.createMediaPool(ctx)
 	}
 	if err != nil {
 		h.Stop()
@@ -141,7 +147,7 @@ func selectDrivers(dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
-	// sushy-emulator asks the storage driver about each disk.
+	// sushy-emulator asks the storage driver about each disk, and keeps media with it.
 	for _, name := range []string{"libvirt_driver_qemu.so", "libvirt_driver_storage.so"} {
 		if err := os.Symlink(filepath.Join(installed[0], name), filepath.Join(dir, name)); err != nil {
 			return err
@@ -186,7 +192,7 @@ func (h *Hypervisor) connect(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		go h.tracker.watch(lifecycle, resets)
+		go h.tracker.watch(lifecycle, resets, h.bootPastMedium)
 		return nil
 	})
 }

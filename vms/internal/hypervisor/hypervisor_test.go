@@ -165,7 +165,7 @@ func TestTheTrackerKnowsWhenEventsEnd(t *testing.T) {
 	close(resets)
 
 	w := newTracker()
-	w.watch(lifecycle, resets)
+	w.watch(lifecycle, resets, func(libvirt.Domain) {})
 	assert.Equal(t, 2, w.state("a").Boots)
 	assert.True(t, w.state("a").Lost)
 }

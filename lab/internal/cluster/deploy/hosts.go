@@ -34,7 +34,10 @@ type Host struct {
 	URL                string
 	Username, Password string
 	// BootMAC is set if the BMC does not list it.
-	BootMAC string
+	BootMAC      string
+	VirtualMedia bool
+	// NetworkData is a network-config, or empty.
+	NetworkData []byte
 }
 
 // RegisterHosts creates the hosts and Secrets that are missing, and waits until
@@ -53,6 +56,9 @@ func (t Target) RegisterHosts(ctx context.Context, hosts []Host, bmcCA []byte) e
 	for i, host := range hosts {
 		creating.Go(func() error {
 			_, err := t.create(groupCtx, host.Credentials())
+			if err == nil && len(host.NetworkData) > 0 {
+				_, err = t.create(groupCtx, host.networkDataSecret())
+			}
 			if err == nil {
 				added[i], err = t.create(groupCtx, host.object(host.Name))
 			}
@@ -112,6 +118,9 @@ func (t Target) hostReady(ctx context.Context, host *infrav1.PhysicalHost) error
 		return err
 	}
 	if connection := meta.FindStatusCondition(host.Status.Conditions, infrav1.RedfishConnectionReadyCondition); connection != nil {
+		if connection.Reason == infrav1.SecureBootNeedsVirtualMediaReason {
+			return nil // The lab file has asked for such a host.
+		}
 		return fmt.Errorf("%s: %s", connection.Reason, connection.Message)
 	}
 	return fmt.Errorf("the provider has not looked at %s", host.Name)
@@ -137,6 +146,13 @@ func (h Host) object(name string) *infrav1.PhysicalHost {
 	host.Spec.BootMACAddress = h.BootMAC
 	host.Spec.RedfishConnection = infrav1.RedfishConnection{
 		Address: h.URL, CredentialsSecretRef: h.Name + credentialsSuffix, CABundleSecretRef: caSecret,
+	}
+	if h.VirtualMedia {
+		host.Spec.BootMethod = infrav1.BootMethodVirtualMedia
+	}
+	// The data are for one host, and not for a duplicate of it.
+	if len(h.NetworkData) > 0 && name == h.Name {
+		host.Spec.NetworkDataSecretRef = h.Name + networkDataSuffix
 	}
 	return host
 }

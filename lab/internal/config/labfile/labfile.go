@@ -123,7 +123,7 @@ func hosts(node yamlfile.Node) (all []state.Host, items []yamlfile.Map) {
 		if item.IsNull() {
 			item.Errorf("this item is empty; remove it, or write {} for a default host")
 		}
-		m := item.Map("count", "cores", "memoryMiB", "firmware", "disks", "nics", "bmc", "zone", "labels")
+		m := item.Map("count", "cores", "memoryMiB", "firmware", "secureBoot", "bootMethod", "disks", "nics", "bmc", "zone", "labels")
 		count := 1
 		setInt(&count, m.Get("count"), 1, network.MaxHosts)
 		if total <= network.MaxHosts && total+count > network.MaxHosts {
@@ -152,9 +152,10 @@ func host(m yamlfile.Map, index int) state.Host {
 	setInt(&h.MemoryMiB, m.Get("memoryMiB"), minMemoryMiB, maxMemoryMiB, "MiB", "Mi")
 	h.Firmware = oneOf(m.Get("firmware"), state.BIOS, state.UEFI)
 	setList(&h.Disks, m.Get("disks"), "a disk", "{sizeGiB: 16, bus: nvme}", vms.MaxDisks, disk)
-	if sata := slices.DeleteFunc(slices.Clone(h.Disks), func(d state.Disk) bool { return d.Bus != vms.BusSATA }); len(sata) > vms.MaxSATADisks {
-		m.Get("disks").Errorf("a host has ports for %d SATA disks, not %d; put the others on another bus", vms.MaxSATADisks, len(sata))
+	if sata := sataDisks(h); sata > vms.MaxSATADisks {
+		m.Get("disks").Errorf("a host has ports for %d SATA disks, not %d; put the others on another bus", vms.MaxSATADisks, sata)
 	}
+	setBoot(&h, m)
 	setList(&h.NICs, m.Get("nics"), "a NIC", "{model: e1000}", vms.MaxNICs, nic)
 	if zone := m.Get("zone"); zone.Present() {
 		h.Zone = labelValue(zone, zone.Word())

@@ -107,17 +107,20 @@ var mistakes = map[string]string{
 	"inspector: big":                                                        `1: unknown inspector "big"`,
 	"inspector: slim\nhosts: [{}, {firmware: uefi}]":                        "1: the slim inspector knows only BIOS and virtio, and host-1 has more",
 	"hosts:\n- firmware: uefi\n- {count: 2, memoryMiB: 256}":                "3: memoryMiB cannot be 256 in a lab with the full inspector",
-	"osImage:":                                           "1: osImage has no value",
-	"osImage: https://example.com/os.raw":                "is a URL, and a lab has no way out",
-	"osImage: absent.raw":                                `absent.raw": no such file or directory; check the path`,
-	"osImage: .":                                         "it is a directory",
-	"osImage: /dev/null":                                 "it is not a regular file",
-	"preload: example.com/cni:v1":                        "is no file, and a lab pulls no images; make one with `docker save`",
-	"preload: absent.tar":                                `absent.tar": no such file or directory; check the path`,
-	"preload: []":                                        "1: preload is empty; add an archive",
-	"preload:\n- labfile.go":                             "it is not a tar archive",
-	"hosts:\n- zone: rack 9":                             `2: zone cannot be "rack 9"; use at most 63 letters`,
-	"hosts:\n- labels: {pool: }":                         `2: the label "pool" has no value`,
+	"osImage:":                                     "1: osImage has no value",
+	"osImage: https://example.com/os.raw":          "is a URL, and a lab has no way out",
+	"osImage: absent.raw":                          `absent.raw": no such file or directory; check the path`,
+	"osImage: .":                                   "it is a directory",
+	"osImage: /dev/null":                           "it is not a regular file",
+	"preload: example.com/cni:v1":                  "is no file, and a lab pulls no images; make one with `docker save`",
+	"preload: absent.tar":                          `absent.tar": no such file or directory; check the path`,
+	"preload: []":                                  "1: preload is empty; add an archive",
+	"preload:\n- labfile.go":                       "it is not a tar archive",
+	"hosts:\n- zone: rack 9":                       `2: zone cannot be "rack 9"; use at most 63 letters`,
+	"hosts:\n- labels: {pool: }":                   `2: the label "pool" has no value`,
+	"hosts:\n- {firmware: bios, secureBoot: true}": "2: a BIOS has no Secure Boot",
+	"hosts:\n- bootMethod: ISO":                    "VirtualMedia",
+	"hosts:\n- {bootMethod: VirtualMedia, disks: [" + strings.Repeat("{sizeGiB: 1, bus: sata},", 6) + "]}": "2: the virtual CD drive needs one of the 6 SATA ports",
 	"hosts:\n- zone:":                                    "2: zone has no value",
 	"hosts:\n- labels: [pool]":                           "2: labels is not a map",
 	"hosts:\n- labels: {pool=big}":                       `2: "pool=big" cannot name a label`,
@@ -191,4 +194,13 @@ func TestSimCountsTheSimulatedHosts(t *testing.T) {
 	file, err := parse("lab.yaml", []byte("\uFEFFsim:  200 \r\n"))
 	require.NoError(t, err)
 	assert.Equal(t, 200, file.Sim)
+}
+
+func TestSecureBootImpliesUEFI(t *testing.T) {
+	file, err := parse("lab.yaml", []byte("hosts: [{secureBoot: true, bootMethod: VirtualMedia}, {bootMethod: PXE, secureBoot: false}]"))
+	require.NoError(t, err)
+	want := state.DefaultHosts(2)
+	want[0].Firmware, want[0].SecureBoot, want[0].VirtualMedia = state.UEFI, true, true
+	assert.Equal(t, want, file.Hosts)
+	assert.True(t, file.FullInspector)
 }

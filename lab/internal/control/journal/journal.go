@@ -64,6 +64,8 @@ const (
 	BMC Kind = "bmc"
 	// Netboot: nothing. The host has fetched its first script over TFTP.
 	Netboot Kind = "netboot"
+	// MediaBoot: nothing. The inspector has said that it was booted from virtual media.
+	MediaBoot Kind = "media-boot"
 	// Download: Started, Resumed, Held, Continued, Cut, Finished or Abandoned, of
 	// a request for an OS image.
 	Download Kind = "download"

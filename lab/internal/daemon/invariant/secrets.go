@@ -2,11 +2,13 @@ package invariant
 
 import (
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/secrets"
 )
 
@@ -17,6 +19,9 @@ const (
 	// one before the lab has seen its Secret.
 	maxRecent = 1000
 )
+
+// mediumKey matches enough of the key in a medium's URL that no random name has it by chance.
+var mediumKey = regexp.MustCompile(wire.MediaKeyPrefix + `[0-9a-f]{16,}`)
 
 // Text is something that must not show a secret.
 type Text struct {
@@ -36,6 +41,9 @@ func (c *Checker) shown(text Text) string {
 			return s.Name
 		}
 	}
+	if mediumKey.MatchString(text.Content) {
+		return "the URL of a boot medium"
+	}
 	return ""
 }
 
@@ -45,6 +53,9 @@ func (c *Checker) redact(text Text) string {
 		if !text.mayShow(s) {
 			spans = append(spans, span)
 		}
+	}
+	for _, at := range mediumKey.FindAllStringIndex(text.Content, -1) {
+		spans = append(spans, secrets.Span{From: at[0], To: at[1]})
 	}
 	return secrets.Replace(text.Content, spans)
 }

@@ -66,7 +66,9 @@ func TestNoSecretShown(t *testing.T) {
 		"a token from the OS":       shows("token", known, printedByOS(joinLine+token)),
 		"a token that was replaced": shows("token", known, secretWith("plaintext-token", "ANOTHER0123456789"), logged(token)),
 		"before its Secret is seen": shows("token", chatter(2*maxRecent-1), logged(token), chatter(maxRecent-1), known, known),
+		"a medium's URL":            fires("the log shows the URL of a boot medium", logged("Image /media/default/host-1/b7m0123456789abcdef/a.iso")),
 
+		"a pod's random name":              silent(logged("manager-b7m2456")),
 		"the tiny OS prints its user-data": silent(known, printedByOS("tiny: user-data: "+joinLine)),
 		"it does so before the Secret":     silent(printedByOS("tiny: user-data: "+joinLine), known),
 		"a user's name":                    silent(known, logged("as administrator")),
@@ -99,6 +101,7 @@ func TestRedact(t *testing.T) {
 		{Content: "all is well"}:                         "all is well",
 		{Content: token + nonce + ", " + password + "."}: "[secret][secret], [secret].",
 		{Content: token + "-and-more"}:                   "[secret]",
+		{Content: "/b7m0123456789abcdef/a.iso"}:          "/[secret]/a.iso",
 		{Content: userData}:                              "[secret]",
 		{Content: joinLine + token, FromOS: true}:        joinLine + "[secret]",
 	} {

@@ -14,6 +14,7 @@ var lines = []struct {
 	pattern *regexp.Regexp
 	event   journal.Event
 }{
+	{line(`booted from virtual media`), journal.Event{Kind: journal.MediaBoot}},
 	{line(`waiting for bootstrap data`), journal.Event{Kind: journal.Run, Value: journal.Provisioning, Text: "the inspector runs for a machine"}},
 	{line(`mode (?:erase|clean)`), journal.Event{Kind: journal.Run, Value: journal.Erasing, Text: "the inspector runs to erase the host"}},
 	{line(`mode inspect`), journal.Event{Kind: journal.Run, Value: journal.Inspecting, Text: "the inspector runs to inspect the free host"}},
@@ -26,7 +27,7 @@ func line(text string) *regexp.Regexp {
 	return regexp.MustCompile(`^` + invariant.InspectorPrefix + `(?:\[[^]]*\] )?(` + text + `)$`)
 }
 
-// FromConsole returns the Run or Erase event that a line of a host's console stands for, if any.
+// FromConsole returns the MediaBoot, Run or Erase event that a line of a host's console stands for, if any.
 func FromConsole(host, text string) (journal.Event, bool) {
 	for _, l := range lines {
 		if found := l.pattern.FindStringSubmatch(text); found != nil {

@@ -17,6 +17,8 @@ type Host struct {
 	Disks            []Disk
 	NICs             []NIC
 	Zone             string
+	// VirtualMedia is its boot method, in place of PXE. SecureBoot needs UEFI.
+	VirtualMedia, SecureBoot bool
 	// Labels go on the PhysicalHost, beside the lab's own.
 	Labels map[string]string
 	// Recording is the absolute path of what its BMC replays, if anything.
@@ -95,6 +97,8 @@ func (h Host) Difference(want Host) string {
 		{"cores", h.Cores, want.Cores},
 		{"memoryMiB", h.MemoryMiB, want.MemoryMiB},
 		{"firmware", h.Firmware, want.Firmware},
+		{"secureBoot", h.SecureBoot, want.SecureBoot},
+		{"bootMethod", h.bootMethod(), want.bootMethod()},
 		{"disks", h.Disks, want.Disks},
 		{"nics", h.NICs, want.NICs},
 		{"zone", h.Zone, want.Zone},
@@ -106,6 +110,13 @@ func (h Host) Difference(want Host) string {
 		}
 	}
 	return ""
+}
+
+func (h Host) bootMethod() string {
+	if h.VirtualMedia {
+		return "VirtualMedia"
+	}
+	return "PXE"
 }
 
 func (d Disk) String() string {

@@ -53,6 +53,8 @@ type Images struct {
 	Tiny      string
 	Firmware  string
 	IPXE      string
+	// Unsigned is the usual Tiny, in a lab where that is signed for Secure Boot.
+	Unsigned string
 }
 
 // Owner is the user who started a lab.

@@ -167,10 +167,12 @@ func (h history) power() []mark {
 		}
 		return "on", journal.On
 	})
-	return strip(dropLabels("off", bands), h.of(journal.Power, journal.Netboot).pins(func(e journal.Event) (string, string) {
+	return strip(dropLabels("off", bands), h.of(journal.Power, journal.Netboot, journal.MediaBoot).pins(func(e journal.Event) (string, string) {
 		switch {
 		case e.Kind == journal.Netboot:
 			return "netboot", "Netboot"
+		case e.Kind == journal.MediaBoot:
+			return "netboot", "Virtual media"
 		case e.Value == journal.Reboot:
 			return "reboot", e.Value
 		}

@@ -147,7 +147,9 @@ func disturbances(events []journal.Event, host string) (rows []inventory.Row, fi
 	}{
 		{"resets", func(e journal.Event) bool { return e.Kind == journal.Power }},
 		{"BMC writes", func(e journal.Event) bool { return e.Kind == journal.BMC && e.Value != http.MethodGet }},
-		{"downloads", func(e journal.Event) bool { return e.Kind == journal.Netboot || e.Kind == journal.Download }},
+		{"downloads", func(e journal.Event) bool {
+			return e.Kind == journal.Netboot || e.Kind == journal.MediaBoot || e.Kind == journal.Download
+		}},
 	} {
 		count := 0
 		for _, event := range events {

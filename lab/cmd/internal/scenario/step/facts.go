@@ -87,6 +87,10 @@ var Facts = []Fact{
 		parse: parseBool, read: readNetbooted,
 	},
 	{
+		Name: "mediaBoots", Of: OfHost, Source: "The console", Doc: "Starts of the inspector from virtual media in this scenario, also those in `freeBoots`",
+		parse: parseCount, read: countOf(func(e journal.Event) bool { return e.Kind == journal.MediaBoot }),
+	},
+	{
 		Name: "console", Of: OfHost, Source: "The console", Doc: "Part of a line of the present boot",
 		parse: parseConsole, read: readConsole, substring: true,
 	},
