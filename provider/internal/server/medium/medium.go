@@ -75,6 +75,7 @@ func (m *Maker) Open(ctx context.Context, r *run.Run) (*io.SectionReader, error)
 func (m *Maker) settings(ctx context.Context, r *run.Run, bearer string) (inspector string, settings bootmedium.Settings, err error) {
 	// The schema has checked the address, and an empty one gives nil.
 	bootMAC, _ := net.ParseMAC(r.Host.Spec.BootMACAddress)
+	settings.KernelArgs = m.Scripts.KernelArgs
 	if inspector, settings.Params, err = m.Scripts.Params(r, bearer, bootMAC); err == nil {
 		settings.NetworkConfig, err = m.Runs.BootNetwork(ctx, r)
 	}
