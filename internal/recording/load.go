@@ -72,6 +72,9 @@ func Read(from io.Reader) (*Recording, error) {
 		}
 		recording.Failures[pathOf(uri)] = status
 	}
+	if read.System != "" && recording.Resources[recording.System] == nil {
+		return nil, fmt.Errorf("its system %.100q is not among its resources; correct or remove that line", read.System)
+	}
 	return recording, nil
 }
 

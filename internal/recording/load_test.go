@@ -70,6 +70,7 @@ func TestWhatIsNoRecordingIsRefusedWithItsCause(t *testing.T) {
 		file(`{"format": "beskar7-recording/v9"}`):   "its format is",
 		file(start + `"resources": {"/etc": {}}}`):   `"/etc" is not`,
 		file(start + `"failures": {"/redfish": 1}}`): "from 300 to 599",
+		file(start + `"system": "/redfish/v1/S"}`):   "not among its resources",
 		t.TempDir(): "neither index.json",
 		escaping:    "neither index.json",
 		piped:       "Systems/index.json: it is not a regular file",
