@@ -138,7 +138,8 @@ type RedfishConnection struct {
 	InsecureSkipVerify bool `json:"insecureSkipVerify,omitempty"`
 
 	// CABundleSecretRef names a Secret whose ca.crt, or else tls.crt, holds the
-	// only authorities trusted for this BMC. The credentials Secret must name it
+	// only authorities trusted for this BMC, or the BMC's own certificate, whose
+	// names and dates are then not checked. The credentials Secret must name it
 	// in its bmc-ca-secret annotation.
 	// +optional
 	CABundleSecretRef string `json:"caBundleSecretRef,omitempty"`
