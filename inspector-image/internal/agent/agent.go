@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -62,6 +63,8 @@ type run struct {
 	config   network.Config
 	bootMode string
 	server   diskselect.Server
+	// ownMACs has the address that each NIC had when it was first seen.
+	ownMACs map[string]net.HardwareAddr
 	// target is the disk that the report names. noDisk says why it names none.
 	target hardware.Disk
 	noDisk error
@@ -137,7 +140,7 @@ func (a Agent) failed(err error) error {
 
 func (a Agent) newRun() (*run, error) {
 	manager, err := callbackclient.New(a.Params, callbackclient.Options{Logf: a.Logf})
-	return &run{Agent: a, manager: manager}, err
+	return &run{Agent: a, manager: manager, ownMACs: map[string]net.HardwareAddr{}}, err
 }
 
 // connect keeps the address until ctx ends.
@@ -150,6 +153,7 @@ func (r *run) connect(ctx context.Context, links network.Links) error {
 	if err != nil {
 		return err
 	}
+	r.keepOwnMACs(nics)
 	if r.awaitLinks = raiseLinks(ctx, links, nics); r.networkConfig != nil {
 		// A bond takes only NICs that are down, so none may be brought up while it is made.
 		r.awaitLinks()
@@ -157,6 +161,7 @@ func (r *run) connect(ctx context.Context, links network.Links) error {
 	connector := network.Connector{Links: links, Params: r.Params, Logf: r.Logf, Rescan: func() []hardware.NIC {
 		r.loadDrivers()
 		nics, _ := probe("network interfaces", r.Host.NICs) // A failure comes up again when the report is made.
+		r.keepOwnMACs(nics)
 		return nics
 	}}
 	connector.NetworkConfig, connector.ManagerAnswers = r.networkConfig, r.manager.Answers
@@ -184,6 +189,7 @@ func (r *run) probeHardware(ctx context.Context) (disks []hardware.Disk, diskErr
 		r.awaitLinks()
 	}
 	nics, nicErr := probe("network interfaces", r.Host.NICs)
+	r.keepOwnMACs(nics)
 	for i, nic := range nics {
 		if r.config.IsOn(nic.Name) {
 			nics[i].Addresses = []string{r.config.Address.Addr().String()}

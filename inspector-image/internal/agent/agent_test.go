@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -322,4 +324,20 @@ func TestFailures(t *testing.T) {
 			assert.Equal(t, c.deployed, s.deployed(t))
 		})
 	}
+}
+
+// renumbering gives eth0 another MAC as it is set up, as a bond does.
+type renumbering struct {
+	links
+	root string
+}
+
+func (r renumbering) Apply(network.Config) error {
+	return os.WriteFile(filepath.Join(r.root, "sys/class/net/eth0/address"), []byte("52:54:00:00:00:99"), 0o600)
+}
+
+func TestTheReportHasEachNICsOwnMAC(t *testing.T) {
+	s := newFixture(t)
+	require.NoError(t, s.Provision(t.Context(), renumbering{root: s.root}))
+	assert.Equal(t, "52:54:00:00:00:01", s.report(t).NICs[0].MACAddress)
 }
