@@ -209,6 +209,11 @@ linters:
           files: ["${config-path}/provider/internal/controller/**", "!$test"]
           allow: [&provider-controller github.com/beskar7-lab/beskar7/provider/internal/controller, *provider-kube, *provider-metrics, *provider-bmc, *provider-lifecycle, *provider-ownership, *provider-run, *provider-server]
           deny: *provider-order
+        provider-plugin:
+          list-mode: lax
+          files: ["${config-path}/provider/internal/plugin/**", "!$test"]
+          allow: [github.com/beskar7-lab/beskar7/provider/internal/plugin, *provider-kube, *provider-bmc, *provider-lifecycle, *provider-ownership, *provider-run]
+          deny: *provider-order
         provider-manager:
           list-mode: lax
           files: ["${config-path}/provider/internal/manager/**", "!$test"]

@@ -15,7 +15,7 @@ import (
 )
 
 // Write makes a file, and its directories, and returns its path.
-func Write(t *testing.T, file, content string) string {
+func Write(t testing.TB, file, content string) string {
 	t.Helper()
 	require.NoError(t, os.MkdirAll(filepath.Dir(file), 0o700))
 	require.NoError(t, os.WriteFile(file, []byte(content), 0o600))

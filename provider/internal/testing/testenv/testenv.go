@@ -227,6 +227,14 @@ func (e *Env) Namespace(t testing.TB) string {
 	return namespace.Name
 }
 
+// Kubeconfig returns the path of an administrator's, for a command.
+func (e *Env) Kubeconfig(t testing.TB) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, os.WriteFile(path, e.server.KubeConfig, 0o600))
+	return path
+}
+
 // FreeAddress returns a loopback host:port on which nothing listens. The host is
 // random, so that no other test's connection takes the port in the meantime.
 func FreeAddress(t testing.TB) string {
