@@ -72,7 +72,7 @@ bench: ## Measure every figure of docs/develop/performance.md, in half an hour; 
 	@mkdir -p _artifacts
 	trap 'bin/b7lab --name e2e down' EXIT; { \
 		$(BENCH) -benchtime 1x ./provider/internal/testing/fleet; \
-		$(BENCH) -benchtime 3x -p 1 ./inspector-image/internal/deploy ./inspector-image/internal/erase ./lab; \
+		$(BENCH) -benchtime 3x -p 1 ./provider/cmd/kubectl-b7 ./inspector-image/internal/deploy ./inspector-image/internal/erase ./lab; \
 		$(BENCH) -benchtime 5x ./e2e/workstation; \
 		} | tee _artifacts/bench.txt
 	@go run ./scripts/benchtable _artifacts/bench.txt
@@ -95,6 +95,7 @@ bin/tools/coredns: lab/cmd/coredns/main.go go.mod go.sum
 
 build: shipped bin/tools/coredns ## Build the programs into bin/
 	$(IMAGE_BUILD) -trimpath -o bin/tools/ ./vms/cmd/tiny-init ./lab/cmd/pause ./lab/cmd/reloader
+	$(IMAGE_BUILD) -o bin/kubectl-b7 ./provider/cmd/kubectl-b7
 	go build -o bin/b7lab ./lab/cmd/b7lab
 
 # Go refuses to build in a clone that git cannot read, such as another user's.
@@ -105,7 +106,7 @@ unexport VERSION IMAGE OUT PREFIX DESTDIR
 release: export RELEASE_VERSION := $(value VERSION)
 release: export RELEASE_IMAGE := $(value IMAGE)
 release: export RELEASE_OUT := $(or $(value OUT),_artifacts/release)
-release: ## Write a clusterctl repository and a tarball of the lab to _artifacts/release; takes VERSION=vX.Y.Z, IMAGE=repository, OUT=directory
+release: ## Write a clusterctl repository, kubectl-b7 and a tarball of the lab to _artifacts/release; takes VERSION=vX.Y.Z, IMAGE=repository, OUT=directory
 	@$(SETUP) release
 	@$(MAKE) build
 	@go run ./lab/cmd/release -version="$$RELEASE_VERSION" -image="$$RELEASE_IMAGE" -out="$$RELEASE_OUT"
@@ -113,7 +114,7 @@ release: ## Write a clusterctl repository and a tarball of the lab to _artifacts
 INSTALL_LAB := go run ./lab/cmd/install -prefix="$$INSTALL_PREFIX" -destdir="$$INSTALL_DESTDIR"
 install: export INSTALL_PREFIX := $(value PREFIX)
 install: export INSTALL_DESTDIR := $(value DESTDIR)
-install: ## Install b7lab and its helper files; takes PREFIX=directory (default ~/.local), DESTDIR=directory
+install: ## Install b7lab, kubectl-b7 and the lab's helper files; takes PREFIX=directory (default ~/.local), DESTDIR=directory
 	@$(INSTALL_LAB) -check
 	@$(SETUP) $(if $(value DESTDIR),release,lab)
 	@$(MAKE) build
@@ -128,7 +129,7 @@ RACE := -race -gcflags=all=-dwarf=false
 # they write disk images, or hold code that runs on one goroutine.
 NO_RACE := ./api/... ./scripts/... \
 	./provider/cmd/reference \
-	$(addprefix ./provider/internal/,bmc/access controller/cluster ownership/identity lifecycle server/bootscript) \
+	$(addprefix ./provider/internal/,bmc/access controller/cluster ownership/identity lifecycle plugin/sheet server/bootscript) \
 	$(addprefix ./inspector-image/internal/,agent cidata deploy diskscan erase hardware partition uefi) \
 	$(addprefix ./lab/cmd/internal/,scenario scenario/chaos scenario/inventory scenario/report tilt) \
 	$(addprefix ./lab/internal/,cluster/caches config/... dist/... support workstation/doctor)

@@ -31,6 +31,7 @@ func rows(r results) []row {
 		{"  with 5,000 other Secrets and ConfigMaps each", fleet("cluttered", "manager-MB") / large("manager-MB"), 1.1, times},
 		{"A settled fleet: writes", large("settled-writes"), 0, "%.0f"},
 		{"  the manager's share of a core", large("settled-cpu-%"), 2, "%.1f%%"},
+		{"Enrolling 1,000 rows, against kubectl apply", r.mean("Sheet", "enroll-s") / r.mean("Sheet", "apply-s"), 1.5, times},
 		{"Writing 2 GB, raw: time against a pipeline", write("raw", "writer-s") / write("raw", "pipeline-s"), 1, times},
 		{"  memory", write("raw", "writer-MB"), 64, megabytes},
 		{"Writing 2 GB, zstd: time against a pipeline", write("zstd", "writer-s") / write("zstd", "pipeline-s"), 1, times},

@@ -59,7 +59,7 @@ func run() error {
 	if err := install(ctx, prefix); err != nil || *quiet {
 		return err
 	}
-	fmt.Printf("\nb7lab and its helper files are in %s.\n", prefix.Lib())
+	fmt.Printf("\nb7lab, kubectl-b7 and the helper files are in %s.\n", prefix.Lib())
 	if *destDir == "" {
 		fmt.Print(nextSteps(prefix.Command(), os.Getenv("PATH")))
 	}

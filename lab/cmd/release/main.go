@@ -49,6 +49,13 @@ func run() error {
 	if err != nil {
 		return err
 	}
+	if inputs.Plugins, err = os.MkdirTemp("", "kubectl-b7-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(inputs.Plugins) //nolint:errcheck // What is left is in the temporary directory.
+	if err := release.BuildPlugins(ctx, inputs.Plugins, name, report); err != nil {
+		return err
+	}
 	var directory string
 	err = report.Step(ctx, "Writing the release", func() (err error) {
 		directory, err = release.Write(ctx, *root, name, inputs)

@@ -42,7 +42,7 @@ func (d *daemon) openAccess(context.Context) error {
 	err := errors.Join(clientcmd.WriteToFile(*kubeconfig, d.paths.Kubeconfig()), d.spec.Owner.Give(d.paths.Kubeconfig()),
 		os.Mkdir(d.paths.Bin(), 0o755))
 	// If Tilt is not installed yet, its link dangles, and a shell ignores it.
-	for _, name := range []string{tools.B7lab, tools.Kubectl, tools.Clusterctl, tools.Tilt} {
+	for _, name := range []string{tools.B7lab, tools.Plugin, tools.Kubectl, tools.Clusterctl, tools.Tilt} {
 		err = errors.Join(err, os.Symlink(d.tool(name), filepath.Join(d.paths.Bin(), filepath.Base(name))))
 	}
 	return err

@@ -23,11 +23,13 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
-// Where a prefix has the helper files, and the link to b7lab among them.
+// Where a prefix has the helper files, and the links to the commands among them.
 const (
-	libDir  = "lib/b7lab"
-	command = "bin/" + tools.B7lab
+	libDir = "lib/b7lab"
+	binDir = "bin"
 )
+
+var commands = []string{tools.B7lab, tools.Plugin}
 
 const mark = "This directory is an installed b7lab. `make install` replaces it as a whole.\n"
 
@@ -151,7 +153,10 @@ const compression = 2
 
 // Pack writes a .tar.gz whose one directory, top, is laid out like a prefix. Root owns every entry.
 func (b Bundle) Pack(ctx context.Context, out io.Writer, top string) error {
-	prefix := Bundle{command: {Link: path.Join("..", libDir, path.Base(command))}}
+	prefix := Bundle{}
+	for _, name := range commands {
+		prefix[path.Join(binDir, name)] = File{Link: path.Join("..", libDir, name)}
+	}
 	for name, file := range b {
 		prefix[path.Join(libDir, name)] = file
 	}

@@ -37,6 +37,7 @@ func TestAnInstallSurvivesItsCheckoutAndAMove(t *testing.T) {
 
 	lib := tools.Dir(moved.Lib())
 	assert.Equal(t, "b7lab", filetest.Read(t, moved.Command()))
+	assert.Equal(t, "kubectl-b7", filetest.Read(t, string(moved), "bin", "kubectl-b7"))
 	for _, name := range tools.Required() {
 		if name != tools.SushyPython {
 			assert.Equal(t, name, filetest.Read(t, lib.Path(name)))
@@ -108,6 +109,7 @@ func TestWhatIsNotOursStays(t *testing.T) {
 		"lib/b7lab/thesis.tex": "lib/b7lab is not a directory that `make install` made",
 		"lib/b7lab":            "lib/b7lab is not a directory that `make install` made",
 		"bin/b7lab":            "bin/b7lab is not a link that `make install` made",
+		"bin/kubectl-b7":       "bin/kubectl-b7 is not a link that `make install` made",
 		"lib":                  "lib (not a directory)",
 	} {
 		p := Prefix(t.TempDir())
@@ -173,6 +175,7 @@ func TestATarballIsOneDirectoryThatRootOwns(t *testing.T) {
 	assert.Subset(t, listing, []string{
 		"drwxr-xr-x top=",
 		"Lrwxrwxrwx top/bin/b7lab=../lib/b7lab/b7lab",
+		"Lrwxrwxrwx top/bin/kubectl-b7=../lib/b7lab/kubectl-b7",
 		"-rwxr-xr-x top/lib/b7lab/tools/etcd=tools/etcd",
 		"-rw-r--r-- top/lib/b7lab/.b7lab-install=" + mark,
 	})

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/staging"
-	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
 // Install replaces any earlier install, which stays intact until the new one is complete.
@@ -57,11 +56,16 @@ func (p Prefix) link() error {
 	if err != nil {
 		return err
 	}
-	target, err := filepath.Rel(bin, filepath.Join(prefix, libDir, tools.B7lab))
+	target, err := filepath.Rel(bin, filepath.Join(prefix, libDir))
 	if err != nil {
 		return err
 	}
-	return staging.Link(target, p.Command())
+	for _, name := range commands {
+		if err := staging.Link(filepath.Join(target, name), p.bin(name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // flush is quicker than a sync of each of a few thousand files.

@@ -63,7 +63,9 @@ func homeOf(name string) (string, error) {
 func (p Prefix) Lib() string { return filepath.Join(string(p), libDir) }
 
 // Command returns the path of the link to b7lab.
-func (p Prefix) Command() string { return filepath.Join(string(p), command) }
+func (p Prefix) Command() string { return p.bin(tools.B7lab) }
+
+func (p Prefix) bin(name string) string { return filepath.Join(string(p), binDir, name) }
 
 // Check rejects a prefix in which an install would fail, or destroy what is not
 // ours. Its error wraps fs.ErrPermission if the install could succeed as root.
@@ -78,8 +80,10 @@ func (p Prefix) Check() error {
 			return fmt.Errorf("%s is not a directory that `make install` made; %s", p.Lib(), hint)
 		}
 	}
-	if info, err := os.Lstat(p.Command()); err == nil && info.Mode()&fs.ModeSymlink == 0 {
-		return fmt.Errorf("%s is not a link that `make install` made; %s", p.Command(), hint)
+	for _, name := range commands {
+		if info, err := os.Lstat(p.bin(name)); err == nil && info.Mode()&fs.ModeSymlink == 0 {
+			return fmt.Errorf("%s is not a link that `make install` made; %s", p.bin(name), hint)
+		}
 	}
 	for _, dir := range []string{filepath.Dir(p.Command()), filepath.Dir(p.Lib()), p.Lib()} {
 		if err := writable(dir); err != nil {

@@ -31,6 +31,7 @@ func writeLab(ctx context.Context, root string, name Name, bin tools.Dir, in Inp
 	if err != nil {
 		return "", err
 	}
+	all[tools.Plugin] = bundle.File{Source: filepath.Join(in.Plugins, labPlatform.file())}
 	all["NOTICES.txt"] = bundle.File{Content: text}
 	if root, err = filepath.Abs(root); err != nil {
 		return "", err

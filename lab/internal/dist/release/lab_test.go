@@ -21,6 +21,7 @@ func TestTheLabsTarball(t *testing.T) {
 	require.NoError(t, err)
 	root, bin := t.TempDir(), bundletest.Bin(t)
 	in := Inputs{Licences: filetest.Dir(t, map[string]string{"usr/share/common-licenses/Apache-2.0": "Apache's terms"})}
+	in.Plugins = filetest.Dir(t, map[string]string{"kubectl-b7-linux-amd64": "the released plugin"})
 	link := func(_ context.Context, name Name, path string) error {
 		return os.WriteFile(path, []byte("b7lab "+name.version), 0o700)
 	}
@@ -48,6 +49,7 @@ func TestTheLabsTarball(t *testing.T) {
 	}
 	assert.Equal(t, "b7lab-v1.2.3-linux-amd64.tar.gz\nb7lab-v1.2.3-linux-amd64.tar.gz.sha256\n", sh("ls -A"))
 	assert.Equal(t, "b7lab v1.2.3", sh("sha256sum --quiet -c *.sha256; tar -xf *.tar.gz; cat b7lab-v1.2.3-linux-amd64/bin/b7lab"))
+	assert.Equal(t, "the released plugin", sh("cat */bin/kubectl-b7"))
 	notices := sh("cat */lib/b7lab/NOTICES.txt")
 	for _, want := range []string{"Kubernetes v1.34.3: ", "    tools/etcd\n", "    Flask 3.1.3: BSD-3-Clause\n", "Apache's terms"} {
 		assert.Contains(t, notices, want)

@@ -41,6 +41,8 @@ type Inputs struct {
 	Kubectl string
 	// Manager is the program.
 	Manager string
+	// Plugins is what BuildPlugins has filled.
+	Plugins string
 	// Inspector is a directory with vmlinuz, initrd.img and inspector.iso.
 	Inspector string
 	// The rest are directories of unpacked Debian packages. Licences has base-files.
@@ -81,6 +83,11 @@ func assemble(ctx context.Context, name Name, in Inputs) (all files, err error) 
 	}
 	for _, file := range []string{"ipxe.pxe", "snponly.efi"} {
 		if all[file], err = unpacked(in.IPXE).read("usr/lib/ipxe/" + file); err != nil {
+			return nil, err
+		}
+	}
+	for _, p := range platforms {
+		if all[p.file()], err = os.ReadFile(filepath.Join(in.Plugins, p.file())); err != nil {
 			return nil, err
 		}
 	}

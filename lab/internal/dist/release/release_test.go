@@ -46,6 +46,7 @@ func smallInputs(t *testing.T) Inputs {
 	built := filetest.Dir(t, map[string]string{"manager": "the manager", "vmlinuz": "the kernel", "initrd.img": "the ramdisk", "inspector.iso": "the CD"})
 	return Inputs{
 		Kubectl: tool(t, "kubectl"), Manager: filepath.Join(built, "manager"), Inspector: built,
+		Plugins: filetest.Dir(t, map[string]string{"kubectl-b7-linux-amd64": "ELF", "kubectl-b7-darwin-amd64": "Intel", "kubectl-b7-darwin-arm64": "Apple"}),
 		Kernel: filetest.Dir(t, map[string]string{
 			"usr/share/doc/linux-image-6/changelog.gz": gzipped("linux-signed-amd64 (6.1+1) stable; urgency=high\n\n  * Sign kernel from linux 6.1-1\n"),
 			"usr/share/doc/linux-image-6/copyright":    "Kernel terms: see /usr/share/common-licenses/GPL-2.\n",
@@ -107,7 +108,8 @@ func TestWhatAReleaseHolds(t *testing.T) {
 	names := slices.Sorted(maps.Keys(all))
 	assert.Equal(t, []string{
 		"NOTICES.txt", "beskar7-manager.tar", "checksums.txt", "cluster-template-topology.yaml", "cluster-template.yaml",
-		"clusterclass-beskar7.yaml", "infrastructure-components.yaml", "initrd.img", "inspector.iso", "ipxe.pxe", "metadata.yaml", "snponly.efi", "vmlinuz",
+		"clusterclass-beskar7.yaml", "infrastructure-components.yaml", "initrd.img", "inspector.iso", "ipxe.pxe",
+		"kubectl-b7-darwin-amd64", "kubectl-b7-darwin-arm64", "kubectl-b7-linux-amd64", "metadata.yaml", "snponly.efi", "vmlinuz",
 	}, names)
 	assert.Equal(t, []string{"the kernel", "the ramdisk", "the CD", "for BIOS", "for UEFI"},
 		[]string{all["vmlinuz"], all["initrd.img"], all["inspector.iso"], all["ipxe.pxe"], all["snponly.efi"]})

@@ -15,6 +15,7 @@ const (
 	B7lab     = "b7lab"
 	Manager   = "manager"
 	Inspector = "inspector"
+	Plugin    = "kubectl-b7"
 
 	KubeAPIServer         = "tools/kube-apiserver"
 	KubeControllerManager = "tools/kube-controller-manager"
@@ -59,7 +60,7 @@ const (
 // Required lists the files without which a lab cannot start.
 func Required() []string {
 	return []string{
-		B7lab, Manager, Inspector,
+		B7lab, Manager, Inspector, Plugin,
 		KubeAPIServer, KubeControllerManager, KubeScheduler, KubeProxy, Kubeadm, Kubelet, Kubectl,
 		Etcd, Pause, CoreDNS, KindBase, TinyInit, Reloader, SushyPython,
 		CAPICore, CAPIBootstrap, CAPIControlPlane, Clusterctl,
