@@ -71,6 +71,9 @@ func (l *Lab) Name() string { return l.paths.Name }
 // host as well as under Exec.
 func (l *Lab) Kubeconfig() string { return l.paths.Kubeconfig() }
 
+// DeliveryDir returns where a lab with Config.Factory has rack.csv, bmc-password and cluster-template.yaml.
+func (l *Lab) DeliveryDir() string { return l.paths.Delivery() }
+
 // The names of the management clusters, and of their contexts in Kubeconfig. Only a
 // lab of two has the second.
 const (

@@ -45,6 +45,9 @@ type Config struct {
 	// Sim is the number of simulated hosts beside the servers. Zero means as many as
 	// the file or a lab that is running has, or else none.
 	Sim int
+	// Factory leaves the rack as it is delivered: no host is registered, and the BMCs have
+	// self-signed certificates and one password.
+	Factory bool
 }
 
 // upTimeout leaves room for a first start on a slow network.
@@ -80,6 +83,7 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 		spec := state.Spec{
 			Name: l.Name(), Tools: string(l.bin), Hosts: file.HostsOr(cmp.Or(config.Hosts, DefaultHosts)), Clusters: cmp.Or(config.Clusters, 1),
 			FullInspector: file.FullInspector, OSImage: file.OSImage, Preload: file.Preload, Sim: config.Sim, SimRecordings: file.SimRecordings,
+			Factory: config.Factory,
 		}
 		if started, err := l.start(ctx, spec, file.Path, report); started || err != nil {
 			return err
@@ -201,6 +205,9 @@ func (l *Lab) upAgain(ctx context.Context, config Config, file labfile.File, rep
 	}
 	if config.Clusters != 0 && config.Clusters != len(description.Clusters) {
 		return fmt.Errorf("it was not started with --clusters %d; to change that, first run: %s", config.Clusters, l.command("down"))
+	}
+	if spec, err := l.paths.LoadSpec(); config.Factory && (err != nil || !spec.Factory) {
+		return fmt.Errorf("it was not started with --factory; to change that, first run: %s", l.command("down"))
 	}
 	if err := l.checkStartedWith(file); err != nil {
 		return fmt.Errorf("%w; to change that, first run: %s", err, l.command("down"))

@@ -74,6 +74,9 @@ type Config struct {
 	FirmwareDir string
 	// SushyPython is a Python interpreter that can import sushy_tools and libvirt.
 	SushyPython string
+	// FactoryCertificates gives each BMC a self-signed certificate that has expired and
+	// does not name its address. CA then signs none of them.
+	FactoryCertificates bool
 }
 
 func (c Config) validate() error {
@@ -110,7 +113,11 @@ func Start(ctx context.Context, config Config) (*Rack, error) {
 	if err := errors.Join(os.MkdirAll(config.Dir, 0o700), os.MkdirAll(config.LogDir, 0o755)); err != nil {
 		return nil, err
 	}
-	authority, err := ca.New(caName)
+	newAuthority := ca.New
+	if config.FactoryCertificates {
+		newAuthority = ca.NewFactory
+	}
+	authority, err := newAuthority(caName)
 	if err != nil {
 		return nil, err
 	}
@@ -129,6 +136,9 @@ func Start(ctx context.Context, config Config) (*Rack, error) {
 
 // CA returns, as PEM, the certificate that signs those of all the rack's BMCs.
 func (r *Rack) CA() []byte { return r.authority.PEM() }
+
+// ClientConfig returns the settings of a client that trusts only the rack's BMCs.
+func (r *Rack) ClientConfig() *tls.Config { return r.authority.ClientConfig() }
 
 // Certificate returns one that CA has signed, for a service that stands in for
 // a BMC at address.

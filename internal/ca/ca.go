@@ -20,6 +20,8 @@ const certificateYears = 10
 type Authority struct {
 	certificate *x509.Certificate
 	key         *ecdsa.PrivateKey
+	// factory is set by NewFactory.
+	factory *factory
 }
 
 // New creates an authority with a common name.
@@ -52,6 +54,14 @@ func (a *Authority) Pool() *x509.CertPool {
 	return pool
 }
 
+// ClientConfig returns the settings of a client that trusts only what the authority has issued.
+func (a *Authority) ClientConfig() *tls.Config {
+	if a.factory != nil {
+		return &tls.Config{InsecureSkipVerify: true, VerifyConnection: a.factory.verify, MinVersion: tls.VersionTLS12}
+	}
+	return &tls.Config{RootCAs: a.Pool(), MinVersion: tls.VersionTLS12}
+}
+
 // Certificate is Issue for a server in this process.
 func (a *Authority) Certificate(host string) (tls.Certificate, error) {
 	certificate, key, err := a.Issue(host)
@@ -63,6 +73,9 @@ func (a *Authority) Certificate(host string) (tls.Certificate, error) {
 
 // Issue returns, as PEM, a certificate for an IP address or a DNS name, and its key.
 func (a *Authority) Issue(host string) (certificatePEM, keyPEM []byte, err error) {
+	if a.factory != nil {
+		return a.factory.issue(host)
+	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err
@@ -75,7 +88,11 @@ func (a *Authority) Issue(host string) (certificatePEM, keyPEM []byte, err error
 	}
 	template.KeyUsage = x509.KeyUsageDigitalSignature
 	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
-	der, err := x509.CreateCertificate(rand.Reader, template, a.certificate, key.Public(), a.key)
+	return sign(template, key, a.certificate, a.key)
+}
+
+func sign(template *x509.Certificate, key *ecdsa.PrivateKey, issuer *x509.Certificate, issuerKey *ecdsa.PrivateKey) (certificatePEM, keyPEM []byte, err error) {
+	der, err := x509.CreateCertificate(rand.Reader, template, issuer, key.Public(), issuerKey)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -68,6 +68,9 @@ func Serve(ctx context.Context, paths state.Paths, controlSocket *net.UnixListen
 		return err
 	}
 	d := &daemon{paths: paths, spec: spec, ready: make(chan struct{}), hosts: append(newVMs(spec.Hosts), newSims(spec.Sim, spec.SimRecordings)...)}
+	if spec.Factory {
+		sharePassword(d.hosts)
+	}
 	d.description = control.Description{
 		Accelerator: string(vms.Accelerator()), InspectorURL: imageURL(inspectorPath), Clusters: state.ClusterNames()[:spec.Clusters],
 		Sim: spec.Sim,

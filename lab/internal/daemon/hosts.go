@@ -107,6 +107,7 @@ func newVMs(wanted []state.Host) []*host {
 func (d *daemon) startServers(ctx context.Context) error {
 	rack, err := vms.Start(ctx, vms.Config{
 		Dir: d.paths.In("vms"), LogDir: d.paths.Logs, FirmwareDir: d.spec.Images.Firmware, SushyPython: d.tool(tools.SushyPython),
+		FactoryCertificates: d.spec.Factory,
 	})
 	if err != nil {
 		return err
@@ -157,6 +158,9 @@ func (h *host) registration() deploy.Host {
 // register gives mgmt the hosts that no cluster holds. A host that one does hold
 // gets only the Secrets that it lacks, there.
 func (d *daemon) register(ctx context.Context, report progress.Reporter) error {
+	if d.spec.Factory {
+		return report.Step(ctx, "Leaving the hosts to be enrolled from "+d.paths.Delivery(), d.deliver)
+	}
 	return report.Step(ctx, "Registering the hosts", func() error {
 		holders := map[string]*management{}
 		for _, c := range d.clusters {

@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log"
@@ -88,7 +87,7 @@ func (d *daemon) startDecoy(rack *vms.Rack) error {
 func (d *daemon) startBMCProxy(rack *vms.Rack, host *host) error {
 	address := host.BMC.Address.Addr()
 	proxy := &bmcproxy.Proxy{
-		Traffic: host.bmcTraffic, BMC: host.BMC.Address, Roots: x509.NewCertPool(), Decoy: network.Decoy, Replay: host.replay,
+		Traffic: host.bmcTraffic, BMC: host.BMC.Address, TLS: rack.ClientConfig(), Decoy: network.Decoy, Replay: host.replay,
 	}
 	proxy.Swapped = func() *bmcproxy.Swap {
 		other := host.swappedWith.Load()
@@ -97,7 +96,6 @@ func (d *daemon) startBMCProxy(rack *vms.Rack, host *host) error {
 		}
 		return &bmcproxy.Swap{BMC: other.BMC.Address, Password: host.server.BMCPassword(), ItsPassword: other.server.BMCPassword(), Replay: other.replay}
 	}
-	proxy.Roots.AppendCertsFromPEM(rack.CA())
 	var errs [3]error
 	proxy.Trusted, errs[0] = rack.Certificate(address)
 	proxy.Foreign, errs[1] = vms.ForeignCertificate(address)

@@ -2,7 +2,6 @@ package bmc
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -45,7 +44,7 @@ func (c Config) request(ctx context.Context, method, path, body string) error {
 		Timeout: requestTimeout,
 		Transport: &http.Transport{
 			DialContext:       (&net.Dialer{LocalAddr: from}).DialContext,
-			TLSClientConfig:   &tls.Config{RootCAs: c.Authority.Pool(), MinVersion: tls.VersionTLS12},
+			TLSClientConfig:   c.Authority.ClientConfig(),
 			DisableKeepAlives: true,
 		},
 	}

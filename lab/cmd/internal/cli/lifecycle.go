@@ -19,6 +19,7 @@ func addConfigFlags(cmd *cobra.Command, config *lab.Config) {
 	cmd.Flags().IntVar(&config.Sim, "sim", 0, "number of simulated hosts beside the servers; they need no VM")
 	cmd.Flags().StringVarP(&config.File, "file", "f", "", "a `lab.yaml` that describes the servers")
 	cmd.Flags().IntVar(&config.Clusters, "clusters", 0, "number of management clusters; 2 adds target, to move to (default 1)")
+	cmd.Flags().BoolVar(&config.Factory, "factory", false, "register no host, and give the BMCs factory certificates, to try kubectl b7 enroll")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("clusters") && config.Clusters != 1 && config.Clusters != 2 {
 			return usagef("--clusters must be 1 or 2, not %d", config.Clusters)
@@ -59,6 +60,13 @@ func (a *app) up() *cobra.Command {
 		RunE: interruptible(func(ctx context.Context, _ []string) error {
 			if err := a.lab.Up(ctx, config); err != nil {
 				return configError(err)
+			}
+			if config.Factory {
+				a.suggest(
+					hint{"cp " + a.lab.DeliveryDir() + "/* .", "take the rack's sheet and password"},
+					hint{"b7lab exec -- bash", "reach the BMCs, and follow docs/operate/first-rack.md"},
+				)
+				return nil
 			}
 			hints := []hint{
 				{"b7lab example machine | kubectl apply -f -", "provision a server"},

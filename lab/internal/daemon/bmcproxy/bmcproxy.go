@@ -6,7 +6,6 @@ package bmcproxy
 import (
 	"bytes"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"io"
 	"log"
@@ -37,9 +36,9 @@ type Proxy struct {
 	Traffic func() fault.Traffic
 	// Swapped returns the BMC that has taken the real one's address, if one has.
 	Swapped func() *Swap
-	// BMC is the real one, and Roots sign its certificate.
+	// BMC is the real one, and TLS trusts its certificate.
 	BMC   netip.AddrPort
-	Roots *x509.CertPool
+	TLS   *tls.Config
 	Decoy netip.AddrPort
 	// Trusted and Foreign are certificates for the BMC's address.
 	Trusted, Foreign tls.Certificate
@@ -71,7 +70,7 @@ func (p *Proxy) route(r *http.Request, swap *Swap) {
 func (p *Proxy) transport(from net.Addr) *http.Transport {
 	return &http.Transport{
 		DialContext:           (&net.Dialer{LocalAddr: from, Timeout: time.Minute}).DialContext,
-		TLSClientConfig:       &tls.Config{RootCAs: p.Roots, MinVersion: tls.VersionTLS12},
+		TLSClientConfig:       p.TLS.Clone(),
 		TLSHandshakeTimeout:   time.Minute,
 		ResponseHeaderTimeout: time.Minute,
 		DisableKeepAlives:     true,

@@ -64,7 +64,8 @@ func newFixture(t *testing.T, traffic fault.Traffic) *fixture {
 	b := &fixture{asked: make(chan fault.Traffic, 100), log: make(lines, 10), atBMC: make(lines, 10)}
 	b.traffic.Store(&traffic)
 	p := &Proxy{Log: b.log, Decoy: netip.MustParseAddrPort("127.0.0.1:1")} // No redirect is followed.
-	p.Trusted, p.Roots = newCertificate(t)
+	p.TLS = &tls.Config{}
+	p.Trusted, p.TLS.RootCAs = newCertificate(t)
 	p.Foreign, _ = newCertificate(t)
 	p.Traffic = func() fault.Traffic {
 		b.asked <- *b.traffic.Load()
@@ -88,7 +89,7 @@ func newFixture(t *testing.T, traffic fault.Traffic) *fixture {
 		Timeout:       timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{
-			RootCAs: p.Roots, MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1),
+			RootCAs: p.TLS.RootCAs, MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1),
 		}},
 	}
 	return b

@@ -57,7 +57,7 @@ func TestAReplayLogsWhatTheClientSentAndTakesFaults(t *testing.T) {
 	p := &Proxy{Traffic: func() fault.Traffic { return *traffic.Load() }, Swapped: swap.Load}
 	p.Trusted, roots = newCertificate(t)
 	own, other := newReplayed(t, "sesame", p.Trusted), newReplayed(t, "another", p.Trusted)
-	p.BMC, p.Roots, p.Replay, p.Log = own.address, roots, own.replay, own.log
+	p.BMC, p.TLS, p.Replay, p.Log = own.address, &tls.Config{RootCAs: roots}, own.replay, own.log
 	front, _ := listen(t)
 	go func() { _ = p.Serve(front) }()
 	client := &http.Client{Timeout: timeout, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}}

@@ -24,6 +24,8 @@ type Spec struct {
 	FullInspector bool
 	OSImage       string
 	Preload       []string
+	// Factory is as in lab.Config.
+	Factory bool `json:",omitempty"`
 	// OnlyKind ends the start when the bare cluster runs. It is the baseline for timing a start.
 	OnlyKind bool `json:",omitempty"`
 	// Tools is the directory of the b7lab executable and Cache the owner's image cache.

@@ -73,6 +73,9 @@ func (p Paths) Kubeconfig() string { return p.In("kubeconfig") }
 // Bin holds links to the commands that the lab puts on its user's PATH.
 func (p Paths) Bin() string { return p.In("bin") }
 
+// Delivery is the directory with what an operator needs to enroll the hosts of a factory lab.
+func (p Paths) Delivery() string { return p.In("delivery") }
+
 // Dev holds what a developer builds for the running lab. It is the owner's.
 func (p Paths) Dev() string { return p.In("dev") }
 
