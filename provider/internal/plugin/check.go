@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/printable"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/access"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
@@ -106,6 +107,22 @@ func (b *sharedBMC) check(ctx context.Context, reader *redfish.Reader, t target)
 	return findings
 }
 
+// forBootMethod fails a host on a warning about the very way in which it boots. A bare address has none yet.
+func forBootMethod(host *infrav1.PhysicalHost, findings []redfish.Finding) []redfish.Finding {
+	needed := map[string]bool{
+		"virtual media": host.UsesMedia(),
+		"boot targets":  !host.UsesMedia(),
+		"Secure Boot":   !host.UsesMedia() && host.Annotations[infrav1.SignedNetworkBootAnnotation] != "true",
+	}
+	findings = slices.Clone(findings)
+	for i, f := range findings {
+		if f.Verdict == redfish.Warning && needed[f.Check] && host.UID != "" {
+			findings[i].Verdict = redfish.Failed
+		}
+	}
+	return findings
+}
+
 func (a *app) checkAll(ctx context.Context, reader *redfish.Reader, targets []target, output format) (err error) {
 	bmcs := map[string]*sharedBMC{}
 	origin := func(i int) string { return access.Origin(addressOf(targets[i].PhysicalHost)) }
@@ -117,7 +134,7 @@ func (a *app) checkAll(ctx context.Context, reader *redfish.Reader, targets []ta
 		failed   []string
 	)
 	inOrder(a, "Checked", len(targets), func(i int) []redfish.Finding {
-		return bmcs[origin(i)].check(ctx, reader, targets[i])
+		return forBootMethod(targets[i].PhysicalHost, bmcs[origin(i)].check(ctx, reader, targets[i]))
 	}, func(i int, findings []redfish.Finding) {
 		works := !slices.ContainsFunc(findings, func(f redfish.Finding) bool { return f.Verdict == redfish.Failed })
 		if checkups = append(checkups, checkup{targets[i].Name, works, findings}); !works {
