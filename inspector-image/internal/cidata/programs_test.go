@@ -60,8 +60,8 @@ func TestCloudInitTakesTheData(t *testing.T) {
 		seed, platform string
 	}{
 		"NoCloud":            {wire.NoCloud, 512, "nocloud", "nocloud"},
-		"ConfigDrive on ISO": {wire.ConfigDrive, 512, "config_drive", "openstack"},
-		"ConfigDrive on FAT": {wire.ConfigDrive, 4096, "config_drive", "openstack"},
+		"ConfigDrive on ISO": {wire.ConfigDrive, 512, "config_drive", "configdrive"},
+		"ConfigDrive on FAT": {wire.ConfigDrive, 4096, "config_drive", "configdrive"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			params, hostName := rackHost, wire.HostName(rackHost.Host)
@@ -86,7 +86,8 @@ func TestIgnitionTakesTheData(t *testing.T) {
 		params.DataSource = wire.ConfigDrive
 		volume, err := Volume(params, []byte(config), nil, 512)
 		require.NoError(t, err)
-		out := firstBoot(t, volume, "/drive", "mkdir -p /new/etc; echo image >/new/etc/hostname; export IGNITION_CONFIG_FILE=/drive/openstack/latest/user_data; "+
+		out := firstBoot(t, volume, "/drive", "mkdir -p /new/etc/selinux; echo SELINUXTYPE=none >/new/etc/selinux/config; echo image >/new/etc/hostname; "+
+			"export IGNITION_CONFIG_FILE=/drive/openstack/latest/user_data; "+
 			ignition+"fetch-offline >&2; "+ignition+"files >&2; cd /new/etc; cat beskar7/environment hostname; test ! -e own || cat own")
 		assert.Equal(t, "BESKAR7_PROVIDER_ID=b7://ns/a.rack1\nBESKAR7_HOSTNAME="+hostName+"\n"+want, out)
 	}

@@ -10,4 +10,7 @@ mount -t overlay none -o "lowerdir=$1,upperdir=layers/upper,workdir=layers/work"
 mount -t proc none root/proc
 mount -t sysfs -o ro none root/sys
 cp volume root/volume
+# There is neither udev for cloud-init to tell of the NIC, nor SELinux for Ignition to label its files.
+ln -s true root/usr/bin/udevadm
+ln -s true root/usr/bin/setfiles
 exec chroot root env PATH=/usr/sbin:/usr/bin sh -euc "ip link add data0 address 52:54:00:00:00:02 type veth peer name far; $3"
