@@ -115,11 +115,7 @@ func (a *anonymizer) reveals(text string) bool {
 func (a *anonymizer) object(document object, parent string, depth int) object {
 	kept := object{}
 	for _, property := range slices.Sorted(maps.Keys(document)) {
-		k := kindOf(property)
-		if k == name && parent == "Parameters" {
-			k = plain
-		}
-		if k != dropped && depth < maxDepth {
+		if k := kindBelow(parent, property); k != dropped && depth < maxDepth {
 			kept[property] = a.value(document[property], property, k, depth+1)
 		}
 	}

@@ -41,7 +41,7 @@ func (c *call) overlay(path string, document object) error {
 		if state == nil {
 			state = object{"SecureBootEnable": false, "SecureBootCurrentBoot": "Disabled"}
 		}
-		replace(document, state, "SecureBootEnable", "SecureBootCurrentBoot")
+		replace(document, state, "SecureBootEnable", "SecureBootCurrentBoot", "SecureBootMode")
 	}
 	return nil
 }
@@ -105,13 +105,14 @@ func (c *call) overlaySlot(path string, document object) error {
 	actual, err := c.serverSlot()
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	wasInserted := document["Inserted"] == true
 	document["Inserted"], document["Image"] = false, nil
 	if actual["Inserted"] == true && (c.loaded == path || c.loaded == "") {
 		document["Inserted"], document["Image"] = true, actual["Image"]
 	}
 	replace(document, object{"ConnectedVia": map[any]any{true: "URI", false: "NotConnected"}[document["Inserted"]]}, "ConnectedVia", "ImageName")
 	// Some BMCs list only the action that suited the slot when it was recorded.
-	if actions, _ := document["Actions"].(object); actions[insertAction] != nil || actions[ejectAction] != nil {
+	if actions, _ := document["Actions"].(object); actions[insertAction] != nil || actions[ejectAction] != nil && wasInserted {
 		needed := map[any]string{true: ejectAction, false: insertAction}[document["Inserted"]]
 		if actions[needed] == nil {
 			actions[needed] = object{"target": c.actionPath(path, needed)}

@@ -9,7 +9,7 @@ import (
 type kind int
 
 const (
-	// dropped is every property that is not listed below, Oem among them.
+	// dropped is every property that is not listed below.
 	dropped kind = iota
 	// plain values are numbers, booleans, the words of an enumeration, and objects and lists of those.
 	plain
@@ -40,20 +40,20 @@ var properties = func() map[string]kind {
 			Boot BootSourceOverrideEnabled BootSourceOverrideTarget BootSourceOverrideMode
 			SecureBootEnable SecureBootCurrentBoot SecureBootMode ServiceEnabled SessionTimeout
 			MediaTypes Inserted WriteProtected ConnectedVia TransferMethod TransferProtocolType
-			InterfaceEnabled LinkStatus SpeedMbps IPv4Addresses IPv6Addresses Members@odata.count`,
+			InterfaceEnabled LinkStatus SpeedMbps IPv4Addresses IPv6Addresses Members@odata.count Oem`,
 		product: "Manufacturer Model Vendor Product",
 		version: "RedfishVersion FirmwareVersion BiosVersion",
 		schema:  "@odata.type",
 		followed: `Systems Managers SessionService Members EthernetInterfaces VirtualMedia SecureBoot ManagedBy
 			SettingsObject @Redfish.ActionInfo`,
-		unfollowed: "@odata.id href target Sessions",
+		unfollowed: "@odata.id href target Sessions ManagerForServers",
 		id:         "Id",
 		serial:     "SerialNumber",
 		sku:        "SKU",
 		uuid:       "UUID",
 		mac:        "MACAddress PermanentMACAddress",
 		ip:         "Address",
-		name:       "Name HostName FQDN",
+		name:       "Name HostName FQDN ImageName",
 		imageURL:   "Image",
 		etag:       "@odata.etag",
 	} {
@@ -63,6 +63,29 @@ var properties = func() map[string]kind {
 	}
 	return all
 }()
+
+// vendorProperties are all that is kept below Oem, by their parent.
+var vendorProperties = map[string]map[string]kind{
+	"Oem":     {"Hpe": plain, "Hp": plain, "Dell": plain},
+	"Hpe":     {"License": plain},
+	"Hp":      {"License": plain},
+	"License": {"LicenseString": product},
+	"Dell":    {"DellAttributes": unfollowed},
+}
+
+// kindBelow is kindOf for a property whose parent is known.
+func kindBelow(parent, property string) kind {
+	if strings.EqualFold(parent, "Oem") {
+		parent = "Oem"
+	}
+	if vendors, isVendors := vendorProperties[parent]; isVendors {
+		return vendors[property]
+	}
+	if parent == "Parameters" && property == "Name" {
+		return plain
+	}
+	return kindOf(property)
+}
 
 // kindOf ignores case, as the provider does. A list of allowable values is kept with a plain property.
 func kindOf(property string) kind {
@@ -79,7 +102,7 @@ var identifying = regexp.MustCompile(`(?i)serial_?(number|num|no)?$|uuid|guid|ma
 
 // standardName matches the names of Redfish's own resources, actions and schemas.
 var standardName = regexp.MustCompile(`(?i)^(redfish|v1|Systems|Managers|SessionService|Sessions|EthernetInterfaces|VirtualMedia|SecureBoot|` +
-	`Settings|Pending|SD|Actions|ComputerSystem\.Reset|VirtualMedia\.(Insert|Eject)Media|(Reset|InsertMedia|EjectMedia)ActionInfo|RootService)$`)
+	`Settings|Pending|SD|Actions|ComputerSystem\.Reset|VirtualMedia\.(Insert|Eject)Media|(Reset|InsertMedia|EjectMedia)ActionInfo|RootService|Oem|Dell|DellAttributes)$`)
 
 var standardSchema = regexp.MustCompile(`^#(ServiceRoot|ComputerSystem|Manager|SessionService|EthernetInterface|VirtualMedia|SecureBoot|Settings|ActionInfo)` +
 	`(Collection)?(\.v?\d{1,2}[_.]\d{1,2}[_.]\d{1,2})?\.(ServiceRoot|ComputerSystem|Manager|SessionService|EthernetInterface|VirtualMedia|SecureBoot|Settings|ActionInfo)(Collection)?$`)

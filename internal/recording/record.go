@@ -71,7 +71,7 @@ func (w *walk) visit(uri string) error {
 	if w.raw.System != "" && path != w.raw.System && document["PowerState"] != nil && document["ManagerType"] == nil {
 		return nil // Another system is listed, but what is below it does not matter.
 	}
-	for _, next := range append([]string{uriOf(document["Systems"])}, linksIn(document, 0)...) {
+	for _, next := range append([]string{uriOf(document["Systems"])}, linksIn(document, "", 0)...) {
 		if err := w.visit(next); err != nil {
 			return err
 		}
@@ -126,16 +126,16 @@ func (w *walk) joinPages(collection object) error {
 }
 
 // linksIn returns the links that a recording follows.
-func linksIn(value any, depth int) (uris []string) {
+func linksIn(value any, parent string, depth int) (uris []string) {
 	document, _ := value.(object)
 	for _, name := range slices.Sorted(maps.Keys(document)) {
-		switch kind, child := kindOf(name), document[name]; {
+		switch kind, child := kindBelow(parent, name), document[name]; {
 		case kind == followed:
 			for _, item := range append(listAt(child), child) {
 				uris = append(uris, uriOf(item))
 			}
 		case kind == plain && depth < maxDepth:
-			uris = append(uris, linksIn(child, depth+1)...)
+			uris = append(uris, linksIn(child, name, depth+1)...)
 		}
 	}
 	return uris

@@ -34,6 +34,7 @@ var talkative = map[string]string{
 		"IPv6Addresses": [{"Address": "fe80::b696:91ff:feaa:bbcc"}], "NameServers": ["203.0.113.53"], "SpeedMbps": "N/A"}`,
 	"/Managers": `{"Members": ["/redfish/v1/Managers/iDRAC.Embedded.1", "/redfish/v1/Managers/node17", "/redfish/v1/Managers/ilo-payroll"]}`,
 	"/Managers/iDRAC.Embedded.1": `{"ManagerType": "BMC", "Model": "BMC at 192.0.2.44 aa:bb:cc:00:11:22 hunter2", "HostName": "node17",
+		"Oem": {"Hpe": {"License": {"LicenseString": "iLO Standard", "LicenseKey": "KEY-98765"}, "Model": "bob's"}},
 		"FirmwareVersion": "7.10.30.00 of 203.0.113.9", "VirtualMedia": "/redfish/v1/Managers/iDRAC.Embedded.1/VirtualMedia"}`,
 	"/Managers/iDRAC.Embedded.1/VirtualMedia":    `{"Members": ["/redfish/v1/Managers/iDRAC.Embedded.1/VirtualMedia/CD"]}`,
 	"/Managers/iDRAC.Embedded.1/VirtualMedia/CD": `{"Image": "https://bob:opensesame@files.corp.example/a.iso", "UserName": "bob", "MediaTypes": ["CD"]}`,
@@ -66,7 +67,7 @@ func TestNothingThatIdentifiesTheSourceIsRecorded(t *testing.T) {
 	text := normalize(textOf(t, recording))
 	for _, private := range []string{
 		"CZ2D1X0ABC", "7XK2M93", "8675309", "ASSET-4711", "9F1C77AA", "A1B2C3D4E5F6", "payroll", "corp.example", "node17",
-		"B49691", "AABBCC", "00-11-22-33-44-55", "203.0.113", "192.0.2.44", "10.20.30.40", "fe80", "alice", "bob", "opensesame", "hunter2",
+		"B49691", "AABBCC", "00-11-22-33-44-55", "203.0.113", "192.0.2.44", "10.20.30.40", "fe80", "alice", "bob", "opensesame", "hunter2", "98765",
 	} {
 		assert.NotContains(t, text, normalize(private))
 	}
@@ -93,6 +94,7 @@ func TestARecordingKeepsWhatTheProviderNeedsAndReplacesConsistently(t *testing.T
 	assert.Equal(t, "N/A", nic["SpeedMbps"])
 	assert.Equal(t, http.StatusNotFound, recording.Failures[linkAt(nics[1])])
 	assert.Contains(t, all[rootPath+"/Managers/iDRAC.Embedded.1"]["FirmwareVersion"], "7.10.30.00")
+	assert.Equal(t, "iLO Standard", at(all[rootPath+"/Managers/iDRAC.Embedded.1"], "Oem", "Hpe", "License", "LicenseString"))
 	assert.NotContains(t, all, rootPath+"/SessionService/Sessions")
 
 	again, err := Record(sourceOf(talkative))

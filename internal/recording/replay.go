@@ -53,7 +53,7 @@ func NewReplay(recording *Recording) (*Replay, error) {
 	p.reset = cmp.Or(linkAt(system, "Actions", resetAction, "target"), p.system+"/Actions/ComputerSystem.Reset")
 	p.nicList = cmp.Or(linkAt(system, "EthernetInterfaces"), linkAt(system, "Links", "EthernetInterfaces"))
 	p.nics = p.members(p.nicList)
-	for _, owner := range append([]any{object{"@odata.id": p.system}}, listAt(system, "Links", "ManagedBy")...) {
+	for _, owner := range slices.Concat([]any{p.system}, managersOf(system, all[rootPath+"/Managers"])) {
 		for _, slot := range p.members(linkAt(all[linkAt(owner)], "VirtualMedia")) {
 			if takesCD(all[slot]) {
 				p.slots = append(p.slots, slot)
@@ -61,6 +61,14 @@ func NewReplay(recording *Recording) (*Replay, error) {
 		}
 	}
 	return p, nil
+}
+
+// managersOf takes a system that names no manager to have all.
+func managersOf(system, all object) []any {
+	if named := listAt(system, "Links", "ManagedBy"); len(named) > 0 {
+		return named
+	}
+	return membersOf(all)
 }
 
 func hasOverride(system object) bool {

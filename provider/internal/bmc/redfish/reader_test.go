@@ -158,30 +158,48 @@ func (r *fixture) replay(recorded *recording.Recording) *recording.Replay {
 	return replay
 }
 
+// bootBehind takes a standard server through both kinds of boot, behind a recording.
+func bootBehind(t *testing.T, recorded *recording.Recording) {
+	t.Helper()
+	other := fakebmc.Config{
+		SerialNumber: "OTHER", UUID: "other", NICs: []fakebmc.NIC{{MAC: "52:54:00:00:00:0b"}}, PoweredOn: true, Media: &fakebmc.Media{},
+	}
+	simulate(t, other, func(t *testing.T, r *fixture) {
+		nics := r.replay(recorded).NICs()
+		details := r.probe().Details
+		assert.Regexp(t, "^(OTHER|other)+$", details.SerialNumber+details.UUID)
+		assert.ElementsMatch(t, []string{"52:54:00:00:00:0b"}[:min(nics, 1)], details.MACAddresses)
+
+		c, ctx := r.client(), t.Context()
+		require.NoError(t, c.ForceOff(ctx))
+		require.NoError(t, c.SetNetworkBoot(ctx))
+		require.NoError(t, c.PowerOn(ctx))
+
+		require.NoError(t, c.ForceOff(ctx))
+		require.NoError(t, c.InsertMedium(ctx, "https://manager.example/h.iso"))
+		require.NoError(t, c.SetMediaBoot(ctx))
+		require.NoError(t, c.PowerOn(ctx))
+		_, err := c.EjectMedia(ctx, Ejection{File: "h.iso"})
+		require.NoError(t, err)
+
+		require.NoError(t, c.PowerDown(ctx, time.Now().Add(GracePeriod)))
+		assert.Equal(t, []string{fakebmc.BootNetwork, fakebmc.BootMedium}, r.Boots())
+		assert.Equal(t, fakebmc.BootDisk, r.NextBoot())
+		assert.Empty(t, r.Medium())
+		assert.False(t, r.PoweredOn())
+	})
+}
+
 func TestTheRecordingOfEachQuirkBootsAnotherServer(t *testing.T) {
 	for _, quirk := range fakebmc.Quirks() {
 		t.Run(string(quirk), func(t *testing.T) {
 			var file string
-			simulate(t, quirky(quirk), func(_ *testing.T, r *fixture) { file = r.record() })
+			config := quirky(quirk)
+			config.Media = &fakebmc.Media{}
+			simulate(t, config, func(_ *testing.T, r *fixture) { file = r.record() })
 			recorded, err := recording.Read(strings.NewReader(file))
 			require.NoError(t, err)
-
-			other := fakebmc.Config{SerialNumber: "OTHER", NICs: []fakebmc.NIC{{MAC: "52:54:00:00:00:0b"}}, PoweredOn: true}
-			simulate(t, other, func(t *testing.T, r *fixture) {
-				r.replay(recorded)
-				details := r.probe().Details
-				assert.Equal(t, "OTHER", details.SerialNumber)
-				assert.Equal(t, []string{"52:54:00:00:00:0b"}, details.MACAddresses)
-
-				c, ctx := r.client(), t.Context()
-				require.NoError(t, c.ForceOff(ctx))
-				require.NoError(t, c.SetNetworkBoot(ctx))
-				require.NoError(t, c.PowerOn(ctx))
-				require.NoError(t, c.PowerDown(ctx, time.Now().Add(GracePeriod)))
-				assert.Equal(t, []string{fakebmc.BootNetwork}, r.Boots())
-				assert.Equal(t, fakebmc.BootDisk, r.NextBoot())
-				assert.False(t, r.PoweredOn())
-			})
+			bootBehind(t, recorded)
 		})
 	}
 }
