@@ -137,7 +137,7 @@ func TestWriterConfiguresKairos(t *testing.T) {
 			served := disktest.Pipe(t, c.image, "zstd")
 			handler, requests := counted(file(served))
 			job := newJob(t, serve(t, handler), served)
-			job.InstallID = "ID"
+			job.InstallID, job.NetworkConfig = "ID", []byte("version: 2")
 			backing := onLoopDevice(t, &job, 512)
 			require.NoError(t, runKairos(t, job))
 			content, err := hardware.Host("/").Content(job.Disk)
@@ -156,7 +156,7 @@ func TestWriterConfiguresKairos(t *testing.T) {
 			debugfs := func(request string) string { return string(disktest.Pipe(t, nil, "debugfs", "-R", request, oem)) }
 			assert.NotContains(t, debugfs("stats"), "needs_recovery")
 			assert.Equal(t, "kept", debugfs("cat 90_own.yaml"))
-			for path, want := range map[string]string{"99_beskar7.yaml": "#cloud-config\r\n", "beskar7/provider-id": "b7://ns/h"} {
+			for path, want := range map[string]string{"99_beskar7.yaml": "#cloud-config\r\n", "beskar7/provider-id": "b7://ns/h", "beskar7/network-data": "version: 2"} {
 				assert.Equal(t, want, debugfs("cat "+path))
 				assert.Regexp(t, `(?s)Type: regular +Mode: +0600 .*User: +0 +Group: +0 `, debugfs("stat "+path))
 			}
@@ -214,12 +214,13 @@ func TestWriterMountsNothingAfterADigestMismatch(t *testing.T) {
 
 func TestWriterDisablesAKairosInstallThatItMade(t *testing.T) {
 	image := disktest.GPTImage(t, 512)
-	copy(image[mib:], disktest.OEM(t, "ext4", nil))
+	copy(image[mib:], disktest.OEM(t, "ext4", map[string]string{"beskar7/network-data": "the image's"}))
 	origin := serve(t, file(image))
 	first, second := newJob(t, origin, image), newJob(t, origin, image)
 	backing := onLoopDevice(t, &first, 512)
 	onLoopDevice(t, &second, 512)
 	require.NoError(t, runKairos(t, first))
+	assert.NotContains(t, disktest.Run(t, "debugfs", "-R", "ls beskar7", fmt.Sprint(backing, "?offset=", mib)), "network-data")
 
 	second.Old = []hardware.Disk{first.Disk}
 	require.NoError(t, runKairos(t, second))
