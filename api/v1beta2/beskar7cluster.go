@@ -32,6 +32,12 @@ type Beskar7ClusterSpec struct {
 	// Cluster's own endpoint, if it has one, takes precedence.
 	// +optional
 	ControlPlaneEndpoint APIEndpoint `json:"controlPlaneEndpoint,omitempty,omitzero"`
+
+	// SetNodeProviderID has the manager give each machine's Node its provider ID, if the
+	// kubelet has set none. The manager needs --enable-node-provider-id too.
+	// +kubebuilder:default=false
+	// +optional
+	SetNodeProviderID bool `json:"setNodeProviderID,omitempty"`
 }
 
 // APIEndpoint is Cluster API's type of that name, with a default port and a

@@ -108,6 +108,18 @@ type Beskar7MachineSpec struct {
 	// HostSelector limits the hosts that may be claimed. The default is any host.
 	// +optional
 	HostSelector *metav1.LabelSelector `json:"hostSelector,omitempty"`
+
+	// PoolRef is the original Beskar7's, and is refused: there are no host pools.
+	// +kubebuilder:validation:XValidation:rule="false",message="host pools (poolRef) are not supported; register the hosts in the machine's namespace, and choose among them with hostSelector"
+	// +optional
+	PoolRef *HostPoolReference `json:"poolRef,omitempty"`
+}
+
+// HostPoolReference names a host pool of the original Beskar7.
+type HostPoolReference struct {
+	// Name is that of a PhysicalHostPool.
+	// +optional
+	Name string `json:"name,omitempty"`
 }
 
 // HardwareRequirements are the least that a host must have.
@@ -195,7 +207,7 @@ type Beskar7MachineStatus struct {
 	TargetImageName string `json:"targetImageName,omitempty"`
 
 	// Conditions are Ready, InfrastructureReady, PhysicalHostAssociated,
-	// BootstrapDataReady and Paused.
+	// BootstrapDataReady and Paused; and NodeProviderIDReady where that is turned on.
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=32

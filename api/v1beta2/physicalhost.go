@@ -86,6 +86,11 @@ type PhysicalHostSpec struct {
 	// +optional
 	VirtualMedia VirtualMedia `json:"virtualMedia,omitempty,omitzero"`
 
+	// BootMode is UEFI or Legacy. It is asked of the BMC for each run, and kept for the
+	// installed OS. The default is the server's own.
+	// +optional
+	BootMode BootMode `json:"bootMode,omitempty"`
+
 	// BootMACAddress is the interface from which the server network-boots. The
 	// built-in first boot stage needs it only if the BMC does not list that MAC.
 	// +kubebuilder:validation:Pattern=`^[0-9a-fA-F]{2}((:[0-9a-fA-F]{2}){5}|(-[0-9a-fA-F]{2}){5})$`
@@ -112,6 +117,12 @@ type PhysicalHostSpec struct {
 	// Inspection asks for a report from a host that no machine has claimed.
 	// +optional
 	Inspection *Inspection `json:"inspection,omitempty"`
+
+	// ConsumerPool is the original Beskar7's, and is refused: there are no host pools.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="size(self) == 0",message="host pools (consumerPool) are not supported; register the host in its machines' namespace, and choose it with hostSelector"
+	// +optional
+	ConsumerPool string `json:"consumerPool,omitempty"`
 
 	// ConsumerRef names the Beskar7Machine that has claimed the host. The
 	// machine controller writes it.

@@ -19,3 +19,15 @@ patches:
       - op: add
         path: /spec/template/spec/containers/0/args/-
         value: --inspector-image-url=${BESKAR7_INSPECTOR_IMAGE_URL:= }
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --inspection-timeout=${BESKAR7_INSPECTION_TIMEOUT:=10m}
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --deployment-timeout=${BESKAR7_DEPLOYMENT_TIMEOUT:=20m}
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --cleaning-timeout=${BESKAR7_CLEANING_TIMEOUT:=20m}
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --enable-node-provider-id=${BESKAR7_ENABLE_NODE_PROVIDER_ID:=false}

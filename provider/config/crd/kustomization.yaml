@@ -6,3 +6,4 @@ resources:
   - bases/infrastructure.cluster.x-k8s.io_beskar7machines.yaml
   - bases/infrastructure.cluster.x-k8s.io_beskar7machinetemplates.yaml
   - bases/infrastructure.cluster.x-k8s.io_physicalhosts.yaml
+  - physicalhostpools.yaml

@@ -48,6 +48,11 @@ spec:
           #!/bin/sh
           # Has keepalived give the IPv4 address $1 to one of the nodes that run an API server.
           set -eu
+          if ! command -v keepalived >/dev/null; then
+            echo "The OS image has no keepalived to hold $1, so kubeadm is not run." \
+              "Add it to the image, or use the flavor kube-vip or a load balancer." >&2
+            exit 1
+          fi
           cat >/etc/keepalived/keepalived.conf <<EOF
           vrrp_track_process api {
             process kube-apiserver
@@ -68,7 +73,8 @@ spec:
     preKubeadmCommands:
       # An OS image can tune the control plane with kubeadm patches in this directory.
       - mkdir -p /etc/kubernetes/patches
-      - "if [ '${BESKAR7_KEEPALIVED:=false}' = true ]; then /usr/local/sbin/share-address ${CONTROL_PLANE_ENDPOINT_HOST}; fi"
+      # cloud-init would go on to kubeadm, which would wait for the address in vain.
+      - "if [ '${BESKAR7_KEEPALIVED:=false}' = true ]; then /usr/local/sbin/share-address ${CONTROL_PLANE_ENDPOINT_HOST} || exit 1; fi"
     initConfiguration:
       # A server gets longer than kubeadm's 4 minutes and 1 minute, since a retry means a new deploy.
       timeouts: {controlPlaneComponentHealthCheckSeconds: 900, kubernetesAPICallSeconds: 300}

@@ -96,7 +96,7 @@ spec:
           jsonPatches:
             - op: add
               path: /spec/template/spec/kubeadmConfigSpec/preKubeadmCommands/-
-              valueFrom: {template: "/usr/local/sbin/share-address {{ .endpointHost }}"}
+              valueFrom: {template: "/usr/local/sbin/share-address {{ .endpointHost }} || exit 1"}
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: Beskar7ClusterTemplate
@@ -123,6 +123,11 @@ spec:
               #!/bin/sh
               # Has keepalived give the IPv4 address $1 to one of the nodes that run an API server.
               set -eu
+              if ! command -v keepalived >/dev/null; then
+                echo "The OS image has no keepalived to hold $1, so kubeadm is not run." \
+                  "Add it to the image, or use the flavor kube-vip or a load balancer." >&2
+                exit 1
+              fi
               cat >/etc/keepalived/keepalived.conf <<EOF
               vrrp_track_process api {
                 process kube-apiserver

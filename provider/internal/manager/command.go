@@ -52,6 +52,7 @@ type commandLine struct {
 	opts    Options
 	logging zap.Options
 	webhook bool
+	pools   bool
 	// proxy is parsed afterwards, because package flag would quote a bad value.
 	proxy string
 }
@@ -72,6 +73,7 @@ func newCommandLine() *commandLine {
 	c.flags.BoolVar(&c.webhook, "enable-webhook", false, ignored)
 	c.flags.Int("webhook-port", 0, ignored)
 	c.flags.String("webhook-cert-dir", "", ignored)
+	c.flags.BoolVar(&c.pools, "enable-host-pools", false, "The original Beskar7's. Only false is accepted, since there are no host pools.")
 	return c
 }
 
@@ -92,6 +94,9 @@ func parseFlags(args []string, stdout, stderr io.Writer) (Options, error) {
 	}
 	if fs.NArg() > 0 {
 		return Options{}, fmt.Errorf("unexpected argument %q; write a flag as --name=value", withoutLogin(fs.Arg(0)))
+	}
+	if c.pools {
+		return Options{}, errors.New("--enable-host-pools: host pools are not supported; remove the flag, and register each host in its machines' namespace")
 	}
 	var err error
 	if opts.BMCProxy, err = redfish.ParseProxy(c.proxy); err != nil {

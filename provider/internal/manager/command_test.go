@@ -75,7 +75,7 @@ func TestTheFlagsOfTheOriginalBeskar7KeepTheirDefaults(t *testing.T) {
 		"bootstrap-url-base":  "https://capb7-controller-manager.capb7-system.svc:8082",
 		"inspection-cert-dir": "/tmp/k8s-webhook-server/serving-certs",
 		"inspection-timeout":  "10m0s", "deployment-timeout": "20m0s", "bmc-poll-interval": "5m0s",
-		"cleaning-timeout": "20m0s", "cleaning-image-url": "",
+		"cleaning-timeout": "20m0s", "cleaning-image-url": "", "enable-node-provider-id": "false", "enable-host-pools": "false",
 		"controllers": "all", "watch-namespaces": "", "trusted-proxies": "", "bmc-proxy": "", "netboot-bind-address": "",
 		"metrics-bind-address": ":8443", "secure-metrics": "true", "health-probe-bind-address": ":8081",
 		"enable-webhook": "false", "leader-elect": "true", "kubeconfig": "", "zap-devel": "false",

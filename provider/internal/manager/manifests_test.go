@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -19,6 +20,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/provider/config"
 	"github.com/beskar7-lab/beskar7/provider/internal/manager"
+	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
 
@@ -58,11 +60,11 @@ func TestEmbeddedManifestsApply(t *testing.T) {
 		require.NoError(t, env.Client.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(obj),
 			client.FieldOwner("test"), client.ForceOwnership), "%s %s", obj.GetKind(), obj.GetName())
 	}
-	require.Len(t, crdLabels, 5)
+	require.Len(t, crdLabels, 6)
 	for name, got := range crdLabels {
 		if name == "physicalhosts."+infrav1.GroupVersion.Group {
 			assert.Contains(t, got, "clusterctl.cluster.x-k8s.io/move-hierarchy")
-		} else {
+		} else if name != "physicalhostpools."+infrav1.GroupVersion.Group {
 			assert.Equal(t, "v1beta2", got["cluster.x-k8s.io/v1beta2"], name)
 		}
 	}
@@ -109,6 +111,8 @@ func TestClusterctlsVariablesGiveAManagerThatStarts(t *testing.T) {
 
 	defaults := options(nil)
 	assert.Equal(t, manager.DefaultOptions().BootstrapURLBase, defaults.BootstrapURLBase)
+	assert.Equal(t, manager.DefaultOptions().Timeouts, defaults.Timeouts)
+	assert.False(t, defaults.NodeProviderID)
 	assert.Empty(t, defaults.NetbootBindAddress)
 	assert.Empty(t, defaults.NetbootAllowedCIDRs)
 
@@ -116,10 +120,15 @@ func TestClusterctlsVariablesGiveAManagerThatStarts(t *testing.T) {
 		"BESKAR7_BOOTSTRAP_URL_BASE":    "https://127.0.0.2:8082",
 		"BESKAR7_NETBOOT_BIND_ADDRESS":  "[::]:8083 \r",
 		"BESKAR7_NETBOOT_ALLOWED_CIDRS": "127.0.1.0/24, 127.0.2.0/24",
+
+		"BESKAR7_INSPECTION_TIMEOUT": "25m", "BESKAR7_DEPLOYMENT_TIMEOUT": "1h", "BESKAR7_CLEANING_TIMEOUT": "35m",
+		"BESKAR7_ENABLE_NODE_PROVIDER_ID": "true",
 	})
 	assert.Equal(t, "https://127.0.0.2:8082", set.BootstrapURLBase)
 	assert.Equal(t, "[::]:8083", set.NetbootBindAddress)
 	assert.Len(t, set.NetbootAllowedCIDRs, 2)
+	assert.Equal(t, run.Timeouts{Inspection: 25 * time.Minute, Deployment: time.Hour, Cleaning: 35 * time.Minute}, set.Timeouts)
+	assert.True(t, set.NodeProviderID)
 }
 
 func TestRolesGrantNoMoreThanNeeded(t *testing.T) {

@@ -45,6 +45,7 @@ type Options struct {
 	Media               MediaOptions
 
 	Controllers             string
+	NodeProviderID          bool
 	MaxConcurrentReconciles int
 	WatchNamespaces         []string
 	WatchFilter             shard.Filter
@@ -104,6 +105,8 @@ func (o *Options) bind(fs *flag.FlagSet) {
 	})
 
 	fs.StringVar(&o.Controllers, "controllers", ControllersAll, `"all", or "none" to serve only callbacks, the first boot stage and probes.`)
+	fs.BoolVar(&o.NodeProviderID, "enable-node-provider-id", false,
+		"Give Nodes their provider IDs, in the workload clusters whose Beskar7Cluster has spec.setNodeProviderID.")
 	fs.IntVar(&o.MaxConcurrentReconciles, "max-concurrent-reconciles", 16, "The number of workers of each controller.")
 	watchNamespaces := func(value string) error {
 		o.WatchNamespaces = splitList(value)

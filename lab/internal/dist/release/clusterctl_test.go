@@ -37,6 +37,10 @@ func TestTheRealClusterctl(t *testing.T) {
 		m.generatesACluster(t, "", "Cluster", "Beskar7Cluster", "KubeadmControlPlane", "MachineDeployment",
 			"KubeadmConfigTemplate", "Beskar7MachineTemplate", "Beskar7MachineTemplate")
 	})
+	t.Run("generate cluster with kube-vip", func(t *testing.T) {
+		m.generatesACluster(t, " --flavor kube-vip", "Cluster", "Beskar7Cluster", "KubeadmControlPlane", "MachineDeployment",
+			"KubeadmConfigTemplate", "Beskar7MachineTemplate", "Beskar7MachineTemplate")
+	})
 	t.Run("generate cluster from the class", func(t *testing.T) {
 		m.generatesACluster(t, " --flavor topology", "Cluster", "ClusterClass", "Beskar7ClusterTemplate",
 			"KubeadmControlPlaneTemplate", "KubeadmConfigTemplate", "Beskar7MachineTemplate")
@@ -82,7 +86,7 @@ func (m management) installsTheProvider(t *testing.T) {
 		client.MatchingLabels{"cluster.x-k8s.io/provider": "infrastructure-beskar7"}))
 	shipped, err := config.FS.ReadDir("crd/bases")
 	require.NoError(t, err)
-	assert.Len(t, crds.Items, len(shipped))
+	assert.Len(t, crds.Items, len(shipped)+1, "and the one that refuses host pools")
 }
 
 func (m management) upgradesTheProvider(t *testing.T) {

@@ -107,7 +107,7 @@ func TestWhatAReleaseHolds(t *testing.T) {
 	all := contents(t, directory)
 	names := slices.Sorted(maps.Keys(all))
 	assert.Equal(t, []string{
-		"NOTICES.txt", "beskar7-manager.tar", "checksums.txt", "cluster-template-topology.yaml", "cluster-template.yaml",
+		"NOTICES.txt", "beskar7-manager.tar", "checksums.txt", "cluster-template-kube-vip.yaml", "cluster-template-topology.yaml", "cluster-template.yaml",
 		"clusterclass-beskar7.yaml", "infrastructure-components.yaml", "initrd.img", "inspector.iso", "ipxe.pxe",
 		"kubectl-b7-darwin-amd64", "kubectl-b7-darwin-arm64", "kubectl-b7-linux-amd64", "metadata.yaml", "snponly.efi", "vmlinuz",
 	}, names)

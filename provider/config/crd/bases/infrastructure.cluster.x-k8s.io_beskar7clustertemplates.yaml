@@ -125,6 +125,12 @@ spec:
                         required:
                         - host
                         type: object
+                      setNodeProviderID:
+                        default: false
+                        description: |-
+                          SetNodeProviderID has the manager give each machine's Node its provider ID, if the
+                          kubelet has set none. The manager needs --enable-node-provider-id too.
+                        type: boolean
                     type: object
                 required:
                 - spec

@@ -708,6 +708,18 @@ spec:
                     has(i.addresses) || has(i.dhcp4) && i.dhcp4 || has(i.dhcp6) &&
                     i.dhcp6) || has(self.vlans) && self.vlans.exists(i, has(i.addresses)
                     || has(i.dhcp4) && i.dhcp4 || has(i.dhcp6) && i.dhcp6)
+              poolRef:
+                description: 'PoolRef is the original Beskar7''s, and is refused:
+                  there are no host pools.'
+                properties:
+                  name:
+                    description: Name is that of a PhysicalHostPool.
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: host pools (poolRef) are not supported; register the hosts
+                    in the machine's namespace, and choose among them with hostSelector
+                  rule: "false"
               providerID:
                 description: |-
                   ProviderID is b7://<namespace>/<host>. The controller writes it once the
@@ -784,7 +796,7 @@ spec:
               conditions:
                 description: |-
                   Conditions are Ready, InfrastructureReady, PhysicalHostAssociated,
-                  BootstrapDataReady and Paused.
+                  BootstrapDataReady and Paused; and NodeProviderIDReady where that is turned on.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -760,6 +760,19 @@ spec:
                             && i.dhcp4 || has(i.dhcp6) && i.dhcp6) || has(self.vlans)
                             && self.vlans.exists(i, has(i.addresses) || has(i.dhcp4)
                             && i.dhcp4 || has(i.dhcp6) && i.dhcp6)
+                      poolRef:
+                        description: 'PoolRef is the original Beskar7''s, and is refused:
+                          there are no host pools.'
+                        properties:
+                          name:
+                            description: Name is that of a PhysicalHostPool.
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: host pools (poolRef) are not supported; register
+                            the hosts in the machine's namespace, and choose among
+                            them with hostSelector
+                          rule: "false"
                       providerID:
                         description: |-
                           ProviderID is b7://<namespace>/<host>. The controller writes it once the

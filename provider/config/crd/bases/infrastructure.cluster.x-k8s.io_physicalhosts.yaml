@@ -96,6 +96,14 @@ spec:
                 - PXE
                 - VirtualMedia
                 type: string
+              bootMode:
+                description: |-
+                  BootMode is UEFI or Legacy. It is asked of the BMC for each run, and kept for the
+                  installed OS. The default is the server's own.
+                enum:
+                - UEFI
+                - Legacy
+                type: string
               cleaning:
                 description: Cleaning says what is erased when the host is released.
                 properties:
@@ -118,6 +126,15 @@ spec:
                     maxLength: 253
                     type: string
                 type: object
+              consumerPool:
+                description: 'ConsumerPool is the original Beskar7''s, and is refused:
+                  there are no host pools.'
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: host pools (consumerPool) are not supported; register the
+                    host in its machines' namespace, and choose it with hostSelector
+                  rule: size(self) == 0
               consumerRef:
                 description: |-
                   ConsumerRef names the Beskar7Machine that has claimed the host. The
