@@ -39,6 +39,9 @@ type Config struct {
 	PoweredOn    bool
 	// IgnoresPowerButton makes GracefulShutdown do nothing, as under a hung OS.
 	IgnoresPowerButton bool
+	// BootMode is the firmware's own, which the BMC shows at first. It is UEFI unless it is set.
+	BootMode  string
+	ModeScope ModeScope
 
 	// Media gives the BMC virtual drives, and SecureBoot, unless it is nil, that resource.
 	Media      *Media
@@ -102,6 +105,8 @@ type BMC struct {
 	// pending, if set, replaces override at the next boot.
 	pending  *Override
 	bootMode string
+	// startedIn is the mode of the last boot.
+	startedIn string
 	// version is the ETag. It counts changes.
 	version int
 	// tasks says of each task whether it is done.
@@ -122,8 +127,8 @@ type BMC struct {
 
 // New returns a BMC with no boot override.
 func New(config Config) *BMC {
-	config.Lag = cmp.Or(config.Lag, DefaultLag)
-	b := &BMC{config: config, on: config.PoweredOn, override: Override{Enabled: disabled, Target: noTarget}, bootMode: "UEFI"}
+	config.Lag, config.BootMode = cmp.Or(config.Lag, DefaultLag), cmp.Or(config.BootMode, "UEFI")
+	b := &BMC{config: config, on: config.PoweredOn, override: Override{Enabled: disabled, Target: noTarget}, bootMode: config.BootMode}
 	if b.has(StaleSettings) {
 		b.pending = &Override{Enabled: once, Target: BootDisk}
 	}

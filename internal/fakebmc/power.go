@@ -82,6 +82,7 @@ func (b *BMC) notifyPower(source string) {
 
 func (b *BMC) boot() {
 	b.override, b.pending = b.nextOverride(), nil
+	b.startedIn = b.modeOfBoot()
 	source := b.sourceOf(b.override)
 	b.boots, b.media.virtualFirst = append(b.boots, source), false
 	b.notifyPower(source)

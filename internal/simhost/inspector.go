@@ -71,6 +71,7 @@ func (in *inspector) run(ctx context.Context) (err error) {
 func (in *inspector) probe() {
 	h := in.host
 	in.report = h.config.Report
+	in.report.BootModeDetected = h.BMC.StartedIn()
 	in.report.ContractVersion = wire.ContractVersion
 	if nics := h.config.BMC.NICs; len(nics) > 0 {
 		in.report.BootMACAddress = nics[0].MAC

@@ -1,6 +1,7 @@
 package manager_test
 
 import (
+	"fmt"
 	"io"
 	"net/netip"
 	"os"
@@ -52,7 +53,7 @@ func TestTheOriginalsManifestsAndFlagsWork(t *testing.T) {
 		obj.SetNamespace(namespace)
 		stored := obj.DeepCopy()
 		require.NoError(t, env.Client.Create(t.Context(), stored, client.FieldValidation("Strict")), obj.GetKind())
-		assert.Equal(t, obj.Object["spec"], stored.Object["spec"], obj.GetKind())
+		assert.Equal(t, fmt.Sprint(obj.Object["spec"]), fmt.Sprint(stored.Object["spec"]), obj.GetKind())
 	}
 	host := &infrav1.PhysicalHost{}
 	host.Namespace, host.Name = namespace, "every-field"

@@ -11,7 +11,7 @@ import (
 )
 
 // CheckReport returns a condition's reason and message if a report is from another server
-// than the one that is meant, or shows that server to be in use elsewhere.
+// than the one that is meant, or shows that server to be in use elsewhere or in the wrong boot mode.
 func (f Fleet) CheckReport(ctx context.Context, host *infrav1.PhysicalHost, meant identity.Identity, report wire.Report) (*lifecycle.Condition, error) {
 	peers, err := f.Peers(ctx, host)
 	if err != nil {
@@ -34,5 +34,5 @@ func (f Fleet) CheckReport(ctx context.Context, host *infrav1.PhysicalHost, mean
 	if conflict := peers.InUse(); conflict != nil {
 		return &lifecycle.Condition{Reason: conflict.Reason, Message: conflict.Error()}, nil
 	}
-	return nil, nil
+	return checkBootMode(host, report), nil
 }

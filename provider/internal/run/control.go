@@ -61,6 +61,11 @@ func (r *Run) Next(timeouts Timeouts, now time.Time) (Action, time.Duration) {
 // MayStart reports whether the server should be booted, and nobody has said that it has been.
 func (r *Run) MayStart() bool { return r.in(Starting) && !r.hasSignal(requestSignal) && r.wanted() }
 
+// MayValidate reports whether the server has reported, and has yet to be told to go on.
+func (r *Run) MayValidate() bool {
+	return r.in(Validating) && !r.hasSignal(requestSignal) && r.wanted()
+}
+
 // MayRestart reports whether a server that was booted would still get its boot script or its medium.
 func (r *Run) MayRestart() bool {
 	return r.in(Booting) && r.allows(r.bootRoute()) == nil && !r.hasSignal(reportSignal)
@@ -104,6 +109,9 @@ func (s Store) Start(ctx context.Context, server *redfish.Client, timeouts Timeo
 		return s.startFromMedium(ctx, server, r, medium, timeouts)
 	}
 	if err := server.SetNetworkBoot(ctx); err != nil {
+		return err
+	}
+	if err := server.SetBootMode(ctx, r.Host.Spec.BootMode); err != nil {
 		return err
 	}
 	if _, err := s.Issue(ctx, r.Host, r.Purpose.name, r.Machine, timeouts, time.Now()); err != nil {

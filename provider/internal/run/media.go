@@ -52,7 +52,8 @@ func (r *Run) BaseImage(inspector string) string {
 func Waives(host *infrav1.PhysicalHost, problem redfish.BootProblem) bool {
 	started := lifecycle.HasBooted(&host.Status) && host.Spec.ConsumerRef != nil || ownership.JobOf(host).Running()
 	return consented(host, problem) ||
-		started && (problem.Reason == infrav1.SecureBootNeedsVirtualMediaReason || problem.Reason == infrav1.VirtualMediaInUseReason)
+		started && (problem.Reason == infrav1.SecureBootNeedsVirtualMediaReason || problem.Reason == infrav1.VirtualMediaInUseReason ||
+			problem.Reason == infrav1.BootModeUnavailableReason)
 }
 
 // consented reports whether a host may be booted in spite of a problem.
@@ -96,6 +97,9 @@ func (s Store) startFromMedium(ctx context.Context, server *redfish.Client, r *R
 		return err
 	}
 	if err := server.SetMediaBoot(ctx); err != nil {
+		return err
+	}
+	if err := server.SetBootMode(ctx, r.Host.Spec.BootMode); err != nil {
 		return err
 	}
 	if err := server.PowerOn(ctx); err != nil {

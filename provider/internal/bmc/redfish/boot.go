@@ -65,16 +65,22 @@ type bootProperty struct {
 	bootOverride
 	AllowedEnabled []redfish.BootSourceOverrideEnabled `json:"BootSourceOverrideEnabled@Redfish.AllowableValues"`
 	AllowedTargets []redfish.BootSourceOverrideTarget  `json:"BootSourceOverrideTarget@Redfish.AllowableValues"`
+	AllowedModes   []redfish.BootSourceOverrideMode    `json:"BootSourceOverrideMode@Redfish.AllowableValues"`
+	// showsMode is true if there is a mode, even a null one.
+	showsMode bool
 	// hasOverride is true if there is any property of an override, even a null one.
 	hasOverride bool
 }
 
-var overrideProperty = regexp.MustCompile(`(?i)"BootSourceOverride(Target|Enabled)`)
+var (
+	overrideProperty = regexp.MustCompile(`(?i)"BootSourceOverride(Target|Enabled)`)
+	modeProperty     = regexp.MustCompile(`(?i)"BootSourceOverrideMode`)
+)
 
 func (b *bootProperty) UnmarshalJSON(data []byte) error {
 	type fields bootProperty
 	decode(data, (*fields)(b))
-	b.hasOverride = overrideProperty.Match(data)
+	b.hasOverride, b.showsMode = overrideProperty.Match(data), modeProperty.Match(data)
 	return nil
 }
 

@@ -13,14 +13,17 @@ type BootPlan struct {
 	// MediumFile is the file name of the host's own medium.
 	MediumFile string
 	OverHTTP   bool
+	// Mode is empty for the server's own.
+	Mode infrav1.BootMode
 }
 
 // PlanOf returns the plan that a host's spec asks for.
 func PlanOf(host *infrav1.PhysicalHost) BootPlan {
-	if !host.UsesMedia() {
-		return BootPlan{}
+	plan := BootPlan{Mode: host.Spec.BootMode}
+	if host.UsesMedia() {
+		plan.MediumFile, plan.OverHTTP = wire.MediaFile(host.Namespace, host.Name), host.Spec.VirtualMedia.Transport == infrav1.MediaOverHTTP
 	}
-	return BootPlan{MediumFile: wire.MediaFile(host.Namespace, host.Name), OverHTTP: host.Spec.VirtualMedia.Transport == infrav1.MediaOverHTTP}
+	return plan
 }
 
 // BootProblem is why a server whose BMC answers cannot be booted. The zero value is no problem.
@@ -54,6 +57,9 @@ func (c *Client) CheckBoot(ctx context.Context, plan BootPlan) (BootProblem, err
 func (c *Client) assessBoot(ctx context.Context, system *computerSystem, plan BootPlan) (secureBoot *bool, problem BootProblem, err error) {
 	if secureBoot, err = c.secureBoot(ctx, system); err != nil {
 		return nil, problem, err
+	}
+	if problem = c.modeProblem(system, plan.Mode, secureBoot); problem.Reason != "" {
+		return secureBoot, problem, nil
 	}
 	targets := networkTargets
 	if plan.MediumFile != "" {

@@ -61,13 +61,17 @@ func (p *pass) boot(ctx context.Context) error {
 		// The cache has yet to show the request.
 		return requeue(racePoll)
 	}
-	// A conflict or a missing medium stays in the status while the boot is tried again. Otherwise each try would
-	// write the status twice, and each write would bring the next try.
+	p.keepConflict()
+	return requeue(poll)
+}
+
+// keepConflict leaves a conflict or a missing medium in the status while a command is tried again.
+// Otherwise each try would write the status twice, and each write would bring the next try.
+func (p *pass) keepConflict() {
 	if last := meta.FindStatusCondition(p.machine.Status.Conditions, infrav1.InfrastructureReadyCondition); last != nil &&
 		(ownership.IsConflictReason(last.Reason) || last.Reason == infrav1.BootMediumUnavailableReason) {
 		meta.SetStatusCondition(&p.status.Conditions, *last)
 	}
-	return requeue(poll)
 }
 
 func (p *pass) waitForConflict(conflict *ownership.Conflict) error {

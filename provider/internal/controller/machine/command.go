@@ -80,7 +80,8 @@ func (p *pass) do(ctx context.Context, name string, wanted precondition, work fu
 
 // isServerError tells a command that the BMC, the guard or the image server has stopped from one that Kubernetes has.
 func isServerError(err error) bool {
-	return errors.As(err, new(*redfish.Error)) || errors.As(err, new(*ownership.Conflict)) || errors.Is(err, redfish.ErrOverrideKept) || run.IsMediumError(err)
+	return errors.As(err, new(*redfish.Error)) || errors.As(err, new(*ownership.Conflict)) || errors.Is(err, redfish.ErrOverrideKept) ||
+		errors.Is(err, redfish.ErrModeNotKept) || run.IsMediumError(err)
 }
 
 // hasStarted reports whether the machine has started the host's server, so that

@@ -34,11 +34,14 @@ func (p *pass) note(host string, pin ownership.Pin) {
 }
 
 // checkReporter fails the machine if the report is from another server than its own,
-// or shows that server to be in use elsewhere.
+// or shows that server to be in use elsewhere or in the wrong boot mode.
 func (p *pass) checkReporter(ctx context.Context, report wire.Report) error {
 	wrong, err := p.fleet().CheckReport(ctx, p.host, ownership.PinOf(p.host, p.machine).Identity, report)
 	if wrong == nil {
 		return err
+	}
+	if wrong.Reason == infrav1.BootModeMismatchReason {
+		p.status.FailureCause = infrav1.CauseHost
 	}
 	return p.fail(wrong.Reason, "%s", wrong.Message)
 }

@@ -90,7 +90,15 @@ func owesOverride(current *run.Run) bool {
 }
 
 func (c command) clearOverride(ctx context.Context, server *redfish.Client) error {
-	if err := server.ClearBootOverride(ctx); err != nil {
+	current, err := c.confirmCached(ctx)
+	if err != nil {
+		return err
+	}
+	end := server.ClearBootOverride
+	if current.Host.Spec.BootMode != "" {
+		end = server.ClearInspectorOverride
+	}
+	if err := end(ctx); err != nil {
 		return err
 	}
 	return patcher.Retry(func() error {

@@ -115,6 +115,7 @@ func (p *pass) reconcile(ctx context.Context) error {
 		p.stopIfProvisioned,
 		p.failIfHostLost,
 		p.awaitRestoredHost,
+		p.refusePool,
 		p.pinDigest,
 		p.claimHost,
 		p.offerBootstrapData,

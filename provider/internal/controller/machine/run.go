@@ -127,6 +127,9 @@ func (p *pass) validate(ctx context.Context, current *run.Run) error {
 	if err := p.checkNetwork(ctx); err != nil {
 		return err
 	}
+	if err := p.keepBootMode(ctx); err != nil {
+		return err
+	}
 
 	// Data must never be served to a machine whose status does not show its run. Usually
 	// it does by now, and if not, this pass would end with the same write.
