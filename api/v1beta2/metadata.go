@@ -84,6 +84,10 @@ const (
 	DeleteForMoveAnnotation = "clusterctl.cluster.x-k8s.io/delete-for-move"
 )
 
+// SetNodeProviderIDAnnotation is "true" on a Cluster while its Beskar7Cluster has
+// spec.setNodeProviderID. It only mirrors that field, and turns nothing on.
+const SetNodeProviderIDAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/set-node-provider-id"
+
 // ZoneLabel on a PhysicalHost names its failure domain.
 const ZoneLabel = "topology.kubernetes.io/zone"
 

@@ -1,9 +1,5 @@
 package v1beta2
 
-// SetNodeProviderIDAnnotation is "true" on a Cluster while its Beskar7Cluster has
-// spec.setNodeProviderID. It only mirrors that field, and turns nothing on.
-const SetNodeProviderIDAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/set-node-provider-id"
-
 // NodeProviderIDReadyCondition is on a provisioned Beskar7Machine only if the manager and the
 // Beskar7Cluster both ask for its Node's provider ID to be set. It is no part of Ready.
 const NodeProviderIDReadyCondition = "NodeProviderIDReady"
