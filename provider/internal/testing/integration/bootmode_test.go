@@ -41,7 +41,14 @@ func TestEveryRunAndTheOSStartInTheHostsBootMode(t *testing.T) {
 
 func TestAServerThatStartsInTheOtherModeKeepsItsDisks(t *testing.T) {
 	s := newTestEnv(t, withInspector)
-	v := s.simulate("host-0", wantsUEFI(fakebmc.NoBoot))
+	// An erase needs an inspector that has reported before.
+	v := s.simulate("host-0", wantsUEFI(fakebmc.NoBoot), func(v *server) { v.host.Spec.BootMode = "" })
+	v.awaitState(available)
+	v.askInspection("1")
+	v.awaitInspection("1")
+	v.awaitRest()
+	s.edit(v.host, func() { v.host.Spec.BootMode = infrav1.BootModeUEFI })
+
 	n := s.addNode("m")
 	assert.Contains(t, n.awaitFailure(infrav1.BootModeMismatchReason), "started in Legacy mode")
 	assert.Equal(t, infrav1.CauseHost, n.machine.Status.FailureCause)
