@@ -58,11 +58,13 @@ func TestAnAddressIsHeldToThePolicy(t *testing.T) {
 
 func TestAWrongPasswordIsTriedOnceOnASharedBMC(t *testing.T) {
 	s := newSite(t, "127.0.0.1")
-	b := s.newBMC(fakebmc.Config{Password: "another"})
+	b := s.newBMC(server)
+	b.SetFault(fakebmc.Status(http.StatusUnauthorized))
 	system := b.address + "/redfish/v1/Systems/"
 	s.enroll(0, titles+"a,"+system+"1\nb,"+system+"2\nc,"+system+"3", "--pin-certificates", "--yes")
 	s.run(1, "check", "a")
 	once := len(b.Requests())
+	require.NotZero(t, once)
 	assert.Contains(t, s.run(1, "check", "--all"), "3 of 3 BMCs will not work")
 	assert.Len(t, b.Requests(), 2*once)
 }
