@@ -12,8 +12,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -78,29 +76,11 @@ func (r Recipe) Write(ctx context.Context, dir string, workspace debian.Workspac
 	for i, set := range r.ArchiveSets {
 		system.Inputs[fmt.Sprintf("archive-set-%d", i)] = set
 	}
-	work := func(name string) string { return filepath.Join(workspace.Scratch, system.Directory, name) }
-	if err := system.Bootstrap(ctx, workspace, work("root")); err != nil {
-		return err
-	}
-	if err := system.Run(ctx, workspace, "sh", "finish.sh"); err != nil {
-		return err
-	}
-	text, err := os.ReadFile(work("root-size"))
+	raw, err := bootdisk.WriteSystem(ctx, system, workspace, kernelArgs, r.BootTools)
 	if err != nil {
 		return err
 	}
-	rootMiB, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
-	if err != nil {
-		return err
-	}
-	offset, err := bootdisk.Disk{Files: work("boot"), Args: kernelArgs, RootSize: rootMiB << 20, Tools: r.BootTools}.Write(ctx, work("disk.raw"))
-	if err != nil {
-		return err
-	}
-	if err := system.Run(ctx, workspace, "sh", "format.sh", strconv.FormatInt(offset, 10)); err != nil {
-		return err
-	}
-	return compress(work("disk.raw"), filepath.Join(dir, ImageFile))
+	return compress(raw, filepath.Join(dir, ImageFile))
 }
 
 // compress uses zstd, which an emulated CPU unpacks much sooner than gzip or xz.
