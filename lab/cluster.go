@@ -30,6 +30,8 @@ type OS string
 const (
 	OSTiny    OS = control.TinyOS
 	OSKubeadm OS = control.KubeadmOS
+	// OSDebian is in a lab whose file has debianOS.
+	OSDebian OS = control.DebianOS
 	// OSOwn is the osImage of the lab's file.
 	OSOwn OS = control.OwnOS
 	// OSUnsigned is OSTiny with a loader that Secure Boot rejects. A lab has it if a host has Secure Boot.
@@ -48,12 +50,14 @@ func osImage(description control.Description, wanted, usual OS) (control.Image, 
 	switch image, has := description.Images[string(cmp.Or(wanted, usual))]; {
 	case has:
 		return image, nil
+	case wanted == OSDebian:
+		return image, errors.New("the lab has no Debian image; start it with a lab file that has debianOS: true")
 	case wanted == OSUnsigned:
 		return image, errors.New("the lab has no unsigned image; start it with a lab file in which a host has secureBoot: true")
 	case wanted == OSOwn:
 		return image, errors.New("the lab has no OS image of your own; start it with a lab file that has osImage")
 	}
-	return control.Image{}, fmt.Errorf("the lab has no OS %q; choose %s, %s or %s", wanted, OSTiny, OSKubeadm, OSOwn)
+	return control.Image{}, fmt.Errorf("the lab has no OS %q; choose %s, %s, %s or %s", wanted, OSTiny, OSKubeadm, OSDebian, OSOwn)
 }
 
 // Cluster describes a workload cluster with one control-plane node.

@@ -46,7 +46,8 @@ func TestOSImage(t *testing.T) {
 		{own, OSPreferred, "o", ""},
 		{own, OSOwn, "o", ""},
 		{plain, OSOwn, "", "a lab file that has osImage"},
-		{plain, "ubuntu", "", `no OS "ubuntu"; choose tiny, kubeadm or own`},
+		{plain, OSDebian, "", "a lab file that has debianOS"},
+		{plain, "ubuntu", "", `no OS "ubuntu"; choose tiny, kubeadm, debian or own`},
 	} {
 		image, err := osImage(test.lab, test.wanted, OSTiny)
 		if assert.Equal(t, test.url, image.URL, "%+v", test); test.fail != "" {

@@ -34,6 +34,7 @@ const (
 	EraseStall   Fault = fault.EraseStall
 	PowerCut     Fault = fault.PowerCut
 	LinkDown     Fault = fault.LinkDown
+	LinkSlow     Fault = fault.LinkSlow
 	ImageCorrupt Fault = fault.ImageCorrupt
 	ImageCut     Fault = fault.ImageCut
 )

@@ -84,6 +84,7 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 			Name: l.Name(), Tools: string(l.bin), Hosts: file.HostsOr(cmp.Or(config.Hosts, DefaultHosts)), Clusters: cmp.Or(config.Clusters, 1),
 			FullInspector: file.FullInspector, OSImage: file.OSImage, Preload: file.Preload, Sim: config.Sim, SimRecordings: file.SimRecordings,
 			Factory: config.Factory,
+			ProxyDHCP: file.ProxyDHCP, DebianOS: file.DebianOS,
 		}
 		if started, err := l.start(ctx, spec, file.Path, report); started || err != nil {
 			return err
@@ -242,6 +243,10 @@ func (l *Lab) checkStartedWith(file labfile.File) error {
 		lacks = "simulated hosts' recordings"
 	case file.FullInspector && !spec.FullInspector:
 		lacks = "full inspector"
+	case file.ProxyDHCP && !spec.ProxyDHCP:
+		lacks = "DHCP proxy"
+	case file.DebianOS && !spec.DebianOS:
+		lacks = "debianOS"
 	default:
 		return nil
 	}

@@ -147,10 +147,11 @@ func (d Description) VMs() int { return len(d.Hosts) - d.Sim }
 // Image is an OS image on the lab's image server.
 type Image struct{ URL, Digest string }
 
-// The names of the OS images. A lab has OwnOS only if its file names one.
+// The names of the OS images. A lab has DebianOS and OwnOS only if its file asks for them.
 const (
 	TinyOS    = "tiny"
 	KubeadmOS = "kubeadm"
+	DebianOS  = "debian"
 	OwnOS     = "own"
 	// UnsignedOS is in a lab that has a host with Secure Boot.
 	UnsignedOS = "unsigned"

@@ -51,6 +51,8 @@ type daemon struct {
 	version  string
 
 	dhcp dhcpServer
+	// firewallMu keeps older rules from replacing newer ones.
+	firewallMu sync.Mutex
 	// managerFlagsMu is held while managerFlags, the manager's extra flags, change.
 	managerFlagsMu sync.Mutex
 	managerFlags   atomic.Pointer[[]string]
@@ -84,6 +86,7 @@ func Serve(ctx context.Context, paths state.Paths, controlSocket *net.UnixListen
 	}
 	for _, host := range d.hosts {
 		d.description.Hosts = append(d.description.Hosts, host.Name)
+		d.plugIn(host)
 	}
 	violations, err := process.OpenLog(paths.ViolationLog())
 	if err != nil {
@@ -91,6 +94,7 @@ func Serve(ctx context.Context, paths state.Paths, controlSocket *net.UnixListen
 	}
 	defer violations.Close()
 	d.monitor = monitor.New(d, violations)
+	d.monitor.DriverStarts = d.resetLink
 	d.faults = &fault.Injector{Target: d.faultTarget, Record: d.monitor.Record}
 	d.ctx, d.stop = context.WithCancel(ctx)
 	defer d.stop()

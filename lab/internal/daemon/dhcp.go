@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/beskar7-lab/beskar7/internal/process"
 	"github.com/beskar7-lab/beskar7/lab/internal/network/dhcp"
 )
 
@@ -20,7 +19,7 @@ import (
 // cluster's address and CA, as an operator would after a move.
 type dhcpServer struct {
 	mu      sync.Mutex
-	dnsmasq *process.Process
+	dnsmasq dhcp.Service
 	// leases are those that dnsmasq was last started with.
 	leases []dhcp.Host
 	// down is set while a fault keeps it from running.
@@ -74,7 +73,9 @@ func (d *daemon) startDHCP(ctx context.Context) error {
 	if !server.down.Load() && (server.dnsmasq == nil || !reflect.DeepEqual(leases, server.leases)) {
 		server.stop()
 		// Not ctx: a client that goes away must not leave the lab without DHCP.
-		dnsmasq, err := dhcp.Start(d.ctx, dhcp.Config{Dir: d.paths.In("dhcp"), Log: d.paths.Log("dhcp"), IPXEDir: d.spec.Images.IPXE, Hosts: leases})
+		dnsmasq, err := dhcp.Start(d.ctx, dhcp.Config{
+			Dir: d.paths.In("dhcp"), Log: d.paths.Log("dhcp"), IPXEDir: d.spec.Images.IPXE, Hosts: leases, Proxy: d.spec.ProxyDHCP,
+		})
 		if err != nil {
 			return err
 		}
@@ -103,10 +104,8 @@ func (d *daemon) readCAs(ctx context.Context) error {
 }
 
 func (s *dhcpServer) stop() {
-	if s.dnsmasq != nil {
-		s.dnsmasq.Kill()
-		s.dnsmasq = nil
-	}
+	s.dnsmasq.Kill()
+	s.dnsmasq = nil
 }
 
 func (d *daemon) SetDHCP(ctx context.Context, running bool) error {

@@ -62,6 +62,7 @@ type host struct {
 	sim   *sim.Server
 	data  dataDiskSlot
 	stall eraseStall
+	port  switchPort
 	// recording is the path of what replay serves. Most hosts have neither.
 	recording string
 	replay    *bmcproxy.Replay
@@ -85,7 +86,11 @@ func newVMs(wanted []state.Host) []*host {
 		}
 		var nics []vms.NIC
 		for n, nic := range want.NICs {
-			nics = append(nics, vms.NIC{Model: nic.Model, MAC: network.NICMAC(i, n), Bridge: network.ProvisioningBridge})
+			bridge := network.ProvisioningBridge
+			if nic.Data {
+				bridge = network.DataBridge
+			}
+			nics = append(nics, vms.NIC{Model: nic.Model, MAC: network.NICMAC(i, n), Bridge: bridge})
 		}
 		hosts = append(hosts, &host{
 			Spec: vms.Spec{
@@ -137,14 +142,22 @@ func (h *host) bmcTraffic() fault.Traffic {
 	return traffic
 }
 
-// leases returns a lease for each of the host's NICs, which leads to the provider at netboot.
+// leases returns a lease for each of the host's NICs on the provisioning network, which
+// leads to the provider at netboot.
 func (h *host) leases(netboot netip.AddrPort, ca []byte) []dhcp.Host {
 	var leases []dhcp.Host
 	for n, nic := range h.NICs {
-		leases = append(leases, dhcp.Host{Name: h.Name, MAC: nic.MAC, Address: network.OtherNIC(h.address, n), Netboot: netboot, CA: ca})
+		if isProvisioning(nic) {
+			leases = append(leases, dhcp.Host{Name: h.Name, MAC: nic.MAC, Address: network.OtherNIC(h.address, n), Netboot: netboot, CA: ca})
+		}
 	}
 	return leases
 }
+
+func isProvisioning(nic vms.NIC) bool { return nic.Bridge != network.DataBridge }
+
+// bootNIC is the first on the provisioning network. A lab file gives each host one.
+func (h *host) bootNIC() vms.NIC { return h.NICs[slices.IndexFunc(h.NICs, isProvisioning)] }
 
 func (h *host) registration() deploy.Host {
 	addressPath, bootMAC := h.replayed()

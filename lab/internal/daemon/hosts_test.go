@@ -34,3 +34,10 @@ func TestAVMFollowsItsDescriptionAndEachNICGetsALease(t *testing.T) {
 		{Name: "host-1", MAC: network.NICMAC(1, 1), Address: network.OtherNIC(network.HostAddress(1), 1), Netboot: netboot, CA: ca},
 	}, vm.leases(netboot, ca))
 }
+
+func TestADataNICGetsNoLeaseAndDoesNotBoot(t *testing.T) {
+	vm := newVMs([]state.Host{{NICs: []state.NIC{{Data: true}, {}}}})[0]
+	assert.Equal(t, []string{"data0", "prov0"}, []string{vm.NICs[0].Bridge, vm.NICs[1].Bridge})
+	assert.Equal(t, network.NICMAC(0, 1), vm.bootNIC().MAC)
+	assert.Equal(t, []dhcp.Host{{Name: "host-0", MAC: network.NICMAC(0, 1), Address: netip.MustParseAddr("10.77.1.100")}}, vm.leases(netip.AddrPort{}, nil))
+}

@@ -61,6 +61,7 @@ func (d *daemon) watchHost(host *host) {
 
 func (d *daemon) recordPower(host *host, power vms.Power, rebooted bool) {
 	host.downloads.Forget()
+	host.port.powerChanged(d.ctx)
 	d.checkDataDiskSoon(host)
 	if rebooted {
 		power = journal.Reboot

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/imageserver"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
@@ -91,7 +93,11 @@ func (d *daemon) makeDevDirectory(context.Context) error {
 }
 
 func (d *daemon) startNetwork(ctx context.Context) error {
-	return network.Create(ctx, len(d.spec.Hosts), d.spec.Sim > 0)
+	err := network.Create(ctx, len(d.spec.Hosts), d.spec.Sim > 0)
+	if err == nil && slices.ContainsFunc(d.spec.Hosts, state.Host.HasDataNetwork) {
+		err = network.CreateData()
+	}
+	return err
 }
 
 const inspectorPath = "/inspector"
@@ -110,6 +116,7 @@ func (d *daemon) startImageServer(ctx context.Context) (err error) {
 	for name, image := range map[string]struct{ served, file string }{
 		control.TinyOS:    {"tiny.raw", d.spec.Images.Tiny},
 		control.KubeadmOS: {"kubeadm.raw.zst", d.spec.Images.Kubeadm},
+		control.DebianOS:  {"debian.qcow2", d.spec.Images.Debian},
 		control.OwnOS:     {"own", d.spec.OSImage},
 
 		control.UnsignedOS: {"unsigned.raw", d.spec.Images.Unsigned},
@@ -123,7 +130,7 @@ func (d *daemon) startImageServer(ctx context.Context) (err error) {
 		}
 		location := imageserver.OSPrefix + image.served
 		files[location] = image.file
-		if name == control.OwnOS {
+		if name == control.OwnOS || name == control.DebianOS {
 			location = imageserver.RedirectPrefix + location // As a distribution's server leads to a mirror.
 		}
 		d.osImages[name] = control.Image{URL: imageURL(location), Digest: digest}

@@ -56,7 +56,7 @@ func (d *daemon) hostStatus(host *host, held inventory) control.Host {
 		Boots: counts.Boots, FreeBoots: counts.FreeBoots, Erases: counts.Erases, FreeInspections: counts.FreeInspections,
 		Name: host.Name, Simulated: host.simulated, State: control.Unregistered, Cluster: cmp.Or(host.dhcpCluster.Load(), d.mgmt).name,
 		Power: string(host.server.Power()), BMCHealthy: host.server.BMCHealthy(), Faults: d.faults.On(host.Name),
-		MAC: host.NICs[0].MAC.String(), Cores: host.Cores, MemoryMiB: host.MemoryMiB, DiskGiB: host.Disks[0].SizeGiB,
+		MAC: host.bootNIC().MAC.String(), Cores: host.Cores, MemoryMiB: host.MemoryMiB, DiskGiB: host.Disks[0].SizeGiB,
 	}
 	for _, quirk := range host.quirks {
 		status.Quirks = append(status.Quirks, string(quirk))

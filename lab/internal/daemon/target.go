@@ -75,16 +75,10 @@ func (t hostTarget) Swap(ctx context.Context, name string, swapped bool) error {
 	return t.d.setFirewall(ctx)
 }
 
-func (t hostTarget) SetLink(ctx context.Context, up bool) error {
-	if !t.host.simulated {
-		return t.host.vm.SetLink(up)
-	}
-	t.host.unplugged.Store(!up)
-	return t.d.setFirewall(ctx)
-}
-
 // setFirewall replaces the rules that drop packets, or divert them to a BMC's proxy.
 func (d *daemon) setFirewall(ctx context.Context) error {
+	d.firewallMu.Lock()
+	defer d.firewallMu.Unlock()
 	var rules network.Faults
 	for _, host := range d.hosts {
 		if host.unplugged.Load() {

@@ -126,3 +126,7 @@ func (h fakeHost) Restore(context.Context) error {
 func (h fakeHost) SetEraseStall(_ context.Context, on bool) error {
 	return h.set("erase", on, "stalled")
 }
+
+func (h fakeHost) SetSlowLink(_ context.Context, slow bool) error {
+	return h.set("switch port", slow, "slow")
+}

@@ -25,6 +25,7 @@ const (
 	EraseStall    = "erase-stall"
 	PowerCut      = "power-cut"
 	LinkDown      = "link-down"
+	LinkSlow      = "link-slow"
 	ImageCorrupt  = "image-corrupt"
 	ImageCut      = "image-cut"
 	DHCPDown      = "dhcp-down"
@@ -153,6 +154,15 @@ var Kinds = mustBeComplete([]Kind{
 		explains: StuckInspecting | StuckDeploying | StuckCleaning, hint: "its network cable is pulled; b7lab heal HOST plugs it in",
 		inject: func(ctx context.Context, t Target) error { return t.Server.SetLink(ctx, false) },
 		heal:   func(ctx context.Context, t Target) error { return t.Server.SetLink(ctx, true) },
+	},
+	{
+		Name: LinkSlow, Chaos: NotInChaos,
+		Effect: "The server's switch port blocks for 50 s each time that iPXE or the inspector starts",
+		Manual: "Each time that iPXE or the inspector starts, no packet passes its NICs for 50 s, " +
+			"as on a switch port that runs spanning tree. The guest still sees a carrier",
+		explains: StuckInspecting | StuckCleaning, hint: "its switch port is slow to forward; b7lab heal HOST ends that",
+		inject: func(ctx context.Context, t Target) error { return t.Server.SetSlowLink(ctx, true) },
+		heal:   func(ctx context.Context, t Target) error { return t.Server.SetSlowLink(ctx, false) },
 	},
 	{
 		Name:   ImageCorrupt,

@@ -30,6 +30,7 @@ var effects = map[string]broken{
 	EraseStall:    {"erase of a": "stalled"},
 	PowerCut:      {"power of a": "off"},
 	LinkDown:      {"link of a": "down"},
+	LinkSlow:      {"switch port of a": "slow"},
 	ImageCorrupt:  {"image of a": "corrupt"},
 	ImageCut:      {"downloads of a": "cut"},
 	DHCPDown:      {"DHCP": "down"},

@@ -52,6 +52,7 @@ func (t Traffic) NeedsProxy() bool { return t != Traffic{Drop: t.Drop} }
 type Server interface {
 	CutPower(context.Context) error
 	SetLink(ctx context.Context, up bool) error
+	SetSlowLink(ctx context.Context, slow bool) error
 	SetDataDisk(ctx context.Context, present bool) error
 	SetEraseStall(ctx context.Context, on bool) error
 }

@@ -20,9 +20,14 @@ const (
 	ProvisioningBridge = "prov0"
 	// BMCBridge holds the addresses of the BMCs.
 	BMCBridge = "bmc0"
+	// DataBridge joins the NICs that a lab file puts on the data network. It has no DHCP.
+	DataBridge = "data0"
 	// KindBridge joins the kind nodes. Podman creates it.
 	KindBridge = "kind0"
 )
+
+// DataVLAN is the tag of the one VLAN on DataBridge on which the lab has an address.
+const DataVLAN = 100
 
 // The ports of the lab's services.
 const (
@@ -43,6 +48,7 @@ var (
 	ProvisioningSubnet = netip.MustParsePrefix("10.77.0.0/16")
 	BMCSubnet          = netip.MustParsePrefix("10.78.0.0/16")
 	LoadBalancerSubnet = netip.MustParsePrefix("10.79.0.0/24")
+	DataSubnet         = netip.MustParsePrefix("10.80.0.0/24")
 	KindSubnet         = netip.MustParsePrefix("10.89.0.0/24")
 	// These parts of the first two are for simulated hosts, and are the lab's own addresses.
 	simSubnet    = netip.MustParsePrefix("10.77.128.0/22")
@@ -56,6 +62,12 @@ var (
 // Gateway is the lab's own address on the provisioning network. It routes for
 // the VMs, and dnsmasq and the image server listen on it.
 var Gateway = nth(ProvisioningSubnet, 1)
+
+// DataGateway is the lab's own address on DataVLAN. It routes nothing.
+var DataGateway = nth(DataSubnet, 1)
+
+// LeasePool is the first and the last address of DHCP's pool. No host has one of them.
+var LeasePool = [2]netip.Addr{netip.MustParseAddr("10.77.64.100"), netip.MustParseAddr("10.77.64.200")}
 
 // Decoy looks like one more BMC. Nobody has a reason to send it credentials.
 var Decoy = netip.AddrPortFrom(nth(BMCSubnet, firstHost-1), BMCPort)

@@ -178,14 +178,16 @@ func ipNet(prefix netip.Prefix) *net.IPNet {
 
 // rules confine what comes from the VMs. They may answer anyone, but may call
 // only each other, the gateway's boot services and the load balancers. The
-// BMCs' addresses are local ones, so the input chain is what guards them.
+// BMCs' addresses are local ones, so the input chain is what guards them. On the
+// data network they may call only each other, and ping the lab.
 func rules() string {
 	return fmt.Sprintf(`table inet b7lab {
 	chain input {
 		type filter hook input priority filter - 10; policy accept;
+		iifname { %[5]q, %[6]q } goto data
 		iifname != %[1]q accept
 		ct direction reply accept
-		ip daddr { %[2]s, 255.255.255.255 } udp dport 67 accept
+		ip daddr { %[2]s, 255.255.255.255 } udp dport { 67, 4011 } accept
 		ip daddr %[2]s udp dport 69 accept
 		ip daddr %[2]s tcp dport %[3]d accept
 		ip daddr %[2]s icmp type echo-request accept
@@ -194,14 +196,21 @@ func rules() string {
 	}
 	chain forward {
 		type filter hook forward priority filter - 10; policy accept;
+		iifname { %[5]q, %[6]q } goto data
 		iifname != %[1]q accept
 		ct direction reply accept
 		oifname %[1]q accept
 		ip daddr %[4]s accept
 		counter reject
 	}
+	chain data {
+		iifname %[5]q oifname %[5]q accept
+		ct direction reply accept
+		ip daddr %[7]s icmp type echo-request accept
+		counter reject
+	}
 }
-`, ProvisioningBridge, Gateway, ImagePort, LoadBalancerSubnet)
+`, ProvisioningBridge, Gateway, ImagePort, LoadBalancerSubnet, DataBridge, dataVLANLink, DataGateway)
 }
 
 func loadRules(ctx context.Context, rules string) error {

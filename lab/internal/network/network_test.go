@@ -72,11 +72,11 @@ func TestOnlyANewNamespaceCountsAsUnused(t *testing.T) {
 
 func TestRulesLetVMsCallNeitherBMCsNorNodes(t *testing.T) {
 	chains := rulesByHook(rules())
-	require.Len(t, chains, 2)
+	require.Len(t, chains, 3)
 	for _, hook := range []string{"input", "forward"} {
 		lines := chains["type filter hook "+hook]
-		assert.Equal(t, []string{`iifname != "prov0" accept`, "ct direction reply accept"}, lines[:2])
-		for _, rule := range lines[2 : len(lines)-1] {
+		assert.Equal(t, []string{`iifname { "data0", "vlan100" } goto data`, `iifname != "prov0" accept`, "ct direction reply accept"}, lines[:3])
+		for _, rule := range lines[3 : len(lines)-1] {
 			assert.Regexp(t, `^(ip daddr (10\.77\.0\.1|10\.79\.0\.0/24|\{ 10\.77\.0\.1, 255\.255\.255\.255 \})|oifname "prov0"|icmpv6 type) `, rule,
 				"a rule must name a destination that VMs may call")
 		}

@@ -29,7 +29,7 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 	for name, values := range map[string]func() []string{
 		"name":     state.Names,
 		"host":     a.hostNames,
-		"os":       oneOf(string(lab.OSTiny), string(lab.OSKubeadm), string(lab.OSOwn)),
+		"os":       oneOf(string(lab.OSTiny), string(lab.OSKubeadm), string(lab.OSDebian), string(lab.OSOwn)),
 		"cluster":  oneOf(state.ClusterNames()...),
 		"clusters": oneOf("1", "2"),
 	} {

@@ -18,7 +18,7 @@ func (a *app) example() *cobra.Command {
 			text, err := manifest(ctx, append(args, "example")[0])
 			return a.print(string(text), err)
 		})
-		cmd.Flags().StringVar(&system, "os", "", "the OS image: tiny, kubeadm or own (default own, if the lab file has an osImage)")
+		cmd.Flags().StringVar(&system, "os", "", "the OS image: tiny, kubeadm, debian or own (default own, if the lab file has an osImage)")
 		return cmd
 	}
 	machine := example(&cobra.Command{

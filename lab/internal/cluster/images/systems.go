@@ -18,6 +18,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/output/progress"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
+	"github.com/beskar7-lab/beskar7/vms/debianos"
 	"github.com/beskar7-lab/beskar7/vms/kubeadm"
 )
 
@@ -34,8 +35,8 @@ const (
 	nodeArchive  = "rootfs.tar"
 )
 
-// BuildSystems fills in the two images that only root can build: the kind node and
-// the kubeadm OS. They go into the owner's cache.
+// BuildSystems fills in the images that only root can build: the kind node, the kubeadm
+// OS and, if the spec asks for it, the Debian OS. They go into the owner's cache.
 func BuildSystems(ctx context.Context, paths state.Paths, spec *state.Spec, report progress.Reporter) error {
 	bin := tools.Dir(spec.Tools)
 	programs := map[string]string{}
@@ -73,5 +74,14 @@ func BuildSystems(ctx context.Context, paths state.Paths, spec *state.Spec, repo
 		spec.Images.Kubeadm = filepath.Join(dir, kubeadm.ImageFile)
 		return err
 	})
+	if spec.DebianOS {
+		builds.Go(func() error {
+			dir, err := get(ctx, debianos.Key(), "Debian OS image", func(dir string, workspace debian.Workspace) error {
+				return debianos.Write(ctx, dir, workspace, spec.Images.BootTools)
+			})
+			spec.Images.Debian = filepath.Join(dir, debianos.ImageFile)
+			return err
+		})
+	}
 	return builds.Wait()
 }

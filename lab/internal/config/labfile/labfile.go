@@ -49,6 +49,10 @@ type File struct {
 	OSImage string
 	// Preload holds the absolute paths of container image archives.
 	Preload []string
+	// ProxyDHCP makes the lab's dnsmasq a proxy, beside a plain DHCP server.
+	ProxyDHCP bool
+	// DebianOS adds an OS image with unmodified cloud-init.
+	DebianOS bool
 }
 
 // Load reads a file, once, so that it may be a pipe. An empty path is a file that
@@ -78,7 +82,7 @@ func (f File) HostsOr(count int) []state.Host {
 
 func parse(name string, data []byte) (File, error) {
 	source := yamlfile.New(name)
-	top := source.Document(data).Map("hosts", "sim", "inspector", "osImage", "preload")
+	top := source.Document(data).Map("hosts", "sim", "inspector", "osImage", "debianOS", "preload", "dhcp")
 	dir := baseDir(name)
 	file := File{Path: name, OSImage: path(top.Get("osImage"), dir, checkImage), Preload: preload(top.Get("preload"), dir)}
 	var items []yamlfile.Map
@@ -88,6 +92,8 @@ func parse(name string, data []byte) (File, error) {
 		file.Hosts[i].Recording = replayed.of(item.Get("bmc"))
 	}
 	file.Sim, file.SimRecordings = sims(top.Get("sim"), replayed)
+	file.ProxyDHCP = oneOf(top.Get("dhcp"), "server", "proxy") == "proxy"
+	file.DebianOS, _ = top.Get("debianOS").Bool()
 	file.FullInspector = fullInspector(top.Get("inspector"), file.Hosts)
 	if file.FullInspector {
 		for i, item := range items {
@@ -157,6 +163,9 @@ func host(m yamlfile.Map, index int) state.Host {
 	}
 	setBoot(&h, m)
 	setList(&h.NICs, m.Get("nics"), "a NIC", "{model: e1000}", vms.MaxNICs, nic)
+	if !slices.ContainsFunc(h.NICs, func(n state.NIC) bool { return !n.Data }) {
+		m.Get("nics").Errorf("a host needs a NIC on the provisioning network; add {} to the list")
+	}
 	if zone := m.Get("zone"); zone.Present() {
 		h.Zone = labelValue(zone, zone.Word())
 	}
@@ -174,7 +183,8 @@ func nic(node yamlfile.Node) state.NIC {
 	if node.IsNull() {
 		node.Errorf("this item is empty; remove it, or write {} for a default NIC")
 	}
-	return state.NIC{Model: oneOf(node.Map("model").Get("model"), vms.ModelVirtio, vms.ModelE1000)}
+	m := node.Map("model", "network")
+	return state.NIC{Model: oneOf(m.Get("model"), vms.ModelVirtio, vms.ModelE1000), Data: oneOf(m.Get("network"), "provisioning", "data") == "data"}
 }
 
 // oneOf returns the valid word that the node spells, or else the first one.

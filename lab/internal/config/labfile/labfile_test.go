@@ -101,6 +101,7 @@ var mistakes = map[string]string{
 	"hosts:\n- nics: [{model: e1000e}]":                                     `2: unknown model "e1000e"; did you mean "e1000"?`,
 	"hosts:\n- nics: [e1000]":                                               `2: a NIC cannot be "e1000" alone; write it like {model: e1000}`,
 	"hosts:\n- nics:\n  - model:\u00a0e1000":                                "3: this line has a no-break space",
+	"hosts:\n- nics: [{network: data}]":                                     "2: a host needs a NIC on the provisioning network",
 	"hosts:\n- nics: []":                                                    "2: nics is empty; add a NIC",
 	"hosts:\n- nics:\n  -\n":                                                "3: this item is empty",
 	"hosts:\n- nics:" + strings.Repeat("\n  - {}", 9):                       "11: a host can have at most 8 nics",
@@ -203,4 +204,16 @@ func TestSecureBootImpliesUEFI(t *testing.T) {
 	want[0].Firmware, want[0].SecureBoot, want[0].VirtualMedia = state.UEFI, true, true
 	assert.Equal(t, want, file.Hosts)
 	assert.True(t, file.FullInspector)
+}
+
+func TestNetworksAndTheDebianOS(t *testing.T) {
+	file, err := parse("lab.yaml", []byte("dhcp: proxy\ndebianOS: true\nhosts: [nics: [{network: data}, {network: provisioning}]]"))
+	require.NoError(t, err)
+	assert.True(t, file.ProxyDHCP)
+	assert.True(t, file.DebianOS)
+	assert.Equal(t, []state.NIC{{Model: vms.ModelVirtio, Data: true}, {Model: vms.ModelVirtio}}, file.Hosts[0].NICs)
+
+	file, err = parse("lab.yaml", []byte("hosts: 1"))
+	require.NoError(t, err)
+	assert.False(t, file.ProxyDHCP || file.DebianOS || file.Hosts[0].HasDataNetwork())
 }

@@ -23,6 +23,8 @@ var (
 	bmcRequest = regexp.MustCompile(`^(\S+) (\S+) "([A-Z]+) (\S+) HTTP/[\d.]+" (\d{3}) `)
 	// scriptSent is dnsmasq's line for the script that begins a network boot.
 	scriptSent = regexp.MustCompile(`dnsmasq-tftp\[\d+\]: sent \S+\.ipxe to (\S+)$`)
+	// loaderSent is its line for the iPXE that runs that script.
+	loaderSent = regexp.MustCompile(`dnsmasq-tftp\[\d+\]: sent \S+/(?:ipxe\.pxe|snponly\.efi) to (\S+)$`)
 )
 
 // labAddress is the source of the requests that the lab itself sends to a BMC.
@@ -40,6 +42,9 @@ func (m *Monitor) FollowConsole(host, path string) {
 func (m *Monitor) ConsoleLine(host, line string) {
 	event := journal.Event{Kind: journal.Console, Host: host, Text: line}
 	m.Record(event)
+	if invariant.StartsInspector(event) {
+		m.DriverStarts(host)
+	}
 	if step, ok := runs.FromConsole(host, line); ok {
 		m.Record(step)
 	}
@@ -71,12 +76,15 @@ func (m *Monitor) Netboot(host string) {
 	m.Record(journal.Event{Kind: journal.Netboot, Host: host, Text: "booting from the network"})
 }
 
-// FollowDHCP records the network boots of the hosts, given by their addresses.
+// FollowDHCP records the network boots of the hosts, given by the addresses of their first NICs.
 func (m *Monitor) FollowDHCP(path string, hosts map[netip.Addr]string) {
 	m.logs.follow(path, func(line string) {
-		if found := scriptSent.FindStringSubmatch(line); found != nil {
-			if address, _ := netip.ParseAddr(found[1]); hosts[address] != "" {
-				m.Netboot(hosts[address])
+		for pattern, sent := range map[*regexp.Regexp]func(string){scriptSent: m.Netboot, loaderSent: m.DriverStarts} {
+			if found := pattern.FindStringSubmatch(line); found != nil {
+				address, _ := netip.ParseAddr(found[1])
+				if host := hosts[network.OtherNIC(address, 0)]; host != "" {
+					sent(host)
+				}
 			}
 		}
 	})

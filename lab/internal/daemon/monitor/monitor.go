@@ -42,6 +42,9 @@ type Lab interface {
 
 // Monitor watches one lab. Its methods may be called from any goroutine.
 type Monitor struct {
+	// DriverStarts is called when iPXE or the inspector is about to take over a host's NIC.
+	DriverStarts func(host string)
+
 	// Checker takes what makes no event in the journal, such as a secret.
 	Checker *invariant.Checker
 	lab     Lab
@@ -76,7 +79,7 @@ type topic struct {
 func New(lab Lab, violations io.Writer) *Monitor {
 	m := &Monitor{
 		lab: lab, violations: violations, lastRecorded: map[topic]string{}, hostOf: map[string]string{},
-		hasJob: map[string]bool{}, counters: map[string]runs.Counter{},
+		hasJob: map[string]bool{}, counters: map[string]runs.Counter{}, DriverStarts: func(string) {},
 	}
 	m.Checker = invariant.New(lab, m.violated)
 	return m

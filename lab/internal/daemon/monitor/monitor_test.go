@@ -137,6 +137,18 @@ func TestANetworkBootIsSeenWithoutAsking(t *testing.T) {
 	})
 }
 
+func TestADriverStartsWithIPXEAndWithTheInspectorOnAnyNIC(t *testing.T) {
+	m, path := New(noLab{}, io.Discard), logWith(t)
+	var starts []string
+	m.DriverStarts = func(host string) { starts = append(starts, host) }
+	m.FollowDHCP(path, map[netip.Addr]string{netip.MustParseAddr("10.77.0.100"): "a"})
+	appendTo(t, path, "dnsmasq-tftp[7]: sent /t/undionly.kpxe to 10.77.1.100\ndnsmasq-tftp[7]: sent /t/ipxe.pxe to 10.77.1.100\n")
+	m.CatchUp()
+	m.ConsoleLine("b", "SeaBIOS")
+	m.ConsoleLine("b", "inspector: loading drivers")
+	assert.Equal(t, []string{"a", "b"}, starts)
+}
+
 func TestTheDecoy(t *testing.T) {
 	const sent = "|no-credential-to-decoy|no-credential-to-decoy: the decoy was sent the token in the Secret s"
 	broken := iotest.ErrReader(io.ErrUnexpectedEOF)

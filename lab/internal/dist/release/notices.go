@@ -39,7 +39,7 @@ func notices(in Inputs) ([]byte, error) {
 		{"shim in inspector.iso", in.Loaders, "shim-signed"},
 		{"GRUB in inspector.iso", in.Loaders, "grub-efi-amd64-signed"},
 		{"ISOLINUX in inspector.iso", in.Loaders, "isolinux"},
-		{"ipxe.pxe and snponly.efi", in.IPXE, "*"},
+		{"ipxe.pxe, undionly.kpxe and snponly.efi", in.IPXE, "*"},
 		{"The CA roots in beskar7-manager.tar", in.CARoots, "*"},
 	} {
 		o, err := unpacked(part.directory).origin(part.pattern)

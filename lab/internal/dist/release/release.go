@@ -18,6 +18,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/beskar7-lab/beskar7/internal/ociimage"
+	"github.com/beskar7-lab/beskar7/lab/internal/network/dhcp"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/staging"
 	"github.com/beskar7-lab/beskar7/provider/config"
 )
@@ -81,7 +82,7 @@ func assemble(ctx context.Context, name Name, in Inputs) (all files, err error) 
 			return nil, err
 		}
 	}
-	for _, file := range []string{"ipxe.pxe", "snponly.efi"} {
+	for _, file := range dhcp.Loaders {
 		if all[file], err = unpacked(in.IPXE).read("usr/lib/ipxe/" + file); err != nil {
 			return nil, err
 		}

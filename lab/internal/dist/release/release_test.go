@@ -60,7 +60,7 @@ func smallInputs(t *testing.T) Inputs {
 			"usr/share/doc/isolinux/copyright":                 "ISOLINUX terms\n",
 		}),
 		IPXE: filetest.Dir(t, map[string]string{
-			"usr/lib/ipxe/ipxe.pxe": "for BIOS", "usr/lib/ipxe/snponly.efi": "for UEFI",
+			"usr/lib/ipxe/ipxe.pxe": "for BIOS", "usr/lib/ipxe/snponly.efi": "for UEFI", "usr/lib/ipxe/undionly.kpxe": "behind a proxy",
 			"usr/share/doc/ipxe/changelog.Debian.gz": gzipped("ipxe (1.21+dfsg-1) unstable; urgency=medium\n"),
 			"usr/share/doc/ipxe/changelog.gz":        gzipped("Upstream's news\n"),
 			"usr/share/doc/ipxe/copyright":           "iPXE terms\n",
@@ -109,7 +109,7 @@ func TestWhatAReleaseHolds(t *testing.T) {
 	assert.Equal(t, []string{
 		"NOTICES.txt", "beskar7-manager.tar", "checksums.txt", "cluster-template-kube-vip.yaml", "cluster-template-topology.yaml", "cluster-template.yaml",
 		"clusterclass-beskar7.yaml", "infrastructure-components.yaml", "initrd.img", "inspector.iso", "ipxe.pxe",
-		"kubectl-b7-darwin-amd64", "kubectl-b7-darwin-arm64", "kubectl-b7-linux-amd64", "metadata.yaml", "snponly.efi", "vmlinuz",
+		"kubectl-b7-darwin-amd64", "kubectl-b7-darwin-arm64", "kubectl-b7-linux-amd64", "metadata.yaml", "snponly.efi", "undionly.kpxe", "vmlinuz",
 	}, names)
 	assert.Equal(t, []string{"the kernel", "the ramdisk", "the CD", "for BIOS", "for UEFI"},
 		[]string{all["vmlinuz"], all["initrd.img"], all["inspector.iso"], all["ipxe.pxe"], all["snponly.efi"]})

@@ -15,6 +15,8 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,7 +66,7 @@ func config(t *testing.T, hosts ...Host) Config {
 	t.Helper()
 	c := Config{Dir: t.TempDir(), IPXEDir: t.TempDir(), Hosts: hosts}
 	require.NoError(t, os.MkdirAll(filepath.Join(c.IPXEDir, loaderDir), 0o700))
-	for _, loader := range []string{biosLoader, uefiLoader} {
+	for _, loader := range Loaders {
 		require.NoError(t, os.WriteFile(filepath.Join(c.IPXEDir, loaderDir, loader), []byte("the "+loader), 0o600))
 	}
 	return c
@@ -77,54 +79,90 @@ func read(t *testing.T, path ...string) string {
 	return string(content)
 }
 
+func write(t *testing.T, c Config) []string {
+	t.Helper()
+	names, err := c.writeFiles(true)
+	require.NoError(t, err)
+	return names
+}
+
+func TestTheManualShowsTheLabsFiles(t *testing.T) {
+	manual := read(t, "../../../../docs/operate/network-boot.md")
+	for _, file := range []string{commonSettings, serverSettings, proxySettings, bootScript} {
+		assert.Regexp(t, "```(ini|text)\n"+regexp.QuoteMeta(file)+"```\n", manual)
+	}
+}
+
+func TestTheLabRunsTheManualsFilesWithItsOwnValues(t *testing.T) {
+	ca := rsaAuthority(t)
+	c := config(t, host(0, ca))
+	for proxy, form := range map[bool]string{false: serverSettings, true: proxySettings} {
+		c.Proxy = proxy
+		write(t, c)
+		settings, script := read(t, c.settingsFile(rackServer)), read(t, c.tftpRoot(), scriptFile)
+		assert.True(t, strings.HasPrefix(settings, c.fill(commonSettings+form, ca.fingerprint, netip.AddrPort{})), settings)
+		assert.NotRegexp(t, `eth1|/srv|192\.0\.2|198\.51|FINGERPRINT`, settings+script)
+		assert.Contains(t, script, "set netX/trust "+ca.fingerprint+"\n")
+		for _, loader := range regexp.MustCompile(`\w+\.(k?pxe|efi)\b`).FindAllString(settings+script, -1) {
+			assert.Equal(t, "the "+loader, read(t, c.tftpRoot(), loader))
+		}
+	}
+}
+
+func TestBesideAProxyOnlyTheOtherServerLeases(t *testing.T) {
+	c := config(t, host(0, rsaAuthority(t)))
+	assert.Equal(t, []string{rackServer}, write(t, c))
+	c.Proxy = true
+	assert.Equal(t, []string{rackServer, siteServer}, write(t, c))
+	assert.NotRegexp(t, "dhcp-host|authoritative", read(t, c.settingsFile(rackServer)))
+	site := read(t, c.settingsFile(siteServer))
+	assert.Contains(t, site, "dhcp-host=52:54:00:b7:00:00,10.77.0.100,")
+	assert.NotRegexp(t, `encap:175|enable-tftp|pxe`, site)
+}
+
 func TestEachHostIsSentToItsOwnCluster(t *testing.T) {
 	first, second := rsaAuthority(t), rsaAuthority(t)
-	c := config(t, host(0, first), host(1, second))
-	require.NoError(t, c.writeFiles(true))
+	c := config(t, host(0, first), host(1, second), host(2, second))
+	write(t, c)
 
-	assert.Subset(t, strings.Split(read(t, c.settingsFile()), "\n"), []string{
-		"port=0",
-		"dhcp-range=10.77.0.0,static,255.255.0.0,infinite",
-		"dhcp-match=set:uefi,option:client-arch,7",
-		"dhcp-boot=tag:uefi,snponly.efi",
-		"dhcp-boot=tag:!uefi,ipxe.pxe",
-		`dhcp-host=52:54:00:b7:00:01,set:mac-525400b70001,10.77.0.101,"host-1"`,
-		"dhcp-option-force=tag:mac-525400b70000,encap:175,90," + first.fingerprint,
-		"dhcp-option-force=tag:mac-525400b70001,encap:175,90," + second.fingerprint,
-		`dhcp-option-force=tag:mac-525400b70001,encap:175,81,"ifopen && chain tftp://10.77.0.1/mac-525400b70001.ipxe"`,
-		`dhcp-option-force=encap:175,93,"http://10.77.0.1/crosscert"`,
+	both := slices.Sorted(slices.Values([]string{first.fingerprint, second.fingerprint}))
+	assert.Subset(t, strings.Split(read(t, c.settingsFile(rackServer)), "\n"), []string{
+		"tftp-unique-root=ip",
+		`dhcp-host=52:54:00:b7:00:01,10.77.0.101,"host-1",infinite`,
+		"dhcp-option-force=encap:175,90," + strings.Join(both, ":"),
 	})
-	assert.Equal(t, "the ipxe.pxe", read(t, c.tftpRoot(), "ipxe.pxe"))
-	assert.Equal(t, "the snponly.efi", read(t, c.tftpRoot(), "snponly.efi"))
-	script := read(t, c.tftpRoot(), "mac-525400b70001.ipxe")
-	assert.True(t, strings.HasPrefix(script, "#!ipxe\n"))
-	assert.Equal(t, netbootAttempts, strings.Count(script, " https://10.79.0.11:8083/netboot?mac=52:54:00:b7:00:01 && exit ||\n"))
-	_, uefi, _ := strings.Cut(script, "\n:uefi\n")
-	assert.Equal(t, netbootAttempts, strings.Count(uefi, " https://10.79.0.11:8083/netboot?mac=52:54:00:b7:00:01 && goto answered ||\n"))
-	assert.True(t, strings.HasSuffix(uefi, "\nexit 1\n"), "after a success, UEFI would open its menu")
+	assert.Contains(t, read(t, c.tftpRoot(), scriptFile), "set manager https://10.79.0.10:8083\n")
+	assert.NoDirExists(t, filepath.Join(c.tftpRoot(), "10.77.0.100"))
+	assert.Contains(t, read(t, c.tftpRoot(), "10.77.0.101", scriptFile), "set manager https://10.79.0.11:8083\n")
+	assert.Equal(t, "the ipxe.pxe", read(t, c.tftpRoot(), "10.77.0.101", "ipxe.pxe"))
+}
+
+func TestIPXEsSettingsFitOneOption(t *testing.T) {
+	command := regexp.MustCompile(`encap:175,81,"(.*)"`).FindStringSubmatch(serverSettings)
+	require.NotNil(t, command)
+	// Each of the three has a number and a length, and a byte ends the list.
+	assert.LessOrEqual(t, 3*2+maxCAs*sha256.Size+len(command[1])+1+1, 255, "iPXE reads only the first part of a split option")
 }
 
 func TestARestartLeavesNothingOfTheLastRun(t *testing.T) {
-	c := config(t, host(0, rsaAuthority(t)))
-	require.NoError(t, c.writeFiles(true))
-	require.NoError(t, os.WriteFile(c.pidFile(), []byte("1\n"), 0o600))
-	c.Hosts = nil
-	require.NoError(t, c.writeFiles(true))
-	assert.NoFileExists(t, c.pidFile(), "it would pass for a sign of readiness")
-	assert.NoFileExists(t, filepath.Join(c.tftpRoot(), "mac-525400b70000.ipxe"))
+	ca := rsaAuthority(t)
+	c := config(t, host(0, ca), host(1, ca))
+	write(t, c)
+	require.NoError(t, os.WriteFile(c.pidFile(rackServer), []byte("1\n"), 0o600))
+	c.Hosts[1].Netboot = c.Hosts[0].Netboot
+	write(t, c)
+	assert.NoFileExists(t, c.pidFile(rackServer), "it would pass for a sign of readiness")
+	assert.NoDirExists(t, filepath.Join(c.tftpRoot(), "10.77.0.101"))
 }
 
 func TestRouterAdvertisementsNeedIPv6(t *testing.T) {
 	for _, ipv6 := range []bool{true, false} {
-		settings, err := Config{}.settings(ipv6)
-		require.NoError(t, err)
-		assert.Equal(t, ipv6, strings.Contains(settings, "\nenable-ra\n"))
+		assert.Equal(t, ipv6, strings.Contains(Config{}.settings("", ipv6)[rackServer], "\nenable-ra\n"))
 	}
 }
 
 func TestAPathCannotAddSettings(t *testing.T) {
-	settings, err := Config{Dir: "/a,b \"c\"\nport=53"}.settings(false)
-	require.NoError(t, err)
+	settings := Config{Dir: "/a,b \"c\"\nport=53"}.settings("", false)[rackServer]
 	assert.Contains(t, settings, `tftp-root="/a,b \"c\"\nport=53/tftp"`)
 	assert.NotContains(t, settings, "\nport=53")
 }
@@ -138,7 +176,7 @@ func TestFingerprints(t *testing.T) {
 	bundle := bytes.Join([][]byte{first.pem, curved.pem, second.pem}, []byte("\n"))
 	got, err := fingerprints(bytes.ReplaceAll(bundle, []byte("\n"), []byte("\r\n")))
 	require.NoError(t, err)
-	assert.Equal(t, first.fingerprint+":"+second.fingerprint, got)
+	assert.Equal(t, []string{first.fingerprint, second.fingerprint}, got)
 
 	_, err = fingerprints(curved.pem)
 	require.ErrorContains(t, err, "with an RSA key, and has 0")
@@ -158,7 +196,7 @@ func TestABadHostIsRefusedByName(t *testing.T) {
 	} {
 		h := host(0, ca)
 		spoil(&h)
-		_, err := Config{Hosts: []Host{h}}.settings(false)
+		_, err := Config{Hosts: []Host{h}}.trust()
 		require.ErrorContains(t, err, want)
 		assert.ErrorContains(t, err, "host-0")
 	}

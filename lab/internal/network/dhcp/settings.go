@@ -3,71 +3,87 @@ package dhcp
 import (
 	"crypto/sha256"
 	"crypto/x509"
-	"encoding/hex"
+	_ "embed"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
+	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 
-	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 )
 
-// iPXE's settings, which travel inside DHCP option 175.
-const (
-	optionScriptlet = "encap:175,81"
-	optionTrust     = "encap:175,90"
-	optionCrossCert = "encap:175,93"
-	optionNoProxy   = "encap:175,176"
+// The manual's files for a rack, with the manual's addresses.
+var (
+	//go:embed rack/common.conf
+	commonSettings string
+	//go:embed rack/server.conf
+	serverSettings string
+	//go:embed rack/proxy.conf
+	proxySettings string
+	//go:embed rack/boot.ipxe
+	bootScript string
 )
 
-// maxCAs is how many fingerprints fit into option 175 beside the rest.
+// maxCAs is how many fingerprints fit into option 175 beside the first command.
 const maxCAs = 4
-
-// netbootAttempts, two seconds apart, carry a host over a restart of the
-// provider. After them it boots from its disk.
-const netbootAttempts = 5
 
 var hostName = regexp.MustCompile(`^[a-z0-9][-a-z0-9]{0,62}$`)
 
-// settings returns the text of dnsmasq's configuration file.
-func (c Config) settings(ipv6 bool) (string, error) {
-	subnet := network.ProvisioningSubnet
-	lines := []string{
-		"user=root",
-		"group=root",
-		"pid-file=" + quote(c.pidFile()),
-		"log-facility=" + quote(c.Log),
-		"interface=" + network.ProvisioningBridge,
-		"except-interface=lo",
-		"bind-interfaces",
+// fill puts the lab's values into one of the manual's files, as an operator would.
+func (c Config) fill(file, trust string, manager netip.AddrPort) string {
+	return strings.NewReplacer(
+		"eth1", network.ProvisioningBridge,
+		"/srv/tftp", quote(c.tftpRoot()),
+		"192.0.2.100,192.0.2.200", network.LeasePool[0].String()+","+network.LeasePool[1].String(),
+		"192.0.2.0", network.ProvisioningSubnet.Addr().String(),
+		"192.0.2.1", network.Gateway.String(),
+		"198.51.100.10:8083", manager.String(),
+		"FINGERPRINT", trust,
+	).Replace(file)
+}
 
-		"# No DNS.",
-		"port=0",
-		"no-resolv",
-		"no-hosts",
-
-		"dhcp-authoritative",
-		"leasefile-ro",
-		"no-ping",
-		fmt.Sprintf("dhcp-range=%s,static,%s,infinite", subnet.Addr(), net.IP(net.CIDRMask(subnet.Bits(), 32))),
-		"dhcp-option=option:router," + network.Gateway.String(),
-
-		"enable-tftp",
-		"tftp-root=" + quote(c.tftpRoot()),
-		"# Both numbers stand for x86-64 UEFI.",
-		"dhcp-match=set:uefi,option:client-arch,7",
-		"dhcp-match=set:uefi,option:client-arch,9",
-		"dhcp-boot=tag:uefi," + uefiLoader,
-		"dhcp-boot=tag:!uefi," + biosLoader,
-		"# iPXE is not to wait for a proxy DHCP server, or to ask ipxe.org for certificates.",
-		"dhcp-option-force=" + optionNoProxy + ",1b",
-		"dhcp-option-force=" + optionCrossCert + "," + quote("http://"+network.Gateway.String()+"/crosscert"),
+// settings returns the configuration of each dnsmasq, by its name.
+func (c Config) settings(trust string, ipv6 bool) map[string]string {
+	// Only the scripts name a manager.
+	manual := func(form string) string { return c.fill(commonSettings+form, trust, netip.AddrPort{}) }
+	// A host that another cluster holds has a directory of its own.
+	const ownRoots = "tftp-unique-root=ip"
+	if !c.Proxy {
+		return map[string]string{rackServer: manual(serverSettings) + lines(ownRoots) + c.process(rackServer) + c.leases(ipv6)}
 	}
+	return map[string]string{
+		rackServer: manual(proxySettings) + lines(ownRoots) + c.process(rackServer),
+		siteServer: siteSettings() + c.process(siteServer) + c.leases(ipv6),
+	}
+}
+
+// siteSettings are those of somebody else's DHCP server, which knows nothing of iPXE.
+func siteSettings() string {
+	return lines(
+		"interface="+network.ProvisioningBridge,
+		"bind-interfaces",
+		"port=0",
+		"dhcp-authoritative",
+		fmt.Sprintf("dhcp-range=%s,%s,12h", network.LeasePool[0], network.LeasePool[1]),
+		"dhcp-option=option:router,"+network.Gateway.String(),
+		"# A server names itself as the next one, and a real one is not where the proxy is.",
+		"dhcp-boot=,,"+network.Gateway.Next().String())
+}
+
+// process keeps a dnsmasq away from the files of the machine.
+func (c Config) process(name string) string {
+	return lines("user=root", "group=root", "pid-file="+quote(c.pidFile(name)), "log-facility="+quote(c.Log),
+		"except-interface=lo", "no-resolv", "no-hosts", "leasefile-ro")
+}
+
+// leases gives the hosts the addresses by which the lab knows them, and spares them two waits.
+func (c Config) leases(ipv6 bool) string {
+	text := lines("dhcp-ignore=tag:!known", "no-ping")
 	if ipv6 {
-		lines = append(lines,
+		text += lines(
 			"# Answer iPXE's router solicitation, but offer no default route.",
 			"enable-ra",
 			"quiet-ra",
@@ -75,78 +91,61 @@ func (c Config) settings(ipv6 bool) (string, error) {
 			fmt.Sprintf("ra-param=%s,0,0", network.ProvisioningBridge))
 	}
 	for _, host := range c.Hosts {
-		own, err := host.settings()
-		if err != nil {
+		text += lines(fmt.Sprintf("dhcp-host=%s,%s,%s,infinite", host.MAC, host.Address, quote(host.Name)))
+	}
+	return text
+}
+
+func lines(each ...string) string { return strings.Join(each, "\n") + "\n" }
+
+// trust checks the hosts, and returns the fingerprints of all their CAs, run together.
+func (c Config) trust() (string, error) {
+	var all []string
+	for _, host := range c.Hosts {
+		own, err := fingerprints(host.CA)
+		if err := errors.Join(err, host.check()); err != nil {
 			return "", fmt.Errorf("host %q: %w", host.Name, err)
 		}
-		lines = append(lines, own...)
+		all = append(all, own...)
 	}
-	return strings.Join(lines, "\n") + "\n", nil
+	slices.Sort(all)
+	if all = slices.Compact(all); len(all) < 1 || len(all) > maxCAs {
+		return "", fmt.Errorf("the hosts need 1 to %d CAs between them, and have %d", maxCAs, len(all))
+	}
+	return strings.Join(all, ":"), nil
 }
 
-func (h Host) settings() ([]string, error) {
+func (h Host) check() error {
 	switch {
 	case !hostName.MatchString(h.Name):
-		return nil, errors.New("its name must be a DNS label")
+		return errors.New("its name must be a DNS label")
 	case len(h.MAC) != 6:
-		return nil, errors.New("it has no Ethernet address")
+		return errors.New("it has no Ethernet address")
 	case !network.ProvisioningSubnet.Contains(h.Address):
-		return nil, fmt.Errorf("its address must be in %s", network.ProvisioningSubnet)
+		return fmt.Errorf("its address must be in %s", network.ProvisioningSubnet)
 	case !h.Netboot.IsValid():
-		return nil, errors.New("it has no netboot address")
+		return errors.New("it has no netboot address")
 	}
-	trust, err := fingerprints(h.CA)
-	if err != nil {
-		return nil, err
-	}
-	// The full iPXE keeps the ROM's lease, so it only has to open the NIC.
-	scriptlet := fmt.Sprintf("ifopen && chain tftp://%s/%s", network.Gateway, h.scriptName())
-	return []string{
-		fmt.Sprintf("dhcp-host=%s,set:%s,%s,%s", h.MAC, h.tag(), h.Address, quote(h.Name)),
-		fmt.Sprintf("dhcp-option-force=tag:%s,%s,%s", h.tag(), optionTrust, trust),
-		fmt.Sprintf("dhcp-option-force=tag:%s,%s,%s", h.tag(), optionScriptlet, quote(scriptlet)),
-	}, nil
+	return nil
 }
 
-func (h Host) tag() string        { return "mac-" + hex.EncodeToString(h.MAC) }
-func (h Host) scriptName() string { return h.tag() + ".ipxe" }
-
-// script asks the provider what to boot. When it ends, the firmware tries its
-// next boot device.
-//
-// UEFI does that only after a failure. So there the provider's script fails on
-// purpose, and only its download is tried again. This script then starts the
-// disk itself if it can: OVMF would first wait minutes for an HTTP boot.
-func (h Host) script() string {
-	attempts := func(command, then string) string {
-		attempt := fmt.Sprintf("%s --timeout 10000 https://%s%s?mac=%s && %s ||\n", command, h.Netboot, wire.NetbootPath, h.MAC, then)
-		return strings.Repeat(attempt+"sleep 2\n", netbootAttempts-1) + attempt
-	}
-	return "#!ipxe\niseq ${platform} efi && goto uefi ||\n" +
-		attempts("chain --autofree", "exit") + "exit\n" +
-		":uefi\n" + attempts("imgfetch --name answer", "goto answered") + "goto disk\n" +
-		":answered\nimgexec --autofree answer ||\n" +
-		":disk\nsanboot --no-describe --drive 0 ||\nexit 1\n"
-}
-
-// fingerprints returns the SHA-256 of each RSA certificate in bundle, run
-// together as bytes in dnsmasq's notation.
-func fingerprints(bundle []byte) (string, error) {
-	var sums []byte
+// fingerprints returns the SHA-256 of each RSA certificate in bundle, as bytes in the
+// notation of dnsmasq and iPXE.
+func fingerprints(bundle []byte) ([]string, error) {
+	var sums []string
 	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
 		certificate, err := x509.ParseCertificate(block.Bytes)
 		if err != nil {
-			return "", fmt.Errorf("its CA is not a certificate: %w", err)
+			return nil, fmt.Errorf("its CA is not a certificate: %w", err)
 		}
 		if certificate.PublicKeyAlgorithm == x509.RSA {
-			sum := sha256.Sum256(certificate.Raw)
-			sums = append(sums, sum[:]...)
+			sums = append(sums, strings.ReplaceAll(fmt.Sprintf("% x", sha256.Sum256(certificate.Raw)), " ", ":"))
 		}
 	}
-	if count := len(sums) / sha256.Size; count < 1 || count > maxCAs {
-		return "", fmt.Errorf("its CA must be 1 to %d PEM certificates with an RSA key, and has %d", maxCAs, count)
+	if count := len(sums); count < 1 || count > maxCAs {
+		return nil, fmt.Errorf("its CA must be 1 to %d PEM certificates with an RSA key, and has %d", maxCAs, count)
 	}
-	return strings.ReplaceAll(fmt.Sprintf("% x", sums), " ", ":"), nil
+	return sums, nil
 }
 
 // quote keeps dnsmasq from reading commas, comments or new lines in value.

@@ -44,7 +44,11 @@ type Disk struct {
 }
 
 // NIC is one of a host's network cards.
-type NIC struct{ Model vms.Model }
+type NIC struct {
+	Model vms.Model
+	// Data puts it on the data network, and not on the provisioning one.
+	Data bool
+}
 
 const (
 	// DefaultDiskGiB is the size of a default host's disk.
@@ -65,7 +69,7 @@ func SimName(index int) string { return fmt.Sprintf("sim-%d", index) }
 func DefaultHost(index int) Host {
 	return Host{
 		Cores: 2, MemoryMiB: DefaultMemoryMiB, Firmware: BIOS,
-		Disks: []Disk{{DefaultDiskGiB, vms.BusVirtio}}, NICs: []NIC{{vms.ModelVirtio}},
+		Disks: []Disk{{DefaultDiskGiB, vms.BusVirtio}}, NICs: []NIC{{Model: vms.ModelVirtio}},
 		Zone: fmt.Sprintf("rack-%d", index%2+1),
 	}
 }
@@ -85,6 +89,11 @@ func (h Host) NeedsFullInspector() bool {
 	return h.Firmware == UEFI ||
 		slices.ContainsFunc(h.Disks, func(d Disk) bool { return d.Bus != vms.BusVirtio }) ||
 		slices.ContainsFunc(h.NICs, func(n NIC) bool { return n.Model == vms.ModelE1000 })
+}
+
+// HasDataNetwork reports whether one of the host's NICs is on that network.
+func (h Host) HasDataNetwork() bool {
+	return slices.ContainsFunc(h.NICs, func(n NIC) bool { return n.Data })
 }
 
 // Difference describes the first field in which a host differs from the wanted one,
@@ -126,4 +135,9 @@ func (d Disk) String() string {
 	return fmt.Sprintf("%d GiB %s", d.SizeGiB, d.Bus)
 }
 
-func (n NIC) String() string { return string(n.Model) }
+func (n NIC) String() string {
+	if n.Data {
+		return string(n.Model) + "/data"
+	}
+	return string(n.Model)
+}

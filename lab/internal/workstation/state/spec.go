@@ -24,6 +24,8 @@ type Spec struct {
 	FullInspector bool
 	OSImage       string
 	Preload       []string
+	// So are ProxyDHCP and DebianOS.
+	ProxyDHCP, DebianOS bool
 	// Factory is as in lab.Config.
 	Factory bool `json:",omitempty"`
 	// OnlyKind ends the start when the bare cluster runs. It is the baseline for timing a start.
@@ -47,6 +49,8 @@ type Images struct {
 	// Node is the root file system of a kind node, and Kubeadm the disk of a
 	// workload cluster's. Building them needs root, so the launcher fills them in.
 	Node, Kubeadm string
+	// Debian is built like them, if the spec asks for it.
+	Debian string
 	// Kubernetes, DNS and ClusterAPI are directories of container image archives.
 	Kubernetes, DNS, ClusterAPI string
 	BootTools                   string
