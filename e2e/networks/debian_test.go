@@ -1,0 +1,131 @@
+//go:build e2e && long
+
+package networks_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/e2e-framework/pkg/envconf"
+	"sigs.k8s.io/e2e-framework/pkg/features"
+	"sigs.k8s.io/yaml"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
+	"github.com/beskar7-lab/beskar7/internal/objectyaml"
+	"github.com/beskar7-lab/beskar7/lab"
+)
+
+// debianTimeout covers a deploy and cloud-init's first boot.
+const debianTimeout = 2 * suite.ProvisionTimeout
+
+func readFile(t *testing.T, path ...string) string {
+	text, err := os.ReadFile(filepath.Join(path...))
+	require.NoError(t, err)
+	return string(text)
+}
+
+func readLog(t *testing.T, name string) string {
+	logs := t.TempDir()
+	require.NoError(t, suite.Lab().SaveLogs(t.Context(), logs))
+	return readFile(t, logs, name)
+}
+
+// createDebian creates a machine of its host's name. network is its spec.network, as YAML, or empty.
+func createDebian(t *testing.T, cfg *envconf.Config, host, network string) {
+	manifest, err := suite.Lab().Manifest(t.Context(), lab.Machine{Name: host, Host: host, OS: lab.OSDebian, UserData: readFile(t, "testdata/user-data.yaml")})
+	require.NoError(t, err)
+	objects, err := objectyaml.Decode(manifest)
+	require.NoError(t, err)
+	for _, object := range objects {
+		if object.GetKind() == "Beskar7Machine" && network != "" {
+			var field map[string]any
+			require.NoError(t, yaml.Unmarshal([]byte(network), &field))
+			require.NoError(t, unstructured.SetNestedMap(object.Object, field, "spec", "network"))
+		}
+		require.NoError(t, cfg.Client().Resources().Create(t.Context(), object))
+	}
+}
+
+// report waits until the OS answers at an address, and returns a file that its user-data have written.
+func report(t *testing.T, address, file string) string {
+	const get = `import sys, urllib.request as r; print(r.build_opener(r.ProxyHandler({})).open(sys.argv[1], timeout=20).read().decode())`
+	return suite.WaitFor(t, suite.ClusterTimeout, func(context.Context) (string, error) {
+		out, err := suite.Command(t, "exec", "--", "python3", "-c", get, "http://"+address+":8000/"+file).CombinedOutput()
+		if err != nil {
+			err = fmt.Errorf("%w: %s", err, out)
+		}
+		return string(out), err
+	}, func(string) bool { return true })
+}
+
+func waitForCloudInit(t *testing.T, host string) {
+	suite.WaitForHost(t, debianTimeout, host, func(h lab.Host) bool { return h.State == string(infrav1.StateReady) })
+	suite.WaitForConsole(t, host, 0, `Cloud-init v\. \S+ finished .* DataSourceNoCloud`)
+}
+
+func waitForMachine(t *testing.T, cfg *envconf.Config, name string, done func(infrav1.Beskar7Machine) bool) infrav1.Beskar7Machine {
+	return suite.WaitFor(t, suite.ProvisionTimeout, func(ctx context.Context) (machine infrav1.Beskar7Machine, err error) {
+		err = cfg.Client().Resources().Get(ctx, name, cfg.Namespace(), &machine)
+		return machine, err
+	}, done)
+}
+
+func TestAStockImageComesUpOnTheNICThatBooted(t *testing.T) {
+	const host, address = "host-0", "10.77.1.100"
+	testenv.Test(t, features.New("Debian").Assess("is written from a qcow2 behind a redirect", func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
+		createDebian(t, cfg, host, "")
+		waitForCloudInit(t, host)
+		assert.Regexp(t, `(?s)`+address+`:\d+ GET /redirect/os/debian.qcow2 302.*`+address+`:\d+ GET /os/debian.qcow2 20`, readLog(t, "images.log"))
+		return ctx
+	}).Assess("answers on its second NIC, though the first has a link too", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		assert.Regexp(t, `^lo .*\n\S+ +UP +`+address+`/16 .*\n+$`, report(t, address, "addresses"))
+		assert.Regexp(t, `state DOWN .*\n +link/ether 52:54:00:b7:00:00 `, report(t, address, "links"))
+		return ctx
+	}).Feature())
+}
+
+func TestABondAndAVLANWithAnAddressFromAPool(t *testing.T) {
+	const host, address = "host-1", "10.80.0.57"
+	var pool *playedPool
+	testenv.Test(t, features.New("a network template").Assess("waits while its pool is empty", func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
+		pool = newPlayedPool(t, cfg, "nodes")
+		createDebian(t, cfg, host, readFile(t, "testdata/network.yaml"))
+		waitForMachine(t, cfg, host, func(machine infrav1.Beskar7Machine) bool {
+			ready := meta.FindStatusCondition(machine.Status.Conditions, clusterv1.InfrastructureReadyCondition)
+			return ready != nil && ready.Reason == infrav1.WaitingForIPAddressReason
+		})
+		return ctx
+	}).Assess("answers at the pool's address", func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
+		pool.allocate(t, host, address, 24)
+		waitForCloudInit(t, host)
+		assert.Regexp(t, `^lo .*\nnodes@bond0 +UP +`+address+`/24 .*\n+$`, report(t, address, "addresses"))
+		assert.Contains(t, report(t, address, "links"), "vlan protocol 802.1Q id 100 ")
+		bond := report(t, address, "bonds")
+		for _, want := range []string{"active-backup", "Permanent HW addr: 52:54:00:b7:01:01", "Permanent HW addr: 52:54:00:b7:02:01"} {
+			assert.Contains(t, bond, want)
+		}
+		assert.Contains(t, report(t, address, "ping"), "1 received")
+		machine := waitForMachine(t, cfg, host, func(machine infrav1.Beskar7Machine) bool { return len(machine.Status.Addresses) > 0 })
+		assert.Contains(t, machine.Status.Addresses, clusterv1.MachineAddress{Type: clusterv1.MachineInternalIP, Address: address})
+		return ctx
+	}).Assess("gives it back once the server is erased and off", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		suite.B7lab(t, 0, "exec", "--", "kubectl", "delete", "machine", host, "--wait=false")
+		pool.release(t, func() {
+			server := suite.Host(t, host)
+			assert.Equal(t, "Off", server.Power)
+			assert.Equal(t, 1, server.Erases)
+			assert.Contains(t, suite.Console(t, host), "vda is erased")
+		})
+		suite.WaitForHost(t, suite.ReleaseTimeout, host, suite.Released)
+		return ctx
+	}).Feature())
+}
