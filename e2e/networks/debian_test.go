@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -79,53 +80,53 @@ func waitForMachine(t *testing.T, cfg *envconf.Config, name string, done func(in
 	}, done)
 }
 
-func TestAStockImageComesUpOnTheNICThatBooted(t *testing.T) {
-	const host, address = "host-0", "10.77.1.100"
-	testenv.Test(t, features.New("Debian").Assess("is written from a qcow2 behind a redirect", func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
-		createDebian(t, cfg, host, "")
-		waitForCloudInit(t, host)
-		assert.Regexp(t, `(?s)`+address+`:\d+ GET /redirect/os/debian.qcow2 302.*`+address+`:\d+ GET /os/debian.qcow2 20`, readLog(t, "images.log"))
-		return ctx
-	}).Assess("answers on its second NIC, though the first has a link too", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
-		assert.Regexp(t, `^lo .*\n\S+ +UP +`+address+`/16 .*\n+$`, report(t, address, "addresses"))
-		assert.Regexp(t, `state DOWN .*\n +link/ether 52:54:00:b7:00:00 `, report(t, address, "links"))
-		return ctx
-	}).Feature())
-}
-
-func TestABondAndAVLANWithAnAddressFromAPool(t *testing.T) {
-	const host, address = "host-1", "10.80.0.57"
+func TestAStockImage(t *testing.T) {
+	const plain, leased = "host-0", "10.77.1.100"
+	const bonded, pooled = "host-1", "10.80.0.57"
 	var pool *playedPool
-	testenv.Test(t, features.New("a network template").Assess("waits while its pool is empty", func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
+	testenv.Test(t, features.New("Debian").Setup(func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
 		pool = newPlayedPool(t, cfg, "nodes")
-		createDebian(t, cfg, host, readFile(t, "testdata/network.yaml"))
-		waitForMachine(t, cfg, host, func(machine infrav1.Beskar7Machine) bool {
+		createDebian(t, cfg, plain, "")
+		createDebian(t, cfg, bonded, readFile(t, "testdata/network.yaml"))
+		return ctx
+	}).Assess("waits while its pool is empty", func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
+		waitForMachine(t, cfg, bonded, func(machine infrav1.Beskar7Machine) bool {
 			ready := meta.FindStatusCondition(machine.Status.Conditions, clusterv1.InfrastructureReadyCondition)
 			return ready != nil && ready.Reason == infrav1.WaitingForIPAddressReason
 		})
+		pool.allocate(t, bonded, pooled, 24)
 		return ctx
-	}).Assess("answers at the pool's address", func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
-		pool.allocate(t, host, address, 24)
-		waitForCloudInit(t, host)
-		assert.Regexp(t, `^lo .*\nnodes@bond0 +UP +`+address+`/24 .*\n+$`, report(t, address, "addresses"))
-		assert.Contains(t, report(t, address, "links"), "vlan protocol 802.1Q id 100 ")
-		bond := report(t, address, "bonds")
+	}).Assess("is written from a qcow2 behind a redirect", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		waitForCloudInit(t, plain)
+		assert.Regexp(t, `(?s)`+leased+`:\d+ GET /redirect/os/debian.qcow2 302.*`+leased+`:\d+ GET /os/debian.qcow2 20`, readLog(t, "images.log"))
+		return ctx
+	}).Assess("comes up on its second NIC, which booted, though the first has a link too", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		assert.Regexp(t, `^lo .*\n\S+ +UP +`+leased+`/16 .*\n+$`, report(t, leased, "addresses"))
+		assert.Regexp(t, `state DOWN .*\n +link/ether 52:54:00:b7:00:00 `, report(t, leased, "links"))
+		return ctx
+	}).Assess("answers on a bond and a VLAN, at the pool's address", func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
+		waitForCloudInit(t, bonded)
+		assert.Regexp(t, `^lo .*\nnodes@bond0 +UP +`+pooled+`/24 .*\n+$`, report(t, pooled, "addresses"))
+		assert.Contains(t, report(t, pooled, "links"), "vlan protocol 802.1Q id 100 ")
+		bond := report(t, pooled, "bonds")
 		for _, want := range []string{"active-backup", "Permanent HW addr: 52:54:00:b7:01:01", "Permanent HW addr: 52:54:00:b7:02:01"} {
 			assert.Contains(t, bond, want)
 		}
-		assert.Contains(t, report(t, address, "ping"), "1 received")
-		machine := waitForMachine(t, cfg, host, func(machine infrav1.Beskar7Machine) bool { return len(machine.Status.Addresses) > 0 })
-		assert.Contains(t, machine.Status.Addresses, clusterv1.MachineAddress{Type: clusterv1.MachineInternalIP, Address: address})
+		machine := waitForMachine(t, cfg, bonded, func(machine infrav1.Beskar7Machine) bool { return len(machine.Status.Addresses) > 0 })
+		assert.Contains(t, machine.Status.Addresses, clusterv1.MachineAddress{Type: clusterv1.MachineInternalIP, Address: pooled})
 		return ctx
-	}).Assess("gives it back once the server is erased and off", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
-		suite.B7lab(t, 0, "exec", "--", "kubectl", "delete", "machine", host, "--wait=false")
+	}).Assess("reaches nothing of the lab from there but its ping", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		assert.Equal(t, "10.80.0.1 answers\n10.77.0.1 is silent\n10.78.0.100 is silent\n10.79.0.10 is silent", strings.TrimSpace(report(t, pooled, "pings")))
+		return ctx
+	}).Assess("gives the address back once the server is erased and off", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		suite.B7lab(t, 0, "exec", "--", "kubectl", "delete", "machine", bonded, plain, "--wait=false")
 		pool.release(t, func() {
-			server := suite.Host(t, host)
+			server := suite.Host(t, bonded)
 			assert.Equal(t, "Off", server.Power)
 			assert.Equal(t, 1, server.Erases)
-			assert.Contains(t, suite.Console(t, host), "vda is erased")
+			assert.Contains(t, suite.Console(t, bonded), "vda is erased")
 		})
-		suite.WaitForHost(t, suite.ReleaseTimeout, host, suite.Released)
+		suite.WaitForHost(t, suite.ReleaseTimeout, bonded, suite.Released)
 		return ctx
 	}).Feature())
 }

@@ -10,3 +10,5 @@ vlans:
     link: bond0
     addresses:
       - fromPool: {apiGroup: ipam.cluster.x-k8s.io, kind: InClusterIPPool, name: nodes}
+    routes:
+      - {to: 0.0.0.0/0, via: 10.80.0.1}

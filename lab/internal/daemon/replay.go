@@ -55,7 +55,7 @@ func (h *host) replayed() (addressPath, bootMAC string) {
 		return "", ""
 	}
 	if h.replay.NICs() < len(h.NICs) {
-		bootMAC = h.NICs[0].MAC.String()
+		bootMAC = h.bootNIC().MAC.String()
 	}
 	return h.replay.AddressPath(), bootMAC
 }
