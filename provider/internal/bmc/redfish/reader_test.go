@@ -203,3 +203,14 @@ func TestTheRecordingOfEachQuirkBootsAnotherServer(t *testing.T) {
 		})
 	}
 }
+
+// The files are what Record wrote, so this also shows that a saved recording still opens.
+func TestSavedRecordingsBootAnotherServer(t *testing.T) {
+	for _, name := range []string{"fake-bmc", "sushy-emulator"} {
+		t.Run(name, func(t *testing.T) {
+			recorded, err := recording.Load("../../../../internal/recording/testdata/" + name + ".json")
+			require.NoError(t, err)
+			bootBehind(t, recorded)
+		})
+	}
+}
