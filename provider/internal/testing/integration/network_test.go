@@ -32,7 +32,9 @@ func fromPool(n *node) {
 }
 
 func pinnedTo(host string) func(*node) {
-	return func(n *node) { n.machine.Spec.HostSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"name": host}} }
+	return func(n *node) {
+		n.machine.Spec.HostSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"name": host}}
+	}
 }
 
 func (v *simulated) expectAddress(n *node, ip string) {
