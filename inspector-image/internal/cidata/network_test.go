@@ -4,6 +4,7 @@ package cidata
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,11 +28,11 @@ func TestCloudInitAndNetplanTakeABondAndAVLAN(t *testing.T) {
 			out := firstBoot(t, volume, "/drive", "cloud-init devel net-convert "+input+" -d /out -D debian -O netplan >&2; "+
 				"netplan generate --root-dir /out >&2; cat /out/run/systemd/network/*")
 			for _, line := range []string{
-				"MACAddress=3c:fd:fe:00:00:03", "Bond=bond0", "Mode=802.3ad", "LACPTransmitRate=fast", "MIIMonitorSec=100ms", "TransmitHashPolicy=layer3+4",
+				"PermanentMACAddress=3c:fd:fe:00:00:03", "Bond=bond0", "Mode=802.3ad", "LACPTransmitRate=fast", "MIIMonitorSec=100ms", "TransmitHashPolicy=layer3+4",
 				"MTUBytes=9000", "Id=7", "Address=192.0.2.10/24", "Address=2001:db8::10/64", "Destination=198.51.100.0/24", "Gateway=192.0.2.1",
 				"Metric=50", "DNS=192.0.2.53", "Domains=example.com",
 			} {
-				assert.Contains(t, out, line+"\n")
+				assert.Contains(t, strings.Fields(out), line)
 			}
 		})
 	}
