@@ -6,6 +6,10 @@ import (
 	"strings"
 )
 
+// FeatureOSData is announced by an inspector that obeys Params.DataSource, delivers an Ignition
+// config, and asks RouteNetworkData.
+const FeatureOSData = "os-data"
+
 // DataSource is the form in which an OS finds its bootstrap data. The names are cloud-init's.
 type DataSource string
 

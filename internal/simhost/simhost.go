@@ -75,7 +75,7 @@ type Host struct {
 // New returns a server that does nothing more once ctx has ended.
 func New(ctx context.Context, config Config) *Host {
 	h := &Host{config: config, ctx: ctx, halt: func() {}, contents: map[string]Content{}}
-	h.SetFeatures(wire.FeatureDiskChoice, wire.FeatureErase)
+	h.SetFeatures(wire.FeatureDiskChoice, wire.FeatureErase, wire.FeatureOSData)
 	config.BMC.OnPower = h.onPower
 	if media := config.BMC.Media; media != nil {
 		config.BMC.Media = new(*media)

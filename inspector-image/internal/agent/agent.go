@@ -199,7 +199,7 @@ func (r *run) probeHardware(ctx context.Context) (disks []hardware.Disk, diskErr
 	r.sent = hardware.WithDevices(report, disks, nics)
 	r.sent.SecureBoot = r.secureBoot(report.BootModeDetected)
 	r.sent.BootMACAddress, r.sent.ContractVersion = r.bootMAC(nics).String(), wire.ContractVersion
-	r.sent.Features = []string{wire.FeatureDiskChoice, wire.FeatureErase}
+	r.sent.Features = []string{wire.FeatureDiskChoice, wire.FeatureErase, wire.FeatureOSData}
 	return disks, diskErr, errors.Join(nicErr, systemErr)
 }
 

@@ -142,7 +142,7 @@ func TestProvision(t *testing.T) {
 		"bootMACAddress": "52:54:00:00:00:01",
 		"contractVersion": "v4.5",
 		"disks": [{"name": "vda", "type": "SSD", "contents": "blank"}],
-		"features": ["disk-choice", "erase"],
+		"features": ["disk-choice", "erase", "os-data"],
 		"installID": "`+s.report(t).InstallID+`",
 		"secureBoot": false,
 		"targetDisk": "vda",

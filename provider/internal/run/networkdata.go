@@ -6,13 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
+	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/netconfig"
 	"github.com/beskar7-lab/beskar7/internal/staticip"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/network"
 )
+
+var errNoNetworkData = errors.New("the OS was written without its network data, which the inspector never asked for; use one of contract 4.3 or later")
 
 // NetworkData returns the network-config of the OS that a machine's run writes. It is nil if
 // the inspector is to make the default. Store.Admit must have admitted the run.
@@ -31,6 +35,15 @@ func (s Store) NetworkData(ctx context.Context, r *Run) ([]byte, error) {
 		return nil, &network.Refusal{Reason: infrav1.NetworkDataInvalidReason, Message: err.Error()}
 	}
 	return data, nil
+}
+
+// MissesNetworkData reports whether the OS is being written by an inspector that has not fetched
+// the network data that there are for it, and has not promised to.
+func (r *Run) MissesNetworkData() bool {
+	record, report := network.Of(r.Host), r.Host.Status.InspectionReport
+	return r.Purpose == Provision && r.in(Writing|Interrupted) &&
+		(r.Host.Spec.NetworkDataSecretRef != "" || record.Current(r.Host) && record.Network != nil) &&
+		(report == nil || !slices.Contains(report.Features, wire.FeatureOSData)) && !r.Credentials.FetchedNetworkData()
 }
 
 // BootNetwork returns the network-config that a run's inspector should use if it cannot count

@@ -64,9 +64,13 @@ func (r *Run) Request(request string) { r.Credentials.Sign(r.Host, requestSignal
 // holds back until the owner has validated the report.
 func (r *Run) FailureHeld() bool { return r.in(Booting|Validating) && r.signed(failedSignal) }
 
-// SendSuccess signals that the inspector has done its work. Like the other methods that
-// send, it returns a conflict if the host has changed since the run was opened.
+// SendSuccess signals that the inspector has done its work, or that it has failed if it left out
+// the network data. Like the other methods that send, it returns a conflict if the host has changed
+// since the run was opened.
 func (s Store) SendSuccess(ctx context.Context, r *Run) error {
+	if r.MissesNetworkData() {
+		return s.SendFailure(ctx, r, wire.FailureOf(wire.CauseConfiguration.Wrap(errNoNetworkData)))
+	}
 	return s.patch(ctx, r, func() { r.Credentials.Sign(r.Host, succeededSignal, infrav1.RequestProvisioned, nil) })
 }
 

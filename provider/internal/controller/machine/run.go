@@ -124,6 +124,9 @@ func (p *pass) validate(ctx context.Context, current *run.Run) error {
 	if err := p.checkDisk(report); err != nil {
 		return err
 	}
+	if err := p.checkInspector(ctx, report); err != nil {
+		return err
+	}
 	if err := p.checkNetwork(ctx); err != nil {
 		return err
 	}

@@ -59,3 +59,6 @@ func From(secret *corev1.Secret, source wire.DataSource) ([]byte, error) {
 	}
 	return nil, fmt.Errorf("has data of format %s, which the image would ignore; have the bootstrap provider make data for cloud-init or Ignition", format)
 }
+
+// IsIgnition reports whether a Secret holds an Ignition config.
+func IsIgnition(secret *corev1.Secret) bool { return ignition.Version(secret.Data[valueKey]) != "" }

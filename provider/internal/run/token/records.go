@@ -47,6 +47,22 @@ func (s Store) NoteEarlyCall(ctx context.Context, c *Credentials, what string) e
 	return s.write(ctx, c, map[string]string{keyEarlyCall: what})
 }
 
+// keyNetworkData holds the hash of the token with which the network data were last fetched.
+const keyNetworkData = "network-data-fetched"
+
+// FetchedNetworkData reports whether NoteNetworkData was called with the present token.
+func (c *Credentials) FetchedNetworkData() bool {
+	return c.text(keyNetworkData) == digest([]byte(c.Token()))
+}
+
+// NoteNetworkData stores that the inspector has been given its network data. Only the first call of a run writes.
+func (s Store) NoteNetworkData(ctx context.Context, c *Credentials) error {
+	if c.FetchedNetworkData() {
+		return nil
+	}
+	return s.write(ctx, c, map[string]string{keyNetworkData: digest([]byte(c.Token()))})
+}
+
 const (
 	// keyReport holds a copy of the host's last report. clusterctl move drops a
 	// host's status, but takes along the Secret that it owns.

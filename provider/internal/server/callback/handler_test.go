@@ -97,7 +97,7 @@ func (s *server) request(method, path, from, authorization, body string) *httpte
 }
 
 func method(route wire.Route) string {
-	if route == wire.RouteBootstrap {
+	if route == wire.RouteBootstrap || route == wire.RouteNetworkData {
 		return http.MethodGet
 	}
 	return http.MethodPost

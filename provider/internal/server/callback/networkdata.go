@@ -27,6 +27,11 @@ func (h *handler) networkData(w http.ResponseWriter, r *http.Request, current *r
 		writeJSON(w, http.StatusNotFound, map[string]string{"error": "not found"})
 		return nil
 	}
+	if current.MissesNetworkData() {
+		if err := h.runs.NoteNetworkData(r.Context(), current.Credentials); err != nil {
+			return statusError{http.StatusInternalServerError, err}
+		}
+	}
 	h.logger(r).Info("Served the network data")
 	httpserver.WriteSecret(w, "application/octet-stream", data)
 	return nil
