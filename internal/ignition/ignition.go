@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -31,6 +32,20 @@ func Check(config []byte) error {
 		return errors.New("an Ignition config must be JSON with an ignition.version of 2.x.y or 3.x.y")
 	}
 	return nil
+}
+
+var networkFile = regexp.MustCompile(`^/etc/(systemd/network/.+\.network|NetworkManager/system-connections/.+)$`)
+
+// SetsUpNetwork reports whether a config has settings for systemd-networkd or NetworkManager.
+// It does not follow the configs that this one includes.
+func SetsUpNetwork(data []byte) bool {
+	var config struct {
+		Networkd struct{ Units []struct{} }
+		Storage  struct{ Files []struct{ Path string } }
+	}
+	_ = json.Unmarshal(data, &config) // What cannot be read sets up nothing.
+	return len(config.Networkd.Units) > 0 ||
+		slices.ContainsFunc(config.Storage.Files, func(f struct{ Path string }) bool { return networkFile.MatchString(f.Path) })
 }
 
 // Wrap returns a config of the same version that writes the files, and includes the given one

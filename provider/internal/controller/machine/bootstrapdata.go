@@ -29,7 +29,7 @@ func (p *pass) offerBootstrapData(ctx context.Context) error {
 		return p.waitForBootstrapData(infrav1.WaitingForBootstrapDataReason,
 			fmt.Sprintf("Machine %s has no spec.bootstrap.dataSecretName yet. If this lasts, check its bootstrap provider", p.owner.Name))
 	}
-	if err := p.checkSecret(ctx, &p.checkedData, name, string(p.machine.Spec.DataSource), func() error { return p.checkBootstrapData(ctx, name) }); err != nil {
+	if err := p.checkSecret(ctx, &p.checkedData, name, fmt.Sprint(bootstrapdata.OSOf(p.machine, p.host)), func() error { return p.checkBootstrapData(ctx, name) }); err != nil {
 		return err
 	}
 	p.markBootstrapReady()
@@ -46,7 +46,7 @@ func (p *pass) checkBootstrapData(ctx context.Context, name string) error {
 	}
 	reason, message := infrav1.BootstrapDataUnavailableReason, fmt.Sprintf("The bootstrap Secret %s does not exist. Check the bootstrap provider", name)
 	if err == nil {
-		if _, err = bootstrapdata.From(secret, p.machine.Spec.DataSource); err == nil {
+		if _, err = bootstrapdata.From(secret, bootstrapdata.OSOf(p.machine, p.host)); err == nil {
 			return nil
 		}
 		reason, message = infrav1.BootstrapDataInvalidReason, fmt.Sprintf("The bootstrap Secret %s %v", name, err)

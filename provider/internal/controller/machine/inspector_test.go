@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"sigs.k8s.io/cluster-api/util/conditions"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -52,4 +53,13 @@ func TestTheOriginalsInspectorMayFetchNetworkData(t *testing.T) {
 	g.setHost(reported(report))
 	g.pass()
 	assert.Equal(t, infrav1.RequestInspectComplete, g.request())
+}
+
+func TestNoHostIsBootedForIgnitionWithAnAddressThatItWouldIgnore(t *testing.T) {
+	g := newHarness(t)
+	g.useIgnition()
+	g.Edit(g.Machine, func() { g.Machine.Spec.StaticIP = "192.0.2.7:::24" })
+	g.pass()
+	assert.Contains(t, conditions.GetMessage(g.Machine, infrav1.BootstrapDataReadyCondition), "would ignore the machine's staticIP")
+	assert.Empty(t, g.asked())
 }

@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/ignition"
 )
@@ -31,9 +32,47 @@ var ErrTooLarge = errors.New("has data of more than 1 MiB; make them smaller")
 // formatName matches what can be repeated in a message. Anything else may be data under the wrong key.
 var formatName = regexp.MustCompile(`^[A-Za-z][A-Za-z-]{0,15}$`)
 
-// From returns the data in a Secret, for a machine with that data source. Its error
+// OS is what a run asks of the OS that gets the data.
+type OS struct {
+	DataSource wire.DataSource
+	// Network names the field that the OS's network comes from. It is empty for DHCP.
+	Network string
+}
+
+const machineNetwork = "the machine's network"
+
+// OSOf returns what a machine asks of the OS on a host.
+func OSOf(machine *infrav1.Beskar7Machine, host *infrav1.PhysicalHost) OS {
+	os := OS{DataSource: machine.Spec.DataSource}
+	switch {
+	case host.Spec.NetworkDataSecretRef != "":
+		os.Network = "the host's networkDataSecretRef"
+	case machine.Spec.Network != nil:
+		os.Network = machineNetwork
+	case machine.Spec.StaticIP != "":
+		os.Network = "the machine's staticIP"
+	}
+	return os
+}
+
+// checkIgnition refuses a config that the OS would not find, or that would leave it without its network.
+func (os OS) checkIgnition(config []byte) error {
+	switch {
+	case os.DataSource == wire.NoCloud:
+		return errors.New("has data for Ignition, which does not read NoCloud; remove the machine's dataSource")
+	case os.Network == machineNetwork:
+		return errors.New("has data for Ignition, whose OS would ignore the machine's network; remove that, and set up the network in the Ignition config")
+	// The other two are for the inspector as well, which may not do without them.
+	case os.Network != "" && !ignition.SetsUpNetwork(config):
+		return fmt.Errorf("has data for Ignition, whose OS would ignore %s; remove that, or give the Ignition config "+
+			"the same settings, in /etc/systemd/network or /etc/NetworkManager/system-connections", os.Network)
+	}
+	return nil
+}
+
+// From returns the data in a Secret, if that OS can use them. Its error
 // follows the Secret's name in a sentence, and repeats none of the data.
-func From(secret *corev1.Secret, source wire.DataSource) ([]byte, error) {
+func From(secret *corev1.Secret, os OS) ([]byte, error) {
 	data, found := secret.Data[valueKey]
 	format := strings.TrimSpace(string(secret.Data[formatKey]))
 	switch {
@@ -48,8 +87,8 @@ func From(secret *corev1.Secret, source wire.DataSource) ([]byte, error) {
 		if err := ignition.Check(data); err != nil {
 			return nil, fmt.Errorf("has data of format ignition, but %w; correct them", err)
 		}
-		if source == wire.NoCloud {
-			return nil, errors.New("has data for Ignition, which does not read NoCloud; remove the machine's dataSource")
+		if err := os.checkIgnition(data); err != nil {
+			return nil, err
 		}
 		return data, nil
 	case format == "" || strings.EqualFold(format, cloudConfig):

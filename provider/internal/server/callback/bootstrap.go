@@ -72,10 +72,10 @@ func (h *handler) bootstrapData(ctx context.Context, current *run.Run) ([]byte, 
 	} else if err != nil {
 		return nil, err
 	}
-	return h.readBootstrapSecret(ctx, current.Machine)
+	return h.readBootstrapSecret(ctx, current.Machine, current.Host)
 }
 
-func (h *handler) readBootstrapSecret(ctx context.Context, machine *infrav1.Beskar7Machine) ([]byte, error) {
+func (h *handler) readBootstrapSecret(ctx context.Context, machine *infrav1.Beskar7Machine, host *infrav1.PhysicalHost) ([]byte, error) {
 	owner, err := util.GetOwnerMachine(ctx, h.Client, machine.ObjectMeta)
 	if client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the owner Machine: %w", err)
@@ -90,7 +90,7 @@ func (h *handler) readBootstrapSecret(ctx context.Context, machine *infrav1.Besk
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the bootstrap Secret: %w", err)
 	}
-	data, err := bootstrapdata.From(secret, machine.Spec.DataSource)
+	data, err := bootstrapdata.From(secret, bootstrapdata.OSOf(machine, host))
 	switch {
 	case errors.Is(err, bootstrapdata.ErrTooLarge):
 		return nil, statusError{http.StatusInternalServerError, fmt.Errorf("the Secret %s %w", key, err)}
