@@ -129,3 +129,17 @@ func TestToOpenStack(t *testing.T) {
 	_, err = netconfig.ToOpenStack([]byte(`{version: 2, bridges: {}, ethernets: {a: {match: {driver: igb}, routes: [{to: 192.0.2.0/24}]}}}`))
 	assert.ErrorContains(t, err, "cannot express bridges, ethernets.a.match without a macaddress, the route to 192.0.2.0/24 on a")
 }
+
+func TestAnErrorQuotesNoValue(t *testing.T) {
+	for ethernet, want := range map[string]string{"{mtu: hunter2}": "in line 2", "{addresses: [hunter2]}": "prefix length"} {
+		_, err := netconfig.ToOpenStack([]byte("version: 2\nethernets: {a: " + ethernet + "}"))
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestAConfigDriveKeepsTheSearchDomainsOfANICWithDHCP(t *testing.T) {
+	data, err := netconfig.ToOpenStack([]byte("{version: 2, ethernets: {a: {dhcp4: true, nameservers: {search: [example.com]}}}}"))
+	require.NoError(t, err)
+	assert.Regexp(t, `"dns_search": \[\s*"example.com"`, string(data))
+}

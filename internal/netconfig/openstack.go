@@ -119,10 +119,7 @@ func (d *networkData) add(l link, nic Interface) (lost []string) {
 		if address.Addr().Is4() {
 			kind = "ipv4"
 		}
-		networks = append(networks, network{
-			Type: kind, Address: address.Addr(), Netmask: netmask(address), subnet: address,
-			DNS: nic.Nameservers.Addresses, Search: nic.Nameservers.Search,
-		})
+		networks = append(networks, network{Type: kind, Address: address.Addr(), Netmask: netmask(address), subnet: address})
 	}
 	if nic.DHCP4 {
 		networks = append(networks, network{Type: "ipv4_dhcp", subnet: Everywhere(netip.IPv4Unspecified())})
@@ -143,7 +140,7 @@ func (d *networkData) add(l link, nic Interface) (lost []string) {
 	}
 	for _, n := range networks {
 		n.ID, n.Link = fmt.Sprintf("network%d", len(d.Networks)), l.ID
-		n.NetworkID = n.ID
+		n.NetworkID, n.DNS, n.Search = n.ID, nic.Nameservers.Addresses, nic.Nameservers.Search
 		d.Networks = append(d.Networks, n)
 	}
 	for _, server := range nic.Nameservers.Addresses {

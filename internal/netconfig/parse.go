@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,7 +60,7 @@ func Parse(data []byte) (Config, error) {
 	case fmt.Sprint(tree["version"]) != strconv.Itoa(version):
 		return Config{}, ErrNotVersion2
 	case err != nil:
-		return Config{}, fmt.Errorf("the network data are malformed: %w", err)
+		return Config{}, malformed(err)
 	}
 
 	var c Config
@@ -76,6 +77,24 @@ func Parse(data []byte) (Config, error) {
 	c.leaveOutNested(tree)
 	slices.Sort(c.Unsupported)
 	return c, c.checkReferences()
+}
+
+// routeError quotes nothing of the route.
+type routeError struct{ error }
+
+var lineNumber = regexp.MustCompile(`^yaml: unmarshal errors:\s+(line \d+):`)
+
+// malformed keeps only the place of a parser's error, which may quote the data. They come from a
+// Secret, and the error ends up in a status.
+func malformed(err error) error {
+	const advice = "check them with netplan"
+	if errors.As(err, new(routeError)) {
+		return fmt.Errorf("the network data are malformed: %w", err)
+	}
+	if match := lineNumber.FindStringSubmatch(err.Error()); match != nil {
+		return fmt.Errorf("the network data are malformed in %s; %s", match[1], advice)
+	}
+	return errors.New("the network data are malformed, perhaps by an address without its prefix length; " + advice)
 }
 
 func section[T any](c *Config, name string, entries map[string]parsed[T], common func(*T) *Interface) map[string]T {
@@ -157,7 +176,7 @@ func (r *Route) UnmarshalYAML(node *yaml.Node) error {
 	}
 	*r = Route{Metric: text.Metric, OnLink: text.OnLink}
 	if err := r.Via.UnmarshalText([]byte(text.Via)); err != nil {
-		return fmt.Errorf("line %d: a route's via is no IP address", node.Line)
+		return routeError{fmt.Errorf("line %d: a route's via is no IP address", node.Line)}
 	}
 	if host, err := netip.ParseAddr(text.To); err == nil {
 		r.To = netip.PrefixFrom(host, host.BitLen())
@@ -167,7 +186,7 @@ func (r *Route) UnmarshalYAML(node *yaml.Node) error {
 		r.To, _ = netip.ParsePrefix(text.To) // It is checked below.
 	}
 	if !r.To.IsValid() {
-		return fmt.Errorf(`line %d: a route's to must be a prefix, or "default" with a via`, node.Line)
+		return routeError{fmt.Errorf(`line %d: a route's to must be a prefix, or "default" with a via`, node.Line)}
 	}
 	return nil
 }
