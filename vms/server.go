@@ -72,6 +72,9 @@ func (s *Server) BootFromNetwork(ctx context.Context) error {
 // it is off is lost. The console's output is in its log. Only one caller may type at a time.
 func (s *Server) Type(keys io.Reader) error { return s.domain.Type(keys) }
 
+// HasMedium reports whether the BMC has put a medium into the server's CD drive. It asks libvirt, so it works while the BMC is dead.
+func (s *Server) HasMedium(ctx context.Context) (bool, error) { return s.domain.HasMedium(ctx) }
+
 // KillBMC ends the BMC's process without warning. The server keeps running.
 func (s *Server) KillBMC() { s.bmc.Kill() }
 

@@ -22,13 +22,6 @@ const (
 
 // VirtualMedia has the settings of the boot method VirtualMedia.
 type VirtualMedia struct {
-	// ImageURL is the base image, to which the manager adds each run's settings.
-	// The default is inspector.iso in the directory of the run's inspector.
-	// +kubebuilder:validation:Pattern=`^https?://[^\s]+$`
-	// +kubebuilder:validation:MaxLength=2048
-	// +optional
-	ImageURL string `json:"imageURL,omitempty"`
-
 	// Transport is how the BMC fetches the medium: HTTPS, the default, or HTTP. The
 	// credentials Secret must allow HTTP with its bmc-insecure-media annotation.
 	// +optional

@@ -99,6 +99,7 @@ var placements = map[string]placement{
 	"bmc-down-before-boot":      simulated,
 	"bmc-hung":                  simulated,
 	"bmc-killed-mid-erase":      simulated,
+	"bmc-killed-with-medium":    simulated,
 	"bmc-password-rotated":      simulated,
 	"bmc-swapped":               simulated,
 	"deployment-timeout":        simulated,

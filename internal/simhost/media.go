@@ -15,7 +15,7 @@ import (
 // mediumTimeout bounds one request for a medium.
 const mediumTimeout = 4 * time.Minute
 
-// download is what a BMC keeps of a medium that it has fetched whole.
+// download is what a BMC keeps of a medium that it has fetched at the insert.
 type download struct {
 	url      string
 	settings bootmedium.Settings
@@ -30,7 +30,7 @@ func (h *Host) mount(ctx context.Context, url string) error {
 	if h.config.StreamsMedia {
 		return medium.fetch(http.MethodHead, "", io.Discard)
 	}
-	settings, err := medium.load()
+	settings, err := bootmedium.Read(medium)
 	if errors.Is(err, bootmedium.ErrNotBase) || errors.Is(err, bootmedium.ErrNoSettings) || err == nil {
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -52,6 +52,27 @@ func (h *Host) readMedium(ctx context.Context) (bootmedium.Settings, error) {
 	medium := h.openMedium(ctx, url)
 	defer medium.client.CloseIdleConnections()
 	return medium.load()
+}
+
+func (h *Host) runFromMedium(ctx context.Context, settings bootmedium.Settings) {
+	h.mu.Lock()
+	h.mediumNetwork = settings.NetworkConfig
+	h.mu.Unlock()
+	h.printf(ctx, "inspector: booted from virtual media")
+	if len(settings.NetworkConfig) == 0 && h.config.AwaitDHCP != nil {
+		if err := h.config.AwaitDHCP(ctx); err != nil {
+			h.printf(ctx, "inspector: failed: %v", err)
+			return
+		}
+	}
+	h.runInspector(ctx, settings.Params)
+}
+
+// MediumNetwork returns the network-config on the last medium that the server has booted.
+func (h *Host) MediumNetwork() []byte {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.mediumNetwork
 }
 
 // remoteMedium reads an ISO over HTTP. Its errors leave out the address, which holds the run's key.

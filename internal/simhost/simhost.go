@@ -25,9 +25,11 @@ type Config struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Lease stands for DHCP, and is asked at each network boot.
 	Lease func(ctx context.Context) (Lease, error)
-	// StreamsMedia has the BMC read its medium in ranges as the server boots. Otherwise it
-	// downloads all of it at the insert. Both need BMC.Media, whose Fetch is set here.
+	// StreamsMedia has the BMC read all of its medium as the server boots. Otherwise it
+	// reads only the settings, at the insert. Both need BMC.Media, whose Fetch is set here.
 	StreamsMedia bool
+	// AwaitDHCP, if set, is called by an inspector whose medium gives it no network.
+	AwaitDHCP func(ctx context.Context) error
 	// DialMedia, if set, replaces Dial for the BMC's own connections.
 	DialMedia func(ctx context.Context, network, address string) (net.Conn, error)
 	// Write puts the image on the disk. Its error is reported as a failed deploy.
@@ -68,8 +70,9 @@ type Host struct {
 	features []string
 	// networkData is what the manager gave for the last OS that was written.
 	networkData []byte
-	// downloaded is what the BMC last fetched whole.
-	downloaded download
+	// downloaded is what the BMC last fetched at an insert, and mediumNetwork what the last medium that booted held.
+	downloaded    download
+	mediumNetwork []byte
 }
 
 // New returns a server that does nothing more once ctx has ended.
@@ -137,7 +140,7 @@ func (h *Host) boot(ctx context.Context, source string) {
 	if source == fakebmc.BootMedium {
 		settings, err := h.readMedium(ctx)
 		if err == nil {
-			h.runInspector(ctx, settings.Params)
+			h.runFromMedium(ctx, settings)
 			return
 		}
 		h.printf(ctx, "firmware: cannot boot from the virtual CD: %v", err)

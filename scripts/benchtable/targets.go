@@ -29,6 +29,7 @@ func rows(r results) []row {
 		{"  the manager's CPU", large("manager-cpu-s") / fleet("small", "manager-cpu-s"), 12, times},
 		{"The manager's memory at 1,000 hosts", large("manager-MB"), 200, megabytes},
 		{"  with 5,000 other Secrets and ConfigMaps each", fleet("cluttered", "manager-MB") / large("manager-MB"), 1.1, times},
+		{"  with 200 hosts reading their media at once", r.mean("VirtualMedia", "manager-MB"), 537, megabytes}, // Its limit, 512 MiB.
 		{"A settled fleet: writes", large("settled-writes"), 0, "%.0f"},
 		{"  the manager's share of a core", large("settled-cpu-%"), 2, "%.1f%%"},
 		{"Enrolling 1,000 rows, against kubectl apply", r.mean("Sheet", "enroll-s") / r.mean("Sheet", "apply-s"), 1.5, times},

@@ -189,6 +189,8 @@ type ServerState struct {
 	Held bool
 	// EraseStalled says that an erase is waiting half-way, under the fault erase-stall.
 	EraseStalled bool
+	// Medium says that the virtual CD drive holds one.
+	Medium bool
 	// Checksum, Bootable and Blank are as in vms.DiskContent.
 	Checksum        string
 	Bootable, Blank bool

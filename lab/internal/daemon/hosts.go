@@ -37,6 +37,7 @@ type server interface {
 	ReadDisk(context.Context) (vms.DiskContent, error)
 	DiskVersions() ([]int64, error)
 	IsBlank(ctx context.Context, disk int) (bool, error)
+	HasMedium(context.Context) (bool, error)
 	KillBMC()
 	StartBMC(context.Context) error
 	BMCHealthy() bool

@@ -122,6 +122,9 @@ func (d *daemon) readServer(ctx context.Context, request control.Request) (serve
 		return server, err
 	}
 	server = control.ServerState{Power: string(host.server.Power()), Held: host.downloads.Held()}
+	if server.Medium, err = host.server.HasMedium(ctx); err != nil {
+		return server, err
+	}
 	if server.EraseStalled, err = host.stall.EraseStalled(ctx); err == nil && request.Op == control.ReadDisk {
 		var disk vms.DiskContent
 		disk, err = host.server.ReadDisk(ctx)

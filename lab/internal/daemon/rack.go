@@ -95,3 +95,16 @@ func (d *daemon) IsBlank(server string, disk int) bool {
 	}
 	return blank && err == nil
 }
+
+// HasMedium takes a drive that cannot be read for an empty one.
+func (d *daemon) HasMedium(server string) bool {
+	host, err := d.host(server)
+	if err != nil {
+		return false
+	}
+	inserted, err := host.server.HasMedium(d.ctx)
+	if err != nil {
+		log.Printf("looking at the CD drive of %s: %v", server, err)
+	}
+	return inserted
+}

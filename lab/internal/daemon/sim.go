@@ -53,9 +53,10 @@ func (d *daemon) startSim(rack *vms.Rack, host *host) error {
 	}
 	host.sim, err = sim.Start(d.ctx, sim.Config{
 		Spec: host.Spec, Address: host.address, Quirks: host.quirks, Certificate: certificate, Console: console, BMCLog: bmc,
-		IsTiny:  func(digest string) bool { return digest == d.osImages[control.TinyOS].Digest },
-		Lease:   func(ctx context.Context) (simhost.Lease, error) { return d.leaseSim(ctx, host) },
-		OnPower: func(power vms.Power, rebooted bool) { d.recordPower(host, power, rebooted) },
+		IsTiny:    func(digest string) bool { return digest == d.osImages[control.TinyOS].Digest },
+		Lease:     func(ctx context.Context) (simhost.Lease, error) { return d.leaseSim(ctx, host) },
+		AwaitDHCP: func(ctx context.Context) error { return d.awaitDHCP(ctx, host) },
+		OnPower:   func(power vms.Power, rebooted bool) { d.recordPower(host, power, rebooted) },
 	})
 	host.server, host.stall = host.sim, host.sim
 	return err
@@ -65,13 +66,20 @@ func (d *daemon) simLog(kind string, host *host, take func(host, line string)) s
 	return sim.Log{Path: d.paths.Log(kind + "-" + host.Name), Take: func(line string) { take(host.Name, line) }}
 }
 
-// leaseSim takes the place of dnsmasq for a simulated host.
-func (d *daemon) leaseSim(ctx context.Context, host *host) (simhost.Lease, error) {
+func (d *daemon) awaitDHCP(ctx context.Context, host *host) error {
 	err := wait.PollUntilContextTimeout(ctx, time.Second, simNetbootTimeout, true, func(context.Context) (bool, error) {
 		return !d.dhcp.down.Load() && !host.unplugged.Load(), nil
 	})
 	if err != nil {
-		return simhost.Lease{}, errors.New("no DHCP server answers")
+		return errors.New("no DHCP server answers")
+	}
+	return nil
+}
+
+// leaseSim takes the place of dnsmasq for a simulated host.
+func (d *daemon) leaseSim(ctx context.Context, host *host) (simhost.Lease, error) {
+	if err := d.awaitDHCP(ctx, host); err != nil {
+		return simhost.Lease{}, err
 	}
 	d.monitor.Netboot(host.Name)
 	d.dhcp.mu.Lock()

@@ -19,6 +19,7 @@ import (
 
 // MediaOptions say how BMCs get their media. The help text in bind describes them.
 type MediaOptions struct {
+	ImageURL        string
 	URLBase         string
 	HTTPBindAddress string
 	HTTPURLBase     string
@@ -26,6 +27,7 @@ type MediaOptions struct {
 }
 
 func (o *MediaOptions) bind(fs *flag.FlagSet) {
+	fs.StringVar(&o.ImageURL, "media-image-url", "", "The `URL` of the base image for virtual media. (default inspector.iso beside each run's inspector)")
 	fs.StringVar(&o.URLBase, "media-url-base", "", "The https `URL` at which BMCs reach the callback port, to fetch virtual media. (default --bootstrap-url-base)")
 	fs.StringVar(&o.HTTPBindAddress, "media-http-bind-address", "",
 		"The `address` that serves virtual media without TLS, to BMCs whose credentials Secret allows that, such as :8084. (default off)")
@@ -35,6 +37,9 @@ func (o *MediaOptions) bind(fs *flag.FlagSet) {
 
 func (o *MediaOptions) validate() error {
 	var problems []error
+	if o.ImageURL != "" {
+		problems = append(problems, run.CheckURL("--media-image-url", o.ImageURL))
+	}
 	for _, base := range []struct{ flag, scheme, value string }{{"--media-url-base", "https", o.URLBase}, {"--media-http-url-base", "http", o.HTTPURLBase}} {
 		u, err := url.Parse(base.value)
 		if base.value != "" && (err != nil || u.Scheme != base.scheme || u.Hostname() == "" || u.User != nil || strings.ContainsAny(base.value, "?#")) {
@@ -50,7 +55,7 @@ func (o *MediaOptions) validate() error {
 // newMaker takes options that are valid.
 func newMaker(ctx context.Context, live client.Client, scripts bootscript.Renderer, o MediaOptions) *medium.Maker {
 	maker := &medium.Maker{
-		Images: medium.NewImages(ctx, o.CacheDir), Scripts: scripts, Runs: run.NewStore(live),
+		Images: medium.NewImages(ctx, o.CacheDir), ImageURL: o.ImageURL, Scripts: scripts, Runs: run.NewStore(live),
 		HTTPSBase: cmp.Or(o.URLBase, scripts.API), HTTPBase: o.HTTPURLBase,
 	}
 	if maker.HTTPBase == "" && o.HTTPBindAddress != "" {

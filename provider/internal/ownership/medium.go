@@ -5,22 +5,31 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership/identity"
 )
 
-// MediumHolder returns the server that may hold the host's medium, or nil.
-func MediumHolder(host *infrav1.PhysicalHost) *identity.Identity {
-	return read[identity.Identity](host, infrav1.MediumAnnotation)
+// Medium is the record that a server may hold the host's medium.
+type Medium struct {
+	identity.Identity
+
+	// Lasting means that the server would boot it again at a restart, since its BMC has no one-time override.
+	Lasting bool `json:"lasting,omitempty"`
 }
 
-// RecordMedium notes on host, in memory, that the server of its run is to get a medium.
-// machine is nil for a job.
-func RecordMedium(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine) {
+// MediumOf returns the host's record, or nil.
+func MediumOf(host *infrav1.PhysicalHost) *Medium {
+	return read[Medium](host, infrav1.MediumAnnotation)
+}
+
+// RecordMedium stores the record on host, in memory, for the server of its run. machine is nil for a job.
+func RecordMedium(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine, lasting bool) {
+	record := Medium{Lasting: lasting}
 	if machine != nil {
-		write(&host.ObjectMeta, infrav1.MediumAnnotation, PinOf(host, machine).Identity)
+		record.Identity = PinOf(host, machine).Identity
 	} else if job := JobOf(host); job != nil {
-		write(&host.ObjectMeta, infrav1.MediumAnnotation, job.Server)
+		record.Identity = job.Server
 	}
+	write(&host.ObjectMeta, infrav1.MediumAnnotation, record)
 }
 
-// ForgetMedium removes that note from host, in memory.
+// ForgetMedium removes the record from host, in memory.
 func ForgetMedium(host *infrav1.PhysicalHost) { delete(host.Annotations, infrav1.MediumAnnotation) }
 
 // MayEjectForeign reports whether an operator has given up whatever the server's drives hold.

@@ -1,10 +1,8 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"k8s.io/client-go/util/retry"
@@ -12,7 +10,6 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/internal/bootmedium"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
@@ -42,11 +39,6 @@ func (s Store) WithMedia(media Media) Store {
 	return s
 }
 
-// BaseImage returns the URL of the base image, given that of the run's inspector.
-func (r *Run) BaseImage(inspector string) string {
-	return cmp.Or(r.Host.Spec.VirtualMedia.ImageURL, strings.TrimRight(inspector, "/")+"/"+bootmedium.BaseFile)
-}
-
 // Waives reports whether a problem does not count against a host. What an operator inserts or
 // turns on while a server runs is their business, until it is to be booted again.
 func Waives(host *infrav1.PhysicalHost, problem redfish.BootProblem) bool {
@@ -69,7 +61,7 @@ func consented(host *infrav1.PhysicalHost, problem redfish.BootProblem) bool {
 
 // Ejection covers the host's own medium.
 func Ejection(host *infrav1.PhysicalHost) redfish.Ejection {
-	return redfish.Ejection{File: wire.MediaFile(host.Namespace, host.Name), Unnamed: ownership.MediumHolder(host) != nil}
+	return redfish.Ejection{File: wire.MediaFile(host.Namespace, host.Name), Unnamed: ownership.MediumOf(host) != nil}
 }
 
 // startFromMedium boots a server that is off. A BMC may download the medium as it is inserted,
@@ -80,11 +72,7 @@ func (s Store) startFromMedium(ctx context.Context, server *redfish.Client, r *R
 	if _, err := server.EjectMedia(ctx, which); err != nil {
 		return err
 	}
-	// The patch is sent even if the host shows the record, because that host may be from a cache.
-	before, after := r.Host.DeepCopy(), r.Host.DeepCopy()
-	ownership.ForgetMedium(before)
-	ownership.RecordMedium(after, r.Machine)
-	if err := s.Client.Patch(ctx, after, client.MergeFrom(before)); err != nil {
+	if err := s.recordMedium(ctx, r, false); err != nil {
 		return err
 	}
 	if r.Credentials, err = s.Issue(ctx, r.Host, r.Purpose.name, r.Machine, timeouts, time.Now()); err != nil {
@@ -96,7 +84,11 @@ func (s Store) startFromMedium(ctx context.Context, server *redfish.Client, r *R
 	if err := server.InsertMedium(ctx, s.media.URL(r)); err != nil {
 		return err
 	}
-	if err := server.SetMediaBoot(ctx); err != nil {
+	lasting, err := server.SetMediaBoot(ctx)
+	if lasting && err == nil && r.Machine != nil {
+		err = s.recordMedium(ctx, r, true)
+	}
+	if err != nil {
 		return err
 	}
 	if err := server.SetBootMode(ctx, r.Host.Spec.BootMode); err != nil {
@@ -106,6 +98,14 @@ func (s Store) startFromMedium(ctx context.Context, server *redfish.Client, r *R
 		return err
 	}
 	return s.noteMediumBoot(ctx, r)
+}
+
+// recordMedium writes even if the run's host shows the record, because that host may be from a cache.
+func (s Store) recordMedium(ctx context.Context, r *Run, lasting bool) error {
+	before, after := r.Host.DeepCopy(), r.Host.DeepCopy()
+	ownership.ForgetMedium(before)
+	ownership.RecordMedium(after, r.Machine, lasting)
+	return s.Client.Patch(ctx, after, client.MergeFrom(before))
 }
 
 // noteMediumBoot uses up the nonce of a server that was started from its medium, so that
@@ -134,9 +134,14 @@ func (s Store) updateCredentials(ctx context.Context, r *Run, write func() error
 }
 
 // NeedsMedium reports whether the run keeps its medium. The credentials must have been loaded.
-//
-// With an override that lasts, the restart at the end of a deployment would boot the medium
-// again, so it goes as soon as the inspector has reported. That runs from memory.
-func (r *Run) NeedsMedium(lastingOverride bool) bool {
-	return r.Credentials.Current() && !r.Ended() && r.wanted() && (!lastingOverride || !r.in(Validating|Writing))
+func (r *Run) NeedsMedium() bool {
+	return r.Credentials.Current() && !r.Ended() && r.wanted() && !r.AwaitsEject()
+}
+
+// AwaitsEject reports whether the medium has to go before the OS is written. With an override
+// that lasts, the restart at the end would boot it again, in place of the OS. The inspector
+// has reported by then, and runs from memory.
+func (r *Run) AwaitsEject() bool {
+	medium := ownership.MediumOf(r.Host)
+	return medium != nil && medium.Lasting && r.in(Validating)
 }

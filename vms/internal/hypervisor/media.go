@@ -72,9 +72,7 @@ func (h *Hypervisor) loadedDrive(domain libvirt.Domain) (*libvirtxml.DomainDisk,
 	if err := live.Unmarshal(text); err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(live.Devices.Disks, func(disk libvirtxml.DomainDisk) bool {
-		return disk.Device == "cdrom" && disk.Source != nil && disk.Source.File != nil && disk.Source.File.File != ""
-	})
+	i := slices.IndexFunc(live.Devices.Disks, isLoadedDrive)
 	if i < 0 {
 		return nil, nil
 	}

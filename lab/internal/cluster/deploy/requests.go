@@ -21,6 +21,9 @@ const (
 	InspectionRequest HostSetting = `{"spec": {"inspection": {"request": %s}}}`
 )
 
+// BootMethod is how a host gets the inspector.
+const BootMethod HostSetting = `{"spec": {"bootMethod": %s}}`
+
 // NewRequest returns a value that no host has seen.
 func NewRequest() string { return time.Now().UTC().Format(time.RFC3339Nano) }
 

@@ -97,6 +97,7 @@ type adoption struct {
 func (c *Checker) Host(object *infrav1.PhysicalHost, afterGap bool) {
 	c.checkStep(object, afterGap)
 	c.checkDisks(object)
+	c.checkDrive(object)
 }
 
 func (c *Checker) checkStep(object *infrav1.PhysicalHost, afterGap bool) {

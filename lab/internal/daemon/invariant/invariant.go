@@ -42,6 +42,8 @@ type Rack interface {
 	// written to. It must not wait. IsBlank reads the disk at an index.
 	DiskVersions(server string) []int64
 	IsBlank(server string, disk int) bool
+	// HasMedium reports whether a server's virtual CD drive holds one.
+	HasMedium(server string) bool
 }
 
 // Checker is told what happens, and reports each violation. Its methods may be
@@ -62,9 +64,11 @@ type Checker struct {
 	// erasableUntil is when a server could last be erased.
 	erasableUntil map[string]time.Time
 	disks         map[string]*disks
-	drives        map[string]drive
-	secrets       secrets.Set
-	recent        []Text
+	// owesEject has the hosts whose last version admitted to a medium.
+	owesEject map[string]types.UID
+	drives    map[string]drive
+	secrets   secrets.Set
+	recent    []Text
 }
 
 // New returns a checker that gives violations to violated, which must not call it back.
@@ -73,7 +77,7 @@ func New(rack Rack, violated func(journal.Event)) *Checker {
 		rack: rack, violated: violated,
 		hosts: map[string]host{}, machines: map[string]machine{}, adoptions: map[string]adoption{}, secrets: secrets.Set{},
 		claims: newClaims(), busyUntil: map[string]time.Time{}, offSince: map[string]time.Time{},
-		erasableUntil: map[string]time.Time{}, disks: map[string]*disks{}, drives: map[string]drive{},
+		erasableUntil: map[string]time.Time{}, disks: map[string]*disks{}, owesEject: map[string]types.UID{}, drives: map[string]drive{},
 	}
 }
 

@@ -5,6 +5,9 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 )
 
@@ -32,4 +35,22 @@ func (c *Checker) isOwedEject(write journal.Event) bool {
 	}
 	// An eject is sent again if the BMC still shows the medium.
 	return eject && (was.inserted || write.Time.Before(was.ejectedAt.Add(inFlight)))
+}
+
+// checkDrive looks into the drive of a host that has just stopped admitting to a medium.
+func (c *Checker) checkDrive(object *infrav1.PhysicalHost) {
+	owes := metav1.HasAnnotation(object.ObjectMeta, infrav1.MediumAnnotation)
+	c.mu.Lock()
+	uid, owed := c.owesEject[object.Name]
+	if c.owesEject[object.Name] = object.UID; !owes {
+		delete(c.owesEject, object.Name)
+	}
+	server := c.claims.leadsTo(c.claims.hosts[object.Name])
+	c.mu.Unlock()
+	// If the host has changed again, the medium may be the next run's.
+	if owed && !owes && uid == object.UID && c.rack.HasMedium(server) && c.isCurrent(server, object) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.violate(NothingLeftBehind, server, "%s owes no eject, and %s still holds its medium", object.Name, server)
+	}
 }

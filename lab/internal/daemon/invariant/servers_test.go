@@ -19,6 +19,7 @@ type rack struct {
 	machines []*infrav1.Beskar7Machine
 	unsure   bool
 	released string
+	medium   bool
 }
 
 func (rack) ServerAt(address string) string { return address }
@@ -31,6 +32,8 @@ func (r rack) IsReleased(machine string, _ types.UID) bool { return machine == r
 
 func (rack) DiskVersions(string) []int64 { return nil }
 func (rack) IsBlank(string, int) bool    { return true }
+
+func (r rack) HasMedium(string) bool { return r.medium }
 
 func (r rack) set(c *Checker) { c.rack = r }
 

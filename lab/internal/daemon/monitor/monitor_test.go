@@ -37,6 +37,7 @@ func (noLab) HostArrived(_, _ string)           {}
 func (noLab) FreeBoot(string, bool)             {}
 func (noLab) DiskVersions(string) []int64       { return nil }
 func (noLab) IsBlank(string, int) bool          { return true }
+func (noLab) HasMedium(string) bool             { return false }
 func (noLab) ServerAt(string) string            { return "" }
 func (noLab) IsReleased(string, types.UID) bool { return false }
 

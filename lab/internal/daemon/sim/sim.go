@@ -42,6 +42,7 @@ type Config struct {
 
 	Console, BMCLog Log
 	Lease           func(context.Context) (simhost.Lease, error)
+	AwaitDHCP       func(context.Context) error
 	// IsTiny knows the tiny OS's digest. That is the one OS whose lines it can print.
 	IsTiny func(digest string) bool
 	// OnPower is as for vms.Server.WatchPower, and must not call the Server.
@@ -69,10 +70,11 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s.disk.Store(&disk{})
 	serial, mac := strings.ToUpper(config.Name), config.NICs[0].MAC.String()
 	id := uuid.NewSHA1(uuid.NameSpaceURL, []byte("b7lab:"+config.Name)).String()
+	bmcDialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: config.BMC.Address.Addr().AsSlice()}, Timeout: s.dialer.Timeout}
 	s.host = simhost.New(ctx, simhost.Config{
 		BMC: fakebmc.Config{
 			Username: config.BMC.Username, Password: config.BMC.Password, UUID: id, SerialNumber: serial, NICs: []fakebmc.NIC{{MAC: mac}},
-			Quirks: config.Quirks, Lag: lag, OnPower: s.onPower, NoRequestLog: true,
+			Quirks: config.Quirks, Lag: lag, OnPower: s.onPower, NoRequestLog: true, Media: &fakebmc.Media{},
 		},
 		Report: wire.Report{
 			SerialNumber: serial,
@@ -83,6 +85,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 			NICs:         []wire.NIC{{MACAddress: mac, IPAddresses: []string{config.Address.String()}}},
 		},
 		Amend: s.addDataDiskTo, Erase: s.pass,
+		DialMedia: bmcDialer.DialContext, AwaitDHCP: config.AwaitDHCP,
 		Dial: s.dialer.DialContext, Lease: config.Lease, Write: s.write, Disk: s.startDisk, Console: config.Console.Println,
 	})
 	context.AfterFunc(ctx, s.KillBMC)
@@ -113,6 +116,8 @@ func (s *Server) BootFromNetwork(context.Context) error {
 	s.host.BMC.BootFromNetwork()
 	return nil
 }
+
+func (s *Server) HasMedium(context.Context) (bool, error) { return s.host.BMC.Medium() != "", nil }
 
 func (s *Server) BMCPassword() string { return s.host.BMC.Password() }
 

@@ -276,13 +276,6 @@ spec:
                 description: VirtualMedia has the settings of that boot method. None
                   is required.
                 properties:
-                  imageURL:
-                    description: |-
-                      ImageURL is the base image, to which the manager adds each run's settings.
-                      The default is inspector.iso in the directory of the run's inspector.
-                    maxLength: 2048
-                    pattern: ^https?://[^\s]+$
-                    type: string
                   transport:
                     description: |-
                       Transport is how the BMC fetches the medium: HTTPS, the default, or HTTP. The

@@ -144,13 +144,20 @@ func (c *Client) changeDrive(ctx context.Context, d *drive, request driveRequest
 
 // SetMediaBoot makes the next boot one from the virtual CD drive, on the terms of SetNetworkBoot.
 // Insert the medium first: some BMCs have no such device until then.
-func (c *Client) SetMediaBoot(ctx context.Context) error {
+//
+// lasting means that the override outlives that boot, so that a restart would boot the medium again.
+func (c *Client) SetMediaBoot(ctx context.Context) (lasting bool, err error) {
 	if err := c.changeBoot(ctx, func(current *bootState) error {
 		return c.setInspectorBoot(ctx, current, mediaTarget(current.system.Boot))
 	}); err != nil {
-		return err
+		return false, err
 	}
-	return c.preferVirtualDrive(ctx)
+	after, err := c.bootState(ctx)
+	if err != nil {
+		return false, err
+	}
+	lasting = after.system.Boot.keepsBootingInspector() || after.pending.keepsBootingInspector() || c.cache.unconfirmed.keepsBootingInspector()
+	return lasting, c.preferVirtualDrive(ctx, after.system)
 }
 
 // mediaProblem says what keeps the BMC from mounting the host's medium.

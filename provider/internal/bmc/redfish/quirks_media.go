@@ -134,11 +134,7 @@ const (
 
 // preferVirtualDrive is for iDRAC, whose older firmware takes Cd for a physical drive. Newer
 // firmware needs only the standard override, so a BMC that rejects the attributes is no failure.
-func (c *Client) preferVirtualDrive(ctx context.Context) error {
-	system, err := c.system(ctx)
-	if err != nil {
-		return err
-	}
+func (c *Client) preferVirtualDrive(ctx context.Context, system *computerSystem) error {
 	managers, err := c.managers(ctx, system)
 	for _, m := range managers {
 		for _, uri := range m.Links.Oem.Dell.DellAttributes {

@@ -24,8 +24,6 @@ type System struct {
 	BootProblem BootProblem
 	// SecureBoot is nil if the BMC does not say.
 	SecureBoot *bool
-	// LastingOverride means that the server would boot the inspector again at each restart.
-	LastingOverride bool
 }
 
 // IsOff reports whether the server was seen off. One that is changing state is not.
@@ -107,7 +105,6 @@ func (c *Client) probe(ctx context.Context) (System, error) {
 	if server := [2]string{found.Details.SerialNumber, found.Details.UUID}; c.cache.server != server {
 		c.cache.nics, c.cache.server = nil, server
 	}
-	found.LastingOverride = system.Boot.keepsBootingInspector()
 	if found.SecureBoot, found.BootProblem, err = c.assessBoot(ctx, system, c.cache.plan); err != nil {
 		return System{}, err
 	}

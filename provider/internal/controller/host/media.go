@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// ejectPoll is for an eject that waits for another command, or was displaced by one.
+	// ejectPoll is for an eject that waits for another command or a failing BMC, or was displaced by one.
 	ejectPoll = time.Second
 	// ejectRetry is for what no watch shows: a machine that fails or is unpaused, and a guard that relents.
 	ejectRetry = 30 * time.Second
@@ -41,19 +41,13 @@ func withoutWaived(host *infrav1.PhysicalHost, seen *redfish.Observation) *redfi
 // more is sent, so a provisioned server is left alone, also after a restart or a move.
 func (r *reconciler) ejectMedium(ctx context.Context, found *run.Run) (time.Duration, error) {
 	host := found.Host
-	holder := ownership.MediumHolder(host)
-	if holder == nil || misidentified(host) {
+	medium := ownership.MediumOf(host)
+	if medium == nil || misidentified(host) {
 		return 0, nil
 	}
 	current := run.Of(host)
 	current.Credentials = found.Credentials
-	seen, err := r.observe(ctx, host)
-	if seen == nil || seen.Err != nil {
-		// A probe wakes the host when its BMC answers.
-		return 0, err
-	}
-	lasting := seen.System.LastingOverride
-	if due, err := ejectDue(ctx, r.cache, current, lasting); !due || err != nil {
+	if due, err := ejectDue(ctx, r.cache, current); !due || err != nil {
 		return ejectRetry, err
 	}
 	key, uid := client.ObjectKeyFromObject(host), host.UID
@@ -66,7 +60,7 @@ func (r *reconciler) ejectMedium(ctx context.Context, found *run.Run) (time.Dura
 		if err := r.runs.Load(ctx, current); err != nil {
 			return nil, err
 		}
-		if due, err := ejectDue(ctx, r.live, current, lasting); err != nil {
+		if due, err := ejectDue(ctx, r.live, current); err != nil {
 			return nil, err
 		} else if !due {
 			return nil, errObsolete
@@ -78,7 +72,7 @@ func (r *reconciler) ejectMedium(ctx context.Context, found *run.Run) (time.Dura
 		ID:     "eject/" + string(uid),
 		Yields: true,
 		// The medium is ours whatever the server runs, and an eject does not disturb that.
-		Guard: r.fleet.Guard(host, *holder, func(context.Context) (bool, error) { return true, nil }),
+		Guard: r.fleet.Guard(host, medium.Identity, func(context.Context) (bool, error) { return true, nil }),
 		Allowed: func(ctx context.Context) error {
 			_, err := confirm(ctx)
 			return err
@@ -113,8 +107,8 @@ func (r *reconciler) ejectMedium(ctx context.Context, found *run.Run) (time.Dura
 }
 
 // ejectDue reports whether the host's medium is no longer needed, and no pause protects its server.
-func ejectDue(ctx context.Context, reader client.Reader, current *run.Run, lastingOverride bool) (due bool, err error) {
-	if ownership.MediumHolder(current.Host) == nil {
+func ejectDue(ctx context.Context, reader client.Reader, current *run.Run) (due bool, err error) {
+	if ownership.MediumOf(current.Host) == nil {
 		return false, nil
 	}
 	if current.Machine, err = ownership.Holder(ctx, reader, current.Host); err != nil {
@@ -122,5 +116,5 @@ func ejectDue(ctx context.Context, reader client.Reader, current *run.Run, lasti
 	}
 	m := current.Machine
 	paused := m != nil && (annotations.HasPaused(m) || meta.IsStatusConditionTrue(m.Status.Conditions, clusterv1.PausedCondition))
-	return !paused && !current.NeedsMedium(lastingOverride), nil
+	return !paused && !current.NeedsMedium(), nil
 }

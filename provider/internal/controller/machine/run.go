@@ -130,6 +130,11 @@ func (p *pass) validate(ctx context.Context, current *run.Run) error {
 	if err := p.checkNetwork(ctx); err != nil {
 		return err
 	}
+	if current.AwaitsEject() {
+		p.notReady(infrav1.WaitingForBMCReason, "Waiting for the BMC of host %s to eject the medium, which the server would boot again in place of its OS. "+
+			"If this lasts, check the host's conditions", p.host.Name)
+		return requeue(poll)
+	}
 	if err := p.keepBootMode(ctx); err != nil {
 		return err
 	}

@@ -3,11 +3,13 @@
 package medium
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"strings"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/bootmedium"
@@ -21,6 +23,9 @@ import (
 type Maker struct {
 	Images  *Images
 	Scripts bootscript.Renderer
+	// ImageURL, if set, is the base image of every run. It is no field of a host, since
+	// whoever chooses the inspector gets the run's token.
+	ImageURL string
 	// Runs reads a run's network.
 	Runs run.Store
 	// HTTPSBase and HTTPBase are the URLs at which BMCs reach the two listeners. The second is empty if that is off.
@@ -36,12 +41,12 @@ func (m *Maker) Prepare(ctx context.Context, r *run.Run) (token.Medium, error) {
 	if err != nil {
 		return medium, err
 	}
-	medium.Image = r.BaseImage(inspector)
+	medium.Image = cmp.Or(m.ImageURL, strings.TrimRight(inspector, "/")+"/"+bootmedium.BaseFile)
 	image, err := m.Images.Latest(ctx, medium.Image)
 	if err != nil {
 		name := bootmedium.BaseFile + " beside the inspector"
-		if r.Host.Spec.VirtualMedia.ImageURL != "" {
-			name = "spec.virtualMedia.imageURL"
+		if m.ImageURL != "" {
+			name = "--media-image-url"
 		}
 		return medium, fmt.Errorf("cannot use %s: %w", name, err)
 	}

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -41,6 +42,8 @@ type testEnv struct {
 	servers  []*server
 	owners   []*clusterv1.Machine
 	ipxeCA   []byte
+	// inspector, if set, is the directory with a base image, and all hosts boot from virtual media.
+	inspector string
 	// pause may hold a server up at one of its steps.
 	pause func(ctx context.Context, step string)
 }
@@ -124,9 +127,13 @@ func (s *testEnv) cutLeaseShort() {
 func (s *testEnv) createHosts() {
 	s.create(len(s.servers), func(i int) client.Object {
 		v := s.servers[i]
-		return &infrav1.PhysicalHost{ObjectMeta: named(v.name), Spec: infrav1.PhysicalHostSpec{RedfishConnection: infrav1.RedfishConnection{
+		host := &infrav1.PhysicalHost{ObjectMeta: named(v.name), Spec: infrav1.PhysicalHostSpec{RedfishConnection: infrav1.RedfishConnection{
 			Address: v.bmcURL, CredentialsSecretRef: v.name + "-bmc", CABundleSecretRef: "bmc-ca",
 		}}}
+		if s.inspector != "" {
+			host.Spec.BootMethod = infrav1.BootMethodVirtualMedia
+		}
+		return host
 	})
 }
 
@@ -135,6 +142,7 @@ func (s *testEnv) createMachines(first, end int) {
 	s.create(end-first, func(i int) client.Object {
 		owner := s.owners[first+i]
 		machine := fixture.Machine(namespace, owner.Name)
+		machine.Spec.InspectionImageURL = cmp.Or(s.inspector, machine.Spec.InspectionImageURL)
 		machine.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, clusterv1.GroupVersion.WithKind("Machine"))}
 		return machine
 	})

@@ -40,6 +40,7 @@ type server struct {
 // The steps at which testEnv.pause is called.
 const (
 	beforeNetboot = "netboot"
+	beforeMedium  = "medium"
 	whileWriting  = "write"
 )
 
@@ -50,7 +51,17 @@ func (s *testEnv) newServer(i int) *server {
 	var turn atomic.Int64
 	turn.Store(int64(i))
 	v.Host = simhost.New(s.t.Context(), simhost.Config{
-		BMC: fakebmc.Config{Username: bmcUser, Password: bmcPassword, SerialNumber: "SN-" + v.name, NICs: []fakebmc.NIC{{MAC: mac}}, NoRequestLog: true},
+		BMC: fakebmc.Config{
+			Username: bmcUser, Password: bmcPassword, SerialNumber: "SN-" + v.name, NICs: []fakebmc.NIC{{MAC: mac}}, NoRequestLog: true, Media: &fakebmc.Media{},
+		},
+		StreamsMedia: true,
+		DialMedia: func(ctx context.Context, _, address string) (net.Conn, error) {
+			// The BMC's look at the medium comes while the server is off.
+			if v.BMC.PoweredOn() {
+				s.pause(ctx, beforeMedium)
+			}
+			return s.dial(ctx, v.address, address, int(turn.Add(1)))
+		},
 		Report: wire.Report{
 			SerialNumber: "SN-" + v.name,
 			CPUs:         []wire.CPU{{Cores: 16}, {Cores: 16}},

@@ -48,6 +48,9 @@ func TestCrashAtEveryWrite(t *testing.T) {
 	t.Run("an inspection", func(t *testing.T) {
 		sweep(t, runInspection, afterEach, "bmc:", "physicalhosts:metadata.annotations.job", "secrets:", "configmaps:")
 	})
+	t.Run("a boot from virtual media", func(t *testing.T) {
+		sweep(t, runFromMedium, afterEach, "bmc:", "physicalhosts:metadata.annotations.medium", "secrets:data.boot-medium")
+	})
 	t.Run("an owed power-off", func(t *testing.T) {
 		sweep(t, runOwedPowerOff, afterEach, "physicalhosts:spec.consumerRef", "physicalhosts:metadata.annotations.released", "bmc:")
 	})

@@ -172,9 +172,10 @@ func TestAMediumOverHTTPNeedsConsent(t *testing.T) {
 	s := newTestEnv(t, func(o *manager.Options) {
 		o.Media.HTTPBindAddress = testenv.FreeAddress(t)
 		o.Media.HTTPURLBase = "http://" + o.Media.HTTPBindAddress
+		o.Media.ImageURL = serveInspector(t).url + "/" + bootmedium.BaseFile
 	})
 	v := s.simulate("host-0", usesMedia, func(v *server) {
-		v.host.Spec.VirtualMedia = infrav1.VirtualMedia{Transport: infrav1.MediaOverHTTP, ImageURL: serveInspector(t).url + "/" + bootmedium.BaseFile}
+		v.host.Spec.VirtualMedia.Transport = infrav1.MediaOverHTTP
 		v.secret.Annotations[infrav1.BMCInsecureTransportAnnotation] = "true"
 	})
 	assert.Contains(t, v.awaitConnection(infrav1.CredentialsNotAuthorizedReason), infrav1.BMCInsecureMediaAnnotation)
@@ -242,15 +243,33 @@ func TestAFailedRunLosesItsMedium(t *testing.T) {
 	assert.True(t, v.bmc.PoweredOn(), "its console keeps the evidence")
 }
 
-func TestALastingOverrideLosesItsMediumBeforeTheRestart(t *testing.T) {
+func TestWithALastingOverrideTheMediumGoesBeforeTheOSIsWritten(t *testing.T) {
 	s := newTestEnv(t)
-	v := s.addServer("host-0", usesMedia, keepsItsOverride)
-	s.addNode("first", serveInspector(t).forNode)
+	v, n, resume := s.startFromMedia(keepsItsOverride)
+	v.breakBMC()
+	resume()
+	assert.Contains(t, n.awaitReady(infrav1.WaitingForBMCReason), "eject the medium")
 	v.awaitState(infrav1.StateInspecting)
-	require.NoError(t, v.bootMedium().Report(t.Context(), v.report))
-	v.awaitState(infrav1.StateDeploying)
-	v.awaitEjected()
-	assert.Equal(t, fakebmc.BootDisk, v.bmc.NextBoot())
+
+	v.setFault(nil)
+	n.awaitProvisioned()
+	v.sim.Wait()
+	assert.Equal(t, []string{fakebmc.BootMedium, fakebmc.BootDisk}, v.bmc.Boots())
+}
+
+func TestTheMediumHasTheRunsNetwork(t *testing.T) {
+	s := newTestEnv(t)
+	s.startIPAM(firstIP)
+	v := s.simulate("host-0", usesMedia)
+	n := v.runNode("first", serveInspector(t).forNode, fromPool)
+	network := string(v.sim.MediumNetwork())
+	assert.Contains(t, network, firstIP+"/24")
+	assert.Contains(t, network, "id: 7")
+
+	v.holdErases()
+	n.remove()
+	v.nextErase()
+	assert.Contains(t, string(v.sim.MediumNetwork()), firstIP+"/24", "the erase needs no DHCP either")
 }
 
 func TestAMissingBaseImageStopsTheBootBeforeAnyWrite(t *testing.T) {
@@ -293,14 +312,4 @@ func TestAPXEHostWithSecureBootIsToldToUseMedia(t *testing.T) {
 	v.edit(v.host, func() { v.host.Spec.BootMethod = infrav1.BootMethodPXE })
 	v.annotate(v.host, infrav1.SignedNetworkBootAnnotation, "true")
 	s.addNode("first").provision()
-}
-
-// bootMedium does as the firmware would, for a test that plays the inspector.
-func (v *server) bootMedium() inspector {
-	v.t.Helper()
-	status, medium := v.get(v.bmc.Medium(), "")
-	require.Equal(v.t, http.StatusOK, status)
-	settings, err := bootmedium.Read(strings.NewReader(medium))
-	require.NoError(v.t, err)
-	return v.inspectorWith(settings.Params)
 }

@@ -172,11 +172,6 @@ func (v *server) chainload() inspector {
 
 	params, err := wire.ParseKernelLine(script)
 	require.NoError(v.t, err)
-	return v.inspectorWith(params)
-}
-
-func (v *server) inspectorWith(params wire.Params) inspector {
-	v.t.Helper()
 	callbacks, err := callbackclient.New(params, callbackclient.Options{})
 	require.NoError(v.t, err)
 	v.t.Cleanup(callbacks.Close)

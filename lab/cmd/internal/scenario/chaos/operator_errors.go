@@ -90,6 +90,8 @@ func (s *sequence) twinMidDeploy() {
 }
 
 func (s *sequence) hostDeletedMidDeploy() {
+	// A host that is deleted sends its BMC nothing, so a medium would stay.
+	s.setBootMethod(infrav1.BootMethodPXE)
 	s.holdMidDeploy()
 	s.fault(s.soon(), fault.HostDeleted)
 	s.wait(s.later(), "machine: %s, phase: Failed, condition: InfrastructureReady, reason: PhysicalHostNotFound", s.machine)

@@ -97,6 +97,7 @@ func TestWhereverItEndsAllIsHealedAndNoMachineIsMadeTwice(t *testing.T) {
 
 func TestTenMinutesBringEveryFault(t *testing.T) {
 	text := strings.Join(lines(1, fleet(200, true), 2500), "\n")
+	assert.Contains(t, text, "method: VirtualMedia")
 	kinds := fault.WithRole(fault.OwnSequence, fault.FailsBMC, fault.StallsBMC)
 	require.NotEmpty(t, kinds)
 	for _, kind := range kinds {

@@ -3,6 +3,7 @@ package chaos
 import (
 	"slices"
 
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
 )
 
@@ -34,6 +35,10 @@ func (p *Plan) fill(s *sequence) {
 	plain, hostErrors, pairErrors := onFreeHost, errorsOnFreeHost, errorsOnFreePair
 	if s.machine != "" {
 		plain, hostErrors, pairErrors = onLiveHost, errorsOnLiveHost, errorsOnLivePair
+	}
+	// A host keeps its method, so that every kind of sequence meets both.
+	if s.machine == "" && p.fleet.Simulated && s.random.IntN(2) == 0 {
+		s.setBootMethod(pick(s.random, []infrav1.BootMethod{infrav1.BootMethodPXE, infrav1.BootMethodVirtualMedia, infrav1.BootMethodVirtualMedia}))
 	}
 	// About one sequence in three is an operator's error.
 	switch roll := s.random.IntN(6); {

@@ -3,6 +3,8 @@ package chaos
 import (
 	"fmt"
 	"math/rand/v2"
+
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
 
 // waitTimeout bounds each wait. It covers a release behind a dead BMC, and a
@@ -59,6 +61,10 @@ func (s *sequence) heal(after int, kind string) {
 	s.add(after, "heal: {kind: %s, host: %s}", kind, s.name)
 }
 
+func (s *sequence) setBootMethod(method infrav1.BootMethod) {
+	s.add(s.soon(), "bootMethod: {host: %s, method: %s}", s.name, method)
+}
+
 func (s *sequence) resume(after int) { s.add(after, "resume: {host: %s}", s.name) }
 
 func (s *sequence) holdMidDeploy() {
@@ -68,7 +74,7 @@ func (s *sequence) holdMidDeploy() {
 }
 
 func (s *sequence) awaitRunning(after int) {
-	s.wait(after, "host: %s, state: Ready, os: %s", s.name, s.machine)
+	s.wait(after, "host: %s, state: Ready, os: %s, medium: false", s.name, s.machine)
 	s.wait(s.soon(), "machine: %s, phase: Provisioned", s.machine)
 }
 
@@ -87,7 +93,7 @@ func (s *sequence) awaitSettled(after int) {
 	s.awaitBMC(after, "True")
 	s.wait(0, "host: %s, condition: ServerIdentified, status: True", s.name)
 	if s.machine == "" {
-		s.wait(0, "host: %s, state: Available, condition: HostAvailable, status: True", s.name)
+		s.wait(0, "host: %s, state: Available, condition: HostAvailable, status: True, medium: false", s.name)
 	} else {
 		s.awaitRunning(0)
 	}

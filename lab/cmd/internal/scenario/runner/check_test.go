@@ -79,6 +79,8 @@ func TestFacts(t *testing.T) {
 		"host: host-0, freeBoots: 4, erases: 2, freeInspections: 1": "",
 		"host: host-1, freeBoots: 4, erases: 2, freeInspections: 1": "freeBoots: 0, erases: 0, freeInspections: 0",
 
+		"host: host-0, medium: true":       "",
+		"host: host-1, medium: true":       "medium: false",
 		"host: host-0, eraseStalled: true": "",
 		"host: host-1, eraseStalled: true": "eraseStalled: false",
 		"host: host-0, disk: nonblank":     "",
@@ -126,7 +128,7 @@ func TestFacts(t *testing.T) {
 			f.servers["host-0"], f.servers["host-1"] = control.ServerState{Checksum: "old"}, control.ServerState{Checksum: "same", Blank: true}
 			f.when("hold", func() {
 				f.record(manyEvents("host-0")...)
-				f.hosts["host-0"].Power, f.servers["host-0"] = journal.On, control.ServerState{Held: true, EraseStalled: true, Checksum: "new", Bootable: true}
+				f.hosts["host-0"].Power, f.servers["host-0"] = journal.On, control.ServerState{Held: true, Medium: true, EraseStalled: true, Checksum: "new", Bootable: true}
 			})
 
 			result := f.run("checksum: {host: host-0}", "checksum: {host: host-1}", "hold: {host: host-0, percent: 5}", "expect: {"+facts+"}")

@@ -294,7 +294,7 @@ func (f *fakeLab) send(ctx context.Context, r control.Request, result any) error
 		newer := f.events[r.After:]
 		*result.(*[]journal.Event) = slices.Clone(newer[:min(len(newer), control.EventPage)])
 	case control.ReadServer:
-		*result.(*control.ServerState) = control.ServerState{Power: f.hosts[r.Host].Power, Held: f.servers[r.Host].Held, EraseStalled: f.servers[r.Host].EraseStalled}
+		*result.(*control.ServerState) = control.ServerState{Power: f.hosts[r.Host].Power, Held: f.servers[r.Host].Held, Medium: f.servers[r.Host].Medium, EraseStalled: f.servers[r.Host].EraseStalled}
 	case control.ReadDisk:
 		server := f.servers[r.Host]
 		server.Power = f.hosts[r.Host].Power

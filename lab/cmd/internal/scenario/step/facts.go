@@ -51,6 +51,10 @@ var Facts = []Fact{
 		parse: parseBool, read: fromServer(func(s control.ServerState) string { return strconv.FormatBool(s.EraseStalled) }),
 	},
 	{
+		Name: "medium", Of: OfHost, Source: "libvirt", Doc: "Whether its virtual CD drive holds one",
+		parse: parseBool, read: fromServer(func(s control.ServerState) string { return strconv.FormatBool(s.Medium) }),
+	},
+	{
 		Name: "boots", Of: OfHost, Source: "libvirt", Doc: "Power-ons and reboots in this scenario, but for `freeBoots`. A plain run has 2",
 		parse: parseCount, read: fromCounts(func(c runs.Counts) int { return c.Boots }),
 	},
