@@ -76,7 +76,7 @@ func (r *Run) MayRestart() bool {
 //
 // Credentials are issued only to a server that was seen off with its override set. So a
 // server that is on, and whose credentials are this run's, was started by it and is left running.
-// With virtual media the insert and the override come between the credentials and the power-on.
+// Run.OwnsBoot says the same for virtual media.
 func (s Store) Start(ctx context.Context, server *redfish.Client, timeouts Timeouts, current func(context.Context) (*Run, error)) error {
 	r, err := current(ctx)
 	if err != nil {
@@ -85,7 +85,7 @@ func (s Store) Start(ctx context.Context, server *redfish.Client, timeouts Timeo
 	if r.Credentials, err = s.Get(ctx, r.Host); err != nil && !errors.Is(err, token.ErrMissing) {
 		return err
 	}
-	if r.Issued() {
+	if r.OwnsBoot() {
 		if off, err := server.IsOff(ctx); err != nil {
 			return err
 		} else if !off {
@@ -101,8 +101,11 @@ func (s Store) Start(ctx context.Context, server *redfish.Client, timeouts Timeo
 		if _, err := current(ctx); err != nil {
 			return err
 		}
-	} else if err := server.ForceOff(ctx); err != nil {
-		return err
+	}
+	if !r.OwnsBoot() {
+		if err := server.ForceOff(ctx); err != nil {
+			return err
+		}
 	}
 
 	if r.Host.UsesMedia() {
@@ -141,7 +144,7 @@ func (s Store) HasStarted(ctx context.Context, r *Run) (bool, error) {
 		return true, nil
 	}
 	err := s.Load(ctx, r)
-	return r.Issued(), err
+	return r.OwnsBoot(), err
 }
 
 // End lets the token of a run that is over expire. The server's power is the owner's business.

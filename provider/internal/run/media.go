@@ -78,7 +78,8 @@ func (s Store) startFromMedium(ctx context.Context, server *redfish.Client, r *R
 	if r.Credentials, err = s.Issue(ctx, r.Host, r.Purpose.name, r.Machine, timeouts, time.Now()); err != nil {
 		return err
 	}
-	if err := s.updateCredentials(ctx, r, func() error { return s.Mount(ctx, r.Credentials, medium, r.Settings()) }); err != nil {
+	mount := func() error { return s.Mount(ctx, r.Credentials, medium, r.Settings()) }
+	if err := s.updateCredentials(ctx, r, mount); err != nil {
 		return err
 	}
 	if err := server.InsertMedium(ctx, s.media.URL(r)); err != nil {
@@ -92,6 +93,10 @@ func (s Store) startFromMedium(ctx context.Context, server *redfish.Client, r *R
 		return err
 	}
 	if err := server.SetBootMode(ctx, r.Host.Spec.BootMode); err != nil {
+		return err
+	}
+	medium.Ready = true
+	if err := s.updateCredentials(ctx, r, mount); err != nil {
 		return err
 	}
 	if err := server.PowerOn(ctx); err != nil {
@@ -131,6 +136,16 @@ func (s Store) updateCredentials(ctx context.Context, r *Run, write func() error
 		stale = true
 		return write()
 	})
+}
+
+// OwnsBoot reports whether a server that is on can only have been started into this run. A
+// medium's credentials do not show that, since its insert comes after them and may fail for days.
+func (r *Run) OwnsBoot() bool {
+	if !r.Issued() {
+		return false
+	}
+	medium := r.Credentials.Medium()
+	return medium != nil && medium.Ready || medium == nil && !r.Host.UsesMedia() || r.Credentials.Consumed()
 }
 
 // NeedsMedium reports whether the run keeps its medium. The credentials must have been loaded.

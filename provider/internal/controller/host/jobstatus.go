@@ -125,5 +125,5 @@ func (p *jobPass) needsConsent() bool {
 
 // started reports whether what the server runs is the job's own. A moved host cannot know that.
 func (p *jobPass) started() bool {
-	return p.job.Host == p.host.UID && (p.job.StartedAt != nil || p.current.Issued())
+	return p.job.Host == p.host.UID && (p.job.StartedAt != nil || p.current.OwnsBoot())
 }

@@ -21,6 +21,8 @@ type Medium struct {
 	Digest string `json:"digest"`
 	// OverHTTP means that the credentials Secret had allowed that, when the medium was inserted.
 	OverHTTP bool `json:"overHTTP,omitempty"`
+	// Ready means that it is inserted and the override is set, so that a power-on boots it.
+	Ready bool `json:"ready,omitempty"`
 }
 
 type mounted struct {

@@ -298,6 +298,22 @@ func TestABMCThatQuotesTheMediumDoesNotRevealIt(t *testing.T) {
 	assert.Empty(t, v.bmc.Boots())
 }
 
+func TestAServerThatIsSwitchedOnWhileItsInsertFailsIsNotTakenForOurs(t *testing.T) {
+	s := newTestEnv(t)
+	v := s.simulate("host-0", usesMedia)
+	v.reject(http.StatusBadRequest, func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "InsertMedia") })
+	n := s.addNode("first", serveInspector(t).forNode)
+	assert.Contains(t, v.awaitConnection(infrav1.RedfishQueryFailedReason), "refused to insert")
+	v.bmc.PowerOn()
+	v.setFault(nil)
+	n.awaitReady(infrav1.PowerOffNotAllowedReason)
+	assert.Empty(t, v.bmc.Resets())
+
+	v.bmc.CutPower()
+	v.lookAgain()
+	n.awaitProvisioned()
+}
+
 func TestAPXEHostWithSecureBootIsToldToUseMedia(t *testing.T) {
 	s := newTestEnv(t)
 	v := s.register("host-0", func(v *server) { v.config.SecureBoot = new(true) })
