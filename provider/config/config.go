@@ -15,6 +15,7 @@ import (
 
 //go:generate go tool controller-gen crd paths=../../api/v1beta2 output:crd:dir=crd/bases
 //go:generate go tool controller-gen rbac:roleName=capb7-manager paths=../internal/... output:rbac:dir=rbac
+//go:generate go run -C ../cmd/reference .
 
 // DefaultVersion is the provider's version in a lab, and a release's unless the user names
 // another. They match so that clusterctl can use that release's templates in a lab.

@@ -1,5 +1,5 @@
 // Reference writes the provider's pages in docs/reference from the code that they
-// describe. Its tests check the whole manual.
+// describe. Package config runs it, after it has generated the CRDs. Its tests check the whole manual.
 package main
 
 import (
@@ -17,8 +17,6 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/manager"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 )
-
-//go:generate go run .
 
 const (
 	// root is the checkout, as go generate and go test see it from this directory.
