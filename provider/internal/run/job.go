@@ -58,7 +58,7 @@ func jobPurpose(mode wire.Mode, routes map[wire.Route]rule) *Purpose {
 				return "", wire.Params{}, err
 			}
 			url := r.Credentials.Inspector()
-			return url, wire.Params{Mode: mode}, CheckInspectorURL("the inspector's URL", url)
+			return url, wire.Params{Mode: mode, StaticIP: lastStaticIP(r.Host)}, CheckInspectorURL("the inspector's URL", url)
 		},
 		settings: func(*Run) map[string]string { return nil },
 	}

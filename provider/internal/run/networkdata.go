@@ -75,6 +75,16 @@ func (s Store) BootNetwork(ctx context.Context, r *Run) ([]byte, error) {
 	return config.Render(), nil
 }
 
+// lastStaticIP returns the staticIP of a free host's last machine, while the host holds that address.
+// An inspector that needed it to install needs it to erase too.
+func lastStaticIP(host *infrav1.PhysicalHost) string {
+	record := network.Of(host)
+	if _, err := staticip.Parse(record.StaticIP); err != nil || !record.Bound {
+		return ""
+	}
+	return record.StaticIP
+}
+
 func (s Store) bootNetworkFromSecret(ctx context.Context, host *infrav1.PhysicalHost) ([]byte, error) {
 	data, err := network.ReadSecret(ctx, s.Client, host)
 	if err != nil {

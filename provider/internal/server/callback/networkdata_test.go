@@ -2,6 +2,7 @@ package callback_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +12,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/network"
 )
 
 func TestAnOSThatWasWrittenWithoutItsNetworkDataHasFailed(t *testing.T) {
@@ -28,5 +30,17 @@ func TestAnOSThatWasWrittenWithoutItsNetworkDataHasFailed(t *testing.T) {
 		require.Equal(t, http.StatusAccepted, s.call(wire.RouteProvisioned, "").Code)
 		assert.Equal(t, fetched, s.Credentials().Verify(s.Host, infrav1.ProvisionedRequestAnnotation, nil))
 		assert.Equal(t, !fetched, s.Credentials().Verify(s.Host, infrav1.ProvisionFailedRequestAnnotation, nil))
+	}
+}
+
+func TestAnEraseBootsWithTheStaticIPThatItsHostHolds(t *testing.T) {
+	const static = "127.0.0.5:::8"
+	for _, held := range []bool{true, false} {
+		s := newServer(t)
+		s.Edit(s.Host, func() { network.Record{Settings: network.Settings{StaticIP: static}, Bound: held}.Store(s.Host) })
+		s.startJob(infrav1.CleaningOSDisk, "")
+		script := s.boot(peer)
+		require.Equal(t, http.StatusOK, script.Code)
+		assert.Equal(t, held, strings.Contains(script.Body.String(), " beskar7.ip="+static))
 	}
 }
