@@ -61,11 +61,16 @@ type service struct {
 	Address netip.Addr `json:"address"`
 }
 
+// IsOpenStack reports whether network data have the form of network_data.json.
+func IsOpenStack(data []byte) bool {
+	var native struct{ Links []json.RawMessage }
+	return json.Unmarshal(data, &native) == nil && native.Links != nil
+}
+
 // ToOpenStack turns network data into OpenStack's network_data.json. Data that have that
 // form already are returned as they are.
 func ToOpenStack(data []byte) ([]byte, error) {
-	var native struct{ Links []json.RawMessage }
-	if json.Unmarshal(data, &native) == nil && native.Links != nil {
+	if IsOpenStack(data) {
 		return data, nil
 	}
 	config, err := Parse(data)

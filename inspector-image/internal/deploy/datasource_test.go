@@ -86,6 +86,7 @@ func TestDataThatTheImageWouldMissAreRefused(t *testing.T) {
 		"does not read NoCloud":             {plain, wire.NoCloud, ignitionConfig, ""},
 		"does not know the data source":     {plain, "EC2", "data", ""},
 		"cannot go on a config drive":       {plain, wire.ConfigDrive, "data", "version: 2\nwifis: {w0: {}}\n"},
+		"which NoCloud does not read":       {plain, "", "data", `{"links": []}`},
 		"has a config-2 volume of its own":  {holding(disktest.Ext(t, 2*mib, "-L", "config-2")), "", ignitionConfig, ""},
 		"which a Kairos image would ignore": {holding(disktest.OEM(t, "ext4", nil)), "", ignitionConfig, ""},
 	} {

@@ -18,6 +18,7 @@ import (
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/partition"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/uefi"
 	"github.com/beskar7-lab/beskar7/internal/ignition"
+	"github.com/beskar7-lab/beskar7/internal/netconfig"
 )
 
 // errDownloadAgain means that a probe has read past the start of the image, which must be
@@ -39,7 +40,7 @@ func (j *Job) checks(im *image, plan partition.Plan) []check {
 		{j.checkSectors, true},
 		{j.checkLoader, true},
 		{j.checkPartitionIDs, true},
-		{func(image io.ReaderAt, plan partition.Plan) error { return j.checkVolumes(image, plan, tableErr) }, otherVolumes || tableErr != nil},
+		{func(image io.ReaderAt, plan partition.Plan) error { return j.checkVolumes(image, plan, tableErr) }, otherVolumes || tableErr != nil || j.networkNeedsConfigDrive()},
 		// An MBR for 512-byte sectors, read in larger ones, reaches beyond the image.
 		{j.checkLength, plan.MBR && j.Disk.SectorSize != smallSector && im.minSize < plan.Used},
 	}
@@ -135,12 +136,19 @@ func (j *Job) checkVolumes(image io.ReaderAt, plan partition.Plan, tableErr erro
 	case isKairos && ignition.Version(j.UserData) != "":
 		return wire.CauseBootstrapData.Wrap(errors.New("the bootstrap data are for Ignition, which a Kairos image would ignore; use the format cloud-config"))
 	case isKairos:
+	case j.networkNeedsConfigDrive():
+		return wire.CauseConfiguration.Wrap(errors.New("the network data are OpenStack's network_data.json, which NoCloud does not read; " +
+			"set the machine's dataSource to ConfigDrive, or give them as network-config"))
 	case tableErr != nil:
 		return unsuitable(j.Disk, tableErr)
 	case rival != "":
 		return fmt.Errorf("the image cannot be used: it has a %s volume of its own, which would hide the bootstrap data; remove that volume", rival)
 	}
 	return nil
+}
+
+func (j *Job) networkNeedsConfigDrive() bool {
+	return j.Params.DataSource == wire.NoCloud && netconfig.IsOpenStack(j.NetworkConfig)
 }
 
 // volumes yields the volume in each partition. The image may end before its partitions do.
