@@ -142,7 +142,7 @@ func (e *enrollment) run(ctx context.Context) error {
 	}
 	all := len(rows)
 	if secrets != nil {
-		if rows, err = e.prepareSecrets(ctx, c, secrets, rows, hosts.Existing); err != nil {
+		if rows, err = e.prepareSecrets(ctx, c, secrets, rows, hosts); err != nil {
 			return err
 		}
 	}
@@ -204,7 +204,7 @@ func (e *enrollment) loadSecrets(ctx context.Context, c cluster) (*enroll.Secret
 
 // prepareSecrets makes the changes that were asked for, if the hosts can then log in.
 // It returns the rows whose certificates are not missing.
-func (e *enrollment) prepareSecrets(ctx context.Context, c cluster, secrets *enroll.Secrets, rows []sheet.Row, existing map[string]*infrav1.PhysicalHost) ([]sheet.Row, error) {
+func (e *enrollment) prepareSecrets(ctx context.Context, c cluster, secrets *enroll.Secrets, rows []sheet.Row, hosts enroll.Hosts) ([]sheet.Row, error) {
 	var names []string
 	for _, row := range rows {
 		names = append(names, addressOf(row.Host).Hostname())
@@ -218,18 +218,19 @@ func (e *enrollment) prepareSecrets(ctx context.Context, c cluster, secrets *enr
 	}
 	secrets.Allow(unlisted)
 	if e.pin {
-		if rows, err = e.pinCertificates(ctx, secrets, rows, existing); err != nil || len(rows) == 0 {
+		if rows, err = e.pinCertificates(ctx, secrets, rows, hosts.Existing); err != nil || len(rows) == 0 {
 			return nil, err
 		}
 	}
-	// But for the allow-list, the policy's answer depends only on these two.
-	judged := map[[2]string]bool{}
+	// But for the allow-list, the policy's answer depends only on the scheme of an address.
+	judged := map[infrav1.RedfishConnection]bool{}
 	for _, row := range rows {
-		connection := row.Host.Spec.RedfishConnection
-		if kind := [2]string{addressOf(row.Host).Scheme, connection.CABundleSecretRef}; !judged[kind] {
+		connection := hosts.Connection(row.Host)
+		kind := connection
+		if kind.Address = addressOf(row.Host).Scheme; !judged[kind] {
 			judged[kind] = true
 			if _, err := access.Authorize(ctx, secrets, c.namespace, connection); err != nil {
-				return nil, fmt.Errorf("%s:%d: %w", e.file, row.Line, err)
+				return nil, fmt.Errorf("%s:%d: %s could not log in, so nothing was changed: %w", e.file, row.Line, row.Host.Name, err)
 			}
 		}
 	}

@@ -127,3 +127,23 @@ func TestPinningCertificates(t *testing.T) {
 	s.enroll(0, titles+"c,"+impostor.address, append(flags, "--yes")...)
 	assert.Len(t, access.Bundle(get(s, "rack-ca", &corev1.Secret{})), 3)
 }
+
+func TestEnrollingLeavesNoHostWithAConnectionThatIsForbidden(t *testing.T) {
+	s := newSite(t, "127.0.0.1")
+	mine, pinned := titles+"mine,"+s.newBMC(fakebmc.Config{}).address, titles+"pinned,"+s.newBMC(fakebmc.Config{}).address
+	s.enroll(0, mine)
+	s.edit("mine", func(h *infrav1.PhysicalHost) { h.Spec.RedfishConnection.CredentialsSecretRef = "other" })
+	connection := s.host("mine").Spec.RedfishConnection
+	s.enroll(0, mine, "--pin-certificates", "--yes")
+	assert.Equal(t, connection, s.host("mine").Spec.RedfishConnection, "its own Secret does not name the bundle")
+
+	s.enroll(0, pinned, "--pin-certificates", "--yes")
+	other := &corev1.Secret{Data: get(s, "rack", &corev1.Secret{}).Data}
+	other.Namespace, other.Name = s.namespace, "other"
+	require.NoError(t, env.Client.Create(t.Context(), other))
+	before := s.versions()
+	assert.Contains(t, s.enroll(1, pinned, "--credentials=other", "--allow-addresses"), infrav1.BMCCASecretAnnotation)
+	assert.Equal(t, before, s.versions())
+	s.enroll(0, pinned, "--credentials=other", "--allow-addresses", "--ca-secret=rack-ca")
+	assert.Equal(t, "other", s.host("pinned").Spec.RedfishConnection.CredentialsSecretRef)
+}

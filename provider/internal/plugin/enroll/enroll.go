@@ -59,6 +59,17 @@ func (e Hosts) Check(rows []sheet.Row) (problems []sheet.Problem) {
 	return problems
 }
 
+// Connection returns the one that a row will put on its host, or the row's own if the host's stays as it is.
+func (e Hosts) Connection(wanted *infrav1.PhysicalHost) infrav1.RedfishConnection {
+	if old := e.Existing[wanted.Name]; old != nil {
+		h := old.DeepCopy()
+		if merge(h, wanted, e.Overwrite); h.Spec.RedfishConnection != old.Spec.RedfishConnection {
+			return h.Spec.RedfishConnection
+		}
+	}
+	return wanted.Spec.RedfishConnection
+}
+
 // Result is what became of a row.
 type Result struct {
 	Host      *infrav1.PhysicalHost

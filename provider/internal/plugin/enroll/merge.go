@@ -27,7 +27,8 @@ func textField[T ~string](name string, at func(*host) *T) field {
 	return field{name: name, get: func(h *host) string { return string(*at(h)) }, copy: func(to, from *host) { *at(to) = *at(from) }}
 }
 
-var specFields = []field{
+// connectionFields work only together: a Secret allows certain addresses and one bundle.
+var connectionFields = []field{
 	{
 		name: "address",
 		get:  func(h *host) string { return strings.TrimRight(h.Spec.RedfishConnection.Address, "/") },
@@ -48,6 +49,9 @@ var specFields = []field{
 			connection.CABundleSecretRef, connection.InsecureSkipVerify = from.Spec.RedfishConnection.CABundleSecretRef, false
 		},
 	},
+}
+
+var specFields = []field{
 	{
 		name: "bootMACAddress",
 		get:  func(h *host) string { return identity.MAC(h.Spec.BootMACAddress) },
@@ -70,7 +74,7 @@ var specFields = []field{
 }
 
 func fieldsOf(wanted *host) []field {
-	fields := slices.Clone(specFields)
+	fields := slices.Concat(connectionFields, specFields)
 	for _, key := range slices.Sorted(maps.Keys(wanted.Labels)) {
 		fields = append(fields, field{
 			name: "label " + key, isLabel: true,
@@ -96,7 +100,11 @@ func merge(h, wanted *host, overwrite bool) (changed bool, kept []string) {
 	if json.Unmarshal([]byte(h.Annotations[infrav1.EnrolledAnnotation]), &last) != nil || last == nil {
 		last = map[string]string{}
 	}
-	for _, f := range fieldsOf(wanted) {
+	ownConnection := slices.ContainsFunc(connectionFields, func(f field) bool {
+		have, want := f.get(h), f.get(wanted)
+		return want != "" && have != want && have != last[f.name]
+	})
+	for i, f := range fieldsOf(wanted) {
 		have, want := f.get(h), f.get(wanted)
 		switch {
 		case want == "":
@@ -104,6 +112,8 @@ func merge(h, wanted *host, overwrite bool) (changed bool, kept []string) {
 			last[f.name] = want
 		case !overwrite && have != last[f.name]:
 			kept = append(kept, fmt.Sprintf("its %s is %q and not %q, because it was changed on the host", f.name, have, want))
+		case !overwrite && ownConnection && i < len(connectionFields):
+			kept = append(kept, fmt.Sprintf("its %s is %q and not %q, because the rest of its connection was changed on the host", f.name, have, want))
 		case !overwrite && !f.isLabel && h.Spec.ConsumerRef != nil:
 			kept = append(kept, fmt.Sprintf("its %s is %q and not %q, because the host is claimed", f.name, have, want))
 		default:
