@@ -196,8 +196,13 @@ func (e *enrollment) loadSecrets(ctx context.Context, c cluster) (*enroll.Secret
 		return nil, nil
 	case err != nil:
 		return nil, err
-	case secrets.CA == nil && e.pin, e.caSecret != "":
-		err = secrets.UseCA(ctx, c, cmp.Or(e.caSecret, e.credentials+"-ca"))
+	case e.caSecret != "":
+		err = secrets.UseCA(ctx, c, e.caSecret)
+	case secrets.CA == nil && e.pin:
+		// Whoever may create Secrets could have put a certificate there, which nobody would be shown.
+		if err = secrets.UseCA(ctx, c, e.credentials+"-ca"); err == nil && secrets.CA.UID != "" {
+			err = fmt.Errorf("the Secret %s exists, and %s does not name it; to trust all that is in it, add --ca-secret %[1]s, or else give another name", secrets.CAName(), e.credentials)
+		}
 	}
 	return secrets, err
 }

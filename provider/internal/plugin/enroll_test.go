@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"encoding/pem"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -146,4 +147,16 @@ func TestEnrollingLeavesNoHostWithAConnectionThatIsForbidden(t *testing.T) {
 	assert.Equal(t, before, s.versions())
 	s.enroll(0, pinned, "--credentials=other", "--allow-addresses", "--ca-secret=rack-ca")
 	assert.Equal(t, "other", s.host("pinned").Spec.RedfishConnection.CredentialsSecretRef)
+}
+
+func TestABundleThatNobodyNamedIsNotTrusted(t *testing.T) {
+	s := newSite(t, "127.0.0.1")
+	b := s.newBMC(fakebmc.Config{})
+	planted := &corev1.Secret{Data: map[string][]byte{"ca.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: b.certificate.Leaf.Raw})}}
+	planted.Namespace, planted.Name = s.namespace, "rack-ca"
+	require.NoError(t, env.Client.Create(t.Context(), planted))
+	before := s.versions()
+	assert.Contains(t, s.enroll(1, titles+"a,"+b.address, "--pin-certificates"), "add --ca-secret rack-ca")
+	assert.Equal(t, before, s.versions())
+	s.enroll(0, titles+"a,"+b.address, "--pin-certificates", "--ca-secret=rack-ca")
 }
