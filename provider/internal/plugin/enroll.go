@@ -210,23 +210,23 @@ func (e *enrollment) loadSecrets(ctx context.Context, c cluster) (*enroll.Secret
 // prepareSecrets makes the changes that were asked for, if the hosts can then log in.
 // It returns the rows whose certificates are not missing.
 func (e *enrollment) prepareSecrets(ctx context.Context, c cluster, secrets *enroll.Secrets, rows []sheet.Row, hosts enroll.Hosts) ([]sheet.Row, error) {
-	var names []string
-	for _, row := range rows {
-		names = append(names, addressOf(row.Host).Hostname())
-	}
-	unlisted, err := access.Unlisted(secrets.Credentials, names)
+	unlisted, err := access.Unlisted(secrets.Credentials, bmcNames(rows))
 	if err != nil {
 		return nil, err
 	}
 	if len(unlisted) > 0 && !e.allow {
 		return nil, fmt.Errorf("the Secret %s may not be sent to %s; if these really are your BMCs, add --allow-addresses", e.credentials, some(unlisted))
 	}
-	secrets.Allow(unlisted)
 	if e.pin {
 		if rows, err = e.pinCertificates(ctx, secrets, rows, hosts.Existing); err != nil || len(rows) == 0 {
 			return nil, err
 		}
+		// An address at which no BMC answers may be a slip of the hand, and somebody else's.
+		if unlisted, err = access.Unlisted(secrets.Credentials, bmcNames(rows)); err != nil {
+			return nil, err
+		}
 	}
+	secrets.Allow(unlisted)
 	// But for the allow-list, the policy's answer depends only on the scheme of an address.
 	judged := map[infrav1.RedfishConnection]bool{}
 	for _, row := range rows {
@@ -241,6 +241,13 @@ func (e *enrollment) prepareSecrets(ctx context.Context, c cluster, secrets *enr
 	}
 	// Standard output has only hosts, so that no form of it can show a Secret.
 	return rows, secrets.Save(ctx, c, func(name, operation string) { say(e.ErrOut, "secret/%s %s", name, e.describeOperation(operation)) })
+}
+
+func bmcNames(rows []sheet.Row) (names []string) {
+	for _, row := range rows {
+		names = append(names, addressOf(row.Host).Hostname())
+	}
+	return names
 }
 
 // apply returns how many rows are enrolled.

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"encoding/pem"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -159,4 +160,11 @@ func TestABundleThatNobodyNamedIsNotTrusted(t *testing.T) {
 	assert.Contains(t, s.enroll(1, titles+"a,"+b.address, "--pin-certificates"), "add --ca-secret rack-ca")
 	assert.Equal(t, before, s.versions())
 	s.enroll(0, titles+"a,"+b.address, "--pin-certificates", "--ca-secret=rack-ca")
+}
+
+func TestAnAddressThatDoesNotAnswerIsNotAllowed(t *testing.T) {
+	s := newSite(t, "")
+	mistyped := strings.Replace(testenv.FreeAddress(t), "127.0.0.1", "127.0.0.2", 1)
+	s.enroll(1, titles+"a,"+s.newBMC(fakebmc.Config{}).address+"\nb,"+mistyped, "--allow-addresses", "--pin-certificates", "--yes")
+	assert.Equal(t, "127.0.0.1", get(s, "rack", &corev1.Secret{}).Annotations[infrav1.BMCAddressesAnnotation])
 }
