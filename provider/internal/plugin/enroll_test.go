@@ -168,3 +168,13 @@ func TestAnAddressThatDoesNotAnswerIsNotAllowed(t *testing.T) {
 	s.enroll(1, titles+"a,"+s.newBMC(fakebmc.Config{}).address+"\nb,"+mistyped, "--allow-addresses", "--pin-certificates", "--yes")
 	assert.Equal(t, "127.0.0.1", get(s, "rack", &corev1.Secret{}).Annotations[infrav1.BMCAddressesAnnotation])
 }
+
+func TestYesDoesNotReplaceTheSystemRoots(t *testing.T) {
+	s := newSite(t, "127.0.0.1")
+	sheet := titles + "a," + s.newBMC(fakebmc.Config{}).address
+	s.enroll(0, sheet)
+	s.edit("a", func(h *infrav1.PhysicalHost) { h.Annotations[infrav1.PinnedIdentityAnnotation] = "{}" })
+	before := s.versions()
+	assert.Contains(t, s.enroll(1, sheet, "--pin-certificates", "--yes"), "CHANGED")
+	assert.Equal(t, before, s.versions())
+}

@@ -23,8 +23,8 @@ func (e *enrollment) pinCertificates(ctx context.Context, secrets *enroll.Secret
 		return nil, err
 	}
 	type fetched struct {
-		certificate *x509.Certificate
-		err         error
+		chain []*x509.Certificate
+		err   error
 	}
 	var (
 		unknown []*x509.Certificate
@@ -33,7 +33,7 @@ func (e *enrollment) pinCertificates(ctx context.Context, secrets *enroll.Secret
 	bundle, owners, shown := access.Bundle(secrets.CA), map[string]*infrav1.PhysicalHost{}, newTable(e.ErrOut)
 	inOrder(e.app, "Fetched", len(rows), func(i int) (f fetched) {
 		if address := addressOf(rows[i].Host); address.Scheme == "https" {
-			f.certificate, f.err = reader.Certificate(ctx, address)
+			f.chain, f.err = reader.Certificates(ctx, address)
 		}
 		return f
 	}, func(i int, f fetched) {
@@ -42,23 +42,23 @@ func (e *enrollment) pinCertificates(ctx context.Context, secrets *enroll.Secret
 			say(e.ErrOut, "%s:%d: %s: %v", e.file, rows[i].Line, host.Name, f.err)
 			return
 		}
-		if reached = append(reached, rows[i]); f.certificate == nil || access.Trusts(bundle, address.Hostname(), f.certificate) {
+		if reached = append(reached, rows[i]); f.chain == nil || access.Trusts(bundle, address.Hostname(), f.chain) {
 			return
 		}
 		var notes []string
-		if old := existing[host.Name]; old != nil && old.Spec.RedfishConnection.CABundleSecretRef != "" {
+		if old := existing[host.Name]; old != nil && hadTrust(old) {
 			notes, changed = append(notes, "CHANGED"), append(changed, host.Name)
 		}
-		fingerprint := access.Fingerprint(f.certificate)
+		fingerprint := access.Fingerprint(f.chain[0])
 		if first := owners[fingerprint]; first == nil {
 			owners[fingerprint] = host
 		} else if addressOf(first).Host != address.Host {
 			notes = append(notes, "same as "+first.Name)
 		}
-		if unknown = append(unknown, f.certificate); len(unknown) == 1 {
+		if unknown = append(unknown, f.chain[0]); len(unknown) == 1 {
 			shown.row("NAME", "BMC", "ISSUED TO", "SHA-256 FINGERPRINT", "NOTE")
 		}
-		shown.row(host.Name, address.Host, fmt.Sprintf("%.64s", f.certificate.Subject.CommonName), fingerprint, strings.Join(notes, ", "))
+		shown.row(host.Name, address.Host, fmt.Sprintf("%.64s", f.chain[0].Subject.CommonName), fingerprint, strings.Join(notes, ", "))
 	})
 	if err := errors.Join(shown.Flush(), secrets.Pin(unknown)); err != nil || len(unknown) == 0 || e.dryRun != dryRunNone {
 		return reached, err
@@ -66,10 +66,17 @@ func (e *enrollment) pinCertificates(ctx context.Context, secrets *enroll.Secret
 	return reached, e.confirm(len(owners), changed)
 }
 
+// hadTrust reports whether a host has a bundle, or has verified its BMC by the manager's system roots.
+func hadTrust(host *infrav1.PhysicalHost) bool {
+	connection := host.Spec.RedfishConnection
+	verifies := addressOf(host).Scheme == "https" && !connection.InsecureSkipVerify
+	return connection.CABundleSecretRef != "" || verifies && host.Annotations[infrav1.PinnedIdentityAnnotation] != ""
+}
+
 // confirm does not take --yes for a host whose trusted certificate has been replaced, as an impostor's would be.
 func (e *enrollment) confirm(certificates int, changed []string) error {
 	if e.yes && len(changed) > 0 {
-		return fmt.Errorf("the certificate of %s is not one that it trusted, so nothing was changed; find out why, and confirm it without --yes", some(changed))
+		return fmt.Errorf("the certificate of %s would replace what it has trusted, so nothing was changed; find out why, and confirm it without --yes", some(changed))
 	}
 	if e.yes {
 		return nil

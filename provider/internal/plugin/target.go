@@ -112,13 +112,13 @@ func (f *targetFlags) addresses(ctx context.Context, c cluster, reader *redfish.
 }
 
 func (f *targetFlags) trustOnce(ctx context.Context, reader *redfish.Reader, host *infrav1.PhysicalHost, secrets *enroll.Secrets) error {
-	certificate, err := reader.Certificate(ctx, addressOf(host))
+	chain, err := reader.Certificates(ctx, addressOf(host))
 	if err != nil {
 		return err
 	}
 	digits := strings.NewReplacer(":", "", " ", "").Replace
-	if shown := access.Fingerprint(certificate); !strings.EqualFold(digits(shown), digits(f.fingerprint)) {
+	if shown := access.Fingerprint(chain[0]); !strings.EqualFold(digits(shown), digits(f.fingerprint)) {
 		return fmt.Errorf("the BMC's certificate has another fingerprint, %s; check the address, and the fingerprint on the BMC itself", shown)
 	}
-	return secrets.TrustOnly(certificate)
+	return secrets.TrustOnly(chain[0])
 }

@@ -34,9 +34,9 @@ func Unlisted(secret *corev1.Secret, hosts []string) (missing []string, err erro
 	return missing, nil
 }
 
-// Trusts reports whether a bundle makes a certificate good for a host, with no intermediate's help.
-func Trusts(bundle [][]byte, host string, certificate *x509.Certificate) bool {
+// Trusts reports whether a bundle makes the chain that a server shows good for a host.
+func Trusts(bundle [][]byte, host string, chain []*x509.Certificate) bool {
 	var config tls.Config
 	trustOnly(&config, bundle, host)
-	return config.VerifyConnection(tls.ConnectionState{PeerCertificates: []*x509.Certificate{certificate}}) == nil
+	return config.VerifyConnection(tls.ConnectionState{PeerCertificates: chain}) == nil
 }

@@ -25,6 +25,7 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
+	"github.com/beskar7-lab/beskar7/provider/internal/bmc/access"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/accesstest"
 )
 
@@ -112,11 +113,20 @@ func TestWithNoBundleTheConditionHasTheFingerprintThatAToolFetches(t *testing.T)
 	factory := issue(t, "idrac", time.Hour, nil)
 	r := showing(t, factory, factory)
 	r.conn.CABundleSecretRef = ""
-	fetched, err := r.reader().Certificate(t.Context(), &url.URL{Scheme: "https", Host: "bmc1.lab"})
+	fetched, err := r.reader().Certificates(t.Context(), &url.URL{Scheme: "https", Host: "bmc1.lab"})
 	require.NoError(t, err)
-	assert.Equal(t, factory.Leaf.Raw, fetched.Raw)
-	assert.Contains(t, r.probeFails(infrav1.RedfishConnectionFailedReason), strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(fetched.Raw)), " ", ":"))
+	assert.Equal(t, factory.Leaf.Raw, fetched[0].Raw)
+	assert.Contains(t, r.probeFails(infrav1.RedfishConnectionFailedReason), strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(fetched[0].Raw)), " ", ":"))
 	assert.Empty(t, r.Requests())
+}
+
+func TestAToolTrustsAChainAsTheManagerDoes(t *testing.T) {
+	ca := issue(t, "ca", time.Hour, nil)
+	r := showing(t, issue(t, "bmc1.lab", time.Hour, new(issue(t, "intermediate", time.Hour, &ca))), ca)
+	chain, err := r.reader().Certificates(t.Context(), &url.URL{Scheme: "https", Host: "bmc1.lab"})
+	require.NoError(t, err)
+	assert.True(t, access.Trusts(ca.Certificate, "bmc1.lab", chain))
+	assert.False(t, access.Trusts(ca.Certificate, "bmc1.lab", chain[:1]))
 }
 
 func (r *fixture) reader() *Reader { return &Reader{route: r.route} }

@@ -53,16 +53,16 @@ func (r *Reader) read(ctx context.Context, grant *access.Grant, use func(context
 	return use(ctx, c)
 }
 
-// Certificate returns the one that the server at an https address shows, unverified.
+// Certificates returns those that the server at an https address shows, unverified, its own first.
 // It ends the handshake there, so it sends no request and needs no grant.
-func (r *Reader) Certificate(ctx context.Context, address *url.URL) (*x509.Certificate, error) {
+func (r *Reader) Certificates(ctx context.Context, address *url.URL) ([]*x509.Certificate, error) {
 	origin := access.Origin(address)
 	if address.Scheme != "https" {
 		return nil, connectionFailed("The BMC at %s has no certificate. Give an https address", origin)
 	}
 	network := &http.Transport{DialContext: r.route.dialAbsolute, TLSHandshakeTimeout: requestTimeout, TLSClientConfig: forOldFirmware(&tls.Config{
 		MinVersion: tls.VersionTLS12, InsecureSkipVerify: true,
-		VerifyConnection: func(state tls.ConnectionState) error { return shownCertificate{state.PeerCertificates[0]} },
+		VerifyConnection: func(state tls.ConnectionState) error { return shownChain(state.PeerCertificates) },
 	})}
 	if r.route.proxy.IsSet() {
 		r.route.proxy.configure(network, r.route.dial, origin)
@@ -74,16 +74,16 @@ func (r *Reader) Certificate(ctx context.Context, address *url.URL) (*x509.Certi
 		return nil, connectionFailed("The address %s cannot be used. Correct it", origin)
 	}
 	_, err = network.RoundTrip(req) //nolint:bodyclose // The handshake always fails.
-	if shown, ok := errors.AsType[shownCertificate](err); ok {
-		return shown.Certificate, nil
+	if shown, ok := errors.AsType[shownChain](err); ok {
+		return shown, nil
 	}
 	return nil, forTool(classifyNetwork(origin, err))
 }
 
-// shownCertificate carries a certificate out of the handshake that it ends.
-type shownCertificate struct{ *x509.Certificate }
+// shownChain carries certificates out of the handshake that it ends.
+type shownChain []*x509.Certificate
 
-func (shownCertificate) Error() string { return "only the certificate was wanted" }
+func (shownChain) Error() string { return "only the certificate was wanted" }
 
 // Record reads the part of the BMC's tree that the provider uses, and leaves out or
 // replaces all that identifies the server, its network or the account.
