@@ -19,7 +19,8 @@ func Address(text string) (string, error) {
 	if ip, err := netip.ParseAddr(text); err == nil && ip.Is6() {
 		text = "[" + text + "]"
 	}
-	if !strings.Contains(text, "://") {
+	bare := !strings.Contains(text, "://")
+	if bare {
 		text = "https://" + text
 	}
 	malformed := errors.New("is no address; write it as 192.0.2.10, bmc-1.example.com or https://192.0.2.10:8443/redfish/v1/Systems/1")
@@ -28,6 +29,10 @@ func Address(text string) (string, error) {
 		return "", malformed
 	}
 	host := strings.ToLower(u.Hostname())
+	// A word such as TBD or DHCP would else be enrolled, and put on the allow-list.
+	if bare && !strings.ContainsAny(strings.TrimSuffix(host, "."), ".:") {
+		return "", errors.New("is neither an IP address nor a full name; write it as 192.0.2.10 or bmc-1.example.com")
+	}
 	if ip, err := netip.ParseAddr(host); err == nil && ip.Unmap().Is6() {
 		host = "[" + ip.String() + "]"
 	} else if err == nil {
@@ -41,8 +46,8 @@ func Address(text string) (string, error) {
 		host += ":" + strconv.FormatUint(port, 10)
 	}
 	path := strings.TrimRight(u.EscapedPath(), "/")
-	if _, err := strconv.Atoi(strings.TrimPrefix(path, "/")); err == nil {
-		return "", errors.New("ends in a prefix length; remove that")
+	if path != "" && strings.Trim(path, "/.0123456789") == "" {
+		return "", errors.New("ends in a prefix length or a netmask; remove that")
 	}
 	return u.Scheme + "://" + host + path, nil
 }

@@ -149,6 +149,8 @@ const maxHintSize = 256
 
 var (
 	roundedNumber = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+\d+$`)
+	// placeholder matches what people and formulas write for nothing. As a model, "-" is part of many.
+	placeholder = regexp.MustCompile(`(?i)^([-?]+|n/a|none|tbd|unknown|#[a-z/0]+[!?]?)$`)
 	// plainNumber leaves out 12.000, which may be twelve or twelve thousand.
 	plainNumber = regexp.MustCompile(`^\d+([.,]00?)?$|^\d([.,]\d+)?[eE]\+\d+$`)
 	deviceName  = regexp.MustCompile(`^/dev/(disk/by-path/)?[!-.0-~]+$`)
@@ -159,6 +161,8 @@ func text(field func(*wire.DiskHints) *string) func(*wire.DiskHints, string) err
 		// A no-break space looks like the space in a model's name.
 		cell = strings.ReplaceAll(cell, "\u00a0", " ")
 		switch {
+		case placeholder.MatchString(cell):
+			return errors.New("names no disk; fill it in, or leave the cell empty")
 		case roundedNumber.MatchString(cell):
 			return errors.New("has been rounded by the spreadsheet; format the column as text, and enter it again")
 		case len(cell) > maxHintSize, strings.ContainsFunc(cell, func(r rune) bool { return r < ' ' || r > '~' }):

@@ -68,9 +68,9 @@ func TestMistakesNameTheirLines(t *testing.T) {
 		top + ",Disk Serail\n":                  `:1: the column "Disk Serail" looks like Disk Serial`,
 		top + "\na,192.0.2.1\n\nA,192.0.2.2":    ":4: lines 2 and 4 have the same name, a",
 		top + "\na,x.example\nb,X.example:443/": "lines 2 and 3 have the same BMC address",
-		top + "\na,x/redfish/v1/Systems/1\nb,x/redfish/v1/Systems/2\nc,x/redfish/v1/Systems/2": "lines 3 and 4 have the same BMC address",
-		top + "\na,x/redfish/v1/Systems/1\nb,x":                                                "lines 2 and 3 have the same BMC address",
-		with("Boot MAC", "52:54:00:AB:CD:EF\nb,192.0.2.2,5254.00ab.cdef"):                      "lines 2 and 3 have the same boot MAC, 52:54:00:ab:cd:ef",
+		top + "\na,x.example/redfish/v1/Systems/1\nb,x.example/redfish/v1/Systems/2\nc,x.example/redfish/v1/Systems/2": "lines 3 and 4 have the same BMC address",
+		top + "\na,x.example/redfish/v1/Systems/1\nb,x.example":                                                        "lines 2 and 3 have the same BMC address",
+		with("Boot MAC", "52:54:00:AB:CD:EF\nb,192.0.2.2,5254.00ab.cdef"):                                              "lines 2 and 3 have the same boot MAC, 52:54:00:ab:cd:ef",
 
 		top + "\na":                        ":2: BMC Address is empty",
 		top + "\na b,192.0.2.1":            `Name "a b" cannot name a host`,
@@ -93,6 +93,22 @@ func TestMistakesNameTheirLines(t *testing.T) {
 		_, err := read(text)
 		assert.ErrorContains(t, err, want, text)
 	}
+}
+
+func TestAPlaceholderIsNoValue(t *testing.T) {
+	for row, want := range map[string]string{
+		"TBD":                     "neither an IP address nor a full name",
+		"n/a":                     "neither an IP address nor a full name",
+		"192.0.2.1/255.255.255.0": "a netmask",
+		"192.0.2.1,-":             "names no disk",
+		"192.0.2.1,N/A":           "names no disk",
+		"192.0.2.1,#REF!":         "names no disk",
+	} {
+		_, err := read("Name,BMC Address,Disk Model\na," + row)
+		assert.ErrorContains(t, err, want, row)
+	}
+	_, err := read("Name,BMC Address\na,https://bmc-1")
+	assert.NoError(t, err, "a proxy or a hosts file may know a short name")
 }
 
 func TestNoMessageHasAPassword(t *testing.T) {
