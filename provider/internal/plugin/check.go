@@ -58,7 +58,9 @@ provider's own client and the Secret's allow-list. The exit status is 1 if a che
 			if err != nil {
 				return err
 			}
-			return a.checkAll(cmd.Context(), reader, targets, output)
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			return a.checkAll(ctx, reader, targets, output)
 		},
 	}
 	flags.addTo(cmd)
@@ -136,6 +138,9 @@ func (a *app) checkAll(ctx context.Context, reader *redfish.Reader, targets []ta
 	inOrder(a, "Checked", len(targets), func(i int) []redfish.Finding {
 		return forBootMethod(targets[i].PhysicalHost, bmcs[origin(i)].check(ctx, reader, targets[i]))
 	}, func(i int, findings []redfish.Finding) {
+		if ctx.Err() != nil {
+			return
+		}
 		works := !slices.ContainsFunc(findings, func(f redfish.Finding) bool { return f.Verdict == redfish.Failed })
 		if checkups = append(checkups, checkup{targets[i].Name, works, findings}); !works {
 			failed = append(failed, targets[i].Name)
@@ -144,6 +149,9 @@ func (a *app) checkAll(ctx context.Context, reader *redfish.Reader, targets []ta
 			a.printCheckup(checkups[i], i, len(targets))
 		}
 	})
+	if ctx.Err() != nil {
+		return errInterrupted
+	}
 	if output != "" {
 		err = output.print(a.Out, checkups)
 	} else if len(failed) == 0 {

@@ -2,8 +2,10 @@ package plugin
 
 import (
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -77,4 +79,22 @@ func TestAHostNeedsWhatItsBootMethodNeeds(t *testing.T) {
 	assert.Regexp(t, "failed +virtual media", s.run(1, "check", "plain"))
 	assert.Regexp(t, "failed +Secure Boot", s.run(1, "check", "secure"))
 	assert.Regexp(t, "warning +Secure Boot", s.run(0, "check", secure.address, "--credentials=rack"))
+}
+
+func TestAnInterruptedCommandLogsOut(t *testing.T) {
+	s := newSerialSite(t, "127.0.0.1")
+	b := s.newBMC(fakebmc.Config{Sessions: &fakebmc.Sessions{}})
+	s.enroll(0, titles+"a,"+b.address, "--pin-certificates", "--yes")
+	b.SetFault(func(w http.ResponseWriter, r *http.Request, bmc http.Handler) {
+		if r.Method != http.MethodGet || r.Header.Get("X-Auth-Token") == "" {
+			bmc.ServeHTTP(w, r)
+			return
+		}
+		assert.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGINT))
+		<-r.Context().Done()
+	})
+	for _, args := range [][]string{{"check", "a"}, {"record", "a", "-o-"}} {
+		assert.Equal(t, "error: interrupted\n", s.run(1, args...))
+		assert.Empty(t, b.OpenSessions())
+	}
 }

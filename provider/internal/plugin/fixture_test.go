@@ -41,6 +41,11 @@ type site struct {
 
 func newSite(t *testing.T, allowed string) *site {
 	t.Parallel()
+	return newSerialSite(t, allowed)
+}
+
+// newSerialSite is for a test that affects the whole process.
+func newSerialSite(t *testing.T, allowed string) *site {
 	s := &site{T: t, namespace: env.Namespace(t), kubeconfig: env.Kubeconfig(t)}
 	require.NoError(t, env.Client.Create(t.Context(), &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: "rack", Annotations: map[string]string{infrav1.BMCAddressesAnnotation: allowed}},

@@ -44,8 +44,12 @@ It holds what the BMC serves, and not how it answers writes.`,
 			if err != nil {
 				return err
 			}
+			ctx, stop := interruptible(ctx)
+			defer stop()
 			recorded, err := reader.Record(ctx, grant)
-			if err != nil {
+			if ctx.Err() != nil {
+				return errInterrupted
+			} else if err != nil {
 				return err
 			}
 			var text bytes.Buffer
