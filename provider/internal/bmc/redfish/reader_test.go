@@ -177,9 +177,10 @@ func bootBehind(t *testing.T, recorded *recording.Recording) {
 
 		require.NoError(t, c.ForceOff(ctx))
 		require.NoError(t, c.InsertMedium(ctx, "https://manager.example/h.iso"))
-		require.NoError(t, c.SetMediaBoot(ctx))
+		_, err := c.SetMediaBoot(ctx)
+		require.NoError(t, err)
 		require.NoError(t, c.PowerOn(ctx))
-		_, err := c.EjectMedia(ctx, Ejection{File: "h.iso"})
+		_, err = c.EjectMedia(ctx, Ejection{File: "h.iso"})
 		require.NoError(t, err)
 
 		require.NoError(t, c.PowerDown(ctx, time.Now().Add(GracePeriod)))
