@@ -22,14 +22,23 @@ const (
 type Ejection struct {
 	// File is the name of the host's own medium.
 	File string
-	// Unnamed counts a medium whose name the BMC does not show as the host's own.
+	// Unnamed counts a medium whose name the BMC does not show as the host's own, if no other can be that.
 	Unnamed bool
 	// Foreign allows any medium.
 	Foreign bool
 }
 
-func (e Ejection) covers(d *drive) bool {
-	return d.holdsMedium() && (e.Foreign || d.holds(e.File) || e.Unnamed && d.isUnnamed())
+func (e Ejection) covers(d *drive, drives []*drive) bool {
+	return d.holdsMedium() && (e.Foreign || d.holds(e.File) || e.Unnamed && d == soleUnnamed(drives, e.File))
+}
+
+// soleUnnamed returns the drive whose medium has no name and is the only one that can be file, or nil.
+func soleUnnamed(drives []*drive, file string) *drive {
+	possible := slices.DeleteFunc(slices.Clone(drives), func(d *drive) bool { return !d.holdsMedium() || !d.holds(file) && !d.isUnnamed() })
+	if len(possible) != 1 || !possible[0].isUnnamed() {
+		return nil
+	}
+	return possible[0]
 }
 
 // EjectMedia empties the CD drives whose media may be ejected, and reports whether there
@@ -42,7 +51,7 @@ func (c *Client) EjectMedia(ctx context.Context, which Ejection) (ejected bool, 
 		return false, err
 	}
 	for _, d := range drives {
-		if !which.covers(d) {
+		if !which.covers(d, drives) {
 			continue
 		}
 		if err := c.eject(ctx, d); err != nil {
@@ -172,12 +181,12 @@ func (c *Client) mediaProblem(ctx context.Context, system *computerSystem, plan 
 		return problem, err
 	}
 	// The firmware might start another drive's medium in place of ours.
-	foreign := slices.DeleteFunc(drives, func(d *drive) bool { return !d.holdsMedium() || d.holds(plan.MediumFile) })
+	foreign := slices.DeleteFunc(slices.Clone(drives), func(d *drive) bool { return !d.holdsMedium() || d.holds(plan.MediumFile) })
 	if len(foreign) == 0 {
 		return BootProblem{}, nil
 	}
 	return BootProblem{
-		Reason: infrav1.VirtualMediaInUseReason, Unnamed: len(foreign) == 1 && foreign[0].isUnnamed(),
+		Reason: infrav1.VirtualMediaInUseReason, Unnamed: len(foreign) == 1 && foreign[0] == soleUnnamed(drives, plan.MediumFile),
 		// The medium's address is left out, since it may hold a password.
 		Message: fmt.Sprintf("The drive %s of the BMC at %s holds a medium that is not this host's. Eject it, or give the host the annotation %s=true",
 			c.transport.sanitizePath(foreign[0].ref.uri), c.transport.origin, infrav1.AllowEjectAnnotation),

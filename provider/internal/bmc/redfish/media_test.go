@@ -159,6 +159,37 @@ func TestOnlyTheHostsOwnMediumIsEjected(t *testing.T) {
 	}
 }
 
+func TestADriveThatOnlySeemsToHoldOurMediumIsLeftAlone(t *testing.T) {
+	const cd, unnamed = `{"MediaTypes": ["CD"], "Inserted": true`, `{"MediaTypes": ["CD"], "Inserted": true}`
+	for name, test := range map[string]struct {
+		other, ours string
+		quirks      []fakebmc.Quirk
+		ejects      bool
+	}{
+		"an unnamed medium beside ours":         {unnamed, mediumURL, nil, true},
+		"one of two unnamed media":              {unnamed, mediumURL, []fakebmc.Quirk{fakebmc.ShowsNoName}, false},
+		"a console's medium under our old name": {cd + `, "ConnectedVia": "Applet", "ImageName": "` + mediaPlan.MediumFile + `"}`, "", nil, false},
+		"another address under our old name":    {cd + `, "Image": "https://127.0.0.1:1/tools.iso", "ImageName": "` + mediaPlan.MediumFile + `"}`, "", nil, false},
+	} {
+		config := withMedia(fakebmc.Media{}, append(test.quirks, fakebmc.RefusingDrive)...)
+		simulateCase(t, name, config, serving(map[string]string{fakebmc.SystemPath + "/VirtualMedia/CD0": test.other}), func(t *testing.T, r *fixture) {
+			r.SetMedium(test.ours)
+			c := r.client()
+			problem, err := c.CheckBoot(t.Context(), mediaPlan)
+			require.NoError(t, err)
+			assert.Equal(t, infrav1.VirtualMediaInUseReason, problem.Reason)
+			assert.False(t, problem.Unnamed, "the host's record would stand in for consent")
+
+			ejected, err := c.EjectMedia(t.Context(), ownMedium)
+			assert.NoError(t, err)
+			assert.Equal(t, test.ejects, ejected)
+			for _, write := range r.Writes() {
+				assert.NotContains(t, write.Path, "CD0")
+			}
+		})
+	}
+}
+
 func TestADriveThatCannotBeReadDoesNotCountAsEmpty(t *testing.T) {
 	simulateCase(t, "500", withMedia(fakebmc.Media{}), under("CD1", fakebmc.Status(http.StatusInternalServerError)), func(t *testing.T, r *fixture) {
 		_, err := r.client().EjectMedia(t.Context(), ownMedium)

@@ -53,13 +53,20 @@ func (d *drive) holdsMedium() bool {
 	return len(d.names()) > 0
 }
 
+// holds does not go by a name that may be left from the medium before. An Image that names no ISO may be just the directory.
 func (d *drive) holds(file string) bool {
-	return file != "" && slices.ContainsFunc(d.names(), func(name string) bool { return strings.Contains(name, file) })
+	names := d.names()
+	if strings.HasSuffix(strings.ToLower(d.Image), ".iso") {
+		names = []string{d.Image}
+	}
+	return file != "" && !d.fromConsole() && slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, file) })
 }
 
-// isUnnamed is false for a medium that a person has attached through the BMC's console.
-func (d *drive) isUnnamed() bool {
-	return len(d.names()) == 0 && !strings.EqualFold(d.ConnectedVia, string(redfish.AppletConnectedVia))
+func (d *drive) isUnnamed() bool { return len(d.names()) == 0 && !d.fromConsole() }
+
+// fromConsole reports whether a person has attached the medium through the BMC's console.
+func (d *drive) fromConsole() bool {
+	return strings.EqualFold(d.ConnectedVia, string(redfish.AppletConnectedVia))
 }
 
 // usable leaves out the drives with no insert action, which on OpenBMC serve only the
