@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"os"
 	"syscall"
 	"time"
@@ -39,7 +40,7 @@ func newClient() *http.Client {
 	dialer := &net.Dialer{Timeout: answerTimeout, Control: func(_, address string, _ syscall.RawConn) error { return checkPeer(address) }}
 	return &http.Client{
 		Transport: &http.Transport{
-			Proxy:                  http.ProxyFromEnvironment,
+			Proxy:                  chooseProxy,
 			DialContext:            dialer.DialContext,
 			TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12},
 			TLSHandshakeTimeout:    answerTimeout,
@@ -65,6 +66,14 @@ func checkPeer(address string) error {
 	return nil
 }
 
+// chooseProxy checks an address that is in the URL itself, since the dialer would see only the proxy's.
+func chooseProxy(req *http.Request) (*url.URL, error) {
+	if address, err := netip.ParseAddr(req.URL.Hostname()); err == nil && address.Unmap().IsLinkLocalUnicast() {
+		return nil, errLinkLocal
+	}
+	return http.ProxyFromEnvironment(req)
+}
+
 // download returns last if the server says that it has not changed. last may be nil.
 func (s *Images) download(url string, last *Image) (*Image, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, fetchTimeout)
@@ -75,8 +84,6 @@ func (s *Images) download(url string, last *Image) (*Image, error) {
 	}
 	if last != nil && last.etag != "" {
 		req.Header.Set("If-None-Match", last.etag)
-	} else if last != nil && last.modified != "" {
-		req.Header.Set("If-Modified-Since", last.modified)
 	}
 	resp, err := s.client.Do(req)
 	if err != nil {
@@ -88,6 +95,9 @@ func (s *Images) download(url string, last *Image) (*Image, error) {
 		return last, nil
 	case resp.StatusCode != http.StatusOK:
 		return nil, fmt.Errorf("its server answered HTTP %d; put the release's %s there", resp.StatusCode, bootmedium.BaseFile)
+	// If-Modified-Since would miss a return to an older file.
+	case last != nil && last.etag == "" && last.modified != "" && last.modified == resp.Header.Get("Last-Modified") && last.Size() == resp.ContentLength:
+		return last, nil
 	case resp.ContentLength > s.maxSize:
 		return nil, s.tooLarge()
 	}

@@ -150,9 +150,14 @@ func (s *Images) keep(image, last *Image) (*Image, error) {
 		return nil, errors.New("the manager had no room to keep it; use fewer different base images at once")
 	case image == last:
 		return same, nil
-	case same != nil || s.ctx.Err() != nil:
+	case s.ctx.Err() != nil:
 		_ = image.file.Close()
-		return same, s.ctx.Err()
+		return nil, s.ctx.Err()
+	case same != nil:
+		// Only the fetch of this URL reads these, and there is one at a time.
+		same.etag, same.modified = image.etag, image.modified
+		_ = image.file.Close()
+		return same, nil
 	}
 	size := image.Size()
 	for _, kept := range s.kept {

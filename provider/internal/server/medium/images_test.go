@@ -82,6 +82,41 @@ func TestAnImageIsFetchedOnceForAllReaders(t *testing.T) {
 	assert.Empty(t, left, "a crash would leave these behind")
 }
 
+func TestAnOlderFileReplacesANewerOne(t *testing.T) {
+	var age atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		age := int(age.Load())
+		http.ServeContent(w, r, "", time.Date(2020-age, 1, 1, 0, 0, 0, 0, time.UTC), bytes.NewReader(bootmediumtest.Base(age)))
+	}))
+	t.Cleanup(server.Close)
+	s, later := newImages(t)
+	newer := latest(t, s, server.URL)
+	later()
+	assert.Same(t, newer, latest(t, s, server.URL))
+	age.Add(1)
+	later()
+	assert.NotEqual(t, newer.Digest, latest(t, s, server.URL).Digest)
+}
+
+func TestAFileThatWasOnlyTouchedIsFetchedOnceMore(t *testing.T) {
+	server := serveImage(t)
+	s, later := newImages(t)
+	latest(t, s, server.URL).etag = `"before"`
+	for range 3 {
+		later()
+		latest(t, s, server.URL)
+	}
+	assert.EqualValues(t, 2, server.downloads.Load())
+}
+
+func TestAProxyIsNotAskedForALinkLocalAddress(t *testing.T) {
+	choose := newClient().Transport.(*http.Transport).Proxy
+	for url, want := range map[string]error{"http://169.254.0.1/": errLinkLocal, "https://[fe80::1]:8443/": errLinkLocal, "http://127.0.0.1/": nil} {
+		_, err := choose(httptest.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))
+		assert.ErrorIs(t, err, want, url)
+	}
+}
+
 func TestARunKeepsTheImageThatItBeganWith(t *testing.T) {
 	server := serveImage(t)
 	s, later := newImages(t)
