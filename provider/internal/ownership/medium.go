@@ -11,6 +11,8 @@ type Medium struct {
 
 	// Lasting means that the server would boot it again at a restart, since its BMC has no one-time override.
 	Lasting bool `json:"lasting,omitempty"`
+	// ByName means that the insert may have been on another server, so that only its name shows the medium to be the host's.
+	ByName bool `json:"byName,omitempty"`
 }
 
 // MediumOf returns the host's record, or nil.
@@ -27,6 +29,14 @@ func RecordMedium(host *infrav1.PhysicalHost, machine *infrav1.Beskar7Machine, l
 		record.Identity = job.Server
 	}
 	write(&host.ObjectMeta, infrav1.MediumAnnotation, record)
+}
+
+// repinMedium moves the debt to the server that was seen, since the guard would stop its eject for ever.
+func repinMedium(host *infrav1.PhysicalHost, seen identity.Identity) {
+	if record := MediumOf(host); record != nil {
+		record.Identity, record.ByName = seen, record.ByName || identity.Distinct(record.Identity, seen)
+		write(&host.ObjectMeta, infrav1.MediumAnnotation, record)
+	}
 }
 
 // ForgetMedium removes the record from host, in memory.

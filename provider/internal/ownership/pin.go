@@ -61,6 +61,7 @@ func RepinAsked(host *infrav1.PhysicalHost) bool { return isSet(host, infrav1.Re
 func Repin(host *infrav1.PhysicalHost, holder *infrav1.Beskar7Machine, seen identity.Identity) {
 	delete(host.Annotations, infrav1.RepinAnnotation)
 	delete(host.Annotations, infrav1.ReleasedAnnotation)
+	repinMedium(host, seen)
 	if job := JobOf(host); job.Active() && job.Cleaning != "" {
 		job.Hold("The host was pinned again before the erase had ended")
 		StoreJob(host, job)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
@@ -117,7 +118,11 @@ func (s Store) Start(ctx context.Context, server *redfish.Client, timeouts Timeo
 	if err := server.SetBootMode(ctx, r.Host.Spec.BootMode); err != nil {
 		return err
 	}
-	if _, err := s.Issue(ctx, r.Host, r.Purpose.name, r.Machine, timeouts, time.Now()); err != nil {
+	if r.Credentials, err = s.Issue(ctx, r.Host, r.Purpose.name, r.Machine, timeouts, time.Now()); err != nil {
+		return err
+	}
+	// An earlier try may have been with virtual media.
+	if err := s.updateCredentials(ctx, r, func() error { return s.Unmount(ctx, r.Credentials) }); err != nil {
 		return err
 	}
 	return server.PowerOn(ctx)
@@ -125,17 +130,21 @@ func (s Store) Start(ctx context.Context, server *redfish.Client, timeouts Timeo
 
 // prepare does all that can refuse a boot, before anything is written to the BMC.
 func (s Store) prepare(ctx context.Context, server *redfish.Client, r *Run) (medium token.Medium, err error) {
-	problem, err := server.CheckBoot(ctx, redfish.PlanOf(r.Host))
-	if err == nil && !consented(r.Host, problem) {
-		err = problem.Err()
-	}
-	if err != nil || !r.Host.UsesMedia() {
+	if err := checkBoot(ctx, server, r.Host); err != nil || !r.Host.UsesMedia() {
 		return medium, err
 	}
 	if medium, err = s.media.Prepare(ctx, r); err != nil {
-		err = MediumError{err}
+		return medium, MediumError{err}
 	}
-	return medium, err
+	return medium, s.confirmEject(ctx, server, r)
+}
+
+func checkBoot(ctx context.Context, server *redfish.Client, host *infrav1.PhysicalHost) error {
+	problem, err := server.CheckBoot(ctx, redfish.PlanOf(host))
+	if err != nil || consented(host, problem) {
+		return err
+	}
+	return problem.Err()
 }
 
 // HasStarted reports whether the run has started the server, so that whatever runs there is its own.

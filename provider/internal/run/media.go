@@ -13,6 +13,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership/identity"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
@@ -33,9 +34,9 @@ type MediumError struct{ error }
 // IsMediumError reports whether err is or wraps a MediumError.
 func IsMediumError(err error) bool { return errors.As(err, new(MediumError)) }
 
-// WithMedia returns a Store that can start hosts that use virtual media.
-func (s Store) WithMedia(media Media) Store {
-	s.media = media
+// WithMedia returns a Store that can start hosts that use virtual media. live must not cache.
+func (s Store) WithMedia(media Media, live client.Reader) Store {
+	s.media, s.live = media, live
 	return s
 }
 
@@ -54,21 +55,42 @@ func consented(host *infrav1.PhysicalHost, problem redfish.BootProblem) bool {
 	case infrav1.SecureBootNeedsVirtualMediaReason:
 		return ownership.HasSignedNetworkBoot(host)
 	case infrav1.VirtualMediaInUseReason:
-		return ownership.MayEjectForeign(host) || problem.Unnamed && Ejection(host).Unnamed
+		return ownership.MayEjectForeign(host) || problem.Unnamed && owesEjectHere(host)
 	}
 	return false
 }
 
-// Ejection covers the host's own medium.
+// Ejection covers the host's own medium, on the server that its record names.
 func Ejection(host *infrav1.PhysicalHost) redfish.Ejection {
-	return redfish.Ejection{File: wire.MediaFile(host.Namespace, host.Name), Unnamed: ownership.MediumOf(host) != nil}
+	record := ownership.MediumOf(host)
+	return redfish.Ejection{File: wire.MediaFile(host.Namespace, host.Name), Unnamed: record != nil && !record.ByName}
+}
+
+// owesEjectHere reports whether an unnamed medium in the host's present server counts as its own.
+// The address of a free host may lead to another server than it did at the insert.
+func owesEjectHere(host *infrav1.PhysicalHost) bool {
+	return Ejection(host).Unnamed && !identity.Distinct(ownership.MediumOf(host).Identity, ownership.Observed(host))
+}
+
+// confirmEject reads the consent to eject again, since it can be withdrawn while the base image is fetched.
+func (s Store) confirmEject(ctx context.Context, server *redfish.Client, r *Run) error {
+	if !ownership.MayEjectForeign(r.Host) {
+		return nil
+	}
+	latest := &infrav1.PhysicalHost{}
+	if err := s.live.Get(ctx, client.ObjectKeyFromObject(r.Host), latest); err != nil || ownership.MayEjectForeign(latest) {
+		return err
+	}
+	r.Host = r.Host.DeepCopy()
+	delete(r.Host.Annotations, infrav1.AllowEjectAnnotation)
+	return checkBoot(ctx, server, r.Host)
 }
 
 // startFromMedium boots a server that is off. A BMC may download the medium as it is inserted,
 // so the credentials come first. The debt of an eject is stored before it can arise.
 func (s Store) startFromMedium(ctx context.Context, server *redfish.Client, r *Run, medium token.Medium, timeouts Timeouts) (err error) {
 	which := Ejection(r.Host)
-	which.Foreign = ownership.MayEjectForeign(r.Host)
+	which.Unnamed, which.Foreign = owesEjectHere(r.Host), ownership.MayEjectForeign(r.Host)
 	if _, err := server.EjectMedia(ctx, which); err != nil {
 		return err
 	}

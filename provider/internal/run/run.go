@@ -95,6 +95,7 @@ func (r *Run) Issued() bool {
 type Store struct {
 	token.Store
 	media Media
+	live  client.Reader
 }
 
 // NewStore returns a Store. The client must not cache Secrets or ConfigMaps. For Admit and

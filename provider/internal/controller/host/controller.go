@@ -82,7 +82,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		cache:  mgr.GetCache(),
 		live:   mgr.GetAPIReader(),
 		fleet:  ownership.Fleet{Cache: mgr.GetCache(), Live: mgr.GetAPIReader()},
-		runs:   run.NewStore(mgr.GetClient()).WithMedia(config.Media),
+		runs:   run.NewStore(mgr.GetClient()).WithMedia(config.Media, mgr.GetAPIReader()),
 		events: mgr.GetEventRecorder("physicalhost-controller"),
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1.PhysicalHost{}, bySecret, func(obj client.Object) []string {

@@ -68,3 +68,11 @@ func (s Store) Mount(ctx context.Context, c *Credentials, medium Medium, setting
 	}
 	return s.write(ctx, c, map[string]string{keyMedium: string(record), keyServed: string(served)})
 }
+
+// Unmount undoes Mount, for a nonce that is to be used by PXE after all.
+func (s Store) Unmount(ctx context.Context, c *Credentials) error {
+	if c.Medium() == nil {
+		return nil
+	}
+	return s.write(ctx, c, map[string]string{keyMedium: "", keyServed: ""})
+}
