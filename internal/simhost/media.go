@@ -12,8 +12,12 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/bootmedium"
 )
 
-// mediumTimeout bounds one request for a medium.
-const mediumTimeout = 4 * time.Minute
+const (
+	// mediumTimeout bounds one request for a medium.
+	mediumTimeout = 10 * time.Minute
+	// readTries is how often a streamed medium is read before the firmware gives up.
+	readTries = 5
+)
 
 // download is what a BMC keeps of a medium that it has fetched at the insert.
 type download struct {
@@ -51,7 +55,13 @@ func (h *Host) readMedium(ctx context.Context) (bootmedium.Settings, error) {
 	}
 	medium := h.openMedium(ctx, url)
 	defer medium.client.CloseIdleConnections()
-	return medium.load()
+	settings, err := medium.load()
+	for try := 1; err != nil && try < readTries && ctx.Err() == nil; try++ {
+		h.printf(ctx, "firmware: %v; trying again", err)
+		sleep(ctx, RetryPause)
+		settings, err = medium.load()
+	}
+	return settings, err
 }
 
 func (h *Host) runFromMedium(ctx context.Context, settings bootmedium.Settings) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -75,6 +76,11 @@ func (s *testEnv) newServer(i int) *server {
 		Lease: func(ctx context.Context) (simhost.Lease, error) {
 			s.pause(ctx, beforeNetboot)
 			return simhost.Lease{Netboot: netbootService, CA: s.ipxeCA}, nil
+		},
+		Console: func(line string) {
+			if strings.HasPrefix(line, "firmware: ") {
+				s.t.Log(v.name, line)
+			}
 		},
 		Write: func(ctx context.Context, _ wire.Params, userData []byte) error {
 			s.pause(ctx, whileWriting)
