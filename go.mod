@@ -2,9 +2,6 @@ module github.com/beskar7-lab/beskar7
 
 go 1.26.0
 
-// The factory certificates of some BMCs have a negative serial number.
-godebug x509negativeserial=1
-
 require (
 	github.com/beevik/etree v1.8.1
 	github.com/coredns/coredns v1.14.5

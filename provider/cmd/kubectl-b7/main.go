@@ -1,4 +1,8 @@
 // Command kubectl-b7 is the kubectl plugin for a rack's first hour. docs/operate/kubectl-b7.md describes it.
+//
+// Like the manager, it reads the certificates with a negative serial number that some BMCs have.
+//
+//go:debug x509negativeserial=1
 package main
 
 import (

@@ -1,3 +1,6 @@
+// The manager and the plugin have the same setting.
+//go:debug x509negativeserial=1
+
 package redfish
 
 import (
