@@ -83,6 +83,18 @@ func awaitEject(t *testing.T, host string, inserts int) {
 	})
 }
 
+func TestAPXEHostWithSecureBootIsToldToUseMedia(t *testing.T) {
+	testenv.Test(t, features.New("its condition").Assess("names the remedy", step(func(t *testing.T, cfg *envconf.Config) {
+		host := physicalHost(t, cfg, securePXE)
+		condition := meta.FindStatusCondition(host.Status.Conditions, infrav1.RedfishConnectionReadyCondition)
+		require.NotNil(t, condition)
+		assert.Equal(t, infrav1.SecureBootNeedsVirtualMediaReason, condition.Reason)
+		assert.Contains(t, condition.Message, "VirtualMedia")
+		assert.False(t, host.Status.Ready)
+		assert.Empty(t, suite.Console(t, securePXE), "it has never been switched on")
+	})).Feature())
+}
+
 func TestSecureBootWithNoDHCP(t *testing.T) {
 	var console string
 	testenv.Test(t, withoutDHCP("a machine").Assess("reaches its OS", step(func(t *testing.T, cfg *envconf.Config) {
@@ -131,23 +143,12 @@ func TestAnUnsignedImageIsRefused(t *testing.T) {
 	})).Teardown(step(func(t *testing.T, _ *envconf.Config) { deleteCluster(t, secure) })).Feature())
 }
 
+// It leaves the host on, so it comes after the others that use it.
 func TestTheFirmwareRejectsAnUnsignedLoader(t *testing.T) {
 	testenv.Test(t, features.New("iPXE").Assess("is not started", step(func(t *testing.T, _ *envconf.Config) {
 		before := len(suite.Console(t, secure))
 		scenario(t, "rejected")
 		assert.Regexp(t, `(?s)NBP file downloaded successfully.*failed to load Boot\w+ "UEFI PXEv4.*Access Denied`, suite.Console(t, secure)[before:])
-	})).Feature())
-}
-
-func TestAPXEHostWithSecureBootIsToldToUseMedia(t *testing.T) {
-	testenv.Test(t, features.New("its condition").Assess("names the remedy", step(func(t *testing.T, cfg *envconf.Config) {
-		host := physicalHost(t, cfg, securePXE)
-		condition := meta.FindStatusCondition(host.Status.Conditions, infrav1.RedfishConnectionReadyCondition)
-		require.NotNil(t, condition)
-		assert.Equal(t, infrav1.SecureBootNeedsVirtualMediaReason, condition.Reason)
-		assert.Contains(t, condition.Message, "VirtualMedia")
-		assert.False(t, host.Status.Ready)
-		assert.Empty(t, suite.Console(t, securePXE), "it has never been switched on")
 	})).Feature())
 }
 
