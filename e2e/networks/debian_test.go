@@ -84,7 +84,7 @@ func TestAStockImage(t *testing.T) {
 	const plain, leased = "host-0", "10.77.1.100"
 	const bonded, pooled = "host-1", "10.80.0.57"
 	var pool *playedPool
-	testenv.Test(t, features.New("Debian").Setup(func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
+	proxyenv.Test(t, features.New("Debian").Setup(func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
 		pool = newPlayedPool(t, cfg, "nodes")
 		createDebian(t, cfg, plain, "")
 		createDebian(t, cfg, bonded, readFile(t, "testdata/network.yaml"))
@@ -95,6 +95,10 @@ func TestAStockImage(t *testing.T) {
 			return ready != nil && ready.Reason == infrav1.WaitingForIPAddressReason
 		})
 		pool.allocate(t, bonded, pooled, 24)
+		return ctx
+	}).Assess("boots through a proxy beside another DHCP server", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		suite.WaitForConsole(t, plain, 0, "inspector: ")
+		assert.Contains(t, suite.B7lab(t, 0, "logs", "dhcp"), "52:54:00:b7:01:00 proxy")
 		return ctx
 	}).Assess("is written from a qcow2 behind a redirect", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		waitForCloudInit(t, plain)

@@ -1,5 +1,2 @@
-debianOS: true
 hosts:
-  - {cores: 1, memoryMiB: 1024, disks: [{sizeGiB: 2}], nics: [{network: data}, {}]}
-  - {cores: 1, memoryMiB: 1024, disks: [{sizeGiB: 2}], nics: [{}, {network: data}, {network: data}]}
   - {cores: 1, memoryMiB: 512, disks: [{sizeGiB: 1}]}
