@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -43,7 +44,7 @@ func (p *playedPool) allocate(t *testing.T, cluster, address string, prefix int3
 	require.Len(t, claims.Items, 1)
 	p.claim = claims.Items[0]
 	assert.Equal(t, p.name, p.claim.Spec.PoolRef.Name)
-	assert.Equal(t, cluster, p.claim.Spec.ClusterName)
+	assert.Equal(t, cluster, p.claim.Labels[clusterv1.ClusterNameLabel])
 
 	before := p.claim.DeepCopy()
 	controllerutil.AddFinalizer(&p.claim, releaseFinalizer)
