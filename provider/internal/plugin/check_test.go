@@ -74,8 +74,8 @@ func TestAWrongPasswordIsTriedOnceOnASharedBMC(t *testing.T) {
 func TestAHostNeedsWhatItsBootMethodNeeds(t *testing.T) {
 	s := newSite(t, "127.0.0.1")
 	plain, secure := s.newBMC(server), s.newBMC(fakebmc.Config{SecureBoot: new(true)})
-	s.enroll(0, "Name,BMC Address,Boot Method\nplain,"+plain.address+",VirtualMedia\nsecure,"+secure.address, "--pin-certificates", "--yes")
-	assert.Regexp(t, "Boot method: +VirtualMedia\n", s.run(0, "describe", "plain"))
+	s.enroll(0, "Name,BMC Address,Boot Method,Boot Mode\nplain,"+plain.address+",VirtualMedia,UEFI\nsecure,"+secure.address, "--pin-certificates", "--yes")
+	assert.Regexp(t, "Boot method: +VirtualMedia\nBoot mode: +UEFI\n", s.run(0, "describe", "plain"))
 	assert.Regexp(t, "failed +virtual media", s.run(1, "check", "plain"))
 	assert.Regexp(t, "failed +Secure Boot", s.run(1, "check", "secure"))
 	assert.Regexp(t, "warning +Secure Boot", s.run(0, "check", secure.address, "--credentials=rack"))

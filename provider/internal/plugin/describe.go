@@ -91,6 +91,7 @@ func describeSummary(t table, host *infrav1.PhysicalHost, all machines) {
 		t.field("TLS", "not verified")
 	}
 	t.field("Boot method", string(cmp.Or(spec.BootMethod, infrav1.BootMethodPXE)))
+	t.field("Boot mode", string(spec.BootMode))
 	t.field("Boot MAC", spec.BootMACAddress)
 	if on := host.Status.SecureBoot; on != nil {
 		t.field("Secure Boot", map[bool]string{true: "on", false: "off"}[*on])

@@ -49,7 +49,7 @@ func (a *app) enroll() *cobra.Command {
 		Long: fmt.Sprintf(`Make a PhysicalHost for each row of a CSV file, of at most %d MiB and %d rows.
 
 It needs the columns Name and BMC Address. It also reads Boot MAC, Zone, Labels, "Label KEY",
-Boot Method, Network Data Secret, and disk hints such as Disk Serial and Disk WWN.
+Boot Method, Boot Mode, Network Data Secret, and disk hints such as Disk Serial and Disk WWN.
 
 Enrolling again applies only what has changed in the sheet, and keeps what was changed on a host.
 A machine may claim an enrolled server that is off, and overwrite its disk.`, sheet.MaxSize>>20, sheet.MaxRows),

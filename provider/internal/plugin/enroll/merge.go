@@ -58,6 +58,7 @@ var specFields = []field{
 		copy: func(to, from *host) { to.Spec.BootMACAddress = from.Spec.BootMACAddress },
 	},
 	textField("bootMethod", func(h *host) *infrav1.BootMethod { return &h.Spec.BootMethod }),
+	textField("bootMode", func(h *host) *infrav1.BootMode { return &h.Spec.BootMode }),
 	textField("networkDataSecretRef", func(h *host) *string { return &h.Spec.NetworkDataSecretRef }),
 	{
 		// Hints describe a disk together, so a mix of the sheet's and an operator's could name a third.

@@ -40,6 +40,9 @@ var (
 		{"Boot Method", nil, func(host *infrav1.PhysicalHost, cell string) error {
 			return oneOf(&host.Spec.BootMethod, cell, infrav1.BootMethodPXE, infrav1.BootMethodVirtualMedia)
 		}},
+		{"Boot Mode", nil, func(host *infrav1.PhysicalHost, cell string) error {
+			return oneOf(&host.Spec.BootMode, cell, infrav1.BootModeUEFI, infrav1.BootModeLegacy)
+		}},
 		{"Network Data Secret", []string{"networkDataSecretRef"}, setNetworkData},
 		hint("Disk Serial", "serialNumber", text(func(h *wire.DiskHints) *string { return &h.SerialNumber })),
 		hint("Disk WWN", "wwn", text(func(h *wire.DiskHints) *string { return &h.WWN })),

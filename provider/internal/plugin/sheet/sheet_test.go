@@ -41,15 +41,15 @@ func TestASheetAsPeopleSaveIt(t *testing.T) {
 }
 
 func TestEveryColumn(t *testing.T) {
-	sheet, err := read("Name,BMC Address,Zone,Labels,Label: example.com/GPU,Boot Method,Network Data Secret,Owner," +
+	sheet, err := read("Name,BMC Address,Zone,Labels,Label: example.com/GPU,Boot Method,Boot Mode,Network Data Secret,Owner," +
 		"Disk Serial,Disk WWN,rootDeviceHints.wwnWithExtension,Disk wwnVendorExtension,Disk HCTL,Disk Model,Disk Vendor,Disk Device,Disk Min GiB,Disk Rotational\n" +
-		`a,2001:DB8::1,r1,"pool=big, x=1",A100,virtual media,a-net,me,007,w,we,e,0:0:0:0,PERC H730,Dell,/dev/sda,400.0,No` + "\nb,bmc.example.com:8443")
+		`a,2001:DB8::1,r1,"pool=big, x=1",A100,virtual media,uefi,a-net,me,007,w,we,e,0:0:0:0,PERC H730,Dell,/dev/sda,400.0,No` + "\nb,bmc.example.com:8443")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"Owner"}, sheet.Ignored)
 	assert.Equal(t, map[string]string{infrav1.ZoneLabel: "r1", "pool": "big", "x": "1", "example.com/GPU": "A100"}, sheet.Rows[0].Host.Labels)
 	assert.Equal(t, infrav1.PhysicalHostSpec{
 		RedfishConnection: infrav1.RedfishConnection{Address: "https://[2001:db8::1]"},
-		BootMethod:        infrav1.BootMethodVirtualMedia, NetworkDataSecretRef: "a-net",
+		BootMethod:        infrav1.BootMethodVirtualMedia, BootMode: infrav1.BootModeUEFI, NetworkDataSecretRef: "a-net",
 		RootDeviceHints: &wire.DiskHints{
 			SerialNumber: "007", WWN: "w", WWNWithExtension: "we", WWNVendorExtension: "e", HCTL: "0:0:0:0",
 			Model: "PERC H730", Vendor: "Dell", DeviceName: "/dev/sda", MinSizeGigabytes: 400, Rotational: new(false),
