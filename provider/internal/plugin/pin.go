@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -58,7 +59,7 @@ func (e *enrollment) pinCertificates(ctx context.Context, secrets *enroll.Secret
 		if unknown = append(unknown, f.chain[0]); len(unknown) == 1 {
 			shown.row("NAME", "BMC", "ISSUED TO", "SHA-256 FINGERPRINT", "NOTE")
 		}
-		shown.row(host.Name, address.Host, fmt.Sprintf("%.64s", f.chain[0].Subject.CommonName), fingerprint, strings.Join(notes, ", "))
+		shown.row(host.Name, address.Host, fmt.Sprintf("%.64s", f.chain[0].Subject.CommonName), fingerprint, cmp.Or(strings.Join(notes, ", "), "-"))
 	})
 	if err := errors.Join(shown.Flush(), secrets.Pin(unknown)); err != nil || len(unknown) == 0 || e.dryRun != dryRunNone {
 		return reached, err
