@@ -83,7 +83,7 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 		spec := state.Spec{
 			Name: l.Name(), Tools: string(l.bin), Hosts: file.HostsOr(cmp.Or(config.Hosts, DefaultHosts)), Clusters: cmp.Or(config.Clusters, 1),
 			FullInspector: file.FullInspector, OSImage: file.OSImage, Preload: file.Preload, Sim: config.Sim, SimRecordings: file.SimRecordings,
-			Factory: config.Factory,
+			Factory:   config.Factory,
 			ProxyDHCP: file.ProxyDHCP, DebianOS: file.DebianOS,
 		}
 		if started, err := l.start(ctx, spec, file.Path, report); started || err != nil {
