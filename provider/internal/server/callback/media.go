@@ -29,6 +29,8 @@ const (
 	// admissionLife is how long a key counts without a new look at the API server, unless its
 	// host changes. A BMC that streams its medium sends thousands of small requests.
 	admissionLife = 5 * time.Second
+	// outageGrace is how long it counts if the API server gives no answer.
+	outageGrace = 2 * time.Minute
 )
 
 const errNeedsTLS token.Denied = "the medium may be fetched only over HTTPS"
@@ -64,15 +66,21 @@ func (h *handler) media(w http.ResponseWriter, r *http.Request) {
 
 func (h *handler) openMedium(r *http.Request) (*io.SectionReader, error) {
 	id, now, version := sha256.Sum256([]byte(r.URL.Path)), h.Now(), h.cachedVersion(r)
-	medium, known := h.admitted.get(id, version, now)
-	if medium != nil {
-		return medium, nil
+	last, known := h.admitted.get(id)
+	if known && version != "" && version == last.hostVersion && now.Sub(last.at) < admissionLife {
+		return last.medium, nil
 	}
 	var current *run.Run
 	if err := patcher.Retry(func() (err error) {
 		current, err = h.admitToMedium(r)
 		return err
 	}); err != nil {
+		// Firmware may give up at the first read that fails, so a slow API server must not fail one.
+		if token.IsDenied(err) {
+			h.admitted.forget(id)
+		} else if known && now.Sub(last.at) < outageGrace {
+			return last.medium, nil
+		}
 		return nil, err
 	}
 	// Only a caller with the key gets this far, and so may wait for longer than a request's usual time.
@@ -131,15 +139,17 @@ type admission struct {
 	at          time.Time
 }
 
-// get returns the medium if its admission still counts, and whether there has been one at all.
-func (a *admissions) get(id [sha256.Size]byte, hostVersion string, now time.Time) (_ *io.SectionReader, known bool) {
+func (a *admissions) get(id [sha256.Size]byte) (last admission, known bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	last, known := a.byPath[id]
-	if hostVersion == "" || hostVersion != last.hostVersion || now.Sub(last.at) >= admissionLife {
-		return nil, known
-	}
-	return last.medium, known
+	last, known = a.byPath[id]
+	return last, known
+}
+
+func (a *admissions) forget(id [sha256.Size]byte) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.byPath, id)
 }
 
 func (a *admissions) put(id [sha256.Size]byte, next admission) {
@@ -148,7 +158,7 @@ func (a *admissions) put(id [sha256.Size]byte, next admission) {
 	if a.byPath == nil {
 		a.byPath = map[[sha256.Size]byte]admission{}
 	}
-	maps.DeleteFunc(a.byPath, func(_ [sha256.Size]byte, old admission) bool { return next.at.Sub(old.at) > stallTimeout })
+	maps.DeleteFunc(a.byPath, func(_ [sha256.Size]byte, old admission) bool { return next.at.Sub(old.at) > outageGrace })
 	a.byPath[id] = next
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
@@ -138,6 +139,12 @@ func TestAStreamOfRangesIsAdmittedOnceInAWhile(t *testing.T) {
 
 func TestAnOutageIsNoRefusalOfAMedium(t *testing.T) {
 	s, url := newMediaServer(t)
-	s.config.Client = fixture.Unreadable[*corev1.Secret](s.Client)
+	api := &struct{ client.Client }{s.Client}
+	s.config.Client = api
+	require.Equal(t, http.StatusOK, s.fetch(http.MethodHead, url, "").Code)
+	api.Client = fixture.Unreadable[*corev1.Secret](s.Client)
+	s.now = s.now.Add(time.Minute)
+	assert.Equal(t, http.StatusOK, s.fetch(http.MethodHead, url, "").Code, "a boot that is under way goes on")
+	s.now = s.now.Add(time.Minute)
 	assert.Equal(t, http.StatusServiceUnavailable, s.fetch(http.MethodGet, url, "").Code)
 }
