@@ -202,7 +202,7 @@ linters:
         provider-server:
           list-mode: lax
           files: ["${config-path}/provider/internal/server/**", "!$test"]
-          allow: [&provider-server github.com/beskar7-lab/beskar7/provider/internal/server, *provider-kube, *provider-semaphore, *provider-lifecycle, *provider-ownership, *provider-run]
+          allow: [&provider-server github.com/beskar7-lab/beskar7/provider/internal/server, *provider-kube, *provider-semaphore, *provider-bmc, *provider-lifecycle, *provider-ownership, *provider-run]
           deny: *provider-order
         provider-controller:
           list-mode: lax

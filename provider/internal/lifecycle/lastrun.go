@@ -24,5 +24,6 @@ func (h host) recordStep(from stage, t transition) {
 	case len(steps) >= maxSteps:
 		steps = slices.Delete(steps, 1, len(steps)-maxSteps+2)
 	}
-	h.status.LastRun = append(steps, infrav1.RunStep{Reason: t.cause, State: h.status.State, Time: metav1.NewTime(h.in.Now)})
+	steps = append(steps, infrav1.RunStep{Reason: t.cause, State: h.status.State, Time: metav1.NewTime(h.in.Now)})
+	h.status.LastRun = steps
 }

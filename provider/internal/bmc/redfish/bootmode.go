@@ -67,8 +67,9 @@ func (c *Client) SetBootMode(ctx context.Context, mode infrav1.BootMode) error {
 	}
 	err := c.changeBoot(ctx, func(current *bootState) error { return c.setMode(ctx, current, mode) })
 	if failure, ok := errors.AsType[*Error](err); ok && isInvalidRequest(err) {
-		return (&Error{Reason: infrav1.BootModeUnavailableReason, Message: fmt.Sprintf(
-			"spec.bootMode is %s, but the BMC at %s refuses that mode (HTTP %d). %s", mode, c.transport.origin, failure.status, modeRemedy),
+		return (&Error{
+			Reason: infrav1.BootModeUnavailableReason, Message: fmt.Sprintf(
+				"spec.bootMode is %s, but the BMC at %s refuses that mode (HTTP %d). %s", mode, c.transport.origin, failure.status, modeRemedy),
 		}).withBMCText(failure.bmcText)
 	}
 	return err

@@ -51,7 +51,7 @@ func (r *reconciler) commandJob(ctx context.Context, host *infrav1.PhysicalHost,
 	switch {
 	case job.Host != host.UID && !p.current.Issued():
 	case job.End != nil:
-		err = p.powerOff(ctx)
+		p.powerOff(ctx)
 	case job.StartedAt == nil, p.current.LostPower(now):
 		err = p.boot(ctx)
 	}
@@ -104,10 +104,10 @@ func (p *jobPass) boot(ctx context.Context) error {
 	return nil
 }
 
-func (p *jobPass) powerOff(ctx context.Context) error {
+func (p *jobPass) powerOff(ctx context.Context) {
 	if p.job.StartedAt == nil && !p.current.Issued() {
 		// The next pass finds out whether the server was started at all.
-		return nil
+		return
 	}
 	done, err := p.do(ctx, powerOffCommand, p.confirm((*run.Run).Ended), func(ctx context.Context, server *redfish.Client) error {
 		return server.PowerDown(ctx, time.Time{})
@@ -115,10 +115,9 @@ func (p *jobPass) powerOff(ctx context.Context) error {
 	if errors.Is(err, redfish.ErrOverrideKept) {
 		p.warn(infrav1.ReleaseIncompleteEvent, "The server is off, but "+err.Error())
 	} else if !done || err != nil {
-		return nil
+		return
 	}
 	p.finish()
-	return nil
 }
 
 // confirm returns a check, against the API server, that the job stands and calls for a command.

@@ -59,9 +59,16 @@ func TestARecordIsBoundedAndKeepsTheLastInstallOfEachDisk(t *testing.T) {
 func TestALaterModeDoesNotWidenADebtBeyondTheOSDisk(t *testing.T) {
 	const off, osDisk, metadata, full = infrav1.CleaningDisabled, infrav1.CleaningOSDisk, infrav1.CleaningMetadata, infrav1.CleaningFull
 	for _, tc := range []struct{ owes, mode, want infrav1.CleaningMode }{
-		{"", "", osDisk}, {"", full, osDisk}, {osDisk, metadata, osDisk}, {off, full, osDisk},
-		{full, full, full}, {full, metadata, metadata}, {metadata, full, metadata}, {full, "", osDisk},
-		{full, off, off}, {full, "Unknown", off},
+		{"", "", osDisk},
+		{"", full, osDisk},
+		{osDisk, metadata, osDisk},
+		{off, full, osDisk},
+		{full, full, full},
+		{full, metadata, metadata},
+		{metadata, full, metadata},
+		{full, "", osDisk},
+		{full, off, off},
+		{full, "Unknown", off},
 	} {
 		host := &infrav1.PhysicalHost{Spec: infrav1.PhysicalHostSpec{Cleaning: &infrav1.Cleaning{Mode: tc.mode}}}
 		record := installs.Record{Owes: tc.owes}

@@ -29,7 +29,8 @@ func manyEvents(host string) []journal.Event {
 	}
 	return []journal.Event{
 		{Kind: journal.Power, Host: host, Value: journal.On, Job: true},
-		{Kind: journal.Power, Host: host, Value: journal.On, Job: true}, console(host, "inspector: loading drivers"), event(journal.Run, journal.Inspecting),
+		{Kind: journal.Power, Host: host, Value: journal.On, Job: true},
+		console(host, "inspector: loading drivers"), event(journal.Run, journal.Inspecting),
 		event(journal.Power, journal.Reboot), console(host, "inspector: loading drivers"), event(journal.Run, journal.Erasing),
 		event(journal.Power, journal.Reboot), event(journal.MediaBoot, ""), event(journal.Run, journal.Erasing),
 		event(journal.Power, journal.On), event(journal.Netboot, ""),
