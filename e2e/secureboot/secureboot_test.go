@@ -112,9 +112,12 @@ func TestSecureBootWithNoDHCP(t *testing.T) {
 		assert.Regexp(t, `UEFI boot entry Boot\w+ is first`, console)
 		assert.NotContains(t, console, "warning:")
 	})).Assess("its release erases it", step(func(t *testing.T, _ *envconf.Config) {
-		scenario(t, "erased")
-		awaitEject(t, secure, 2)
+		before := len(suite.Console(t, secure))
 		deleteCluster(t, secure)
+		assert.Regexp(t, "(?s)booted from virtual media.*vda is erased", suite.Console(t, secure)[before:])
+		awaitEject(t, secure, 2)
+		suite.B7lab(t, 0, "heal") // A scenario does not start under a fault.
+		scenario(t, "erased")
 	})).Assess("no log has the medium's URL", step(func(t *testing.T, _ *envconf.Config) {
 		dir := t.TempDir()
 		require.NoError(t, suite.Lab().SaveLogs(t.Context(), dir))
