@@ -58,16 +58,20 @@ func TestTroubleshootingHasEveryReasonAndEvent(t *testing.T) {
 }
 
 // A code span that begins with a flag names one of the manager's, except on the
-// pages about b7lab's flags. Other programs' flags follow their command.
+// pages about b7lab and kubectl b7. Other programs' flags follow their command.
 func TestManualNamesOnlyRealFlagsAndMetrics(t *testing.T) {
 	known := map[string]bool{}
 	for _, metric := range metrics.Catalog() {
 		known[metric.Name] = true
 	}
 	flags, mention := manager.Flags(), regexp.MustCompile("^`(--[a-z-]+|beskar7_\\w+)")
+	otherCommands := []string{
+		"docs/lab/using.md", "docs/lab/lab-file.md", "docs/lab/scenarios.md", "docs/lab/chaos.md",
+		"docs/operate/kubectl-b7.md", "docs/operate/first-rack.md",
+	}
 	checked := 0
 	for name, text := range readManual(t) {
-		if slices.Contains([]string{"docs/lab/using.md", "docs/lab/lab-file.md", "docs/lab/scenarios.md", "docs/lab/chaos.md"}, name) || strings.HasPrefix(name, "docs/reference/") {
+		if slices.Contains(otherCommands, name) || strings.HasPrefix(name, "docs/reference/") {
 			continue
 		}
 		for _, span := range codeSpan.FindAllString(text, -1) {
