@@ -31,7 +31,7 @@ func render(t *testing.T, template, address string) []*unstructured.Unstructured
 	text, err = objectyaml.Substitute(text, map[string]string{
 		"CLUSTER_NAME": "c", "KUBERNETES_VERSION": "v1.34.3", "CONTROL_PLANE_MACHINE_COUNT": "3", "WORKER_MACHINE_COUNT": "1",
 		"CONTROL_PLANE_ENDPOINT_HOST": address, "BESKAR7_KEEPALIVED": "true",
-		"BESKAR7_INSPECTION_IMAGE_URL": "i", "BESKAR7_TARGET_IMAGE_URL": "u", "BESKAR7_TARGET_IMAGE_DIGEST": "d",
+		"BESKAR7_INSPECTION_IMAGE_URL": "i", "BESKAR7_TARGET_IMAGE_URL": "u", "BESKAR7_TARGET_IMAGE_DIGEST": "d", "BESKAR7_KUBE_VIP_IMAGE": "v",
 	})
 	require.NoError(t, err)
 	objects, err := objectyaml.Decode(text)

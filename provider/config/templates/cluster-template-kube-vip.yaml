@@ -54,7 +54,7 @@ spec:
             priorityClassName: system-node-critical
             containers:
               - name: kube-vip
-                image: "${BESKAR7_KUBE_VIP_IMAGE:=ghcr.io/kube-vip/kube-vip:v1.0.4}"
+                image: "${BESKAR7_KUBE_VIP_IMAGE}"
                 imagePullPolicy: IfNotPresent
                 args: [manager]
                 env:

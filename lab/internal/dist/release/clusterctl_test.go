@@ -141,6 +141,7 @@ func clusterVariables(keepalived string) []string {
 	return []string{
 		"KUBERNETES_VERSION=v1.34.3", "CONTROL_PLANE_ENDPOINT_HOST=127.0.0.200", "BESKAR7_KEEPALIVED=" + keepalived,
 		"BESKAR7_INSPECTION_IMAGE_URL=http://127.0.0.2/inspector", "BESKAR7_TARGET_IMAGE_URL=http://127.0.0.2/os.raw",
+		"BESKAR7_KUBE_VIP_IMAGE=registry.example.com/kube-vip:v1.0.4",
 		"BESKAR7_TARGET_IMAGE_DIGEST=sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef",
 	}
 }
