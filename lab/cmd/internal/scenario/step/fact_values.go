@@ -45,12 +45,13 @@ var machinePhases = []string{
 
 var hostConditions = []string{
 	infrav1.RedfishConnectionReadyCondition, infrav1.HostAvailableCondition, infrav1.HostInspectedCondition, infrav1.HostCleanedCondition,
-	infrav1.ServerIdentifiedCondition,
+	infrav1.ServerIdentifiedCondition, infrav1.NetworkDataReadyCondition,
 }
 
 var machineConditions = []string{
 	clusterv1.ReadyCondition, clusterv1.PausedCondition,
 	infrav1.InfrastructureReadyCondition, infrav1.PhysicalHostAssociatedCondition, infrav1.BootstrapDataReadyCondition,
+	infrav1.NodeProviderIDReadyCondition,
 }
 
 var reasons = []string{
@@ -109,6 +110,21 @@ var reasons = []string{
 	infrav1.BootstrapDataReadyReason,
 	infrav1.WaitingForBootstrapDataReason,
 	infrav1.BootstrapDataInvalidReason,
+	infrav1.BootModeMismatchReason,
+	infrav1.BootModeUnavailableReason,
+	infrav1.NetworkDataAvailableReason,
+	infrav1.NetworkDataInvalidReason,
+	infrav1.NetworkDataNotAuthorizedReason,
+	infrav1.NetworkDataSecretNotFoundReason,
+	infrav1.NetworkDataStaleReason,
+	infrav1.WaitingForNetworkDataReason,
+	infrav1.NetworkNotMatchedReason,
+	infrav1.WaitingForIPAddressReason,
+	infrav1.IPAddressInUseReason,
+	infrav1.NodeProviderIDSetReason,
+	infrav1.NodeNotFoundReason,
+	infrav1.NodeProviderIDMismatchReason,
+	infrav1.WorkloadClusterUnreachableReason,
 	infrav1.ControlPlaneEndpointSetReason,
 	infrav1.ControlPlaneEndpointNotSetReason,
 	infrav1.DeletingReason,
