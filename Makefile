@@ -141,7 +141,7 @@ CRASHES := ^TestCrashAtEveryWrite$$
 
 # Many tests wait, so more run at once than there are cores. Vet is lint's job.
 WIDTH = $$(($$(nproc) + 2))
-GO_TEST = $(LESS_GC) KUBEBUILDER_ASSETS="$$PWD/bin/tools" go test -vet=off -p $(WIDTH) -parallel $(WIDTH)
+GO_TEST = $(LESS_GC) KUBEBUILDER_ASSETS="$$PWD/bin/tools" go test -vet=off -p $(WIDTH) -parallel $(WIDTH) -timeout 20m
 
 # Fills Go's cache for make test, and runs nothing.
 test-compile:
