@@ -102,14 +102,15 @@ build: shipped bin/tools/coredns ## Build the programs into bin/
 build release install: export GOFLAGS = $(shell go env GOFLAGS; git status --porcelain >/dev/null 2>&1 || echo -buildvcs=false)
 
 # As with RUN, the programs get them as they were typed.
-unexport VERSION IMAGE OUT PREFIX DESTDIR
+unexport VERSION IMAGE OUT MACOS PREFIX DESTDIR
 release: export RELEASE_VERSION := $(value VERSION)
 release: export RELEASE_IMAGE := $(value IMAGE)
+release: export RELEASE_MACOS := $(or $(value MACOS),true)
 release: export RELEASE_OUT := $(or $(value OUT),_artifacts/release)
-release: ## Write a clusterctl repository, kubectl-b7 and a tarball of the lab to _artifacts/release; takes VERSION=vX.Y.Z, IMAGE=repository, OUT=directory
+release: ## Write a clusterctl repository, kubectl-b7 and a tarball of the lab to _artifacts/release; takes VERSION=vX.Y.Z, IMAGE=repository, OUT=directory, MACOS=false
 	@$(SETUP) release
 	@$(MAKE) build
-	@go run ./lab/cmd/release -version="$$RELEASE_VERSION" -image="$$RELEASE_IMAGE" -out="$$RELEASE_OUT"
+	@go run ./lab/cmd/release -version="$$RELEASE_VERSION" -image="$$RELEASE_IMAGE" -out="$$RELEASE_OUT" -macos="$$RELEASE_MACOS"
 
 INSTALL_LAB := go run ./lab/cmd/install -prefix="$$INSTALL_PREFIX" -destdir="$$INSTALL_DESTDIR"
 install: export INSTALL_PREFIX := $(value PREFIX)

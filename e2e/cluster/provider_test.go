@@ -33,7 +33,7 @@ func TestClusterctlInit(t *testing.T) {
 	)
 	sh, release := suite.Shell(t.TempDir()), t.TempDir()
 	testenv.Test(t, features.New("a release").Setup(func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
-		suite.Run(t, 0, suite.Exec(t, "make", "-C", suite.Checkout(), "release", "OUT="+release))
+		suite.Run(t, 0, suite.Exec(t, "make", "-C", suite.Checkout(), "release", "OUT="+release, "MACOS=false"))
 		capi, err := suite.Exec(t, "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
 		require.NoError(t, err)
 		t.Setenv("CAPI_METADATA", filepath.Join(strings.TrimSpace(string(capi)), "metadata.yaml"))

@@ -20,6 +20,7 @@ var (
 	version    = flag.String("version", release.DefaultVersion, "The release's version, and the tag of its image.")
 	repository = flag.String("image", release.DefaultRepository, "The `repository` of the manager's image.")
 	root       = flag.String("out", "_artifacts/release", "The `directory` of the local repository.")
+	macOS      = flag.Bool("macos", true, "Build kubectl-b7 for macOS too.")
 )
 
 func main() {
@@ -53,7 +54,8 @@ func run() error {
 		return err
 	}
 	defer os.RemoveAll(inputs.Plugins) //nolint:errcheck // What is left is in the temporary directory.
-	if err := release.BuildPlugins(ctx, inputs.Plugins, name, report); err != nil {
+	inputs.LinuxOnly = !*macOS
+	if err := release.BuildPlugins(ctx, inputs, name, report); err != nil {
 		return err
 	}
 	var directory string

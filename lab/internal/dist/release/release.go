@@ -44,6 +44,8 @@ type Inputs struct {
 	Manager string
 	// Plugins is what BuildPlugins has filled.
 	Plugins string
+	// LinuxOnly leaves out the plugins for macOS, which take minutes to compile.
+	LinuxOnly bool
 	// Inspector is a directory with vmlinuz, initrd.img and inspector.iso.
 	Inspector string
 	// The rest are directories of unpacked Debian packages. Licences has base-files.
@@ -87,7 +89,7 @@ func assemble(ctx context.Context, name Name, in Inputs) (all files, err error) 
 			return nil, err
 		}
 	}
-	for _, p := range platforms {
+	for _, p := range in.platforms() {
 		if all[p.file()], err = os.ReadFile(filepath.Join(in.Plugins, p.file())); err != nil {
 			return nil, err
 		}
