@@ -143,4 +143,10 @@ func (r *replica) log() string {
 }
 
 // leads reports whether its controllers run.
-func (r *replica) leads() bool { return strings.Count(r.log(), `"Starting workers"`) == 3 }
+func (r *replica) leads() bool {
+	log := r.log()
+	started := func(controller string) bool {
+		return strings.Contains(log, `"Starting workers","controller":"`+controller+`"`)
+	}
+	return started("physicalhost") && started("beskar7machine") && started("beskar7cluster")
+}
