@@ -118,6 +118,11 @@ type PhysicalHostSpec struct {
 	// +optional
 	Inspection *Inspection `json:"inspection,omitempty"`
 
+	// Maintenance keeps the host from being claimed. Its present machine runs on,
+	// and can be released.
+	// +optional
+	Maintenance bool `json:"maintenance,omitempty"`
+
 	// ConsumerPool is the original Beskar7's, and is refused: there are no host pools.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="size(self) == 0",message="host pools (consumerPool) are not supported; register the host in its machines' namespace, and choose it with hostSelector"
