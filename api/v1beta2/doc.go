@@ -22,6 +22,8 @@ const (
 	PhysicalHostKind   = "PhysicalHost"
 	Beskar7MachineKind = "Beskar7Machine"
 	Beskar7ClusterKind = "Beskar7Cluster"
+
+	Beskar7RemediationTemplateKind = "Beskar7RemediationTemplate"
 )
 
 // AddToScheme registers the kinds of this package.
@@ -32,6 +34,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Beskar7MachineTemplate{}, &Beskar7MachineTemplateList{},
 		&Beskar7Cluster{}, &Beskar7ClusterList{},
 		&Beskar7ClusterTemplate{}, &Beskar7ClusterTemplateList{},
+		&Beskar7Remediation{}, &Beskar7RemediationList{},
+		&Beskar7RemediationTemplate{}, &Beskar7RemediationTemplateList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

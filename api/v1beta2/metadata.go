@@ -65,6 +65,8 @@ const (
 	// EnrolledAnnotation holds, as JSON, what kubectl b7 enroll last set, so that it can tell
 	// a change to the sheet from a change to the host.
 	EnrolledAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/enrolled"
+	// MaintenanceReasonAnnotation says why a remediation has set spec.maintenance. It is removed when that ends.
+	MaintenanceReasonAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/maintenance-reason"
 )
 
 // The annotations of a Beskar7Machine.
@@ -80,6 +82,9 @@ const (
 	// ReleasePowerOffRequestedAtAnnotation is the RFC 3339 time at which deletion
 	// first asked for power-off, so that the wait survives a restart.
 	ReleasePowerOffRequestedAtAnnotation = "infrastructure.cluster.x-k8s.io/release-power-off-requested-at"
+	// RemediationAnnotation holds, as JSON, how often remediations have rebooted the machine,
+	// and since when it has been healthy. Removing it forgets those reboots.
+	RemediationAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/remediation"
 	// DeleteForMoveAnnotation is set by clusterctl move. Deletion then leaves the host alone.
 	DeleteForMoveAnnotation = "clusterctl.cluster.x-k8s.io/delete-for-move"
 )

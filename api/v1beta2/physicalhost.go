@@ -118,6 +118,10 @@ type PhysicalHostSpec struct {
 	// +optional
 	Inspection *Inspection `json:"inspection,omitempty"`
 
+	// Reboot asks for a restart of a provisioned host.
+	// +optional
+	Reboot *Reboot `json:"reboot,omitempty"`
+
 	// Maintenance keeps the host from being claimed. Its present machine runs on,
 	// and can be released.
 	// +optional
@@ -234,6 +238,10 @@ type PhysicalHostStatus struct {
 	// +optional
 	Inspection InspectionStatus `json:"inspection,omitempty,omitzero"`
 
+	// Reboot follows spec.reboot.request.
+	// +optional
+	Reboot RebootStatus `json:"reboot,omitempty,omitzero"`
+
 	// LastRun has the changes of state since the host's last claim, erase or inspection
 	// began. Of more than 8, the first and the latest are kept.
 	// +listType=atomic
@@ -248,7 +256,8 @@ type PhysicalHostStatus struct {
 	Bootstrap *BootstrapStatus `json:"bootstrap,omitempty"`
 
 	// Conditions are RedfishConnectionReady, HostAvailable and HostInspected; HostCleaned
-	// from an erase, or the debt of one, until the next claim; NetworkDataReady while
+	// from an erase, or the debt of one, until the next claim; HostRebooted likewise from a
+	// request for a reboot; NetworkDataReady while
 	// there is a networkDataSecretRef; and ServerIdentified while that is False.
 	// +listType=map
 	// +listMapKey=type

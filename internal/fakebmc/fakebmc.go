@@ -37,7 +37,7 @@ type Config struct {
 	Manufacturer string
 	NICs         []NIC
 	PoweredOn    bool
-	// IgnoresPowerButton makes GracefulShutdown do nothing, as under a hung OS.
+	// IgnoresPowerButton makes GracefulShutdown and GracefulRestart do nothing, as under a hung OS.
 	IgnoresPowerButton bool
 	// BootMode is the firmware's own, which the BMC shows at first. It is UEFI unless it is set.
 	BootMode  string
@@ -99,6 +99,8 @@ type BMC struct {
 
 	mu sync.Mutex
 	on bool
+	// hung is Config.IgnoresPowerButton, until the next boot.
+	hung bool
 	// switchedAt is when the power last changed.
 	switchedAt time.Time
 	override   Override
@@ -142,6 +144,9 @@ func (b *BMC) SetFault(fault Fault) { b.update(func() { b.fault = fault }) }
 
 // CutPower turns the server off without a request to the BMC.
 func (b *BMC) CutPower() { b.update(func() { b.switchPower(false) }) }
+
+// SetHung makes the OS ignore graceful shutdowns and restarts, until the server's next boot.
+func (b *BMC) SetHung(hung bool) { b.update(func() { b.hung = hung }) }
 
 // PowerOn starts the server as its power button would. It does nothing if the server is on.
 func (b *BMC) PowerOn() {

@@ -11,15 +11,15 @@ import (
 func (b *BMC) resetTypes() []string {
 	switch {
 	case b.has(ForceOnOnly):
-		return []string{"ForceOn", "ForceOff", "ForceRestart", "GracefulShutdown"}
+		return []string{"ForceOn", "ForceOff", "ForceRestart", "GracefulShutdown", "GracefulRestart"}
 	case b.has(PowerButton):
 		return []string{"PushPowerButton", "ForceOff", "ForceRestart"}
 	case b.has(NoGracefulShutdown):
 		return []string{"On", "ForceOff", "ForceRestart"}
 	case b.has(NoForceOff):
-		return []string{"On", "ForceRestart", "GracefulShutdown"}
+		return []string{"On", "ForceRestart", "GracefulShutdown", "GracefulRestart"}
 	}
-	return []string{"On", "ForceOff", "ForceRestart", "GracefulShutdown"}
+	return []string{"On", "ForceOff", "ForceRestart", "GracefulShutdown", "GracefulRestart"}
 }
 
 // powerState returns what the BMC shows, which need not be the truth.
@@ -56,10 +56,11 @@ func (b *BMC) postReset(r *http.Request) (change func(), rejected *errorResponse
 	}
 	b.resets = append(b.resets, resetType)
 	return func() {
+		obeys := b.on && !b.hung && !b.config.IgnoresPowerButton
 		switch {
-		case starts && !b.on, resetType == "ForceRestart":
+		case starts && !b.on, resetType == "ForceRestart", resetType == "GracefulRestart" && obeys:
 			b.boot()
-		case resetType == "ForceOff", !starts && !b.config.IgnoresPowerButton:
+		case resetType == "ForceOff", !starts && obeys:
 			b.switchPower(false)
 		}
 	}, nil
@@ -82,7 +83,7 @@ func (b *BMC) notifyPower(source string) {
 
 func (b *BMC) boot() {
 	b.override, b.pending = b.nextOverride(), nil
-	b.startedIn = b.modeOfBoot()
+	b.startedIn, b.hung = b.modeOfBoot(), false
 	source := b.sourceOf(b.override)
 	b.boots, b.media.virtualFirst = append(b.boots, source), false
 	b.notifyPower(source)

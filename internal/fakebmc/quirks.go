@@ -73,7 +73,7 @@ var (
 	LowerCasePower = independent("lower-case-power")
 	// ForceOnOnly has ForceOn in place of On.
 	ForceOnOnly = alternative("force-on-only", "reset-types")
-	// PowerButton has PushPowerButton in place of On and GracefulShutdown.
+	// PowerButton has PushPowerButton in place of On and GracefulShutdown, and no GracefulRestart.
 	PowerButton = alternative("power-button", "reset-types")
 	// NoGracefulShutdown can only cut the power.
 	NoGracefulShutdown = alternative("no-graceful-shutdown", "reset-types")

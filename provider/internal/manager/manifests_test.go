@@ -60,7 +60,8 @@ func TestEmbeddedManifestsApply(t *testing.T) {
 		require.NoError(t, env.Client.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(obj),
 			client.FieldOwner("test"), client.ForceOwnership), "%s %s", obj.GetKind(), obj.GetName())
 	}
-	require.Len(t, crdLabels, 6)
+	require.Len(t, crdLabels, 8)
+	assert.Contains(t, crdLabels["beskar7remediationtemplates."+infrav1.GroupVersion.Group], "clusterctl.cluster.x-k8s.io/move", "nothing owns such a template")
 	for name, got := range crdLabels {
 		if name == "physicalhosts."+infrav1.GroupVersion.Group {
 			assert.Contains(t, got, "clusterctl.cluster.x-k8s.io/move-hierarchy")

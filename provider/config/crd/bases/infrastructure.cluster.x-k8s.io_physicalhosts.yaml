@@ -191,6 +191,11 @@ spec:
                     maxLength: 253
                     type: string
                 type: object
+              maintenance:
+                description: |-
+                  Maintenance keeps the host from being claimed. Its present machine runs on,
+                  and can be released.
+                type: boolean
               networkDataSecretRef:
                 description: |-
                   NetworkDataSecretRef names a Secret whose key networkData is the OS's cloud-init
@@ -199,6 +204,24 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
+              reboot:
+                description: Reboot asks for a restart of a provisioned host.
+                properties:
+                  mode:
+                    default: Graceful
+                    description: Mode is Graceful, which asks the OS to restart and
+                      never forces it, or Hard, which resets the server.
+                    enum:
+                    - Graceful
+                    - Hard
+                    type: string
+                  request:
+                    description: |-
+                      Request is any text. A new value restarts a Ready host into its disk once, or switches it
+                      on. It is only recorded on any other host, and on one that is seen for the first time.
+                    maxLength: 253
+                    type: string
+                type: object
               redfishConnection:
                 description: RedfishConnection says where the BMC is and how to log
                   in to it.
@@ -385,7 +408,8 @@ spec:
               conditions:
                 description: |-
                   Conditions are RedfishConnectionReady, HostAvailable and HostInspected; HostCleaned
-                  from an erase, or the debt of one, until the next claim; NetworkDataReady while
+                  from an erase, or the debt of one, until the next claim; HostRebooted likewise from a
+                  request for a reboot; NetworkDataReady while
                   there is a networkDataSecretRef; and ServerIdentified while that is False.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -803,6 +827,41 @@ spec:
                 description: Ready is false in the states Cleaning and Error, and
                   true in the others.
                 type: boolean
+              reboot:
+                description: Reboot follows spec.reboot.request.
+                properties:
+                  earlierRequests:
+                    description: EarlierRequests are the values before that one, latest
+                      first. None of them counts as new.
+                    items:
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  machineUID:
+                    description: MachineUID is that of the Beskar7Machine that held
+                      the host when the request was seen.
+                    type: string
+                  mode:
+                    description: Mode is that of the request.
+                    enum:
+                    - Graceful
+                    - Hard
+                    type: string
+                  observedRequest:
+                    description: ObservedRequest is the last spec.reboot.request that
+                      was seen.
+                    type: string
+                  requestedAt:
+                    description: RequestedAt is when the request was made. It lapses
+                      two minutes later.
+                    format: date-time
+                    type: string
+                  sentAt:
+                    description: SentAt is when the restart was sent to the BMC.
+                    format: date-time
+                    type: string
+                type: object
               secureBoot:
                 description: |-
                   SecureBoot says whether Secure Boot is on, according to the BMC or else the

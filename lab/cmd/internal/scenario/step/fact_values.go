@@ -45,7 +45,7 @@ var machinePhases = []string{
 
 var hostConditions = []string{
 	infrav1.RedfishConnectionReadyCondition, infrav1.HostAvailableCondition, infrav1.HostInspectedCondition, infrav1.HostCleanedCondition,
-	infrav1.ServerIdentifiedCondition, infrav1.NetworkDataReadyCondition,
+	infrav1.ServerIdentifiedCondition, infrav1.NetworkDataReadyCondition, infrav1.HostRebootedCondition,
 }
 
 var machineConditions = []string{
@@ -82,6 +82,13 @@ var reasons = []string{
 	infrav1.CleaningTimedOutReason,
 	infrav1.CleaningSkippedReason,
 	infrav1.CleaningOwedReason,
+	infrav1.HostRebootedReason,
+	infrav1.RebootInProgressReason,
+	infrav1.RebootUnconfirmedReason,
+	infrav1.RebootPendingReason,
+	infrav1.RebootSkippedReason,
+	infrav1.RebootUnsupportedReason,
+	infrav1.RebootFailedReason,
 	infrav1.ProvisionedReason,
 	infrav1.PhysicalHostNotReadyReason,
 	infrav1.WaitingForBMCReason,
