@@ -53,6 +53,12 @@ rules:
   - list
   - watch
 - apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machines/status
+  verbs:
+  - patch
+- apiGroups:
   - events.k8s.io
   resources:
   - events
@@ -81,9 +87,19 @@ rules:
   - infrastructure.cluster.x-k8s.io
   resources:
   - beskar7machines/status
+  - beskar7remediations/status
   - physicalhosts/status
   verbs:
   - patch
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - beskar7remediations
+  verbs:
+  - delete
+  - get
+  - list
+  - watch
 - apiGroups:
   - ipam.cluster.x-k8s.io
   resources:

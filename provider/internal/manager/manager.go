@@ -32,6 +32,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/controller/host"
 	"github.com/beskar7-lab/beskar7/provider/internal/controller/machine"
 	"github.com/beskar7-lab/beskar7/provider/internal/controller/node"
+	"github.com/beskar7-lab/beskar7/provider/internal/controller/remediation"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
@@ -205,6 +206,7 @@ func setupControllers(ctx context.Context, mgr ctrl.Manager, scripts bootscript.
 		machine.Setup(ctx, mgr, machine.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, Timeouts: opts.Timeouts, Scripts: scripts, Media: media}),
 		address.Setup(ctx, mgr, address.Config{Hosts: hosts, Shard: opts.WatchFilter}),
 		cluster.Setup(ctx, mgr, opts.WatchFilter),
+		remediation.Setup(mgr, remediation.Config{Hosts: hosts, Shard: opts.WatchFilter}),
 		node.Setup(mgr, node.Config{Enabled: opts.NodeProviderID, Shard: opts.WatchFilter}),
 	)
 }

@@ -143,6 +143,7 @@ func TestRolesGrantNoMoreThanNeeded(t *testing.T) {
 		{Verb: "create", Group: ours, Resource: "physicalhosts"},
 		{Verb: "delete", Group: ours, Resource: "beskar7machines"},
 		{Verb: "patch", Group: "cluster.x-k8s.io", Resource: "machines"},
+		{Verb: "delete", Group: "cluster.x-k8s.io", Resource: "machines"},
 		{Verb: "create", Group: "coordination.k8s.io", Resource: "leases", Namespace: "kube-system"},
 		{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: testenv.ManagerNamespace, Name: "other"},
 	} {

@@ -80,6 +80,7 @@ func describeSummary(t table, host *infrav1.PhysicalHost, all machines) {
 	t.field("Labels", cmp.Or(labels.Set(host.Labels).String(), none))
 	t.field("Status", string(word), string(host.Status.State))
 	t.field("Why", why)
+	t.field("Remediation", host.Annotations[infrav1.MaintenanceReasonAnnotation])
 	if spec.ConsumerRef != nil {
 		t.field("Machine", spec.ConsumerRef.Name)
 	}

@@ -27,7 +27,7 @@ func Main(ctx context.Context, version string, args []string, streams genericioo
 	root := &cobra.Command{
 		Use:           "kubectl-b7",
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl b7"},
-		Short:         "Enroll, check and look at the servers of Beskar7",
+		Short:         "Enroll, check, look at and reboot the servers of Beskar7",
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -39,7 +39,7 @@ func Main(ctx context.Context, version string, args []string, streams genericioo
 		cause, _, _ := strings.Cut(err.Error(), " in -")
 		return fmt.Errorf("%s; see %s --help", cause, cmd.CommandPath())
 	})
-	root.AddCommand(a.enroll(), a.check(), a.status(), a.describe(), a.record())
+	root.AddCommand(a.enroll(), a.check(), a.status(), a.describe(), a.reboot(), a.record())
 	root.SetArgs(args)
 	root.SetIn(a.In)
 	root.SetOut(a.Out)

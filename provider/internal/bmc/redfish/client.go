@@ -38,6 +38,8 @@ type Client struct {
 	systemPath string
 	// ejected means that this client has ejected a medium.
 	ejected bool
+	// wroteMaybe means that the last write that was sent can have had its effect.
+	wroteMaybe bool
 }
 
 // Guard checks that the BMC controls the server that a command is meant for. It is

@@ -38,7 +38,9 @@ func (c *Client) requestWithRetries(ctx context.Context, method, uri string, pay
 			}
 		}
 		answer, err = c.requestOnce(method, path, payload, headers)
-		attempts++
+		if attempts++; method != http.MethodGet {
+			c.wroteMaybe = mayHaveActed(err)
+		}
 		switch failure := responseOf(err); {
 		case attempts == maxAttempts:
 			return true, err

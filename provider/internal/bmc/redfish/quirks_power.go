@@ -173,16 +173,23 @@ func (c *Client) awaitResettable(ctx context.Context, last *computerSystem, chan
 	return system, err
 }
 
-// sendReset replaces gofish's Reset, which works only on a system that gofish has
+// postReset replaces gofish's Reset, which works only on a system that gofish has
 // decoded, will not send a type that the BMC's list omits or misspells, and
 // returns nil for a 202 without saying where the task is.
-func (c *Client) sendReset(ctx context.Context, system *computerSystem, change powerChange, resetType redfish.ResetType) error {
+func (c *Client) postReset(ctx context.Context, system *computerSystem, resetType redfish.ResetType) (task, error) {
 	target := cmp.Or(string(system.Actions.Reset.Target), strings.TrimRight(c.systemPath, "/")+"/Actions/ComputerSystem.Reset")
 	t, err := c.write(ctx, http.MethodPost, target, system.ref, map[string]redfish.ResetType{"ResetType": resetType})
+	if _, fault := errors.AsType[*Error](err); err == nil || fault {
+		c.sentReset(string(resetType), err)
+	}
+	return t, err
+}
+
+func (c *Client) sendReset(ctx context.Context, system *computerSystem, change powerChange, resetType redfish.ResetType) error {
+	t, err := c.postReset(ctx, system, resetType)
 	if _, fault := errors.AsType[*Error](err); err != nil && !fault {
 		return err
 	}
-	c.sentReset(string(resetType), err)
 	if err == nil || resetType == button && !isInvalidRequest(err) && !responseOf(err).busy {
 		c.cache.pendingPower = pendingPower{state: change.done[0], until: time.Now().Add(powerLag)}
 	}

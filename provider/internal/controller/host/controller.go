@@ -35,6 +35,7 @@ import (
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=physicalhosts,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=physicalhosts/status,verbs=patch
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=beskar7machines,verbs=get;list;watch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;delete
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
@@ -42,7 +43,7 @@ import (
 // bySecret indexes hosts by the Secrets that their spec names.
 const bySecret = "connectionSecrets"
 
-// Pool is the part of a redfish.Pool that probes BMCs, and runs the commands of free hosts.
+// Pool is the part of a redfish.Pool that probes BMCs, and runs the commands that are no machine's.
 type Pool interface {
 	Do(host client.ObjectKey, cmd redfish.Command) (done bool, err error)
 	Observe(host client.ObjectKey, target redfish.Target, interval time.Duration, changed func()) *redfish.Observation
@@ -73,6 +74,8 @@ type reconciler struct {
 	queue       workqueue.TypedRateLimitingInterface[ctrl.Request]
 	// networkData maps a host's key to its checkedData.
 	networkData sync.Map
+	// restarting has the keys of the hosts whose workers are at a reboot.
+	restarting sync.Map
 }
 
 // Setup adds the host controller to mgr, whose cache must have ownership.Indexes.

@@ -234,6 +234,9 @@ func (p *pool) Forget(host client.ObjectKey) {
 
 func (p *pool) Do(host client.ObjectKey, cmd redfish.Command) (done bool, err error) {
 	c := p.commands[host.Name]
+	if c != nil && c.ID != cmd.ID && !c.done && cmd.Yields {
+		return false, nil
+	}
 	if c == nil || c.ID != cmd.ID {
 		c = &command{Command: cmd}
 		p.commands[host.Name] = c

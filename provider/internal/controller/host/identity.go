@@ -130,6 +130,9 @@ func dropStaleAnnotations(host *infrav1.PhysicalHost, began, takenOver bool) {
 	if !claimed {
 		delete(host.Annotations, infrav1.PinnedIdentityAnnotation)
 	}
+	if !host.Spec.Maintenance {
+		delete(host.Annotations, infrav1.MaintenanceReasonAnnotation)
+	}
 	// Consent is for what the server ran when it was given, and not for our node.
 	if began {
 		delete(host.Annotations, infrav1.AllowPowerOffAnnotation)

@@ -26,11 +26,13 @@ const (
 	nodeAdopted       = "a restored machine adopts its node"
 	claimResumed      = "a restored machine goes on with its claim"
 	debtPaid          = "an owed power-off is paid"
+	nodeRebooted      = "a node is rebooted on request"
 	debtRestored      = "a host that owed a power-off is restored, and finds that server running"
 )
 
 var rackGoals = []string{
 	wrongServerSpared, runningSpared, consentUsed, releaseUsed, twinHeldBack, namesakeWaits, nodeAdopted, claimResumed, debtPaid, debtRestored,
+	nodeRebooted,
 }
 
 // claim is what a machine, and any restored copy of it, has claimed.
@@ -41,6 +43,13 @@ type claim struct {
 	installed, restored bool
 	// Once it is released: mayOwe unless that was by force, and owes while its server has been running since.
 	mayOwe, owes bool
+}
+
+// reboot is a request, with the host and the claim that it was made of.
+type reboot struct {
+	host  types.UID
+	claim *claim
+	sent  bool
 }
 
 func (r *rack) expect(holds bool, format string, args ...any) {
@@ -54,6 +63,9 @@ func (r *rack) expect(holds bool, format string, args ...any) {
 func (r *rack) workingFor() *claim {
 	if strings.HasPrefix(r.working.ID, "owed-power-off/") {
 		return nil
+	}
+	if strings.HasPrefix(r.working.ID, "reboot/") {
+		return r.claims[r.host(r.workingHost).UID]
 	}
 	c := r.claims[types.UID(r.working.ID[strings.LastIndexByte(r.working.ID, '/')+1:])]
 	r.expect(c != nil, "%s is for a machine that has claimed nothing", r.working.ID)
@@ -84,6 +96,22 @@ func (r *rack) checkWrite(s *server) {
 	default:
 		r.expect(false, "%s is running, and is written to for %s although nobody gave it up", s.name, c.machine)
 	}
+}
+
+// checkReset is called as a reset arrives at a server.
+func (r *rack) checkReset(s *server, body string) {
+	h := r.host(r.workingHost)
+	if !strings.HasPrefix(r.working.ID, "reboot/") {
+		r.expect(!strings.Contains(body, "Restart"), "%s is restarted by %s", s.name, r.working.ID)
+		return
+	}
+	asked := r.reboots[h.RebootRequest()]
+	r.expect(asked.host == h.UID && asked.claim == r.claims[h.UID] && asked.claim.installed, "%s is rebooted for a request that was not made of its node", s.name)
+	r.expect(!asked.sent, "%s is rebooted twice for %s", s.name, h.RebootRequest())
+	r.expect(h.RebootMode() == infrav1.RebootHard || !strings.Contains(body, "Force"), "%s is forced by a graceful request", s.name)
+	asked.sent = true
+	r.reboots[h.RebootRequest()] = asked
+	r.reach(nodeRebooted)
 }
 
 // noteWrite settles the debts to a server that has gone off.

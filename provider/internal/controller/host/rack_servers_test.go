@@ -92,7 +92,9 @@ func (r *rack) serve(request *http.Request) *httptest.ResponseRecorder {
 	body, _ := io.ReadAll(request.Body) // A short one is refused below.
 	request.Body = io.NopCloser(strings.NewReader(string(body)))
 	r.logf("  %s gets %s", s.name, body)
-	r.checkWrite(s)
+	if r.checkWrite(s); request.Method == http.MethodPost {
+		r.checkReset(s, string(body))
+	}
 	s.ServeHTTP(answer, request)
 	r.noteWrite(s)
 	// Nothing could notice a swap between the last read and a write, so it comes after one.

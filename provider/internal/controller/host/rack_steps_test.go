@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"fmt"
 	"net/http"
 	"time"
 
@@ -30,6 +31,9 @@ var routine = []func(*rack){
 	anyMachine((*rack).addMachine), anyMachine((*rack).addMachine), anyMachine((*rack).addMachine),
 	anyMachine((*rack).deleteMachine), anyMachine((*rack).deleteMachine),
 	anyHost((*rack).consent),
+	anyHost(func(r *rack, name string) {
+		r.askReboot(name, infrav1.Reboot{Request: fmt.Sprint("r", len(r.log)), Mode: pick(r, infrav1.RebootGraceful, infrav1.RebootHard)})
+	}),
 	(*rack).wait,
 	func(r *rack) { r.fix(pick(r, r.servers...)) },
 }
@@ -147,6 +151,15 @@ func (r *rack) consent(name string) {
 	r.logf("%s gets consent", name)
 	r.annotate(name, infrav1.AllowPowerOffAnnotation, "true")
 	r.consents[r.host(name).UID] = true
+}
+
+func (r *rack) askReboot(name string, asked infrav1.Reboot) {
+	r.logf("%s is asked for the reboot %v", name, asked)
+	h := r.host(name)
+	if _, known := r.reboots[asked.Request]; !known {
+		r.reboots[asked.Request] = reboot{host: h.UID, claim: r.claims[h.UID]}
+	}
+	edit(r.testEnv, h, func(h *infrav1.PhysicalHost) { h.Spec.Reboot = &asked })
 }
 
 func (r *rack) freeByHand(name string) {

@@ -54,6 +54,8 @@ type rack struct {
 	releases, restoredDebts map[types.UID]*claim
 	// consents has the UIDs of the hosts that were given consent, and have begun no run since.
 	consents map[types.UID]bool
+	// reboots has the requests that may still give a restart.
+	reboots map[string]reboot
 	// working is the command that is running, and for which host.
 	working     *command
 	workingHost string
@@ -61,19 +63,14 @@ type rack struct {
 	broken []string
 }
 
-func walkRack(t *testing.T, seed uint64, reached map[string]int) {
+// newRack has servers, but no hosts or machines.
+func newRack(t *testing.T, seed uint64, reached map[string]int) *rack {
 	r := &rack{
 		testEnv: newTestEnv(t, memory.New()), walkLog: newWalkLog(seed, reached),
 		cables: map[string]*server{}, woken: map[string]int{}, probed: map[string]probed{},
 		claims: map[types.UID]*claim{}, releases: map[types.UID]*claim{},
-		restoredDebts: map[types.UID]*claim{}, consents: map[types.UID]bool{},
+		restoredDebts: map[types.UID]*claim{}, consents: map[types.UID]bool{}, reboots: map[string]reboot{},
 	}
-	finished := false
-	defer func() {
-		if !finished {
-			r.show(t, seed)
-		}
-	}()
 	r.api.Fast, r.api.Admit, r.api.Changed = true, r.admit, r.checkChange
 	r.addCluster()
 	r.create(&corev1.Secret{
@@ -83,6 +80,16 @@ func walkRack(t *testing.T, seed uint64, reached map[string]int) {
 		Data: map[string][]byte{"username": []byte(bmcLogin), "password": []byte(bmcLogin)},
 	})
 	r.addServers(makes[seed%uint64(len(makes))])
+	return r
+}
+
+func walkRack(t *testing.T, seed uint64, reached map[string]int) {
+	r, finished := newRack(t, seed, reached), false
+	defer func() {
+		if !finished {
+			r.show(t, seed)
+		}
+	}()
 	for i, name := range rackHosts[:2] {
 		r.register(name, r.servers[i].addresses[0])
 		r.addMachine(machineNames[i])

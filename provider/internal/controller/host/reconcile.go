@@ -31,7 +31,7 @@ const runPollInterval = 10 * time.Second
 // maxNoteSize is what the API server takes of an event's note.
 const maxNoteSize = 1000
 
-// Reconcile needs a timer only for a job and an eject: watches and the BMC pool bring every other change.
+// Reconcile needs a timer only for a job, an eject and a reboot: watches and the BMC pool bring every other change.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var result ctrl.Result
 	host := &infrav1.PhysicalHost{}
@@ -46,8 +46,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	case err != nil:
 		return ctrl.Result{}, err
 	case r.Hosts.Stale(host):
-	case annotations.HasPaused(host), !r.Shard.Serves(host):
+	case !r.Shard.Serves(host):
 		r.BMCs.Forget(req.NamespacedName)
+	case annotations.HasPaused(host):
+		r.BMCs.Forget(req.NamespacedName)
+		result.RequeueAfter, err = r.followPausedReboot(ctx, host)
 	case !host.DeletionTimestamp.IsZero():
 		r.BMCs.Forget(req.NamespacedName)
 		err = r.finalize(ctx, host)
@@ -62,6 +65,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		if err == nil {
 			var again time.Duration
 			if again, err = r.ejectMedium(ctx, current); again > 0 {
+				result.RequeueAfter = min(again, cmp.Or(result.RequeueAfter, again))
+			}
+		}
+		if err == nil {
+			var again time.Duration
+			if again, err = r.commandReboot(ctx, host); again > 0 {
 				result.RequeueAfter = min(again, cmp.Or(result.RequeueAfter, again))
 			}
 		}
@@ -143,6 +152,9 @@ func (r *reconciler) advance(ctx context.Context, current *run.Run) error {
 	if err != nil {
 		return err
 	}
+	if err := r.followReboot(ctx, host, holder, &next.Status); err != nil {
+		return err
+	}
 
 	// A Secret that cannot be written must not keep a host from Ready.
 	var endErr error
@@ -162,6 +174,7 @@ func (r *reconciler) advance(ctx context.Context, current *run.Run) error {
 	if next.Cause != "" {
 		r.announce(ctx, before, host, next.Cause)
 	}
+	r.announceReboot(&before.Status, host)
 
 	if err := errors.Join(signalErr, endErr, dataErr, r.clearSignals(ctx, current, received, next.HoldOutcome, func() {
 		dropStaleAnnotations(host, input.Signals.Request == infrav1.RequestInspect, takenOver)

@@ -54,6 +54,9 @@ func TestCrashAtEveryWrite(t *testing.T) {
 	t.Run("an owed power-off", func(t *testing.T) {
 		sweep(t, runOwedPowerOff, afterEach, "physicalhosts:spec.consumerRef", "physicalhosts:metadata.annotations.released", "bmc:")
 	})
+	t.Run("a reboot", func(t *testing.T) {
+		sweep(t, runReboot, []crashMode{{"hosts lag", crashModes[1].lag, []bool{false, true}}}, "bmc:", "physicalhosts:status.reboot.sentAt")
+	})
 	t.Run("a new pin", func(t *testing.T) {
 		sweep(t, runNewPin, afterEach, "physicalhosts:metadata.annotations.pinned-identity", "beskar7machines:metadata.annotations.pinned-identity")
 	})
