@@ -72,7 +72,8 @@ type Beskar7ClusterStatus struct {
 	ControlPlaneEndpoint clusterv1.APIEndpoint `json:"controlPlaneEndpoint,omitempty,omitzero"`
 
 	// FailureDomains are the zones of the PhysicalHosts in the namespace, by
-	// name. Cluster API takes no more than the first 100.
+	// name, up to the 100 that Cluster API takes. Those with controlPlane are offered
+	// to the control plane.
 	// +listType=map
 	// +listMapKey=name
 	// +optional

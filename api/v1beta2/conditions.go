@@ -147,6 +147,14 @@ const (
 	CleaningIncompleteEvent = "CleaningIncomplete"
 )
 
+// The reasons of events about where machines go.
+const (
+	// FailureDomainChangedEvent says that a control plane's Machine has been given the zone of its host.
+	FailureDomainChangedEvent = "FailureDomainChanged"
+	// ReservationEndedEvent says that a host which nodeReuse kept is free for any machine.
+	ReservationEndedEvent = "ReservationEnded"
+)
+
 // ReleaseIncompleteEvent is the reason of the warning, on machine and host, that
 // a host was released without a confirmed power-off or with its boot override set.
 const ReleaseIncompleteEvent = "ReleaseIncomplete"

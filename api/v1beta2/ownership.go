@@ -18,6 +18,8 @@ const (
 	ReleasedAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/released"
 	// InstallsAnnotation, on a host, lists what has been written to its disks and not erased since.
 	InstallsAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/installs"
+	// NodeReuseAnnotation, on a host, names the control plane or MachineDeployment for whose next machine it is reserved.
+	NodeReuseAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/node-reuse"
 	// JobAnnotation, on a free host, describes the erase or the inspection that is due, under way or failed.
 	JobAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/job"
 )

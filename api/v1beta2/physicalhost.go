@@ -61,6 +61,7 @@ const (
 // +kubebuilder:printcolumn:name="Cores",type=integer,priority=1,JSONPath=`.status.hardwareSummary.cores`
 // +kubebuilder:printcolumn:name="Memory",type=string,priority=1,JSONPath=`.status.hardwareSummary.memory`
 // +kubebuilder:printcolumn:name="Disks",type=string,priority=1,JSONPath=`.status.hardwareSummary.disks`
+// +kubebuilder:printcolumn:name="Maintenance",type=boolean,JSONPath=`.spec.maintenance`
 // +kubebuilder:validation:XValidation:rule="!(has(oldSelf.spec) && has(oldSelf.spec.consumerRef) && has(oldSelf.status) && has(oldSelf.status.state) && (oldSelf.status.state == 'Deploying' || oldSelf.status.state == 'Inspecting' && !(has(oldSelf.status.inspectionPhase) && oldSelf.status.inspectionPhase == 'Complete'))) || has(self.spec) && (has(self.spec.rootDeviceHints) ? has(oldSelf.spec.rootDeviceHints) && self.spec.rootDeviceHints == oldSelf.spec.rootDeviceHints : !has(oldSelf.spec.rootDeviceHints))",message="rootDeviceHints cannot change while the host is Inspecting or Deploying, because it has been started with them; wait for the run to end, or delete its Machine"
 type PhysicalHost struct {
 	metav1.TypeMeta   `json:",inline"`

@@ -21,6 +21,11 @@ type Beskar7MachineTemplate struct {
 // Beskar7MachineTemplateSpec holds the template.
 type Beskar7MachineTemplateSpec struct {
 	Template Beskar7MachineTemplateResource `json:"template"`
+
+	// NodeReuse has a new machine take the host that an old one of its control plane or
+	// MachineDeployment gave up, with its data disks. With maxSurge 0, a rollout keeps every host.
+	// +optional
+	NodeReuse bool `json:"nodeReuse,omitempty"`
 }
 
 // Beskar7MachineTemplateResource is what each new Beskar7Machine starts from.

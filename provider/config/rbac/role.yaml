@@ -39,6 +39,7 @@ rules:
   - cluster.x-k8s.io
   resources:
   - clusters
+  - machines
   verbs:
   - get
   - list
@@ -47,17 +48,22 @@ rules:
 - apiGroups:
   - cluster.x-k8s.io
   resources:
-  - machines
+  - machinedeployments
+  - machinesets
   verbs:
   - get
-  - list
-  - watch
 - apiGroups:
   - cluster.x-k8s.io
   resources:
   - machines/status
   verbs:
   - patch
+- apiGroups:
+  - controlplane.cluster.x-k8s.io
+  resources:
+  - '*'
+  verbs:
+  - get
 - apiGroups:
   - events.k8s.io
   resources:
@@ -91,6 +97,14 @@ rules:
   - physicalhosts/status
   verbs:
   - patch
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - beskar7machinetemplates
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - infrastructure.cluster.x-k8s.io
   resources:

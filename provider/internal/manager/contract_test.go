@@ -34,7 +34,7 @@ func shippedCRD(t *testing.T, kind string) *apiextensionsv1.CustomResourceDefini
 func TestWhatKubectlAndClusterctlSeeOfEachKind(t *testing.T) {
 	const contractLabel, moveLabel = "cluster.x-k8s.io/v1beta2", "clusterctl.cluster.x-k8s.io/move-hierarchy"
 	for kind, want := range map[string]struct{ short, label, columns, wide string }{
-		"PhysicalHost":           {"ph", moveLabel, "State Ready Age", "Consumer Power BMC Cores Memory Disks"},
+		"PhysicalHost":           {"ph", moveLabel, "State Ready Age Maintenance", "Consumer Power BMC Cores Memory Disks"},
 		"Beskar7Machine":         {"b7m", contractLabel, "Cluster Machine Phase Host Reason Age", "ProviderID"},
 		"Beskar7Cluster":         {"", contractLabel, "Cluster Ready Endpoint Age", ""},
 		"Beskar7MachineTemplate": {"b7mt", contractLabel, "", ""},

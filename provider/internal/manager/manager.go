@@ -33,9 +33,11 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/controller/machine"
 	"github.com/beskar7-lab/beskar7/provider/internal/controller/node"
 	"github.com/beskar7-lab/beskar7/provider/internal/controller/remediation"
+	"github.com/beskar7-lab/beskar7/provider/internal/controller/reuse"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/placement"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootclient"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/callback"
@@ -199,12 +201,14 @@ func setupControllers(ctx context.Context, mgr ctrl.Manager, scripts bootscript.
 	hosts := patcher.New(mgr.GetClient())
 	return errors.Join(
 		mgr.Add(bmcs),
+		ownership.AddIndexes(ctx, mgr.GetFieldIndexer(), placement.Indexes),
 		mgr.Add(&metrics.Inventory{Cache: mgr.GetCache(), Shard: opts.WatchFilter}),
 		host.Setup(ctx, mgr, host.Config{
 			BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, PollInterval: opts.BMCPollInterval, Timeouts: opts.Timeouts, Inspectors: opts.Inspectors, Media: media,
 		}),
 		machine.Setup(ctx, mgr, machine.Config{BMCs: bmcs, Hosts: hosts, Shard: opts.WatchFilter, Timeouts: opts.Timeouts, Scripts: scripts, Media: media}),
 		address.Setup(ctx, mgr, address.Config{Hosts: hosts, Shard: opts.WatchFilter}),
+		reuse.Setup(mgr, reuse.Config{Hosts: hosts, Shard: opts.WatchFilter}),
 		cluster.Setup(ctx, mgr, opts.WatchFilter),
 		remediation.Setup(mgr, remediation.Config{Hosts: hosts, Shard: opts.WatchFilter}),
 		node.Setup(mgr, node.Config{Enabled: opts.NodeProviderID, Shard: opts.WatchFilter}),

@@ -24,7 +24,8 @@ const unknown = "Unknown"
 
 var (
 	hostStates       = gauge(prefix+"physicalhost_states_total", "Hosts in each state. One that has not been probed yet is Unknown.", "state")
-	hostAvailability = gauge(prefix+"physicalhost_availability", "The share of hosts that are Available, from 0 to 1.")
+	hostAvailability = gauge(prefix+"physicalhost_availability", "The share of hosts that are Available, and neither in maintenance nor reserved, from 0 to 1.")
+	hostMaintenance  = gauge(prefix+"physicalhost_maintenance_total", "Hosts in maintenance, claimed or not.")
 	machinePhases    = gauge(prefix+"beskar7machine_states_total", "Beskar7Machines in each phase. One with no phase yet is Pending.", "phase")
 	clusterStates    = gauge(prefix+"beskar7cluster_states_total", "Beskar7Clusters that are ready, and that are not.", "ready")
 	clusterZones     = gauge(prefix+"beskar7cluster_failure_domains_total", "The failure domains of each Beskar7Cluster.", "cluster")
@@ -64,7 +65,7 @@ type collector struct{}
 func init() { metrics.Registry.MustRegister(collector{}) }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{hostStates, hostAvailability, machinePhases, clusterStates, clusterZones} {
+	for _, desc := range []*prometheus.Desc{hostStates, hostAvailability, hostMaintenance, machinePhases, clusterStates, clusterZones} {
 		out <- desc
 	}
 }
@@ -72,16 +73,18 @@ func (collector) Describe(out chan<- *prometheus.Desc) {
 func (collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), inventoryTimeout)
 	defer cancel()
-	counts := count{}
+	counts, hosts := count{}, map[string]float64{}
 	for inventory := range running.Range {
 		// Without a cache there are no gauges, but the other metrics are still served.
-		_ = inventory.(*Inventory).count(ctx, counts)
+		_ = inventory.(*Inventory).count(ctx, counts, hosts)
 	}
 	for s, value := range counts {
 		labels := []string{s.namespace, s.label}
-		if s.desc == hostAvailability {
+		if s.desc == hostAvailability || s.desc == hostMaintenance {
 			labels = labels[:1]
-			value = counts[series{hostStates, s.namespace, string(infrav1.StateAvailable)}] / value
+		}
+		if s.desc == hostAvailability {
+			value /= hosts[s.namespace]
 		}
 		out <- prometheus.MustNewConstMetric(s.desc, prometheus.GaugeValue, value, labels...)
 	}
@@ -92,10 +95,10 @@ type series struct {
 	namespace, label string
 }
 
-// count holds the number of all hosts under hostAvailability.
 type count map[series]float64
 
-func (c *Inventory) count(ctx context.Context, counts count) error {
+// count also adds up all hosts of each namespace, in totals.
+func (c *Inventory) count(ctx context.Context, counts count, totals map[string]float64) error {
 	var (
 		hosts    infrav1.PhysicalHostList
 		machines infrav1.Beskar7MachineList
@@ -110,7 +113,10 @@ func (c *Inventory) count(ctx context.Context, counts count) error {
 	for i := range hosts.Items {
 		host := &hosts.Items[i]
 		countOne(counts, hostStates, host.Namespace, allStates, cmp.Or(host.Status.State, unknown))
-		counts[series{desc: hostAvailability, namespace: host.Namespace}]++
+		totals[host.Namespace]++
+		_, reserved := host.Annotations[infrav1.NodeReuseAnnotation]
+		countIf(counts, hostAvailability, host.Namespace, host.Status.State == infrav1.StateAvailable && !host.Spec.Maintenance && !reserved)
+		countIf(counts, hostMaintenance, host.Namespace, host.Spec.Maintenance)
 	}
 	for i := range machines.Items {
 		machine := &machines.Items[i]
@@ -122,6 +128,13 @@ func (c *Inventory) count(ctx context.Context, counts count) error {
 		counts[series{clusterZones, cluster.Namespace, cluster.Name}] = float64(len(cluster.Status.FailureDomains))
 	}
 	return nil
+}
+
+func countIf(counts count, desc *prometheus.Desc, namespace string, yes bool) {
+	counts[series{desc: desc, namespace: namespace}] += 0
+	if yes {
+		counts[series{desc: desc, namespace: namespace}]++
+	}
 }
 
 func countOne[T ~string](counts count, desc *prometheus.Desc, namespace string, all []T, value T) {

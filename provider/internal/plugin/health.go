@@ -15,6 +15,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/placement"
 )
 
 // health is a host in one word. A free one can be claimed, and a broken one needs a person.
@@ -24,6 +25,8 @@ const (
 	free   health = "free"
 	busy   health = "busy"
 	broken health = "broken"
+	// inMaintenance wins over the others: somebody knows about the host.
+	inMaintenance health = "maintenance"
 )
 
 // machines are nil for a user who may not list them.
@@ -52,6 +55,12 @@ var faults = []string{infrav1.RedfishConnectionReadyCondition, infrav1.ServerIde
 
 // assess says how a host is, and why.
 func assess(host *infrav1.PhysicalHost, all machines) (health, string) {
+	if host.Spec.Maintenance {
+		otherwise := *host
+		otherwise.Spec.Maintenance = false
+		_, why := assess(&otherwise, all)
+		return inMaintenance, why
+	}
 	if lifecycle.InError(&host.Status) && !lifecycle.InBMCError(&host.Status) {
 		return broken, host.Status.ErrorMessage
 	}
@@ -64,7 +73,9 @@ func assess(host *infrav1.PhysicalHost, all machines) (health, string) {
 		return assessClaimed(host, all)
 	}
 	why, job := run.WhyUnclaimable(host), ownership.JobOf(host)
-	switch {
+	switch reserved := placement.Reserved(host).Bars(placement.Group{}); {
+	case why == "" && reserved != "":
+		return busy, "It " + reserved
 	case why == "" && host.Annotations[infrav1.LastRunFailedAnnotation] != "":
 		return free, "It is claimed last, after " + host.Annotations[infrav1.LastRunFailedAnnotation]
 	case why == "":

@@ -39,7 +39,7 @@ func Main(ctx context.Context, version string, args []string, streams genericioo
 		cause, _, _ := strings.Cut(err.Error(), " in -")
 		return fmt.Errorf("%s; see %s --help", cause, cmd.CommandPath())
 	})
-	root.AddCommand(a.enroll(), a.check(), a.status(), a.describe(), a.reboot(), a.record())
+	root.AddCommand(a.enroll(), a.check(), a.status(), a.describe(), a.reboot(), a.maintenance(), a.record())
 	root.SetArgs(args)
 	root.SetIn(a.In)
 	root.SetOut(a.Out)

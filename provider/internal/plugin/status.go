@@ -44,7 +44,7 @@ func (a *app) status() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:     "status",
-		Short:   "Show by zone which hosts are free, busy and broken, and why",
+		Short:   "Show by zone which hosts are free, busy, broken or in maintenance, and why",
 		Example: "  kubectl b7 status\n  kubectl b7 status -l topology.kubernetes.io/zone=rack-1",
 		Args:    takes(0, "no arguments"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -85,7 +85,7 @@ func byZone(hosts []*infrav1.PhysicalHost, all machines) []*zoneStatus {
 	for _, host := range hosts {
 		name := host.Labels[infrav1.ZoneLabel]
 		if zones[name] == nil {
-			zones[name] = &zoneStatus{Zone: name, Counts: map[health]int{free: 0, busy: 0, broken: 0}}
+			zones[name] = &zoneStatus{Zone: name, Counts: map[health]int{free: 0, busy: 0, broken: 0, inMaintenance: 0}}
 		}
 		word, why := assess(host, all)
 		row := hostStatus{
@@ -98,7 +98,7 @@ func byZone(hosts []*infrav1.PhysicalHost, all machines) []*zoneStatus {
 		zones[name].Counts[word]++
 		zones[name].Hosts = append(zones[name].Hosts, row)
 	}
-	order, sorted := []health{broken, busy, free}, []*zoneStatus{}
+	order, sorted := []health{broken, inMaintenance, busy, free}, []*zoneStatus{}
 	for _, name := range slices.Sorted(maps.Keys(zones)) {
 		slices.SortStableFunc(zones[name].Hosts, func(a, b hostStatus) int { return slices.Index(order, a.Status) - slices.Index(order, b.Status) })
 		sorted = append(sorted, zones[name])
@@ -120,9 +120,10 @@ func (a *app) printZones(zones []*zoneStatus, withNamespace bool) error {
 		}
 	}
 	fmt.Fprintln(t)
-	t.row("ZONE", "HOSTS", "FREE", "BUSY", "BROKEN")
+	t.row("ZONE", "HOSTS", "FREE", "BUSY", "BROKEN", "MAINTENANCE")
 	for _, zone := range zones {
-		t.row(cmp.Or(zone.Zone, none), strconv.Itoa(len(zone.Hosts)), strconv.Itoa(zone.Counts[free]), strconv.Itoa(zone.Counts[busy]), strconv.Itoa(zone.Counts[broken]))
+		t.row(cmp.Or(zone.Zone, none), strconv.Itoa(len(zone.Hosts)), strconv.Itoa(zone.Counts[free]), strconv.Itoa(zone.Counts[busy]), strconv.Itoa(zone.Counts[broken]),
+			strconv.Itoa(zone.Counts[inMaintenance]))
 	}
 	return t.Flush()
 }

@@ -61,9 +61,9 @@ r2 +orphan +broken +Ready +On +orphan-m +It was claimed by a machine orphan-m th
 r2 +running +broken +Available +On +- +It is running something that nobody has given up.*
 r2 +small +broken +Inspecting +On +small-m +HardwareRequirementsNotMet
 
-ZONE +HOSTS +FREE +BUSY +BROKEN
-r1 +4 +1 +3 +0
-r2 +4 +0 +0 +4
+ZONE +HOSTS +FREE +BUSY +BROKEN +MAINTENANCE
+r1 +4 +1 +3 +0 +0
+r2 +4 +0 +0 +4 +0
 $`, s.run(0, "status"))
 	assert.NotContains(t, s.run(0, "status", "-o=json", "-l", infrav1.ZoneLabel+"=r2"), "idle")
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
+// InMaintenance follows the name of a host that is.
+const InMaintenance = "is in maintenance; remove its spec.maintenance to have it claimed"
+
 // WhyUnclaimable says why a free host cannot be claimed, as far as the host alone shows.
 // The text follows the host's name.
 func WhyUnclaimable(host *infrav1.PhysicalHost) string {
@@ -26,6 +29,8 @@ func WhyUnclaimable(host *infrav1.PhysicalHost) string {
 		return "is being deleted"
 	case annotations.HasPaused(host):
 		return "is paused; remove its annotation " + clusterv1.PausedAnnotation
+	case host.Spec.Maintenance:
+		return InMaintenance
 	// A host that is released while its BMC is down is Available for a moment, on its way to Error.
 	case meta.IsStatusConditionFalse(host.Status.Conditions, infrav1.RedfishConnectionReadyCondition):
 		return fmt.Sprintf("has the BMC fault %s; see its condition %s", connection.Reason, connection.Type)

@@ -176,7 +176,8 @@ spec:
               failureDomains:
                 description: |-
                   FailureDomains are the zones of the PhysicalHosts in the namespace, by
-                  name. Cluster API takes no more than the first 100.
+                  name, up to the 100 that Cluster API takes. Those with controlPlane are offered
+                  to the control plane.
                 items:
                   description: |-
                     FailureDomain is the Schema for Cluster API failure domains.

@@ -48,6 +48,11 @@ spec:
           spec:
             description: Beskar7MachineTemplateSpec holds the template.
             properties:
+              nodeReuse:
+                description: |-
+                  NodeReuse has a new machine take the host that an old one of its control plane or
+                  MachineDeployment gave up, with its data disks. With maxSurge 0, a rollout keeps every host.
+                type: boolean
               template:
                 description: Beskar7MachineTemplateResource is what each new Beskar7Machine
                   starts from.

@@ -56,6 +56,9 @@ spec:
       name: Disks
       priority: 1
       type: string
+    - jsonPath: .spec.maintenance
+      name: Maintenance
+      type: boolean
     name: v1beta2
     schema:
       openAPIV3Schema:

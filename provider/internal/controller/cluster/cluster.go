@@ -5,14 +5,12 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
@@ -31,13 +29,8 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 )
 
-const (
-	// ownerRetry is how often a Beskar7Cluster looks for its missing owner.
-	ownerRetry = 10 * time.Second
-	// maxFailureDomains is what a Cluster's status takes. With more, Cluster API
-	// could no longer write that status at all.
-	maxFailureDomains = 100
-)
+// ownerRetry is how often a Beskar7Cluster looks for its missing owner.
+const ownerRetry = 10 * time.Second
 
 type reconciler struct {
 	client client.Client
@@ -51,7 +44,7 @@ type reconciler struct {
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters,verbs=list;watch
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
-// Setup adds the Beskar7Cluster controller to mgr.
+// Setup adds the Beskar7Cluster controller to mgr, whose cache must have placement.Indexes.
 func Setup(ctx context.Context, mgr ctrl.Manager, filter shard.Filter) error {
 	r := &reconciler{client: mgr.GetClient(), events: mgr.GetEventRecorder("beskar7cluster-controller"), shard: filter}
 	kind := infrav1.GroupVersion.WithKind(infrav1.Beskar7ClusterKind)
@@ -61,13 +54,17 @@ func Setup(ctx context.Context, mgr ctrl.Manager, filter shard.Filter) error {
 			handler.EnqueueRequestsFromMapFunc(util.ClusterToInfrastructureMapFunc(ctx, kind, r.client, &infrav1.Beskar7Cluster{}))).
 		Watches(&infrav1.PhysicalHost{}, handler.EnqueueRequestsFromMapFunc(r.clustersBeside),
 			builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Watches(&infrav1.PhysicalHost{}, r.hostChanges()).
+		Watches(&infrav1.Beskar7MachineTemplate{}, handler.EnqueueRequestsFromMapFunc(r.clustersBeside),
+			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(r.clusterOfControlPlane)).
 		Complete(metrics.Instrument("beskar7cluster", r))
 }
 
-func (r *reconciler) clustersBeside(ctx context.Context, host client.Object) []ctrl.Request {
+func (r *reconciler) clustersBeside(ctx context.Context, obj client.Object) []ctrl.Request {
 	var clusters infrav1.Beskar7ClusterList
-	if err := r.client.List(ctx, &clusters, client.InNamespace(host.GetNamespace())); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the clusters that a host's zone affects")
+	if err := r.client.List(ctx, &clusters, client.InNamespace(obj.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the clusters whose failure domains may have changed")
 	}
 	requests := make([]ctrl.Request, len(clusters.Items))
 	for i := range clusters.Items {
@@ -97,6 +94,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		// The cache was behind. The event that it has yet to see brings another pass.
 		return ctrl.Result{}, nil
 	}
+	if err == nil && len(cluster.Status.FailureDomains) > 0 {
+		return ctrl.Result{RequeueAfter: zonePoll}, nil
+	}
 	return ctrl.Result{}, err
 }
 
@@ -121,13 +121,11 @@ func (r *reconciler) reconcile(ctx context.Context, cluster *infrav1.Beskar7Clus
 	case deleting:
 		setReady(cluster, metav1.ConditionFalse, infrav1.DeletingReason, "Waiting for the finalizers of other controllers")
 	default:
-		var hosts infrav1.PhysicalHostList
-		err := r.client.List(ctx, &hosts, client.InNamespace(cluster.Namespace), r.shard, client.UnsafeDisableDeepCopy)
-		metrics.FailureDomainDiscovery(cluster.Namespace, err)
+		domains, err := r.failureDomains(ctx, owner)
 		if err != nil {
-			return fmt.Errorf("listing hosts: %w", err)
+			return err
 		}
-		cluster.Status.FailureDomains = failureDomains(hosts.Items)
+		cluster.Status.FailureDomains = domains
 		setEndpoint(cluster, owner)
 	}
 	if equality.Semantic.DeepEqual(before.Status, cluster.Status) {
@@ -141,18 +139,6 @@ func (r *reconciler) reconcile(ctx context.Context, cluster *infrav1.Beskar7Clus
 			cmp.Or(now.Message, "The control plane endpoint is "+cluster.Status.ControlPlaneEndpoint.String()))
 	}
 	return nil
-}
-
-func failureDomains(hosts []infrav1.PhysicalHost) []clusterv1.FailureDomain {
-	zones := sets.New[string]()
-	for i := range hosts {
-		zones.Insert(hosts[i].Labels[infrav1.ZoneLabel])
-	}
-	var domains []clusterv1.FailureDomain
-	for _, zone := range sets.List(zones.Delete("")) {
-		domains = append(domains, clusterv1.FailureDomain{Name: zone, ControlPlane: new(true)})
-	}
-	return domains[:min(len(domains), maxFailureDomains)]
 }
 
 // setEndpoint does not probe the endpoint: nothing answers there until the first

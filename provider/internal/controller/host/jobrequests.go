@@ -10,6 +10,8 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership/identity"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/installs"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/placement"
 )
 
 // firstSeen reports whether the host has never been given a status. It is new, moved or restored.
@@ -55,6 +57,10 @@ func (p *jobPass) takeRequests() {
 		// A mistyped address must not turn the erase of a released server on another.
 		if release := ownership.ReleaseOf(p.host); release != nil {
 			server = release.Identity
+		}
+		// Another try takes no more of a reserved host than the erase that failed.
+		if job.Failed() && placement.Reserved(p.host) != nil {
+			mode = installs.Narrower(mode, job.Cleaning)
 		}
 		p.job = ownership.NewJob(p.host, server, mode, request)
 		p.prepare()

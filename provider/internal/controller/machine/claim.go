@@ -18,6 +18,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/placement"
 )
 
 // claimHost claims the likeliest host, unless the machine has one.
@@ -30,6 +31,9 @@ func (p *pass) claimHost(ctx context.Context) error {
 		step = p.claimNew
 	}
 	if err := step(ctx); err != nil {
+		return err
+	}
+	if err := p.followZone(ctx); err != nil {
 		return err
 	}
 	p.markAssociated()
@@ -45,7 +49,7 @@ func (p *pass) notAssociated(reason, message string) {
 }
 
 func (p *pass) claimNew(ctx context.Context) error {
-	selector, err := p.placement()
+	selector, err := p.selector(p.owner.Spec.FailureDomain)
 	if err != nil {
 		p.notAssociated(infrav1.InvalidHostSelectorReason, fmt.Sprintf("spec.hostSelector is invalid: %v. Correct it in the template", err))
 		return p.fail(infrav1.InvalidHostSelectorReason, "spec.hostSelector is invalid: %v. Correct it in the template", err)
@@ -56,28 +60,39 @@ func (p *pass) claimNew(ctx context.Context) error {
 	start, outcome := time.Now(), metrics.NoHosts
 	defer func() { metrics.Claim(p.machine.Namespace, outcome, start) }()
 
-	var free infrav1.PhysicalHostList
-	if err := p.lookUp(ctx, &free, p.machine.Namespace, hostsClaimable, yes, p.Shard); err != nil {
+	choices, err := p.choices(ctx, selector)
+	if err != nil {
 		outcome = metrics.Failure
 		return err
 	}
 	wait, skipped := requeue(hostPoll), map[string]string{}
-	for _, candidate := range p.rankByNetwork(rank(free.Items, selector, p.machine.Spec.HardwareRequirements)) {
-		why, contested, err := p.tryCandidate(ctx, candidate)
-		switch {
-		case err != nil:
-			outcome = metrics.Failure
-			p.notAssociated(infrav1.PhysicalHostAssociationFailedReason,
-				fmt.Sprintf("Host %s could not be claimed, and will be tried again: %v", candidate.Name, err))
-			return err
-		case p.host != nil:
-			outcome = metrics.Success
-			return nil
-		case contested:
-			outcome, wait = metrics.Conflict, requeue(racePoll)
-		default:
-			skipped[candidate.Name] = why
+	for _, choice := range choices {
+		for _, candidate := range p.rankByNetwork(rank(choice.hosts, p.machine.Spec.HardwareRequirements)) {
+			why, contested, err := p.tryCandidate(ctx, candidate)
+			switch {
+			case err != nil:
+				outcome = metrics.Failure
+				p.notAssociated(infrav1.PhysicalHostAssociationFailedReason,
+					fmt.Sprintf("Host %s could not be claimed, and will be tried again: %v", candidate.Name, err))
+				return err
+			case p.host != nil:
+				outcome = metrics.Success
+				return nil
+			case contested:
+				outcome, wait = metrics.Conflict, requeue(racePoll)
+			default:
+				skipped[candidate.Name] = why
+			}
 		}
+		if host := choice.awaited(); host != nil {
+			return cmp.Or(p.explainAwaited(ctx, host, choice.kept, skipped[host.Name]), error(wait))
+		}
+		if outcome == metrics.Conflict {
+			break
+		}
+	}
+	if placement.Movable(p.owner) {
+		selector, _ = p.selector("") // It has been parsed above.
 	}
 	return cmp.Or(p.explainWait(ctx, selector, skipped), error(wait))
 }
@@ -104,10 +119,10 @@ func (p *pass) tryCandidate(ctx context.Context, candidate *infrav1.PhysicalHost
 	return "", contested, err
 }
 
-// placement returns the labels that a host needs: the machine's, and its owner's zone.
-func (p *pass) placement() (labels.Selector, error) {
+// selector returns the labels that a host needs: the machine's, and a zone unless that is empty.
+func (p *pass) selector(zone string) (labels.Selector, error) {
 	selector, err := metav1.LabelSelectorAsSelector(cmp.Or(p.machine.Spec.HostSelector, &metav1.LabelSelector{}))
-	if zone := p.owner.Spec.FailureDomain; zone != "" && err == nil {
+	if zone != "" && err == nil {
 		inZone, _ := labels.SelectorFromValidatedSet(labels.Set{infrav1.ZoneLabel: zone}).Requirements()
 		selector = selector.Add(inZone...)
 	}
@@ -168,16 +183,15 @@ func (p *pass) annotationIsStale(ctx context.Context, host string) (bool, error)
 	return latest.ResourceVersion != p.machine.ResourceVersion, err
 }
 
-// rank returns the hosts that match, in the order in which to try them: those
+// rank returns the hosts that can be claimed, in the order in which to try them: those
 // known to be big enough, then those never inspected, then the doubtful ones.
-func rank(hosts []infrav1.PhysicalHost, selector labels.Selector, minimum *infrav1.HardwareRequirements) []*infrav1.PhysicalHost {
+func rank(hosts []*infrav1.PhysicalHost, minimum *infrav1.HardwareRequirements) []*infrav1.PhysicalHost {
 	var proven, unknown, doubtful []*infrav1.PhysicalHost
-	for i := range hosts {
-		host := &hosts[i]
+	for _, host := range hosts {
 		_, failed := host.Annotations[infrav1.LastRunFailedAnnotation]
 		switch report := host.Status.InspectionReport; {
-		case !selector.Matches(labels.Set(host.Labels)), unmatched(host, minimum) != "":
-		case failed || report != nil && len(shortfalls(report.Report, minimum)) > 0:
+		case !claimable(host), placement.Unmatched(host, minimum) != "":
+		case failed || report != nil && len(placement.Shortfalls(report.Report, minimum)) > 0:
 			doubtful = append(doubtful, host)
 		case report == nil:
 			unknown = append(unknown, host)

@@ -83,7 +83,7 @@ type reconciler struct {
 	releasing sync.Map
 }
 
-// Setup adds the machine controller to mgr, whose cache must have ownership.Indexes.
+// Setup adds the machine controller to mgr, whose cache must have ownership.Indexes and placement.Indexes.
 func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 	r := &reconciler{
 		Config:        config,

@@ -13,6 +13,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership/identity"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/installs"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/placement"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
@@ -42,12 +43,25 @@ type erasePlan struct {
 	now bool
 	// skipped says why the host's mode is not obeyed, if that needs a warning of its own.
 	skipped string
+	// reservation keeps the host for the machine's replacement. It may be nil.
+	reservation *placement.Reservation
+}
+
+// mode spares the data disks of a host that is reserved.
+func (plan erasePlan) mode(host *infrav1.PhysicalHost) infrav1.CleaningMode {
+	if plan.reservation != nil {
+		return installs.Narrower(host.CleaningMode(), infrav1.CleaningOSDisk)
+	}
+	return host.CleaningMode()
 }
 
 // planErase decides whether the release erases. Only a server that the claim has started is
 // ours to boot, and a force-release contacts no BMC.
 func (p *pass) planErase(ctx context.Context, end releaseResult) (plan erasePlan, err error) {
-	record, mode, url := installs.Of(p.host), p.host.CleaningMode(), p.machine.Spec.InspectionImageURL
+	if plan.reservation, err = p.planReservation(ctx); err != nil {
+		return plan, err
+	}
+	record, mode, url := installs.Of(p.host), plan.mode(p.host), p.machine.Spec.InspectionImageURL
 	plan.provisioned = ownership.RunsOn(p.machine, p.host)
 	plan.wrote = plan.provisioned || record.EndsWith(p.machine.UID) || lifecycle.Written(&p.host.Status) && len(record.Installs) > 0
 	if report := p.host.Status.InspectionReport; report != nil && record.Eraser == "" && (plan.wrote || lifecycle.Reported(&p.host.Status)) {
@@ -87,11 +101,12 @@ func (plan erasePlan) store(host *infrav1.PhysicalHost, server identity.Identity
 			if plan.inspector != "" {
 				record.NoteInspector(plan.inspector, wire.Report{Features: []string{wire.FeatureErase}})
 			}
-			record.Owes, record.Outcome = installs.Wider(record.Owes, host.CleaningMode()), nil
+			record.Owes, record.Outcome = installs.Wider(record.Owes, plan.mode(host)), nil
 		})
 	}
+	plan.reservation.Store(host)
 	ownership.StoreJob(host, nil)
 	if plan.now {
-		ownership.StoreJob(host, ownership.NewJob(host, server, host.CleaningMode(), ""))
+		ownership.StoreJob(host, ownership.NewJob(host, server, plan.mode(host), ""))
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/installs"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/placement"
 )
 
 // oneDisk is the report of a run that is about to write the server's only disk.
@@ -108,7 +109,7 @@ func TestMatchAtClaimTakesOnlyAHostWhoseReportFits(t *testing.T) {
 	inspected("wide", "8GB")
 	g.pass()
 	assert.Equal(t, "wide", g.Machine.Annotations[infrav1.ClaimedHostAnnotation])
-	assert.Empty(t, unmatched(g.Host, &infrav1.HardwareRequirements{MatchAt: infrav1.MatchAtClaim}), "there is nothing to match")
+	assert.Empty(t, placement.Unmatched(g.Host, &infrav1.HardwareRequirements{MatchAt: infrav1.MatchAtClaim}), "there is nothing to match")
 }
 
 func TestAHostWithAJobIsNotClaimedBeforeItsStatusShowsIt(t *testing.T) {

@@ -12,8 +12,10 @@ import (
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/placement"
 )
 
 // findHost sets p.host to the host that the machine holds, if it holds one.
@@ -45,6 +47,9 @@ func (p *pass) findHost(ctx context.Context) error {
 			}
 		}
 		p.host = host
+		if p.whyRefused() != "" {
+			return p.ensureFinalizer(ctx)
+		}
 		return p.keepPin(ctx)
 	}
 	return nil
@@ -118,12 +123,24 @@ func (p *pass) awaitRestoredHost(ctx context.Context) error {
 // written by hand, restored from a backup, or made before the host's own machine was.
 func (p *pass) checkClaim(ctx context.Context) error {
 	reason, err := p.otherNode(ctx, p.host)
-	why := cmp.Or(reason, run.NameTooLong(p.host))
+	why := cmp.Or(reason, run.NameTooLong(p.host), p.whyRefused())
 	if why == "" || err != nil {
 		return err
 	}
 	p.notAssociated(infrav1.PhysicalHostAssociationFailedReason, fmt.Sprintf("Host %s %s. Correct or remove its spec.consumerRef", p.host.Name, why))
 	return requeue(poll)
+}
+
+// whyRefused says why the machine does not take up a claim that somebody else has written for it.
+// One that it has noted is its own, whatever has become of the host since.
+func (p *pass) whyRefused() string {
+	switch {
+	case p.machine.Annotations[infrav1.ClaimedHostAnnotation] == p.host.Name, p.machine.Spec.ProviderID != "", lifecycle.HasBooted(&p.host.Status):
+		return ""
+	case p.host.Spec.Maintenance:
+		return run.InMaintenance
+	}
+	return placement.ReservationOf(p.host).Bars(placement.GroupOf(p.owner))
 }
 
 // otherNode returns a reason if the provider ID of another machine names the host. One

@@ -7,10 +7,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/api/wire"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/placement"
 )
 
 func withMemory(capacities ...string) wire.Report {
@@ -43,26 +43,27 @@ func TestShortfalls(t *testing.T) {
 			`8 GB of memory where 9 are required, not counting the unreadable capacity "8192", "lots"`,
 		},
 	} {
-		assert.Equal(t, tc.want, strings.Join(shortfalls(tc.report, tc.minimum), "; "), name)
+		assert.Equal(t, tc.want, strings.Join(placement.Shortfalls(tc.report, tc.minimum), "; "), name)
 	}
 }
 
 func TestRank(t *testing.T) {
-	host := func(name, memory string, annotations map[string]string) infrav1.PhysicalHost {
-		h := infrav1.PhysicalHost{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: annotations}}
+	host := func(name, memory string, annotations map[string]string) *infrav1.PhysicalHost {
+		h := &infrav1.PhysicalHost{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: annotations}}
+		h.Status.State = infrav1.StateAvailable
 		if memory != "" {
 			h.Status.InspectionReport = &infrav1.InspectionReport{Report: withMemory(memory)}
 		}
 		return h
 	}
 	var names []string
-	for _, h := range rank([]infrav1.PhysicalHost{
+	for _, h := range rank([]*infrav1.PhysicalHost{
 		host("b-small", "4GB", nil),
 		host("a-failed", "16GB", map[string]string{infrav1.LastRunFailedAnnotation: infrav1.DeploymentFailedReason}),
 		host("d-new", "", nil),
 		host("c-new", "", nil),
 		host("e-big", "16GB", nil),
-	}, labels.Everything(), &infrav1.HardwareRequirements{MinMemoryGB: 8}) {
+	}, &infrav1.HardwareRequirements{MinMemoryGB: 8}) {
 		names = append(names, h.Name)
 	}
 	assert.Equal(t, []string{"e-big", "c-new", "d-new", "a-failed", "b-small"}, names)

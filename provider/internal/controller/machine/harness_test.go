@@ -22,6 +22,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/bmc/redfish"
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/patcher"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/placement"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/bootscript"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
 )
@@ -68,14 +69,14 @@ func (g *harness) try() (ctrl.Result, error) {
 	g.t.Helper()
 	ctx := g.t.Context()
 	cache := fake.NewClientBuilder().WithScheme(g.Client.Scheme()).WithObjects(g.staleHosts...)
-	lists := []client.ObjectList{&infrav1.Beskar7MachineList{}, &clusterv1.ClusterList{}}
+	lists := []client.ObjectList{&infrav1.Beskar7MachineList{}, &infrav1.Beskar7MachineTemplateList{}, &clusterv1.ClusterList{}, &clusterv1.MachineList{}}
 	if g.staleHosts == nil {
 		lists = append(lists, &infrav1.PhysicalHostList{})
 	}
 	for _, list := range lists {
 		require.NoError(g.t, g.Client.List(ctx, list))
 	}
-	for _, i := range slices.Concat(indexes, ownership.Indexes) {
+	for _, i := range slices.Concat(indexes, ownership.Indexes, placement.Indexes) {
 		cache.WithIndex(i.Object, i.Name, i.Values)
 	}
 	g.r.cache, g.commands = cache.WithLists(lists...).Build(), nil

@@ -11,6 +11,7 @@ import (
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/network"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/placement"
 )
 
 // awaitNetwork holds the boot back until the host has its network data and its addresses.
@@ -77,7 +78,7 @@ func (p *pass) rankByNetwork(hosts []*infrav1.PhysicalHost) []*infrav1.PhysicalH
 		record, report := network.Of(host), host.Status.InspectionReport
 		record.Settings = network.SettingsOf(p.machine, "", host)
 		doubtful := metav1.HasAnnotation(host.ObjectMeta, infrav1.LastRunFailedAnnotation) ||
-			report != nil && len(shortfalls(report.Report, p.machine.Spec.HardwareRequirements)) > 0
+			report != nil && len(placement.Shortfalls(report.Report, p.machine.Spec.HardwareRequirements)) > 0
 		switch {
 		case record.Misfits(host):
 			misfits = append(misfits, host)

@@ -15,6 +15,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/placement"
 )
 
 // These bound what a waiting machine says. They also keep its message, and so its
@@ -53,11 +54,20 @@ func (p *pass) explainWait(ctx context.Context, selector labels.Selector, skippe
 		reason = infrav1.NoMatchingPhysicalHostReason
 		sentences[0] = fmt.Sprintf("No PhysicalHost with the labels %s can be claimed. Add or label one, or release one", selector)
 	}
+	inMaintenance := 0
+	for _, host := range free {
+		if host.Spec.Maintenance {
+			inMaintenance++
+		}
+	}
+	if inMaintenance > 0 {
+		sentences = append(sentences, fmt.Sprintf("Free hosts in maintenance: %d", inMaintenance))
+	}
 	minimum := p.machine.Spec.HardwareRequirements
-	if unfit := slices.DeleteFunc(free, func(h *infrav1.PhysicalHost) bool { return unmatched(h, minimum) == "" }); len(unfit) > 0 {
+	if unfit := slices.DeleteFunc(free, func(h *infrav1.PhysicalHost) bool { return placement.Unmatched(h, minimum) == "" }); len(unfit) > 0 {
 		sentences = append(sentences, fmt.Sprintf("Free hosts skipped because no stored report meets spec.hardwareRequirements: %d", len(unfit)))
 	}
-	if matchesAtClaim(minimum) {
+	if placement.MatchesAtClaim(minimum) {
 		reason = infrav1.NoMatchingPhysicalHostReason
 	}
 	if p.Shard != "" {
@@ -105,7 +115,8 @@ func (p *pass) whyNot(ctx context.Context, host *infrav1.PhysicalHost, found str
 	ref := host.Spec.ConsumerRef
 	if ref == nil {
 		reason, err := p.otherNode(ctx, host)
-		return cmp.Or(reason, found, run.WhyUnclaimable(host), unmatched(host, p.machine.Spec.HardwareRequirements), "was being claimed by another machine"), err
+		return cmp.Or(reason, found, run.WhyUnclaimable(host), placement.Reserved(host).Bars(placement.GroupOf(p.owner)),
+			placement.Unmatched(host, p.machine.Spec.HardwareRequirements), "was being claimed by another machine"), err
 	}
 	holder, err := ownership.Holder(ctx, p.cache, host)
 	if holder == nil && host.ConsumerName() != "" {

@@ -14,6 +14,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/lifecycle"
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
+	"github.com/beskar7-lab/beskar7/provider/internal/run/placement"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/token"
 )
 
@@ -117,7 +118,7 @@ func (p *pass) validate(ctx context.Context, current *run.Run) error {
 	if err := p.checkReporter(ctx, report); err != nil {
 		return err
 	}
-	if missing := shortfalls(report, p.machine.Spec.HardwareRequirements); len(missing) > 0 {
+	if missing := placement.Shortfalls(report, p.machine.Spec.HardwareRequirements); len(missing) > 0 {
 		return p.fail(infrav1.HardwareRequirementsNotMetReason,
 			"Host %s has %s. Lower spec.hardwareRequirements or select other hosts", p.host.Name, strings.Join(missing, "; "))
 	}
@@ -154,11 +155,16 @@ func (p *pass) validate(ctx context.Context, current *run.Run) error {
 func (p *pass) checkDisk(report wire.Report) error {
 	request := osdisk.For(p.host, p.machine.Spec.TargetDisk)
 	err := request.Check(report)
+	data := err == nil && placement.ReservationOf(p.host) != nil && request.TakesDataDisk(report)
+	if data {
+		err = fmt.Errorf("%s holds data, which nodeReuse keeps: the last OS was on %s. Correct targetDisk or the host's rootDeviceHints, or remove the host's annotation %s",
+			request.Written(report).Name, osdisk.Describe(*request.Last), infrav1.NodeReuseAnnotation)
+	}
 	if err == nil {
 		return nil
 	}
 	p.status.FailureCause = infrav1.CauseHost
-	if request.Misnames(report) {
+	if data || request.Misnames(report) {
 		// A wrong name in a template would be wrong on every host.
 		p.status.FailureCause = infrav1.CauseConfiguration
 	}

@@ -150,6 +150,13 @@ func (r Request) Misnames(report wire.Report) bool {
 	return r.Name != "" && len(report.Disks) > 0 && find(report.Disks, r.Name) == nil
 }
 
+// TakesDataDisk reports whether the run would write another disk than the last one did, and one
+// that is not known to be blank.
+func (r Request) TakesDataDisk(report wire.Report) bool {
+	disk := find(report.Disks, cmp.Or(report.TargetDisk, r.Name))
+	return disk != nil && r.Last != nil && disk.Contents != "blank" && !slices.Contains(lookalikes(report.Disks, *r.Last), disk)
+}
+
 // Written returns the disk that a successful run with this report has written, or
 // nil if that is not known.
 func (r Request) Written(report wire.Report) *wire.Disk {

@@ -56,6 +56,7 @@ func TestMetricsTellOfARun(t *testing.T) {
 		`controller_physicalhost_states_total{NS,state="Error"} 1`,
 		`controller_physicalhost_states_total{NS,state="Available"} 0`,
 		"controller_physicalhost_availability{NS} 0\n",
+		"controller_physicalhost_maintenance_total{NS} 0\n",
 		`controller_beskar7machine_states_total{NS,phase="Provisioned"} 1`,
 		`controller_beskar7machine_states_total{NS,phase="Pending"} 2`,
 		`controller_beskar7cluster_states_total{NS,ready="true"} 1`,

@@ -1,4 +1,4 @@
-package machine
+package placement
 
 import (
 	"fmt"
@@ -16,8 +16,8 @@ const (
 	maxNamed = 4
 )
 
-// shortfalls lists the ways in which a report misses the minimums.
-func shortfalls(report wire.Report, minimum *infrav1.HardwareRequirements) []string {
+// Shortfalls lists the ways in which a report misses the minimums.
+func Shortfalls(report wire.Report, minimum *infrav1.HardwareRequirements) []string {
 	if minimum == nil {
 		return nil
 	}
@@ -43,23 +43,23 @@ func shortfalls(report wire.Report, minimum *infrav1.HardwareRequirements) []str
 	return missing
 }
 
-// unmatched says why a host's stored report keeps it from a machine that matches at the claim.
+// Unmatched says why a host's stored report keeps it from a machine that matches at the claim.
 // The text follows the host's name.
-func unmatched(host *infrav1.PhysicalHost, minimum *infrav1.HardwareRequirements) string {
-	if !matchesAtClaim(minimum) {
+func Unmatched(host *infrav1.PhysicalHost, minimum *infrav1.HardwareRequirements) string {
+	if !MatchesAtClaim(minimum) {
 		return ""
 	}
 	report := host.Status.InspectionReport
 	if report == nil {
 		return "has no report to match; give its spec.inspection.request a value"
 	}
-	if missing := shortfalls(report.Report, minimum); len(missing) > 0 {
+	if missing := Shortfalls(report.Report, minimum); len(missing) > 0 {
 		return "has " + strings.Join(missing, " and ")
 	}
 	return ""
 }
 
-// matchesAtClaim is false without minimums, since there is nothing to match.
-func matchesAtClaim(minimum *infrav1.HardwareRequirements) bool {
+// MatchesAtClaim is false without minimums, since there is nothing to match.
+func MatchesAtClaim(minimum *infrav1.HardwareRequirements) bool {
 	return minimum != nil && minimum.MatchAt == infrav1.MatchAtClaim && *minimum != infrav1.HardwareRequirements{MatchAt: infrav1.MatchAtClaim}
 }
