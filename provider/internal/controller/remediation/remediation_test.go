@@ -53,6 +53,7 @@ func withSite(t *testing.T, title string, test func(*site)) {
 			for _, obj := range []client.Object{&clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "c"}}, owner, machine, host} {
 				require.NoError(t, s.user.Create(t.Context(), obj))
 			}
+			s.setNode("h")
 			s.restart()
 			test(s)
 		})
@@ -64,9 +65,15 @@ func (s *site) checkChange(_ memory.Request, _, now client.Object) {
 		assert.Equal(s, infrav1.RebootHard, host.RebootMode())
 		s.requests = append(s.requests, host.RebootRequest())
 	}
-	if _, ok := now.(*clusterv1.Machine); ok && s.handedOver() && len(s.requests) > 0 {
+	if _, ok := now.(*clusterv1.Machine); ok && s.handedOver() && len(s.requests) > 0 && s.owner().Status.NodeRef.IsDefined() {
 		assert.True(s, s.host().Spec.Maintenance, "the replacement could claim the same host")
 	}
+}
+
+func (s *site) setNode(node string) {
+	owner := s.owner()
+	owner.Status.NodeRef.Name = node
+	require.NoError(s, s.user.Status().Update(s.Context(), owner))
 }
 
 func (s *site) restart() {
@@ -250,6 +257,15 @@ func TestAMachineWithNoProvisionedHostIsReplacedAtOnce(t *testing.T) {
 			assert.False(s, s.host().Spec.Maintenance)
 		})
 	}
+}
+
+func TestAMachineThatNeverJoinedPutsNoHostIntoMaintenance(t *testing.T) {
+	withSite(t, "it has no Node", func(s *site) {
+		s.setNode("")
+		s.fail(0)
+		s.shows(0, true)
+		assert.False(s, s.host().Spec.Maintenance)
+	})
 }
 
 func TestWhatIsLeftAlone(t *testing.T) {

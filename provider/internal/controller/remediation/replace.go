@@ -50,7 +50,13 @@ func (p *pass) replace(ctx context.Context, r record) (string, error) {
 // done once, so an operator can end the maintenance while the owner holds back.
 func (p *pass) giveUp(ctx context.Context, r record) error {
 	note := fmt.Sprintf("Machine %s is unhealthy and has no provisioned host to reboot, so it is to be replaced", p.owner.Name)
-	if p.host != nil {
+	// An image that installs and never joins would otherwise put a whole rack into maintenance.
+	if p.host != nil && !p.owner.Status.NodeRef.IsDefined() {
+		note = fmt.Sprintf("Machine %s has never had a Node, so it is to be replaced, and host %s claimed last. Check its image and bootstrap data", p.owner.Name, p.host.Name)
+		if err := p.withdrawReboot(ctx); err != nil {
+			return err
+		}
+	} else if p.host != nil {
 		why := fmt.Sprintf("Machine %s was unhealthy at %s, with its limit of reboots (%d) used up", p.owner.Name, now().Format(time.RFC3339), r.Reboots)
 		if request := p.lastReboot().ObservedRequest; request != "" {
 			if outcome := p.host.RebootOutcome(request); outcome != nil && outcome.Status == metav1.ConditionFalse {

@@ -41,6 +41,9 @@ func TestANodeThatHangsAgainIsHandedToItsOwner(t *testing.T) {
 	t.Parallel()
 	c := withLiveNode(t, nil)
 	v, n := c.server, c.node
+	require.NoError(t, c.reread(n.owner))
+	n.owner.Status.NodeRef.Name = v.host.Name
+	require.NoError(t, env.Client.Status().Update(t.Context(), n.owner))
 	hang := func() *infrav1.Beskar7Remediation {
 		remediation := &infrav1.Beskar7Remediation{ObjectMeta: c.named(n.owner.Name)}
 		remediation.Spec.Strategy.RetryLimit = new(int32(1))
