@@ -99,7 +99,10 @@ func TestAnImageWithoutKeepalivedSaysSoAndRunsNoKubeadm(t *testing.T) {
 	assert.Contains(t, output, "has no keepalived")
 	assert.NotContains(t, output, "goes on")
 
-	for _, path := range []string{"/bin/keepalived", "/bin/systemctl", "/etc/keepalived/keepalived.conf"} {
+	n.write("/bin/keepalived", "#!/bin/sh\n")
+	assert.Contains(t, n.run("preKubeadmCommands"), "has no curl")
+
+	for _, path := range []string{"/bin/curl", "/bin/systemctl", "/etc/keepalived/keepalived.conf"} {
 		n.write(path, "#!/bin/sh\n")
 	}
 	assert.Equal(t, "goes on", n.run("preKubeadmCommands"))

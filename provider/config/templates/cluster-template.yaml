@@ -46,25 +46,34 @@ spec:
         permissions: "0755"
         content: |
           #!/bin/sh
-          # Has keepalived give the IPv4 address $1 to one of the nodes that run an API server.
+          # Has keepalived give the IPv4 address $1 to one of the nodes whose API server is ready.
+          # While none is, any node holds it: one that is alone never gives it up.
           set -eu
-          if ! command -v keepalived >/dev/null; then
-            echo "The OS image has no keepalived to hold $1, so kubeadm is not run." \
+          for program in keepalived curl; do
+            command -v "$program" >/dev/null && continue
+            echo "The OS image has no $program to hold $1, so kubeadm is not run." \
               "Add it to the image, or use the flavor kube-vip or a load balancer." >&2
             exit 1
-          fi
+          done
           cat >/etc/keepalived/keepalived.conf <<EOF
-          vrrp_track_process api {
-            process kube-apiserver
+          global_defs {
+            enable_script_security
+            script_user root
+          }
+          vrrp_script api {
+            script "$(command -v curl) --silent --fail --insecure --noproxy 127.0.0.1 https://127.0.0.1:6443/readyz"
+            interval 2
+            fall 2
+            weight 50
+            init_fail
           }
           vrrp_instance endpoint {
             interface $(ip -o route get "$1" | sed 's/.* dev //; s/ .*//')
             virtual_router_id $(($(echo "$1" | cut -d. -f4) % 255 + 1))
-            nopreempt
             virtual_ipaddress {
               $1
             }
-            track_process {
+            track_script {
               api
             }
           }
