@@ -44,7 +44,8 @@ func (s *setup) installFromConda(ctx context.Context, tools []tool) error {
 			continue
 		}
 		s.say("installing %s %s", t.name, t.version())
-		err := s.box.install(t, func(path string) error { return copyProgram(filepath.Join(prefix, "bin", t.name), path) })
+		program := filepath.Join(prefix, "bin", strings.TrimSuffix(t.name, previousSuffix))
+		err := s.box.install(t, func(path string) error { return copyProgram(program, path) })
 		if err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 // plan returns the packages that the goals need, and their tools in the order
 // of installation.
 func (s *setup) plan(ctx context.Context, goals []string) (needs []hostdeps.Need, tools []tool, err error) {
-	const choices = "choose among test, lint, lab, e2e, bench, tilt, delve and release"
+	const choices = "choose among test, lint, lab, e2e, bench, tilt, delve, previous and release"
 	if len(goals) == 0 {
 		return nil, nil, errors.New("no goal given; " + choices)
 	}
@@ -21,17 +21,17 @@ func (s *setup) plan(ctx context.Context, goals []string) (needs []hostdeps.Need
 		return nil, nil, err
 	}
 	var (
-		apiServer  = s.kubernetes("kube-apiserver", "kubernetes-server")
-		kubectl    = s.kubernetes("kubectl", "kubernetes-client")
+		apiServer  = s.kubernetes("kube-apiserver", kubernetesVersion)
+		kubectl    = s.kubernetes("kubectl", kubernetesVersion)
 		etcd       = s.goTool("etcd", modules.etcd, "")
 		clusterctl = s.goTool("clusterctl", modules.clusterAPI, "cmd/clusterctl")
 		lab        = []tool{
 			apiServer, kubectl,
-			s.kubernetes("kube-controller-manager", "kubernetes-server"),
-			s.kubernetes("kube-scheduler", "kubernetes-server"),
-			s.kubernetes("kube-proxy", "kubernetes-node"),
-			s.kubernetes("kubeadm", "kubernetes-node"),
-			s.kubernetes("kubelet", "kubernetes-node"),
+			s.kubernetes("kube-controller-manager", kubernetesVersion),
+			s.kubernetes("kube-scheduler", kubernetesVersion),
+			s.kubernetes("kube-proxy", kubernetesVersion),
+			s.kubernetes("kubeadm", kubernetesVersion),
+			s.kubernetes("kubelet", kubernetesVersion),
 			s.sushy(),
 			s.kindBase(modules.kind),
 			s.manifests("capi-core.yaml", modules.clusterAPI, "core/config/default"),
@@ -55,14 +55,15 @@ func (s *setup) plan(ctx context.Context, goals []string) (needs []hostdeps.Need
 		needs []hostdeps.Need
 		tools []tool
 	}{
-		"test":    {hostdeps.Test(), []tool{apiServer, kubectl, etcd, clusterctl}},
-		"lint":    {hostdeps.Lint(), linters},
-		"lab":     {hostdeps.Lab(), lab},
-		"e2e":     {hostdeps.E2E(), nil},
-		"bench":   {hostdeps.Bench(), nil},
-		"tilt":    {nil, []tool{s.tilt()}},
-		"delve":   {nil, []tool{delve}},
-		"release": {hostdeps.Release(), lab},
+		"test":     {hostdeps.Test(), []tool{apiServer, kubectl, etcd, clusterctl}},
+		"lint":     {hostdeps.Lint(), linters},
+		"lab":      {hostdeps.Lab(), lab},
+		"e2e":      {hostdeps.E2E(), nil},
+		"bench":    {hostdeps.Bench(), nil},
+		"tilt":     {nil, []tool{s.tilt()}},
+		"delve":    {nil, []tool{delve}},
+		"previous": {nil, s.previousKubernetes()},
+		"release":  {hostdeps.Release(), lab},
 	}
 	for _, name := range goals {
 		goal, ok := known[name]
@@ -77,8 +78,11 @@ func (s *setup) plan(ctx context.Context, goals []string) (needs []hostdeps.Need
 
 // installTools installs the tools that are absent or at another version.
 func (s *setup) installTools(ctx context.Context, tools []tool) error {
-	if err := s.installFromConda(ctx, tools); err != nil {
-		return err
+	// One conda environment cannot hold two releases.
+	for _, previous := range []bool{false, true} {
+		if err := s.installFromConda(ctx, slices.DeleteFunc(slices.Clone(tools), func(t tool) bool { return t.previous != previous })); err != nil {
+			return err
+		}
 	}
 	for _, t := range tools {
 		if s.box.has(t) {

@@ -4,7 +4,7 @@
 // It uses only the standard library, so that a new machine compiles it in
 // seconds. Run it from the root of the checkout:
 //
-//	go run ./scripts/setup [-dir DIR] test|lint|lab|e2e|tilt|delve|release...
+//	go run ./scripts/setup [-dir DIR] test|lint|lab|e2e|tilt|delve|previous|release...
 package main
 
 import (

@@ -9,10 +9,12 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"path"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 )
@@ -35,10 +37,28 @@ var upstream = releases{
 // maxChecksumsSize bounds a file of checksums.
 const maxChecksumsSize = 64 << 10
 
-// kubernetes is a program of the Kubernetes release.
-func (s *setup) kubernetes(name, condaPackage string) tool {
-	url := fmt.Sprintf("%s/v%s/bin/linux/%s/%s", s.releases.kubernetes, kubernetesVersion, runtime.GOARCH, name)
-	return s.releases.tool(name, kubernetesVersion, condaPackage, url, url+".sha256")
+// kubernetesPackages has the conda-forge package of each program of a Kubernetes release.
+var kubernetesPackages = map[string]string{
+	"kube-apiserver": "kubernetes-server", "kube-controller-manager": "kubernetes-server", "kube-scheduler": "kubernetes-server",
+	"kube-proxy": "kubernetes-node", "kubeadm": "kubernetes-node", "kubelet": "kubernetes-node", "kubectl": "kubernetes-client",
+}
+
+// kubernetes is one of those programs.
+func (s *setup) kubernetes(name, version string) tool {
+	url := fmt.Sprintf("%s/v%s/bin/linux/%s/%s", s.releases.kubernetes, version, runtime.GOARCH, name)
+	return s.releases.tool(name, version, kubernetesPackages[name], url, url+".sha256")
+}
+
+const previousSuffix = "-previous"
+
+// previousKubernetes is all of them, from the previous release.
+func (s *setup) previousKubernetes() (tools []tool) {
+	for _, name := range slices.Sorted(maps.Keys(kubernetesPackages)) {
+		t := s.kubernetes(name, previousVersion)
+		t.name, t.previous = name+previousSuffix, true
+		tools = append(tools, t)
+	}
+	return tools
 }
 
 func (s *setup) tilt() tool {

@@ -18,6 +18,8 @@ type tool struct {
 	version func() string
 	// condaPackage, if set, is the conda-forge package that holds the tool.
 	condaPackage string
+	// previous is set for a program of the previous Kubernetes release, whose name ends in previousSuffix.
+	previous bool
 	// create makes the tool at a path without conda, and progress is printed first.
 	create   func(ctx context.Context, path string) error
 	progress string

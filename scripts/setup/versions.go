@@ -4,7 +4,9 @@ import _ "embed"
 
 // The pinned versions. etcd, Cluster API and kind are pinned in go.mod.
 const (
-	kubernetesVersion   = "1.34.3"
+	kubernetesVersion = "1.34.3"
+	// previousVersion is what an upgrade is rehearsed from.
+	previousVersion     = "1.33.4"
 	tiltVersion         = "0.36.3"
 	delveVersion        = "1.27.2"
 	golangciLintVersion = "2.12.2"
