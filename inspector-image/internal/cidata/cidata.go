@@ -12,6 +12,7 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/inspector-image/internal/fat"
 	"github.com/beskar7-lab/beskar7/internal/ignition"
+	"github.com/beskar7-lab/beskar7/internal/nocloud"
 )
 
 const (
@@ -48,18 +49,12 @@ func Volume(host wire.Params, userData, networkConfig []byte, sectorSize int64) 
 	if host.DataSource == wire.ConfigDrive {
 		return configDrive(host, userData, networkConfig, int(sectorSize))
 	}
-	// Quoted, or YAML would take a host named "007" or "no" for something else. The last
-	// two keys are Talos's.
-	metaData := fmt.Appendf(nil, "instance-id: %q\nlocal-hostname: %q\nprovider_id: %q\nprovider-id: %[3]q\nhostname: %[2]q\n",
-		instanceID(host), wire.HostName(host.Host), host.ProviderID)
-	files := []file{{"meta-data", metaData}, {"user-data", userData}}
+	files := []file{{"meta-data", nocloud.MetaData(host)}, {"user-data", userData}}
 	if len(networkConfig) > 0 {
 		files = append(files, file{"network-config", networkConfig})
 	}
 	return formatFAT(Label, int(sectorSize), files)
 }
-
-func instanceID(host wire.Params) string { return host.Namespace + "." + host.Host }
 
 var providerIDLine = regexp.MustCompile(`(?m)^provider_id: "(b7://[!#-~]{1,512})"$`)
 

@@ -9,6 +9,7 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/ignition"
 	"github.com/beskar7-lab/beskar7/internal/netconfig"
+	"github.com/beskar7-lab/beskar7/internal/nocloud"
 )
 
 // ConfigDriveLabel is how cloud-init and Ignition find a config drive.
@@ -43,10 +44,10 @@ func configDrive(host wire.Params, userData, networkConfig []byte, sectorSize in
 	}
 	// Maps of strings can always be marshalled. Templates that were made for Metal3 use "name" and "local_hostname".
 	metaData, _ := json.Marshal(map[string]string{
-		"uuid": instanceID(host), "hostname": name, "name": name, "local_hostname": name, "provider_id": host.ProviderID,
+		"uuid": nocloud.InstanceID(host), "hostname": name, "name": name, "local_hostname": name, "provider_id": host.ProviderID,
 	})
 	// Older versions of Afterburn fail without EC2's file.
-	ec2, _ := json.Marshal(map[string]string{"instance-id": instanceID(host), "hostname": name})
+	ec2, _ := json.Marshal(map[string]string{"instance-id": nocloud.InstanceID(host), "hostname": name})
 	files := []file{{"openstack/latest/meta_data.json", metaData}, {"openstack/latest/user_data", userData}, {"ec2/latest/meta-data.json", ec2}}
 	if len(networkConfig) > 0 {
 		data, err := netconfig.ToOpenStack(networkConfig)
