@@ -9,7 +9,9 @@ import (
 	"maps"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -23,13 +25,16 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/config"
 )
 
-// OS names one of a lab's OS images.
+// OS names one of a lab's OS images: one of these, or of the osImages of its file.
 type OS string
 
 // The images.
 const (
 	OSTiny    OS = control.TinyOS
 	OSKubeadm OS = control.KubeadmOS
+	// OSKubeadmPrevious has the minor version of Kubernetes before OSKubeadm's. It is built
+	// when a manifest first names it, which needs root.
+	OSKubeadmPrevious OS = control.PreviousOS
 	// OSDebian is in a lab whose file has debianOS.
 	OSDebian OS = control.DebianOS
 	// OSOwn is the osImage of the lab's file.
@@ -57,13 +62,17 @@ func osImage(description control.Description, wanted, usual OS) (control.Image, 
 	case wanted == OSOwn:
 		return image, errors.New("the lab has no OS image of your own; start it with a lab file that has osImage")
 	}
-	return control.Image{}, fmt.Errorf("the lab has no OS %q; choose %s, %s, %s or %s", wanted, OSTiny, OSKubeadm, OSDebian, OSOwn)
+	names := slices.AppendSeq([]string{control.PreviousOS}, maps.Keys(description.Images))
+	return control.Image{}, fmt.Errorf("the lab has no OS %q; choose one of: %s", wanted, strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", "))
 }
 
-// Cluster describes a workload cluster with one control-plane node.
+// Cluster describes a workload cluster.
 type Cluster struct {
-	Name    string
-	Workers int
+	Name string
+	// ControlPlanes is an odd number. Zero means 1.
+	ControlPlanes, Workers int
+	// Simulated puts its nodes on simulated hosts, as containers, and not on VMs.
+	Simulated bool
 	// OS is that of its nodes. Empty means OSKubeadm.
 	OS OS
 }
@@ -81,13 +90,19 @@ func (l *Lab) ClusterManifest(ctx context.Context, cluster Cluster) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	if cluster.Workers < 0 || cluster.Workers >= description.VMs() {
-		return nil, fmt.Errorf("a lab of %s has no room for %d workers; choose from 0 to %d",
-			hostCount(description.VMs()), cluster.Workers, description.VMs()-1)
+	cluster.ControlPlanes = cmp.Or(cluster.ControlPlanes, 1)
+	if err := cluster.checkRoom(description); err != nil {
+		return nil, err
 	}
-	image, err := osImage(description, cluster.OS, OSKubeadm)
+	if cluster.Simulated && cluster.OS == OSPreferred {
+		cluster.OS = OSKubeadm
+	}
+	image, err := l.osImage(ctx, description, cluster.OS, OSKubeadm)
 	if err != nil {
 		return nil, err
+	}
+	if cluster.Simulated && image.KubernetesVersion == "" {
+		return nil, fmt.Errorf("a simulated host cannot run the OS %s; choose %s or %s, or use VMs", cluster.OS, OSKubeadm, OSKubeadmPrevious)
 	}
 	clusters, err := l.clusters(ctx, description.Clusters)
 	if err != nil {
@@ -106,27 +121,48 @@ func (l *Lab) ClusterManifest(ctx context.Context, cluster Cluster) ([]byte, err
 	}
 	variables := templateVariables(description, image, endpoint)
 	maps.Copy(variables, map[string]string{
-		"CLUSTER_NAME": cluster.Name, "CONTROL_PLANE_MACHINE_COUNT": "1", "WORKER_MACHINE_COUNT": strconv.Itoa(cluster.Workers),
+		"CLUSTER_NAME": cluster.Name, "CONTROL_PLANE_MACHINE_COUNT": strconv.Itoa(cluster.ControlPlanes), "WORKER_MACHINE_COUNT": strconv.Itoa(cluster.Workers),
 	})
 	template, err := config.FS.ReadFile("templates/cluster-template.yaml")
 	if err != nil {
 		return nil, err
 	}
-	if description.Sim > 0 {
+	if cluster.Simulated {
+		template = imageDigestLine.ReplaceAll(template, []byte("$0\n${1}"+onlyContainers))
+	} else if description.Sim > 0 {
 		template = imageDigestLine.ReplaceAll(template, []byte("$0\n${1}"+onlyVMs))
 	}
 	return objectyaml.Substitute(template, variables)
 }
 
-// onlyVMs keeps a machine off the simulated hosts, which cannot run its OS. In a
-// template it follows each imageDigestLine.
-const onlyVMs = "hostSelector: {matchExpressions: [{key: " + deploy.SimLabel + ", operator: DoesNotExist}]}"
+func (c Cluster) checkRoom(description control.Description) error {
+	room, hosts := description.VMs(), hostCount(description.VMs())
+	if c.Simulated {
+		room = min(description.Sim, network.MaxSimNodes)
+		hosts = fmt.Sprintf("%d simulated hosts that can be nodes", room)
+	}
+	switch {
+	case c.ControlPlanes < 0 || c.ControlPlanes%2 == 0:
+		return fmt.Errorf("a cluster cannot have %d control-plane nodes; etcd needs an odd number", c.ControlPlanes)
+	case c.ControlPlanes > room:
+		return fmt.Errorf("a lab of %s has no room for a control plane of %d; start one with more, as by: b7lab up --sim 6", hosts, c.ControlPlanes)
+	case c.Workers < 0 || c.Workers > room-c.ControlPlanes:
+		return fmt.Errorf("a lab of %s has no room for %d workers; choose from 0 to %d", hosts, c.Workers, room-c.ControlPlanes)
+	}
+	return nil
+}
+
+// These choose a kind of host. In a template, one follows each imageDigestLine.
+const (
+	onlyVMs        = "hostSelector: {matchExpressions: [{key: " + deploy.SimLabel + ", operator: DoesNotExist}]}"
+	onlyContainers = "hostSelector: {matchExpressions: [{key: " + deploy.ContainerLabel + ", operator: Exists}]}"
+)
 
 var imageDigestLine = regexp.MustCompile(`(?m)^( +)targetImageDigest: .*$`)
 
 func templateVariables(description control.Description, image control.Image, endpoint netip.Addr) map[string]string {
 	return map[string]string{
-		"KUBERNETES_VERSION":           description.KubernetesVersion,
+		"KUBERNETES_VERSION":           cmp.Or(image.KubernetesVersion, description.Images[control.KubeadmOS].KubernetesVersion),
 		"CONTROL_PLANE_ENDPOINT_HOST":  endpoint.String(),
 		"BESKAR7_KEEPALIVED":           "true",
 		"BESKAR7_INSPECTION_IMAGE_URL": description.InspectorURL,
@@ -196,4 +232,11 @@ func chooseEndpoint(name string, taken map[string]string) (netip.Addr, error) {
 		}
 	}
 	return netip.Addr{}, fmt.Errorf("all %d addresses for clusters are taken; delete a cluster", choices)
+}
+
+// Init installs Cluster API and the provider in a workload cluster, to which clusterctl can then
+// move the lab's objects. Kubeconfig gets a context of that name, which works only under Exec. A
+// lab has one such cluster at a time.
+func (l *Lab) Init(ctx context.Context, cluster string) error {
+	return l.ask(ctx, control.Request{Op: control.Init, Cluster: cluster}, nil)
 }

@@ -47,7 +47,7 @@ func TestOSImage(t *testing.T) {
 		{own, OSOwn, "o", ""},
 		{plain, OSOwn, "", "a lab file that has osImage"},
 		{plain, OSDebian, "", "a lab file that has debianOS"},
-		{plain, "ubuntu", "", `no OS "ubuntu"; choose tiny, kubeadm, debian or own`},
+		{plain, "ubuntu", "", `no OS "ubuntu"; choose one of: kubeadm, kubeadm-previous, tiny`},
 	} {
 		image, err := osImage(test.lab, test.wanted, OSTiny)
 		if assert.Equal(t, test.url, image.URL, "%+v", test); test.fail != "" {
@@ -64,4 +64,22 @@ func TestAMachineAndAClusterShareNoName(t *testing.T) {
 	require.NoError(t, checkNameIsFree("kube", true, clusters))
 	require.ErrorContains(t, checkNameIsFree("single", true, clusters), "a single machine is named single; give another name")
 	require.ErrorContains(t, checkNameIsFree("kube", false, clusters), "a Kubernetes cluster is named kube")
+}
+
+func TestAClusterNeedsRoomOnItsKindOfHost(t *testing.T) {
+	description := control.Description{Hosts: make([]string, 201), Sim: 200}
+	for cluster, want := range map[Cluster]string{
+		{ControlPlanes: 1}: "",
+		{ControlPlanes: 3, Workers: 96, Simulated: true}: "",
+		{ControlPlanes: 3, Workers: 97, Simulated: true}: "no room for 97 workers; choose from 0 to 96",
+		{ControlPlanes: 1, Workers: 1}:                   "a lab of 1 host has no room for 1 workers",
+		{ControlPlanes: 3}:                               "no room for a control plane of 3",
+		{ControlPlanes: 2, Simulated: true}:              "etcd needs an odd number",
+	} {
+		if err := cluster.checkRoom(description); want == "" {
+			assert.NoError(t, err)
+		} else {
+			assert.ErrorContains(t, err, want)
+		}
+	}
 }

@@ -15,8 +15,8 @@ import (
 // takes is one, whether or not it has a constant.
 type Fault string
 
-// The faults of a host; docs/reference/faults.md describes each. All but PowerCut and
-// HostRestored last until they are healed. BMCSwapped and WrongAddress need FaultWith.
+// The faults of a host; docs/reference/faults.md describes each. All but PowerCut, OSHang
+// and HostRestored last until they are healed. BMCSwapped and WrongAddress need FaultWith.
 const (
 	BMCKill      Fault = fault.BMCKill
 	BMCBlackhole Fault = fault.BMCBlackhole
@@ -33,6 +33,9 @@ const (
 	DataDisk     Fault = fault.DataDisk
 	EraseStall   Fault = fault.EraseStall
 	PowerCut     Fault = fault.PowerCut
+	OSHang       Fault = fault.OSHang
+	DiskFailed   Fault = fault.DiskFailed
+	Partition    Fault = fault.Partition
 	LinkDown     Fault = fault.LinkDown
 	LinkSlow     Fault = fault.LinkSlow
 	ImageCorrupt Fault = fault.ImageCorrupt
@@ -60,6 +63,21 @@ func (l *Lab) FaultWith(ctx context.Context, fault Fault, host, other string) er
 // in the lab, and takes back the flags that a scenario has given the manager.
 func (l *Lab) Heal(ctx context.Context, host string) error {
 	return l.ask(ctx, control.Request{Op: control.Heal, Host: host}, nil)
+}
+
+// Power is what can be done at a server's own buttons.
+type Power string
+
+// The actions. None warns the OS, and none needs the BMC.
+const (
+	PowerOn  Power = control.PowerOn
+	PowerOff Power = control.PowerOff
+	Reboot   Power = control.Reboot
+)
+
+// Power switches a host on or off, or resets it. That breaks no invariant.
+func (l *Lab) Power(ctx context.Context, host string, action Power) error {
+	return l.ask(ctx, control.Request{Op: control.Power, Host: host, Power: string(action)}, nil)
 }
 
 // Hold makes the image server stop a host's download of an OS image at a

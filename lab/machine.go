@@ -59,7 +59,7 @@ func (l *Lab) Manifest(ctx context.Context, machine Machine) ([]byte, error) {
 	if err := checkNameIsFree(machine.Name, false, clusters); err != nil {
 		return nil, err
 	}
-	image, err := osImage(description, machine.OS, OSTiny)
+	image, err := l.osImage(ctx, description, machine.OS, OSTiny)
 	if err != nil {
 		return nil, err
 	}

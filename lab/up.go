@@ -82,7 +82,7 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 	if !running {
 		spec := state.Spec{
 			Name: l.Name(), Tools: string(l.bin), Hosts: file.HostsOr(cmp.Or(config.Hosts, DefaultHosts)), Clusters: cmp.Or(config.Clusters, 1),
-			FullInspector: file.FullInspector, OSImage: file.OSImage, Preload: file.Preload, Sim: config.Sim, SimRecordings: file.SimRecordings,
+			FullInspector: file.FullInspector, OSImage: file.OSImage, OSImages: file.OSImages, Preload: file.Preload, Sim: config.Sim, SimRecordings: file.SimRecordings,
 			Factory:   config.Factory,
 			ProxyDHCP: file.ProxyDHCP, DebianOS: file.DebianOS,
 		}
@@ -237,6 +237,8 @@ func (l *Lab) checkStartedWith(file labfile.File) error {
 	switch {
 	case file.OSImage != "" && file.OSImage != spec.OSImage:
 		lacks = "osImage"
+	case file.OSImages != nil && !maps.Equal(file.OSImages, spec.OSImages):
+		lacks = "osImages"
 	case file.Preload != nil && !slices.Equal(file.Preload, spec.Preload):
 		lacks = "preload"
 	case file.SimRecordings != nil && !maps.Equal(file.SimRecordings, spec.SimRecordings):

@@ -54,6 +54,15 @@ func (s *Server) WatchPower(watch func(power Power, rebooted bool)) {
 // CutPower switches the server off without warning. Its BMC keeps running.
 func (s *Server) CutPower(ctx context.Context) error { return s.domain.CutPower(ctx) }
 
+// PowerOn and Reset are the server's buttons, which work without its BMC.
+func (s *Server) PowerOn(ctx context.Context) error { return s.domain.PowerOn(ctx) }
+
+// Reset does nothing to a server that is off.
+func (s *Server) Reset(ctx context.Context) error { return s.domain.Reset(ctx) }
+
+// Hang stops whatever the server runs, until its next boot. It stays on.
+func (s *Server) Hang(ctx context.Context) error { return s.domain.Hang(ctx) }
+
 // BootFromNetwork has the BMC start the server from the network, from cold.
 //
 // The rack's own requests to a BMC come from the loopback address, so that a

@@ -26,6 +26,20 @@ func (s *Server) StallWrites(ctx context.Context, stalled bool) (err error) {
 	return err
 }
 
+// SetDiskFailed makes the disks of Spec.Disks stop answering, or answer again.
+func (s *Server) SetDiskFailed(ctx context.Context, failed bool) error {
+	err := s.CheckStall()
+	if err != nil && !failed {
+		return nil // It has never failed.
+	} else if err != nil {
+		return err
+	}
+	for _, disk := range s.disks {
+		err = errors.Join(err, s.domain.SetDiskFailed(ctx, disk, failed))
+	}
+	return err
+}
+
 // Writes counts those that these disks have finished since the server was switched on.
 func (s *Server) Writes(ctx context.Context) (total int64, _ error) {
 	for _, disk := range s.disks {

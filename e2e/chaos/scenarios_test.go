@@ -108,6 +108,7 @@ var placements = map[string]placement{
 	"power-cut-mid-erase":       simulated,
 
 	"image-cut": onVM(1),
+	"reboot":    onVM(1),
 }
 
 // placement returns the name and the BMC's IP address of the host that stands in for

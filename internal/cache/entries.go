@@ -17,7 +17,7 @@ const (
 	partialSuffix = ".partial"
 	removedSuffix = ".removed"
 	// A cache may be any directory, even a home, so only these names are the project's.
-	ownName = `(node|kubeadm|tiny|inspector|inspector-full|(?:containers|debian)-[a-z0-9][a-z0-9.+-]*)`
+	ownName = `(node|kubeadm|tiny|inspector|inspector-full|(?:containers|debian|kubeadm)-[a-z0-9][a-z0-9.+-]*)`
 	ownHash = `-[0-9a-f]{16}`
 )
 

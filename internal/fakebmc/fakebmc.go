@@ -39,6 +39,9 @@ type Config struct {
 	PoweredOn    bool
 	// IgnoresPowerButton makes GracefulShutdown and GracefulRestart do nothing, as under a hung OS.
 	IgnoresPowerButton bool
+	// OnButton, if set, gets them otherwise, and reports whether an OS will carry them out in
+	// its own time. It must not call the BMC.
+	OnButton func(restart bool) bool
 	// BootMode is the firmware's own, which the BMC shows at first. It is UEFI unless it is set.
 	BootMode  string
 	ModeScope ModeScope

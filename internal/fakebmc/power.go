@@ -57,7 +57,9 @@ func (b *BMC) postReset(r *http.Request) (change func(), rejected *errorResponse
 	b.resets = append(b.resets, resetType)
 	return func() {
 		obeys := b.on && !b.hung && !b.config.IgnoresPowerButton
+		graceful := !starts && !strings.HasPrefix(resetType, "Force")
 		switch {
+		case graceful && obeys && b.config.OnButton != nil && b.config.OnButton(resetType == "GracefulRestart"):
 		case starts && !b.on, resetType == "ForceRestart", resetType == "GracefulRestart" && obeys:
 			b.boot()
 		case resetType == "ForceOff", !starts && obeys:

@@ -40,6 +40,8 @@ type Config struct {
 	Erase func(ctx context.Context, disk string, report func(done int64) error) error
 	// Disk, if set, returns the lines that a start from the disk prints.
 	Disk func() []string
+	// OS, if set, is called after that, and may last for as long as the boot.
+	OS func(boot context.Context)
 	// Console, if set, gets what the server prints. Only Disk's lines can hold a secret.
 	Console func(line string)
 }
@@ -110,6 +112,14 @@ func (h *Host) setNetworkData(data []byte) {
 	h.networkData = data
 }
 
+// Hang stops whatever the server runs, until its next boot. Its power stays as it is.
+func (h *Host) Hang() {
+	h.BMC.SetHung(true)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.halt()
+}
+
 // Wait returns when the server has nothing left to do.
 func (h *Host) Wait() { h.running.Wait() }
 
@@ -149,6 +159,9 @@ func (h *Host) boot(ctx context.Context, source string) {
 		for _, line := range h.config.Disk() {
 			h.printf(ctx, "%s", line)
 		}
+	}
+	if h.config.OS != nil {
+		h.config.OS(ctx)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/beskar7-lab/beskar7/internal/cache"
 	"github.com/beskar7-lab/beskar7/internal/debian"
@@ -28,7 +29,7 @@ var recipe embed.FS
 
 const (
 	packages = "systemd,systemd-sysv,udev,dbus,linux-image-amd64,initramfs-tools,zstd,e2fsprogs,fdisk," +
-		"cloud-init,cloud-guest-utils,sudo,keepalived," +
+		"cloud-init,cloud-guest-utils,sudo,keepalived,curl," +
 		"containerd,runc,containernetworking-plugins,iptables,conntrack,iproute2,ethtool,kmod,procps,openssl"
 	// Hardening is slow on an emulated CPU, and protects nothing here.
 	kernelArgs = "root=LABEL=root rw net.ifnames=0 mitigations=off audit=0 nokaslr norandmaps init_on_alloc=0 randomize_kstack_offset=off cryptomgr.notests preempt=none" +
@@ -43,6 +44,8 @@ func BootTools(ctx context.Context, cacheDir string) (string, error) {
 
 // Recipe is what goes into the OS beside Debian.
 type Recipe struct {
+	// Name is that of its entry in the cache.
+	Name string
 	// Programs maps "kubeadm", "kubelet" and "kubectl" to their files.
 	Programs map[string]string
 	// ArchiveSets are directories of container image archives, each named by the hash of
@@ -67,7 +70,7 @@ func (r Recipe) Key() cache.Key {
 	for _, set := range r.ArchiveSets {
 		values = append(values, filepath.Base(set))
 	}
-	return r.system().Key("kubeadm", values...)
+	return r.system().Key(r.Name, values...)
 }
 
 // Write builds the image in dir. It needs root, and downloads Debian's packages.
@@ -80,7 +83,12 @@ func (r Recipe) Write(ctx context.Context, dir string, workspace debian.Workspac
 	if err != nil {
 		return err
 	}
-	return compress(raw, filepath.Join(dir, ImageFile))
+	var both errgroup.Group
+	both.Go(func() error { return compress(raw, filepath.Join(dir, ImageFile)) })
+	both.Go(func() error {
+		return compress(filepath.Join(filepath.Dir(raw), "files.tar"), filepath.Join(dir, filesArchive))
+	})
+	return both.Wait()
 }
 
 // compress uses zstd, which an emulated CPU unpacks much sooner than gzip or xz.

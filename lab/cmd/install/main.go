@@ -71,6 +71,7 @@ func installAsUser(ctx context.Context, prefix bundle.Prefix) error {
 	if err != nil {
 		return err
 	}
+	all.AddPrevious("bin")
 	return all.Install(ctx, prefix)
 }
 

@@ -21,7 +21,7 @@ import (
 // Version is that of the protocol. Raise it with any change that a running lab
 // would misunderstand or could not answer. A rebuilt b7lab that has the same one
 // keeps working with a running lab.
-const Version = 2
+const Version = 3
 
 // ErrVersion means that the lab has refused a request, because it has another Version.
 var ErrVersion = errors.New("the lab was started by a b7lab with another version of the control protocol")
@@ -66,6 +66,16 @@ const (
 	Resume Op = "resume"
 	// Netboot restarts a host from the network.
 	Netboot Op = "netboot"
+	// Power does Request.Power at a host's buttons.
+	Power Op = "power"
+	// Init makes the workload cluster Request.Cluster a management cluster.
+	Init Op = "init"
+	// ServePrevious serves PreviousOS, which has been built and added to the lab's spec.
+	ServePrevious Op = "serve-previous"
+	// Dial connects the socket that came with the request to Request.Address, on the
+	// provisioning network. FindHolder returns the host that answers for that IP address.
+	Dial       Op = "dial"
+	FindHolder Op = "find-holder"
 	// SetFlags restarts the manager with Request.Flags after its own.
 	SetFlags Op = "set-flags"
 	// ReadServer returns a host's ServerState, and ReadDisk one with its disk.
@@ -81,9 +91,16 @@ const (
 	Secrets Op = "secrets"
 )
 
+// The values of Request.Power.
+const (
+	PowerOn  = "on"
+	PowerOff = "off"
+	Reboot   = "reboot"
+)
+
 // Changes reports whether an operation breaks or fixes something.
 func (op Op) Changes() bool {
-	return slices.Contains([]Op{Fault, Heal, Hold, Resume, Netboot, SetFlags}, op)
+	return slices.Contains([]Op{Fault, Heal, Hold, Resume, Netboot, Power, Init, ServePrevious, SetFlags}, op)
 }
 
 // ChangeTimeout is how long a lab works on a change, for which it may have to restart a part.
@@ -106,6 +123,9 @@ type Request struct {
 	Host    string   `json:",omitempty"`
 	With    string   `json:",omitempty"`
 	Fault   string   `json:",omitempty"`
+	Power   string   `json:",omitempty"`
+	Cluster string   `json:",omitempty"`
+	Address string   `json:",omitempty"`
 	Percent int      `json:",omitempty"`
 	Flags   []string `json:",omitempty"`
 	After   int64    `json:",omitempty"`
@@ -135,24 +155,24 @@ type Description struct {
 	Clusters     []string
 	Accelerator  string
 	InspectorURL string
-	// Images has the OS images by name, and KubernetesVersion that of the kubeadm
-	// one. Both are set once the lab is ready.
-	Images            map[string]Image
-	KubernetesVersion string
+	// Images has the OS images by name, once the lab is ready. It gains PreviousOS when that is built.
+	Images map[string]Image
 }
 
 // VMs counts the hosts that are not simulated.
 func (d Description) VMs() int { return len(d.Hosts) - d.Sim }
 
-// Image is an OS image on the lab's image server.
-type Image struct{ URL, Digest string }
+// Image is an OS image on the lab's image server. Only the lab's own kubeadm images have a KubernetesVersion.
+type Image struct{ URL, Digest, KubernetesVersion string }
 
 // The names of the OS images. A lab has DebianOS and OwnOS only if its file asks for them.
 const (
 	TinyOS    = "tiny"
 	KubeadmOS = "kubeadm"
-	DebianOS  = "debian"
-	OwnOS     = "own"
+	// PreviousOS is KubeadmOS with the minor version of Kubernetes before it.
+	PreviousOS = "kubeadm-previous"
+	DebianOS   = "debian"
+	OwnOS      = "own"
 	// UnsignedOS is in a lab that has a host with Secure Boot.
 	UnsignedOS = "unsigned"
 )

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"maps"
@@ -18,6 +19,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
+	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
@@ -60,16 +62,38 @@ func forward(listener *net.TCPListener, target netip.AddrPort) {
 			time.Sleep(time.Second)
 			continue
 		}
-		go relay(client, target)
+		go func() {
+			if server, err := net.DialTimeout("tcp", target.String(), dialTimeout); err == nil {
+				relay(client, server)
+			}
+			_ = client.Close()
+		}()
 	}
 }
 
-func relay(client *net.TCPConn, target netip.AddrPort) {
-	defer client.Close()
-	server, err := net.DialTimeout("tcp", target.String(), 10*time.Second)
-	if err != nil {
-		return
+// dialWorkload connects the socket that came with a call to an address on the provisioning
+// network. The connection outlasts the call.
+func dialWorkload(ctx context.Context, call control.Call) error {
+	target, err := netip.ParseAddrPort(call.Address)
+	if err != nil || !network.ProvisioningSubnet.Contains(target.Addr()) || len(call.Files) != 1 {
+		return fmt.Errorf("%q is not an address and a port in %s", call.Address, network.ProvisioningSubnet)
 	}
+	server, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", target.String())
+	if err != nil {
+		return err
+	}
+	client, err := net.FileConn(call.Files[0])
+	if err != nil {
+		return errors.Join(err, server.Close())
+	}
+	go relay(client, server)
+	return nil
+}
+
+const dialTimeout = 10 * time.Second
+
+func relay(client, server net.Conn) {
+	defer client.Close()
 	defer server.Close()
 	go func() {
 		_, _ = io.Copy(server, client)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/utils/ptr"
@@ -11,6 +12,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 	"github.com/beskar7-lab/beskar7/lab/internal/fault"
+	"github.com/beskar7-lab/beskar7/vms"
 )
 
 // change answers the requests that break or fix something. A client that goes
@@ -28,7 +30,7 @@ func (d *daemon) change(request control.Request) error {
 		}
 	}
 	host, err := d.host(request.Host)
-	if err != nil && (request.Host != "" || request.Op == control.Hold || request.Op == control.Resume || request.Op == control.Netboot) {
+	if err != nil && (request.Host != "" || slices.Contains([]control.Op{control.Hold, control.Resume, control.Netboot, control.Power}, request.Op)) {
 		return err
 	}
 	switch request.Op {
@@ -44,9 +46,32 @@ func (d *daemon) change(request control.Request) error {
 	case control.Netboot:
 		d.recordAction(host.Name, "the lab restarts it from the network")
 		return host.server.BootFromNetwork(ctx)
+	case control.Power:
+		return d.power(ctx, host, request.Power)
+	case control.Init:
+		return d.initCluster(ctx, request.Cluster)
+	case control.ServePrevious:
+		return d.servePrevious()
 	default:
 		return d.setManagerFlags(ctx, request.Flags)
 	}
+}
+
+func (d *daemon) power(ctx context.Context, host *host, action string) error {
+	switch {
+	case action == control.PowerOn:
+		d.recordAction(host.Name, "someone switches it on")
+		return host.server.PowerOn(ctx)
+	case action == control.PowerOff:
+		d.recordAction(host.Name, "someone switches it off")
+		return host.server.CutPower(ctx)
+	case action != control.Reboot:
+		return fmt.Errorf("a host's power cannot be %q; choose on, off or reboot", action)
+	case host.server.Power() != vms.PowerOn:
+		return fmt.Errorf("%s is off, so it cannot be rebooted; switch it on", host.Name)
+	}
+	d.recordAction(host.Name, "someone presses its reset button")
+	return host.server.Reset(ctx)
 }
 
 func (d *daemon) recordAction(host, text string) {

@@ -26,7 +26,10 @@ type management struct {
 	// loadBalancer is where hosts reach its provider.
 	loadBalancer netip.Addr
 
-	// These are set when it has started.
+	// managerNode is where loadBalancer leads, in a self-hosted cluster.
+	managerNode netip.Addr
+
+	// These are set when it has started. A self-hosted one has no Cluster.
 	*cluster.Cluster
 	target deploy.Target
 	// netbootCA is its provider's, as last read. The dhcpServer's lock guards it.
@@ -47,11 +50,13 @@ func (d *daemon) eachCluster(do func(context.Context, *management) error) task {
 	return inParallel(tasks...)
 }
 
+const managerArchive = "manager.tar"
+
 // archives is the directory of the container images that no cache holds.
 func (d *daemon) archives() string { return d.paths.In("archives") }
 
 func (d *daemon) prepareClusters(ctx context.Context) error {
-	err := errors.Join(os.Mkdir(d.archives(), 0o755), images.WriteManager(filepath.Join(d.archives(), "manager.tar"), tools.Dir(d.spec.Tools)))
+	err := errors.Join(os.Mkdir(d.archives(), 0o755), images.WriteManager(filepath.Join(d.archives(), managerArchive), tools.Dir(d.spec.Tools)))
 	for i, archive := range d.spec.Preload {
 		err = errors.Join(err, images.Unzip(archive, filepath.Join(d.archives(), fmt.Sprintf("preload-%d.tar", i))))
 	}

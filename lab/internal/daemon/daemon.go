@@ -47,8 +47,13 @@ type daemon struct {
 	clusters []*management
 	mgmt     *management
 	images   *imageserver.Server
-	osImages map[string]control.Image
-	version  string
+	registry imageserver.Registry
+	osImages catalog
+
+	// selfHosted is a workload cluster that has been made a management cluster, or nil.
+	// initMu is held while one is being made.
+	selfHosted atomic.Pointer[management]
+	initMu     sync.Mutex
 
 	dhcp dhcpServer
 	// firewallMu keeps older rules from replacing newer ones.
@@ -120,7 +125,7 @@ func (d *daemon) handle(ctx context.Context, call control.Call) (any, error) {
 		description := d.description
 		description.Ready, description.Faults = d.isReady(), d.faults.On("")
 		if description.Ready {
-			description.Images, description.KubernetesVersion = d.osImages, d.version
+			description.Images = d.osImages.all()
 		}
 		for _, flag := range d.extraFlags() {
 			description.Faults = append(description.Faults, "manager "+flag)
@@ -145,6 +150,10 @@ func (d *daemon) handle(ctx context.Context, call control.Call) (any, error) {
 		return nil, d.typeInto(ctx, call)
 	case control.ReadServer, control.ReadDisk:
 		return d.readServer(ctx, call.Request)
+	case control.Dial:
+		return nil, dialWorkload(ctx, call)
+	case control.FindHolder:
+		return d.addressHolder(call.Address)
 	case control.Events:
 		return d.monitor.Events(call.After, control.EventPage), nil
 	case control.Exec:

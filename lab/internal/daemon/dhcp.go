@@ -35,7 +35,7 @@ func (d *daemon) HostArrived(hostName, clusterName string) {
 	if err != nil {
 		return // It is one of the user's own.
 	}
-	for _, c := range d.clusters {
+	for _, c := range d.installed() {
 		if c.name == clusterName && c != d.holder(host) {
 			host.cluster.Store(c)
 			go d.updateDHCP(hostName, clusterName)
@@ -68,6 +68,9 @@ func (d *daemon) startDHCP(ctx context.Context) error {
 		c := d.holder(host)
 		if holders[host] = c; !host.simulated {
 			leases = append(leases, host.leases(c.netboot(), c.netbootCA)...)
+		} else if host.container {
+			// Only its OS asks, and that needs no more than an address.
+			leases = append(leases, host.leases(leases[0].Netboot, leases[0].CA)...)
 		}
 	}
 	if !server.down.Load() && (server.dnsmasq == nil || !reflect.DeepEqual(leases, server.leases)) {
@@ -90,7 +93,7 @@ func (d *daemon) startDHCP(ctx context.Context) error {
 // readCAs reads them each time, since a reinstalled provider has a new CA. For a
 // cluster that does not answer, it keeps the last one.
 func (d *daemon) readCAs(ctx context.Context) error {
-	for _, c := range d.clusters {
+	for _, c := range d.managers() {
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		ca, err := c.target.NetbootCA(ctx)
 		cancel()

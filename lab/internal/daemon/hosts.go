@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"runtime"
 	"slices"
@@ -33,6 +34,11 @@ import (
 type server interface {
 	Power() vms.Power
 	CutPower(context.Context) error
+	PowerOn(context.Context) error
+	Reset(context.Context) error
+	Hang(context.Context) error
+	SetDiskFailed(ctx context.Context, failed bool) error
+	Type(io.Reader) error
 	BootFromNetwork(context.Context) error
 	ReadDisk(context.Context) (vms.DiskContent, error)
 	DiskVersions() ([]int64, error)
@@ -52,6 +58,8 @@ type host struct {
 	// quirks are those of a simulated host's BMC.
 	simulated bool
 	quirks    []fakebmc.Quirk
+	// container says that a simulated host can run the kubeadm OS.
+	container bool
 	zone      string
 	labels    map[string]string
 	address   netip.Addr
@@ -177,7 +185,7 @@ func (d *daemon) register(ctx context.Context, report progress.Reporter) error {
 	}
 	return report.Step(ctx, "Registering the hosts", func() error {
 		holders := map[string]*management{}
-		for _, c := range d.clusters {
+		for _, c := range d.managers() {
 			held, err := c.target.Hosts(ctx)
 			if err != nil {
 				return fmt.Errorf("%s does not say which hosts it holds: %w", c.name, err)
@@ -191,9 +199,11 @@ func (d *daemon) register(ctx context.Context, report progress.Reporter) error {
 			c := cmp.Or(holders[host.Name], d.mgmt)
 			hosts[c] = append(hosts[c], host.registration())
 		}
-		return inOrder(d.eachCluster(func(ctx context.Context, c *management) error {
-			return c.target.RegisterHosts(ctx, hosts[c], d.bmcCA)
-		}), d.startDHCP)(ctx)
+		var tasks []task
+		for c, own := range hosts {
+			tasks = append(tasks, func(ctx context.Context) error { return c.target.RegisterHosts(ctx, own, d.bmcCA) })
+		}
+		return inOrder(inParallel(tasks...), d.startDHCP)(ctx)
 	})
 }
 
@@ -209,15 +219,15 @@ func (d *daemon) typeInto(ctx context.Context, call control.Call) error {
 	if err != nil {
 		return err
 	}
-	if host.simulated {
-		return fmt.Errorf("%s is simulated, and takes no keys; read its console with: %s", host.Name, state.Command(d.spec.Name, "logs console "+host.Name))
+	if host.simulated && !host.sim.Node.Runs() {
+		return fmt.Errorf("%s is simulated, and takes keys only as a node; read its console with: %s", host.Name, state.Command(d.spec.Name, "logs console "+host.Name))
 	}
 	if len(call.Files) != 1 {
 		return errors.New("typing needs one file")
 	}
 	// A read of the client's pipe cannot be interrupted, and must not keep the lab from ending.
 	ended := make(chan error, 1)
-	go func() { ended <- host.vm.Type(call.Files[0]) }()
+	go func() { ended <- host.server.Type(call.Files[0]) }()
 	select {
 	case err := <-ended:
 		return err

@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -132,6 +134,21 @@ func (d *daemon) readServer(ctx context.Context, request control.Request) (serve
 		err = errors.Join(err, d.checkDataDisk(ctx, host))
 	}
 	return server, err
+}
+
+// addressHolder returns the host that has last answered for an address.
+func (d *daemon) addressHolder(address string) (string, error) {
+	parsed, err := netip.ParseAddr(address)
+	if err != nil {
+		return "", err
+	}
+	mac, err := network.Neighbour(parsed)
+	for _, host := range d.hosts {
+		if bytes.Equal(host.bootNIC().MAC, mac) {
+			return host.Name, nil
+		}
+	}
+	return "", cmp.Or(err, fmt.Errorf("no host holds %s", address))
 }
 
 // dumpEvents writes the journal among the logs.

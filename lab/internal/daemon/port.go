@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"sync"
@@ -12,13 +13,13 @@ import (
 // take to forward.
 const spanningTreeDelay = 50 * time.Second
 
-// switchPort is a host's port on the switch, with the faults link-down and link-slow.
+// switchPort is a host's port on the switch, with the faults link-down, partition and link-slow.
 type switchPort struct {
 	// forward lets the host's packets pass, or not.
 	forward func(ctx context.Context, on bool) error
 
-	mu           sync.Mutex
-	pulled, slow bool
+	mu                        sync.Mutex
+	pulled, partitioned, slow bool
 	// blocking runs while the port waits after a reset.
 	blocking *time.Timer
 	// stopped is what forward last did.
@@ -70,7 +71,7 @@ func (p *switchPort) change(ctx context.Context, edit func()) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	edit()
-	on := !p.pulled && p.blocking == nil
+	on := !p.pulled && !p.partitioned && p.blocking == nil
 	if on != p.stopped {
 		return nil
 	}
@@ -91,6 +92,11 @@ func (t hostTarget) SetLink(ctx context.Context, up bool) error {
 	return t.host.port.setPulled(ctx, !up)
 }
 
+func (t hostTarget) SetPartitioned(ctx context.Context, partitioned bool) error {
+	port := &t.host.port
+	return port.change(ctx, func() { port.partitioned = partitioned })
+}
+
 func (t hostTarget) SetSlowLink(ctx context.Context, slow bool) error {
 	return t.host.port.setSlow(ctx, slow)
 }
@@ -102,7 +108,7 @@ func (d *daemon) plugIn(host *host) {
 			return host.vm.SetLink(on)
 		}
 		host.unplugged.Store(!on)
-		return d.setFirewall(ctx)
+		return errors.Join(d.setFirewall(ctx), host.sim.Node.SetLink(on))
 	}
 }
 

@@ -67,7 +67,7 @@ func (d *daemon) Current(server string, names []string) (hosts []*infrav1.Physic
 func (d *daemon) IsReleased(name string, uid types.UID) bool {
 	ctx, cancel := context.WithTimeout(d.ctx, 10*time.Second)
 	defer cancel()
-	return !slices.ContainsFunc(d.clusters, func(c *management) bool {
+	return !slices.ContainsFunc(d.managers(), func(c *management) bool {
 		var machine infrav1.Beskar7Machine
 		if err := c.target.Client.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: name}, &machine); err != nil {
 			return !apierrors.IsNotFound(err)

@@ -29,14 +29,18 @@ func newSims(count int, recordings map[int]string) (hosts []*host) {
 		if recordings[i] != "" {
 			quirks = nil // A recording needs a standard BMC behind it.
 		}
+		labels := map[string]string{deploy.SimLabel: "true"}
+		if i < network.MaxSimNodes {
+			labels[deploy.ContainerLabel] = "true"
+		}
 		hosts = append(hosts, &host{
 			Spec: vms.Spec{
 				Name: state.SimName(i), Cores: like.Cores, MemoryMiB: like.MemoryMiB,
 				Disks: []vms.Disk{{SizeGiB: like.Disks[0].SizeGiB}}, NICs: []vms.NIC{{MAC: network.SimMAC(i)}},
 				BMC: vms.BMC{Address: network.SimBMCAddress(i), Username: "admin", Password: rand.Text()},
 			},
-			simulated: true, quirks: quirks, recording: recordings[i],
-			zone: like.Zone, labels: map[string]string{deploy.SimLabel: "true"}, address: network.SimAddress(i),
+			simulated: true, container: i < network.MaxSimNodes, quirks: quirks, recording: recordings[i],
+			zone: like.Zone, labels: labels, address: network.SimAddress(i),
 		})
 	}
 	return hosts
@@ -53,7 +57,9 @@ func (d *daemon) startSim(rack *vms.Rack, host *host) error {
 	}
 	host.sim, err = sim.Start(d.ctx, sim.Config{
 		Spec: host.Spec, Address: host.address, Quirks: host.quirks, Certificate: certificate, Console: console, BMCLog: bmc,
-		IsTiny:    func(digest string) bool { return digest == d.osImages[control.TinyOS].Digest },
+		IsTiny:    func(digest string) bool { return digest == d.osImages.all()[control.TinyOS].Digest },
+		System:    func(ctx context.Context, digest string) (string, error) { return d.containerSystem(ctx, host, digest) },
+		NodeDir:   d.paths.In("nodes", host.Name),
 		Lease:     func(ctx context.Context) (simhost.Lease, error) { return d.leaseSim(ctx, host) },
 		AwaitDHCP: func(ctx context.Context) error { return d.awaitDHCP(ctx, host) },
 		OnPower:   func(power vms.Power, rebooted bool) { d.recordPower(host, power, rebooted) },

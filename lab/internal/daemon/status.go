@@ -24,7 +24,7 @@ func (d *daemon) inventories(ctx context.Context) map[*management]inventory {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second+time.Duration(d.spec.Sim)*20*time.Millisecond)
 	defer cancel()
 	all := map[*management]inventory{}
-	for _, c := range slices.Backward(d.clusters) { // mgmt goes last, since only it can have a fault that uses up the timeout.
+	for _, c := range slices.Backward(d.managers()) { // mgmt goes last, since only it can have a fault that uses up the timeout.
 		var held inventory
 		if held.hosts, held.err = c.target.Hosts(ctx); held.err == nil {
 			held.machines, held.err = c.target.Machines(ctx)
@@ -43,7 +43,7 @@ func (d *daemon) status(ctx context.Context) control.LabStatus {
 		status.Hosts = append(status.Hosts, d.hostStatus(host, inventories[d.holder(host)]))
 	}
 	if !slices.ContainsFunc(status.Hosts, func(host control.Host) bool { return host.State == control.Unknown }) {
-		for _, c := range d.clusters {
+		for _, c := range d.managers() {
 			status.Unplaced = append(status.Unplaced, d.unplaced(inventories[c])...)
 		}
 	}

@@ -41,8 +41,8 @@ func (d *daemon) SetAPIServer(ctx context.Context, running bool) error {
 	return err
 }
 
-// hostTarget is a host's fault.BMC, fault.Server and fault.Objects. KillBMC, StartBMC
-// and CutPower are those of its server.
+// hostTarget is a host's fault.BMC, fault.Server and fault.Objects. The methods
+// that are not here are those of its server.
 type hostTarget struct {
 	server
 	d    *daemon

@@ -130,3 +130,13 @@ func (h fakeHost) SetEraseStall(_ context.Context, on bool) error {
 func (h fakeHost) SetSlowLink(_ context.Context, slow bool) error {
 	return h.set("switch port", slow, "slow")
 }
+
+func (h fakeHost) Hang(context.Context) error { return h.set("OS", true, "hung") }
+
+func (h fakeHost) SetDiskFailed(_ context.Context, failed bool) error {
+	return h.set("disk", failed, "failed")
+}
+
+func (h fakeHost) SetPartitioned(_ context.Context, partitioned bool) error {
+	return h.set("network", partitioned, "cut off")
+}

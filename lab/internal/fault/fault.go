@@ -28,7 +28,7 @@ type Kind struct {
 	OperatorError  bool
 	Chaos          ChaosRole
 
-	// A fault has either inject and, unless it happens once, heal; or only traffic.
+	// A fault has inject and, unless it happens once, heal; or traffic; or both.
 	// A BMC's Traffic is rebuilt from its active faults at each change, so that
 	// healing one fault cannot undo another.
 	inject, heal func(context.Context, Target) error
@@ -61,12 +61,12 @@ func mustBeComplete(kinds []Kind) []Kind {
 			problem = "needs a name of its own"
 		case k.Effect == "":
 			problem = "needs a line in Effect"
-		case (k.inject == nil) == (k.traffic == nil):
-			problem = "needs either inject or traffic"
+		case k.inject == nil && (k.traffic == nil || k.heal != nil):
+			problem = "needs inject, or only traffic"
 		case k.inject != nil && k.Once == (k.heal != nil):
 			problem = "needs either heal or Once"
-		case k.traffic != nil && (k.heal != nil || k.Once || k.WholeLab || k.Pair):
-			problem = "has traffic, so it takes one host, and neither heal nor Once"
+		case k.traffic != nil && (k.Once || k.WholeLab || k.Pair):
+			problem = "has traffic, so it takes one host, and does not happen once"
 		case (k.explains == 0) != (k.hint == ""):
 			problem = "needs both explains and hint, or neither"
 		default:

@@ -101,20 +101,22 @@ func (in *Injector) end(ctx context.Context, fault Fault) error {
 // apply injects or heals a fault. The list of active faults must already show the change.
 func (in *Injector) apply(ctx context.Context, fault Fault, on bool) error {
 	kind, _ := Find(fault.Kind)
-	switch target := in.Target(fault); {
-	case kind.traffic != nil:
+	target := in.Target(fault)
+	if kind.traffic != nil {
 		var traffic Traffic
 		for _, name := range in.On(fault.Host) {
 			if active, _ := Find(name); active.traffic != nil {
 				active.traffic(&traffic)
 			}
 		}
-		return target.BMC.SetTraffic(ctx, traffic)
-	case on:
-		return kind.inject(ctx, target)
-	default:
-		return kind.heal(ctx, target)
+		if err := target.BMC.SetTraffic(ctx, traffic); err != nil || kind.inject == nil {
+			return err
+		}
 	}
+	if on {
+		return kind.inject(ctx, target)
+	}
+	return kind.heal(ctx, target)
 }
 
 func (in *Injector) setActive(fault Fault, active bool) {

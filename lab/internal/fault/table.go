@@ -24,6 +24,9 @@ const (
 	DataDisk      = "data-disk"
 	EraseStall    = "erase-stall"
 	PowerCut      = "power-cut"
+	OSHang        = "os-hang"
+	DiskFailed    = "disk-failed"
+	Partition     = "partition"
 	LinkDown      = "link-down"
 	LinkSlow      = "link-slow"
 	ImageCorrupt  = "image-corrupt"
@@ -146,6 +149,29 @@ var Kinds = mustBeComplete([]Kind{
 		Name: PowerCut, Once: true,
 		Effect: "The server loses power, and stays off",
 		inject: func(ctx context.Context, t Target) error { return t.Server.CutPower(ctx) },
+	},
+	{
+		Name: OSHang, Once: true, Chaos: NotInChaos,
+		Effect: "The server stays on but runs nothing, until it is reset or switched off",
+		Manual: "The server stays on, but runs nothing and sends nothing until it is reset or switched off. It ignores a graceful shutdown",
+		inject: func(ctx context.Context, t Target) error { return t.Server.Hang(ctx) },
+	},
+	{
+		Name: DiskFailed, Chaos: NotInChaos,
+		Effect: "The server's disk fails, so no OS runs from it and no deploy or erase succeeds",
+		Manual: "A VM's disks stop answering, also after a reboot; they must all be virtio disks. On a simulated host " +
+			"each deploy and erase fails at once, no OS boots, and a node hangs. Healing brings the disk back with its data",
+		explains: StuckDeploying | StuckCleaning, hint: "its disk has failed; b7lab heal HOST brings it back",
+		inject: func(ctx context.Context, t Target) error { return t.Server.SetDiskFailed(ctx, true) },
+		heal:   func(ctx context.Context, t Target) error { return t.Server.SetDiskFailed(ctx, false) },
+	},
+	{
+		Name: Partition, Chaos: NotInChaos,
+		Effect:   "No packet reaches the server or its BMC, and both run on",
+		explains: StuckInspecting | StuckDeploying | StuckCleaning, hint: "it is cut off from the network; b7lab heal HOST ends that",
+		traffic: func(t *Traffic) { t.Drop = true },
+		inject:  func(ctx context.Context, t Target) error { return t.Server.SetPartitioned(ctx, true) },
+		heal:    func(ctx context.Context, t Target) error { return t.Server.SetPartitioned(ctx, false) },
 	},
 	{
 		Name:     LinkDown,

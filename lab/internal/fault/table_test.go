@@ -29,6 +29,9 @@ var effects = map[string]broken{
 	DataDisk:      {"data disk of a": "present"},
 	EraseStall:    {"erase of a": "stalled"},
 	PowerCut:      {"power of a": "off"},
+	OSHang:        {"OS of a": "hung"},
+	DiskFailed:    {"disk of a": "failed"},
+	Partition:     {"traffic of a": Traffic{Drop: true}, "network of a": "cut off"},
 	LinkDown:      {"link of a": "down"},
 	LinkSlow:      {"switch port of a": "slow"},
 	ImageCorrupt:  {"image of a": "corrupt"},
@@ -78,13 +81,13 @@ func TestOnlyDroppingNeedsNoProxy(t *testing.T) {
 func TestAnIncompleteEntryPanics(t *testing.T) {
 	act, adjust := func(context.Context, Target) error { return nil }, func(*Traffic) {}
 	for want, kind := range map[string]Kind{
-		`"bmc-kill" needs a name of its own`:                               {Name: BMCKill, Effect: "e", traffic: adjust},
-		`"x" needs a line in Effect`:                                       {Name: "x", traffic: adjust},
-		`"x" needs either inject or traffic`:                               {Name: "x", Effect: "e"},
-		`"x" needs either heal or Once`:                                    {Name: "x", Effect: "e", inject: act},
-		`"y" needs either heal or Once`:                                    {Name: "y", Effect: "e", inject: act, heal: act, Once: true},
-		`"x" has traffic, so it takes one host, and neither heal nor Once`: {Name: "x", Effect: "e", traffic: adjust, WholeLab: true},
-		`"x" needs both explains and hint, or neither`:                     {Name: "x", Effect: "e", traffic: adjust, hint: "h"},
+		`"bmc-kill" needs a name of its own`:                              {Name: BMCKill, Effect: "e", traffic: adjust},
+		`"x" needs a line in Effect`:                                      {Name: "x", traffic: adjust},
+		`"x" needs inject, or only traffic`:                               {Name: "x", Effect: "e"},
+		`"x" needs either heal or Once`:                                   {Name: "x", Effect: "e", inject: act},
+		`"y" needs either heal or Once`:                                   {Name: "y", Effect: "e", inject: act, heal: act, Once: true},
+		`"x" has traffic, so it takes one host, and does not happen once`: {Name: "x", Effect: "e", traffic: adjust, WholeLab: true},
+		`"x" needs both explains and hint, or neither`:                    {Name: "x", Effect: "e", traffic: adjust, hint: "h"},
 	} {
 		assert.PanicsWithValue(t, "the fault "+want, func() { mustBeComplete(append(slices.Clone(Kinds), kind)) })
 	}

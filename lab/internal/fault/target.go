@@ -51,7 +51,11 @@ func (t Traffic) NeedsProxy() bool { return t != Traffic{Drop: t.Drop} }
 // Server is a host's hardware.
 type Server interface {
 	CutPower(context.Context) error
+	Hang(context.Context) error
+	SetDiskFailed(ctx context.Context, failed bool) error
 	SetLink(ctx context.Context, up bool) error
+	// SetPartitioned is SetLink for another fault, so that healing one does not end the other.
+	SetPartitioned(ctx context.Context, partitioned bool) error
 	SetSlowLink(ctx context.Context, slow bool) error
 	SetDataDisk(ctx context.Context, present bool) error
 	SetEraseStall(ctx context.Context, on bool) error

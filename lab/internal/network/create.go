@@ -82,12 +82,12 @@ func addSimAddresses(loopback netlink.Link) error {
 	return nil
 }
 
-// RouteTo sends traffic for a load-balancer address to a kind node, in place of
+// RouteTo sends traffic for a load-balancer address to a node, in place of
 // any node that had it before.
 func RouteTo(loadBalancer, node netip.Addr) error {
-	if !LoadBalancerSubnet.Contains(loadBalancer) || !KindSubnet.Contains(node) {
-		return fmt.Errorf("cannot route %s to %s: the first must be in %s and the second in %s",
-			loadBalancer, node, LoadBalancerSubnet, KindSubnet)
+	if !LoadBalancerSubnet.Contains(loadBalancer) || !KindSubnet.Contains(node) && !ProvisioningSubnet.Contains(node) {
+		return fmt.Errorf("cannot route %s to %s: the first must be in %s and the second in %s or %s",
+			loadBalancer, node, LoadBalancerSubnet, KindSubnet, ProvisioningSubnet)
 	}
 	if err := requireLab(); err != nil {
 		return err
@@ -178,10 +178,14 @@ func ipNet(prefix netip.Prefix) *net.IPNet {
 
 // rules confine what comes from the VMs. They may answer anyone, but may call
 // only each other, the gateway's boot services and the load balancers. The
-// BMCs' addresses are local ones, so the input chain is what guards them. On the
-// data network they may call only each other, and ping the lab.
+// BMCs' addresses are local ones, so the input chain is what guards them, from all
+// but a host that runs a manager. On the data network they may call only each other, and
+// ping the lab.
 func rules() string {
 	return fmt.Sprintf(`table inet b7lab {
+	set managers {
+		type ipv4_addr
+	}
 	chain input {
 		type filter hook input priority filter - 10; policy accept;
 		iifname { %[5]q, %[6]q } goto data
@@ -191,6 +195,7 @@ func rules() string {
 		ip daddr %[2]s udp dport 69 accept
 		ip daddr %[2]s tcp dport %[3]d accept
 		ip daddr %[2]s icmp type echo-request accept
+		ip saddr @managers ip daddr %[8]s accept
 		icmpv6 type { nd-router-solicit, nd-neighbor-solicit, nd-neighbor-advert } accept
 		counter reject
 	}
@@ -210,7 +215,7 @@ func rules() string {
 		counter reject
 	}
 }
-`, ProvisioningBridge, Gateway, ImagePort, LoadBalancerSubnet, DataBridge, dataVLANLink, DataGateway)
+`, ProvisioningBridge, Gateway, ImagePort, LoadBalancerSubnet, DataBridge, dataVLANLink, DataGateway, BMCSubnet)
 }
 
 func loadRules(ctx context.Context, rules string) error {

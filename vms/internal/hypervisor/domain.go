@@ -69,9 +69,33 @@ func (d *Domain) Observe(observer Observer) { d.hypervisor.tracker.observe(d.han
 
 // CutPower stops the domain without warning, unless it is off.
 func (d *Domain) CutPower(ctx context.Context) error {
-	return d.hypervisor.call(ctx, "cutting the power of "+d.handle.Name, func() error {
-		return ignoreOff(d.hypervisor.client.DomainDestroy(d.handle))
-	})
+	return d.switchState(ctx, "cutting the power of ", d.hypervisor.client.DomainDestroy)
+}
+
+// PowerOn starts the domain, unless it runs.
+func (d *Domain) PowerOn(ctx context.Context) error {
+	return d.switchState(ctx, "switching on ", d.hypervisor.client.DomainCreate)
+}
+
+// Reset restarts the domain without warning, unless it is off.
+func (d *Domain) Reset(ctx context.Context) error {
+	return d.switchState(ctx, "resetting ", func(domain libvirt.Domain) error { return d.hypervisor.client.DomainReset(domain, 0) })
+}
+
+// Hang stops the domain's processors, until its next reset or power-on.
+func (d *Domain) Hang(ctx context.Context) error {
+	return d.switchState(ctx, "stopping the processors of ", d.hypervisor.client.DomainSuspend)
+}
+
+// switchState does nothing to a domain in whose state the change makes no sense.
+func (d *Domain) switchState(ctx context.Context, doing string, change func(libvirt.Domain) error) error {
+	return d.hypervisor.call(ctx, doing+d.handle.Name, func() error { return ignoreOff(change(d.handle)) })
+}
+
+// afterReset ends a Hang.
+func (h *Hypervisor) afterReset(domain libvirt.Domain) {
+	_ = h.client.DomainResume(domain) // It fails for one that runs.
+	h.bootPastMedium(domain)
 }
 
 // Remove cuts the domain's power, and removes its definition, NVRAM and bridge ports.

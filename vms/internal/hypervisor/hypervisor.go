@@ -192,7 +192,7 @@ func (h *Hypervisor) connect(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		go h.tracker.watch(lifecycle, resets, h.bootPastMedium)
+		go h.tracker.watch(lifecycle, resets, h.afterReset)
 		return nil
 	})
 }

@@ -44,3 +44,16 @@ func ignoreOff(err error) error {
 	}
 	return err
 }
+
+// SetDiskFailed keeps back every request to a virtio disk but the first, or lets them go. It
+// outlasts power cycles.
+func (d *Domain) SetDiskFailed(ctx context.Context, disk Disk, failed bool) error {
+	rate := *libvirt.NewTypedParamValueUllong(map[bool]uint64{true: 1}[failed])
+	limits := []libvirt.TypedParam{{Field: libvirt.DomainBlockIotuneReadBytesSec, Value: rate}, {Field: libvirt.DomainBlockIotuneWriteBytesSec, Value: rate}}
+	return d.hypervisor.call(ctx, "limiting a disk of "+d.handle.Name, func() error {
+		set := func(which libvirt.DomainModificationImpact) error {
+			return d.hypervisor.client.DomainSetBlockIOTune(d.handle, disk.Path, limits, uint32(which))
+		}
+		return errors.Join(set(libvirt.DomainAffectConfig), ignoreOff(set(libvirt.DomainAffectLive)))
+	})
+}

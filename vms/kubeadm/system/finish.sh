@@ -1,6 +1,7 @@
 #!/bin/sh
 # Loads the image archives into the system in root/, and takes out what a node can
-# do without. Leaves its kernel in boot/, and the MiB that it needs in root-size.
+# do without. Leaves its kernel in boot/, the MiB that it needs in root-size, and the
+# files that a container needs of it in files.tar.
 set -eu
 
 mount --bind root root
@@ -40,6 +41,8 @@ rm -rf root/usr/share/perl root/usr/lib/x86_64-linux-gnu/perl root/usr/lib/x86_6
 : >root/etc/machine-id
 : >root/etc/resolv.conf
 echo localhost >root/etc/hostname
+
+tar --create --file files.tar --one-file-system --numeric-owner --exclude=./usr/lib/modules --directory root .
 
 # cloud-init grows the file system to the disk's size.
 used=$(du --summarize --one-file-system --block-size=1M root | cut -f1)

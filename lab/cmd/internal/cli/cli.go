@@ -99,7 +99,7 @@ func (a *app) root() *cobra.Command {
 	root.SetErr(a.Err)
 	root.PersistentFlags().StringVar(&a.name, "name", "", `which lab (default $B7LAB_NAME, or else "default")`)
 	root.AddCommand(a.doctor(), a.up(), a.down(), a.demo(), a.status(), a.env(), a.exec(), a.example(), a.logs(), a.console(),
-		a.fault(), a.heal(), a.hold(), a.resume(), a.run(), a.chaos(), a.collect(), a.cache(), a.version(), a.tilt())
+		a.fault(), a.heal(), a.hold(), a.resume(), a.power(), a.init(), a.run(), a.chaos(), a.collect(), a.cache(), a.version(), a.tilt())
 	root.AddCommand(&cobra.Command{
 		Use:    supervisor.Command + " STAGE NAME",
 		Hidden: true,

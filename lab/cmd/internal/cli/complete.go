@@ -29,7 +29,7 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 	for name, values := range map[string]func() []string{
 		"name":     state.Names,
 		"host":     a.hostNames,
-		"os":       oneOf(string(lab.OSTiny), string(lab.OSKubeadm), string(lab.OSDebian), string(lab.OSOwn)),
+		"os":       oneOf(string(lab.OSTiny), string(lab.OSKubeadm), string(lab.OSKubeadmPrevious), string(lab.OSDebian), string(lab.OSOwn)),
 		"cluster":  oneOf(state.ClusterNames()...),
 		"clusters": oneOf("1", "2"),
 	} {
@@ -55,10 +55,12 @@ func (a *app) completeArgument(cmd *cobra.Command, args []string, typed string) 
 	case words[0] == "--":
 		directive = cobra.ShellCompDirectiveDefault
 	case strings.HasPrefix(words[0], "SCENARIO"):
-		for _, s := range scenario.Builtins(true) {
+		for _, s := range append(scenario.Builtins(true), scenario.Rehearsals()...) {
 			choices = append(choices, cobra.CompletionWithDesc(s.Name, s.Description))
 		}
 		directive = cobra.ShellCompDirectiveDefault
+	case strings.Contains(word, "|"):
+		choices = strings.Split(word, "|")
 	case word == "KIND":
 		for _, kind := range fault.Kinds {
 			choices = append(choices, cobra.CompletionWithDesc(kind.Name, kind.Effect))

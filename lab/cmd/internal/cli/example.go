@@ -11,14 +11,14 @@ import (
 
 func (a *app) example() *cobra.Command {
 	var host, system string
-	var workers int
+	var shape lab.Cluster
 	example := func(cmd *cobra.Command, manifest func(ctx context.Context, name string) ([]byte, error)) *cobra.Command {
 		cmd.Args = cobra.MaximumNArgs(1)
 		cmd.RunE = interruptible(func(ctx context.Context, args []string) error {
 			text, err := manifest(ctx, append(args, "example")[0])
 			return a.print(string(text), err)
 		})
-		cmd.Flags().StringVar(&system, "os", "", "the OS image: tiny, kubeadm, debian or own (default own, if the lab file has an osImage)")
+		cmd.Flags().StringVar(&system, "os", "", "the OS image: tiny, kubeadm, kubeadm-previous, debian, own, or one of the lab file's osImages (default own, if it has an osImage)")
 		return cmd
 	}
 	machine := example(&cobra.Command{
@@ -33,11 +33,14 @@ func (a *app) example() *cobra.Command {
 	machine.Flags().StringVar(&host, "host", "", "the one host that the machine may take (default any)")
 	cluster := example(&cobra.Command{
 		Use:     "cluster [NAME]",
-		Short:   `A kubeadm cluster with one control-plane node, named "example" unless NAME is given`,
+		Short:   `A kubeadm cluster, named "example" unless NAME is given`,
 		Example: "  b7lab example cluster | kubectl apply -f -\n  clusterctl get kubeconfig example > example.kubeconfig\n  b7lab exec -- kubectl --kubeconfig example.kubeconfig get nodes",
 	}, func(ctx context.Context, name string) ([]byte, error) {
-		return a.lab.ClusterManifest(ctx, lab.Cluster{Name: name, Workers: workers, OS: cmp.Or(lab.OS(system), lab.OSPreferred)})
+		shape.Name, shape.OS = name, cmp.Or(lab.OS(system), lab.OSPreferred)
+		return a.lab.ClusterManifest(ctx, shape)
 	})
-	cluster.Flags().IntVar(&workers, "workers", 0, "number of worker nodes")
+	cluster.Flags().IntVar(&shape.ControlPlanes, "control-planes", 1, "number of control-plane nodes")
+	cluster.Flags().IntVar(&shape.Workers, "workers", 0, "number of worker nodes")
+	cluster.Flags().BoolVar(&shape.Simulated, "sim", false, "run the nodes as containers on simulated hosts, and not on VMs")
 	return group("example", "Print manifests that are ready to apply to the lab", machine, cluster)
 }

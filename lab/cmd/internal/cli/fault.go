@@ -111,3 +111,21 @@ func (a *app) resume() *cobra.Command {
 		}),
 	}
 }
+
+func (a *app) power() *cobra.Command {
+	return &cobra.Command{
+		Use:     "power on|off|reboot HOST",
+		Short:   "Switch a host on or off, or reset it, at its own buttons",
+		Long:    "Switch a host on or off, or reset it, at its own buttons. That needs no BMC, gives the OS no warning, and breaks no invariant.",
+		Example: "  b7lab power reboot host-0",
+		Args:    arguments(2, 2, "reboot host-0"),
+		RunE: interruptible(func(ctx context.Context, args []string) error {
+			action := lab.Power(strings.ToLower(args[0]))
+			text, known := map[lab.Power]string{lab.PowerOn: "Switching on ", lab.PowerOff: "Switching off ", lab.Reboot: "Resetting "}[action]
+			if !known {
+				return usagef("power takes on, off or reboot and then a host, not %q first", args[0])
+			}
+			return a.step(ctx, text+args[1], func() error { return a.lab.Power(ctx, args[1], action) })
+		}),
+	}
+}

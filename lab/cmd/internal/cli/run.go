@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -62,7 +63,7 @@ func (a *app) run() *cobra.Command {
 		}),
 	}
 	f := cmd.Flags()
-	f.BoolVar(&flags.all, "all", false, "run every built-in scenario; move only in a lab of two clusters")
+	f.BoolVar(&flags.all, "all", false, "run every built-in scenario but the rehearsals; move only in a lab of two clusters")
 	f.BoolVar(&flags.list, "list", false, "list the built-in scenarios")
 	f.BoolVar(&flags.print, "print", false, "print a built-in scenario, as a starting point for your own")
 	f.BoolVar(&flags.check, "check", false, "only check the files; this needs no lab")
@@ -71,18 +72,25 @@ func (a *app) run() *cobra.Command {
 	return cmd
 }
 
-// listScenarios keeps move out of the list that scripts read, unless the lab can run it.
+// listScenarios keeps what --all does not run out of the list that scripts read.
 func (a *app) listScenarios(ctx context.Context) error {
 	status, _ := a.lab.Status(ctx)
 	canMove := slices.Contains(status.Clusters, lab.TargetCluster)
 	if move := scenario.MoveRehearsal(); !canMove {
 		defer fmt.Fprintf(a.Err, "\nA lab started with up --clusters 2 also has %s: %s\n", move.Name, move.Description)
 	}
-	table := tabwriter.NewWriter(a.Out, 0, 0, 3, ' ', 0)
-	for _, s := range scenario.Builtins(canMove) {
-		fmt.Fprintf(table, "%s\t%s\n", s.Name, s.Description)
+	list := func(to io.Writer, scenarios []scenario.Scenario) error {
+		table := tabwriter.NewWriter(to, 0, 0, 3, ' ', 0)
+		for _, s := range scenarios {
+			fmt.Fprintf(table, "%s\t%s\n", s.Name, s.Description)
+		}
+		return table.Flush()
 	}
-	return table.Flush()
+	if err := list(a.Out, scenario.Builtins(canMove)); err != nil {
+		return err
+	}
+	fmt.Fprintln(a.Err, "\nThese rehearsals make a cluster, in a lab started with up --hosts 1 --sim 6:")
+	return list(a.Err, scenario.Rehearsals())
 }
 
 // loadScenarios checks every file, against the lab's hosts if it has any. With

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const m1 = "provision: {machine: m1}"
+const m1, site = "provision: {machine: m1}", "cluster: {name: site}"
 
 // invalidFiles have one problem each.
 var invalidFiles = map[string]string{
@@ -19,7 +19,7 @@ var invalidFiles = map[string]string{
 	"- heal: {}\n":                     "1: the file is not a map",
 	"name: My Test\n" + steps(m1):      `1: name cannot be "My Test"; use at most 63 lowercase letters, digits and inner hyphens, such as "my-test"`,
 	steps(m1, "wiat: {}"):              `3: unknown step "wiat"; did you mean "wait"?`,
-	steps("sleep: 5s"):                 `resume, wait (the nearest is "`,
+	steps("sleep: 5s"):                 `(the nearest is "`,
 	steps("heal"):                      "2: this step is only text; write it as heal: {...}",
 	steps("{}"):                        "2: this step is empty",
 	steps("heal: {}\n  " + m1):         `3: provision is a second key in one step; start a new step with "- provision:"`,
@@ -30,6 +30,20 @@ var invalidFiles = map[string]string{
 	steps("netboot: {host: }"):         "2: host has no value",
 	steps("netboot: {host: [a]}"):      "2: host is a list or a map",
 	steps("netboot:\n    host: host1"): `3: unknown host "host1"; did you mean "host-1"?`,
+
+	steps("provision: {machine: m, spec: {targetDsik: a}}"):                              `2: unknown key "targetDsik"; did you mean "targetDisk"?`,
+	steps("provision: {machine: m, spec: {hardwareRequirements: {cores: 1}}}"):           `2: spec is not that of a Beskar7Machine (unknown field "cores")`,
+	steps("cluster: {name: site, controlPlanes: 2}"):                                     "2: controlPlanes cannot be 2; etcd needs an odd number",
+	steps("cluster: {name: mgmt}"):                                                       "2: there is a cluster named mgmt already",
+	steps("scale: {cluster: site, workers: 1}"):                                          `2: unknown cluster "site"; add an earlier step`,
+	steps(site, "scale: {cluster: site}"):                                                "3: scale has neither controlPlanes nor workers",
+	steps(site, "upgrade: {cluster: stie}"):                                              `3: unknown cluster "stie"; did you mean "site"?`,
+	steps(site, "wait: {cluster: site, data: kept}"):                                     "3: data needs a workload",
+	steps(site, "wait: {cluster: site, power: On}"):                                      "3: power is about a host",
+	steps(site, "move: {to: site}"):                                                      "3: no cluster can be moved to",
+	steps(site, "init: {cluster: site}", "move: {to: mgmt}"):                             "4: mgmt holds everything at this point",
+	steps(site, "pick: {as: sim-1, cluster: site, role: worker}"):                        "3: sim-1 looks like one of the lab's own names",
+	steps(site, "pick: {as: sick, cluster: site, role: worker}", "netboot: {host: sik}"): `4: unknown host "sik"; did you mean "sick"?`,
 
 	steps("provision: {machine: M_1}"):                                     `2: machine cannot be "M_1"`,
 	steps("provision: {machine: m, minDiskGB: 0}"):                         "2: minDiskGB cannot be 0; use at least 1",

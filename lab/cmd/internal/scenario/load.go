@@ -14,7 +14,9 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/output/suggest"
 )
 
-//go:embed builtin/*.yaml
+// The rehearsals make a cluster, and so need more hosts than a default lab has.
+//
+//go:embed builtin/*.yaml rehearsals/*.yaml
 var builtin embed.FS
 
 // Load returns a built-in scenario, or else reads a file. A name with a slash or
@@ -50,22 +52,32 @@ func Load(nameOrPath string, hosts []string) (Scenario, error) {
 }
 
 // Builtins returns the built-in scenarios that are files, sorted by name, and then move if asked.
-func Builtins(withMove bool) (scenarios []Scenario) {
-	for _, name := range builtinNames() {
-		scenario, _ := Load(name, nil) // The tests load them all.
-		scenarios = append(scenarios, scenario)
-	}
+func Builtins(withMove bool) []Scenario {
+	scenarios := loadAll("builtin")
 	if withMove {
 		scenarios = append(scenarios, MoveRehearsal())
 	}
 	return scenarios
 }
 
+// Rehearsals returns the built-in scenarios that Builtins leaves out, because each makes a cluster.
+func Rehearsals() []Scenario { return loadAll("rehearsals") }
+
+func loadAll(dir string) (scenarios []Scenario) {
+	for _, name := range namesIn(dir) {
+		scenario, _ := Load(name, nil) // The tests load them all.
+		scenarios = append(scenarios, scenario)
+	}
+	return scenarios
+}
+
 // BuiltinText returns the file of a built-in scenario.
 func BuiltinText(name string) ([]byte, error) {
-	names := builtinNames()
-	if slices.Contains(names, name) {
-		return builtin.ReadFile("builtin/" + name + ".yaml")
+	var names []string
+	for _, dir := range []string{"builtin", "rehearsals"} {
+		if names = append(names, namesIn(dir)...); slices.Contains(names, name) {
+			return builtin.ReadFile(dir + "/" + name + ".yaml")
+		}
 	}
 	move := MoveRehearsal().Name
 	if name == move {
@@ -79,9 +91,9 @@ func BuiltinText(name string) ([]byte, error) {
 	return nil, fmt.Errorf("unknown scenario %q; the nearest is %q. See them all with: b7lab run --list", name, nearest)
 }
 
-func builtinNames() []string {
+func namesIn(dir string) []string {
 	// The directory is there, or the package would not compile.
-	entries, _ := builtin.ReadDir("builtin")
+	entries, _ := builtin.ReadDir(dir)
 	var names []string
 	for _, entry := range entries {
 		names = append(names, strings.TrimSuffix(entry.Name(), ".yaml"))

@@ -10,7 +10,7 @@ import (
 )
 
 func TestBuiltins(t *testing.T) {
-	for _, name := range builtinNames() {
+	for _, name := range append(namesIn("builtin"), namesIn("rehearsals")...) {
 		_, err := Load(name, nil)
 		require.NoError(t, err)
 	}

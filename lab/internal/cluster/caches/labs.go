@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -13,6 +14,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/cache"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
+	"github.com/beskar7-lab/beskar7/vms/kubeadm"
 )
 
 // user is a lab that is running, or might be.
@@ -56,6 +58,11 @@ func (m Machine) users() ([]user, error) {
 func (m Machine) pathsOf(spec state.Spec) []string {
 	store, _ := m.Store.Path(cluster.StoreKey(spec.Images.Node)) // Only a key with files can fail.
 	paths := append([]string{store, spec.OSImage}, spec.Preload...)
+	paths = slices.AppendSeq(paths, maps.Values(spec.OSImages))
+	for _, image := range []string{spec.Images.Kubeadm, spec.Images.PreviousKubeadm} {
+		container, _ := m.Store.Path(kubeadm.ContainerKey(image))
+		paths = append(paths, container)
+	}
 	// By reflection, so that a new image cannot be forgotten here.
 	for _, image := range reflect.ValueOf(spec.Images).Fields() {
 		paths = append(paths, image.String())

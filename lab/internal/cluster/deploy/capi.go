@@ -125,7 +125,7 @@ func adaptClusterAPI(manifest []byte, image string) ([]*unstructured.Unstructure
 			}
 		case "Deployment":
 			for _, container := range children(child(object.Object, "spec", "template", "spec"), "containers") {
-				container["image"], container["imagePullPolicy"] = image, "Never"
+				container["image"], container["imagePullPolicy"] = image, "IfNotPresent"
 				// There is one replica. Beside busy VMs it could miss a lease or a probe, and
 				// each restart would hold up every Machine.
 				args, _ := container["args"].([]any)

@@ -20,6 +20,9 @@ import (
 // SimLabel is "true" on a simulated host, and absent from a VM.
 const SimLabel = "b7lab/simulated"
 
+// ContainerLabel is "true" on a simulated host that can run the kubeadm OS, as a container.
+const ContainerLabel = "b7lab/container"
+
 // caSecret holds the CA of every BMC's certificate.
 const caSecret = "bmc-ca"
 

@@ -24,6 +24,14 @@ const (
 // BootMethod is how a host gets the inspector.
 const BootMethod HostSetting = `{"spec": {"bootMethod": %s}}`
 
+// Reboot is only for removing a RebootRequest.
+const Reboot HostSetting = `{"spec": {"reboot": %s}}`
+
+// RebootRequest asks for a reboot of a provisioned host.
+func RebootRequest(mode infrav1.RebootMode) HostSetting {
+	return HostSetting(`{"spec": {"reboot": {"mode": "` + mode + `", "request": %s}}}`)
+}
+
 // NewRequest returns a value that no host has seen.
 func NewRequest() string { return time.Now().UTC().Format(time.RFC3339Nano) }
 

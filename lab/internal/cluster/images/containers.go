@@ -58,6 +58,17 @@ type container struct {
 type Set struct {
 	name       string
 	containers []container
+	// kubeadm is the helper file that names the images.
+	kubeadm string
+}
+
+// Previous returns the set for the previous minor version of Kubernetes.
+func (s Set) Previous() Set {
+	previous := Set{s.name + "-previous", slices.Clone(s.containers), tools.Previous(s.kubeadm)}
+	for i, image := range s.containers {
+		previous.containers[i].tool = tools.Previous(image.tool)
+	}
+	return previous
 }
 
 var (
@@ -70,20 +81,20 @@ var (
 		{"etcd", tools.Etcd, "/usr/local/bin/etcd", nil},
 		{"pause", tools.Pause, "/pause", nil},
 		{pause, tools.Pause, "/pause", nil},
-	}}
+	}, tools.Kubeadm}
 	// DNS is for workload clusters.
-	DNS = Set{"dns", []container{{"coredns", tools.CoreDNS, "/coredns", nil}}}
+	DNS = Set{"dns", []container{{"coredns", tools.CoreDNS, "/coredns", nil}}, tools.Kubeadm}
 	// ClusterAPI is for management clusters.
 	ClusterAPI = Set{"cluster-api", []container{
 		{Controller(tools.CAPICore), tools.CAPICore, "/manager", nil},
 		{Controller(tools.CAPIBootstrap), tools.CAPIBootstrap, "/manager", nil},
 		{Controller(tools.CAPIControlPlane), tools.CAPIControlPlane, "/manager", nil},
-	}}
+	}, tools.Kubeadm}
 )
 
 // Build returns a cached directory with an archive for each image.
 func (s Set) Build(ctx context.Context, c cache.Dir, bin tools.Dir) (string, error) {
-	version, err := KubernetesVersion(ctx, bin)
+	version, err := KubernetesVersion(ctx, bin, s.kubeadm)
 	if err != nil {
 		return "", err
 	}
@@ -93,7 +104,7 @@ func (s Set) Build(ctx context.Context, c cache.Dir, bin tools.Dir) (string, err
 	}
 	return c.Get(ctx, key, func(dir string) error {
 		// Without a version, kubeadm would ask the internet for the latest.
-		wanted, err := runKubeadm(ctx, bin, "config", "images", "list", "--kubernetes-version", version)
+		wanted, err := runKubeadm(ctx, bin, s.kubeadm, "config", "images", "list", "--kubernetes-version", version)
 		if err != nil {
 			return err
 		}
@@ -140,15 +151,15 @@ func WriteManager(archive string, bin tools.Dir) error {
 	return ociimage.Image{Name: Manager, Source: bin.Path(tools.Manager), Program: "/manager"}.WriteUncompressed(archive)
 }
 
-// KubernetesVersion returns the version of the lab's clusters, as in "v1.34.3".
-func KubernetesVersion(ctx context.Context, bin tools.Dir) (string, error) {
-	return runKubeadm(ctx, bin, "version", "-o", "short")
+// KubernetesVersion returns that of the helper file kubeadm, as in "v1.34.3".
+func KubernetesVersion(ctx context.Context, bin tools.Dir, kubeadm string) (string, error) {
+	return runKubeadm(ctx, bin, kubeadm, "version", "-o", "short")
 }
 
-func runKubeadm(ctx context.Context, bin tools.Dir, args ...string) (string, error) {
-	out, err := exec.CommandContext(ctx, bin.Path(tools.Kubeadm), args...).Output()
+func runKubeadm(ctx context.Context, bin tools.Dir, kubeadm string, args ...string) (string, error) {
+	out, err := exec.CommandContext(ctx, bin.Path(kubeadm), args...).Output()
 	if err != nil || len(out) == 0 {
-		return "", fmt.Errorf("%s does not run (%w); %s", bin.Path(tools.Kubeadm), err, bin.Remedy())
+		return "", fmt.Errorf("%s does not run (%w); %s", bin.Path(kubeadm), err, bin.Remedy())
 	}
 	return strings.TrimSpace(string(out)), nil
 }

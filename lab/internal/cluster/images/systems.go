@@ -6,7 +6,6 @@ import (
 	"context"
 	"embed"
 	"errors"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -35,48 +34,34 @@ const (
 	nodeArchive  = "rootfs.tar"
 )
 
-// BuildSystems fills in the images that only root can build: the kind node, the kubeadm
-// OS and, if the spec asks for it, the Debian OS. They go into the owner's cache.
-func BuildSystems(ctx context.Context, paths state.Paths, spec *state.Spec, report progress.Reporter) error {
-	bin := tools.Dir(spec.Tools)
-	programs := map[string]string{}
-	for _, name := range []string{tools.Kubeadm, tools.Kubelet, tools.Kubectl} {
-		programs[path.Base(name)] = bin.Path(name)
-	}
-	get := func(ctx context.Context, key cache.Key, what string, build func(dir string, workspace debian.Workspace) error) (string, error) {
-		return cache.Dir(spec.Cache).Get(ctx, key, func(dir string) error {
-			return report.Step(ctx, "Building the "+what+" (once)", func() error {
-				workspace := debian.Workspace{Scratch: paths.In(key.Name + "-build"), Log: paths.Log(key.Name + "-image")}
-				// The owner gets dir before the build too, and so can delete what a killed build leaves.
-				return errors.Join(spec.Owner.Give(dir), build(dir, workspace), spec.Owner.Give(dir), os.RemoveAll(workspace.Scratch))
-			})
-		})
-	}
+// Builder builds the images that only root can. They go into the owner's cache, and their paths into Spec.
+type Builder struct {
+	Paths  state.Paths
+	Spec   *state.Spec
+	Report progress.Reporter
+}
 
+// Systems builds the kind node, the kubeadm OS and, if the spec asks for it, the Debian OS.
+func (b Builder) Systems(ctx context.Context) error {
+	spec := b.Spec
 	builds, ctx := errgroup.WithContext(ctx)
 	builds.Go(func() error {
-		node := debian.System{Suite: nodeSuite, Packages: nodePackages, Recipe: nodeRecipe, Directory: "node", Inputs: maps.Clone(programs)}
-		node.Inputs[path.Base(tools.KindBase)] = bin.Path(tools.KindBase)
-		dir, err := get(ctx, node.Key("node"), "kind node image", func(dir string, workspace debian.Workspace) error {
+		node := debian.System{Suite: nodeSuite, Packages: nodePackages, Recipe: nodeRecipe, Directory: "node", Inputs: b.programs(false)}
+		node.Inputs[path.Base(tools.KindBase)] = tools.Dir(spec.Tools).Path(tools.KindBase)
+		dir, err := b.get(ctx, node.Key("node"), "kind node image", func(dir string, workspace debian.Workspace) error {
 			return node.Bootstrap(ctx, workspace, filepath.Join(dir, nodeArchive))
 		})
 		spec.Images.Node = filepath.Join(dir, nodeArchive)
 		return err
 	})
-	builds.Go(func() error {
-		recipe := kubeadm.Recipe{
-			Programs: programs, BootTools: spec.Images.BootTools, Archives: spec.Preload,
-			ArchiveSets: []string{spec.Images.Kubernetes, spec.Images.DNS},
-		}
-		dir, err := get(ctx, recipe.Key(), "kubeadm OS image", func(dir string, workspace debian.Workspace) error {
-			return recipe.Write(ctx, dir, workspace)
-		})
-		spec.Images.Kubeadm = filepath.Join(dir, kubeadm.ImageFile)
+	builds.Go(func() (err error) {
+		recipe := kubeadm.Recipe{Name: "kubeadm", Programs: b.programs(false), ArchiveSets: []string{spec.Images.Kubernetes, spec.Images.DNS}}
+		spec.Images.Kubeadm, err = b.kubeadmOS(ctx, recipe)
 		return err
 	})
 	if spec.DebianOS {
 		builds.Go(func() error {
-			dir, err := get(ctx, debianos.Key(), "Debian OS image", func(dir string, workspace debian.Workspace) error {
+			dir, err := b.get(ctx, debianos.Key(), "Debian OS image", func(dir string, workspace debian.Workspace) error {
 				return debianos.Write(ctx, dir, workspace, spec.Images.BootTools)
 			})
 			spec.Images.Debian = filepath.Join(dir, debianos.ImageFile)
@@ -84,4 +69,44 @@ func BuildSystems(ctx context.Context, paths state.Paths, spec *state.Spec, repo
 		})
 	}
 	return builds.Wait()
+}
+
+// PreviousOS builds the kubeadm OS for the previous minor version, whose container images the spec must have.
+func (b Builder) PreviousOS(ctx context.Context) (err error) {
+	images := &b.Spec.Images
+	recipe := kubeadm.Recipe{Name: "kubeadm-previous", Programs: b.programs(true), ArchiveSets: []string{images.PreviousKubernetes, images.PreviousDNS}}
+	images.PreviousKubeadm, err = b.kubeadmOS(ctx, recipe)
+	return err
+}
+
+func (b Builder) kubeadmOS(ctx context.Context, recipe kubeadm.Recipe) (string, error) {
+	recipe.BootTools, recipe.Archives = b.Spec.Images.BootTools, b.Spec.Preload
+	dir, err := b.get(ctx, recipe.Key(), recipe.Name+" OS image", func(dir string, workspace debian.Workspace) error {
+		return recipe.Write(ctx, dir, workspace)
+	})
+	return filepath.Join(dir, kubeadm.ImageFile), err
+}
+
+// programs returns the files of a node's programs, by their names.
+func (b Builder) programs(previous bool) map[string]string {
+	programs := map[string]string{}
+	for _, name := range []string{tools.Kubeadm, tools.Kubelet, tools.Kubectl} {
+		file := name
+		if previous {
+			file = tools.Previous(name)
+		}
+		programs[path.Base(name)] = tools.Dir(b.Spec.Tools).Path(file)
+	}
+	return programs
+}
+
+func (b Builder) get(ctx context.Context, key cache.Key, what string, build func(dir string, workspace debian.Workspace) error) (string, error) {
+	owner := b.Spec.Owner
+	return cache.Dir(b.Spec.Cache).Get(ctx, key, func(dir string) error {
+		return b.Report.Step(ctx, "Building the "+what+" (once)", func() error {
+			workspace := debian.Workspace{Scratch: b.Paths.In(key.Name + "-build"), Log: b.Paths.Log(key.Name + "-image")}
+			// The owner gets dir before the build too, and so can delete what a killed build leaves.
+			return errors.Join(os.RemoveAll(workspace.Scratch), owner.Give(dir), build(dir, workspace), owner.Give(dir), os.RemoveAll(workspace.Scratch))
+		})
+	})
 }

@@ -47,6 +47,8 @@ type File struct {
 	FullInspector bool
 	// OSImage is the absolute path of the user's own disk image, if there is one.
 	OSImage string
+	// OSImages has more of them, by their names.
+	OSImages map[string]string
 	// Preload holds the absolute paths of container image archives.
 	Preload []string
 	// ProxyDHCP makes the lab's dnsmasq a proxy, beside a plain DHCP server.
@@ -82,9 +84,10 @@ func (f File) HostsOr(count int) []state.Host {
 
 func parse(name string, data []byte) (File, error) {
 	source := yamlfile.New(name)
-	top := source.Document(data).Map("hosts", "sim", "inspector", "osImage", "debianOS", "preload", "dhcp")
+	top := source.Document(data).Map("hosts", "sim", "inspector", "osImage", "osImages", "debianOS", "preload", "dhcp")
 	dir := baseDir(name)
 	file := File{Path: name, OSImage: path(top.Get("osImage"), dir, checkImage), Preload: preload(top.Get("preload"), dir)}
+	file.OSImages = osImages(top.Get("osImages"), dir)
 	var items []yamlfile.Map
 	file.Hosts, items = hosts(top.Get("hosts"))
 	replayed := recordings{dir, map[string]error{}}

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/beskar7-lab/beskar7/internal/diskformat"
 	"github.com/beskar7-lab/beskar7/internal/qcow2"
 	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
@@ -26,6 +28,34 @@ func baseDir(name string) string {
 		return "."
 	}
 	return filepath.Dir(name)
+}
+
+// maxImages bounds the start, which reads each one whole.
+const maxImages = 32
+
+// labsImages are the names that a lab's own images have, and the words that choose among them.
+var labsImages = []string{"tiny", "kubeadm", "kubeadm-previous", "debian", "unsigned", "own", "preferred"}
+
+func osImages(node yamlfile.Node, dir string) (all map[string]string) {
+	for i, pair := range node.Pairs() {
+		switch name := pair.Key.Raw(); {
+		case i == maxImages:
+			pair.Key.Errorf("osImages can have at most %d images; remove this one and any after it", maxImages)
+			return nil
+		case slices.Contains(labsImages, name):
+			pair.Key.Errorf("the lab uses the name %s itself; choose another, such as my-%[1]s", name)
+		case len(validation.IsDNS1123Subdomain(name)) > 0:
+			pair.Key.Errorf("%.70q cannot name an image; use lowercase letters, digits and inner hyphens or dots", name)
+		case pair.Value.IsNull():
+			pair.Key.Errorf("the image %s has no file; write its path after the colon", name)
+		case all == nil:
+			all = map[string]string{}
+			fallthrough
+		default:
+			all[name] = path(pair.Value, dir, checkImage)
+		}
+	}
+	return all
 }
 
 // checkImage rejects early an image that the inspector would reject during a deploy.

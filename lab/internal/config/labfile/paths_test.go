@@ -120,3 +120,24 @@ func TestOnlyImageArchivesArePreloaded(t *testing.T) {
 		}
 	}
 }
+
+func TestSeveralImagesHaveNamesOfTheirOwn(t *testing.T) {
+	dir := t.TempDir()
+	load := func(text string) (File, error) {
+		return Load(write(t, filepath.Join(dir, "lab.yaml"), []byte(text)), 0)
+	}
+	want := map[string]string{"v1.2": write(t, filepath.Join(dir, "a.raw"), []byte("x")), "new": write(t, filepath.Join(dir, "b.raw"), []byte("y"))}
+	file, err := load("osImages: {v1.2: a.raw, new: b.raw}")
+	require.NoError(t, err)
+	assert.Equal(t, want, file.OSImages)
+	for text, problem := range map[string]string{
+		"{tiny: a.raw}": "the lab uses the name tiny itself",
+		"{../a: a.raw}": `"../a" cannot name an image`,
+		"{a: }":         "the image a has no file",
+		"{a: c.raw}":    "no such file",
+		"[a.raw]":       "osImages is not a map",
+	} {
+		_, err := load("osImages: " + text)
+		assert.ErrorContains(t, err, problem)
+	}
+}

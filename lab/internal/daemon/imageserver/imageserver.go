@@ -22,11 +22,10 @@ const OSPrefix = "/os/"
 // RedirectPrefix, put before the path of any file, gives a path that redirects to it.
 const RedirectPrefix = "/redirect"
 
-// Server is an http.Handler for a fixed set of files.
+// Server is an http.Handler for a set of files.
 type Server struct {
-	files map[string]string
-
 	mu      sync.Mutex
+	files   map[string]string
 	log     io.Writer
 	clients map[netip.Addr]*Client
 }
@@ -35,6 +34,19 @@ type Server struct {
 // paths on disk. It writes a line to log when each request ends.
 func New(files map[string]string, log io.Writer) *Server {
 	return &Server{files: files, log: log, clients: map[netip.Addr]*Client{}}
+}
+
+// Add serves one more file.
+func (s *Server) Add(location, file string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.files[location] = file
+}
+
+func (s *Server) file(location string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.files[location]
 }
 
 // Client returns the handle on the downloads of the host whose first NIC has
@@ -82,12 +94,12 @@ func (s *Server) serve(w *reply, r *http.Request) {
 		http.Error(w, "images are read-only", http.StatusMethodNotAllowed)
 		return
 	}
-	if target, found := strings.CutPrefix(r.URL.Path, RedirectPrefix); found && s.files[target] != "" {
+	if target, found := strings.CutPrefix(r.URL.Path, RedirectPrefix); found && s.file(target) != "" {
 		http.Redirect(w, r, target, http.StatusFound)
 		return
 	}
-	path, ok := s.files[r.URL.Path]
-	if !ok {
+	path := s.file(r.URL.Path)
+	if path == "" {
 		http.NotFound(w, r)
 		return
 	}

@@ -222,6 +222,8 @@ func (c *Checker) Event(event journal.Event) {
 	case event.Kind == journal.Erase && event.Value == journal.Started:
 		c.checkErase(event.Host)
 		return
+	case isReset(event) && c.isAskedFor(event):
+		return
 	case isReset(event):
 		harm = "its BMC was asked for a reset"
 	case event.Kind == journal.Download && (event.Value == journal.Started || event.Value == journal.Resumed):

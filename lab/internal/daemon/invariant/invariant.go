@@ -64,6 +64,8 @@ type Checker struct {
 	// erasableUntil is when a server could last be erased.
 	erasableUntil map[string]time.Time
 	disks         map[string]*disks
+	// rebootedFor has the request for which a server was last reset.
+	rebootedFor map[string]string
 	// owesEject has the hosts whose last version admitted to a medium.
 	owesEject map[string]types.UID
 	drives    map[string]drive
@@ -77,6 +79,7 @@ func New(rack Rack, violated func(journal.Event)) *Checker {
 		rack: rack, violated: violated,
 		hosts: map[string]host{}, machines: map[string]machine{}, adoptions: map[string]adoption{}, secrets: secrets.Set{},
 		claims: newClaims(), busyUntil: map[string]time.Time{}, offSince: map[string]time.Time{},
+		rebootedFor:   map[string]string{},
 		erasableUntil: map[string]time.Time{}, disks: map[string]*disks{}, owesEject: map[string]types.UID{}, drives: map[string]drive{},
 	}
 }

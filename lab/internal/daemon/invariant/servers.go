@@ -49,6 +49,9 @@ type claim struct {
 	// request is its cleaning request, and wide says that its mode takes all disks.
 	request string
 	wide    bool
+	// reboot is its request for one. It counts if it has changed during this claim.
+	reboot       string
+	rebootCounts bool
 }
 
 func newClaims() claims {
@@ -91,6 +94,8 @@ func (c claims) takeHost(object *infrav1.PhysicalHost, address string) {
 		(was.job || object.InspectionRequest() != "" || slices.ContainsFunc(addressed, func(server string) bool { return c.erasable[server] }))
 
 	same := was.consumer == now.consumer && was.uid == now.uid && was.job == now.job
+	now.reboot = object.RebootRequest()
+	now.rebootCounts = known && same && now.reboot != "" && (was.rebootCounts || now.reboot != was.reboot)
 	if same {
 		now.servers, now.forced = was.servers, was.forced
 	} else {
@@ -264,7 +269,7 @@ func (c *Checker) confirm(server string, names []string, check func(current clai
 func (c *Checker) whyWriteForbidden(write journal.Event, claims claims) string {
 	offSince, off := c.offSince[write.Host]
 	switch {
-	case write.Time.Before(c.busyUntil[write.Host].Add(inFlight)):
+	case write.Time.Before(c.busyUntil[write.Host].Add(inFlight)), c.dueReboot(write.Host, claims) != "":
 		return ""
 	// A release may still owe a power-off, and the clearing of the boot override.
 	case claims.released[write.Host] && (!isReset(write) || !off || write.Time.Before(offSince.Add(inFlight))):

@@ -38,6 +38,8 @@ type disk struct {
 	// writes counts the deploys that have begun, each of which wipes it.
 	writes                       int
 	digest, providerID, userData string
+	// runs says that the Node has its system.
+	runs bool
 }
 
 func (s *Server) ReadDisk(context.Context) (vms.DiskContent, error) {
@@ -65,8 +67,14 @@ func (s *Server) write(ctx context.Context, params wire.Params, userData []byte)
 	if s.namedDataDisk(params) != nil {
 		return nil // The server does not start from that disk.
 	}
+	if s.diskFailed.Load() {
+		return fmt.Errorf("cannot write %s: %w", osDiskName, errDiskFailed)
+	}
 	wiped := &disk{writes: s.disk.Load().writes + 1}
 	s.disk.Store(wiped)
+	if err := s.Node.Wipe(); err != nil {
+		return err
+	}
 	digest, err := s.download(ctx, params.Target, params.TargetDigest)
 	if err != nil {
 		return fmt.Errorf("image fetch failed: %w", err)
@@ -74,7 +82,11 @@ func (s *Server) write(ctx context.Context, params wire.Params, userData []byte)
 	if !strings.EqualFold(digest, params.TargetDigest) {
 		return fmt.Errorf("image digest mismatch: the bytes served have %s; correct the image or targetImageDigest", digest)
 	}
-	s.disk.CompareAndSwap(wiped, &disk{writes: wiped.writes, digest: digest, providerID: params.ProviderID, userData: string(userData)})
+	runs, err := s.install(ctx, digest, params, userData)
+	if err != nil {
+		return fmt.Errorf("the lab cannot make a container of the image: %w", err)
+	}
+	s.disk.CompareAndSwap(wiped, &disk{writes: wiped.writes, digest: digest, providerID: params.ProviderID, userData: string(userData), runs: runs})
 	return nil
 }
 
@@ -113,7 +125,7 @@ func (s *Server) fetch(ctx context.Context, address string, offset int64, to io.
 		wanted = http.StatusPartialContent
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
-	transport := &http.Transport{DialContext: s.dialer.DialContext, DisableKeepAlives: true, DisableCompression: true}
+	transport := &http.Transport{DialContext: s.dial, DisableKeepAlives: true, DisableCompression: true}
 	// Like the inspector, a client follows a limited number of redirects.
 	response, err := (&http.Client{Transport: transport}).Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
@@ -130,10 +142,12 @@ func (s *Server) fetch(ctx context.Context, address string, offset int64, to io.
 func (s *Server) startDisk() []string {
 	content := s.image()
 	switch {
-	case content.digest == "":
+	case content.digest == "" || s.diskFailed.Load():
 		return []string{"sim: no bootable disk"}
+	case content.runs:
+		return []string{"sim: starting the OS as a container"}
 	case !s.config.IsTiny(content.digest):
-		return []string{"sim: the disk holds " + content.digest + ", but a simulated host runs no OS"}
+		return []string{"sim: the disk holds " + content.digest + ", which this simulated host cannot run"}
 	}
 	lines := []string{tiny.ProviderIDPrefix + content.providerID}
 	for line := range strings.Lines(content.userData) {

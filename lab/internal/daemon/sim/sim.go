@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"io"
 	"log"
 	"math/rand/v2"
 	"net"
@@ -25,6 +26,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/internal/simhost"
 	"github.com/beskar7-lab/beskar7/lab/internal/daemon/bmcproxy"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/node"
 	"github.com/beskar7-lab/beskar7/vms"
 )
 
@@ -43,8 +45,12 @@ type Config struct {
 	Console, BMCLog Log
 	Lease           func(context.Context) (simhost.Lease, error)
 	AwaitDHCP       func(context.Context) error
-	// IsTiny knows the tiny OS's digest. That is the one OS whose lines it can print.
+	// IsTiny knows the digest of the tiny OS, whose lines it can print.
 	IsTiny func(digest string) bool
+	// System returns the directory from which an image runs as a container, or "" if it
+	// cannot on this host. NodeDir is for what that container writes.
+	System  func(ctx context.Context, digest string) (string, error)
+	NodeDir string
 	// OnPower is as for vms.Server.WatchPower, and must not call the Server.
 	OnPower func(power vms.Power, rebooted bool)
 }
@@ -52,6 +58,9 @@ type Config struct {
 // Server is a simulated host. vms.Server explains its methods.
 type Server struct {
 	stall
+	Node       *node.Node
+	diskFailed atomic.Bool
+
 	config Config
 	host   *simhost.Host
 	dialer net.Dialer
@@ -70,11 +79,12 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s.disk.Store(&disk{})
 	serial, mac := strings.ToUpper(config.Name), config.NICs[0].MAC.String()
 	id := uuid.NewSHA1(uuid.NameSpaceURL, []byte("b7lab:"+config.Name)).String()
+	s.Node = &node.Node{Name: config.Name, UUID: id, Dir: config.NodeDir, Address: config.Address, MAC: config.NICs[0].MAC, Console: config.Console.Println}
 	bmcDialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: config.BMC.Address.Addr().AsSlice()}, Timeout: s.dialer.Timeout}
 	s.host = simhost.New(ctx, simhost.Config{
 		BMC: fakebmc.Config{
 			Username: config.BMC.Username, Password: config.BMC.Password, UUID: id, SerialNumber: serial, NICs: []fakebmc.NIC{{MAC: mac}},
-			Quirks: config.Quirks, Lag: lag, OnPower: s.onPower, NoRequestLog: true, Media: &fakebmc.Media{},
+			Quirks: config.Quirks, Lag: lag, OnPower: s.onPower, OnButton: s.Node.Shutdown, NoRequestLog: true, Media: &fakebmc.Media{},
 		},
 		Report: wire.Report{
 			SerialNumber: serial,
@@ -84,9 +94,9 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 			Disks:        []wire.Disk{{Name: osDiskName, SerialNumber: "D0-" + config.Name, SizeGB: int32(int64(config.Disks[0].SizeGiB) << 30 / 1e9)}},
 			NICs:         []wire.NIC{{MACAddress: mac, IPAddresses: []string{config.Address.String()}}},
 		},
-		Amend: s.addDataDiskTo, Erase: s.pass,
+		Amend: s.addDataDiskTo, Erase: s.erase,
 		DialMedia: bmcDialer.DialContext, AwaitDHCP: config.AwaitDHCP,
-		Dial: s.dialer.DialContext, Lease: config.Lease, Write: s.write, Disk: s.startDisk, Console: config.Console.Println,
+		Dial: s.dial, Lease: config.Lease, Write: s.write, Disk: s.startDisk, OS: s.runOS, Console: config.Console.Println,
 	})
 	context.AfterFunc(ctx, s.KillBMC)
 	return s, s.StartBMC(ctx)
@@ -110,6 +120,21 @@ func (s *Server) Power() vms.Power {
 func (s *Server) CutPower(context.Context) error {
 	s.host.BMC.CutPower()
 	return nil
+}
+
+func (s *Server) PowerOn(context.Context) error {
+	s.host.BMC.PowerOn()
+	return nil
+}
+
+func (s *Server) Reset(context.Context) error {
+	s.host.BMC.Restart(func() bool { return true })
+	return nil
+}
+
+func (s *Server) Type(keys io.Reader) error {
+	_, err := io.Copy(s.Node, keys)
+	return err
 }
 
 func (s *Server) BootFromNetwork(context.Context) error {

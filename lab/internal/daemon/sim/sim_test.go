@@ -20,6 +20,7 @@ import (
 	"github.com/beskar7-lab/beskar7/api/wire"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
 	"github.com/beskar7-lab/beskar7/internal/simhost"
+	"github.com/beskar7-lab/beskar7/lab/internal/daemon/node"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/vms/tiny"
 )
@@ -43,7 +44,8 @@ func TestTheFirstHostsHaveEveryUsableQuirkAndNoneHasTwoThatClash(t *testing.T) {
 var installed = simhost.Content{ProviderID: "b7://ns/h", InstallID: "one"}
 
 func newServer(t *testing.T, config Config) *Server {
-	s := &Server{config: config, host: simhost.New(t.Context(), simhost.Config{})}
+	config.System = func(context.Context, string) (string, error) { return "", nil }
+	s := &Server{config: config, host: simhost.New(t.Context(), simhost.Config{}), Node: &node.Node{Dir: t.TempDir()}}
 	s.disk.Store(&disk{})
 	return s
 }

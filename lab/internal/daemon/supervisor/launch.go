@@ -35,19 +35,10 @@ type request struct {
 // gives up, and leaves nothing, when its input ends: that is how a user's process
 // stops one of root's.
 func launch(ctx context.Context, paths state.Paths, input io.Reader, report progress.Reporter) (bool, error) {
-	// A write to a client that has exited must not end this process before it has cleaned up.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	syscall.Umask(0o022)
-	ctx, req, err := readRequest(ctx, input)
+	ctx, req, err := prepareToBuild(ctx, input)
 	if err != nil {
 		return false, err
 	}
-	for name, value := range req.Env {
-		if err := os.Setenv(name, value); err != nil {
-			return false, err
-		}
-	}
-
 	lock, err := takeLock(paths)
 	if errors.Is(err, state.ErrRunning) {
 		return false, nil
@@ -59,6 +50,30 @@ func launch(ctx context.Context, paths state.Paths, input io.Reader, report prog
 		return false, errors.Join(err, cleanUp(paths))
 	}
 	return true, nil
+}
+
+// buildPrevious adds the OS of the previous minor version to the spec of a lab that runs.
+func buildPrevious(ctx context.Context, paths state.Paths, input io.Reader, report progress.Reporter) error {
+	ctx, req, err := prepareToBuild(ctx, input)
+	if err != nil {
+		return err
+	}
+	if err := (images.Builder{Paths: paths, Spec: &req.Spec, Report: report}).PreviousOS(ctx); err != nil {
+		return err
+	}
+	return paths.SaveSpec(req.Spec)
+}
+
+// prepareToBuild is readRequest for a stage that builds images.
+func prepareToBuild(ctx context.Context, input io.Reader) (context.Context, request, error) {
+	// A write to a client that has exited must not end this process before it has cleaned up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	syscall.Umask(0o022)
+	ctx, req, err := readRequest(ctx, input)
+	for name, value := range req.Env {
+		err = errors.Join(err, os.Setenv(name, value))
+	}
+	return ctx, req, err
 }
 
 // readRequest also returns a context that ends when the input does.
@@ -110,7 +125,7 @@ func startSupervisor(ctx context.Context, paths state.Paths, spec state.Spec, lo
 		files = append(files, apiFile)
 	}
 
-	if err := images.BuildSystems(ctx, paths, &spec, report); err != nil {
+	if err := (images.Builder{Paths: paths, Spec: &spec, Report: report}).Systems(ctx); err != nil {
 		return err
 	}
 	if err := errors.Join(paths.SaveSpec(spec), ctx.Err()); err != nil {

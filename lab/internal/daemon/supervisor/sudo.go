@@ -24,14 +24,23 @@ var downloadVariables = []string{"http_proxy", "https_proxy", "no_proxy", "B7LAB
 // control.Up, and ends if none comes. started can be true along with an error,
 // if ctx ended at the last moment.
 func Start(ctx context.Context, spec state.Spec, report progress.Reporter) (started bool, err error) {
+	err = asRoot(ctx, tools.Dir(spec.Tools), stageLaunch, "to start the lab's supervisor", buildRequest(spec), report, &started)
+	return started, err
+}
+
+// BuildPrevious builds the kubeadm OS of the previous minor version, and saves the spec with it.
+func BuildPrevious(ctx context.Context, spec state.Spec, report progress.Reporter) error {
+	return asRoot(ctx, tools.Dir(spec.Tools), stagePrevious, "to build an OS image", buildRequest(spec), report, nil)
+}
+
+func buildRequest(spec state.Spec) request {
 	req := request{Spec: spec, Env: map[string]string{"PATH": hostdeps.Path()}}
 	for _, name := range downloadVariables {
 		if value, ok := os.LookupEnv(name); ok {
 			req.Env[name] = value
 		}
 	}
-	err = asRoot(ctx, tools.Dir(spec.Tools), stageLaunch, "to start the lab's supervisor", req, report, &started)
-	return started, err
+	return req
 }
 
 // ForceDown removes a lab whose supervisor has died or does not answer.

@@ -36,6 +36,8 @@ const (
 	stageSupervise = "supervise"
 	stageInit      = "init"
 	stageServe     = "serve"
+	// stagePrevious builds an image for a lab that runs, which has no way to Debian's packages.
+	stagePrevious = "build-previous"
 	// stageSweep ends a lab that cannot end itself.
 	stageSweep = "sweep"
 	// stageClear clears the cache that root owns. It concerns no one lab.
@@ -60,6 +62,10 @@ func Main(ctx context.Context, stage, name string) error {
 	case stageLaunch:
 		return control.Respond(os.Stdout, func(report progress.Reporter) (any, error) {
 			return launch(ctx, paths, os.Stdin, report)
+		})
+	case stagePrevious:
+		return control.Respond(os.Stdout, func(report progress.Reporter) (any, error) {
+			return nil, buildPrevious(ctx, paths, os.Stdin, report)
 		})
 	case stageSweep:
 		return control.Respond(os.Stdout, func(progress.Reporter) (any, error) {

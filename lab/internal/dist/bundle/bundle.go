@@ -65,6 +65,15 @@ func Collect(bin tools.Dir) (Bundle, error) {
 	return b, nil
 }
 
+// AddPrevious adds the programs of the previous Kubernetes release, if the checkout has them.
+func (b Bundle) AddPrevious(bin tools.Dir) {
+	for _, name := range tools.OfKubernetes() {
+		if name = tools.Previous(name); bin.Version(name) != "" {
+			b[name], b[tools.Record(name)] = File{Source: bin.Path(name)}, File{Source: bin.Path(tools.Record(name))}
+		}
+	}
+}
+
 // sink receives a bundle's entries, each directory before what it holds.
 type sink func(header *tar.Header, content io.Reader) error
 

@@ -20,9 +20,10 @@ type Spec struct {
 	SimRecordings map[int]string `json:",omitempty"`
 	// Clusters is how many of ClusterNames the lab has.
 	Clusters int
-	// FullInspector, OSImage and Preload are as in a lab file.
+	// FullInspector, OSImage, OSImages and Preload are as in a lab file.
 	FullInspector bool
 	OSImage       string
+	OSImages      map[string]string `json:",omitempty"`
 	Preload       []string
 	// So are ProxyDHCP and DebianOS.
 	ProxyDHCP, DebianOS bool
@@ -51,6 +52,8 @@ type Images struct {
 	Node, Kubeadm string
 	// Debian is built like them, if the spec asks for it.
 	Debian string
+	// These are Kubeadm, Kubernetes and DNS for the previous minor version, once someone has asked for that.
+	PreviousKubeadm, PreviousKubernetes, PreviousDNS string
 	// Kubernetes, DNS and ClusterAPI are directories of container image archives.
 	Kubernetes, DNS, ClusterAPI string
 	BootTools                   string

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -66,6 +67,20 @@ func Required() []string {
 		CAPICore, CAPIBootstrap, CAPIControlPlane, Clusterctl,
 		Manifests(CAPICore), Manifests(CAPIBootstrap), Manifests(CAPIControlPlane), Manifests(Clusterctl),
 	}
+}
+
+// OfKubernetes lists the files that belong to a release of Kubernetes.
+func OfKubernetes() []string {
+	return []string{KubeAPIServer, KubeControllerManager, KubeScheduler, KubeProxy, Kubeadm, Kubelet, Kubectl}
+}
+
+// Previous names a helper file as it is for the previous minor version of Kubernetes. A lab
+// starts without those that differ.
+func Previous(name string) string {
+	if slices.Contains(OfKubernetes(), name) {
+		return name + "-previous"
+	}
+	return name
 }
 
 // Manifests names the file of objects that one of Cluster API's programs needs in a cluster.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"sync"
 	"time"
@@ -31,10 +32,12 @@ func IsLost(err error) bool {
 // Client is shared by the scenarios that run at the same time.
 type Client struct {
 	Lab
-	// Kube is for mgmt. Target is for the second cluster, and nil if there is none.
+	// Kube is for mgmt, unless a scenario has moved everything away. Target is for the second cluster, and nil if there is none.
 	Kube, Target client.Client
 	// Send makes one request to the daemon. Steps use Ask, which adds a timeout.
 	Send func(ctx context.Context, request control.Request, result any) error
+	// Dial connects to an address on the provisioning network.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
 	mu sync.Mutex
 	// events caches the lab's journal.
@@ -46,6 +49,7 @@ type Lab interface {
 	Name() string
 	Status(context.Context) (lab.Status, error)
 	Manifest(context.Context, lab.Machine) ([]byte, error)
+	ClusterManifest(context.Context, lab.Cluster) ([]byte, error)
 	Exec(context.Context, lab.Command) (int, error)
 }
 
@@ -68,7 +72,8 @@ func New(ctx context.Context, l *lab.Lab, socket string) (*Client, error) {
 	send := func(ctx context.Context, request control.Request, result any) error {
 		return control.Call{Request: request}.Do(ctx, socket, result)
 	}
-	return &Client{Lab: l, Kube: kube[lab.MgmtCluster], Target: kube[lab.TargetCluster], Send: send}, nil
+	connect := func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, socket, address) }
+	return &Client{Lab: l, Kube: kube[lab.MgmtCluster], Target: kube[lab.TargetCluster], Send: send, Dial: connect}, nil
 }
 
 // Named returns the metadata of an object in the namespace that scenarios use.

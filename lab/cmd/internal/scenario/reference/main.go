@@ -37,7 +37,7 @@ A duration has a unit, as in %s.
 
 ## Facts
 
-Name a host or a machine, and any number of its facts. For a fact of the lab, name neither.
+Name a host, a machine or a cluster, and any number of its facts. For a fact of the lab, name none.
 
 | Fact | Of | Value | From |
 |---|---|---|---|

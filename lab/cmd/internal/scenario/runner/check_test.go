@@ -109,11 +109,13 @@ func TestFacts(t *testing.T) {
 		"machine: web, gone: true":                      "gone: false",
 		"machine: owner, gone: true":                    "gone: false",
 		"machine: absent, gone: true":                   "",
+		"host: host-0, maintenance: false":              "",
+		"host: host-0, maintenance: true":               "maintenance: false",
 		"decoyRequests: 1":                              "",
 		"decoyRequests: 0":                              "decoyRequests: 1",
 	}
 	// TestWhichOSIsUp has the cases of os.
-	tested := " os: " + strings.Join(slices.Collect(maps.Keys(cases)), " ")
+	tested := " os: " + strings.Join(slices.AppendSeq(slices.Collect(maps.Keys(cases)), maps.Keys(clusterFactCases)), " ")
 	for _, fact := range step.Facts {
 		assert.True(t, strings.Contains(tested, " "+fact.Name+": "), "add a case for %s", fact.Name)
 	}

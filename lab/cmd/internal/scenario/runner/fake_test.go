@@ -19,7 +19,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -62,7 +64,10 @@ type fakeLab struct {
 	// machines are those that were asked for, and changes the requests that were carried out.
 	machines map[string]lab.Machine
 	changes  []string
-	shown    []string
+	// asked is the last cluster that was asked for.
+	asked lab.Cluster
+	site  fakeSite
+	shown []string
 }
 
 var (
@@ -75,6 +80,12 @@ var (
 func newFake(t *testing.T) *fakeLab {
 	scheme := runtime.NewScheme()
 	require.NoError(t, errors.Join(corev1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), infrav1.AddToScheme(scheme)))
+	for _, kind := range []schema.GroupVersionKind{
+		{Group: "controlplane.cluster.x-k8s.io", Version: "v1beta2", Kind: "KubeadmControlPlane"},
+		{Group: "bootstrap.cluster.x-k8s.io", Version: "v1beta2", Kind: "KubeadmConfigTemplate"},
+	} {
+		scheme.AddKnownTypeWithName(kind, &unstructured.Unstructured{})
+	}
 	ctx, cancel := context.WithCancelCause(t.Context())
 	f := &fakeLab{
 		t: t, ctx: ctx, interrupt: func() { cancel(errCtrlC) }, name: lab.DefaultName,
@@ -83,7 +94,7 @@ func newFake(t *testing.T) *fakeLab {
 		hosts:   map[string]*lab.Host{}, servers: map[string]control.ServerState{}, machines: map[string]lab.Machine{},
 	}
 	for _, name := range hostNames {
-		f.hosts[name] = &lab.Host{Name: name, State: "Available", Power: journal.Off}
+		f.hosts[name] = &lab.Host{Name: name, State: "Available", Power: journal.Off, Cluster: lab.MgmtCluster}
 	}
 	return f
 }
@@ -108,7 +119,7 @@ func (f *fakeLab) run(steps ...string) report.Scenario {
 }
 
 func (f *fakeLab) open() *Lab {
-	return &Lab{client: &labclient.Client{Lab: f, Kube: interceptor.NewClient(f.cluster, f.intercept), Send: f.send}}
+	return &Lab{client: &labclient.Client{Lab: f, Kube: interceptor.NewClient(f.cluster, f.intercept), Send: f.send, Dial: f.dial}}
 }
 
 func (f *fakeLab) runAll(parallel int, scenarios ...scenario.Scenario) []report.Scenario {
@@ -290,6 +301,14 @@ func (f *fakeLab) send(ctx context.Context, r control.Request, result any) error
 		f.flags = r.Flags
 	case control.Netboot:
 		f.after(5*time.Second, func() { f.power(r.Host, journal.On) })
+	case control.Power:
+		f.after(5*time.Second, func() {
+			f.power(r.Host, map[bool]string{true: journal.Off, false: journal.On}[r.Power == control.PowerOff])
+		})
+	case control.FindHolder:
+		*result.(*string) = "host-1"
+	case control.Describe:
+		result.(*control.Description).Images = map[string]control.Image{control.KubeadmOS: {URL: "new", Digest: "new", KubernetesVersion: "v1.34.3"}}
 	case control.Events:
 		newer := f.events[r.After:]
 		*result.(*[]journal.Event) = slices.Clone(newer[:min(len(newer), control.EventPage)])

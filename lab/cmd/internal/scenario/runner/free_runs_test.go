@@ -24,6 +24,7 @@ func (f *fakeLab) answerRequests(name string, delay time.Duration) {
 		err := c.Get(ctx, key, object)
 		if host, ok := object.(*infrav1.PhysicalHost); ok && !time.Now().Before(from) {
 			host.Status.Cleaning.ObservedRequest, host.Status.Inspection.ObservedRequest = host.CleaningRequest(), host.InspectionRequest()
+			host.Status.Reboot.ObservedRequest = host.RebootRequest()
 		}
 		return err
 	}

@@ -181,7 +181,7 @@ func (m *move) checkDHCP(ctx context.Context) error {
 
 // moveTo is a step that lets clusterctl finish even after Ctrl-C, since nothing undoes half a move.
 func (m *move) moveTo(ctx context.Context, to string) {
-	line := moveCommand(other(to), to)
+	line := step.MoveCommand(other(to), to)
 	m.step(ctx, "$ "+line, func() error {
 		m.halfway = true
 		err := m.shell(context.WithoutCancel(ctx), line)
@@ -192,13 +192,9 @@ func (m *move) moveTo(ctx context.Context, to string) {
 	})
 }
 
-func moveCommand(from, to string) string {
-	return "clusterctl move --kubeconfig-context " + from + ` --to-kubeconfig "$KUBECONFIG" --to-kubeconfig-context ` + to
-}
-
-// moveBackCommand is the remedy for hosts that are left on the target.
-func (r *run) moveBackCommand() string {
-	return r.lab.Command("exec -- sh -c '" + moveCommand(lab.TargetCluster, lab.MgmtCluster) + "'")
+// moveBackCommand is the remedy for hosts that are left on another cluster than mgmt.
+func (r *run) moveBackCommand(holder string) string {
+	return r.lab.Command("exec -- sh -c '" + step.MoveCommand(holder, lab.MgmtCluster) + "'")
 }
 
 // fixCommands bring a Secret from the target, and leave it ready for the next move.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/step"
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 )
 
@@ -49,9 +50,9 @@ func (m *move) cleanUp(ctx context.Context) error {
 			return m.checkSettled(ctx, now)
 		})
 		if err != nil {
-			return errors.Join(err, fmt.Errorf("everything is left on %s; bring it back with: %s", m.holder, m.moveBackCommand()))
+			return errors.Join(err, fmt.Errorf("everything is left on %s; bring it back with: %s", m.holder, m.moveBackCommand(m.holder)))
 		}
-		if err := runAll(moveCommand(m.holder, lab.MgmtCluster)); err != nil {
+		if err := runAll(step.MoveCommand(m.holder, lab.MgmtCluster)); err != nil {
 			return err
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/inventory"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
+	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/workload"
 	"github.com/beskar7-lab/beskar7/lab/internal/control/journal"
 )
 
@@ -64,7 +65,7 @@ func (m *move) watchNode(ctx context.Context) (*nodeWatch, error) {
 	w := &nodeWatch{get: nodeGetter(filepath.Join(m.env.Dir, socket), m.host), stop: func() { cancel(); running.Wait() }}
 	err = labclient.AwaitEvery(ctx, nodePollInterval, nodeTimeout, func() error {
 		node, err := w.get(ctx)
-		if err == nil && !isReady(node) {
+		if err == nil && !workload.IsReady(node) {
 			err = fmt.Errorf("the Node %s is not Ready", m.host)
 		}
 		w.bootID = node.Status.NodeInfo.BootID
@@ -102,12 +103,6 @@ func nodeGetter(socket, name string) func(context.Context) (corev1.Node, error) 
 	}
 }
 
-func isReady(node corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-}
-
 func (w *nodeWatch) poll(ctx context.Context) {
 	node, err := w.get(ctx)
 	w.mu.Lock()
@@ -121,7 +116,7 @@ func (w *nodeWatch) poll(ctx context.Context) {
 		w.err = fmt.Errorf("its API server did not answer: %w", err)
 	case id != w.bootID:
 		w.err = fmt.Errorf("its boot ID has changed from %s to %s", w.bootID, id)
-	case !isReady(node):
+	case !workload.IsReady(node):
 		w.err = errors.New("its Node was not Ready")
 	}
 }
@@ -133,7 +128,7 @@ func (w *nodeWatch) rows(ctx context.Context) ([]inventory.Row, error) {
 	defer w.mu.Unlock()
 	id, _, _ := strings.Cut(w.last.Status.NodeInfo.BootID, "-")
 	return []inventory.Row{
-		{Name: "Node Ready", Value: strconv.FormatBool(isReady(w.last))},
+		{Name: "Node Ready", Value: strconv.FormatBool(workload.IsReady(w.last))},
 		{Name: "Node boot ID", Value: id},
 		{Name: "API server answers", Value: fmt.Sprintf("%d of %d", w.answers, w.asked)},
 	}, w.err

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,8 +100,8 @@ func (r *run) prepare(ctx context.Context) error {
 			return fmt.Errorf("the cluster does not say which hosts are free; try again when this shows their states: %s", r.lab.Command("status"))
 		}
 		named := r.scenario.Move || hosts.Has(host.Name)
-		if named && host.Cluster == lab.TargetCluster {
-			return fmt.Errorf("%s is held by %s, and scenarios start on %s; bring it back with: %s", host.Name, host.Cluster, lab.MgmtCluster, r.moveBackCommand())
+		if named && cmp.Or(host.Cluster, lab.MgmtCluster) != lab.MgmtCluster {
+			return fmt.Errorf("%s is held by %s, and scenarios start on %s; bring it back with: %s", host.Name, host.Cluster, lab.MgmtCluster, r.moveBackCommand(host.Cluster))
 		}
 		if named && len(host.Faults) > 0 {
 			return fmt.Errorf("%s has %s; end that with: %s", host.Name, strings.Join(host.Faults, ", "), r.lab.Command("heal "+host.Name))

@@ -23,23 +23,36 @@ func TestEveryKindOfStep(t *testing.T) {
 	// The last of steps is the one under test. effect is what they all change through the
 	// daemon, and undo what the clean-up does.
 	cases := map[string]struct{ steps, effect, undo []string }{
-		"apply":      {steps: []string{applyMap("data: {}")}},
-		"bootMethod": {steps: []string{"bootMethod: {host: host-0, method: VirtualMedia}"}},
-		"checksum":   {steps: []string{"checksum: {host: host-0}"}},
-		"cleaning":   {steps: []string{"cleaning: {host: host-0, mode: Full}"}},
-		"erase":      {steps: []string{"erase: {host: host-0}"}},
-		"exec":       {steps: []string{"exec: {shell: make}"}, effect: []string{"sh -c make"}},
-		"expect":     {steps: []string{pass}},
-		"fault":      {steps: []string{kill}, effect: []string{"fault bmc-kill host-0"}, undo: []string{"heal bmc-kill host-0"}},
-		"heal":       {steps: []string{kill, "heal: {}"}, effect: []string{"fault bmc-kill host-0", "heal bmc-kill host-0"}},
-		"hold":       {steps: []string{hold}, effect: []string{"hold host-0"}, undo: []string{"resume host-0"}},
-		"inspect":    {steps: []string{"inspect: {host: host-0}"}},
-		"manager":    {steps: []string{"manager: {bmcPollInterval: 2s}"}, effect: []string{"set-flags --bmc-poll-interval=2s"}, undo: []string{"set-flags"}},
-		"netboot":    {steps: []string{"netboot: {host: host-0}"}, effect: []string{"netboot host-0"}, undo: []string{cut}},
-		"provision":  {steps: []string{provision}, undo: []string{cut}},
-		"release":    {steps: []string{provision, "release: {machine: web}"}, undo: []string{cut}},
-		"resume":     {steps: []string{hold, "resume: {host: host-0}"}, effect: []string{"hold host-0", "resume host-0"}},
-		"wait":       {steps: []string{"wait: {host: host-0, power: Off}"}},
+		"apply":       {steps: []string{applyMap("data: {}")}},
+		"bootMethod":  {steps: []string{"bootMethod: {host: host-0, method: VirtualMedia}"}},
+		"checksum":    {steps: []string{"checksum: {host: host-0}"}},
+		"cleaning":    {steps: []string{"cleaning: {host: host-0, mode: Full}"}},
+		"erase":       {steps: []string{"erase: {host: host-0}"}},
+		"exec":        {steps: []string{"exec: {shell: make}"}, effect: []string{"sh -c make"}},
+		"expect":      {steps: []string{pass}},
+		"fault":       {steps: []string{kill}, effect: []string{"fault bmc-kill host-0"}, undo: []string{"heal bmc-kill host-0"}},
+		"heal":        {steps: []string{kill, "heal: {}"}, effect: []string{"fault bmc-kill host-0", "heal bmc-kill host-0"}},
+		"hold":        {steps: []string{hold}, effect: []string{"hold host-0"}, undo: []string{"resume host-0"}},
+		"inspect":     {steps: []string{"inspect: {host: host-0}"}},
+		"manager":     {steps: []string{"manager: {bmcPollInterval: 2s}"}, effect: []string{"set-flags --bmc-poll-interval=2s"}, undo: []string{"set-flags"}},
+		"netboot":     {steps: []string{"netboot: {host: host-0}"}, effect: []string{"netboot host-0"}, undo: []string{cut}},
+		"provision":   {steps: []string{provision}, undo: []string{cut}},
+		"release":     {steps: []string{provision, "release: {machine: web}"}, undo: []string{cut}},
+		"resume":      {steps: []string{hold, "resume: {host: host-0}"}, effect: []string{"hold host-0", "resume host-0"}},
+		"power":       {steps: []string{"power: {host: host-0, action: on}"}, effect: []string{"power host-0"}, undo: []string{cut}},
+		"reboot":      {steps: []string{"reboot: {host: host-0, mode: Hard}"}},
+		"maintenance": {steps: []string{"maintenance: {host: host-0}"}},
+		"cluster":     {steps: []string{site}},
+		"scale":       {steps: []string{site, "scale: {cluster: site, workers: 2}"}},
+		"upgrade":     {steps: []string{site, "upgrade: {cluster: site}"}},
+		"workload":    {steps: []string{site, loaded}},
+		"pick":        {steps: []string{site, "pick: {as: holder, cluster: site, role: address}"}},
+		"init":        {steps: []string{site, "init: {cluster: site}"}, effect: []string{"init"}},
+		"move": {
+			steps:  []string{site, "init: {cluster: site}", "move: {to: site}", "move: {to: mgmt}"},
+			effect: []string{"init", "sh -c " + step.MoveCommand("mgmt", "site"), "sh -c " + step.MoveCommand("site", "mgmt")},
+		},
+		"wait": {steps: []string{"wait: {host: host-0, power: Off}"}},
 	}
 	require.Len(t, step.Kinds(), len(cases), "each kind of step needs one case")
 	for _, kind := range step.Kinds() {
@@ -84,6 +97,14 @@ func TestProvision(t *testing.T) {
 		asked := f.machines["web"]
 		asked.UserData = ""
 		assert.Equal(t, lab.Machine{Name: "web", Host: "host-1", NoBootstrap: true, MinCPUCores: 1, MinMemoryGB: 2, MinDiskGB: 3}, asked)
+	})
+	simulate(t, "takes any field", func(t *testing.T, f *fakeLab) {
+		machine := &infrav1.Beskar7Machine{ObjectMeta: named("web")}
+		f.when("done provision", func() { f.has(machine) })
+		requirePassed(t, f.run("provision: {machine: web, os: mine, spec: {targetDisk: /dev/vdb, hardwareRequirements: {minCPUCores: 4}}}"))
+		assert.Equal(t, lab.OS("mine"), f.machines["web"].OS)
+		assert.Equal(t, "/dev/vdb", machine.Spec.TargetDisk)
+		assert.EqualValues(t, 4, machine.Spec.HardwareRequirements.MinCPUCores)
 	})
 	simulate(t, "again keeps the machine", func(t *testing.T, f *fakeLab) {
 		requirePassed(t, f.run(provision, provision, "expect: {host: host-0, os: web, boots: 1}"))

@@ -17,25 +17,25 @@ import (
 
 func init() {
 	register(Kind{
-		Name: "wait", Optional: []string{"host", "machine", "within"},
+		Name: "wait", Optional: []string{"host", "machine", "cluster", "within"},
 		Doc:   "Waits until the [facts](#facts) that it lists all hold; by default for 3 minutes",
 		parse: parseWait,
 		undo:  noUndo,
 	})
 	register(Kind{
-		Name: "expect", Optional: []string{"host", "machine"},
+		Name: "expect", Optional: []string{"host", "machine", "cluster"},
 		Doc:   "Requires that the [facts](#facts) that it lists all hold now",
 		parse: parseExpect,
 		undo:  noUndo,
 	})
 }
 
-// Check is a wait or an expect step. It is about a host, a machine or, with
-// neither, the lab.
+// Check is a wait or an expect step. It is about a host, a machine, a cluster or,
+// with none of them, the lab.
 type Check struct {
 	// Within is zero for an expect.
-	Within        time.Duration
-	Host, Machine string
+	Within                 time.Duration
+	Host, Machine, Cluster string
 	// Wants must all hold at once. They are in the file's order.
 	Wants []Want
 }
@@ -58,15 +58,19 @@ func parseExpect(p *Parser, body yamlfile.Node, keys []string) Action {
 
 // check reads all of a wait or an expect but its within.
 func (p *Parser) check(body yamlfile.Node, keys []string) (Check, yamlfile.Map) {
-	m := body.Map(append(keys, factNames(OfHost|OfMachine|OfLab)...)...)
-	host, machine := m.Get("host"), m.Get("machine")
-	check := Check{Host: p.host(host), Machine: p.machine(machine)}
+	m := body.Map(append(keys, factNames(OfHost|OfMachine|OfCluster|OfLab)...)...)
+	host, machine, cluster := m.Get("host"), m.Get("machine"), m.Get("cluster")
+	check := Check{Host: p.host(host), Machine: p.machine(machine), Cluster: p.cluster(cluster)}
 
 	// about stays zero if the step does not make it clear.
 	var about Subject
 	switch {
 	case host.Present() && machine.Present():
 		machine.Errorf("%s has both host and machine; give each a step of its own", body.Name())
+	case cluster.Present() && (host.Present() || machine.Present()):
+		cluster.Errorf("%s has a cluster beside a host or a machine; give each a step of its own", body.Name())
+	case cluster.Present():
+		about = OfCluster
 	case host.Present():
 		about = OfHost
 	case machine.Present():
@@ -83,7 +87,7 @@ func (p *Parser) check(body yamlfile.Node, keys []string) (Check, yamlfile.Map) 
 		}
 		count++
 		if about == 0 || fact.Of&about != 0 {
-			check.Wants = append(check.Wants, Want{fact.Name, fact.parse(factNode{node, p, about, check.Host})})
+			check.Wants = append(check.Wants, Want{fact.Name, fact.parse(factNode{node, p, about, check.Host, check.Cluster})})
 		} else {
 			node.Errorf("%s is about %s; %s", fact.Name, subjects[fact.Of].noun, subjects[fact.Of].remedy)
 		}
@@ -96,7 +100,7 @@ func (p *Parser) check(body yamlfile.Node, keys []string) (Check, yamlfile.Map) 
 		body.Errorf("%s checks nothing; add one of: %s", body.Name(), strings.Join(factNames(about), ", "))
 	case len(check.Wants) > 1 && check.want("gone") == "true":
 		m.Get("gone").Errorf("a machine that is gone has no other facts; give gone a step of its own")
-	case about != OfLab:
+	case about&(OfHost|OfMachine) != 0:
 		validateConditionFacts(m, about)
 	}
 	return check, m
@@ -151,7 +155,7 @@ func (a Check) compare(o *observation) error {
 	for _, want := range a.Wants {
 		fact, _ := findFact(want.Key)
 		value, err := fact.read(o)
-		met = met && err == nil && (value == want.Value || (fact.substring && strings.Contains(value, want.Value)))
+		met = met && err == nil && fact.matches(value, want.Value)
 		if fact.substring {
 			want.Value, value = strconv.Quote(want.Value), strconv.Quote(value)
 		}
@@ -164,7 +168,7 @@ func (a Check) compare(o *observation) error {
 		return nil
 	}
 	err := fmt.Errorf("expected: %s\nactual:   %s", strings.Join(expected, ", "), strings.Join(actual, ", "))
-	if apierrors.IsNotFound(readErr) {
+	if apierrors.IsNotFound(readErr) && a.Cluster == "" {
 		return fmt.Errorf("%w\nbecause %s does not exist", err, cmp.Or(a.Host, a.Machine))
 	} else if readErr != nil {
 		return fmt.Errorf("%w\nbecause: %w", err, readErr)

@@ -53,9 +53,12 @@ type Stage int
 
 // The stages, in their order.
 const (
-	healFaults Stage = iota
+	stopWorkloads Stage = iota
+	healFaults
 	// No machine can be released without a manager.
 	restartManager
+	// All that follows expects the objects on mgmt.
+	moveBack
 	// PowerOff belongs to the runner, which knows the hosts that the scenario has used.
 	PowerOff
 	endHolds

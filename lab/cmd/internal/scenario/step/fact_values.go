@@ -14,6 +14,7 @@ const (
 	OfHost Subject = 1 << iota
 	OfMachine
 	OfLab
+	OfCluster
 )
 
 var subjects = map[Subject]struct {
@@ -24,7 +25,8 @@ var subjects = map[Subject]struct {
 	OfHost:             {"a host", "use it in a step with host and no machine", hostConditions},
 	OfMachine:          {"a machine", "use it in a step with machine and no host", machineConditions},
 	OfHost | OfMachine: {"a host or a machine", "add host or machine", nil},
-	OfLab:              {"the lab", "use it in a step with no host or machine", nil},
+	OfCluster:          {"a cluster", "use it in a step with cluster, and no host or machine", nil},
+	OfLab:              {"the lab", "use it in a step with no host, machine or cluster", nil},
 }
 
 func (s Subject) String() string { return subjects[s].noun }

@@ -29,11 +29,13 @@ type Fact struct {
 	read  func(*observation) (string, error)
 	// substring is set if the wanted value need only be a part of the actual one.
 	substring bool
+	// holds, if set, compares the two in place of equality.
+	holds func(actual, wanted string) bool
 }
 
 // Facts is the table of facts. To add one, add an entry here and cases to TestFacts
 // in ../runner/check_test.go, and run make generate.
-var Facts = []Fact{
+var Facts = append([]Fact{
 	{
 		Name: "state", Of: OfHost, Source: "The PhysicalHost", Doc: "A [state](../operate/hosts.md#states). `Error` also holds for a host that is `Cleaning` while its BMC is unusable",
 		parse: oneOf(hostStates...), read: fromObject(func(o object) string { return o.state }),
@@ -41,6 +43,10 @@ var Facts = []Fact{
 	{
 		Name: "power", Of: OfHost, Source: "libvirt", Doc: "`On` or `Off`",
 		parse: oneOf(journal.On, journal.Off), read: fromServer(func(s control.ServerState) string { return s.Power }),
+	},
+	{
+		Name: "maintenance", Of: OfHost, Source: "The PhysicalHost", Doc: "Its `spec.maintenance`",
+		parse: parseBool, read: fromObject(func(o object) string { return strconv.FormatBool(o.maintenance) }),
 	},
 	{
 		Name: "held", Of: OfHost, Source: "The image server", Doc: "Whether a download is waiting at the hold",
@@ -136,6 +142,13 @@ var Facts = []Fact{
 		Name: "decoyRequests", Of: OfLab, Source: "The decoy", Doc: "Requests that the decoy has got in this scenario",
 		parse: parseCount, read: countOf(func(e journal.Event) bool { return e.Kind == journal.Decoy }),
 	},
+}, clusterFacts...)
+
+func (f Fact) matches(actual, wanted string) bool {
+	if f.holds != nil {
+		return f.holds(actual, wanted)
+	}
+	return actual == wanted || f.substring && strings.Contains(actual, wanted)
 }
 
 func findFact(name string) (Fact, bool) {
@@ -159,7 +172,8 @@ type factNode struct {
 	yamlfile.Node
 	parser *Parser
 	about  Subject
-	host   string
+	// One of these is set, or neither.
+	host, cluster string
 }
 
 func oneOf(values ...string) func(factNode) string {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
+	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 )
 
 // write repeats a write until the cluster accepts or rejects it. After a fault,
@@ -78,4 +79,29 @@ func reference(object *unstructured.Unstructured) string {
 		words += " -n " + namespace
 	}
 	return words
+}
+
+// checkAbsent makes sure that the clean-up will not delete an object of the user's.
+func (e *Env) checkAbsent(ctx context.Context, objects []*unstructured.Unstructured, noun string) error {
+	for _, object := range objects {
+		err := e.Lab.Kube.Get(ctx, client.ObjectKeyFromObject(object), identity(object))
+		if err == nil {
+			return fmt.Errorf("a %s named %s exists; give the scenario's %s another name, or: %s",
+				object.GetKind(), object.GetName(), noun, e.Lab.Kubectl("delete", reference(object)))
+		} else if !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Env) applyCopies(ctx context.Context, objects []*unstructured.Unstructured) error {
+	return write(ctx, func() error {
+		var copies []*unstructured.Unstructured
+		for _, object := range objects {
+			copies = append(copies, object.DeepCopy())
+		}
+		// A write that Ctrl-C cut off might take effect after the clean-up.
+		return deploy.Apply(context.WithoutCancel(ctx), e.Lab.Kube, copies)
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,11 +26,13 @@ type observation struct {
 	history []journal.Event
 	server  func() (control.ServerState, error)
 	object  func() (object, error)
+	nodes   func() ([]corev1.Node, error)
 }
 
 // object is what the cluster says of a host or a machine.
 type object struct {
 	state, phase string
+	maintenance  bool
 	// condition is the one that the check names. If it names none, this has only a
 	// host's status.errorMessage.
 	condition metav1.Condition
@@ -38,6 +41,7 @@ type object struct {
 func observe(ctx context.Context, e *Env, check Check, history []journal.Event) *observation {
 	o := &observation{ctx: ctx, env: e, check: check, history: history}
 	o.server, o.object = sync.OnceValues(o.readServer), sync.OnceValues(o.readObject)
+	o.nodes = sync.OnceValues(func() ([]corev1.Node, error) { return o.readNodes(check.Cluster) })
 	return o
 }
 
@@ -55,7 +59,9 @@ func (o *observation) readObject() (object, error) {
 	if o.check.Host != "" {
 		var host infrav1.PhysicalHost
 		err := o.env.Lab.Kube.Get(o.ctx, key, &host)
-		return o.describeHost(host.Status), err
+		described := o.describeHost(host.Status)
+		described.maintenance = host.Spec.Maintenance
+		return described, err
 	}
 	var machine infrav1.Beskar7Machine
 	err := o.env.Lab.Kube.Get(o.ctx, key, &machine)

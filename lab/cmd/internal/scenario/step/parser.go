@@ -2,6 +2,7 @@ package step
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -73,6 +74,7 @@ func (p *Parser) Parse(item yamlfile.Node) Step {
 		if known && (len(pairs) == 1 || !pair.Value.IsNull()) {
 			step.Action = kind.parse(p, pair.Value, slices.Concat(kind.Required, kind.OneOf, kind.Optional))
 			step.Kind, step.Text = name, oneLine(pair.Value, step.Action)
+			step.Action = p.bindLate(step.Action)
 			p.arbitrary = p.arbitrary || step.Scope().Arbitrary
 		}
 	}
@@ -93,7 +95,9 @@ func oneLine(body yamlfile.Node, action Action) string {
 }
 
 func (p *Parser) host(node yamlfile.Node) string {
-	if p.Hosts != nil {
+	if picked := mapOf[pickedHosts](&p.state); p.Hosts != nil && len(picked) > 0 {
+		return node.OneOf("host", slices.Concat(slices.Sorted(maps.Keys(picked)), p.Hosts))
+	} else if p.Hosts != nil {
 		return node.OneOf("host", p.Hosts)
 	}
 	name := node.Word()

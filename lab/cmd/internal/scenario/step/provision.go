@@ -11,33 +11,33 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/beskar7-lab/beskar7/internal/objectyaml"
 	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
-	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/config/yamlfile"
 )
 
 func init() {
 	register(Kind{
-		Name: "provision", Required: []string{"machine"}, Optional: []string{"host", "bootstrap", "minCPUCores", "minMemoryGB", "minDiskGB"},
-		Doc:   "Creates a `tiny` machine, and does not wait. With `bootstrap: false` it claims a host but cannot boot it, until you provision it again",
+		Name: "provision", Required: []string{"machine"}, Optional: []string{"host", "bootstrap", "minCPUCores", "minMemoryGB", "minDiskGB", "os", "spec"},
+		Doc: "Creates a machine, by default with the OS `tiny`, and does not wait. With `bootstrap: false` it claims a host but cannot boot it, until you provision it again. " +
+			"`spec` takes any [field of a Beskar7Machine](api.md), and is merged into the lab's",
 		parse: parseProvision,
 		undo:  undoFuncs{deleteMachines: removeMachines},
 	})
 }
 
-// Provision creates a tiny machine, or changes one that an earlier step created.
+// Provision creates a machine, or changes one that an earlier step created.
 type Provision struct {
 	// Host is empty if the machine may take any.
 	Machine, Host string
 	// NoBootstrap withholds the bootstrap data, so the host is claimed but not booted.
 	NoBootstrap                         bool
 	MinCPUCores, MinMemoryGB, MinDiskGB int
+	OS                                  string
+	Spec                                MachineSpec
 }
 
 // machines are those that the scenario has provisioned, by name.
@@ -58,7 +58,7 @@ type preflighted map[Provision]bool
 
 func parseProvision(p *Parser, body yamlfile.Node, keys []string) Action {
 	m := body.Map(keys...)
-	a := Provision{Machine: Label(m.Need("machine")), Host: p.host(m.Get("host"))}
+	a := Provision{Machine: Label(m.Need("machine")), Host: p.host(m.Get("host")), OS: m.Get("os").Word(), Spec: parseMachineSpec(m.Get("spec"))}
 	bootstrap, given := m.Get("bootstrap").Bool()
 	a.NoBootstrap = given && !bootstrap
 	a.MinCPUCores, _ = m.Get("minCPUCores").Int(1, math.MaxInt32)
@@ -74,7 +74,6 @@ func (a Provision) Scope() Scope {
 	return Scope{Host: a.Host, Machine: a.Machine, Creates: true, WholeLab: a.Host == ""}
 }
 
-// preflight makes sure that the clean-up will not delete an object of the user's.
 func (a Provision) preflight(ctx context.Context, e *Env) error {
 	done := mapOf[preflighted](&e.state)
 	if done[a] {
@@ -82,27 +81,22 @@ func (a Provision) preflight(ctx context.Context, e *Env) error {
 	}
 	done[a] = true
 	objects, err := a.manifest(ctx, e, "")
-	for _, object := range objects {
-		err := e.Lab.Kube.Get(ctx, client.ObjectKeyFromObject(object), object)
-		if err == nil {
-			return fmt.Errorf("a %s named %s exists; give the scenario's machine another name, or: %s",
-				object.GetKind(), object.GetName(), e.Lab.Kubectl("delete", reference(object)))
-		} else if !apierrors.IsNotFound(err) {
-			return err
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	return e.checkAbsent(ctx, objects, "machine")
 }
 
 func (a Provision) manifest(ctx context.Context, e *Env, marker string) ([]*unstructured.Unstructured, error) {
 	manifest, err := e.Lab.Manifest(ctx, lab.Machine{
 		Name: a.Machine, Host: a.Host, UserData: "#cloud-config\n" + marker + "\n", NoBootstrap: a.NoBootstrap,
-		MinCPUCores: a.MinCPUCores, MinMemoryGB: a.MinMemoryGB, MinDiskGB: a.MinDiskGB,
+		MinCPUCores: a.MinCPUCores, MinMemoryGB: a.MinMemoryGB, MinDiskGB: a.MinDiskGB, OS: lab.OS(a.OS),
 	})
 	if err != nil {
 		return nil, err
 	}
-	return objectyaml.Decode(manifest)
+	objects, err := objectyaml.Decode(manifest)
+	return objects, errors.Join(err, a.Spec.applyTo(objects))
 }
 
 func (a Provision) Run(ctx context.Context, e *Env) error {
@@ -128,14 +122,7 @@ func (a Provision) Run(ctx context.Context, e *Env) error {
 		return err
 	}
 	m.objects, all[a.Machine] = objects, m
-	return write(ctx, func() error {
-		var copies []*unstructured.Unstructured
-		for _, object := range objects {
-			copies = append(copies, object.DeepCopy())
-		}
-		// A write that Ctrl-C cut off might take effect after the clean-up.
-		return deploy.Apply(context.WithoutCancel(ctx), e.Lab.Kube, copies)
-	})
+	return e.applyCopies(ctx, objects)
 }
 
 // removeMachines removes many at a time, since each takes Cluster API a few steps.

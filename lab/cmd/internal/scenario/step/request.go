@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -28,12 +29,20 @@ func init() {
 		parse: parseRequest(deploy.InspectionRequest),
 		undo:  undoFuncs{revertChanges: withdraw(deploy.InspectionRequest)},
 	})
+	register(Kind{
+		Name: "reboot", Required: []string{"host"}, Optional: []string{"mode"},
+		Doc:   "Gives `spec.reboot.request` a new value, with the mode `Graceful` or `Hard`, and waits only until the provider has seen it",
+		parse: parseReboot,
+		undo:  undoFuncs{revertChanges: withdraw(deploy.Reboot)},
+	})
 }
 
-// Request asks for a host to be erased or inspected.
+// Request asks for a host to be erased, inspected or rebooted.
 type Request struct {
 	Host    string
 	Setting deploy.HostSetting
+	// Mode is set for a reboot.
+	Mode infrav1.RebootMode
 }
 
 // requestedHosts has, for each kind of request, the hosts that have got one.
@@ -41,8 +50,14 @@ type requestedHosts map[deploy.HostSetting]map[string]bool
 
 func parseRequest(setting deploy.HostSetting) func(*Parser, yamlfile.Node, []string) Action {
 	return func(p *Parser, body yamlfile.Node, keys []string) Action {
-		return Request{p.host(body.Map(keys...).Need("host")), setting}
+		return Request{Host: p.host(body.Map(keys...).Need("host")), Setting: setting}
 	}
+}
+
+func parseReboot(p *Parser, body yamlfile.Node, keys []string) Action {
+	m := body.Map(keys...)
+	mode := m.Get("mode").OneOf("mode", []string{string(infrav1.RebootGraceful), string(infrav1.RebootHard)})
+	return Request{Host: p.host(m.Need("host")), Setting: deploy.Reboot, Mode: cmp.Or(infrav1.RebootMode(mode), infrav1.RebootGraceful)}
 }
 
 func (a Request) Scope() Scope { return Scope{Host: a.Host} }
@@ -54,7 +69,11 @@ func (a Request) Run(ctx context.Context, e *Env) error {
 		requested[a.Setting] = map[string]bool{}
 	}
 	requested[a.Setting][a.Host] = true
-	if err := e.setOnHost(ctx, a.Host, a.Setting, value); err != nil {
+	setting := a.Setting
+	if a.Mode != "" {
+		setting = deploy.RebootRequest(a.Mode)
+	}
+	if err := e.setOnHost(ctx, a.Host, setting, value); err != nil {
 		return err
 	}
 	return labclient.Await(ctx, labclient.ClusterTimeout, func() error {
@@ -67,8 +86,11 @@ func (a Request) Run(ctx context.Context, e *Env) error {
 }
 
 func (a Request) seen(status infrav1.PhysicalHostStatus, value string) bool {
-	if a.Setting == deploy.CleaningRequest {
+	switch a.Setting {
+	case deploy.CleaningRequest:
 		return status.Cleaning.ObservedRequest == value
+	case deploy.Reboot:
+		return status.Reboot.ObservedRequest == value
 	}
 	// An inspection's request counts as observed only when it has ended.
 	c := meta.FindStatusCondition(status.Conditions, infrav1.HostInspectedCondition)

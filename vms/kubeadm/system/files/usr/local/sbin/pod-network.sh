@@ -10,9 +10,11 @@ own=${address##*.}
 # Nothing answers there, but CoreDNS does not start without a name server.
 echo "nameserver $router" >/etc/resolv.conf
 
-for n in $(seq 100 254); do
-	[ "$n" = "$own" ] || echo "route replace 10.244.$n.0/24 via ${address%.*}.$n"
+# The first hosts are simulated ones, and from 100 on they are VMs.
+for n in $(seq 199); do
+	[ "$n" = "$own" ] || echo "route replace 10.244.$n.0/24 via ${address%.*.*}.$((n < 100 ? 128 : 0)).$n"
 done | ip -batch -
+iptables --table nat --append POSTROUTING --source "10.244.$own.0/24" ! --destination 10.244.0.0/16 --jump MASQUERADE
 
 mkdir -p /etc/cni/net.d
 cat >/etc/cni/net.d/99-lab.conflist <<END
