@@ -45,6 +45,9 @@ func (c *Client) PowerOn(ctx context.Context) error {
 
 // ForceOff cuts the power, and returns once the BMC shows the server as off.
 func (c *Client) ForceOff(ctx context.Context) error {
+	if err := c.resetIfHung(ctx); err != nil {
+		return err
+	}
 	if err := c.reset(ctx, forceOff); err != nil {
 		return err
 	}

@@ -131,3 +131,15 @@ func TestShutdown(t *testing.T) {
 		})
 	}
 }
+
+func TestAHungServerWhoseBMCCannotCutThePowerIsResetAndAskedAgain(t *testing.T) {
+	const graceful = "GracefulShutdown"
+	for name, hung := range map[string]bool{"it hangs": true, "it obeys": false} {
+		simulateCase(t, name, fakebmc.Config{PoweredOn: true, Quirks: []fakebmc.Quirk{fakebmc.NoForceOff}}, nil, func(t *testing.T, r *fixture) {
+			r.SetHung(hung)
+			require.NoError(t, r.client().Shutdown(t.Context(), time.Now().Add(GracePeriod)))
+			assert.False(t, r.PoweredOn())
+			assert.Equal(t, map[bool][]string{true: {graceful, "ForceRestart", graceful}, false: {graceful}}[hung], r.Resets())
+		})
+	}
+}

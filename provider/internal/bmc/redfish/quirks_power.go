@@ -128,6 +128,27 @@ func (c *Client) resetTypes(ctx context.Context, action resetAction, change powe
 	return change.types, nil
 }
 
+// resetIfHung is for a BMC that can only ask the OS to power off, and has done so in vain. After
+// a reset, the firmware or the new OS obeys.
+func (c *Client) resetIfHung(ctx context.Context) error {
+	if asked := c.cache.pendingPower; asked.state != redfish.OffPowerState || asked.active() {
+		return nil
+	}
+	system, err := c.system(ctx)
+	if err != nil || system.PowerState != redfish.OnPowerState {
+		return err
+	}
+	allowed, err := c.allowedResets(ctx, system.Actions.Reset, redfish.ForceOffResetType)
+	if err != nil || allowed.has(redfish.ForceOffResetType) || !allowed.has(redfish.ForceRestartResetType) {
+		return err
+	}
+	t, err := c.postReset(ctx, system, redfish.ForceRestartResetType)
+	if err == nil {
+		_, err = c.awaitTask(ctx, t, nil)
+	}
+	return err
+}
+
 // allowedResets returns the types that the BMC lists. It reads ActionInfo only
 // if the action itself lacks one of those that are wanted.
 func (c *Client) allowedResets(ctx context.Context, action resetAction, wanted ...redfish.ResetType) (resetList, error) {
