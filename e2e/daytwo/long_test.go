@@ -18,9 +18,11 @@ import (
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
 )
 
-func TestUpgrade(t *testing.T)     { rehearse(t, "upgrade") }
-func TestRemediation(t *testing.T) { rehearse(t, "remediation") }
-func TestPivot(t *testing.T)       { rehearse(t, "pivot") }
+func TestRehearsals(t *testing.T) {
+	for _, name := range []string{"failover", "upgrade", "remediation", "pivot"} {
+		t.Run(name, func(t *testing.T) { rehearse(t, name) })
+	}
+}
 
 func TestFaultsOfANode(t *testing.T)    { rehearse(t, "testdata/faults.yaml") }
 func TestAFailedDiskOfAVM(t *testing.T) { rehearse(t, "testdata/disk-failed.yaml") }

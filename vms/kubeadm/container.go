@@ -57,7 +57,7 @@ func WriteContainer(ctx context.Context, image, dir, log string) error {
 	if err := errors.Join(os.Chmod(dir, 0o700), os.Mkdir(root, 0o755), os.CopyFS(workspace.Scratch, containerRecipe)); err != nil {
 		return err
 	}
-	unpack := exec.CommandContext(ctx, "tar", "--extract", "--numeric-owner", "--directory", root)
+	unpack := exec.CommandContext(ctx, "tar", "--extract", "--numeric-owner", "--xattrs", "--xattrs-include=*", "--directory", root)
 	unpack.Stdin = files
 	if err := process.Run("tar", log, unpack); err != nil {
 		return err

@@ -1,8 +1,12 @@
-description: A VM does not boot from a failed disk, and does again when that is back.
+description: The inspector hangs on a VM's failed disk, and provisions the VM when that is back.
 steps:
-  - provision: {machine: unlucky, host: host-0, spec: {targetDisk: /dev/vda}}
-  - wait: {host: host-0, state: Ready, os: unlucky}
+  - manager: {inspectionTimeout: 90s, deploymentTimeout: 90s}
   - fault: {kind: disk-failed, host: host-0}
+  - provision: {machine: unlucky, host: host-0}
+  - wait: {machine: unlucky, phase: Failed, within: 5m}
+  - expect: {host: host-0, inspections: 1, disk: unbootable}
+  - heal: {host: host-0}
   - power: {host: host-0, action: off}
-  - power: {host: host-0, action: on}
-  - wait: {host: host-0, console: Booting from Hard Disk}
+  - release: {machine: unlucky}
+  - provision: {machine: lucky, host: host-0, spec: {targetDisk: /dev/vda}}
+  - wait: {host: host-0, os: lucky, within: 5m}

@@ -42,7 +42,7 @@ rm -rf root/usr/share/perl root/usr/lib/x86_64-linux-gnu/perl root/usr/lib/x86_6
 : >root/etc/resolv.conf
 echo localhost >root/etc/hostname
 
-tar --create --file files.tar --one-file-system --numeric-owner --exclude=./usr/lib/modules --directory root .
+tar --create --file files.tar --one-file-system --numeric-owner --xattrs --exclude=./usr/lib/modules --directory root .
 
 # cloud-init grows the file system to the disk's size.
 used=$(du --summarize --one-file-system --block-size=1M root | cut -f1)

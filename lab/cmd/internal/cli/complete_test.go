@@ -20,7 +20,7 @@ func TestCompletion(t *testing.T) {
 		"down x":                 {noFiles},
 		"status -o j":            {"table", "json", noFiles},
 		"collect -o j":           {files},
-		"example machine --os t": {"tiny", "kubeadm", "debian", "own", noFiles},
+		"example machine --os t": {"tiny", "kubeadm", "kubeadm-previous", "debian", "own", noFiles},
 		"ti":                     {noFiles},
 	} {
 		_, stdout, _ := run(t, cobra.ShellCompNoDescRequestCmd+" "+line)

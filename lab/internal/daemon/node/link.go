@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -16,9 +17,12 @@ func (n *Node) port() netlink.Link {
 }
 
 // connect gives a container its NIC, on which it will ask DHCP for its address.
-func (n *Node) connect(b *boot) error {
+func (n *Node) connect(ctx context.Context, b *boot) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	if ctx.Err() != nil {
+		return nil // The next boot may be using the address.
+	}
 	if err := network.LendSimAddress(n.Address); err != nil {
 		return err
 	}

@@ -31,6 +31,8 @@ type Node struct {
 	Dir     string
 	Address netip.Addr
 	MAC     net.HardwareAddr
+	// Screen gets what the system prints as it comes, and Console each whole line of that.
+	Screen  io.Writer
 	Console func(line string)
 
 	// disk is held by a boot, and by whatever changes the disk.
@@ -100,7 +102,7 @@ func (n *Node) Run(ctx context.Context) (End, error) {
 
 	init, err := n.awaitInit(podman)
 	if err == nil {
-		if err = n.connect(&boot{init, keyboard}); err == nil {
+		if err = n.connect(ctx, &boot{init, keyboard}); err == nil {
 			select {
 			case <-ctx.Done():
 			case <-podman.Done():
@@ -143,7 +145,7 @@ func (n *Node) command() (*exec.Cmd, error) {
 
 // show cuts a line that is too long into several.
 func (n *Node) show(ctx context.Context, screen io.Reader) {
-	for reader := bufio.NewReader(screen); ; {
+	for reader := bufio.NewReader(io.TeeReader(screen, n.Screen)); ; {
 		line, _, err := reader.ReadLine()
 		if err != nil {
 			return

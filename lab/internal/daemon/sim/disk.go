@@ -67,8 +67,8 @@ func (s *Server) write(ctx context.Context, params wire.Params, userData []byte)
 	if s.namedDataDisk(params) != nil {
 		return nil // The server does not start from that disk.
 	}
-	if s.diskFailed.Load() {
-		return fmt.Errorf("cannot write %s: %w", osDiskName, errDiskFailed)
+	if err := s.checkDisk(); err != nil {
+		return err
 	}
 	wiped := &disk{writes: s.disk.Load().writes + 1}
 	s.disk.Store(wiped)
@@ -81,6 +81,9 @@ func (s *Server) write(ctx context.Context, params wire.Params, userData []byte)
 	}
 	if !strings.EqualFold(digest, params.TargetDigest) {
 		return fmt.Errorf("image digest mismatch: the bytes served have %s; correct the image or targetImageDigest", digest)
+	}
+	if err := s.checkDisk(); err != nil {
+		return err
 	}
 	runs, err := s.install(ctx, digest, params, userData)
 	if err != nil {

@@ -42,8 +42,12 @@ func (s *Server) Hang(context.Context) error {
 	return nil
 }
 
-// errDiskFailed is the error of each write under SetDiskFailed.
-var errDiskFailed = errors.New("input/output error")
+func (s *Server) checkDisk() error {
+	if s.diskFailed.Load() {
+		return errors.New("cannot write " + osDiskName + ": input/output error")
+	}
+	return nil
+}
 
 // SetDiskFailed also hangs an OS that runs from the disk.
 func (s *Server) SetDiskFailed(_ context.Context, failed bool) error {
@@ -55,15 +59,13 @@ func (s *Server) SetDiskFailed(_ context.Context, failed bool) error {
 
 // erase is called when half of a disk is erased.
 func (s *Server) erase(boot context.Context, disk string, report func(int64) error) error {
-	if disk == osDiskName {
-		if s.diskFailed.Load() {
-			return errDiskFailed
-		}
-		if err := s.Node.Wipe(); err != nil {
-			return err
-		}
+	if err := s.pass(boot, disk, report); err != nil || disk != osDiskName {
+		return err
 	}
-	return s.pass(boot, disk, report)
+	if err := s.checkDisk(); err != nil {
+		return err
+	}
+	return s.Node.Wipe()
 }
 
 // dial is for iPXE and the inspector, which are parts of this process.

@@ -79,7 +79,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s.disk.Store(&disk{})
 	serial, mac := strings.ToUpper(config.Name), config.NICs[0].MAC.String()
 	id := uuid.NewSHA1(uuid.NameSpaceURL, []byte("b7lab:"+config.Name)).String()
-	s.Node = &node.Node{Name: config.Name, UUID: id, Dir: config.NodeDir, Address: config.Address, MAC: config.NICs[0].MAC, Console: config.Console.Println}
+	s.Node = &node.Node{Name: config.Name, UUID: id, Dir: config.NodeDir, Address: config.Address, MAC: config.NICs[0].MAC, Screen: rawLog(config.Console.Path), Console: config.Console.Take}
 	bmcDialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: config.BMC.Address.Addr().AsSlice()}, Timeout: s.dialer.Timeout}
 	s.host = simhost.New(ctx, simhost.Config{
 		BMC: fakebmc.Config{
@@ -227,15 +227,23 @@ type Log struct {
 
 // Println adds a line.
 func (l Log) Println(line string) {
-	file, err := os.OpenFile(l.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	fmt.Fprintln(rawLog(l.Path), line)
+	l.Take(line)
+}
+
+// rawLog is the path of a Log, whose reader is not told of a write. No write fails.
+type rawLog string
+
+func (l rawLog) Write(text []byte) (int, error) {
+	file, err := os.OpenFile(string(l), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err == nil {
 		defer file.Close()
-		_, err = fmt.Fprintln(file, line)
+		_, err = file.Write(text)
 	}
 	if err != nil {
 		log.Print(err)
 	}
-	l.Take(line)
+	return len(text), nil
 }
 
 // Write adds one whole line.

@@ -1,7 +1,7 @@
 name: pivot
 description: A cluster takes over its own management, adds a worker by itself, and is moved back. No node reboots.
 steps:
-  - cluster: {name: site}
+  - cluster: {name: site, spare: 1}
   - wait: {cluster: site, nodesReady: 1, settled: true, within: 30m}
   - workload: {cluster: site}
   - pick: {as: first, cluster: site, role: control-plane}

@@ -1,7 +1,7 @@
 name: remediation
 description: A worker hangs and is rebooted. It hangs again, and is replaced on another host.
 steps:
-  - cluster: {name: site, workers: 1}
+  - cluster: {name: site, workers: 1, spare: 1}
   - wait: {cluster: site, nodesReady: 2, settled: true, within: 30m}
   - workload: {cluster: site}                # its data are on the worker's disk
   - apply:

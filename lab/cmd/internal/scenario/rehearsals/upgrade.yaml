@@ -1,7 +1,7 @@
 name: upgrade
 description: Three control-plane nodes and a worker roll to the next minor version, and a BMC dies in the middle. The API keeps answering.
 steps:
-  - cluster: {name: site, controlPlanes: 3, workers: 1, os: kubeadm-previous}
+  - cluster: {name: site, controlPlanes: 3, workers: 1, spare: 2, os: kubeadm-previous}
   - wait: {cluster: site, nodesReady: 4, settled: true, version: previous, within: 30m}
   - workload: {cluster: site}                # from here on, the API gets two writes a second
   - pick: {as: holder, cluster: site, role: address}

@@ -68,6 +68,7 @@ func (f *fakeLab) dial(context.Context, string, string) (conn net.Conn, err erro
 		return nil, err
 	}
 	conn, server := net.Pipe()
+	context.AfterFunc(f.t.Context(), func() { _ = server.Close() }) // The client may never use it.
 	go func() {
 		defer server.Close()
 		request, err := http.ReadRequest(bufio.NewReader(server))
@@ -192,6 +193,8 @@ func TestAClusterStep(t *testing.T) {
 		assert.True(t, f.asked.Simulated)
 		requireFailed(t, f.run("cluster: {name: site, workers: 1}"), "needs 2 hosts, and 1 of that kind are free")
 		requirePassed(t, f.run("cluster: {name: site, workers: 1, hosts: vms}"))
+		f.create(&infrav1.PhysicalHost{ObjectMeta: named("host-0"), Spec: infrav1.PhysicalHostSpec{Maintenance: true}})
+		requireFailed(t, f.run("cluster: {name: site, spare: 1, hosts: vms}"), "needs 2 hosts, and 1 of that kind are free")
 	})
 	simulate(t, "leaves a cluster of the user's alone", func(t *testing.T, f *fakeLab) {
 		theirs := &clusterv1.Cluster{ObjectMeta: named("site")}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,9 +23,10 @@ import (
 
 func init() {
 	register(Kind{
-		Name: "cluster", Required: []string{"name"}, Optional: []string{"controlPlanes", "workers", "os", "hosts", "spec"},
+		Name: "cluster", Required: []string{"name"}, Optional: []string{"controlPlanes", "workers", "spare", "os", "hosts", "spec"},
 		Doc: "Creates a kubeadm cluster from the provider's template, and does not wait. `os` is `kubeadm`, `kubeadm-previous` or an image of yours. " +
-			"`hosts` is `simulated` or `vms`; the default is `simulated` if the lab has such hosts and they can run the OS. `spec` is as for `provision`",
+			"`hosts` is `simulated` or `vms`; the default is `simulated` if the lab has such hosts and they can run the OS. " +
+			"The scenario does not start without `spare` more free hosts than nodes. `spec` is as for `provision`",
 		parse: parseCluster,
 		undo:  undoFuncs{deleteMachines: removeClusters},
 	})
@@ -35,8 +37,8 @@ const onSimulated, onVMs = "simulated", "vms"
 
 // Cluster creates a workload cluster.
 type Cluster struct {
-	Name                   string
-	ControlPlanes, Workers int
+	Name                          string
+	ControlPlanes, Workers, Spare int
 	// OS and Hosts are empty for their defaults.
 	OS, Hosts string
 	Spec      MachineSpec
@@ -66,6 +68,7 @@ func parseCluster(p *Parser, body yamlfile.Node, keys []string) Action {
 		a.ControlPlanes = count
 	}
 	a.Workers, _ = m.Get("workers").Int(0, network.MaxHosts)
+	a.Spare, _ = m.Get("spare").Int(0, network.MaxHosts)
 	names := mapOf[clusterNames](&p.state)
 	if names[a.Name] || a.Name == lab.MgmtCluster || a.Name == lab.TargetCluster {
 		m.Get("name").Errorf("there is a cluster named %s already; choose another name", a.Name)
@@ -93,22 +96,24 @@ func (p *Parser) cluster(node yamlfile.Node) string {
 
 func (Cluster) Scope() Scope { return Scope{Arbitrary: true} }
 
-// manifest also returns how many free hosts the cluster can choose from.
-func (a Cluster) manifest(ctx context.Context, e *Env) (_ []*unstructured.Unstructured, free int, _ error) {
+var soonFree = []string{string(infrav1.StateAvailable), string(infrav1.StateCleaning), string(infrav1.StateInspecting)}
+
+// manifest also returns the free hosts of the kind that the cluster takes.
+func (a Cluster) manifest(ctx context.Context, e *Env) (_ []*unstructured.Unstructured, free []string, _ error) {
 	status, err := e.Lab.Status(ctx)
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	runsInContainers := slices.Contains([]lab.OS{"", lab.OSKubeadm, lab.OSKubeadmPrevious}, lab.OS(a.OS))
 	simulated := a.Hosts == onSimulated || a.Hosts == "" && runsInContainers && slices.ContainsFunc(status.Hosts, func(h lab.Host) bool { return h.Simulated })
 	for _, host := range status.Hosts {
-		if host.Simulated == simulated && host.Consumer == "" && host.State != string(infrav1.StateError) {
-			free++
+		if host.Simulated == simulated && host.Consumer == "" && host.Cluster == lab.MgmtCluster && slices.Contains(soonFree, host.State) {
+			free = append(free, host.Name)
 		}
 	}
 	text, err := e.Lab.ClusterManifest(ctx, lab.Cluster{Name: a.Name, ControlPlanes: a.ControlPlanes, Workers: a.Workers, OS: lab.OS(a.OS), Simulated: simulated})
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	objects, err := objectyaml.Decode(text)
 	for _, object := range objects {
@@ -123,8 +128,13 @@ func (a Cluster) preflight(ctx context.Context, e *Env) error {
 	if err != nil {
 		return err
 	}
-	if needed := a.ControlPlanes + a.Workers; free < needed {
-		return fmt.Errorf("the cluster %s needs %d hosts, and %d of that kind are free; see: %s", a.Name, needed, free, e.Lab.Command("status"))
+	hosts, err := deploy.Target{Client: e.Lab.Kube}.Hosts(ctx)
+	if err != nil {
+		return err
+	}
+	free = slices.DeleteFunc(free, func(name string) bool { return hosts[name].Spec.Maintenance })
+	if needed := a.ControlPlanes + a.Workers + a.Spare; len(free) < needed {
+		return fmt.Errorf("the cluster %s needs %d hosts, and %d of that kind are free; see: %s", a.Name, needed, len(free), e.Lab.Command("status"))
 	}
 	return e.checkAbsent(ctx, objects, "cluster")
 }
@@ -161,6 +171,9 @@ func (e *Env) api(ctx context.Context, name string) (*workload.Cluster, error) {
 	return api, err
 }
 
+// clusterRemoval has room for the workers and then the control plane to ignore a shutdown.
+const clusterRemoval = 10 * time.Minute
+
 // removeClusters deletes each Cluster first, which takes its machines along in the right order.
 func removeClusters(ctx context.Context, e *Env) (errs error) {
 	if holder := *stateOf[movedTo](&e.state); holder.name != "" {
@@ -168,7 +181,7 @@ func removeClusters(ctx context.Context, e *Env) (errs error) {
 	}
 	for _, c := range mapOf[clusters](&e.state) {
 		for _, object := range c.objects {
-			if err := e.remove(ctx, object); err != nil {
+			if err := e.removeWithin(ctx, object, clusterRemoval); err != nil {
 				errs = errors.Join(errs, err)
 				break
 			}

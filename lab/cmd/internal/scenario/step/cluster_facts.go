@@ -9,12 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/beskar7-lab/beskar7/api/wire"
-	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/labclient"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario/workload"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 )
@@ -54,7 +52,7 @@ var clusterFacts = []Fact{
 		parse: oneOf("current", "previous", "mixed"), read: readVersion,
 	},
 	{
-		Name: "settled", Of: OfCluster, Source: "The Cluster", Doc: "Whether it has as many Machines as it should, all up to date and ready",
+		Name: "settled", Of: OfCluster, Source: "Its machines' owners", Doc: "Whether it has as many Machines as it should, all up to date and ready",
 		parse: parseBool, read: readSettled,
 	},
 	{
@@ -150,17 +148,26 @@ func readVersion(o *observation) (string, error) {
 	return version, err
 }
 
+// readSettled asks the machines' owners, since the Cluster's own status shows a change later.
 func readSettled(o *observation) (string, error) {
-	c := &clusterv1.Cluster{ObjectMeta: labclient.Named(o.check.Cluster)}
-	if err := o.env.Lab.Kube.Get(o.ctx, client.ObjectKeyFromObject(c), c); err != nil || c.Status.ControlPlane == nil {
-		return "false", err
+	for _, object := range mapOf[clusters](&o.env.state)[o.check.Cluster].objects {
+		if kind := object.GetKind(); kind != controlPlaneKind && kind != workersKind {
+			continue
+		}
+		owner := identity(object)
+		if err := o.env.Lab.Kube.Get(o.ctx, client.ObjectKeyFromObject(owner), owner); err != nil {
+			return "", err
+		}
+		number := func(path ...string) int64 {
+			value, _, _ := unstructured.NestedInt64(owner.Object, path...)
+			return value
+		}
+		differs := func(count string) bool { return number("status", count) != number("spec", "replicas") }
+		if number("status", "observedGeneration") != owner.GetGeneration() || slices.ContainsFunc([]string{"replicas", "upToDateReplicas", "readyReplicas"}, differs) {
+			return "false", nil
+		}
 	}
-	equal := func(desired *int32, counts ...*int32) bool {
-		return !slices.ContainsFunc(counts, func(count *int32) bool { return ptr.Deref(count, 0) != ptr.Deref(desired, 0) })
-	}
-	plane, workers := c.Status.ControlPlane, ptr.Deref(c.Status.Workers, clusterv1.WorkersStatus{})
-	return strconv.FormatBool(ptr.Deref(plane.DesiredReplicas, 0) > 0 && equal(plane.DesiredReplicas, plane.Replicas, plane.UpToDateReplicas, plane.ReadyReplicas) &&
-		equal(workers.DesiredReplicas, workers.Replicas, workers.UpToDateReplicas, workers.ReadyReplicas)), nil
+	return "true", nil
 }
 
 func readManagedBy(o *observation) (holder string, _ error) {

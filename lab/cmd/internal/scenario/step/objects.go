@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -20,7 +21,11 @@ import (
 // write repeats a write until the cluster accepts or rejects it. After a fault,
 // the API server and Cluster API's webhooks take a while to come back.
 func write(ctx context.Context, try func() error) error {
-	return labclient.Await(ctx, labclient.ClusterTimeout, func() error {
+	return writeWithin(ctx, labclient.ClusterTimeout, try)
+}
+
+func writeWithin(ctx context.Context, timeout time.Duration, try func() error) error {
+	return labclient.Await(ctx, timeout, func() error {
 		err := try()
 		if isRejected(err) && !apierrors.IsConflict(err) && !apierrors.IsTooManyRequests(err) {
 			return labclient.Permanent(err)
@@ -37,7 +42,11 @@ func isRejected(err error) bool {
 
 // remove deletes an object, and waits until it is gone.
 func (e *Env) remove(ctx context.Context, object *unstructured.Unstructured) error {
-	return failedTo("deleting", object, write(ctx, func() error {
+	return e.removeWithin(ctx, object, labclient.ClusterTimeout)
+}
+
+func (e *Env) removeWithin(ctx context.Context, object *unstructured.Unstructured, timeout time.Duration) error {
+	return failedTo("deleting", object, writeWithin(ctx, timeout, func() error {
 		present := identity(object)
 		err := e.Lab.Kube.Get(ctx, client.ObjectKeyFromObject(present), present)
 		if err == nil && present.GetDeletionTimestamp() == nil {
@@ -46,7 +55,7 @@ func (e *Env) remove(ctx context.Context, object *unstructured.Unstructured) err
 			}
 		}
 		if err == nil {
-			return fmt.Errorf("it is still there after %s; see: %s", labclient.ClusterTimeout, e.Lab.Kubectl("describe", reference(object)))
+			return fmt.Errorf("it is still there after %s; see: %s", timeout, e.Lab.Kubectl("describe", reference(object)))
 		}
 		return client.IgnoreNotFound(err)
 	}))

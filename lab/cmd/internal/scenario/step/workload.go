@@ -17,7 +17,7 @@ func init() {
 		Doc: "Starts a database pod that keeps a record on its node's disk, on a worker if there is one, and waits until it has. " +
 			"From then on the scenario also writes to the cluster's API twice a second",
 		parse: parseWorkload,
-		undo:  undoFuncs{stopWorkloads: stopWriters},
+		undo:  undoFuncs{stopWorkloads: func(_ context.Context, e *Env) error { e.stopWriters(); return nil }},
 	})
 }
 
@@ -59,19 +59,15 @@ func (a Workload) Run(ctx context.Context, e *Env) error {
 		if err := api.Store(ctx, record); err != nil {
 			return fmt.Errorf("the database does not answer: %w", err)
 		}
-		writer, err := api.StartWriter(ctx)
-		if err == nil {
-			mapOf[workloads](&e.state)[a.Cluster] = load{record, writer}
-		}
-		return err
+		mapOf[workloads](&e.state)[a.Cluster] = load{record, api.StartWriter(ctx)}
+		return nil
 	})
 }
 
-func stopWriters(_ context.Context, e *Env) error {
+func (e *Env) stopWriters() {
 	for name, load := range mapOf[workloads](&e.state) {
 		tally := load.writer.Tally()
 		load.writer.Stop()
 		e.Show.Note(fmt.Sprintf("    The API of %s took %d writes and lost %d. Its longest outage was %s.", name, tally.Written, tally.Lost, progress.Seconds(tally.LongestOutage)))
 	}
-	return nil
 }

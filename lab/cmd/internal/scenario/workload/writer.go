@@ -46,18 +46,13 @@ type Tally struct {
 }
 
 // StartWriter goes on until Stop, also when ctx has ended.
-func (c *Cluster) StartWriter(ctx context.Context) (*Writer, error) {
-	w := &Writer{configMaps: c.Core.ConfigMaps(metav1.NamespaceDefault), acknowledged: map[string]string{}}
-	_, err := w.configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: writesName}}, metav1.CreateOptions{})
-	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return nil, err
-	}
-	w.answered = time.Now()
+func (c *Cluster) StartWriter(ctx context.Context) *Writer {
+	w := &Writer{configMaps: c.Core.ConfigMaps(metav1.NamespaceDefault), answered: time.Now(), acknowledged: map[string]string{}}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	running.Go(func() { wait.UntilWithContext(ctx, w.write, writeInterval) })
 	w.Stop = func() { cancel(); running.Wait() }
-	return w, nil
+	return w
 }
 
 func (w *Writer) write(ctx context.Context) {
@@ -65,6 +60,11 @@ func (w *Writer) write(ctx context.Context) {
 	key, value := strconv.Itoa(w.sent%keptWrites), strconv.Itoa(w.sent)
 	delete(w.acknowledged, key) // A write with no answer may take effect or not.
 	stored, err := w.configMaps.Patch(ctx, writesName, types.MergePatchType, fmt.Appendf(nil, `{"data": {%q: %q}}`, key, value), metav1.PatchOptions{})
+	if apierrors.IsNotFound(err) {
+		// This is the first write, or else all are lost.
+		first := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: writesName}, Data: map[string]string{key: value}}
+		stored, err = w.configMaps.Create(ctx, first, metav1.CreateOptions{})
+	}
 	if err != nil {
 		return
 	}
