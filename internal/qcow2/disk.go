@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"runtime"
+	"slices"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zstd"
@@ -19,6 +20,9 @@ const maxWorkers = 4
 // Disk is the disk in a file. It is not safe for concurrent use.
 type Disk struct {
 	tables
+	// kept are the numbers of the clusters that lie unpacked in spare, in the same order.
+	kept     []int64
+	spare    []byte
 	unpacker unpacker
 	// unpacked is the number of the cluster that unpacker holds, or -1.
 	unpacked int64
@@ -26,7 +30,8 @@ type Disk struct {
 
 // Open checks a whole file, and unpacks each compressed cluster once. So no read
 // of the disk fails later, when a part of it has been written somewhere.
-func Open(ctx context.Context, file []byte) (*Disk, error) {
+// The disk keeps as many of those clusters in spare as fit, and unpacks the others again.
+func Open(ctx context.Context, file, spare []byte) (*Disk, error) {
 	header, err := ParseHeader(file)
 	if err != nil {
 		return nil, err
@@ -38,25 +43,44 @@ func Open(ctx context.Context, file []byte) (*Disk, error) {
 	if err := t.check(); err != nil {
 		return nil, err
 	}
+	d := &Disk{tables: t, spare: spare, unpacker: unpacker{header: header}, unpacked: -1}
+	if err := d.unpackAll(ctx); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// unpackAll has its workers take the compressed clusters in turn.
+func (d *Disk) unpackAll(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
+	workers, slots := min(runtime.GOMAXPROCS(0), maxWorkers), len(d.spare)/int(d.clusterSize())
 	for worker := range workers {
 		group.Go(func() error {
-			u := unpacker{header: header}
-			return t.walk(func(number int64, c cluster) error {
-				if c.compressed && number%int64(workers) == int64(worker) {
+			u, index := unpacker{header: d.Header}, -1
+			return d.walk(func(number int64, c cluster) error {
+				if !c.compressed {
+					return context.Cause(ctx)
+				}
+				if index++; index < slots && worker == 0 {
+					d.kept = append(d.kept, number)
+				}
+				if index%workers == worker {
 					if err := u.unpack(number, c.data); err != nil {
 						return err
+					}
+					if index < slots {
+						copy(d.slot(index), u.content)
 					}
 				}
 				return context.Cause(ctx)
 			})
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return &Disk{tables: t, unpacker: unpacker{header: header}, unpacked: -1}, nil
+	return group.Wait()
+}
+
+func (d *Disk) slot(index int) []byte {
+	return d.spare[int64(index)*d.clusterSize():][:d.clusterSize()]
 }
 
 // ReadAt gives zeros for what the file has not allocated.
@@ -88,6 +112,9 @@ func (d *Disk) content(number int64) ([]byte, error) {
 	c, err := d.cluster(number)
 	if !c.compressed {
 		return c.data, err
+	}
+	if index, found := slices.BinarySearch(d.kept, number); found {
+		return d.slot(index), nil
 	}
 	if d.unpacked != number {
 		d.unpacked = -1

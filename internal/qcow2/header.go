@@ -1,8 +1,9 @@
 // Package qcow2 reads the disk in a qcow2 file, which may be damaged or hostile.
 //
-// The time that a file can cost is proportional to its size, and the memory beyond the file
-// itself is a few clusters for each processor. go-qcow2reader gives no such bounds: it
-// allocates the tables that a header claims, and opens the backing file that it names.
+// The time that a file can cost is proportional to its size, and the memory beyond what the
+// caller lends is a few clusters for each processor, and 8 bytes for each cluster that is kept.
+// go-qcow2reader gives no such bounds: it allocates the tables that a header claims, and opens
+// the backing file that it names.
 package qcow2
 
 import (

@@ -45,15 +45,30 @@ const fromRaw = "qemu-img convert -f raw -O qcow2 raw image "
 
 func assertHolds(t *testing.T, file, raw []byte) {
 	t.Helper()
-	disk, err := Open(t.Context(), file)
-	require.NoError(t, err)
-	got := bytes.Repeat([]byte{0xff}, len(raw)+1)
-	const step = 100_003
-	for at := 0; at < len(raw); at += step {
-		_, err = disk.ReadAt(got[at:min(at+step, len(got))], int64(at))
+	for _, spare := range []int{0, 200_000, 3 * mib, 8 * mib} {
+		disk, err := Open(t.Context(), file, bytes.Repeat([]byte{0xff}, spare))
+		require.NoError(t, err)
+		got := bytes.Repeat([]byte{0xff}, len(raw)+1)
+		const step = 100_003
+		for at := 0; at < len(raw); at += step {
+			_, err = disk.ReadAt(got[at:min(at+step, len(got))], int64(at))
+		}
+		assert.ErrorIs(t, err, io.EOF)
+		assert.True(t, bytes.Equal(raw, got[:len(raw)]), "the disk differs, with %d bytes to spare", spare)
 	}
-	assert.ErrorIs(t, err, io.EOF)
-	assert.True(t, bytes.Equal(raw, got[:len(raw)]), "the disk differs")
+}
+
+func TestAKeptClusterIsNotUnpackedAgain(t *testing.T) {
+	raw := sample()
+	file := made(t, raw, fromRaw+"-c")
+	disk, err := Open(t.Context(), file, make([]byte, mib))
+	require.NoError(t, err)
+	_, _, entry := layout(file)
+	file[uint32(entry)] = 0xff // The first cluster no longer unpacks.
+	got := make([]byte, 512)
+	_, err = disk.ReadAt(got, 0)
+	require.NoError(t, err)
+	assert.Equal(t, raw[:512], got)
 }
 
 func TestWhatQEMUWritesIsReadBack(t *testing.T) {
@@ -82,7 +97,7 @@ func TestFilesThatNeedMoreAreRefusedByName(t *testing.T) {
 		"has subclusters":      "qemu-img create -f qcow2 -o extended_l2=on image 1M",
 		"has version 1":        "qemu-img create -f qcow image 1M; truncate -s 1k image",
 	} {
-		_, err := Open(t.Context(), made(t, make([]byte, mib), script))
+		_, err := Open(t.Context(), made(t, make([]byte, mib), script), nil)
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -124,13 +139,13 @@ func TestDamagedFilesAreRefusedInLittleMemory(t *testing.T) {
 		damage(file)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := Open(t.Context(), file)
+		_, err := Open(t.Context(), file, nil)
 		runtime.ReadMemStats(&after)
 		assert.ErrorContains(t, err, want)
 		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(4*mib), want)
 	}
 	for _, size := range []int{4, 200, len(good) - 600} {
-		_, err := Open(t.Context(), good[:size])
+		_, err := Open(t.Context(), good[:size], nil)
 		assert.ErrorContains(t, err, "is damaged", "cut to %d bytes", size)
 	}
 }
@@ -158,7 +173,7 @@ func FuzzAFileThatOpensCanBeRead(f *testing.F) {
 		f.Add(made(f, raw, fromRaw+"-o cluster_size=512"+options))
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
-		if disk, err := Open(t.Context(), file); err == nil {
+		if disk, err := Open(t.Context(), file, make([]byte, 1024)); err == nil {
 			_, err = io.Copy(io.Discard, io.NewSectionReader(disk, 0, mib))
 			require.NoError(t, err)
 		}

@@ -17,6 +17,9 @@ func rows(r results) []row {
 	large := func(unit string) float64 { return r.mean("Fleet/large", unit) }
 	fleet := func(run, unit string) float64 { return r.mean("Fleet/"+run, unit) }
 	write := func(kind, unit string) float64 { return r.mean("ImageWrite/"+kind, unit) }
+	sparse := func(kind string) float64 {
+		return r.mean("SparseImage/"+kind, "writer-s") / r.mean("SparseImage/"+kind, "qemu-img-s")
+	}
 	return []row{
 		{"One host to Provisioned", r.mean("OneHost", "provision-s"), 0.5, "%.2f s"},
 		{"1,000 hosts to Available", large("enroll-s"), 20, seconds},
@@ -37,6 +40,8 @@ func rows(r results) []row {
 		{"  memory", write("raw", "writer-MB"), 64, megabytes},
 		{"Writing 2 GB, zstd: time against a pipeline", write("zstd", "writer-s") / write("zstd", "pipeline-s"), 1, times},
 		{"  memory", write("zstd", "writer-MB"), 64, megabytes},
+		{"Writing a sparse 8 GiB, qcow2: time against qemu-img", sparse("qcow2"), 0.7, times},
+		{"  the same from zstd", sparse("zstd"), 0.7, times},
 		{"Writing zeroes: time against dd", r.mean("ZeroFill", "eraser-s") / r.mean("ZeroFill", "dd-s"), 1.11, times}, // 0.9 of its speed.
 		{"b7lab up, against a bare kind cluster", r.mean("Up", "up-s") / r.mean("Up", "kind-s"), 3, times},
 		{"A VM, from its release to Available", r.mean("Release", "release-s"), 30, seconds},

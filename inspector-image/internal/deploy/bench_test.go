@@ -68,6 +68,18 @@ func TestMain(m *testing.M) {
 	fmt.Println(string(status))
 }
 
+// writerCommand returns a process that deploys the image with that SHA-256 sum.
+func writerCommand(b *testing.B, url, sum string, disk hardware.Disk) *exec.Cmd {
+	job, err := json.Marshal(subprocessJob{
+		Params: wire.Params{Namespace: "ns", Host: "h", ProviderID: "b7://ns/h", Target: url, TargetDigest: "sha256:" + sum},
+		Disk:   disk,
+	})
+	require.NoError(b, err)
+	writer := exec.CommandContext(b.Context(), os.Args[0])
+	writer.Env = []string{jobVariable + "=" + string(job)}
+	return writer
+}
+
 // pipeline does the same job with the usual tools. Its arguments are the URL and
 // the disk, and its one verb is for the decompressor.
 const pipeline = `{ curl --silent --fail --noproxy '*' "$1" | tee /dev/fd/3 %s | dd of="$2" bs=1M iflag=fullblock conv=notrunc,fsync status=none; } 3>&1 | sha256sum`
@@ -84,11 +96,6 @@ func BenchmarkImageWrite(b *testing.B) {
 	for _, c := range []struct{ name, unpack string }{{"raw", ""}, {"zstd", "| zstd --decompress --stdout"}} {
 		b.Run(c.name, func(b *testing.B) {
 			url, sum := origin+"/"+c.name, strings.Fields(disktest.Run(b, "sha256sum", filepath.Join(dir, c.name)))[0]
-			job, err := json.Marshal(subprocessJob{
-				Params: wire.Params{Namespace: "ns", Host: "h", ProviderID: "b7://ns/h", Target: url, TargetDigest: "sha256:" + sum},
-				Disk:   hardware.Disk{Name: "vda", Path: disk, Size: 4 * gib, SectorSize: 512},
-			})
-			require.NoError(b, err)
 			timed := func(total *time.Duration, cmd *exec.Cmd) string {
 				require.NoError(b, os.WriteFile(disk, nil, 0o600))
 				require.NoError(b, os.Truncate(disk, 4*gib))
@@ -103,8 +110,7 @@ func BenchmarkImageWrite(b *testing.B) {
 			var ours, theirs time.Duration
 			var peakKiB float64
 			for b.Loop() {
-				writer := exec.CommandContext(b.Context(), os.Args[0])
-				writer.Env = []string{jobVariable + "=" + string(job)}
+				writer := writerCommand(b, url, sum, hardware.Disk{Name: "vda", Path: disk, Size: 4 * gib, SectorSize: 512})
 				kib, err := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(timed(&ours, writer))[1], 64)
 				require.NoError(b, err)
 				peakKiB = max(peakKiB, kib)

@@ -5,8 +5,9 @@
 // are written last: after the digest has matched, the image has passed its checks and old
 // installs on other disks are disabled.
 //
-// Three stages run concurrently: a fetcher downloads and hashes, an image decompresses,
-// and a target writes. A qcow2 file is first read into memory whole.
+// Four stages run concurrently: a fetcher downloads and, behind that, hashes; an image
+// decompresses; and a target writes, leaving runs of zeroes to the disk if it can. A qcow2
+// file is first read into memory whole.
 package deploy
 
 import (
@@ -46,8 +47,9 @@ type Job struct {
 	// Logf logs the progress, from several goroutines. It never receives a secret.
 	Logf func(format string, args ...any)
 
-	// Only tests set dial, probeChunks and freeMemory, to replace their defaults.
+	// Only tests set dial, punch, probeChunks and freeMemory, to replace their defaults.
 	dial        dialFunc
+	punch       punchFunc
 	probeChunks int
 	freeMemory  int64
 	// checksPassed counts the preflight checks that are done, so a new download skips them.
@@ -59,6 +61,9 @@ type Job struct {
 func (j Job) Run(ctx context.Context) error {
 	if _, err := imagedigest.Like(j.Params.TargetDigest); err != nil {
 		return wire.CauseConfiguration.Wrap(err)
+	}
+	if j.punch == nil {
+		j.punch = punchHole
 	}
 	var err error
 	if j.Params.DataSource, err = cidata.SourceFor(j.Params.DataSource, j.UserData); err != nil {
@@ -137,6 +142,7 @@ func (j *Job) write(im *image, volume []byte) error {
 	if err := to.wipeEnds(disk, diskscan.InstallName(j.InstallID, j.Params.ProviderID)); err != nil {
 		return err
 	}
+	to.offloadZeroes(j.punch, j.Logf)
 	size, err := j.stream(im, to, plan.Start, started)
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 	"github.com/beskar7-lab/beskar7/internal/imagedigest"
 )
 
-// fetcher yields the bytes as served. A goroutine downloads and hashes them ahead of the
+// fetcher yields the bytes as served. Goroutines download and hash them ahead of the
 // reader. It ends with io.EOF only if the digest matches.
 type fetcher struct {
 	parts chan part
@@ -41,11 +41,32 @@ func startFetcher(ctx context.Context, image *download, digest string, limit int
 	return f
 }
 
+// fetch hashes each chunk while the next ones are downloaded.
 func (f *fetcher) fetch(ctx context.Context, image *download, digest string, limit int64) error {
 	sum, err := imagedigest.Like(digest)
 	if err != nil {
 		return err
 	}
+	received := make(chan part, poolSize)
+	go func() {
+		defer close(received)
+		err = receive(ctx, image, limit, received)
+	}()
+	for p := range received {
+		sum.Write(p.data)
+		f.parts <- p
+	}
+	if err != nil {
+		return err
+	}
+	if got := sum.String(); !strings.EqualFold(got, digest) {
+		return fmt.Errorf("%w: the %d bytes served have %s; correct the image or targetImageDigest", errDigest, image.offset, got)
+	}
+	return io.EOF
+}
+
+// receive sends the image's chunks to parts.
+func receive(ctx context.Context, image *download, limit int64, parts chan<- part) error {
 	buffers := newPool()
 	for !image.ended {
 		if image.offset > limit {
@@ -60,15 +81,11 @@ func (f *fetcher) fetch(ctx context.Context, image *download, digest string, lim
 				return err
 			}
 			if len(data) > 0 {
-				sum.Write(data)
-				f.parts <- part{chunk{data, buffers}, image.size}
+				parts <- part{chunk{data, buffers}, image.size}
 			}
 		}
 	}
-	if got := sum.String(); !strings.EqualFold(got, digest) {
-		return fmt.Errorf("%w: the %d bytes served have %s; correct the image or targetImageDigest", errDigest, image.offset, got)
-	}
-	return io.EOF
+	return nil
 }
 
 var errDigest = errors.New("image digest mismatch")
@@ -143,11 +160,16 @@ func (c chunk) release() {
 type pool chan []byte
 
 func newPool() pool {
-	memory := make([]byte, poolSize*chunkSize+pageSize)
-	memory = memory[-uintptr(unsafe.Pointer(&memory[0]))%pageSize:]
+	memory := aligned(poolSize * chunkSize)
 	p := make(pool, poolSize)
 	for i := range poolSize {
 		p <- memory[i*chunkSize:][:chunkSize]
 	}
 	return p
+}
+
+// aligned returns memory that suits direct I/O.
+func aligned(size int) []byte {
+	memory := make([]byte, size+pageSize)
+	return memory[-uintptr(unsafe.Pointer(&memory[0]))%pageSize:][:size]
 }

@@ -45,6 +45,7 @@ func (j *Job) loadQCOW2(ctx context.Context, im *image) (release func(), err err
 	if err != nil {
 		return nil, wire.CauseHost.Wrap(fmt.Errorf("cannot reserve memory for the qcow2 image: %w", err))
 	}
+	_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // Without it, filling the memory is only slower.
 	release = func() { _ = unix.Munmap(memory) } // It fails only for memory that is not mapped.
 	if err := j.unpackQCOW2(ctx, im, memory); err != nil {
 		release()
@@ -75,7 +76,9 @@ func (j *Job) unpackQCOW2(ctx context.Context, im *image, memory []byte) error {
 		}
 	}
 	j.Logf("checking the qcow2 image, whose digest matches")
-	disk, err := qcow2.Open(ctx, memory[:size])
+	// Half of the memory that is left saves unpacking clusters a second time.
+	spare := memory[size:]
+	disk, err := qcow2.Open(ctx, memory[:size], spare[:len(spare)/2])
 	if err != nil {
 		return err
 	}

@@ -22,11 +22,19 @@ type target struct {
 	*os.File
 	// direct bypasses the page cache. That saves a copy, and leaves no backlog to fill the
 	// memory or to flush at the end. It is nil for a plain file.
-	direct *os.File
+	direct   *os.File
+	isDevice bool
 
 	queued *errgroup.Group
 	// failed is cancelled by the first queued write that fails.
 	failed context.Context
+
+	// zeroer is nil if zeroes are written like any other data.
+	zeroer *zeroer
+	// gap is the run of zero chunks that is being gathered.
+	gap partition.Extent
+	// zeroing is full while an earlier run is being zeroed.
+	zeroing chan struct{}
 }
 
 func openTarget(disk hardware.Disk) (*target, error) {
@@ -36,17 +44,41 @@ func openTarget(disk hardware.Disk) (*target, error) {
 	} else if err != nil {
 		return nil, diskError(err)
 	}
-	t := &target{File: file}
+	t := &target{File: file, isDevice: isDevice}
 	t.queued, t.failed = errgroup.WithContext(context.Background())
 	if isDevice {
-		t.direct, _ = os.OpenFile(disk.Path, os.O_WRONLY|unix.O_DIRECT, 0) // Without it, writes are only slower.
+		t.direct, _ = os.OpenFile(disk.Path, os.O_RDWR|unix.O_DIRECT, 0) // Without it, writes are only slower.
 	}
 	return t, nil
 }
 
+// offloadZeroes has queue leave runs of zeroes to the disk, by way of punch.
+func (t *target) offloadZeroes(punch punchFunc, logf logFunc) {
+	if t.isDevice && t.direct == nil {
+		return // A check would only read the page cache.
+	}
+	t.zeroing = make(chan struct{}, 1)
+	t.zeroer = &zeroer{
+		file: cmp.Or(t.direct, t.File), logf: logf,
+		// The kernel wants the request from the file that has claimed the device.
+		punch: func(offset, size int64) error { return punch(t.File, offset, size) },
+	}
+}
+
 // queue starts a write and releases c after it, so the pool limits the writes in flight.
-// It returns the error of an earlier write.
+// Chunks must come in order and without gaps. It returns the error of an earlier write.
 func (t *target) queue(c chunk, offset int64) error {
+	if t.zeroer != nil && !t.zeroer.refused.Load() && c.isZero() {
+		c.release()
+		if t.gap.Size == 0 {
+			t.gap.Start = offset
+		}
+		if t.gap.Size += chunkSize; t.gap.Size >= maxOffload {
+			t.queueGap()
+		}
+		return context.Cause(t.failed)
+	}
+	t.queueGap()
 	file := t.File
 	if len(c.data) == chunkSize && c.pool != nil { // Only a pool's memory is aligned.
 		file = cmp.Or(t.direct, file)
@@ -61,8 +93,26 @@ func (t *target) queue(c chunk, offset int64) error {
 	return context.Cause(t.failed)
 }
 
-// wait waits for the queued writes. Do not call queue after it.
+// queueGap starts to zero the run that has been gathered, once the one before it is done.
+func (t *target) queueGap() {
+	gap := t.gap
+	if gap.Size == 0 {
+		return
+	}
+	t.gap = partition.Extent{}
+	t.zeroing <- struct{}{}
+	t.queued.Go(func() error {
+		defer func() { <-t.zeroing }()
+		if err := t.zeroer.zero(gap.Start, gap.Size); err != nil {
+			return diskError(err)
+		}
+		return nil
+	})
+}
+
+// wait waits until all that was queued is written. Do not call queue after it.
 func (t *target) wait() error {
+	t.queueGap()
 	return t.queued.Wait()
 }
 
@@ -91,7 +141,7 @@ func (t *target) wipeEnds(disk hardware.Disk, install string) error {
 
 // close ignores errors, because commit has already synced what matters.
 func (t *target) close() {
-	_ = t.wait()
+	_ = t.queued.Wait()
 	if t.direct != nil {
 		_ = t.direct.Close()
 	}
