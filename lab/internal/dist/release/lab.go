@@ -32,7 +32,6 @@ func writeLab(ctx context.Context, root string, name Name, bin tools.Dir, in Inp
 		return "", err
 	}
 	all[tools.Plugin] = bundle.File{Source: filepath.Join(in.Plugins, labPlatform.file())}
-	all["NOTICES.txt"] = bundle.File{Content: text}
 	if root, err = filepath.Abs(root); err != nil {
 		return "", err
 	}
@@ -43,6 +42,11 @@ func writeLab(ctx context.Context, root string, name Name, bin tools.Dir, in Inp
 		if err := link(ctx, name, all[tools.B7lab].Source); err != nil {
 			return err
 		}
+		modules, err := moduleNotices(ctx, all)
+		if err != nil {
+			return err
+		}
+		all["NOTICES.txt"] = bundle.File{Content: append(text, modules...)}
 		return publishTarball(scratch, tarball, func(out io.Writer) error { return all.Pack(ctx, out, top) })
 	})
 	if err != nil {

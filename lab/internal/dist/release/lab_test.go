@@ -51,7 +51,7 @@ func TestTheLabsTarball(t *testing.T) {
 	assert.Equal(t, "b7lab v1.2.3", sh("sha256sum --quiet -c *.sha256; tar -xf *.tar.gz; cat b7lab-v1.2.3-linux-amd64/bin/b7lab"))
 	assert.Equal(t, "the released plugin", sh("cat */bin/kubectl-b7"))
 	notices := sh("cat */lib/b7lab/NOTICES.txt")
-	for _, want := range []string{"Kubernetes v1.34.3: ", "    tools/etcd\n", "    Flask 3.1.3: BSD-3-Clause\n", "Apache's terms"} {
+	for _, want := range []string{"Kubernetes v1.34.3: ", "    tools/etcd\n", "    Flask 3.1.3: BSD-3-Clause\n", "Apache's terms", licencesIntro} {
 		assert.Contains(t, notices, want)
 	}
 	assert.NotContains(t, notices, "pip")

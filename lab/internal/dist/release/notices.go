@@ -69,8 +69,8 @@ func notices(in Inputs) ([]byte, error) {
 }
 
 const labNoticesIntro = `These files of the lab are other projects' work, each under the Apache License
-2.0, whose text is at the end. The Go programs, b7lab among them, also contain
-Go modules under licences of their own: "go version -m FILE" lists them.
+2.0, whose text follows the lists. The Go programs, b7lab among them, also
+contain Go modules under licences of their own, which come after that.
 
 `
 
