@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -29,11 +30,13 @@ type Host struct {
 	Root fs.FS
 	// Path is the user's PATH.
 	Path string
+	// Platform is in Go's words, as in linux/amd64.
+	Platform string
 }
 
 // Local returns the machine that this process runs on.
 func Local() Host {
-	return Host{Root: os.DirFS("/"), Path: os.Getenv("PATH")}
+	return Host{Root: os.DirFS("/"), Path: os.Getenv("PATH"), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 }
 
 // Stat describes the file at an absolute path.
@@ -73,20 +76,6 @@ func (h Host) PythonName() string {
 		return name
 	}
 	return ""
-}
-
-// IsDebianLike reports whether the machine runs Debian, Ubuntu or a
-// distribution derived from them.
-func (h Host) IsDebianLike() bool {
-	release, _ := h.ReadFile("/etc/os-release") // An unreadable file names no distribution.
-	for line := range strings.Lines(string(release)) {
-		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		ids := strings.Fields(strings.Trim(value, `"'`))
-		if (key == "ID" || key == "ID_LIKE") && (slices.Contains(ids, "debian") || slices.Contains(ids, "ubuntu")) {
-			return true
-		}
-	}
-	return false
 }
 
 func (h Host) executable(file string) bool {

@@ -76,3 +76,25 @@ func TestIsDebianLike(t *testing.T) {
 		assert.Equal(t, want, host.IsDebianLike(), release)
 	}
 }
+
+func TestWhichSystemsCanRunALab(t *testing.T) {
+	for _, test := range []struct{ release, kernel, cause string }{
+		{"ID=debian\nVERSION_CODENAME=bookworm", "6.1.0-37-amd64", ""},
+		{"ID=debian\nVERSION_CODENAME=forky", "10.0", ""},
+		{"ID=ubuntu\nUBUNTU_CODENAME=noble", "5.13.0", ""},
+		{"ID=fedora", "", ""},
+		{"ID=debian\nVERSION_CODENAME=bullseye", "6.1.0", "bullseye is too old"},
+		{"ID=ubuntu\nPRETTY_NAME=\"Ubuntu 22.04.5 LTS\"\nUBUNTU_CODENAME=jammy", "6.8.0", "Ubuntu 22.04.5 LTS is too old"},
+		{"ID=linuxmint\nID_LIKE=ubuntu\nVERSION_CODENAME=virginia\nUBUNTU_CODENAME=jammy", "6.8.0", "jammy is too old"},
+		{"ID=debian\nVERSION_CODENAME=bookworm", "5.4.0-216-generic\n", "the kernel is 5.4.0-216-generic, but a lab needs 5.13"},
+	} {
+		host, files := hostdepstest.Debian()
+		files["etc/os-release"].Data = []byte(test.release)
+		files["proc/sys/kernel/osrelease"] = &fstest.MapFile{Data: []byte(test.kernel)}
+		if unfit := host.UnfitToRun(); test.cause == "" {
+			assert.Nil(t, unfit, test.release)
+		} else if assert.NotNil(t, unfit, test.release) {
+			assert.Contains(t, unfit.Cause, test.cause)
+		}
+	}
+}

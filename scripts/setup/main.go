@@ -67,6 +67,9 @@ type setup struct {
 
 // install installs what the named goals need.
 func (s *setup) install(ctx context.Context, goals []string) error {
+	if err := s.checkSystem(goals); err != nil {
+		return err
+	}
 	needs, tools, err := s.plan(ctx, goals)
 	if err != nil {
 		return err
@@ -83,6 +86,23 @@ func (s *setup) install(ctx context.Context, goals []string) error {
 		return err
 	}
 	return s.installTools(ctx, tools)
+}
+
+// checkSystem refuses goals that cannot be met on this machine, whatever is installed.
+func (s *setup) checkSystem(goals []string) error {
+	for _, goal := range goals {
+		var unfit *hostdeps.Unfit
+		switch goal {
+		case "lab", "e2e", "previous":
+			unfit = s.host.UnfitToRun()
+		case "release":
+			unfit = s.host.UnfitToBuild()
+		}
+		if unfit != nil {
+			return fmt.Errorf("%s; %s.\nNothing was installed. make test and make lint need no lab", unfit.Cause, unfit.Remedy)
+		}
+	}
+	return nil
 }
 
 func (s *setup) say(format string, args ...any) {

@@ -93,6 +93,24 @@ func names(t *testing.T, dir string) []string {
 	return found
 }
 
+func TestASystemThatCannotWorkGetsNothing(t *testing.T) {
+	for cause, test := range map[string]struct {
+		change    func(*fixture)
+		canBeUsed []string
+	}{
+		"linux/arm64":      {func(f *fixture) { f.host.Platform = "linux/arm64" }, []string{"test", "lint"}},
+		"jammy is too old": {func(f *fixture) { f.files["etc/os-release"].Data = []byte("ID=ubuntu\nVERSION_CODENAME=jammy") }, []string{"test", "lint"}},
+		"kernel is 5.10":   {func(f *fixture) { f.files["proc/sys/kernel/osrelease"] = &fstest.MapFile{Data: []byte("5.10")} }, []string{"test", "release"}},
+	} {
+		f := newFixture(t)
+		test.change(f)
+		require.ErrorContains(t, f.install(t.Context(), []string{"test", "lab"}), cause)
+		assert.Empty(t, f.transcript.String(), "no command may run")
+		assert.NoDirExists(t, string(f.box))
+		assert.NoError(t, f.checkSystem(test.canBeUsed))
+	}
+}
+
 func TestTheTestsNeedNoLabPackageAndNoSudo(t *testing.T) {
 	f := newFixture(t)
 	f.addConda("micromamba")

@@ -35,5 +35,5 @@ func Debian() (hostdeps.Host, fstest.MapFS) {
 	for _, name := range []string{"bin/gzip", "bin/bzip2", "bin/pzstd", "bin/qemu-img", "bin/xz", "bin/zstd", "sbin/blkid", "sbin/e2fsck", "sbin/fsck.vfat", "sbin/sfdisk", "sbin/sgdisk"} {
 		files["usr/"+name] = &fstest.MapFile{Mode: 0o755}
 	}
-	return hostdeps.Host{Root: files, Path: "/home/me/bin:/usr/bin"}, files
+	return hostdeps.Host{Root: files, Path: "/home/me/bin:/usr/bin", Platform: "linux/amd64"}, files
 }

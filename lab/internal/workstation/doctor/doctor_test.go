@@ -31,7 +31,7 @@ func newFixture() *fixture {
 		needs: Needs{Spec: state.Spec{Tools: "/src/bin", Hosts: state.DefaultHosts(3), Cache: "/cache"}},
 		disks: map[string]fileSystem{state.Root: {1, 5*gib + 256*mib}, "/cache": {2, CacheDisk}},
 	}
-	f.machine = machine{platform: "linux/amd64", hasKVM: true, fileSystemOf: func(directory string) (fileSystem, error) {
+	f.machine = machine{hasKVM: true, fileSystemOf: func(directory string) (fileSystem, error) {
 		if disk, found := f.disks[directory]; found {
 			return disk, nil
 		}
@@ -99,8 +99,12 @@ func TestEachProblemNamesItsCauseAndRemedy(t *testing.T) {
 		want Result
 	}{
 		"Arm": {
-			func(f *fixture) { f.platform = "linux/arm64" },
+			func(f *fixture) { f.Platform = "linux/arm64" },
 			Result{"platform", Failure, "linux/arm64", "x86-64"},
+		},
+		"an old release": {
+			func(f *fixture) { f.write("etc/os-release", "ID=debian\nVERSION_CODENAME=bullseye\n") },
+			Result{"platform", Failure, "podman 4", "Debian 12"},
 		},
 		"no sudo": {
 			func(f *fixture) { delete(f.files, "usr/bin/sudo") },

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,9 +21,8 @@ import (
 // machine is what the checks read from the host, so that tests can replace it.
 type machine struct {
 	hostdeps.Host
-	platform string
-	isRoot   bool
-	hasKVM   bool
+	isRoot bool
+	hasKVM bool
 	// fileSystemOf describes the file system that holds a directory, or will hold it.
 	fileSystemOf func(dir string) (fileSystem, error)
 	// aptKnows reports whether this release of the distribution has a package.
@@ -39,7 +37,6 @@ type fileSystem struct {
 func localMachine() machine {
 	return machine{
 		Host:         hostdeps.Local(),
-		platform:     runtime.GOOS + "/" + runtime.GOARCH,
 		isRoot:       os.Geteuid() == 0,
 		hasKVM:       vms.Accelerator() == vms.KVM,
 		fileSystemOf: fileSystemOf,

@@ -11,10 +11,10 @@ import (
 )
 
 func checkPlatform(m machine, _ Needs) Result {
-	if m.platform != "linux/amd64" {
-		return fail(m.platform+", but a lab runs on linux/amd64 only", "use an x86-64 Linux machine or VM")
+	if unfit := m.UnfitToRun(); unfit != nil {
+		return fail(unfit.Cause, unfit.Remedy)
 	}
-	return ok(m.platform)
+	return ok(m.Platform)
 }
 
 func checkPrivileges(m machine, _ Needs) Result {
