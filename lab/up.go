@@ -142,7 +142,14 @@ func (l *Lab) prepare(ctx context.Context, spec *state.Spec, hostsFile string, r
 		return err
 	}
 	err = report.Step(ctx, "Checking this machine", func() error {
-		return doctor.Err(doctor.Run(ctx, doctor.Needs{Spec: *spec, HostsFile: hostsFile}))
+		results := doctor.Run(ctx, doctor.Needs{Spec: *spec, HostsFile: hostsFile})
+		for _, result := range results {
+			// A node that hits this limit fails much later, and does not name it.
+			if result.Name == doctor.Inotify && result.Status == doctor.Warning {
+				report.Note("inotify: " + result.Detail + "; " + result.Remedy + ".")
+			}
+		}
+		return doctor.Err(results)
 	})
 	if err != nil {
 		return err

@@ -76,9 +76,13 @@ func (s System) Bootstrap(ctx context.Context, workspace Workspace, target strin
 func (s System) Run(ctx context.Context, workspace Workspace, program string, args ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
+	path, err := preferGNU(os.Getenv("PATH"), filepath.Join(workspace.Scratch, ".gnu"))
+	if err != nil {
+		return err
+	}
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = filepath.Join(workspace.Scratch, s.Directory)
-	cmd.Env = append(os.Environ(), "TMPDIR="+workspace.Scratch, "RECIPE="+cmd.Dir)
+	cmd.Env = append(os.Environ(), "PATH="+path, "TMPDIR="+workspace.Scratch, "RECIPE="+cmd.Dir)
 	// In namespaces of its own, a killed build leaves no children or mounts behind.
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL,

@@ -55,7 +55,7 @@ var checks = []struct {
 	{"disk", checkDisk},
 	{"tun device", checkTun},
 	{"cgroups", checkCgroups},
-	{"inotify", checkInotify},
+	{Inotify, checkInotify},
 	{"KVM", checkKVM},
 }
 

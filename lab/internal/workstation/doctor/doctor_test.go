@@ -77,6 +77,11 @@ func TestMachinesThatAreReady(t *testing.T) {
 		"no room for a node, and no host that could be one": func(f *fixture) {
 			f.needs.Hosts = slices.Repeat([]state.Host{{MemoryMiB: 1024}}, 3)
 		},
+		"a fleet, with the inotify limit that the remedy sets": func(f *fixture) {
+			f.needs.Sim = 1000
+			f.write("proc/meminfo", "MemAvailable: 16000000 kB\n")
+			f.write("proc/sys/fs/inotify/max_user_instances", "1024\n")
+		},
 		"cgroup v1": func(f *fixture) {
 			delete(f.files, "sys/fs/cgroup/cgroup.controllers")
 			for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
@@ -236,6 +241,10 @@ func TestEachProblemNamesItsCauseAndRemedy(t *testing.T) {
 		"few inotify watches": {
 			func(f *fixture) { f.write("proc/sys/fs/inotify/max_user_watches", "8191\n") },
 			Result{"inotify", Failure, "8191 watches", "sysctl"},
+		},
+		"the default inotify instances, and hosts that could be nodes": {
+			func(f *fixture) { f.needs.Sim = 6; f.write("proc/meminfo", "MemAvailable: 16000000 kB\n") },
+			Result{"inotify", Warning, "enough for 1 of the simulated hosts", "max_user_instances=1024"},
 		},
 		"no KVM": {
 			func(f *fixture) { f.hasKVM = false },

@@ -91,12 +91,6 @@ func (m machine) number(file, label string) (int64, error) {
 	return 0, fmt.Errorf("%s does not have the expected number", file)
 }
 
-// The inotify limits that a kind node and its pods need.
-const (
-	inotifyInstances = 128
-	inotifyWatches   = 8192
-)
-
 func checkTun(m machine, _ Needs) Result {
 	if info, err := m.Stat("/dev/net/tun"); err != nil || info.Mode()&fs.ModeCharDevice == 0 {
 		return fail("there is no /dev/net/tun, which connects the VMs to their network",
@@ -120,20 +114,6 @@ func checkCgroups(m machine, _ Needs) Result {
 			"boot without cgroup_disable= on the kernel's command line; in a container, have them delegated to it")
 	}
 	return ok(version)
-}
-
-func checkInotify(m machine, _ Needs) Result {
-	const remedy = "run `sudo sysctl fs.inotify.max_user_instances=512 fs.inotify.max_user_watches=524288`"
-	instances, instancesErr := m.number("/proc/sys/fs/inotify/max_user_instances", "")
-	watches, watchesErr := m.number("/proc/sys/fs/inotify/max_user_watches", "")
-	if err := errors.Join(instancesErr, watchesErr); err != nil {
-		return warn("cannot read the limits in /proc/sys/fs/inotify", `if pods fail with "too many open files", `+remedy)
-	}
-	detail := fmt.Sprintf("%d instances, %d watches", instances, watches)
-	if instances < inotifyInstances || watches < inotifyWatches {
-		return fail(fmt.Sprintf("%s, but a cluster needs %d and %d", detail, inotifyInstances, inotifyWatches), remedy)
-	}
-	return ok(detail)
 }
 
 func checkKVM(m machine, _ Needs) Result {
