@@ -81,7 +81,7 @@ func TestKubernetesFromUpstream(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := withUpstream(t, map[string]http.HandlerFunc{path: test.file, path + ".sha256": test.checksum})
-			f.assertDownload(t, f.kubernetes("kubectl", "kubernetes-client"), test.want)
+			f.assertDownload(t, f.kubernetes("kubectl", kubernetesVersion), test.want)
 		})
 	}
 }
