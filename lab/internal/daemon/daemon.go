@@ -157,7 +157,7 @@ func (d *daemon) handle(ctx context.Context, call control.Call) (any, error) {
 	case control.Events:
 		return d.monitor.Events(call.After, control.EventPage), nil
 	case control.Exec:
-		return execute(ctx, call, d.spec.Owner.Credential())
+		return control.Execute(ctx, call, d.spec.Owner.Credential())
 	case control.DumpLogs:
 		d.dumpLogs(ctx)
 		return nil, d.spec.Owner.Give(d.paths.Logs)

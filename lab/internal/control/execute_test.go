@@ -1,4 +1,4 @@
-package daemon
+package control_test
 
 import (
 	"bufio"
@@ -23,7 +23,7 @@ func shell(ctx context.Context, t *testing.T, script string, signals chan os.Sig
 	status := make(chan int, 1)
 	go func() {
 		defer write.Close()
-		code, err := execute(ctx, control.Call{Request: control.Request{Command: command}, Files: []*os.File{write, write, write}, Signals: signals}, nil)
+		code, err := control.Execute(ctx, control.Call{Request: control.Request{Command: command}, Files: []*os.File{write, write, write}, Signals: signals}, nil)
 		assert.NoError(t, err)
 		status <- code
 	}()
