@@ -13,6 +13,18 @@ or, if the lab is running:
     eval "$(bin/b7lab env)" && tilt up --context mgmt
 ''' % k8s_context())
 
+# b7lab runs Tilt in the lab's network, and relays its ports for the lab's owner alone.
+in_lab = os.getenv('B7LAB_TILT_SESSION', '') != ''
+if not in_lab and config.tilt_subcommand in ['up', 'ci']:
+    fail('''Every user of this machine can reach this Tilt, so nothing is deployed. Quit Tilt, and type:
+
+    make tilt
+
+or use the tilt that the lab puts on your PATH:
+
+    eval "$(bin/b7lab env)" && tilt up
+''')
+
 allow_k8s_contexts('mgmt')
 version_settings(check_updates=False)
 docker_prune_settings(disable=True)
@@ -23,12 +35,18 @@ watch_settings(ignore=['**/*_test.go', '**/testdata', '**/zz_generated.*', 'prov
 watch_file('tilt-settings.yaml')
 os.putenv('B7LAB_UNATTENDED', 'true')
 
-plan = decode_json(local(['bin/b7lab' if os.path.exists('bin/b7lab') else 'b7lab', 'tilt', 'plan'], quiet=True, echo_off=True))
+program = 'bin/b7lab' if os.path.exists('bin/b7lab') else 'b7lab'
+
+# Commands run outside the lab, where they can download what they need.
+def on_host(*command):
+    return ([program, 'tilt', 'outside', '--'] if in_lab else []) + list(command)
+
+plan = decode_json(local(on_host(program, 'tilt', 'plan'), quiet=True, echo_off=True))
 for warning in plan['warnings']:
     warn(warning)
 
 def b7lab(*args):
-    return [plan['b7lab']] + list(args)
+    return on_host(plan['b7lab'], *args)
 
 # The buttons appear in this order. The icons are SVG paths, since Tilt fetches its own from the internet.
 ICONS = {
@@ -72,7 +90,7 @@ for host in plan['hosts']:
     button(host, 'Heal', b7lab('heal', host))
 
 # Tests. tilt ci checks the builds by running the scenario cycle.
-on_click('make test', ['make', 'test'])
-on_click('make lint', ['make', 'lint'])
+on_click('make test', on_host('make', 'test'))
+on_click('make lint', on_host('make', 'lint'))
 for name in plan['scenarios']:
     on_click(name, b7lab('run', name), now=name == 'cycle' and config.tilt_subcommand == 'ci', after=['manager', 'inspector'])

@@ -6,7 +6,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -30,7 +29,7 @@ func TestAnotherUserCannotUseTheLab(t *testing.T) {
 	require.NoError(t, os.Chmod(public, 0o755))
 	run(t, "install", "--mode=755", suite.Checkout("bin", "b7lab"), public)
 	failAsNobody := func(t *testing.T, args ...string) string {
-		cmd := suite.Exec(t, suite.AsRoot(slices.Concat([]string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", "LC_ALL=C"}, args)...)...)
+		cmd := suite.Exec(t, asNobody(args...)...)
 		cmd.Dir = public
 		return suite.Run(t, 1, cmd)
 	}

@@ -33,6 +33,11 @@ func run(t testing.TB, args ...string) string {
 	return suite.Run(t, 0, suite.Exec(t, args...))
 }
 
+// asNobody returns a command line for another user.
+func asNobody(args ...string) []string {
+	return suite.AsRoot(slices.Concat([]string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", "LC_ALL=C"}, args)...)
+}
+
 // inLabShell returns a command for a shell on the host, after eval "$(b7lab env)".
 func inLabShell(t testing.TB, args ...string) *exec.Cmd {
 	const script = `exports=$("$0" --name ` + suite.LabName + ` env) && eval "$exports" && exec "$@"`

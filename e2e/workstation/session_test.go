@@ -15,7 +15,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -30,9 +29,11 @@ const buildTimeout = 10 * time.Minute
 
 // session is a running tilt up. The tests use it through the routes that its UI does.
 type session struct {
-	url, log string
-	// quit presses Ctrl-C.
-	quit func()
+	url, port, log string
+	env            []string
+	// quit presses Ctrl-C. awaitEnd is for a Tilt that ends by itself, and returns its exit status.
+	quit     func()
+	awaitEnd func() int
 }
 
 // ownDirectories keeps Tilt away from the developer's own.
@@ -48,13 +49,17 @@ func ownDirectories(t testing.TB, cmd *exec.Cmd) *exec.Cmd {
 	return cmd
 }
 
-// tiltUp starts the named resources, or all.
-func tiltUp(t testing.TB, sources tree, resources ...string) *session {
+func freePort(t testing.TB) string {
 	free, err := net.Listen("tcp4", "127.0.0.1:0")
 	require.NoError(t, err)
 	require.NoError(t, free.Close())
-	port := fmt.Sprint(free.Addr().(*net.TCPAddr).Port)
-	s := &session{url: "http://localhost:" + port, log: suite.Checkout("_artifacts", "tilt-"+filepath.Base(suite.Reports(t))+".log")}
+	return fmt.Sprint(free.Addr().(*net.TCPAddr).Port)
+}
+
+// tiltUp starts the named resources, or all.
+func tiltUp(t testing.TB, sources tree, resources ...string) *session {
+	port := freePort(t)
+	s := &session{url: "http://localhost:" + port, port: port, log: suite.Checkout("_artifacts", "tilt-"+filepath.Base(suite.Reports(t))+".log")}
 	require.NoError(t, os.MkdirAll(suite.Checkout("_artifacts"), 0o755))
 	log, err := os.Create(s.log)
 	require.NoError(t, err)
@@ -63,10 +68,17 @@ func tiltUp(t testing.TB, sources tree, resources ...string) *session {
 	cmd := ownDirectories(t, inLabShell(t, slices.Concat([]string{"tilt", "up", "--stream", "--port", port}, resources)...))
 	cmd.Dir, cmd.Stdout, cmd.Stderr = string(sources), log, log
 	require.NoError(t, cmd.Start())
-	s.quit = sync.OnceFunc(func() {
-		assert.NoError(t, cmd.Process.Signal(os.Interrupt))
-		assert.NoError(t, cmd.Wait())
-	})
+	s.env = cmd.Env
+	s.quit = func() {
+		if cmd.ProcessState == nil {
+			assert.NoError(t, cmd.Process.Signal(os.Interrupt))
+			assert.NoError(t, cmd.Wait())
+		}
+	}
+	s.awaitEnd = func() int {
+		_ = cmd.Wait() // The status says how it ended.
+		return cmd.ProcessState.ExitCode()
+	}
 	t.Cleanup(func() {
 		if s.quit(); t.Failed() {
 			t.Log("Tilt's output is in", s.log)
@@ -100,7 +112,7 @@ type resource struct {
 		Labels map[string]string
 	}
 	Status struct {
-		UpdateStatus, RuntimeStatus string
+		UpdateStatus string
 		// BuildHistory has the latest first.
 		BuildHistory []struct{ StartTime time.Time }
 	}

@@ -36,6 +36,53 @@ func managerPod(t *testing.T, field string) string {
 		"--output=jsonpath={.items[*].spec.containers[0]."+field+"}")
 }
 
+// askScript sends its second argument to a port on the loopback, and prints the start of the answer.
+const askScript = `import socket, sys
+s = socket.create_connection(("127.0.0.1", int(sys.argv[1])), 30)
+try:
+    s.sendall(sys.argv[2].encode())
+    print(s.recv(4096).decode(errors="replace") or "hung up")
+except ConnectionError:
+    print("hung up")`
+
+// assertOwnerOnly waits until a port answers the owner, and checks that it hangs up on another user.
+func assertOwnerOnly(t *testing.T, port, request, answer string) {
+	t.Helper()
+	ask := []string{"/usr/bin/python3", "-I", "-c", askScript, port, request}
+	suite.WaitFor(t, suite.ClusterTimeout, func(context.Context) (string, error) {
+		out, err := suite.Exec(t, ask...).CombinedOutput()
+		return string(out), err
+	}, func(out string) bool { return strings.Contains(out, answer) })
+	assert.Equal(t, "hung up\n", run(t, asNobody(ask...)...))
+}
+
+func TestAnotherUserCannotUseTilt(t *testing.T) {
+	var tilt *session
+	ownenv.Test(t, features.New("a shared machine").Setup(func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		tilt = tiltUp(t, tree(suite.Checkout()), "status")
+		tilt.waitForOutput(t, "status", "host-0")
+		return ctx
+	}).Assess("the UI answers the owner, and no other user", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		assertOwnerOnly(t, tilt.port, "GET /api/view HTTP/1.0\r\n\r\n", "200 OK")
+		return ctx
+	}).Assess("the owner's tilt commands reach it", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		for command, want := range map[string]string{"get uiresources": "host-0", "trigger status": "Successfully triggered"} {
+			cmd := inLabShell(t, strings.Fields("tilt "+command+" --port "+tilt.port)...)
+			cmd.Env = tilt.env
+			assert.Contains(t, suite.Run(t, 0, cmd), want)
+		}
+		tilt.quit()
+		return ctx
+	}).Assess("a Tilt that everyone could reach deploys nothing", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		cmd := ownDirectories(t, inLabShell(t, "timeout", "1m", suite.Checkout("bin", "tools", "tilt"), "ci", "--port=0"))
+		cmd.Dir = suite.Checkout()
+		out := suite.Run(t, 1, cmd)
+		assert.Contains(t, out, "Every user of this machine can reach this Tilt, so nothing is deployed")
+		assert.Contains(t, out, "make tilt")
+		return ctx
+	}).Feature())
+}
+
 // TestTilt is one session of a developer, so each assessment needs those before it.
 func TestTilt(t *testing.T) {
 	sources := copyTree(t)
@@ -116,6 +163,12 @@ func TestTilt(t *testing.T) {
 			suite.WaitForHost(t, suite.ClusterTimeout, "host-0", func(host lab.Host) bool { return host.State == state && host.Power == "On" })
 			suite.WaitForHost(t, suite.ProvisionTimeout, "host-0", suite.Released)
 		}
+		return ctx
+	}).Assess("Delve answers the owner, and no other user", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		saved, port := time.Now(), freePort(t)
+		require.NoError(t, os.WriteFile(sources.path("tilt-settings.yaml"), []byte("managerFlags: [--bmc-poll-interval=77s]\ndelvePort: "+port+"\n"), 0o644))
+		tilt.waitForBuild(t, "manager", saved, "ok")
+		assertOwnerOnly(t, port, `{"method": "RPCServer.IsMulticlient", "params": [{}], "id": 1}`, `"IsMulticlient":true`)
 		return ctx
 	}).Assess("tilt down brings the lab's own manager back", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		tilt.quit()

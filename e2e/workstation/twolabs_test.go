@@ -59,11 +59,8 @@ func TestAnInstalledLabBesideAnother(t *testing.T) {
 		tilt := tiltUp(t, tree(suite.Checkout()), "status", "host-0")
 		tilt.waitForOutput(t, "host-0", "fault bmc-kill")
 		suite.B7lab(t, 0, "down")
-		for _, name := range []string{"status", "host-0"} {
-			tilt.waitForOutput(t, name, `the lab "e2e" has ended or died; .* make tilt`)
-			tilt.waitForResource(t, suite.ClusterTimeout, name, func(r resource) bool { return r.Status.RuntimeStatus == "error" })
-		}
-		tilt.quit()
+		assert.Equal(t, 1, tilt.awaitEnd())
+		assert.Regexp(t, `(?m)^b7lab: the lab "e2e" has ended or died; .* make tilt$`, run(t, "cat", tilt.log))
 
 		assert.Contains(t, installed(t, "run", "cycle"), "1 of 1 passed")
 		assert.FileExists(t, filepath.Join(elsewhere, "_artifacts", "junit.xml"))

@@ -21,7 +21,7 @@ import (
 // Version is that of the protocol. Raise it with any change that a running lab
 // would misunderstand or could not answer. A rebuilt b7lab that has the same one
 // keeps working with a running lab.
-const Version = 3
+const Version = 4
 
 // ErrVersion means that the lab has refused a request, because it has another Version.
 var ErrVersion = errors.New("the lab was started by a b7lab with another version of the control protocol")
@@ -73,7 +73,7 @@ const (
 	// ServePrevious serves PreviousOS, which has been built and added to the lab's spec.
 	ServePrevious Op = "serve-previous"
 	// Dial connects the socket that came with the request to Request.Address, on the
-	// provisioning network. FindHolder returns the host that answers for that IP address.
+	// provisioning network or the lab's loopback. FindHolder returns the host that answers for that IP address.
 	Dial       Op = "dial"
 	FindHolder Op = "find-holder"
 	// SetFlags restarts the manager with Request.Flags after its own.

@@ -39,7 +39,8 @@ func Serve(ctx context.Context, listener *net.UnixListener, handle Handler) erro
 		}
 		open.Go(func() {
 			defer conn.Close()
-			if err := serveCall(ctx, conn, handle); err != nil {
+			// A client ends a call by leaving, and then takes no answer.
+			if err := serveCall(ctx, conn, handle); err != nil && !errors.Is(err, syscall.EPIPE) {
 				log.Printf("control socket: %v", err)
 			}
 		})

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/beskar7-lab/beskar7/internal/atomicfile"
 	"github.com/beskar7-lab/beskar7/lab/internal/control"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
@@ -41,11 +42,12 @@ func (d *daemon) openAccess(context.Context) error {
 	}
 	err := errors.Join(clientcmd.WriteToFile(*kubeconfig, d.paths.Kubeconfig()), d.spec.Owner.Give(d.paths.Kubeconfig()),
 		os.Mkdir(d.paths.Bin(), 0o755))
-	// If Tilt is not installed yet, its link dangles, and a shell ignores it.
-	for _, name := range []string{tools.B7lab, tools.Plugin, tools.Kubectl, tools.Clusterctl, tools.Tilt} {
+	for _, name := range []string{tools.B7lab, tools.Plugin, tools.Kubectl, tools.Clusterctl} {
 		err = errors.Join(err, os.Symlink(d.tool(name), filepath.Join(d.paths.Bin(), filepath.Base(name))))
 	}
-	return err
+	// b7lab keeps Tilt's ports from other users.
+	tilt := fmt.Sprintf("#!/bin/sh\nexec %s --name %s tilt run -- \"$@\"\n", filepath.Join(d.paths.Bin(), tools.B7lab), d.paths.Name)
+	return errors.Join(err, atomicfile.WriteFile(filepath.Join(d.paths.Bin(), "tilt"), []byte(tilt), 0o755))
 }
 
 // forward relays each connection to target, until the listener is closed.
@@ -70,11 +72,12 @@ func forward(listener *net.TCPListener, target netip.AddrPort) {
 }
 
 // dialWorkload connects the socket that came with a call to an address on the provisioning
-// network. The connection outlasts the call.
+// network or the lab's loopback. The connection outlasts the call.
 func dialWorkload(ctx context.Context, call control.Call) error {
 	target, err := netip.ParseAddrPort(call.Address)
-	if err != nil || !network.ProvisioningSubnet.Contains(target.Addr()) || len(call.Files) != 1 {
-		return fmt.Errorf("%q is not an address and a port in %s", call.Address, network.ProvisioningSubnet)
+	reachable := network.ProvisioningSubnet.Contains(target.Addr()) || target.Addr().IsLoopback()
+	if err != nil || !reachable || len(call.Files) != 1 {
+		return fmt.Errorf("%q is not an address and a port in %s, or on the loopback", call.Address, network.ProvisioningSubnet)
 	}
 	server, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", target.String())
 	if err != nil {

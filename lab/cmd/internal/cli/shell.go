@@ -51,16 +51,21 @@ func (a *app) exec() *cobra.Command {
 			if len(args) == 0 {
 				return usagef("exec needs a command, as in: b7lab exec -- kubectl get physicalhosts")
 			}
-			signals := make(chan os.Signal, 1)
-			signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-			defer signal.Stop(signals)
-			status, err := a.lab.Exec(cmd.Context(), lab.Command{Args: args, Stdin: a.In, Stdout: a.Out, Stderr: a.Err, Signals: signals})
-			if err == nil && status != 0 {
-				return exitStatus(status)
-			}
-			return err
+			return a.standIn(cmd.Context(), args, a.lab.Exec)
 		},
 	}
 	cmd.Flags().SetInterspersed(false)
 	return cmd
+}
+
+// standIn runs a program that gets this process's files and signals, and gives it its exit status.
+func (a *app) standIn(ctx context.Context, args []string, run func(context.Context, lab.Command) (int, error)) error {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	defer signal.Stop(signals)
+	status, err := run(ctx, lab.Command{Args: args, Stdin: a.In, Stdout: a.Out, Stderr: a.Err, Signals: signals})
+	if err == nil && status != 0 {
+		return exitStatus(status)
+	}
+	return err
 }

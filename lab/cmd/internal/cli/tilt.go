@@ -47,7 +47,25 @@ func (a *app) tilt() *cobra.Command {
 	cmd := group("tilt", "For the Tiltfile; run make tilt",
 		&cobra.Command{
 			Use: "start up|ci [-- FLAG...]", Args: cobra.MinimumNArgs(1),
-			RunE: interruptible(func(ctx context.Context, args []string) error { return tilt.Start(ctx, a.lab, a.bin, args) }),
+			RunE: func(cmd *cobra.Command, args []string) error {
+				startLab := interruptible(func(ctx context.Context, _ []string) error { return tilt.StartLab(ctx, a.lab) })
+				if err := startLab(cmd, args); err != nil {
+					return err
+				}
+				return a.runTilt(cmd, append(args, "--context", lab.MgmtCluster))
+			},
+		},
+		// This is the tilt on a lab's PATH.
+		&cobra.Command{Use: "run -- [ARGUMENT...]", RunE: a.runTilt},
+		&cobra.Command{
+			Use: "inside -- SESSION TILT [ARGUMENT...]", Args: cobra.MinimumNArgs(2),
+			RunE: func(cmd *cobra.Command, args []string) error {
+				return a.standIn(cmd.Context(), args[1:], func(ctx context.Context, c lab.Command) (int, error) { return tilt.Inside(ctx, args[0], c) })
+			},
+		},
+		&cobra.Command{
+			Use: "outside -- COMMAND [ARGUMENT...]", Args: cobra.MinimumNArgs(1),
+			RunE: func(cmd *cobra.Command, args []string) error { return a.standIn(cmd.Context(), args, tilt.Outside) },
 		},
 		withSettings("plan", func(_ context.Context, s tilt.Settings) (any, error) { return loop.Plan(s) }),
 		withSettings("manager", func(ctx context.Context, s tilt.Settings) (any, error) { return loop.Manager(ctx, s) }),
@@ -64,14 +82,19 @@ func (a *app) tilt() *cobra.Command {
 	return cmd
 }
 
-// explainLabEnded replaces an error if its cause is that the lab has ended. Tilt must then be
-// restarted, since a new lab has another port and other keys, which Tilt reads only at its start.
+func (a *app) runTilt(cmd *cobra.Command, args []string) error {
+	return a.explainLabEnded(cmd.Context(), a.standIn(cmd.Context(), args, func(ctx context.Context, c lab.Command) (int, error) {
+		return tilt.Run(ctx, a.lab, a.bin, c)
+	}))
+}
+
+// explainLabEnded replaces an error if its cause is that the lab has ended, which ends Tilt too.
 func (a *app) explainLabEnded(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
 	if _, labErr := a.lab.RESTConfig(ctx); errors.Is(labErr, lab.ErrNotRunning) || errors.Is(labErr, control.ErrNoAnswer) {
-		return fmt.Errorf("the lab %q has ended or died; its logs are in %s. Quit Tilt, and run: make tilt", a.lab.Name(), a.lab.LogDir())
+		return fmt.Errorf("the lab %q has ended or died; its logs are in %s. To start again, run: make tilt", a.lab.Name(), a.lab.LogDir())
 	}
 	return err
 }

@@ -1,15 +1,11 @@
 package tilt
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
 
-	"github.com/beskar7-lab/beskar7/lab"
 	"github.com/beskar7-lab/beskar7/lab/cmd/internal/scenario"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/reload"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
@@ -49,28 +45,4 @@ func (l *Loop) Plan(settings Settings) (Plan, error) {
 			SettingsFile, state.Command(l.lab.Name(), "down")))
 	}
 	return plan, os.MkdirAll(filepath.Dir(plan.Stamp), 0o755)
-}
-
-// Start starts the lab that the settings describe, unless it runs, and then replaces this
-// process with Tilt, with these arguments.
-func Start(ctx context.Context, l *lab.Lab, bin tools.Dir, args []string) error {
-	settings, err := LoadSettings()
-	if err != nil {
-		return err
-	}
-	if err := l.Up(ctx, settings.Lab); err != nil {
-		return err
-	}
-	env, err := l.Env(ctx)
-	if err != nil {
-		return err
-	}
-	for _, variable := range env {
-		name, value, _ := strings.Cut(variable, "=")
-		if err := os.Setenv(name, value); err != nil {
-			return err
-		}
-	}
-	err = syscall.Exec(bin.Path(tools.Tilt), slices.Concat([]string{"tilt"}, args, []string{"--context", lab.MgmtCluster}), os.Environ())
-	return fmt.Errorf("cannot run %s (%w); make tilt installs it", bin.Path(tools.Tilt), err)
 }
