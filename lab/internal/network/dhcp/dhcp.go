@@ -50,7 +50,7 @@ func Fetch(ctx context.Context, c cache.Dir) (string, error) {
 
 // Config describes the service. All paths are absolute.
 type Config struct {
-	// Dir is for dnsmasq, its settings and the files that it serves.
+	// Dir is for dnsmasq's settings and the files that it serves.
 	Dir string
 	// Log is the file for its log.
 	Log string
@@ -92,13 +92,9 @@ func Start(ctx context.Context, config Config) (Service, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configuring dnsmasq: %w", err)
 	}
-	program, err := copyDnsmasq(config.Dir)
-	if err != nil {
-		return nil, fmt.Errorf("copying dnsmasq: %w", err)
-	}
 	var service Service
 	for _, name := range names {
-		cmd := exec.Command(program, "--keep-in-foreground", "--conf-file="+config.settingsFile(name)) //nolint:noctx // It outlives Start.
+		cmd := exec.Command("dnsmasq", "--keep-in-foreground", "--conf-file="+config.settingsFile(name)) //nolint:noctx // It outlives Start.
 		dnsmasq, err := process.Start(name, config.Log, cmd)
 		if err == nil {
 			service = append(service, dnsmasq)
