@@ -28,6 +28,8 @@ type Job struct {
 	Request string `json:"request,omitempty"`
 	// Mode is that of the boot. An erase first inspects, if its inspector is not known to erase.
 	Mode wire.Mode `json:"mode"`
+	// AfterMaintenance marks an erase whose moment nobody has chosen. It boots no host in maintenance.
+	AfterMaintenance bool `json:"afterMaintenance,omitempty"`
 
 	// Boots counts the boots, of which the last had the nonce with the hash Boot, and began at StartedAt.
 	Boots     int          `json:"boots,omitempty"`

@@ -65,7 +65,7 @@ func (p *jobPass) boot(ctx context.Context) error {
 	job, url, issued := *p.job, p.current.Credentials.Inspector(), p.current.Issued()
 	if !issued {
 		var mode wire.Mode
-		if url, mode = p.inspector(p.job); url == "" || mode != job.Mode {
+		if url, mode = p.inspector(p.job); url == "" || mode != job.Mode || job.AfterMaintenance && p.host.Spec.Maintenance {
 			return nil
 		}
 		// Without its own MAC, the server would start its old OS.

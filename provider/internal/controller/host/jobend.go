@@ -71,6 +71,7 @@ func (p *jobPass) finish() {
 		// Only a release or a request widens an erase. A job in mode Disabled is skipped in its turn.
 		mode := installs.Wider(installs.Narrower(job.Cleaning, p.host.CleaningMode()), infrav1.CleaningOSDisk)
 		p.job = ownership.NewJob(p.host, job.Server, mode, job.Request)
+		p.job.AfterMaintenance = job.AfterMaintenance
 	default:
 		p.editRecord(func(record *installs.Record) { record.Outcome = job.End })
 	}

@@ -111,7 +111,9 @@ func (p *jobPass) showWait(pending, unconfigured string) *lifecycle.Condition {
 		return &lifecycle.Condition{Reason: unconfigured, Message: notConfigured}
 	}
 	message := "Waiting to boot the server. If this lasts, see the host's other conditions and its events"
-	if p.needsConsent() {
+	if p.job.AfterMaintenance && p.host.Spec.Maintenance {
+		message = "The erase begins once spec.maintenance is removed"
+	} else if p.needsConsent() {
 		message = noConsent
 	}
 	return &lifecycle.Condition{Reason: pending, Message: message}

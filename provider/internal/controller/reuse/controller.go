@@ -62,8 +62,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	reservation := placement.Reserved(host)
-	// A host has one job at a time, and the end of that brings another pass.
-	if reservation == nil || !r.Shard.Serves(host) || annotations.HasPaused(host) || reservation.Erase != "" && ownership.JobOf(host) != nil {
+	if reservation == nil || !r.Shard.Serves(host) || annotations.HasPaused(host) {
+		return ctrl.Result{}, nil
+	}
+	// A host has one job at a time, and one in maintenance may be open. The end of either brings another pass.
+	if reservation.Erase != "" && (ownership.JobOf(host) != nil || host.Spec.Maintenance) {
 		return ctrl.Result{}, nil
 	}
 	if needed, err := r.needed(ctx, host, reservation); err != nil {
@@ -115,7 +118,9 @@ func eraseTheRest(host *infrav1.PhysicalHost, mode infrav1.CleaningMode) {
 		}
 		record.Add(installs.Install{Install: wire.Install{Disk: osdisk.Last(host)}})
 		if release := ownership.ReleaseOf(host); release != nil {
-			ownership.StoreJob(host, ownership.NewJob(host, release.Identity, mode, ""))
+			job := ownership.NewJob(host, release.Identity, mode, "")
+			job.AfterMaintenance = true
+			ownership.StoreJob(host, job)
 		}
 	})
 }

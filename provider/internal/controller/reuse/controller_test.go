@@ -60,6 +60,7 @@ func TestWhenAReservationEnds(t *testing.T) {
 			s.set.DeletionTimestamp, s.set.Finalizers = new(metav1.Now()), []string{clusterv1.MachineSetFinalizer}
 		}, ends: true, erases: full, owes: full},
 		"the mode has been narrowed": {change: func(s site) { absent(s); s.host.Spec.Cleaning = nil }, ends: true, owes: nothing},
+		"it is in maintenance": {change: func(s site) { absent(s); s.host.Spec.Maintenance = true }, owes: nothing},
 		"the Cluster is paused":      {change: func(s site) { absent(s); s.cluster.Spec.Paused = new(true) }, owes: nothing},
 		"the host has just arrived":  {change: func(s site) { moved(s, time.Minute) }, owes: nothing},
 		"its group never arrived":    {change: func(s site) { moved(s, time.Hour) }, ends: true, owes: full},
