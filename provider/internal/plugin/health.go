@@ -73,7 +73,7 @@ func assess(host *infrav1.PhysicalHost, all machines) (health, string) {
 		return assessClaimed(host, all)
 	}
 	why, job := run.WhyUnclaimable(host), ownership.JobOf(host)
-	switch reserved := placement.Reserved(host).Bars(placement.Group{}); {
+	switch reserved := placement.Reserved(host).Bars(host, nil, placement.Group{}); {
 	case why == "" && reserved != "":
 		return busy, "It " + reserved
 	case why == "" && host.Annotations[infrav1.LastRunFailedAnnotation] != "":

@@ -48,7 +48,7 @@ func (r *reconciler) failureDomains(ctx context.Context, owner *clusterv1.Cluste
 			return nil, err
 		}
 	}
-	survey, err := placement.Cache{Reader: r.client, Namespace: owner.Namespace}.Survey(ctx, group, template.Name, &template.Spec.Template.Spec, hosts.Items)
+	survey, err := placement.Cache{Reader: r.client, Namespace: owner.Namespace}.Survey(ctx, owner, group, template.Name, &template.Spec.Template.Spec, hosts.Items)
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func (p *pass) choices(ctx context.Context, selector labels.Selector) ([]choice,
 	}
 	var last choice
 	for i := range free.Items {
-		if host := &free.Items[i]; selector.Matches(labels.Set(host.Labels)) && placement.Reserved(host).Bars(placement.GroupOf(p.owner)) == "" {
+		if host := &free.Items[i]; selector.Matches(labels.Set(host.Labels)) && placement.Reserved(host).Bars(host, p.cluster, placement.GroupOf(p.owner)) == "" {
 			last.hosts = append(last.hosts, host)
 		}
 	}
@@ -61,7 +61,7 @@ func (p *pass) preferred(ctx context.Context) ([]choice, error) {
 	if err != nil {
 		return nil, err
 	}
-	survey, err := cache.Survey(ctx, group, placement.TemplateOf(p.machine), &p.machine.Spec, hosts)
+	survey, err := cache.Survey(ctx, p.cluster, group, placement.TemplateOf(p.machine), &p.machine.Spec, hosts)
 	if err != nil {
 		return nil, err
 	}

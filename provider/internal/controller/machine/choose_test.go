@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -60,6 +61,12 @@ func (knowsDeployments) RESTMapper() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper([]schema.GroupVersion{clusterv1.GroupVersion})
 	mapper.Add(clusterv1.GroupVersion.WithKind(workers.Kind), meta.RESTScopeNamespace)
 	return mapper
+}
+
+func (g *harness) reserve(cluster string, clusterUID, hostUID types.UID) {
+	g.Edit(g.Host, func() {
+		(&placement.Reservation{For: workers, Cluster: cluster, ClusterUID: clusterUID, Host: hostUID}).Store(g.Host)
+	})
 }
 
 func (g *harness) claimed() string {
@@ -156,7 +163,7 @@ func TestWhichReleaseReservesTheHost(t *testing.T) {
 			require.True(t, g.machineGone())
 			want, erase := (*placement.Reservation)(nil), infrav1.CleaningFull
 			if tc.reserved {
-				want, erase = &placement.Reservation{For: workers, Cluster: "c", Host: g.Host.UID, Erase: erase}, infrav1.CleaningOSDisk
+				want, erase = &placement.Reservation{For: workers, Cluster: "c", ClusterUID: g.cluster.UID, Host: g.Host.UID, Erase: erase}, infrav1.CleaningOSDisk
 			}
 			assert.Equal(t, want, placement.Reserved(g.Host))
 			assert.Equal(t, erase, ptr.Deref(ownership.JobOf(g.Host), ownership.Job{}).Cleaning)
@@ -176,6 +183,9 @@ func TestWhoWaitsForAReservedHost(t *testing.T) {
 		gets, waits string
 	}{
 		"it is free":         {change: func(*harness) {}, gets: "h"},
+		"it is another cluster's": {change: func(g *harness) { g.reserve("other", "old", "old") }, gets: "a-spare"},
+		"it is an earlier cluster's": {change: func(g *harness) { g.reserve("c", "old", g.Host.UID) }, gets: "a-spare"},
+		"it has been moved": {change: func(g *harness) { g.reserve("c", "old", "old") }, gets: "h"},
 		"it is being erased": {change: erasing, waits: "is being erased"},
 		"it is in Error":     {change: func(g *harness) { g.SetState(infrav1.StateError) }, waits: "set spec.maintenance"},
 		"its old machine is being drained": {change: func(g *harness) {
@@ -198,7 +208,7 @@ func TestWhoWaitsForAReservedHost(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := newWorker(t)
 			g.free()
-			g.Edit(g.Host, func() { (&placement.Reservation{For: workers}).Store(g.Host) })
+			g.reserve(g.cluster.Name, g.cluster.UID, g.Host.UID)
 			g.addHost("a-spare", infrav1.StateAvailable, func(h *infrav1.PhysicalHost) { h.Labels = map[string]string{"pool": "new"} })
 			tc.change(g)
 			g.pass()
@@ -230,7 +240,7 @@ func TestAReusedHostKeepsItsDataDiskFromAWrongNameAndStaysReserved(t *testing.T)
 		report.Disks = append(report.Disks, wire.Disk{Name: "sdb", SerialNumber: "OS", SizeGB: 100, Contents: "blank"})
 		g.Edit(g.Machine, func() { g.Machine.Spec.TargetDisk = "sda" })
 		g.Annotate(infrav1.OSDiskAnnotation, `{"name":"sda","serialNumber":"OS","sizeGB":100}`)
-		g.Edit(g.Host, func() { (&placement.Reservation{For: workers}).Store(g.Host) })
+		g.reserve(g.cluster.Name, g.cluster.UID, g.Host.UID)
 		g.setHost(reported(report))
 		g.pass()
 		assert.Equal(t, fails, g.Machine.Status.FailureCause == infrav1.CauseConfiguration, contents)

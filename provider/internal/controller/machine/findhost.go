@@ -140,7 +140,7 @@ func (p *pass) whyRefused() string {
 	case p.host.Spec.Maintenance:
 		return run.InMaintenance
 	}
-	return placement.ReservationOf(p.host).Bars(placement.GroupOf(p.owner))
+	return placement.ReservationOf(p.host).Bars(p.host, p.cluster, placement.GroupOf(p.owner))
 }
 
 // otherNode returns a reason if the provider ID of another machine names the host. One

@@ -115,7 +115,7 @@ func (p *pass) whyNot(ctx context.Context, host *infrav1.PhysicalHost, found str
 	ref := host.Spec.ConsumerRef
 	if ref == nil {
 		reason, err := p.otherNode(ctx, host)
-		return cmp.Or(reason, found, run.WhyUnclaimable(host), placement.Reserved(host).Bars(placement.GroupOf(p.owner)),
+		return cmp.Or(reason, found, run.WhyUnclaimable(host), placement.Reserved(host).Bars(host, p.cluster, placement.GroupOf(p.owner)),
 			placement.Unmatched(host, p.machine.Spec.HardwareRequirements), "was being claimed by another machine"), err
 	}
 	holder, err := ownership.Holder(ctx, p.cache, host)

@@ -50,6 +50,7 @@ type pass struct {
 	status *infrav1.Beskar7MachineStatus
 
 	owner *clusterv1.Machine
+	cluster *clusterv1.Cluster
 	host  *infrav1.PhysicalHost
 	// active is true once the machine is known to be neither paused nor deleted.
 	active bool
@@ -139,6 +140,7 @@ func (p *pass) checkOwnerAndPause(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	p.cluster = cluster
 	deleted := !p.machine.DeletionTimestamp.IsZero()
 	if deleted || paused(cluster, p.machine) {
 		p.fresh.Delete(client.ObjectKeyFromObject(p.machine))

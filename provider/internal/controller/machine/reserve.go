@@ -20,7 +20,7 @@ func (p *pass) planReservation(ctx context.Context) (*placement.Reservation, err
 		return placement.ReservationOf(p.host), nil
 	}
 	group, cache := placement.GroupOf(p.owner), p.placementCache()
-	if group == (placement.Group{}) {
+	if group == (placement.Group{}) || p.cluster == nil {
 		return nil, nil
 	}
 	reusing, err := cache.Reusing(ctx)
@@ -35,7 +35,7 @@ func (p *pass) planReservation(ctx context.Context) (*placement.Reservation, err
 	if err != nil || !desired.NeedsReplacement(members, wire.ProviderID(p.host.Namespace, p.host.Name)) {
 		return nil, err
 	}
-	reservation := &placement.Reservation{For: group, Cluster: p.clusterName(), Host: p.host.UID}
+	reservation := &placement.Reservation{For: group, Cluster: p.cluster.Name, ClusterUID: p.cluster.UID, Host: p.host.UID}
 	if mode := p.host.CleaningMode(); mode != installs.Narrower(mode, infrav1.CleaningOSDisk) {
 		reservation.Erase = mode
 	}

@@ -97,8 +97,11 @@ func (r *reconciler) needed(ctx context.Context, host *infrav1.PhysicalHost, res
 	if ptr.Deref(cluster.Spec.Paused, false) || reservation.Host != host.UID && time.Since(host.CreationTimestamp.Time) < arrival {
 		return true, nil
 	}
+	if !reservation.BelongsTo(cluster, host) {
+		return false, nil
+	}
 	desired, err := placement.ReadDesired(ctx, r.client, host.Namespace, reservation.For)
-	if err != nil {
+	if desired == nil || desired.Cluster != "" && desired.Cluster != cluster.Name {
 		return false, err
 	}
 	members, err := placement.Cache{Reader: r.client, Namespace: host.Namespace}.Members(ctx, reservation.For)

@@ -56,6 +56,7 @@ func TestWhenAReservationEnds(t *testing.T) {
 		"it has been scaled down":  {change: func(s site) { s.set.Spec.Replicas = new(int32(1)) }, ends: true, erases: full, owes: full},
 		"the node was this host's": {change: func(s site) { s.set.Spec.Replicas, s.member.Spec.ProviderID = new(int32(1)), "b7://ns/h" }, owes: nothing},
 		"the group is gone":        {change: absent, ends: true, erases: full, owes: full},
+		"the group is another cluster's": {change: func(s site) { s.set.Spec.ClusterName = "other" }, ends: true, erases: full, owes: full},
 		"the group is being deleted": {change: func(s site) {
 			s.set.DeletionTimestamp, s.set.Finalizers = new(metav1.Now()), []string{clusterv1.MachineSetFinalizer}
 		}, ends: true, erases: full, owes: full},

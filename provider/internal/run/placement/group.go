@@ -67,6 +67,8 @@ type Desired struct {
 	MaxSurge int
 	// Template names the Beskar7MachineTemplate of new machines.
 	Template string
+	// Cluster names the group's. It is empty for a control plane that has yet to be labelled.
+	Cluster string
 }
 
 // ReadDesired asks the API server, since a control plane may be of any kind. It returns nil
@@ -90,6 +92,8 @@ func ReadDesired(ctx context.Context, c client.Client, namespace string, group G
 		return name
 	}
 	desired := &Desired{Replicas: 1, MaxSurge: 1, Template: cmp.Or(template("template", "spec"), template("machineTemplate", "spec"), template("machineTemplate"))}
+	cluster, _ := spec["clusterName"].(string)
+	desired.Cluster = cmp.Or(cluster, obj.GetLabels()[clusterv1.ClusterNameLabel])
 	if replicas, found, _ := unstructured.NestedInt64(spec, "replicas"); found {
 		desired.Replicas = int(replicas)
 	}

@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
 )
@@ -15,8 +16,9 @@ import (
 // before it has a node does not lose the host.
 type Reservation struct {
 	For Group `json:"for"`
-	// Cluster names the group's.
-	Cluster string `json:"cluster"`
+	// Cluster names the group's. ClusterUID tells it from a later one of that name.
+	Cluster    string    `json:"cluster"`
+	ClusterUID types.UID `json:"clusterUID,omitempty"`
 	// Host is the UID of the host at its release. One with another has been moved or restored.
 	Host types.UID `json:"host"`
 	// Erase is the host's cleaning mode at the release, if that would have taken the data disks.
@@ -54,10 +56,20 @@ func (r *Reservation) Store(host *infrav1.PhysicalHost) {
 	metav1.SetMetaDataAnnotation(&host.ObjectMeta, infrav1.NodeReuseAnnotation, string(text))
 }
 
-// Bars says why a machine of a group may not have the host, or is empty. The text follows the host's name.
-func (r *Reservation) Bars(group Group) string {
-	if r == nil || r.For == group {
+// BelongsTo reports whether the data on the host are those of cluster, which may be nil.
+// A move or a restore changes every UID, so only the name counts then.
+func (r *Reservation) BelongsTo(cluster *clusterv1.Cluster, host *infrav1.PhysicalHost) bool {
+	return cluster != nil && cluster.Name == r.Cluster && (cluster.UID == r.ClusterUID || host.UID != r.Host)
+}
+
+// Bars says why a machine of a cluster's group may not have the host, or is empty. The text follows the host's name.
+func (r *Reservation) Bars(host *infrav1.PhysicalHost, cluster *clusterv1.Cluster, group Group) string {
+	if r == nil || r.For == group && r.BelongsTo(cluster, host) {
 		return ""
 	}
-	return "is reserved for the next machine of " + r.For.String()
+	why := "is reserved for the next machine of " + r.For.String()
+	if r.For == group {
+		why += " of another cluster"
+	}
+	return why
 }

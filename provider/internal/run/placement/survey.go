@@ -18,6 +18,7 @@ import (
 
 // Survey is what there is for the next machine of a group.
 type Survey struct {
+	Cluster *clusterv1.Cluster
 	Group   Group
 	Members []clusterv1.Machine
 	Hosts   []infrav1.PhysicalHost
@@ -32,14 +33,14 @@ type Survey struct {
 }
 
 // Survey looks at hosts for a machine of a group, which has a spec from the named template.
-func (c Cache) Survey(ctx context.Context, group Group, template string, spec *infrav1.Beskar7MachineSpec, hosts []infrav1.PhysicalHost) (*Survey, error) {
+func (c Cache) Survey(ctx context.Context, cluster *clusterv1.Cluster, group Group, template string, spec *infrav1.Beskar7MachineSpec, hosts []infrav1.PhysicalHost) (*Survey, error) {
 	var deleted infrav1.Beskar7MachineList
 	members, membersErr := c.Members(ctx, group)
 	reusing, reusingErr := c.Reusing(ctx)
 	if err := errors.Join(membersErr, reusingErr, c.list(ctx, &deleted, client.MatchingFields{byDeleted: byDeleted})); err != nil {
 		return nil, err
 	}
-	s := &Survey{Group: group, Members: members, Hosts: hosts, Hardware: spec.HardwareRequirements, Reuse: reusing.Has(template), Releasing: sets.New[string]()}
+	s := &Survey{Cluster: cluster, Group: group, Members: members, Hosts: hosts, Hardware: spec.HardwareRequirements, Reuse: reusing.Has(template), Releasing: sets.New[string]()}
 	var invalid error
 	if s.Selector, invalid = metav1.LabelSelectorAsSelector(cmp.Or(spec.HostSelector, &metav1.LabelSelector{})); invalid != nil {
 		s.Selector = labels.Nothing()
@@ -85,7 +86,7 @@ func (s *Survey) fits(host *infrav1.PhysicalHost) bool {
 // broken: only a person may decide to go on without the data, by maintenance or a new template.
 func (s *Survey) kept(host *infrav1.PhysicalHost, leaving sets.Set[string]) bool {
 	reservation := Reserved(host)
-	return (reservation != nil && reservation.For == s.Group || s.Reuse && leaving.Has(host.ConsumerName())) &&
+	return (reservation != nil && reservation.Bars(host, s.Cluster, s.Group) == "" || s.Reuse && leaving.Has(host.ConsumerName())) &&
 		!host.Spec.Maintenance && host.DeletionTimestamp.IsZero() && s.fits(host)
 }
 
@@ -94,7 +95,7 @@ func (s *Survey) open(host *infrav1.PhysicalHost, leaving sets.Set[string]) bool
 	if name := host.ConsumerName(); host.Spec.ConsumerRef != nil && !leaving.Has(name) && !s.Releasing.Has(name) {
 		return false
 	}
-	return Reserved(host).Bars(s.Group) == "" && s.fits(host) && Sound(host)
+	return Reserved(host).Bars(host, s.Cluster, s.Group) == "" && s.fits(host) && Sound(host)
 }
 
 // Kept returns the hosts that have the group's data, and could be those of a member that has
