@@ -22,6 +22,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/kube/shard"
 	"github.com/beskar7-lab/beskar7/provider/internal/metrics"
 	"github.com/beskar7-lab/beskar7/provider/internal/ownership"
+	"github.com/beskar7-lab/beskar7/provider/internal/ownership/identity"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/installs"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
 	"github.com/beskar7-lab/beskar7/provider/internal/run/placement"
@@ -69,14 +70,18 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if reservation.Erase != "" && (ownership.JobOf(host) != nil || host.Spec.Maintenance) {
 		return ctrl.Result{}, nil
 	}
-	if needed, err := r.needed(ctx, host, reservation); err != nil {
+	cluster := &clusterv1.Cluster{}
+	if err := r.client.Get(ctx, client.ObjectKey{Namespace: host.Namespace, Name: reservation.Cluster}, cluster); client.IgnoreNotFound(err) != nil {
+		return ctrl.Result{}, err
+	}
+	if needed, err := r.needed(ctx, host, cluster, reservation); err != nil {
 		return ctrl.Result{}, err
 	} else if needed {
 		return ctrl.Result{RequeueAfter: poll}, nil
 	}
 	err := r.Hosts.Edit(ctx, host, func() {
 		delete(host.Annotations, infrav1.NodeReuseAnnotation)
-		eraseTheRest(host, installs.Narrower(reservation.Erase, host.CleaningMode()))
+		eraseTheRest(host, installs.Narrower(reservation.Erase, host.CleaningMode()), cluster.Name == "")
 	})
 	if err == nil {
 		r.events.Eventf(host, nil, corev1.EventTypeNormal, infrav1.ReservationEndedEvent, "Release", "%s has no more use for the host", reservation.For)
@@ -87,12 +92,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	return ctrl.Result{}, client.IgnoreNotFound(err)
 }
 
-// needed reports whether a machine may still come for the host.
-func (r *reconciler) needed(ctx context.Context, host *infrav1.PhysicalHost, reservation *placement.Reservation) (bool, error) {
-	cluster := &clusterv1.Cluster{}
-	if err := r.client.Get(ctx, client.ObjectKey{Namespace: host.Namespace, Name: reservation.Cluster}, cluster); client.IgnoreNotFound(err) != nil {
-		return false, err
-	}
+// needed reports whether a machine may still come for the host. cluster is empty if it does not exist.
+func (r *reconciler) needed(ctx context.Context, host *infrav1.PhysicalHost, cluster *clusterv1.Cluster, reservation *placement.Reservation) (bool, error) {
 	// A move pauses the Cluster, and then brings the objects one by one.
 	if ptr.Deref(cluster.Spec.Paused, false) || reservation.Host != host.UID && time.Since(host.CreationTimestamp.Time) < arrival {
 		return true, nil
@@ -109,21 +110,28 @@ func (r *reconciler) needed(ctx context.Context, host *infrav1.PhysicalHost, res
 }
 
 // eraseTheRest orders, in memory, the erase of the data disks that the release has put off. It
-// stays owed if the OS disk's does, or if the host was moved or restored since the release.
-func eraseTheRest(host *infrav1.PhysicalHost, mode infrav1.CleaningMode) {
+// stays owed if the OS disk's does, or if the server may be another manager's: the host was moved
+// or restored since the release, or is left behind by a move, which looks like a deleted Cluster.
+func eraseTheRest(host *infrav1.PhysicalHost, mode infrav1.CleaningMode, clusterGone bool) {
 	if mode == installs.Narrower(mode, infrav1.CleaningOSDisk) {
 		return
 	}
 	installs.Edit(host, func(record *installs.Record) {
-		record.Owes, record.Outcome = installs.Wider(record.Owes, mode), nil
-		if len(record.Installs) > 0 {
+		// The original inspector erases in this mode, but not the OS disk alone, and it pays no debt.
+		original := mode == infrav1.CleaningMetadata && record.Eraser == ""
+		osDiskErased := len(record.Installs) == 0
+		if record.Owes, record.Outcome = installs.Wider(record.Owes, mode), nil; osDiskErased {
+			record.Add(installs.Install{Install: wire.Install{Disk: osdisk.Last(host)}})
+		}
+		job := ownership.NewJob(host, identity.Identity{}, mode, "")
+		switch release := ownership.ReleaseOf(host); {
+		case release != nil && !clusterGone && (osDiskErased || original):
+			job.Server, job.AfterMaintenance = release.Identity, true
+		case original:
+			job.Hold("The host has the data of a cluster that may now be managed from elsewhere, so it is not booted unasked")
+		default:
 			return
 		}
-		record.Add(installs.Install{Install: wire.Install{Disk: osdisk.Last(host)}})
-		if release := ownership.ReleaseOf(host); release != nil {
-			job := ownership.NewJob(host, release.Identity, mode, "")
-			job.AfterMaintenance = true
-			ownership.StoreJob(host, job)
-		}
+		ownership.StoreJob(host, job)
 	})
 }

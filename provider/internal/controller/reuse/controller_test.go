@@ -47,9 +47,16 @@ func TestWhenAReservationEnds(t *testing.T) {
 		s.host.UID, s.host.CreationTimestamp = "copy", metav1.NewTime(time.Now().Add(-ago))
 	}
 
+	const metadata = infrav1.CleaningMetadata
+	original := func(s site) {
+		absent(s)
+		s.host.Spec.Cleaning.Mode = metadata
+		installs.Edit(s.host, func(record *installs.Record) { record.Add(installs.Install{}) })
+	}
+
 	for name, tc := range map[string]struct {
 		change       func(site)
-		ends         bool
+		ends, held   bool
 		erases, owes infrav1.CleaningMode
 	}{
 		"a machine is missing":     {change: func(site) {}, owes: nothing},
@@ -64,6 +71,10 @@ func TestWhenAReservationEnds(t *testing.T) {
 		"it is in maintenance": {change: func(s site) { absent(s); s.host.Spec.Maintenance = true }, owes: nothing},
 		"the Cluster is paused":      {change: func(s site) { absent(s); s.cluster.Spec.Paused = new(true) }, owes: nothing},
 		"the host has just arrived":  {change: func(s site) { moved(s, time.Minute) }, owes: nothing},
+		"a move has taken the Cluster": {change: func(s site) { absent(s); s.cluster.Name = "another" }, ends: true, owes: full},
+		"the Cluster is a later one": {change: func(s site) { s.cluster.UID = "later" }, ends: true, erases: full, owes: full},
+		"the inspector is the original": {change: original, ends: true, erases: metadata, owes: metadata},
+		"the original, and no Cluster": {change: func(s site) { original(s); s.cluster.Name = "another" }, ends: true, held: true, erases: metadata, owes: metadata},
 		"its group never arrived":    {change: func(s site) { moved(s, time.Hour) }, ends: true, owes: full},
 		"its OS disk is being erased": {change: func(s site) {
 			absent(s)
@@ -94,6 +105,7 @@ func TestWhenAReservationEnds(t *testing.T) {
 			record := installs.Of(s.host)
 			assert.Equal(t, tc.ends, placement.Reserved(s.host) == nil)
 			assert.Equal(t, tc.erases, ptr.Deref(ownership.JobOf(s.host), ownership.Job{}).Cleaning)
+			assert.Equal(t, tc.held, ownership.JobOf(s.host).Failed())
 			assert.Equal(t, tc.owes, record.Debt(s.host))
 		})
 	}
