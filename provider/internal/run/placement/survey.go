@@ -123,12 +123,17 @@ func (s *Survey) Kept(member *clusterv1.Machine) (hosts []*infrav1.PhysicalHost,
 
 // ByZone returns the hosts that a Movable member can have, now or soon. Those of its own zone
 // come first, then the other zones as its control plane would pick them, then hosts with no zone.
+// Hosts whose last run has failed follow all those, in the same order.
 func (s *Survey) ByZone(member *clusterv1.Machine) [][]*infrav1.PhysicalHost {
-	leaving, hosts := s.leaving(), map[string][]*infrav1.PhysicalHost{}
+	type tier struct {
+		zone   string
+		failed bool
+	}
+	leaving, hosts := s.leaving(), map[tier][]*infrav1.PhysicalHost{}
 	for i := range s.Hosts {
 		if host := &s.Hosts[i]; s.open(host, leaving) {
-			zone := host.Labels[infrav1.ZoneLabel]
-			hosts[zone] = append(hosts[zone], host)
+			key := tier{host.Labels[infrav1.ZoneLabel], lastRunFailed(host)}
+			hosts[key] = append(hosts[key], host)
 		}
 	}
 	zones := s.zones()
@@ -137,12 +142,19 @@ func (s *Survey) ByZone(member *clusterv1.Machine) [][]*infrav1.PhysicalHost {
 		return cmp.Or(first(a.name == own, b.name == own), first(a.name != "", b.name != ""), a.current-b.current, a.outdated-b.outdated)
 	})
 	var ordered [][]*infrav1.PhysicalHost
-	for _, z := range zones {
-		if len(hosts[z.name]) > 0 {
-			ordered = append(ordered, hosts[z.name])
+	for _, failed := range []bool{false, true} {
+		for _, z := range zones {
+			if found := hosts[tier{z.name, failed}]; len(found) > 0 {
+				ordered = append(ordered, found)
+			}
 		}
 	}
 	return ordered
+}
+
+// lastRunFailed is false of a claimed host, whose release settles that anew.
+func lastRunFailed(host *infrav1.PhysicalHost) bool {
+	return host.Spec.ConsumerRef == nil && metav1.HasAnnotation(host.ObjectMeta, infrav1.LastRunFailedAnnotation)
 }
 
 // first orders true before false.

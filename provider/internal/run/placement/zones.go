@@ -39,6 +39,8 @@ func (s *Survey) zones() []*zone {
 		}
 	}
 	zones := map[string]*zone{}
+	var lastResort []*zone
+	anyOpen := false
 	for i := range s.Hosts {
 		host := &s.Hosts[i]
 		name := host.Labels[infrav1.ZoneLabel]
@@ -46,9 +48,18 @@ func (s *Survey) zones() []*zone {
 			zones[name] = &zone{name: name}
 		}
 		z := zones[name]
-		z.open = z.open || s.open(host, leaving)
+		switch {
+		case z.open || !s.open(host, leaving):
+		case lastRunFailed(host):
+			lastResort = append(lastResort, z)
+		default:
+			z.open, anyOpen = true, true
+		}
 		z.kept = z.kept || s.kept(host, leaving)
 		z.renewable = z.renewable || outdated.Has(host.ConsumerName()) && s.fits(host) && Sound(host)
+	}
+	for _, z := range lastResort {
+		z.open = z.open || !anyOpen
 	}
 	for i := range s.Members {
 		m := &s.Members[i]

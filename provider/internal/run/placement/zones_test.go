@@ -47,6 +47,7 @@ func TestWhichHostMakesItsZoneOffered(t *testing.T) {
 		"running":                 {func(h *host) { h.Status.ObservedPowerState = "On" }, false},
 		"of another pool":         {func(h *host) { h.Labels["pool"] = "workers" }, false},
 		"reserved for the others": {(&Reservation{For: Group{Kind: "MachineDeployment", Name: "cp"}}).Store, false},
+		"its last run failed": {func(h *host) { h.Annotations = map[string]string{infrav1.LastRunFailedAnnotation: "x"} }, false},
 		"too small":               {func(h *host) { h.Status.InspectionReport = &infrav1.InspectionReport{Report: wire.Report{}} }, false},
 	} {
 		s := newSite(t, 0, 1, 1)
@@ -62,6 +63,16 @@ func TestNoZoneIsOfferedIfOnlyAHostWithoutOneIsFree(t *testing.T) {
 	s := newSite(t, 0, 2)
 	s.Hosts[0].Spec.Maintenance, s.Hosts[1].Labels = true, nil
 	assert.Equal(t, []clusterv1.FailureDomain{{Name: "a", ControlPlane: new(false)}}, s.FailureDomains(&Desired{Replicas: 1}))
+}
+
+func TestAHostWhoseRunHasFailedComesAfterAllZones(t *testing.T) {
+	s, member := newSite(t, 0, 1, 1), &clusterv1.Machine{Spec: clusterv1.MachineSpec{FailureDomain: "a"}}
+	s.Hosts[0].Annotations = map[string]string{infrav1.LastRunFailedAnnotation: infrav1.InspectionTimedOutReason}
+	assert.Equal(t, [][]*infrav1.PhysicalHost{{&s.Hosts[1]}, {&s.Hosts[0]}}, s.ByZone(member))
+
+	s.Hosts[1].Spec.Maintenance = true
+	want := []clusterv1.FailureDomain{{Name: "a", ControlPlane: new(true)}, {Name: "b", ControlPlane: new(false)}}
+	assert.Equal(t, want, s.FailureDomains(&Desired{Replicas: 1}))
 }
 
 func TestThereAreNoMoreFailureDomainsThanAClusterTakes(t *testing.T) {
