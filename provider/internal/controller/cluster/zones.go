@@ -26,10 +26,16 @@ const (
 
 func (r *reconciler) failureDomains(ctx context.Context, owner *clusterv1.Cluster) ([]clusterv1.FailureDomain, error) {
 	var hosts infrav1.PhysicalHostList
-	err := r.client.List(ctx, &hosts, client.InNamespace(owner.Namespace), r.shard, client.UnsafeDisableDeepCopy)
+	cache := placement.Cache{Reader: r.client, Namespace: owner.Namespace}
+	zoned, err := cache.HasZones(ctx, r.shard)
+	if zoned {
+		err = r.client.List(ctx, &hosts, client.InNamespace(owner.Namespace), r.shard, client.UnsafeDisableDeepCopy)
+	}
 	metrics.FailureDomainDiscovery(owner.Namespace, err)
 	if err != nil {
 		return nil, fmt.Errorf("listing hosts: %w", err)
+	} else if !zoned {
+		return nil, nil
 	}
 	var (
 		ref      = owner.Spec.ControlPlaneRef
@@ -48,7 +54,7 @@ func (r *reconciler) failureDomains(ctx context.Context, owner *clusterv1.Cluste
 			return nil, err
 		}
 	}
-	survey, err := placement.Cache{Reader: r.client, Namespace: owner.Namespace}.Survey(ctx, owner, group, template.Name, &template.Spec.Template.Spec, hosts.Items)
+	survey, err := cache.Survey(ctx, owner, group, template.Name, &template.Spec.Template.Spec, hosts.Items)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +67,10 @@ func (r *reconciler) hostChanges() handler.Funcs {
 		old, host := e.ObjectOld.(*infrav1.PhysicalHost), e.ObjectNew.(*infrav1.PhysicalHost)
 		if old.Generation == host.Generation && placement.Sound(old) == placement.Sound(host) && reportTime(old).Equal(reportTime(host)) &&
 			old.Annotations[infrav1.NodeReuseAnnotation] == host.Annotations[infrav1.NodeReuseAnnotation] {
+			return
+		}
+		// A host that gets a zone wakes them by its label.
+		if zoned, err := (placement.Cache{Reader: r.client, Namespace: host.Namespace}).HasZones(ctx, r.shard); err == nil && !zoned {
 			return
 		}
 		for _, request := range r.clustersBeside(ctx, host) {

@@ -14,6 +14,7 @@ import (
 const (
 	byGroup   = "group"
 	byDeleted = "deleted"
+	byZoned   = "zoned"
 )
 
 // Indexes are those that a Cache needs.
@@ -24,6 +25,12 @@ var Indexes = []ownership.Index{
 	{Object: &infrav1.PhysicalHost{}, Name: byGroup, Values: func(obj client.Object) []string {
 		if reservation := Reserved(obj.(*infrav1.PhysicalHost)); reservation != nil {
 			return []string{reservation.For.String()}
+		}
+		return nil
+	}},
+	{Object: &infrav1.PhysicalHost{}, Name: byZoned, Values: func(obj client.Object) []string {
+		if obj.GetLabels()[infrav1.ZoneLabel] != "" {
+			return []string{byZoned}
 		}
 		return nil
 	}},
@@ -57,6 +64,13 @@ func (c Cache) ReservedFor(ctx context.Context, group Group) ([]infrav1.Physical
 	var hosts infrav1.PhysicalHostList
 	err := c.list(ctx, &hosts, client.MatchingFields{byGroup: group.String()})
 	return hosts.Items, err
+}
+
+// HasZones reports whether any host of a shard has a zone. It looks at no host that has none.
+func (c Cache) HasZones(ctx context.Context, shard client.ListOption) (bool, error) {
+	var hosts infrav1.PhysicalHostList
+	err := c.list(ctx, &hosts, client.MatchingFields{byZoned: byZoned}, shard, client.Limit(1))
+	return len(hosts.Items) > 0, err
 }
 
 // Reusing names the templates that have spec.nodeReuse.
