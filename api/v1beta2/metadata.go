@@ -62,6 +62,9 @@ const (
 	// InspectedAnnotation holds the last spec.inspection.request that was dealt with, so
 	// that a move does not repeat it.
 	InspectedAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/inspected"
+	// RebootRequestsAnnotation holds, as JSON, the last values of spec.reboot.request, so
+	// that none of them counts as new after a move or a restore.
+	RebootRequestsAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/reboot-requests"
 	// EnrolledAnnotation holds, as JSON, what kubectl b7 enroll last set, so that it can tell
 	// a change to the sheet from a change to the host.
 	EnrolledAnnotation = "beskar7.infrastructure.cluster.x-k8s.io/enrolled"

@@ -48,10 +48,28 @@ func (v verdict) store(status *infrav1.PhysicalHostStatus, generation int64) {
 	meta.SetStatusCondition(&status.Conditions, c)
 }
 
+// rememberReboots copies, in memory, the requests that the status has to where a move keeps them.
+func rememberReboots(host *infrav1.PhysicalHost) {
+	if seen := host.Status.Reboot; seen.ObservedRequest != "" {
+		text, _ := json.Marshal(append([]string{seen.ObservedRequest}, seen.EarlierRequests...)) // It holds only texts.
+		metav1.SetMetaDataAnnotation(&host.ObjectMeta, infrav1.RebootRequestsAnnotation, string(text))
+	}
+}
+
+// recallReboots gives them back to a status that has none.
+func recallReboots(host *infrav1.PhysicalHost, status *infrav1.RebootStatus) {
+	var seen []string
+	if text := host.Annotations[infrav1.RebootRequestsAnnotation]; text == "" || status.ObservedRequest != "" || json.Unmarshal([]byte(text), &seen) != nil || len(seen) == 0 {
+		return
+	}
+	status.ObservedRequest, status.EarlierRequests = seen[0], seen[1:min(len(seen), 1+maxEarlierRequests)]
+}
+
 // followReboot brings the record of reboots up to date in status, which is the host's next. It
-// goes by the status alone: whatever loses that also makes the host first seen, so no lost
-// record can make an old request look new.
+// goes by the status: whatever loses that also makes the host first seen, so no lost
+// annotation can make the present request look new.
 func (r *reconciler) followReboot(ctx context.Context, host *infrav1.PhysicalHost, holder *infrav1.Beskar7Machine, status *infrav1.PhysicalHostStatus) error {
+	recallReboots(host, &status.Reboot)
 	if rebooted(status).Reason == infrav1.RebootInProgressReason {
 		if _, ours := r.restarting.Load(client.ObjectKeyFromObject(host)); !ours {
 			verdict{infrav1.RebootUnconfirmedReason, "The manager was interrupted as it sent the restart. " + notSentAgain}.store(status, host.Generation)
@@ -104,6 +122,9 @@ func (r *reconciler) followPausedReboot(ctx context.Context, host *infrav1.Physi
 		return 0, err
 	}
 	r.announceReboot(&before, host)
+	if err := r.Hosts.Edit(ctx, host, func() { rememberReboots(host) }); err != nil {
+		return 0, err
+	}
 	if rebooted(next).Reason == infrav1.RebootPendingReason {
 		return rebootRetry, nil
 	}

@@ -101,6 +101,25 @@ func TestEachNewRequestRebootsOnce(t *testing.T) {
 	})
 }
 
+func TestAnOldRequestIsNotNewAfterARestore(t *testing.T) {
+	withLiveNode(t, "", func(_ *testing.T, n *liveNode) {
+		n.ask("1", "")
+		n.rounds(4)
+		n.ask("2", "")
+		n.rounds(4)
+		n.ask("", "")
+		n.annotate("h0", infrav1.RebootRequestsAnnotation, "")
+		n.rounds(1)
+		n.backUp()
+		n.restore()
+		n.rounds(4)
+		n.ask("2", "")
+		n.ends("", "GracefulRestart", "GracefulRestart")
+		n.ask("1", "")
+		n.ends(infrav1.RebootSkippedReason, "GracefulRestart", "GracefulRestart")
+	})
+}
+
 func TestAGracefulRebootIsNeverForced(t *testing.T) {
 	withLiveNode(t, "", func(t *testing.T, n *liveNode) {
 		n.bmc.SetHung(true)

@@ -179,6 +179,7 @@ func (r *reconciler) advance(ctx context.Context, current *run.Run) error {
 	if err := errors.Join(signalErr, endErr, dataErr, r.clearSignals(ctx, current, received, next.HoldOutcome, func() {
 		dropStaleAnnotations(host, input.Signals.Request == infrav1.RequestInspect, takenOver)
 		osdisk.Remember(host)
+		rememberReboots(host)
 	})); err != nil || current.Credentials == nil {
 		return err
 	}
