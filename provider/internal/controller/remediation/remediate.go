@@ -1,6 +1,7 @@
 package remediation
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -66,12 +68,19 @@ func (p *pass) remediate(ctx context.Context, last record) (_ time.Duration, err
 	s := strategyOf(p.remediation)
 	r := last.at(p.remediation.CreationTimestamp.Time, s)
 	status := infrav1.Beskar7RemediationStatus{Phase: infrav1.RemediationWaiting}
+	rebootIsNext := p.host != nil && !r.GaveUp && r.Reboots < s.limit
+	held, err := p.whyHeld(ctx, r, rebootIsNext)
+	if err != nil {
+		return 0, err
+	} else if held != "" {
+		p.following.Store(client.ObjectKeyFromObject(p.owner), now().Add(catchUp))
+	}
 	switch {
 	case time.Now().Before(p.due(r, s)):
-		if p.host != nil && p.host.RebootOutcome(p.host.RebootRequest()) != nil {
+		if annotations.HasSkipRemediation(p.owner) || p.host != nil && p.host.RebootOutcome(p.host.RebootRequest()) != nil {
 			err = p.withdrawReboot(ctx)
 		}
-	case p.host != nil && !r.GaveUp && r.Reboots < s.limit:
+	case rebootIsNext:
 		r, err = p.reboot(ctx, r, s)
 	default:
 		status.Phase = infrav1.RemediationReplacing
@@ -84,7 +93,7 @@ func (p *pass) remediate(ctx context.Context, last record) (_ time.Duration, err
 	again := poll
 	if status.Phase == infrav1.RemediationWaiting {
 		due := p.due(r, s)
-		status.Message, again = p.describeWait(r, due), max(raceRetry, min(poll, time.Until(due)))
+		status.Message, again = cmp.Or(held, p.describeWait(r, due)), max(raceRetry, min(poll, time.Until(due)))
 	}
 	if status.RetryCount = r.Reboots; !r.RebootedAt.IsZero() {
 		status.LastRemediated = new(metav1.NewTime(r.RebootedAt))

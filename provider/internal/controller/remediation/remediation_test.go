@@ -324,3 +324,70 @@ func TestAMachineThatIsMarkedHealthyIsNotRebootedAgain(t *testing.T) {
 		assert.False(s, recordOf(s.machine()).HealthySince.IsZero())
 	})
 }
+
+func (s *site) setNodeReady() {
+	edit(s, s.owner(), func(m *clusterv1.Machine) {
+		meta.SetStatusCondition(&m.Status.Conditions, metav1.Condition{Type: clusterv1.MachineNodeReadyCondition, Status: metav1.ConditionTrue})
+	})
+}
+
+func (s *site) addCheck(annotations map[string]string) {
+	check := &clusterv1.MachineHealthCheck{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "check", Annotations: annotations}}
+	require.NoError(s, s.user.Create(s.Context(), check))
+	edit(s, check, func(c *clusterv1.MachineHealthCheck) { c.Status.Targets = []string{name} })
+}
+
+func (s *site) disconnect(initialized metav1.ConditionStatus, controlPlanes int32) {
+	edit(s, memory.Peek[*clusterv1.Cluster](s.api, ns, "c"), func(c *clusterv1.Cluster) {
+		c.Status.ControlPlane = &clusterv1.ClusterControlPlaneStatus{Replicas: &controlPlanes}
+		c.Status.Conditions = []metav1.Condition{
+			{Type: clusterv1.ClusterControlPlaneInitializedCondition, Status: initialized},
+			{Type: clusterv1.ClusterRemoteConnectionProbeCondition, Status: metav1.ConditionFalse},
+		}
+	})
+}
+
+func TestWhatHoldsTheStepsAfterAReboot(t *testing.T) {
+	const yes, no = metav1.ConditionTrue, metav1.ConditionFalse
+	controlPlane := func(s *site) {
+		edit(s, s.owner(), func(m *clusterv1.Machine) { m.Labels = map[string]string{clusterv1.MachineControlPlaneLabel: ""} })
+	}
+	for title, tc := range map[string]struct {
+		change  func(*site)
+		reboots int
+		held    string
+	}{
+		"it is to be skipped": {func(s *site) {
+			edit(s, s.owner(), func(m *clusterv1.Machine) {
+				m.Annotations = map[string]string{clusterv1.MachineSkipRemediationAnnotation: ""}
+			})
+		}, 1, "skip-remediation"},
+		"Ready, with no check":           {(*site).setNodeReady, 1, "no MachineHealthCheck"},
+		"Ready, with a paused check":     {func(s *site) { s.setNodeReady(); s.addCheck(map[string]string{clusterv1.PausedAnnotation: ""}) }, 1, "no MachineHealthCheck"},
+		"Ready, and failing its check":   {func(s *site) { s.setNodeReady(); s.addCheck(nil) }, 2, ""},
+		"a worker, with no API":          {func(s *site) { s.disconnect(yes, 1) }, 1, "cannot reach"},
+		"one of three, with no API":      {func(s *site) { controlPlane(s); s.disconnect(yes, 3) }, 1, "cannot reach"},
+		"the only one, with no API":      {func(s *site) { controlPlane(s); s.disconnect(yes, 1) }, 2, "cannot reach"},
+		"the first, before there is one": {func(s *site) { controlPlane(s); s.disconnect(no, 1) }, 2, ""},
+	} {
+		withSite(t, title, func(s *site) {
+			s.fail(2)
+			s.run(time.Minute)
+			tc.change(s)
+			s.run(3 * timeout)
+			s.shows(tc.reboots, tc.held == "")
+			assert.Equal(s, tc.held == "", s.host().Spec.Maintenance)
+			assert.Contains(s, s.remediation().Status.Message, tc.held)
+		})
+	}
+	withSite(t, "Ready at the last moment", func(s *site) {
+		s.addCheck(nil)
+		s.fail(2)
+		s.run(timeout - time.Second)
+		s.setNodeReady()
+		s.run(catchUp)
+		s.shows(1, false)
+		s.run(2 * catchUp)
+		s.shows(2, false)
+	})
+}
