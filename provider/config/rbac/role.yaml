@@ -55,6 +55,12 @@ rules:
 - apiGroups:
   - cluster.x-k8s.io
   resources:
+  - machinehealthchecks
+  verbs:
+  - list
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
   - machines/status
   verbs:
   - patch

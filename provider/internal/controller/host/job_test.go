@@ -340,3 +340,20 @@ func TestNothingButAReleaseOrARequestErases(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEraseThatWasPutOffWaitsOutMaintenance(t *testing.T) {
+	withOneHost(t, "", available, func(t *testing.T, b *oneHost) {
+		b.startErase()
+		b.call(wire.RouteCleaned, "")
+		b.settle()
+		job := ownership.NewJob(b.h(), b.job().Server, infrav1.CleaningOSDisk, "")
+		job.AfterMaintenance = true
+		b.powerOffJob()
+		b.change(func(h *infrav1.PhysicalHost) { h.Spec.Maintenance = true; ownership.StoreJob(h, job) })
+		assert.Empty(t, b.pool.commands)
+		assert.Contains(t, b.cleaned().Message, "spec.maintenance")
+
+		b.change(func(h *infrav1.PhysicalHost) { h.Spec.Maintenance = false })
+		b.bootJob()
+	})
+}

@@ -182,12 +182,12 @@ func TestWhoWaitsForAReservedHost(t *testing.T) {
 		change      func(*harness)
 		gets, waits string
 	}{
-		"it is free":         {change: func(*harness) {}, gets: "h"},
-		"it is another cluster's": {change: func(g *harness) { g.reserve("other", "old", "old") }, gets: "a-spare"},
+		"it is free":                 {change: func(*harness) {}, gets: "h"},
+		"it is another cluster's":    {change: func(g *harness) { g.reserve("other", "old", "old") }, gets: "a-spare"},
 		"it is an earlier cluster's": {change: func(g *harness) { g.reserve("c", "old", g.Host.UID) }, gets: "a-spare"},
-		"it has been moved": {change: func(g *harness) { g.reserve("c", "old", "old") }, gets: "h"},
-		"it is being erased": {change: erasing, waits: "is being erased"},
-		"it is in Error":     {change: func(g *harness) { g.SetState(infrav1.StateError) }, waits: "set spec.maintenance"},
+		"it has been moved":          {change: func(g *harness) { g.reserve("c", "old", "old") }, gets: "h"},
+		"it is being erased":         {change: erasing, waits: "is being erased"},
+		"it is in Error":             {change: func(g *harness) { g.SetState(infrav1.StateError) }, waits: "set spec.maintenance"},
 		"its old machine is being drained": {change: func(g *harness) {
 			g.addReusingTemplate("own")
 			g.Delete(g.addWorker("old", func(*clusterv1.Machine) {}))

@@ -49,9 +49,9 @@ type pass struct {
 	// status is the machine's next status. It is written when the pass ends.
 	status *infrav1.Beskar7MachineStatus
 
-	owner *clusterv1.Machine
+	owner   *clusterv1.Machine
 	cluster *clusterv1.Cluster
-	host  *infrav1.PhysicalHost
+	host    *infrav1.PhysicalHost
 	// active is true once the machine is known to be neither paused nor deleted.
 	active bool
 }

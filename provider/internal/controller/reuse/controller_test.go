@@ -59,23 +59,23 @@ func TestWhenAReservationEnds(t *testing.T) {
 		ends, held   bool
 		erases, owes infrav1.CleaningMode
 	}{
-		"a machine is missing":     {change: func(site) {}, owes: nothing},
-		"it has been scaled down":  {change: func(s site) { s.set.Spec.Replicas = new(int32(1)) }, ends: true, erases: full, owes: full},
-		"the node was this host's": {change: func(s site) { s.set.Spec.Replicas, s.member.Spec.ProviderID = new(int32(1)), "b7://ns/h" }, owes: nothing},
-		"the group is gone":        {change: absent, ends: true, erases: full, owes: full},
+		"a machine is missing":           {change: func(site) {}, owes: nothing},
+		"it has been scaled down":        {change: func(s site) { s.set.Spec.Replicas = new(int32(1)) }, ends: true, erases: full, owes: full},
+		"the node was this host's":       {change: func(s site) { s.set.Spec.Replicas, s.member.Spec.ProviderID = new(int32(1)), "b7://ns/h" }, owes: nothing},
+		"the group is gone":              {change: absent, ends: true, erases: full, owes: full},
 		"the group is another cluster's": {change: func(s site) { s.set.Spec.ClusterName = "other" }, ends: true, erases: full, owes: full},
 		"the group is being deleted": {change: func(s site) {
 			s.set.DeletionTimestamp, s.set.Finalizers = new(metav1.Now()), []string{clusterv1.MachineSetFinalizer}
 		}, ends: true, erases: full, owes: full},
-		"the mode has been narrowed": {change: func(s site) { absent(s); s.host.Spec.Cleaning = nil }, ends: true, owes: nothing},
-		"it is in maintenance": {change: func(s site) { absent(s); s.host.Spec.Maintenance = true }, owes: nothing},
-		"the Cluster is paused":      {change: func(s site) { absent(s); s.cluster.Spec.Paused = new(true) }, owes: nothing},
-		"the host has just arrived":  {change: func(s site) { moved(s, time.Minute) }, owes: nothing},
-		"a move has taken the Cluster": {change: func(s site) { absent(s); s.cluster.Name = "another" }, ends: true, owes: full},
-		"the Cluster is a later one": {change: func(s site) { s.cluster.UID = "later" }, ends: true, erases: full, owes: full},
+		"the mode has been narrowed":    {change: func(s site) { absent(s); s.host.Spec.Cleaning = nil }, ends: true, owes: nothing},
+		"it is in maintenance":          {change: func(s site) { absent(s); s.host.Spec.Maintenance = true }, owes: nothing},
+		"the Cluster is paused":         {change: func(s site) { absent(s); s.cluster.Spec.Paused = new(true) }, owes: nothing},
+		"the host has just arrived":     {change: func(s site) { moved(s, time.Minute) }, owes: nothing},
+		"a move has taken the Cluster":  {change: func(s site) { absent(s); s.cluster.Name = "another" }, ends: true, owes: full},
+		"the Cluster is a later one":    {change: func(s site) { s.cluster.UID = "later" }, ends: true, erases: full, owes: full},
 		"the inspector is the original": {change: original, ends: true, erases: metadata, owes: metadata},
-		"the original, and no Cluster": {change: func(s site) { original(s); s.cluster.Name = "another" }, ends: true, held: true, erases: metadata, owes: metadata},
-		"its group never arrived":    {change: func(s site) { moved(s, time.Hour) }, ends: true, owes: full},
+		"the original, and no Cluster":  {change: func(s site) { original(s); s.cluster.Name = "another" }, ends: true, held: true, erases: metadata, owes: metadata},
+		"its group never arrived":       {change: func(s site) { moved(s, time.Hour) }, ends: true, owes: full},
 		"its OS disk is being erased": {change: func(s site) {
 			absent(s)
 			ownership.StoreJob(s.host, ownership.NewJob(s.host, identity.Identity{}, infrav1.CleaningOSDisk, ""))

@@ -43,7 +43,7 @@ type site struct {
 
 func newSite(t *testing.T, seed uint64, hostsByZone ...int) *site {
 	s := &site{t: t, ctx: logr.NewContext(t.Context(), logr.Discard()), random: rand.New(rand.NewPCG(seed, 0))}
-	s.Cluster, s.Group, s.Selector = &clusterv1.Cluster{}, controlPlane, labels.Everything()
+	s.Survey.Cluster, s.Group, s.Selector = &clusterv1.Cluster{}, controlPlane, labels.Everything()
 	for zone, count := range hostsByZone {
 		for i := range count {
 			host := fixture.Host("ns", fmt.Sprintf("%c%d", 'a'+zone, i))

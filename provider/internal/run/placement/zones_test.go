@@ -47,7 +47,7 @@ func TestWhichHostMakesItsZoneOffered(t *testing.T) {
 		"running":                 {func(h *host) { h.Status.ObservedPowerState = "On" }, false},
 		"of another pool":         {func(h *host) { h.Labels["pool"] = "workers" }, false},
 		"reserved for the others": {(&Reservation{For: Group{Kind: "MachineDeployment", Name: "cp"}}).Store, false},
-		"its last run failed": {func(h *host) { h.Annotations = map[string]string{infrav1.LastRunFailedAnnotation: "x"} }, false},
+		"its last run failed":     {func(h *host) { h.Annotations = map[string]string{infrav1.LastRunFailedAnnotation: "x"} }, false},
 		"too small":               {func(h *host) { h.Status.InspectionReport = &infrav1.InspectionReport{Report: wire.Report{}} }, false},
 	} {
 		s := newSite(t, 0, 1, 1)
