@@ -27,7 +27,7 @@ const (
 	RebootInProgressReason = "RebootInProgress"
 	// RebootUnconfirmedReason means that the BMC may have got the restart, so it is not sent again.
 	RebootUnconfirmedReason = "RebootUnconfirmed"
-	// RebootPendingReason means that nothing has been sent yet. Only from here is a restart ever sent.
+	// RebootPendingReason means that no restart has been sent yet. Only from here is a restart ever sent.
 	RebootPendingReason = "RebootPending"
 	// RebootSkippedReason means that the request does not apply to the host, or was withdrawn.
 	RebootSkippedReason = "RebootSkipped"
@@ -78,6 +78,10 @@ type RebootStatus struct {
 	// SentAt is when the restart was sent to the BMC.
 	// +optional
 	SentAt *metav1.Time `json:"sentAt,omitempty"`
+
+	// WasOff means that the server was off then. Unlike a restart, a power-on is finished after a crash.
+	// +optional
+	WasOff bool `json:"wasOff,omitempty"`
 }
 
 // RebootRequest returns spec.reboot.request.

@@ -864,6 +864,10 @@ spec:
                     description: SentAt is when the restart was sent to the BMC.
                     format: date-time
                     type: string
+                  wasOff:
+                    description: WasOff means that the server was off then. Unlike
+                      a restart, a power-on is finished after a crash.
+                    type: boolean
                 type: object
               secureBoot:
                 description: |-

@@ -71,7 +71,11 @@ func recallReboots(host *infrav1.PhysicalHost, status *infrav1.RebootStatus) {
 func (r *reconciler) followReboot(ctx context.Context, host *infrav1.PhysicalHost, holder *infrav1.Beskar7Machine, status *infrav1.PhysicalHostStatus) error {
 	recallReboots(host, &status.Reboot)
 	if rebooted(status).Reason == infrav1.RebootInProgressReason {
-		if _, ours := r.restarting.Load(client.ObjectKeyFromObject(host)); !ours {
+		switch _, ours := r.restarting.Load(client.ObjectKeyFromObject(host)); {
+		case ours:
+		case status.Reboot.WasOff && !lapsed(status.Reboot):
+			verdict{infrav1.RebootPendingReason, "The manager was interrupted as it switched the server on"}.store(status, host.Generation)
+		default:
 			verdict{infrav1.RebootUnconfirmedReason, "The manager was interrupted as it sent the restart. " + notSentAgain}.store(status, host.Generation)
 		}
 		return nil
@@ -175,6 +179,10 @@ func requestedAt(host *infrav1.PhysicalHost) time.Time {
 	return written
 }
 
+func lapsed(reboot infrav1.RebootStatus) bool {
+	return reboot.RequestedAt == nil || time.Since(reboot.RequestedAt.Time) >= rebootWindow
+}
+
 // rebootObstacle says why the host's request is not to be sent now, or returns nil. Unless the
 // reason is RebootPendingReason, it never will be.
 func rebootObstacle(ctx context.Context, reader client.Reader, host *infrav1.PhysicalHost) (*verdict, error) {
@@ -190,7 +198,7 @@ func rebootObstacle(ctx context.Context, reader client.Reader, host *infrav1.Phy
 		return &verdict{infrav1.RebootSkippedReason, "No machine is provisioned on the host. Only one that is Ready is rebooted"}, nil
 	case !holder.DeletionTimestamp.IsZero():
 		return &verdict{infrav1.RebootSkippedReason, "The host is being released"}, nil
-	case reboot.RequestedAt == nil || time.Since(reboot.RequestedAt.Time) >= rebootWindow:
+	case lapsed(reboot):
 		return &verdict{infrav1.RebootFailedReason, fmt.Sprintf("The request has lapsed, since it could not be sent within %s. "+
 			"Give spec.reboot.request a new value once this is over: %s", rebootWindow, rebooted(&host.Status).Message)}, nil
 	case misidentified(host):

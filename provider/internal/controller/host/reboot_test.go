@@ -254,6 +254,29 @@ func TestARebootIsNeverSentTwice(t *testing.T) {
 	})
 }
 
+func TestAnInterruptedPowerOnIsFinishedOnce(t *testing.T) {
+	for name, fate := range map[string]memory.Fate{"before it was sent": memory.Unanswered, "after it was sent": memory.Served} {
+		withLiveNode(t, name, func(t *testing.T, n *liveNode) {
+			n.bmc.CutPower()
+			n.pend()
+			admit, next := n.api.Admit, fate
+			n.api.Admit = func(r memory.Request) (now memory.Fate) {
+				if r.Verb != "status" {
+					return memory.Served
+				}
+				now, next = next, memory.Refused
+				return now
+			}
+			n.runCommand("h0")
+			require.Equal(t, infrav1.RebootInProgressReason, n.rebooted().Reason)
+			require.Equal(t, fate == memory.Served, n.bmc.PoweredOn())
+			n.api.Admit = admit
+			n.restart()
+			n.ends(infrav1.HostRebootedReason, "On")
+		})
+	}
+}
+
 func TestTheReasonForMaintenanceEndsWithIt(t *testing.T) {
 	withOneHost(t, "", available, func(t *testing.T, b *oneHost) {
 		b.change(func(h *infrav1.PhysicalHost) {

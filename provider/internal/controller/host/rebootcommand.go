@@ -31,7 +31,8 @@ const (
 //
 // A restart cannot be repeated safely, and leaves no sure trace on the BMC. So the request is
 // spent, under the host's optimistic lock, as the last thing before the restart is sent. A crash
-// before that loses nothing. One between the two loses the restart, and the condition says so.
+// before that loses nothing. One between the two loses the restart, and the condition says so,
+// unless the server was off.
 type restart struct {
 	*reconciler
 	key     client.ObjectKey
@@ -40,6 +41,8 @@ type restart struct {
 	mode    infrav1.RebootMode
 	// prepared means that the next write to the BMC is the restart. spent means that this attempt has spent the request.
 	prepared, spent bool
+	// off means that the server was off as the attempt began.
+	off bool
 }
 
 // commandReboot sends a pending request to the BMC. It returns when to look again.
@@ -100,6 +103,7 @@ func (a *restart) allowed(ctx context.Context) error {
 		}
 		err = a.Hosts.EditStatus(ctx, latest, func() {
 			latest.Status.Reboot.Mode, latest.Status.Reboot.SentAt = a.mode, new(metav1.Now().Rfc3339Copy())
+			latest.Status.Reboot.WasOff = a.off
 			verdict{infrav1.RebootInProgressReason, "The restart is being sent to the BMC"}.store(&latest.Status, latest.Generation)
 		})
 		a.spent = err == nil
@@ -114,6 +118,16 @@ func (a *restart) run(ctx context.Context, server *redfish.Client) error {
 	a.prepared, a.spent = false, false
 	host, err := a.confirm(ctx)
 	if err != nil {
+		return err
+	}
+	// An earlier attempt was interrupted. A power-on does nothing to a server that it has started.
+	if host.Status.Reboot.WasOff {
+		if err := server.PowerOn(ctx); err != nil {
+			return err
+		}
+		return a.record(ctx, verdict{infrav1.HostRebootedReason, "The server has been switched on"})
+	}
+	if a.off, err = server.IsOff(ctx); err != nil {
 		return err
 	}
 	err = server.Restart(ctx, a.mode, func() error {
