@@ -13,9 +13,13 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/run"
 )
 
-// patience is how long a release, or a BMC's outage during one, is expected to end by itself.
-// To give up on a zone at once would leave a control plane unbalanced for good.
-const patience = 10 * time.Minute
+const (
+	// patience is how long a release is expected to end by itself. To give up on a zone at once
+	// would leave a control plane unbalanced for good.
+	patience = 10 * time.Minute
+	// bmcPatience is as long as a BMC takes to restart. One that is gone for longer must not hold up a rollout.
+	bmcPatience = 3 * time.Minute
+)
 
 // Sound reports whether a free host can be claimed, or will be with nobody's help.
 // Of a claimed host, it reports whether that would be so after its release.
@@ -27,12 +31,12 @@ func Sound(host *infrav1.PhysicalHost) bool {
 		meta.IsStatusConditionFalse(conditions, infrav1.ServerIdentifiedCondition), meta.IsStatusConditionFalse(conditions, infrav1.NetworkDataReadyCondition):
 		return false
 	case connection != nil && connection.Status == metav1.ConditionFalse:
-		return (claimed || job != nil || ownership.Owed(host) != nil) && recent(connection)
+		return (claimed || job != nil || ownership.Owed(host) != nil) && recent(connection, bmcPatience)
 	case claimed:
 		return true
 	case job != nil:
 		// Until it has started, a job may wait for ever, for consent or for an inspector.
-		return job.Running() || job.Cleaning != "" && recent(meta.FindStatusCondition(conditions, infrav1.HostCleanedCondition))
+		return job.Running() || job.Cleaning != "" && recent(meta.FindStatusCondition(conditions, infrav1.HostCleanedCondition), patience)
 	case connection != nil && connection.ObservedGeneration != host.Generation:
 		// The status has yet to show the release.
 		return true
@@ -41,6 +45,6 @@ func Sound(host *infrav1.PhysicalHost) bool {
 }
 
 // recent is also true of a condition that has yet to be set.
-func recent(condition *metav1.Condition) bool {
-	return condition == nil || time.Since(condition.LastTransitionTime.Time) < patience
+func recent(condition *metav1.Condition, limit time.Duration) bool {
+	return condition == nil || time.Since(condition.LastTransitionTime.Time) < limit
 }
