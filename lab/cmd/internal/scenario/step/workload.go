@@ -17,7 +17,7 @@ func init() {
 		Doc: "Starts a database pod that keeps a record on its node's disk, on a worker if there is one, and waits until it has. " +
 			"From then on the scenario also writes to the cluster's API twice a second",
 		parse: parseWorkload,
-		undo:  undoFuncs{stopWorkloads: func(_ context.Context, e *Env) error { e.stopWriters(); return nil }},
+		undo:  undoFuncs{stopWorkloads: stopWriters},
 	})
 }
 
@@ -64,10 +64,11 @@ func (a Workload) Run(ctx context.Context, e *Env) error {
 	})
 }
 
-func (e *Env) stopWriters() {
+func stopWriters(_ context.Context, e *Env) error { //nolint:unparam // It is an undo.
 	for name, load := range mapOf[workloads](&e.state) {
 		tally := load.writer.Tally()
 		load.writer.Stop()
 		e.Show.Note(fmt.Sprintf("    The API of %s took %d writes and lost %d. Its longest outage was %s.", name, tally.Written, tally.Lost, progress.Seconds(tally.LongestOutage)))
 	}
+	return nil
 }
