@@ -117,7 +117,10 @@ func (p *jobPass) powerOff(ctx context.Context) {
 	} else if !done || err != nil {
 		return
 	}
-	p.finish()
+	// The BMC has just answered, so a probe is about to end its outage. Without its job, the host would turn Error until then.
+	if c := meta.FindStatusCondition(p.host.Status.Conditions, infrav1.RedfishConnectionReadyCondition); c == nil || c.Reason != infrav1.BMCUnreachableReason {
+		p.finish()
+	}
 }
 
 // confirm returns a check, against the API server, that the job stands and calls for a command.
