@@ -77,6 +77,10 @@ func TestRulesLetVMsCallNeitherBMCsNorNodes(t *testing.T) {
 		lines := chains["type filter hook "+hook]
 		assert.Equal(t, []string{`iifname { "data0", "vlan100" } goto data`, `iifname != "prov0" accept`, "ct direction reply accept"}, lines[:3])
 		for _, rule := range lines[3 : len(lines)-1] {
+			if rule == "ip saddr @managers ip daddr 10.78.0.0/16 accept" {
+				assert.Contains(t, rules(), "set managers {\n\t\ttype ipv4_addr\n\t}", "no host is a manager at first")
+				continue
+			}
 			assert.Regexp(t, `^(ip daddr (10\.77\.0\.1|10\.79\.0\.0/24|\{ 10\.77\.0\.1, 255\.255\.255\.255 \})|oifname "prov0"|icmpv6 type) `, rule,
 				"a rule must name a destination that VMs may call")
 		}
