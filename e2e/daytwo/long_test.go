@@ -53,7 +53,7 @@ func TestALiveCluster(t *testing.T) {
 			kubectl delete physicalhosts --all
 			clusterctl delete --config clusterctl.yaml --infrastructure beskar7 --include-crd
 			`+kubectl+"wait pods --all --for=delete")
-		sh.Run(t, variables+"clusterctl init --config clusterctl.yaml --infrastructure beskar7:v0.1.0 --wait-providers\n"+setAddress)
+		sh.Run(t, variables+"clusterctl init --config clusterctl.yaml --infrastructure beskar7:v0.1.0 --wait-providers --wait-provider-timeout 90\n"+setAddress)
 		suite.B7lab(t, 0, "up")
 		require.NotContains(t, sh.Run(t, "kubectl get crds --output=name"), "beskar7remediations")
 		return ctx
@@ -74,7 +74,7 @@ func TestALiveCluster(t *testing.T) {
 	}).Assess("is left alone by clusterctl upgrade", func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
 		const nodes = " get nodes --output 'jsonpath={range .items[*]}{.metadata.name} {.status.nodeInfo.bootID}{\"\\n\"}{end}'"
 		before := sh.Run(t, "kubectl "+workload+nodes)
-		sh.Run(t, variables+"clusterctl upgrade apply --config clusterctl.yaml --infrastructure beskar7:v0.2.0 --wait-providers\n"+setAddress)
+		sh.Run(t, variables+"clusterctl upgrade apply --config clusterctl.yaml --infrastructure beskar7:v0.2.0 --wait-providers --wait-provider-timeout 90\n"+setAddress)
 		require.NotContains(t, sh.Run(t, kubectl+"get deployments --output=yaml"), "hostPath", "the released manager still runs")
 		require.Contains(t, sh.Run(t, "kubectl get crds --output=name"), "beskar7remediations")
 

@@ -12,6 +12,9 @@ cat >"$2/provider/kustomization.yaml" <<'END'
 resources: [config/clusterctl]
 images: [{name: beskar7-manager, newName: b7lab.local/beskar7-manager}]
 patches:
+  - target: {kind: Namespace}
+    patch: |
+      - {op: add, path: /metadata/labels/pod-security.kubernetes.io~1enforce, value: privileged}
   - target: {kind: Deployment}
     patch: |
       - {op: add, path: /spec/template/spec/volumes, value: [{name: program, hostPath: {path: /kind/reload/released}}]}
