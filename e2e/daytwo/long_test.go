@@ -69,7 +69,8 @@ func TestALiveCluster(t *testing.T) {
 			image=$($k --namespace kube-system get pods --selector component=etcd --output 'jsonpath={.items[0].spec.containers[0].image}')
 			echo "${PROBE/IMAGE/$image}" | $k apply -f - >&2
 			$k wait pod/probe --for=jsonpath={.status.phase}=Succeeded --timeout=3m >&2
-			$k logs probe`))
+			$k logs probe
+			$k delete pod probe >&2`))
 		return ctx
 	}).Assess("is left alone by clusterctl upgrade", func(ctx context.Context, t *testing.T, cfg *envconf.Config) context.Context {
 		const nodes = " get nodes --output 'jsonpath={range .items[*]}{.metadata.name} {.status.nodeInfo.bootID}{\"\\n\"}{end}'"
