@@ -153,7 +153,7 @@ var Kinds = mustBeComplete([]Kind{
 	{
 		Name: OSHang, Once: true, Chaos: NotInChaos,
 		Effect: "The server stays on but runs nothing, until it is reset or switched off",
-		Manual: "The server stays on, but runs nothing and sends nothing until it is reset or switched off. It ignores a graceful shutdown",
+		Manual: "The server stays on, but runs nothing and sends nothing until it is reset or switched off. A simulated host ignores a graceful shutdown, and a VM's BMC answers one with 500",
 		inject: func(ctx context.Context, t Target) error { return t.Server.Hang(ctx) },
 	},
 	{
