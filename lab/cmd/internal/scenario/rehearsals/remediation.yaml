@@ -35,6 +35,7 @@ steps:
 
   - fault: {kind: os-hang, host: sick}
   - wait: {host: sick, maintenance: true}
+  - expect: {host: sick, boots: 3}           # no second reboot; its release may need one, if the BMC cannot cut the power
   - wait: {host: sick, node: None, state: Available, power: Off, within: 10m}
   - wait: {cluster: site, nodes: 2, nodesReady: 2, settled: true, within: 30m}
-  - expect: {host: sick, state: Available, maintenance: true, boots: 3}   # no second reboot, and no new machine
+  - expect: {host: sick, state: Available, maintenance: true, inspections: 1}   # no new machine
