@@ -20,7 +20,7 @@ import (
 // recordInstall notes on the host, in memory, what its inspector is about to be allowed to write.
 func (p *pass) recordInstall(report wire.Report) {
 	installs.Edit(p.host, func(record *installs.Record) {
-		record.NoteInspector(p.machine.Spec.InspectionImageURL, report)
+		record.NoteWriter(p.machine.Spec.InspectionImageURL, report)
 		if len(report.Disks) > 0 {
 			disk := osdisk.For(p.host, p.machine.Spec.TargetDisk).Written(report)
 			if i := slices.IndexFunc(report.Disks, func(d wire.Disk) bool { return disk != nil && d.Name == disk.Name }); i >= 0 {
@@ -64,8 +64,12 @@ func (p *pass) planErase(ctx context.Context, end releaseResult) (plan erasePlan
 	record, mode, url := installs.Of(p.host), plan.mode(p.host), p.machine.Spec.InspectionImageURL
 	plan.provisioned = ownership.RunsOn(p.machine, p.host)
 	plan.wrote = plan.provisioned || record.EndsWith(p.machine.UID) || lifecycle.Written(&p.host.Status) && len(record.Installs) > 0
-	if report := p.host.Status.InspectionReport; report != nil && record.Eraser == "" && (plan.wrote || lifecycle.Reported(&p.host.Status)) {
-		record.NoteInspector(url, report.Report)
+	if report := p.host.Status.InspectionReport; report != nil && record.Eraser == "" {
+		if plan.wrote {
+			record.NoteWriter(url, report.Report)
+		} else if lifecycle.Reported(&p.host.Status) {
+			record.NoteInspector(url, report.Report)
+		}
 	}
 	if record.CanErase(url) {
 		plan.inspector = url
@@ -75,7 +79,7 @@ func (p *pass) planErase(ctx context.Context, end releaseResult) (plan erasePlan
 	case mode == infrav1.CleaningMetadata, plan.inspector != "":
 		plan.now = true
 	default:
-		plan.skipped = fmt.Sprintf("The host is not erased, because the inspector of machine %s has not announced that it can. "+
+		plan.skipped = fmt.Sprintf("The host is not erased, because the inspector of machine %s has not announced that it can, or its install's ID is not on record. "+
 			"To erase it, start the manager with --inspector-image-url and give spec.cleaning.request a new value", p.machine.Name)
 	}
 	if plan.inspector == "" {

@@ -30,6 +30,7 @@ func TestWhatAReleaseErases(t *testing.T) {
 	for name, tc := range map[string]struct {
 		mode                      infrav1.CleaningMode
 		cannot, unwritten, forced bool
+		noID                      bool
 		want                      infrav1.CleaningMode
 		warns                     bool
 	}{
@@ -41,12 +42,16 @@ func TestWhatAReleaseErases(t *testing.T) {
 		"Metadata, nothing written":  {mode: metadata, unwritten: true, want: metadata},
 		"another inspector":          {cannot: true, warns: true},
 		"Full, another inspector":    {mode: full, cannot: true, warns: true},
+		"a report without its ID":    {noID: true, warns: true},
 		"Metadata, with any of them": {mode: metadata, cannot: true, want: metadata},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, report := newHarness(t), oneDisk(wire.FeatureErase)
 			if tc.cannot {
 				report = oneDisk()
+			}
+			if tc.noID {
+				report.InstallID = ""
 			}
 			g.Edit(g.Host, func() { g.Host.Spec.Cleaning = &infrav1.Cleaning{Mode: tc.mode} })
 			if g.SetState(infrav1.StateInspecting); !tc.unwritten {

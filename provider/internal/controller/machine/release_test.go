@@ -54,7 +54,7 @@ func TestAReleaseAsksThenForcesThenGivesUp(t *testing.T) {
 func TestAConfirmedPowerOffEndsTheReleaseWithoutAWarning(t *testing.T) {
 	g := newDeleted(t)
 	g.EditStatus(g.Host, func() {
-		g.Host.Status.InspectionReport = &infrav1.InspectionReport{Timestamp: metav1.Now(), Report: wire.Report{Features: []string{wire.FeatureErase}}}
+		g.Host.Status.InspectionReport = &infrav1.InspectionReport{Timestamp: metav1.Now(), Report: oneDisk(wire.FeatureErase)}
 	})
 	g.done = true
 	g.pass()

@@ -109,6 +109,14 @@ func (r *Record) NoteInspector(url string, report wire.Report) {
 	}
 }
 
+// NoteWriter is NoteInspector for a run that writes an OS. Without the install's ID, which an earlier
+// manager dropped from the report, the inspector would take its own mark for that of a newer install.
+func (r *Record) NoteWriter(url string, report wire.Report) {
+	if r.NoteInspector(url, report); report.InstallID == "" {
+		r.Eraser = ""
+	}
+}
+
 // CanErase reports whether the inspector at a URL has announced that it can.
 func (r *Record) CanErase(url string) bool { return url != "" && r.Eraser == hash(url) }
 
