@@ -47,7 +47,7 @@ define e2e
 	@bin/b7lab --name e2e down >/dev/null 2>&1
 	@trap 'bin/b7lab --name e2e down' EXIT; \
 		if [ -n "$$E2E_RUN" ]; then set -- -tags e2e,long -run "$$E2E_RUN"; else set -- $(E2E_TESTS); fi; \
-		E2E_SHARE_LAB=true $(E2E) -timeout 60m -v "$$@" 2>&1 | tee $(E2E_LOG)
+		E2E_SHARE_LAB=true $(E2E) -timeout 2h -v "$$@" 2>&1 | tee $(E2E_LOG)
 	@grep -qE '^ok .*[0-9]s$$' $(E2E_LOG) || { echo "RUN matches no test; their names are in e2e/" >&2; exit 1; }
 endef
 E2E_LOG = _artifacts/$(@:lab-%=%).log

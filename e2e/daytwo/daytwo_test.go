@@ -42,4 +42,5 @@ func rehearse(t *testing.T, scenario string) {
 	}).Feature())
 }
 
-func TestFailover(t *testing.T) { rehearse(t, "failover") }
+// The pivot is the quickest rehearsal, and the only test in CI of kubeadm and of clusterctl move.
+func TestPivot(t *testing.T) { rehearse(t, "pivot") }
