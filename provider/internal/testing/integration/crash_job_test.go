@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -45,6 +46,16 @@ func (c *crashCycle) bootJob(mode wire.Mode) *callbackclient.Client {
 	return c.callbacks(params)
 }
 
+// lastCall takes the result of the call that ends a run. If a crash has lost the answer,
+// the next manager may end the run, and its token, before the call is repeated.
+func (c *crashCycle) lastCall(err error) {
+	if err != nil {
+		require.ErrorIs(c.t, err, callbackclient.StatusError(http.StatusUnauthorized))
+		require.True(c.t, c.injector.Crashed(), "the first call was refused")
+		require.False(c.t, c.server.bmc.PoweredOn(), "a running inspector was refused")
+	}
+}
+
 // checkJobEnded waits for a condition to be True on a host that is at rest.
 func (c *crashCycle) checkJobEnded(condition string) {
 	c.settle("the accepted outcome had led to an Available host", func() bool {
@@ -68,7 +79,7 @@ func runErase(t *testing.T, lagOrder []string, point crashtest.Point) *crashtest
 	c.takeOrder(callbacks)
 	require.NoError(t, callbacks.EraseProgress(t.Context(), wire.EraseProgress{Disk: "vda", Done: 1, Total: 2}))
 	c.keepStep("the progress showed", func() bool { return c.host().Status.Cleaning.LastProgressAt != nil })
-	require.NoError(t, callbacks.Cleaned(t.Context()))
+	c.lastCall(callbacks.Cleaned(t.Context()))
 
 	c.checkJobEnded(infrav1.HostCleanedCondition)
 	assert.Empty(t, installs.Of(c.server.host).Installs)
@@ -85,7 +96,7 @@ func runInspection(t *testing.T, lagOrder []string, point crashtest.Point) *cras
 	v.report.InstallID = ""
 	c.injector.Arm(point)
 	v.askInspection("1")
-	require.NoError(t, c.bootJob(wire.ModeInspect).Report(t.Context(), v.report))
+	c.lastCall(c.bootJob(wire.ModeInspect).Report(t.Context(), v.report))
 
 	c.checkJobEnded(infrav1.HostInspectedCondition)
 	assert.Equal(t, "1", v.host.Status.Inspection.ObservedRequest)
