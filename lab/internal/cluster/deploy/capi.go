@@ -28,19 +28,28 @@ type controller struct {
 	provider provider
 	// probe is an object that its webhook defaults or validates.
 	probe string
+	// args are added to those of its manifest.
+	args []any
 }
 
 var controllers = []controller{
-	{tools.CAPICore, provider{"cluster-api", "CoreProvider", "cluster-api"}, `{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, spec: {infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: Beskar7Cluster, name: probe}}}`},
 	{
-		tools.CAPIBootstrap,
-		provider{"bootstrap-kubeadm", "BootstrapProvider", "kubeadm"},
-		`{apiVersion: bootstrap.cluster.x-k8s.io/v1beta2, kind: KubeadmConfig, spec: {format: cloud-config}}`,
+		tool:     tools.CAPICore,
+		provider: provider{"cluster-api", "CoreProvider", "cluster-api"},
+		probe:    `{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, spec: {infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: Beskar7Cluster, name: probe}}}`,
 	},
 	{
-		tools.CAPIControlPlane,
-		provider{"control-plane-kubeadm", "ControlPlaneProvider", "kubeadm"},
-		`{apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: KubeadmControlPlaneTemplate, spec: {template: {spec: {kubeadmConfigSpec: {format: cloud-config}}}}}`,
+		tool:     tools.CAPIBootstrap,
+		provider: provider{"bootstrap-kubeadm", "BootstrapProvider", "kubeadm"},
+		probe:    `{apiVersion: bootstrap.cluster.x-k8s.io/v1beta2, kind: KubeadmConfig, spec: {format: cloud-config}}`,
+	},
+	{
+		tool:     tools.CAPIControlPlane,
+		provider: provider{"control-plane-kubeadm", "ControlPlaneProvider", "kubeadm"},
+		probe:    `{apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: KubeadmControlPlaneTemplate, spec: {template: {spec: {kubeadmConfigSpec: {format: cloud-config}}}}}`,
+		// A node that comes back loses its "unreachable" taint some seconds after it is Ready.
+		// This controller sees that only at its next resync, by default up to ten minutes later.
+		args: []any{"--sync-period=30s"},
 	},
 }
 
@@ -64,7 +73,7 @@ func (t Target) deployController(ctx context.Context, bin tools.Dir, c controlle
 	if err != nil {
 		return err
 	}
-	objects, err := adaptClusterAPI(manifest, images.Controller(c.tool))
+	objects, err := c.adapt(manifest)
 	if err != nil {
 		return fmt.Errorf("%s: %w; %s", path, err, bin.Remedy())
 	}
@@ -90,10 +99,10 @@ func (t Target) deployController(ctx context.Context, bin tools.Dir, c controlle
 	})
 }
 
-// adaptClusterAPI does for a Cluster API manifest what clusterctl and
+// adapt does for the controller's manifest what clusterctl and
 // cert-manager would: it gives variables their values, issues the webhook's
 // certificate and tells every webhook's callers to trust it.
-func adaptClusterAPI(manifest []byte, image string) ([]*unstructured.Unstructured, error) {
+func (c controller) adapt(manifest []byte) ([]*unstructured.Unstructured, error) {
 	manifest, err := objectyaml.Substitute(manifest, map[string]string{"CLUSTER_TOPOLOGY": "true"})
 	if err != nil {
 		return nil, err
@@ -125,11 +134,11 @@ func adaptClusterAPI(manifest []byte, image string) ([]*unstructured.Unstructure
 			}
 		case "Deployment":
 			for _, container := range children(child(object.Object, "spec", "template", "spec"), "containers") {
-				container["image"], container["imagePullPolicy"] = image, "IfNotPresent"
+				container["image"], container["imagePullPolicy"] = images.Controller(c.tool), "IfNotPresent"
 				// There is one replica. Beside busy VMs it could miss a lease or a probe, and
 				// each restart would hold up every Machine.
 				args, _ := container["args"].([]any)
-				container["args"] = slices.DeleteFunc(args, func(arg any) bool { return arg == "--leader-elect" })
+				container["args"] = slices.DeleteFunc(slices.Concat(args, c.args), func(arg any) bool { return arg == "--leader-elect" })
 				delete(container, "livenessProbe")
 				if probe := child(container, "readinessProbe"); probe != nil {
 					// Notice readiness within a second, but still allow 30 seconds of failures.

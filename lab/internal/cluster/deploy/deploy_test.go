@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -21,6 +22,7 @@ import (
 
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/images"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
+	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 	"github.com/beskar7-lab/beskar7/provider/config"
 	"github.com/beskar7-lab/beskar7/vms"
 )
@@ -52,7 +54,7 @@ webhooks: [{clientConfig: {}}, {clientConfig: {}}]
 `
 
 func TestClusterAPIRunsWithoutCertManager(t *testing.T) {
-	objects, err := adaptClusterAPI([]byte(controllerManifest), "local")
+	objects, err := controller{tool: tools.CAPICore}.adapt([]byte(controllerManifest))
 	require.NoError(t, err)
 	var kinds []string
 	for _, object := range objects {
@@ -61,7 +63,7 @@ func TestClusterAPIRunsWithoutCertManager(t *testing.T) {
 	assert.Equal(t, []string{"Deployment", "ValidatingWebhookConfiguration", "Secret"}, kinds)
 
 	container := find[appsv1.Deployment](t, objects, "Deployment").Spec.Template.Spec.Containers[0]
-	assert.Equal(t, "local", container.Image)
+	assert.Equal(t, images.Controller(tools.CAPICore), container.Image)
 	assert.Equal(t, []string{"--gates=A=true,B=false"}, container.Args)
 	assert.Nil(t, container.LivenessProbe)
 
@@ -78,8 +80,20 @@ func TestClusterAPIRunsWithoutCertManager(t *testing.T) {
 		assert.NoError(t, err)
 	}
 
-	_, err = adaptClusterAPI([]byte("kind: Namespace"), "local")
+	_, err = controller{}.adapt([]byte("kind: Namespace"))
 	assert.ErrorContains(t, err, "no Certificate")
+}
+
+func TestOnlyTheControlPlaneControllerResyncsOften(t *testing.T) {
+	var often []string
+	for _, c := range controllers {
+		objects, err := c.adapt([]byte(controllerManifest))
+		require.NoError(t, err)
+		if slices.Contains(find[appsv1.Deployment](t, objects, "Deployment").Spec.Template.Spec.Containers[0].Args, "--sync-period=30s") {
+			often = append(often, c.tool)
+		}
+	}
+	assert.Equal(t, []string{tools.CAPIControlPlane}, often)
 }
 
 func TestProviderKeepsItsShippedRestrictions(t *testing.T) {
