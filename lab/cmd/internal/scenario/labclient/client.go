@@ -69,11 +69,11 @@ func New(ctx context.Context, l *lab.Lab, socket string) (*Client, error) {
 			return nil, err
 		}
 	}
-	send := func(ctx context.Context, request control.Request, result any) error {
-		return control.Call{Request: request}.Do(ctx, socket, result)
+	same, err := pin(l, socket)
+	if err != nil {
+		return nil, err
 	}
-	connect := func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, socket, address) }
-	return &Client{Lab: l, Kube: kube[lab.MgmtCluster], Target: kube[lab.TargetCluster], Send: send, Dial: connect}, nil
+	return &Client{Lab: same, Kube: kube[lab.MgmtCluster], Target: kube[lab.TargetCluster], Send: same.send, Dial: same.dial}, nil
 }
 
 // Named returns the metadata of an object in the namespace that scenarios use.
