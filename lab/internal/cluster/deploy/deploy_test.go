@@ -54,7 +54,7 @@ webhooks: [{clientConfig: {}}, {clientConfig: {}}]
 `
 
 func TestClusterAPIRunsWithoutCertManager(t *testing.T) {
-	objects, err := controller{tool: tools.CAPICore}.adapt([]byte(controllerManifest))
+	objects, err := controller{tool: "local"}.adapt([]byte(controllerManifest))
 	require.NoError(t, err)
 	var kinds []string
 	for _, object := range objects {
@@ -63,7 +63,7 @@ func TestClusterAPIRunsWithoutCertManager(t *testing.T) {
 	assert.Equal(t, []string{"Deployment", "ValidatingWebhookConfiguration", "Secret"}, kinds)
 
 	container := find[appsv1.Deployment](t, objects, "Deployment").Spec.Template.Spec.Containers[0]
-	assert.Equal(t, images.Controller(tools.CAPICore), container.Image)
+	assert.Equal(t, "b7lab.local/local:dev", container.Image)
 	assert.Equal(t, []string{"--gates=A=true,B=false"}, container.Args)
 	assert.Nil(t, container.LivenessProbe)
 
