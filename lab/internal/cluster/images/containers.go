@@ -42,6 +42,9 @@ var (
 		"libc6", "nftables", "libnftables1", "libnftnl11", "libmnl0", "libxtables12",
 		"libjansson4", "libgmp10", "libedit2", "libtinfo6", "libbsd0", "libmd0",
 		"iptables", "libip4tc2", "libip6tc2", "libnetfilter-conntrack3", "libnfnetlink0",
+		// Without its /etc/protocols, nft lists "tcp" as "6". In its hourly sync,
+		// kube-proxy then takes each Service's entry for a stale one, and deletes it.
+		"netbase",
 	}
 )
 
