@@ -13,7 +13,7 @@ SETUP := $(LESS_GC) go run ./scripts/setup
 # a cached image lasts until their code changes.
 IMAGE_BUILD := go build -buildvcs=false -ldflags='-s -w'
 
-.PHONY: help demo tilt tilt-ci bench lab-e2e lab-e2e-long setup shipped build release install generate \
+.PHONY: help demo tilt tilt-ci bench lab-e2e lab-e2e-long setup shipped minimal build release install generate \
 	test test-race test-no-race test-long test-compile lint clean
 
 help:
@@ -22,8 +22,8 @@ help:
 ##@ Lab (needs root or sudo)
 
 demo: ## Start a lab and provision one server in it
-	@$(SETUP) lab tilt
-	@$(MAKE) build
+	@$(SETUP) demo
+	@$(MAKE) minimal
 	bin/b7lab demo
 
 tilt: ## Start a lab, and run Tilt against it: saved code runs in seconds
@@ -93,13 +93,16 @@ shipped:
 bin/tools/coredns: lab/cmd/coredns/main.go go.mod go.sum
 	go build -buildvcs=false -ldflags='-s -w -buildid=' -o $@ ./lab/cmd/coredns
 
-build: shipped bin/tools/coredns ## Build the programs into bin/
+build: minimal bin/tools/coredns ## Build the programs into bin/
+
+# What a lab needs until it makes a Kubernetes cluster. b7lab then builds the rest.
+minimal: shipped
 	$(IMAGE_BUILD) -trimpath -o bin/tools/ ./vms/cmd/tiny-init ./lab/cmd/pause ./lab/cmd/reloader
 	$(IMAGE_BUILD) -o bin/kubectl-b7 ./provider/cmd/kubectl-b7
 	go build -o bin/b7lab ./lab/cmd/b7lab
 
 # Go refuses to build in a clone that git cannot read, such as another user's.
-build release install: export GOFLAGS = $(shell go env GOFLAGS; git status --porcelain >/dev/null 2>&1 || echo -buildvcs=false)
+minimal build release install: export GOFLAGS = $(shell go env GOFLAGS; git status --porcelain >/dev/null 2>&1 || echo -buildvcs=false)
 
 # As with RUN, the programs get them as they were typed.
 unexport VERSION IMAGE OUT MACOS PREFIX DESTDIR

@@ -62,7 +62,7 @@ func osImage(description control.Description, wanted, usual OS) (control.Image, 
 	case wanted == OSOwn:
 		return image, errors.New("the lab has no OS image of your own; start it with a lab file that has osImage")
 	}
-	names := slices.AppendSeq([]string{control.PreviousOS}, maps.Keys(description.Images))
+	names := slices.AppendSeq([]string{control.KubeadmOS, control.PreviousOS}, maps.Keys(description.Images))
 	return control.Image{}, fmt.Errorf("the lab has no OS %q; choose one of: %s", wanted, strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", "))
 }
 
@@ -97,7 +97,13 @@ func (l *Lab) ClusterManifest(ctx context.Context, cluster Cluster) ([]byte, err
 	if cluster.Simulated && cluster.OS == OSPreferred {
 		cluster.OS = OSKubeadm
 	}
-	image, err := l.osImage(ctx, description, cluster.OS, OSKubeadm)
+	// Whatever its OS, a cluster needs the kubeadm providers, which come with OSKubeadm.
+	for _, needed := range []OS{cluster.OS, OSKubeadm} {
+		if description, err = l.withOS(ctx, description, needed); err != nil {
+			return nil, err
+		}
+	}
+	image, err := osImage(description, cluster.OS, OSKubeadm)
 	if err != nil {
 		return nil, err
 	}

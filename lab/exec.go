@@ -17,7 +17,7 @@ import (
 )
 
 // Env returns the variables, as NAME=value, that point kubectl, clusterctl, Tilt and b7lab
-// at the running lab, and those of the cluster templates.
+// at the running lab, and, unless it is minimal, those of the cluster templates.
 func (l *Lab) Env(ctx context.Context) ([]string, error) {
 	access, template, err := l.variables(ctx)
 	return append(access, template...), err
@@ -37,6 +37,9 @@ func (l *Lab) variables(ctx context.Context) (access, template []string, err err
 		// So would Tilt, whatever its Tiltfile says. Nothing can listen on this port.
 		"TILT_CLOUD_ADDRESS=localhost:0",
 		"TILT_DISABLE_ANALYTICS=true",
+	}
+	if _, whole := description.Images[control.KubeadmOS]; !whole {
+		return access, nil, nil
 	}
 	image, err := osImage(description, OSPreferred, OSKubeadm)
 	variables := templateVariables(description, image, endpointAddress(0))

@@ -59,7 +59,10 @@ func (l *Lab) Manifest(ctx context.Context, machine Machine) ([]byte, error) {
 	if err := checkNameIsFree(machine.Name, false, clusters); err != nil {
 		return nil, err
 	}
-	image, err := l.osImage(ctx, description, machine.OS, OSTiny)
+	if description, err = l.withOS(ctx, description, machine.OS); err != nil {
+		return nil, err
+	}
+	image, err := osImage(description, machine.OS, OSTiny)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,6 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/state"
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 	"github.com/beskar7-lab/beskar7/vms"
-	"github.com/beskar7-lab/beskar7/vms/kubeadm"
 	"github.com/beskar7-lab/beskar7/vms/tiny"
 )
 
@@ -48,6 +47,10 @@ type Config struct {
 	// Factory leaves the rack as it is delivered: no host is registered, and the BMCs have
 	// self-signed certificates and one password.
 	Factory bool
+	// Minimal starts the lab without what only workload clusters need: the kubeadm OS, Cluster
+	// API's kubeadm providers and clusterctl. It gains them with the first manifest that needs
+	// them, or with an Up that is not minimal. A lab that has a File or two Clusters is never minimal.
+	Minimal bool
 }
 
 // upTimeout leaves room for a first start on a slow network.
@@ -55,7 +58,7 @@ const upTimeout = time.Hour
 
 // Up starts the lab, and returns when every host is Available. If it fails or
 // ctx ends first, nothing of the lab is left but its logs. On a running lab it
-// only registers the hosts that have been deleted.
+// only registers the hosts that have been deleted, and completes a minimal one.
 func (l *Lab) Up(ctx context.Context, config Config) error {
 	if config.Hosts < 0 || config.Hosts > network.MaxHosts {
 		return fmt.Errorf("a lab cannot have %d hosts; choose from 1 to %d", config.Hosts, network.MaxHosts)
@@ -71,6 +74,7 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 		return err
 	}
 	config.Sim = cmp.Or(config.Sim, file.Sim)
+	config.Minimal = config.Minimal && file.Path == "" && config.Clusters < 2
 	ctx, cancel := context.WithTimeoutCause(ctx, upTimeout, fmt.Errorf("the lab is not up after %s; see the logs in %s", upTimeout, l.LogDir()))
 	defer cancel()
 	report := progress.To(l.progress)
@@ -83,7 +87,7 @@ func (l *Lab) Up(ctx context.Context, config Config) error {
 		spec := state.Spec{
 			Name: l.Name(), Tools: string(l.bin), Hosts: file.HostsOr(cmp.Or(config.Hosts, DefaultHosts)), Clusters: cmp.Or(config.Clusters, 1),
 			FullInspector: file.FullInspector, OSImage: file.OSImage, OSImages: file.OSImages, Preload: file.Preload, Sim: config.Sim, SimRecordings: file.SimRecordings,
-			Factory:   config.Factory,
+			Factory: config.Factory, Minimal: config.Minimal,
 			ProxyDHCP: file.ProxyDHCP, DebianOS: file.DebianOS,
 		}
 		if started, err := l.start(ctx, spec, file.Path, report); started || err != nil {
@@ -141,6 +145,11 @@ func (l *Lab) prepare(ctx context.Context, spec *state.Spec, hostsFile string, r
 	if spec.Owner, err = state.Me(); err != nil {
 		return err
 	}
+	if !spec.Minimal {
+		if err := fetchForClusters(ctx, l.bin, report); err != nil {
+			return err
+		}
+	}
 	err = report.Step(ctx, "Checking this machine", func() error {
 		results := doctor.Run(ctx, doctor.Needs{Spec: *spec, HostsFile: hostsFile})
 		for _, result := range results {
@@ -159,36 +168,43 @@ func (l *Lab) prepare(ctx context.Context, spec *state.Spec, hostsFile string, r
 		buildInspector, buildTiny = image.BuildFull, tiny.BuildGeneric
 	}
 	err = report.Step(ctx, "Ensuring images in "+spec.Cache, func() error {
-		builds, ctx := errgroup.WithContext(ctx)
-		into := &spec.Images
-		if slices.ContainsFunc(spec.Hosts, func(h state.Host) bool { return h.SecureBoot }) {
-			buildTiny = tiny.BuildSigned
-			builds.Go(func() (err error) {
-				into.Unsigned, err = tiny.BuildGeneric(ctx, spec.Cache, l.bin.Path(tools.TinyInit))
-				return err
-			})
+		group, ctx := errgroup.WithContext(ctx)
+		if !spec.Minimal {
+			group.Go(func() error { return buildForClusters(ctx, spec) })
 		}
-		for path, build := range map[*string]func() (string, error){
+		into := &spec.Images
+		all := builds{
 			&into.Kubernetes: func() (string, error) { return images.Kubernetes.Build(ctx, store, l.bin) },
-			&into.DNS:        func() (string, error) { return images.DNS.Build(ctx, store, l.bin) },
 			&into.ClusterAPI: func() (string, error) { return images.ClusterAPI.Build(ctx, store, l.bin) },
 			&into.Inspector:  func() (string, error) { return buildInspector(ctx, spec.Cache, l.bin.Path(tools.Inspector)) },
 			&into.Tiny:       func() (string, error) { return buildTiny(ctx, spec.Cache, l.bin.Path(tools.TinyInit)) },
-			&into.BootTools:  func() (string, error) { return kubeadm.BootTools(ctx, spec.Cache) },
 			&into.Firmware:   func() (string, error) { return vms.Firmware(ctx, spec.Cache) },
 			&into.IPXE:       func() (string, error) { return dhcp.Fetch(ctx, store) },
-		} {
-			builds.Go(func() (err error) {
-				*path, err = build()
-				return err
-			})
 		}
-		return builds.Wait()
+		if slices.ContainsFunc(spec.Hosts, func(h state.Host) bool { return h.SecureBoot }) {
+			buildTiny = tiny.BuildSigned
+			all[&into.Unsigned] = func() (string, error) { return tiny.BuildGeneric(ctx, spec.Cache, l.bin.Path(tools.TinyInit)) }
+		}
+		return all.runIn(group)
 	})
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return err
+}
+
+// builds has the builds of some images, by where the path of each is to be stored.
+type builds map[*string]func() (string, error)
+
+// runIn runs them side by side, and waits for the whole group.
+func (b builds) runIn(group *errgroup.Group) error {
+	for path, build := range b {
+		group.Go(func() (err error) {
+			*path, err = build()
+			return err
+		})
+	}
+	return group.Wait()
 }
 
 // cleanUpFailedStart returns when nothing of the lab is left.
@@ -220,7 +236,14 @@ func (l *Lab) upAgain(ctx context.Context, config Config, file labfile.File, rep
 	if err := l.checkStartedWith(file); err != nil {
 		return fmt.Errorf("%w; to change that, first run: %s", err, l.command("down"))
 	}
-	return l.call(ctx, control.Call{Request: control.Request{Op: control.Up}, Report: report}, nil)
+	err := l.call(ctx, control.Call{Request: control.Request{Op: control.Up}, Report: report}, nil)
+	if err != nil || config.Minimal {
+		return err
+	}
+	if description, err = l.describe(ctx); err == nil {
+		_, err = l.withOS(ctx, description, OSKubeadm)
+	}
+	return err
 }
 
 // checkStartedWith names the first way in which the running lab is not the file's.

@@ -72,6 +72,14 @@ func TestDemoThenUpAgainThenDown(t *testing.T) {
 		assert.Contains(t, suite.B7lab(t, 0, "logs", "bmc", "host-2"), "GET /redfish/v1/Systems")
 		assert.Contains(t, suite.B7lab(t, 1, "logs", "console", "host-9"), "host-0, host-1, host-2")
 		return ctx
+	}).Assess("what a cluster needs is added when one is asked for", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+		sh := suite.Shell(t.TempDir())
+		assert.NotContains(t, sh.Run(t, `kubectl get namespaces; echo "$BESKAR7_TARGET_IMAGE_URL"`), "kubeadm")
+		shell := suite.Command(t)
+		shell.Path, shell.Args = "/bin/sh", []string{"sh", "-ec", `eval "$("$0" env)"; b7lab example cluster | kubectl apply --dry-run=server -f -`, shell.Path}
+		assert.Contains(t, suite.Run(t, 0, shell), "kubeadmcontrolplane.controlplane.cluster.x-k8s.io/example created")
+		assert.Contains(t, sh.Run(t, `echo "$BESKAR7_TARGET_IMAGE_URL"`), "kubeadm.raw.zst")
+		return ctx
 	}).Assess("a second up changes nothing", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		was := suite.B7lab(t, 0, "status", "-o", "json")
 		suite.B7lab(t, 0, "up")

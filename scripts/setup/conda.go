@@ -11,7 +11,7 @@ import (
 
 // installFromConda installs those of the tools that conda-forge has, if the
 // machine has a client for it. They are copied out of a temporary environment.
-func (s *setup) installFromConda(ctx context.Context, tools []tool) error {
+func (s *setup) installFromConda(ctx context.Context, tools []tool, progress *tally) error {
 	client := cmp.Or(s.host.Command("micromamba"), s.host.Command("mamba"), s.host.Command("conda"))
 	var specs []string
 	for _, t := range tools {
@@ -43,9 +43,8 @@ func (s *setup) installFromConda(ctx context.Context, tools []tool) error {
 		if t.condaPackage == "" || s.box.has(t) {
 			continue
 		}
-		s.say("installing %s %s", t.name, t.version())
 		program := filepath.Join(prefix, "bin", strings.TrimSuffix(t.name, previousSuffix))
-		err := s.box.install(t, func(path string) error { return copyProgram(program, path) })
+		err := s.installTool(t, progress, func(path string) error { return copyProgram(program, path) })
 		if err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 // plan returns the packages that the goals need, and their tools in the order
 // of installation.
 func (s *setup) plan(ctx context.Context, goals []string) (needs []hostdeps.Need, tools []tool, err error) {
-	const choices = "choose among test, lint, lab, e2e, bench, tilt, delve, previous and release"
+	const choices = "choose among test, lint, demo, lab, e2e, bench, tilt, delve, previous and release"
 	if len(goals) == 0 {
 		return nil, nil, errors.New("no goal given; " + choices)
 	}
@@ -25,7 +25,7 @@ func (s *setup) plan(ctx context.Context, goals []string) (needs []hostdeps.Need
 		kubectl    = s.kubernetes("kubectl", kubernetesVersion)
 		etcd       = s.goTool("etcd", modules.etcd, "")
 		clusterctl = s.goTool("clusterctl", modules.clusterAPI, "cmd/clusterctl")
-		lab        = []tool{
+		demo       = []tool{
 			apiServer, kubectl,
 			s.kubernetes("kube-controller-manager", kubernetesVersion),
 			s.kubernetes("kube-scheduler", kubernetesVersion),
@@ -35,15 +35,17 @@ func (s *setup) plan(ctx context.Context, goals []string) (needs []hostdeps.Need
 			s.sushy(),
 			s.kindBase(modules.kind),
 			s.manifests("capi-core.yaml", modules.clusterAPI, "core/config/default"),
+			s.manifests("clusterctl.yaml", modules.clusterAPI, "cmd/clusterctl/config/crd"),
+			s.goTool("capi-core", modules.clusterAPI, "core"),
+			etcd,
+		}
+		lab = slices.Concat(demo, []tool{
 			s.manifests("capi-kubeadm-bootstrap.yaml", modules.clusterAPI, "bootstrap/kubeadm/config/default"),
 			s.manifests("capi-kubeadm-control-plane.yaml", modules.clusterAPI, "controlplane/kubeadm/config/default"),
-			s.manifests("clusterctl.yaml", modules.clusterAPI, "cmd/clusterctl/config/crd"),
-			etcd,
-			s.goTool("capi-core", modules.clusterAPI, "core"),
 			s.goTool("capi-kubeadm-bootstrap", modules.clusterAPI, "bootstrap/kubeadm"),
 			s.goTool("capi-kubeadm-control-plane", modules.clusterAPI, "controlplane/kubeadm"),
 			clusterctl,
-		}
+		})
 		linters = []tool{
 			s.goInstall("golangci-lint", golangciLintVersion, "github.com/golangci/golangci-lint/v2", "golangci-lint"),
 			s.goInstall("actionlint", actionlintVersion, "github.com/rhysd/actionlint", "actionlint"),
@@ -57,6 +59,7 @@ func (s *setup) plan(ctx context.Context, goals []string) (needs []hostdeps.Need
 	}{
 		"test":     {hostdeps.Test(), []tool{apiServer, kubectl, etcd, clusterctl}},
 		"lint":     {hostdeps.Lint(), linters},
+		"demo":     {hostdeps.Lab(), demo},
 		"lab":      {hostdeps.Lab(), lab},
 		"e2e":      {hostdeps.E2E(), nil},
 		"bench":    {hostdeps.Bench(), nil},
@@ -71,29 +74,13 @@ func (s *setup) plan(ctx context.Context, goals []string) (needs []hostdeps.Need
 			return nil, nil, fmt.Errorf("unknown goal %q; %s", name, choices)
 		}
 		needs = append(needs, goal.needs...)
-		tools = append(tools, goal.tools...)
+		for _, t := range goal.tools {
+			if !slices.ContainsFunc(tools, func(listed tool) bool { return listed.name == t.name }) {
+				tools = append(tools, t)
+			}
+		}
 	}
 	return needs, tools, nil
-}
-
-// installTools installs the tools that are absent or at another version.
-func (s *setup) installTools(ctx context.Context, tools []tool) error {
-	// One conda environment cannot hold two releases.
-	for _, previous := range []bool{false, true} {
-		if err := s.installFromConda(ctx, slices.DeleteFunc(slices.Clone(tools), func(t tool) bool { return t.previous != previous })); err != nil {
-			return err
-		}
-	}
-	for _, t := range tools {
-		if s.box.has(t) {
-			continue
-		}
-		s.say("%s", t.progress)
-		if err := s.box.install(t, func(path string) error { return t.create(ctx, path) }); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func appendNew(list []string, item string) []string {

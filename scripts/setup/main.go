@@ -4,7 +4,7 @@
 // It uses only the standard library, so that a new machine compiles it in
 // seconds. Run it from the root of the checkout:
 //
-//	go run ./scripts/setup [-dir DIR] test|lint|lab|e2e|tilt|delve|previous|release...
+//	go run ./scripts/setup [-dir DIR] test|lint|demo|lab|e2e|tilt|delve|previous|release...
 package main
 
 import (
@@ -80,12 +80,12 @@ func (s *setup) install(ctx context.Context, goals []string) error {
 	}
 	defer closeBox()
 
-	// Packages come first: the sudo prompt appears while the user is still
-	// looking, and the sushy environment needs Python.
-	if err := s.installPackages(ctx, s.host.Missing(needs)); err != nil {
+	// The sudo prompt comes first, while the user is still looking.
+	installPackages, err := s.preparePackages(ctx, s.host.Missing(needs))
+	if err != nil {
 		return err
 	}
-	return s.installTools(ctx, tools)
+	return s.installAll(ctx, installPackages, tools)
 }
 
 // checkSystem refuses goals that cannot be met on this machine, whatever is installed.
@@ -93,7 +93,7 @@ func (s *setup) checkSystem(goals []string) error {
 	for _, goal := range goals {
 		var unfit *hostdeps.Unfit
 		switch goal {
-		case "lab", "e2e", "previous":
+		case "demo", "lab", "e2e", "previous":
 			unfit = s.host.UnfitToRun()
 		case "release":
 			unfit = s.host.UnfitToBuild()

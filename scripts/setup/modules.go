@@ -55,6 +55,7 @@ func (s *setup) goTool(name string, m module, dir string) tool {
 	return tool{
 		name:     name,
 		version:  pinned(m.Version),
+		compiled: true,
 		progress: fmt.Sprintf("building %s %s (minutes, the first time)", name, m.Version),
 		create: func(ctx context.Context, file string) error {
 			// Cluster API's programs report this variable as their version.

@@ -15,22 +15,22 @@ import (
 //go:embed no-services.sh
 var noServices []byte
 
-// installPackages installs the packages that meet the missing needs.
-func (s *setup) installPackages(ctx context.Context, missing []hostdeps.Need) error {
+// preparePackages makes sure of root, and returns what installs the packages that meet the missing needs.
+func (s *setup) preparePackages(ctx context.Context, missing []hostdeps.Need) (install func() error, err error) {
 	if len(missing) == 0 {
-		return nil
+		return func() error { return nil }, nil
 	}
 	list := hostdeps.Describe(missing)
 	var sudo []string
 	switch {
 	case !s.host.IsDebianLike():
-		return fmt.Errorf("packages are installed for you only on Debian and Ubuntu; install these and try again: %s", list)
+		return nil, fmt.Errorf("packages are installed for you only on Debian and Ubuntu; install these and try again: %s", list)
 	case s.isRoot:
 		s.say("missing: %s", list)
 	case s.unattended:
-		return fmt.Errorf("nobody is here to answer sudo; run make setup in a terminal, which installs: %s", list)
+		return nil, fmt.Errorf("nobody is here to answer sudo; run make setup in a terminal, which installs: %s", list)
 	case s.host.Command("sudo") == "":
-		return fmt.Errorf("sudo is not installed; have root install these and try again: %s", list)
+		return nil, fmt.Errorf("sudo is not installed; have root install these and try again: %s", list)
 	default:
 		s.say("missing: %s", list)
 		s.say("using sudo to run apt-get, which will remove no package and start no service")
@@ -43,13 +43,16 @@ func (s *setup) installPackages(ctx context.Context, missing []hostdeps.Need) er
 
 	stubs, err := s.writeStubs()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// A shell would skip a stub that root cannot run, as on an NFS home, and run the real command.
 	if err := asRoot("PATH="+stubs, "invoke-rc.d"); err != nil {
-		return fmt.Errorf("cannot run a script in %s as root; install these yourself and try again: %s\n%w", stubs, list, err)
+		return nil, fmt.Errorf("cannot run a script in %s as root; install these yourself and try again: %s\n%w", stubs, list, err)
 	}
+	return func() error { return s.installPackages(ctx, missing, stubs, asRoot) }, nil
+}
 
+func (s *setup) installPackages(ctx context.Context, missing []hostdeps.Need, stubs string, asRoot func(...string) error) error {
 	s.say("updating the package lists")
 	if err := asRoot("apt-get", "update"); err != nil {
 		// One dead third-party source fails the update, but not the installation.
@@ -65,7 +68,7 @@ func (s *setup) installPackages(ctx context.Context, missing []hostdeps.Need) er
 		packages = appendNew(packages, need.Package(known))
 	}
 	s.say("installing the packages %s", strings.Join(packages, ", "))
-	err = asRoot(append([]string{
+	err := asRoot(append([]string{
 		"DEBIAN_FRONTEND=noninteractive",
 		"NEEDRESTART_SUSPEND=1", // or else Ubuntu restarts services whose libraries changed
 		"apt-get", "install", "--yes", "--no-install-recommends", "--no-remove",

@@ -38,7 +38,11 @@ func withoutLibvirt(t *testing.T, failing string) *fixture {
 }
 
 func (f *fixture) installLabPackages(t *testing.T) error {
-	return f.installPackages(t.Context(), f.host.Missing(hostdeps.Lab()))
+	install, err := f.preparePackages(t.Context(), f.host.Missing(hostdeps.Lab()))
+	if err != nil {
+		return err
+	}
+	return install()
 }
 
 func TestSudoIsAnnouncedBeforeItIsUsed(t *testing.T) {

@@ -46,7 +46,7 @@ func digest(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]by
 
 // assertDownload expects the program, or else an error and no file.
 func (f *fixture) assertDownload(t *testing.T, wanted tool, wantErr string) {
-	err := f.installTools(t.Context(), []tool{wanted})
+	err := f.installTools(t.Context(), []tool{wanted}, &tally{})
 	if wantErr != "" {
 		require.ErrorContains(t, err, wantErr)
 		assert.NoFileExists(t, f.box.path(wanted.name))
@@ -89,7 +89,7 @@ func TestKubernetesFromUpstream(t *testing.T) {
 func TestAStalledDownloadEnds(t *testing.T) {
 	f := withUpstream(t, map[string]http.HandlerFunc{"/": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }})
 	f.releases.timeout = 10 * time.Millisecond
-	assert.ErrorContains(t, f.installTools(t.Context(), []tool{f.tilt()}), "deadline exceeded")
+	assert.ErrorContains(t, f.installTools(t.Context(), []tool{f.tilt()}, &tally{}), "deadline exceeded")
 }
 
 func TestTiltFromUpstream(t *testing.T) {

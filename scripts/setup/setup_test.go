@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/fstest"
 
@@ -24,9 +26,21 @@ type fixture struct {
 	*setup
 	files fstest.MapFS
 	// transcript holds the set-up's messages and, after "$ ", its commands.
-	transcript strings.Builder
+	transcript transcript
 	// programs fake the commands, by name.
 	programs map[string]func(command) (string, error)
+}
+
+// transcript takes writes from several goroutines.
+type transcript struct {
+	strings.Builder
+	mu sync.Mutex
+}
+
+func (t *transcript) Write(text []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.Builder.Write(text)
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -34,7 +48,7 @@ func newFixture(t *testing.T) *fixture {
 	f.setup = &setup{box: toolbox(filepath.Join(t.TempDir(), "my tools")), out: &f.transcript}
 	f.host, f.files = hostdepstest.Debian()
 	f.run = func(_ context.Context, c command) (string, error) {
-		f.transcript.WriteString("$ " + strings.Join(c.args, " ") + "\n")
+		fmt.Fprintln(&f.transcript, "$", strings.Join(c.args, " "))
 		if program := f.programs[filepath.Base(c.args[0])]; program != nil {
 			return program(c)
 		}
@@ -144,6 +158,19 @@ func TestAReleaseNeedsALabsToolsButNotItsPackages(t *testing.T) {
 	assert.Equal(t, "mmdebstrap, Python's venv and ensurepip modules (Debian: python3-venv)", missing)
 	_, labTools := plan("lab")
 	assert.Equal(t, labTools, tools)
+}
+
+func TestTheDemoNeedsNothingThatOnlyClustersUse(t *testing.T) {
+	toolsOf := func(goals ...string) (names []string) {
+		_, tools, err := newFixture(t).plan(t.Context(), goals)
+		require.NoError(t, err)
+		for _, tool := range tools {
+			names = append(names, tool.name)
+		}
+		return names
+	}
+	assert.ElementsMatch(t, toolsOf("demo", "lab"), append(toolsOf("demo"), "clusterctl",
+		"capi-kubeadm-bootstrap", "capi-kubeadm-bootstrap.yaml", "capi-kubeadm-control-plane", "capi-kubeadm-control-plane.yaml"))
 }
 
 func TestTheSushyEnvironmentIsTriedWithLibvirtOnlyWhereThatIsInstalled(t *testing.T) {

@@ -20,6 +20,8 @@ type tool struct {
 	condaPackage string
 	// previous is set for a program of the previous Kubernetes release, whose name ends in previousSuffix.
 	previous bool
+	// compiled is set for a tool that needs nothing but Go, and keeps the processor busy.
+	compiled bool
 	// create makes the tool at a path without conda, and progress is printed first.
 	create   func(ctx context.Context, path string) error
 	progress string

@@ -119,6 +119,21 @@ func (c *Cluster) saveFailure(ctx context.Context, err error) error {
 	return errors.Join(failure, os.WriteFile(failure.Log, output, 0o600))
 }
 
+// LoadImages gives the running node the images of some archives.
+func (c *Cluster) LoadImages(ctx context.Context, archives []string) error {
+	for _, archive := range archives {
+		file, err := os.Open(archive)
+		if err != nil {
+			return err
+		}
+		output, err := kindexec.CombinedOutputLines(c.node.CommandContext(ctx, "ctr", "--namespace", "k8s.io", "images", "import", "-").SetStdin(file))
+		if err = errors.Join(err, file.Close()); err != nil {
+			return fmt.Errorf("loading %s into %s: %w: %q", archive, c.Name, err, output)
+		}
+	}
+	return nil
+}
+
 // AwaitServices returns when kube-proxy has made the API server's Service work,
 // or with an error when ctx ends.
 func (c *Cluster) AwaitServices(ctx context.Context) error {

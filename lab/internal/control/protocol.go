@@ -21,7 +21,7 @@ import (
 // Version is that of the protocol. Raise it with any change that a running lab
 // would misunderstand or could not answer. A rebuilt b7lab that has the same one
 // keeps working with a running lab.
-const Version = 4
+const Version = 5
 
 // ErrVersion means that the lab has refused a request, because it has another Version.
 var ErrVersion = errors.New("the lab was started by a b7lab with another version of the control protocol")
@@ -70,8 +70,9 @@ const (
 	Power Op = "power"
 	// Init makes the workload cluster Request.Cluster a management cluster.
 	Init Op = "init"
-	// ServePrevious serves PreviousOS, which has been built and added to the lab's spec.
-	ServePrevious Op = "serve-previous"
+	// Extend serves the kubeadm OS images that the lab's spec has gained. With KubeadmOS,
+	// it deploys Cluster API's kubeadm providers.
+	Extend Op = "extend"
 	// Dial connects the socket that came with the request to Request.Address, on the
 	// provisioning network or the lab's loopback. FindHolder returns the host that answers for that IP address.
 	Dial       Op = "dial"
@@ -100,7 +101,7 @@ const (
 
 // Changes reports whether an operation breaks or fixes something.
 func (op Op) Changes() bool {
-	return slices.Contains([]Op{Fault, Heal, Hold, Resume, Netboot, Power, Init, ServePrevious, SetFlags}, op)
+	return slices.Contains([]Op{Fault, Heal, Hold, Resume, Netboot, Power, Init, Extend, SetFlags}, op)
 }
 
 // ChangeTimeout is how long a lab works on a change, for which it may have to restart a part.
@@ -155,7 +156,7 @@ type Description struct {
 	Clusters     []string
 	Accelerator  string
 	InspectorURL string
-	// Images has the OS images by name, once the lab is ready. It gains PreviousOS when that is built.
+	// Images has the OS images by name, once the lab is ready. It gains PreviousOS, and in a minimal lab KubeadmOS, when they are built.
 	Images map[string]Image
 }
 

@@ -50,8 +50,8 @@ func (d *daemon) change(request control.Request) error {
 		return d.power(ctx, host, request.Power)
 	case control.Init:
 		return d.initCluster(ctx, request.Cluster)
-	case control.ServePrevious:
-		return d.servePrevious()
+	case control.Extend:
+		return d.extend(ctx)
 	default:
 		return d.setManagerFlags(ctx, request.Flags)
 	}

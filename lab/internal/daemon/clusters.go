@@ -67,7 +67,8 @@ func (d *daemon) prepareClusters(ctx context.Context) error {
 }
 
 func (d *daemon) startCluster(ctx context.Context, c *management) error {
-	created, err := cluster.Create(ctx, d.paths, c.name, d.spec.Images.Kubernetes, d.spec.Images.ClusterAPI, d.archives())
+	built := d.spec.Images
+	created, err := cluster.Create(ctx, d.paths, c.name, existing(built.Kubernetes, built.ClusterAPI, built.KubeadmProviders, d.archives())...)
 	if err != nil {
 		return err
 	}
@@ -82,6 +83,14 @@ func (d *daemon) startCluster(ctx context.Context, c *management) error {
 		return err
 	}
 	return c.target.Inventory(ctx, tools.Dir(d.spec.Tools))
+}
+
+func (d *daemon) startClusterAPI(ctx context.Context, c *management) error {
+	parts := deploy.Core | deploy.KubeadmProviders
+	if d.spec.Minimal {
+		parts = deploy.Core
+	}
+	return c.target.ClusterAPI(ctx, tools.Dir(d.spec.Tools), parts)
 }
 
 // startBareCluster loads no image but those of Kubernetes, and deploys nothing.

@@ -55,6 +55,9 @@ type daemon struct {
 	selfHosted atomic.Pointer[management]
 	initMu     sync.Mutex
 
+	// extendMu is held while the lab gains images.
+	extendMu sync.Mutex
+
 	dhcp dhcpServer
 	// firewallMu keeps older rules from replacing newer ones.
 	firewallMu sync.Mutex

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"path"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,6 +51,10 @@ type osImage struct {
 	kubeadm string
 }
 
+func kubeadmOS(built state.Images) osImage {
+	return osImage{served: "kubeadm.raw.zst", file: built.Kubeadm, kubeadm: tools.Kubeadm}
+}
+
 func (d *daemon) startImageServer(ctx context.Context) error {
 	files := map[string]string{}
 	for _, name := range []string{"vmlinuz", "initrd.img", bootmedium.BaseFile} {
@@ -65,7 +70,7 @@ func (d *daemon) startImageServer(ctx context.Context) error {
 	all := map[string]osImage{
 		control.TinyOS:     {served: "tiny.raw", file: built.Tiny},
 		control.UnsignedOS: {served: "unsigned.raw", file: built.Unsigned},
-		control.KubeadmOS:  {served: "kubeadm.raw.zst", file: built.Kubeadm, kubeadm: tools.Kubeadm},
+		control.KubeadmOS:  kubeadmOS(built),
 		control.DebianOS:   {served: "debian.qcow2", file: built.Debian, redirected: true},
 		control.OwnOS:      {served: "own", file: d.spec.OSImage, redirected: true},
 	}
@@ -77,7 +82,7 @@ func (d *daemon) startImageServer(ctx context.Context) error {
 			err = errors.Join(err, d.serveOS(ctx, name, image))
 		}
 	}
-	if err := errors.Join(err, d.mirror(built.Kubernetes, built.DNS, built.ClusterAPI)); err != nil {
+	if err := errors.Join(err, d.mirror(built.Kubernetes, built.DNS, built.ClusterAPI, built.KubeadmProviders)); err != nil {
 		return err
 	}
 	routes := http.NewServeMux()
@@ -110,24 +115,23 @@ func (d *daemon) serveOS(ctx context.Context, name string, image osImage) (err e
 
 // mirror lets nodes pull the container images in some directories.
 func (d *daemon) mirror(dirs ...string) (err error) {
-	for _, dir := range dirs {
-		archives, _ := filepath.Glob(filepath.Join(dir, "*.tar")) // The pattern is valid.
-		for _, archive := range archives {
-			err = errors.Join(err, d.registry.Add(archive))
-		}
+	for _, archive := range archivesIn(dirs...) {
+		err = errors.Join(err, d.registry.Add(archive))
 	}
 	return err
 }
 
-func (d *daemon) servePrevious() error {
-	spec, err := d.paths.LoadSpec()
-	if err != nil {
-		return err
+// existing leaves out the directories that the lab does not have yet.
+func existing(dirs ...string) []string {
+	return slices.DeleteFunc(dirs, func(dir string) bool { return dir == "" })
+}
+
+func archivesIn(dirs ...string) (all []string) {
+	for _, dir := range existing(dirs...) {
+		archives, _ := filepath.Glob(filepath.Join(dir, "*.tar")) // The pattern is valid.
+		all = append(all, archives...)
 	}
-	if err := d.mirror(spec.Images.PreviousKubernetes, spec.Images.PreviousDNS); err != nil {
-		return err
-	}
-	return d.serveOS(d.ctx, control.PreviousOS, osImage{served: "kubeadm-previous.raw.zst", file: spec.Images.PreviousKubeadm, kubeadm: tools.Previous(tools.Kubeadm)})
+	return all
 }
 
 // containerSystem is a sim.Config's System. It unpacks an image when a host first needs it.

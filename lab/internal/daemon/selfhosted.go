@@ -69,7 +69,9 @@ func (d *daemon) initCluster(ctx context.Context, name string) error {
 		func(context.Context) error { return d.registry.Add(filepath.Join(d.archives(), managerArchive)) },
 		func(ctx context.Context) error { return c.target.Inventory(ctx, bin) },
 		inParallel(
-			func(ctx context.Context) error { return c.target.ClusterAPI(ctx, bin) },
+			func(ctx context.Context) error {
+				return c.target.ClusterAPI(ctx, bin, deploy.Core|deploy.KubeadmProviders)
+			},
 			func(ctx context.Context) error {
 				return c.target.Provider(ctx, d.tool(tools.Kubectl), c.loadBalancer, imageURL(inspectorPath))
 			}),

@@ -42,9 +42,7 @@ func (d *daemon) start(ctx context.Context, report progress.Reporter) error {
 			step(kind+strings.Join(d.description.Clusters, " and "), inOrder(d.prepareClusters, d.eachCluster(d.startCluster), d.openAccess)),
 		),
 		inParallel(
-			step("Deploying Cluster API", d.eachCluster(func(ctx context.Context, c *management) error {
-				return c.target.ClusterAPI(ctx, tools.Dir(d.spec.Tools))
-			})),
+			step("Deploying Cluster API", d.eachCluster(d.startClusterAPI)),
 			step("Deploying the provider, and pointing DHCP at it", inOrder(d.eachCluster(d.startProvider), d.startDHCP)),
 		),
 		d.startMonitor,

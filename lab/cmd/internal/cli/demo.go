@@ -59,6 +59,7 @@ func (a *app) demo() *cobra.Command {
 				hint{"b7lab status", "see every host"},
 				hint{"b7lab logs console " + d.host.Name, "read what the server did"},
 				hint{"b7lab example machine | kubectl apply -f -", "provision another"},
+				hint{"b7lab up", "add clusterctl, and all else that Kubernetes clusters need"},
 				hint{"kubectl delete machine " + demoName, "release " + d.host.Name + ", and erase its disk"},
 			)
 			return nil
@@ -68,7 +69,7 @@ func (a *app) demo() *cobra.Command {
 
 // run provisions a server in place of an earlier demo's, and returns once it has booted from its own disk.
 func (d *demo) run(ctx context.Context) error {
-	if err := d.lab.Up(ctx, lab.Config{}); err != nil {
+	if err := d.lab.Up(ctx, lab.Config{Minimal: true}); err != nil {
 		return err
 	}
 	config, err := d.lab.RESTConfig(ctx)

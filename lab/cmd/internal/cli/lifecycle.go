@@ -54,7 +54,7 @@ func (a *app) up() *cobra.Command {
 		Use:   "up",
 		Short: "Start the lab, and wait until its hosts are Available",
 		Long: "Start the lab, and wait until its hosts are Available. It uses sudo once.\n" +
-			"On a lab that is running, it only registers the hosts that no cluster holds.",
+			"On a lab that is running, it registers the hosts that no cluster holds, and adds what b7lab demo left out.",
 		Example: "  b7lab up\n  b7lab up --sim 200\n  b7lab up -f lab.yaml\n  b7lab --name second up --hosts 1",
 		Args:    cobra.NoArgs,
 		RunE: interruptible(func(ctx context.Context, _ []string) error {

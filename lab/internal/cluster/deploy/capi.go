@@ -22,8 +22,18 @@ import (
 	"github.com/beskar7-lab/beskar7/lab/internal/workstation/tools"
 )
 
+// Parts is a set of Cluster API's controllers.
+type Parts int
+
+// The parts.
+const (
+	Core Parts = 1 << iota
+	KubeadmProviders
+)
+
 // controller is one of Cluster API's controllers.
 type controller struct {
+	part     Parts
 	tool     string
 	provider provider
 	// probe is an object that its webhook defaults or validates.
@@ -34,16 +44,19 @@ type controller struct {
 
 var controllers = []controller{
 	{
+		part:     Core,
 		tool:     tools.CAPICore,
 		provider: provider{"cluster-api", "CoreProvider", "cluster-api"},
 		probe:    `{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, spec: {infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: Beskar7Cluster, name: probe}}}`,
 	},
 	{
+		part:     KubeadmProviders,
 		tool:     tools.CAPIBootstrap,
 		provider: provider{"bootstrap-kubeadm", "BootstrapProvider", "kubeadm"},
 		probe:    `{apiVersion: bootstrap.cluster.x-k8s.io/v1beta2, kind: KubeadmConfig, spec: {format: cloud-config}}`,
 	},
 	{
+		part:     KubeadmProviders,
 		tool:     tools.CAPIControlPlane,
 		provider: provider{"control-plane-kubeadm", "ControlPlaneProvider", "kubeadm"},
 		probe:    `{apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: KubeadmControlPlaneTemplate, spec: {template: {spec: {kubeadmConfigSpec: {format: cloud-config}}}}}`,
@@ -53,16 +66,18 @@ var controllers = []controller{
 	},
 }
 
-// ClusterAPI deploys Cluster API's core and kubeadm controllers from their own
+// ClusterAPI deploys Cluster API's controllers from their own
 // manifests, and returns when their webhooks answer.
-func (t Target) ClusterAPI(ctx context.Context, bin tools.Dir) error {
+func (t Target) ClusterAPI(ctx context.Context, bin tools.Dir, parts Parts) error {
 	build, err := buildinfo.ReadFile(bin.Path(tools.CAPICore))
 	if err != nil {
 		return fmt.Errorf("%w; %s", err, bin.Remedy())
 	}
 	all, ctx := errgroup.WithContext(ctx)
 	for _, c := range controllers {
-		all.Go(func() error { return t.deployController(ctx, bin, c, build.Main.Version) })
+		if c.part&parts != 0 {
+			all.Go(func() error { return t.deployController(ctx, bin, c, build.Main.Version) })
+		}
 	}
 	return all.Wait()
 }

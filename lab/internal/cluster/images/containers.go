@@ -88,8 +88,9 @@ var (
 	// DNS is for workload clusters.
 	DNS = Set{"dns", []container{{"coredns", tools.CoreDNS, "/coredns", nil}}, tools.Kubeadm}
 	// ClusterAPI is for management clusters.
-	ClusterAPI = Set{"cluster-api", []container{
-		{Controller(tools.CAPICore), tools.CAPICore, "/manager", nil},
+	ClusterAPI = Set{"cluster-api", []container{{Controller(tools.CAPICore), tools.CAPICore, "/manager", nil}}, tools.Kubeadm}
+	// KubeadmProviders is for those that make workload clusters.
+	KubeadmProviders = Set{"capi-kubeadm", []container{
 		{Controller(tools.CAPIBootstrap), tools.CAPIBootstrap, "/manager", nil},
 		{Controller(tools.CAPIControlPlane), tools.CAPIControlPlane, "/manager", nil},
 	}, tools.Kubeadm}

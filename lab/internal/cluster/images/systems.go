@@ -41,7 +41,7 @@ type Builder struct {
 	Report progress.Reporter
 }
 
-// Systems builds the kind node, the kubeadm OS and, if the spec asks for it, the Debian OS.
+// Systems builds the kind node and, as far as the spec asks for them, the kubeadm OS and the Debian OS.
 func (b Builder) Systems(ctx context.Context) error {
 	spec := b.Spec
 	builds, ctx := errgroup.WithContext(ctx)
@@ -54,11 +54,7 @@ func (b Builder) Systems(ctx context.Context) error {
 		spec.Images.Node = filepath.Join(dir, nodeArchive)
 		return err
 	})
-	builds.Go(func() (err error) {
-		recipe := kubeadm.Recipe{Name: "kubeadm", Programs: b.programs(false), ArchiveSets: []string{spec.Images.Kubernetes, spec.Images.DNS}}
-		spec.Images.Kubeadm, err = b.kubeadmOS(ctx, recipe)
-		return err
-	})
+	builds.Go(func() error { return b.KubeadmSystems(ctx) })
 	if spec.DebianOS {
 		builds.Go(func() error {
 			dir, err := b.get(ctx, debianos.Key(), "Debian OS image", func(dir string, workspace debian.Workspace) error {
@@ -71,11 +67,17 @@ func (b Builder) Systems(ctx context.Context) error {
 	return builds.Wait()
 }
 
-// PreviousOS builds the kubeadm OS for the previous minor version, whose container images the spec must have.
-func (b Builder) PreviousOS(ctx context.Context) (err error) {
+// KubeadmSystems builds each kubeadm OS that the spec lacks, and whose container images it has.
+func (b Builder) KubeadmSystems(ctx context.Context) (err error) {
 	images := &b.Spec.Images
-	recipe := kubeadm.Recipe{Name: "kubeadm-previous", Programs: b.programs(true), ArchiveSets: []string{images.PreviousKubernetes, images.PreviousDNS}}
-	images.PreviousKubeadm, err = b.kubeadmOS(ctx, recipe)
+	if images.Kubeadm == "" && images.DNS != "" {
+		recipe := kubeadm.Recipe{Name: "kubeadm", Programs: b.programs(false), ArchiveSets: []string{images.Kubernetes, images.DNS}}
+		images.Kubeadm, err = b.kubeadmOS(ctx, recipe)
+	}
+	if images.PreviousKubeadm == "" && images.PreviousDNS != "" && err == nil {
+		recipe := kubeadm.Recipe{Name: "kubeadm-previous", Programs: b.programs(true), ArchiveSets: []string{images.PreviousKubernetes, images.PreviousDNS}}
+		images.PreviousKubeadm, err = b.kubeadmOS(ctx, recipe)
+	}
 	return err
 }
 

@@ -52,13 +52,13 @@ func launch(ctx context.Context, paths state.Paths, input io.Reader, report prog
 	return true, nil
 }
 
-// buildPrevious adds the OS of the previous minor version to the spec of a lab that runs.
-func buildPrevious(ctx context.Context, paths state.Paths, input io.Reader, report progress.Reporter) error {
+// buildKubeadm adds kubeadm OS images to the spec of a lab that runs.
+func buildKubeadm(ctx context.Context, paths state.Paths, input io.Reader, report progress.Reporter) error {
 	ctx, req, err := prepareToBuild(ctx, input)
 	if err != nil {
 		return err
 	}
-	if err := (images.Builder{Paths: paths, Spec: &req.Spec, Report: report}).PreviousOS(ctx); err != nil {
+	if err := (images.Builder{Paths: paths, Spec: &req.Spec, Report: report}).KubeadmSystems(ctx); err != nil {
 		return err
 	}
 	return paths.SaveSpec(req.Spec)

@@ -28,9 +28,9 @@ func Start(ctx context.Context, spec state.Spec, report progress.Reporter) (star
 	return started, err
 }
 
-// BuildPrevious builds the kubeadm OS of the previous minor version, and saves the spec with it.
-func BuildPrevious(ctx context.Context, spec state.Spec, report progress.Reporter) error {
-	return asRoot(ctx, tools.Dir(spec.Tools), stagePrevious, "to build an OS image", buildRequest(spec), report, nil)
+// BuildKubeadm builds the kubeadm OS images whose container images the spec has gained, and saves the spec with them.
+func BuildKubeadm(ctx context.Context, spec state.Spec, report progress.Reporter) error {
+	return asRoot(ctx, tools.Dir(spec.Tools), stageBuild, "to build an OS image", buildRequest(spec), report, nil)
 }
 
 func buildRequest(spec state.Spec) request {

@@ -36,8 +36,8 @@ const (
 	stageSupervise = "supervise"
 	stageInit      = "init"
 	stageServe     = "serve"
-	// stagePrevious builds an image for a lab that runs, which has no way to Debian's packages.
-	stagePrevious = "build-previous"
+	// stageBuild builds images for a lab that runs, which has no way to Debian's packages.
+	stageBuild = "build"
 	// stageSweep ends a lab that cannot end itself.
 	stageSweep = "sweep"
 	// stageClear clears the cache that root owns. It concerns no one lab.
@@ -63,9 +63,9 @@ func Main(ctx context.Context, stage, name string) error {
 		return control.Respond(os.Stdout, func(report progress.Reporter) (any, error) {
 			return launch(ctx, paths, os.Stdin, report)
 		})
-	case stagePrevious:
+	case stageBuild:
 		return control.Respond(os.Stdout, func(report progress.Reporter) (any, error) {
-			return nil, buildPrevious(ctx, paths, os.Stdin, report)
+			return nil, buildKubeadm(ctx, paths, os.Stdin, report)
 		})
 	case stageSweep:
 		return control.Respond(os.Stdout, func(progress.Reporter) (any, error) {

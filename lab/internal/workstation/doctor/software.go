@@ -63,7 +63,11 @@ func (m machine) aptLine(missing []hostdeps.Need) string {
 
 func checkHelperFiles(m machine, needs Needs) Result {
 	bin := tools.Dir(needs.Tools)
-	missing := slices.DeleteFunc(tools.Required(), func(name string) bool {
+	needed := tools.Required()
+	if needs.Minimal {
+		needed = tools.Minimal()
+	}
+	missing := slices.DeleteFunc(needed, func(name string) bool {
 		info, err := m.Stat(bin.Path(name))
 		return err == nil && info.Size() > 0 || name == tools.SushyPython && m.lacksSystemPython(bin)
 	})

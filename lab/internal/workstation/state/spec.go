@@ -27,8 +27,9 @@ type Spec struct {
 	Preload       []string
 	// So are ProxyDHCP and DebianOS.
 	ProxyDHCP, DebianOS bool
-	// Factory is as in lab.Config.
+	// Factory and Minimal are as in lab.Config. Minimal stays set when the lab gains the rest.
 	Factory bool `json:",omitempty"`
+	Minimal bool `json:",omitempty"`
 	// OnlyKind ends the start when the bare cluster runs. It is the baseline for timing a start.
 	OnlyKind bool `json:",omitempty"`
 	// Tools is the directory of the b7lab executable and Cache the owner's image cache.
@@ -54,9 +55,9 @@ type Images struct {
 	Debian string
 	// These are Kubeadm, Kubernetes and DNS for the previous minor version, once someone has asked for that.
 	PreviousKubeadm, PreviousKubernetes, PreviousDNS string
-	// Kubernetes, DNS and ClusterAPI are directories of container image archives.
-	Kubernetes, DNS, ClusterAPI string
-	BootTools                   string
+	// These are directories of container image archives.
+	Kubernetes, DNS, ClusterAPI, KubeadmProviders string
+	BootTools                                     string
 	// Inspector is a directory with vmlinuz, initrd.img and inspector.iso.
 	Inspector string
 	Tiny      string

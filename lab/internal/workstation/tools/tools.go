@@ -58,15 +58,22 @@ const (
 	InstallAgain = "install b7lab again, with `make install` or from its tarball"
 )
 
-// Required lists the files without which a lab cannot start.
-func Required() []string {
+// Required lists the files of a whole lab.
+func Required() []string { return append(Minimal(), ForClusters()...) }
+
+// Minimal lists the files without which no lab can start.
+func Minimal() []string {
 	return []string{
 		B7lab, Manager, Inspector, Plugin,
 		KubeAPIServer, KubeControllerManager, KubeScheduler, KubeProxy, Kubeadm, Kubelet, Kubectl,
-		Etcd, Pause, CoreDNS, KindBase, TinyInit, Reloader, SushyPython,
-		CAPICore, CAPIBootstrap, CAPIControlPlane, Clusterctl,
-		Manifests(CAPICore), Manifests(CAPIBootstrap), Manifests(CAPIControlPlane), Manifests(Clusterctl),
+		Etcd, Pause, KindBase, TinyInit, Reloader, SushyPython,
+		CAPICore, Manifests(CAPICore), Manifests(Clusterctl),
 	}
+}
+
+// ForClusters lists the files that only workload clusters need.
+func ForClusters() []string {
+	return []string{CoreDNS, CAPIBootstrap, CAPIControlPlane, Clusterctl, Manifests(CAPIBootstrap), Manifests(CAPIControlPlane)}
 }
 
 // OfKubernetes lists the files that belong to a release of Kubernetes.
