@@ -18,7 +18,7 @@ import (
 type module struct{ Path, Version string }
 
 // modules are those that tools are made from.
-type modules struct{ etcd, clusterAPI, kind module }
+type modules struct{ clusterAPI, kind module }
 
 // requiredModules reads their versions from go.mod, without the network.
 func (s *setup) requiredModules(ctx context.Context) (modules, error) {
@@ -28,9 +28,8 @@ func (s *setup) requiredModules(ctx context.Context) (modules, error) {
 	}
 	var found modules
 	for path, slot := range map[string]*module{
-		"go.etcd.io/etcd/server/v3": &found.etcd,
-		"sigs.k8s.io/cluster-api":   &found.clusterAPI,
-		"sigs.k8s.io/kind":          &found.kind,
+		"sigs.k8s.io/cluster-api": &found.clusterAPI,
+		"sigs.k8s.io/kind":        &found.kind,
 	} {
 		i := slices.IndexFunc(goMod.Require, func(m module) bool { return m.Path == path })
 		if i < 0 {
@@ -62,6 +61,33 @@ func (s *setup) goTool(name string, m module, dir string) tool {
 			link := "-ldflags=-s -w -X " + m.Path + "/version.gitVersion=" + m.Version
 			_, err := s.run(ctx, cmd("go", "build", link, "-o", file, path.Join(m.Path, dir)).withEnv("CGO_ENABLED=0"))
 			return err
+		},
+	}
+}
+
+// etcd is built in a module of its own, since the project's libraries require a later
+// version. Its go.mod has replace lines, so go install refuses it.
+func (s *setup) etcd() tool {
+	const source = "go.etcd.io/etcd/server/v3"
+	return tool{
+		name:     "etcd",
+		version:  pinned("v" + etcdVersion),
+		compiled: true,
+		progress: "building etcd v" + etcdVersion + " (a minute, the first time)",
+		create: func(ctx context.Context, file string) error {
+			dir := file + "-module"
+			if err := os.Mkdir(dir, 0o755); err != nil {
+				return err
+			}
+			if err := os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module etcd\n"), 0o644); err != nil {
+				return err
+			}
+			for _, args := range [][]string{{"get", source + "@v" + etcdVersion}, {"build", "-buildvcs=false", "-ldflags=-s -w", "-o", file, source}} {
+				if _, err := s.run(ctx, cmd(append([]string{"go", args[0], "-C", dir}, args[1:]...)...).withEnv("CGO_ENABLED=0", "GOWORK=off")); err != nil {
+					return err
+				}
+			}
+			return nil
 		},
 	}
 }

@@ -54,7 +54,7 @@ func newFixture(t *testing.T) *fixture {
 		}
 		return "", errors.New("no such program: " + c.args[0])
 	}
-	f.programs["go"] = fakeGo("v3.6.0")
+	f.programs["go"] = fakeGo("v1.0.0")
 	return f
 }
 
@@ -82,19 +82,18 @@ func (f *fixture) addConda(name string) {
 	}
 }
 
-func fakeGo(etcdVersion string) func(command) (string, error) {
+func fakeGo(clusterAPIVersion string) func(command) (string, error) {
 	return func(c command) (string, error) {
 		switch c.args[1] {
 		case "build":
-			return "", os.WriteFile(after("-o", c), []byte(c.args[len(c.args)-1]+" "+etcdVersion), 0o755)
+			return "", os.WriteFile(after("-o", c), []byte(c.args[len(c.args)-1]+" "+clusterAPIVersion), 0o755)
 		case "install":
 			name, _, _ := strings.Cut(filepath.Base(c.args[2]), "@")
 			gobin := strings.TrimPrefix(c.env[len(c.env)-1], "GOBIN=")
 			return "", os.WriteFile(filepath.Join(gobin, name), []byte(c.args[2]), 0o755)
 		}
 		return `{"Require": [
-			{"Path": "go.etcd.io/etcd/server/v3", "Version": "` + etcdVersion + `"},
-			{"Path": "sigs.k8s.io/cluster-api", "Version": "v1.0.0"},
+			{"Path": "sigs.k8s.io/cluster-api", "Version": "` + clusterAPIVersion + `"},
 			{"Path": "sigs.k8s.io/kind", "Version": "v0.1.0"}]}`, nil
 	}
 }
@@ -199,9 +198,9 @@ func TestOnlyWhatIsAbsentOrOutdatedIsInstalled(t *testing.T) {
 	again()
 	assert.Equal(t, "$ go mod edit -json\n", again())
 
-	f.programs["go"] = fakeGo("v3.7.0")
+	f.programs["go"] = fakeGo("v1.1.0")
 	assert.NotContains(t, again(), "conda")
-	assert.Equal(t, "go.etcd.io/etcd/server/v3 v3.7.0", f.content(t, "etcd"))
+	assert.Equal(t, "sigs.k8s.io/cluster-api/cmd/clusterctl v1.1.0", f.content(t, "clusterctl"))
 
 	require.NoError(t, os.Remove(f.box.path("kubectl")))
 	assert.NotContains(t, again(), "etcd")

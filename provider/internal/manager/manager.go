@@ -114,9 +114,6 @@ func newManager(restConfig *rest.Config, opts Options) (ctrl.Manager, error) {
 		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
 		Controller: config.Controller{
 			MaxConcurrentReconciles: opts.MaxConcurrentReconciles,
-			// That of controller-runtime 0.24.1 can deadlock as it shuts down. The
-			// manager is then killed, and its successor has to wait out the lease.
-			UsePriorityQueue: new(false),
 			// Names are registered for the life of the process, not of the manager.
 			SkipNameValidation: new(true),
 		},

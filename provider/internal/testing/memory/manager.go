@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/recorder"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/fixture"
@@ -49,7 +50,12 @@ func (m *Manager) GetClient() client.Client             { return cachingClient{m
 func (m *Manager) GetCache() cache.Cache                { return m.cache }
 func (m *Manager) GetFieldIndexer() client.FieldIndexer { return m.cache }
 
-func (m *Manager) GetEventRecorder(string) events.EventRecorder { return m }
+func (m *Manager) GetEventRecorder(string) recorder.EventRecorder {
+	return struct {
+		events.EventRecorder
+		events.AnnotatedEventRecorder
+	}{EventRecorder: m}
+}
 
 func (m *Manager) GetControllerOptions() config.Controller {
 	return config.Controller{SkipNameValidation: new(true), RecoverPanic: new(false)}
