@@ -101,11 +101,16 @@ func (c command) clearOverride(ctx context.Context, server *redfish.Client) erro
 	if err := end(ctx); err != nil {
 		return err
 	}
+	// The machine that was confirmed has the annotation, so the first try writes, under its lock.
+	machine := current.Machine
 	return patcher.Retry(func() error {
-		machine := &infrav1.Beskar7Machine{}
-		if err := c.live.Get(ctx, c.machineKey, machine); err != nil {
-			return err
+		if machine == nil {
+			machine = &infrav1.Beskar7Machine{}
+			if err := c.live.Get(ctx, c.machineKey, machine); err != nil {
+				return err
+			}
 		}
+		defer func() { machine = nil }()
 		return c.machines.Edit(ctx, machine, func() { delete(machine.Annotations, infrav1.BootOverridePendingAnnotation) })
 	})
 }

@@ -77,7 +77,7 @@ func TestWhatEachStateOfTheHostCallsFor(t *testing.T) {
 				assert.Contains(t, g.eventLog(), "Warning "+tc.reason)
 			} else {
 				assert.Equal(t, 30*time.Second, next)
-				assert.Contains(t, g.eventLog(), "Normal "+string(tc.phase))
+				assert.Empty(t, g.eventLog(), "the host has the events of a run")
 			}
 		})
 	}

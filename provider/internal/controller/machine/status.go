@@ -108,7 +108,10 @@ func (p *pass) announce(ctx context.Context, from infrav1.MachinePhase) {
 		eventType, reason, note = corev1.EventTypeWarning, failure.Reason, failure.Message
 	}
 	ctrl.LoggerFrom(ctx).Info("Machine changed phase", "phase", p.status.Phase, "detail", note)
-	p.events.Eventf(p.machine, nil, eventType, reason, "ChangePhase", "%s", shorten(note))
+	// The phases on the way follow the host's states, each of which is an event.
+	if p.status.Phase == infrav1.PhaseProvisioned || p.status.Phase == infrav1.PhaseFailed {
+		p.events.Eventf(p.machine, nil, eventType, reason, "ChangePhase", "%s", shorten(note))
+	}
 }
 
 // summarize derives Ready, which Cluster API shows on the Machine. Of several

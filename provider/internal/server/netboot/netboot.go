@@ -158,6 +158,10 @@ func (h *handler) hostBootURL(ctx context.Context, key client.ObjectKey, mac net
 	if !slices.Contains(MACs(host), mac.String()) {
 		return "", token.Denied("it is gone, or no longer has this MAC address")
 	}
+	// Most boots are of live nodes, and a whole rack of them may start at once.
+	if lifecycle.Provisioned(&host.Status) && ownership.JobOf(host) == nil {
+		return "", token.Denied("it is provisioned")
+	}
 	runs := run.NewStore(h.Client)
 	current, err := runs.Open(ctx, host)
 	if err != nil {
