@@ -44,6 +44,11 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            # Near its limit, the manager collects garbage sooner and is not killed.
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
           ports:
             - {name: health, containerPort: 8081}
             - {name: callback, containerPort: 8082}

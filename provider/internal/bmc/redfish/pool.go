@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/time/rate"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/beskar7-lab/beskar7/api/v1beta2"
@@ -22,7 +23,17 @@ type Target struct {
 	// host is replaced by another of its name.
 	Revision string
 	Boot     BootPlan
+	// Settled says that the BMC was healthy when last seen, and that nobody waits for its
+	// host. The first probe of a target then takes its turn: see settledProbeRate.
+	Settled bool
 }
+
+// A new leader, or a change to a shared Secret, calls for a probe of every BMC. All at
+// once, they would hold up every machine, and take a connection's memory for each host.
+const (
+	settledProbeRate  = 50 // a second
+	settledProbeBurst = 100
+)
 
 // Command is a sequence of BMC calls that is safe to interrupt and to repeat.
 type Command struct {
@@ -58,6 +69,7 @@ type Pool struct {
 	// writes lets one write at a time through to each origin.
 	writes   semaphore.PerKey[string]
 	sessions sessions
+	turns    *rate.Limiter
 
 	mu      sync.Mutex
 	workers map[client.ObjectKey]*worker
@@ -76,6 +88,7 @@ func NewPool(secrets client.Reader, proxy Proxy, log logr.Logger) *Pool {
 		workers:  map[client.ObjectKey]*worker{},
 		writes:   semaphore.PerKey[string]{Limit: 1},
 		sessions: sessions{sweeps: true},
+		turns:    rate.NewLimiter(settledProbeRate, settledProbeBurst),
 	}
 }
 
@@ -106,8 +119,12 @@ func (p *Pool) Observe(host client.ObjectKey, target Target, interval time.Durat
 		p.running.Go(w.run)
 	}
 	w.changed = changed
-	if w.target != target {
+	if w.target.Settled = target.Settled; w.target != target {
 		w.setTarget(target)
+	}
+	if !target.Settled && !w.turn.IsZero() {
+		w.turn = time.Time{}
+		w.notify()
 	}
 	if w.interval != interval {
 		w.interval = interval

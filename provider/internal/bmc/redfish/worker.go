@@ -45,6 +45,8 @@ type worker struct {
 	observation *Observation
 	// observedAt is zero when a probe is due at once.
 	observedAt time.Time
+	// turn is the earliest time for a probe of a settled host's new target.
+	turn time.Time
 	// changedAt is when the observation last differed from the one before.
 	changedAt time.Time
 	jitter    float64
@@ -84,6 +86,9 @@ func (w *worker) setTarget(target Target) {
 	}
 	w.target = target
 	w.observation, w.observedAt, w.failures = nil, time.Time{}, 0
+	if now := time.Now(); target.Settled && w.turn.Before(now) {
+		w.turn = now.Add(w.pool.turns.Reserve().Delay())
+	}
 	w.dropStickyOutcome()
 	w.notify()
 }
@@ -161,9 +166,10 @@ func (w *worker) step() (idle time.Duration) {
 		w.finish(w.observation.Err)
 		return 0
 	}
-	if idle = time.Until(w.observedAt.Add(w.probeDelay())); cmd == nil && idle > 0 {
+	if idle = max(time.Until(w.observedAt.Add(w.probeDelay())), time.Until(w.turn)); cmd == nil && idle > 0 {
 		return idle
 	}
+	w.turn = time.Time{}
 
 	ctx, cancel := context.WithCancel(w.ctx)
 	defer cancel()

@@ -219,6 +219,9 @@ type command struct {
 
 func (p *pool) Observe(host client.ObjectKey, target redfish.Target, interval time.Duration, _ func()) *redfish.Observation {
 	w := p.watched[host.Name]
+	if w != nil {
+		w.target.Settled = target.Settled
+	}
 	if w == nil || w.target != target {
 		w = &watch{target: target}
 		p.watched[host.Name] = w

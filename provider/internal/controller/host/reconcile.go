@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -194,7 +195,7 @@ func (r *reconciler) advance(ctx context.Context, current *run.Run) error {
 
 // observe tells the pool how to probe the host, and returns what it last saw.
 func (r *reconciler) observe(ctx context.Context, host *infrav1.PhysicalHost) (*redfish.Observation, error) {
-	target := redfish.Target{Connection: host.Spec.RedfishConnection, Revision: string(host.UID), Boot: redfish.PlanOf(host)}
+	target := redfish.Target{Connection: host.Spec.RedfishConnection, Revision: string(host.UID), Boot: redfish.PlanOf(host), Settled: isSettled(host)}
 	for _, name := range connectionSecrets(host) {
 		version, err := r.secretVersion(ctx, host.Namespace, name)
 		if err != nil {
@@ -212,6 +213,14 @@ func (r *reconciler) observe(ctx context.Context, host *infrav1.PhysicalHost) (*
 	}
 	key := client.ObjectKeyFromObject(host)
 	return withoutWaived(host, r.BMCs.Observe(key, target, interval, func() { r.queue.Add(ctrl.Request{NamespacedName: key}) })), nil
+}
+
+// isSettled reports whether the host is at rest, with a status that shows a healthy BMC for its present spec.
+func isSettled(host *infrav1.PhysicalHost) bool {
+	connection := meta.FindStatusCondition(host.Status.Conditions, infrav1.RedfishConnectionReadyCondition)
+	healthy := connection != nil && connection.Status == metav1.ConditionTrue && connection.ObservedGeneration == host.Generation
+	atRest := lifecycle.Provisioned(&host.Status) && host.Spec.ConsumerRef != nil || host.Spec.ConsumerRef == nil && run.WhyUnclaimable(host) == ""
+	return healthy && atRest && !ownership.RepinAsked(host)
 }
 
 // consumerProvisioned reports whether the host's machine says that it runs on

@@ -29,6 +29,7 @@ func TestASettledHostIsProbedButNotWritten(t *testing.T) {
 				want = 10 * time.Second
 			}
 			assert.Equal(t, want, b.pool.watched["h"].interval)
+			assert.Equal(t, at == available || at == ready, b.pool.watched["h"].target.Settled, "whether a first probe may wait its turn")
 
 			// This passes the host through JSON, as storage does.
 			require.NoError(t, b.api.Client(user).Patch(b.ctx, b.h().DeepCopy(), client.MergeFrom(b.h())))
