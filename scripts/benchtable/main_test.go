@@ -25,7 +25,7 @@ func TestEachRowIsMetMissedOrNotMeasured(t *testing.T) {
 		"BenchmarkFleet/replay \t 1\t 100 provision-s\nPASS\n")
 	require.NoError(t, err)
 	for _, row := range []string{
-		`to Available +11.0 s +20 s +met`, `machines to Provisioned +150.0 s +120 s +MISSED`, `their writes +1.50 times +1.5 times +met`,
+		`to Available +11.0 s +20 s +met`, `machines to Provisioned +150.0 s +100 s +MISSED`, `their writes +1.50 times +1.3 times +MISSED`,
 		`healthy host +- +1.2 times +not measured`, `fleet: writes +0 +0 +met`, `a core +0.5% +2% +met`,
 		`against qemu-img +0.50 times +0.7 times +met`, `from zstd +0.80 times +0.7 times +MISSED`,
 	} {

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -25,7 +26,7 @@ import (
 // -benchtime must be 1x. docs/develop/performance.md explains them.
 
 var (
-	fleetSize = flag.Int("hosts", 1000, "the size of the large fleet; the small one is a tenth of it")
+	fleetSize = flag.Int("hosts", 1000, "the size of the large fleet; the small one is a tenth of it, and the huge one five times it")
 	settled   = flag.Duration("settled", manager.DefaultOptions().BMCPollInterval, "how long a settled fleet is watched")
 )
 
@@ -108,12 +109,45 @@ func BenchmarkFleet(b *testing.B) {
 		b.ReportMetric((time.Since(start) + s.replay(s.env.ManagerConfig, provisioning)).Seconds(), "provision-s")
 		b.ReportMetric((controlPlaneCPU(b) - used).Seconds(), "kubernetes-cpu-s")
 	})
+	b.Run("huge", func(b *testing.B) { runTakeover(b, 5*n) })
 	b.Run("hung", func(b *testing.B) { runFleet(b, newTestEnv(b, n), 10) })
 	b.Run("cluttered", func(b *testing.B) {
 		s := newTestEnv(b, n)
 		s.clutter(5 * n)
 		runFleet(b, s, 0)
 	})
+}
+
+// runTakeover provisions n hosts, and then has a new leader take them over, with one more to provision.
+func runTakeover(b *testing.B, n int) {
+	s := newTestEnv(b, n+1)
+	last := s.owners[n]
+	s.owners = s.owners[:n]
+	runFleet(b, s, 0)
+
+	s.owners = append(s.owners, last)
+	old, next := s.replicas[0], s.start()
+	began := time.Now()
+	require.NoError(b, old.process.Signal(syscall.SIGTERM))
+	require.NoError(b, old.wait())
+	elected := s.awaitLease(began)
+	s.timeUntil(&infrav1.Beskar7MachineList{}, 1, s.isProvisioned, func() { s.createMachines(n, n+1) }, client.MatchingFields{"metadata.name": last.Name})
+	b.ReportMetric(time.Since(elected).Seconds(), "takeover-s")
+
+	// A probe reads its host's credentials.
+	require.Eventually(b, func() bool {
+		return count(next.requests(began), func(r request) bool { return strings.HasSuffix(r.Path, "-bmc") }) > float64(n)
+	}, timeout, 5*time.Second, "not every BMC has been probed")
+	b.ReportMetric(time.Since(elected).Seconds(), "all-probed-s")
+	next.awaitQuiet()
+	machine := &infrav1.Beskar7Machine{}
+	require.NoError(b, s.env.Client.Get(b.Context(), client.ObjectKeyFromObject(last), machine))
+	b.ReportMetric(count(next.requests(began), func(r request) bool {
+		text := r.Path + string(r.Body)
+		isElection := r.isEvent() && strings.Contains(text, "LeaderElection")
+		return r.isWrite() && !isElection && !strings.Contains(text, machine.Name) && !strings.Contains(text, machine.Status.Host)
+	}), "other-writes")
+	b.ReportMetric(next.peakMB(), "next-MB")
 }
 
 // runFleet hangs every hungEvery-th BMC, if that is not 0, once its host is Available.
@@ -126,7 +160,7 @@ func runFleet(b *testing.B, s *testEnv, hungEvery int) (enrolment, provisioning 
 	r.awaitQuiet()
 	enrolment = r.requests(start)
 
-	healthy := len(s.servers)
+	healthy := len(s.owners)
 	for i, v := range s.servers {
 		if hungEvery > 0 && i%hungEvery == 0 {
 			v.BMC.SetFault(fakebmc.Hang)
@@ -134,6 +168,7 @@ func runFleet(b *testing.B, s *testEnv, hungEvery int) (enrolment, provisioning 
 		}
 	}
 	start, used, theirs := time.Now(), r.cpu(), controlPlaneCPU(b)
+	defer s.profileAPIServer(20)()
 	took := s.provision(healthy)
 	r.awaitQuiet()
 	b.ReportMetric(took.Seconds(), "provision-s")
@@ -142,7 +177,7 @@ func runFleet(b *testing.B, s *testEnv, hungEvery int) (enrolment, provisioning 
 	b.ReportMetric((controlPlaneCPU(b) - theirs).Seconds(), "kubernetes-cpu-s")
 	b.ReportMetric(r.peakMB(), "manager-MB")
 	provisioning = r.requests(start)
-	reportRequests(b, provisioning, len(s.servers))
+	reportRequests(b, provisioning, len(s.owners))
 	return enrolment, provisioning
 }
 

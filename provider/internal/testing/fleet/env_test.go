@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -104,7 +105,7 @@ func (s *testEnv) create(n int, object func(i int) client.Object) {
 
 // start adds a replica. The first is waited for until it leads.
 func (s *testEnv) start() *replica {
-	r := startReplica(s.t, s.env)
+	r := startReplica(s.t, s.env, len(s.replicas))
 	if s.replicas = append(s.replicas, r); len(s.replicas) == 1 {
 		require.Eventually(s.t, r.leads, timeout, 50*time.Millisecond)
 		var secret corev1.Secret
@@ -122,6 +123,20 @@ func (s *testEnv) cutLeaseShort() {
 	require.Len(s.t, leases.Items, 1)
 	patch := client.RawPatch(types.MergePatchType, []byte(`{"spec": {"leaseDurationSeconds": 1}}`))
 	require.NoError(s.t, s.env.Client.Patch(s.t.Context(), &leases.Items[0], patch))
+}
+
+// awaitLease returns when a replica became the leader, once one has since a time.
+func (s *testEnv) awaitLease(since time.Time) (acquired time.Time) {
+	require.Eventually(s.t, func() bool {
+		var leases coordinationv1.LeaseList
+		if s.env.Client.List(s.t.Context(), &leases, client.InNamespace(testenv.ManagerNamespace)) != nil || len(leases.Items) != 1 {
+			return false
+		}
+		lease := leases.Items[0].Spec
+		acquired = lease.AcquireTime.Time
+		return ptr.Deref(lease.HolderIdentity, "") != "" && acquired.After(since)
+	}, timeout, 50*time.Millisecond)
+	return acquired
 }
 
 func (s *testEnv) createHosts() {
@@ -186,11 +201,11 @@ func (s *testEnv) isProvisioned(object runtime.Object) bool {
 }
 
 // timeUntil calls act, and returns the time from then until n objects of a kind are done.
-func (s *testEnv) timeUntil(kind client.ObjectList, n int, done func(runtime.Object) bool, act func()) (took time.Duration) {
-	ctx, cancel := context.WithTimeout(s.t.Context(), timeout)
+func (s *testEnv) timeUntil(kind client.ObjectList, n int, done func(runtime.Object) bool, act func(), only ...client.ListOption) (took time.Duration) {
+	ctx, cancel := context.WithTimeout(s.t.Context(), timeout*time.Duration(1+n/1000))
 	defer cancel()
 	open := func() (watch.Interface, error) {
-		return s.env.Client.Watch(ctx, kind, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+		return s.env.Client.Watch(ctx, kind, append([]client.ListOption{&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}}, only...)...)
 	}
 	events, err := open()
 	require.NoError(s.t, err)

@@ -27,7 +27,11 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
 
-var profiles = flag.String("profiles", "", "a `directory` for each manager's CPU profile and log")
+var profiles = flag.String("profiles", "", "a `directory` for each manager's CPU profile and log, and its API server's profile")
+
+func profileName(t testing.TB) string {
+	return filepath.Join(*profiles, strings.ReplaceAll(t.Name(), "/", "-"))
+}
 
 // replicaVariable makes the test binary a manager. Its value is a replicaSpec.
 const replicaVariable = "FLEET_REPLICA"
@@ -95,7 +99,7 @@ type replica struct {
 	wait func() error
 }
 
-func startReplica(t testing.TB, env *testenv.Env) *replica {
+func startReplica(t testing.TB, env *testenv.Env, others int) *replica {
 	dir := t.TempDir()
 	r := &replica{t: t, logFile: filepath.Join(dir, "log"), replicaSpec: replicaSpec{
 		API: env.ManagerConfig.Host, Token: env.ManagerConfig.BearerToken, CA: env.ManagerConfig.CAData,
@@ -103,7 +107,8 @@ func startReplica(t testing.TB, env *testenv.Env) *replica {
 		Requests: filepath.Join(dir, "requests"),
 	}}
 	if *profiles != "" {
-		name := filepath.Join(*profiles, strings.ReplaceAll(t.Name(), "/", "-"))
+		name := profileName(t)
+		name += strings.Repeat("-next", others)
 		r.Profile, r.logFile = name+".pprof", name+".log"
 	}
 	spec, err := json.Marshal(r.replicaSpec)

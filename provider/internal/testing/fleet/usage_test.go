@@ -1,16 +1,20 @@
 package fleet
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/discovery"
 )
 
 func proc(t testing.TB, pid any, name string) string {
@@ -46,6 +50,19 @@ func controlPlaneCPU(t testing.TB) (used time.Duration) {
 		}
 	}
 	return used
+}
+
+// profileAPIServer writes a CPU profile of the next seconds, if the flag asks for profiles.
+func (s *testEnv) profileAPIServer(seconds int) (wait func()) {
+	var profiling sync.WaitGroup
+	if *profiles != "" {
+		profiling.Go(func() {
+			api := discovery.NewDiscoveryClientForConfigOrDie(s.env.Config).RESTClient()
+			profile, err := api.Get().AbsPath("/debug/pprof/profile").Param("seconds", strconv.Itoa(seconds)).DoRaw(s.t.Context())
+			assert.NoError(s.t, errors.Join(err, os.WriteFile(profileName(s.t)+"-apiserver.pprof", profile, 0o600)))
+		})
+	}
+	return profiling.Wait
 }
 
 // peakMB returns the most memory that it has had resident, its code included.
