@@ -13,7 +13,7 @@ SETUP := $(LESS_GC) go run ./scripts/setup
 # a cached image lasts until their code changes.
 IMAGE_BUILD := go build -buildvcs=false -ldflags='-s -w'
 
-.PHONY: help demo tilt tilt-ci bench lab-e2e lab-e2e-long setup shipped minimal build release install generate \
+.PHONY: help demo tilt tilt-ci bench lab-e2e lab-e2e-long lab-guest setup shipped minimal build release install generate \
 	test test-race test-no-race test-long test-compile lint clean
 
 help:
@@ -62,6 +62,23 @@ lab-e2e: ## Run the end-to-end tests in labs of their own; RUN=regexp picks test
 lab-e2e-long: E2E_TESTS = -tags e2e,long -skip "^($$($(E2E) -tags e2e -list . | grep ^Test | paste -sd '|'))$$"
 lab-e2e-long: ## Run the end-to-end tests that are too slow for CI; RUN=regexp picks tests
 	$(e2e)
+
+# Each stage leaves a mark, so that a second run goes on where the first one stopped.
+GUEST := _artifacts/guest
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
+GUEST_STAGE = $(AS_ROOT) env PATH="$$PATH:/usr/sbin" GOROOT="$$(go env GOROOT)" \
+	B7LAB_CACHE="$${B7LAB_CACHE:-$${XDG_CACHE_HOME:-$$HOME/.cache}/b7lab}" B7LAB_DEBIAN_MIRROR="$${B7LAB_DEBIAN_MIRROR:-}" \
+	http_proxy="$${http_proxy:-}" https_proxy="$${https_proxy:-}" CONDA_CLIENT="$$(command -v micromamba || true)" \
+	unshare --mount scripts/guest/guest.sh
+lab-guest: ## Run the demo in a Debian 13 VM with systemd, AppArmor, Docker and libvirtd, as an ordinary user
+	@$(SETUP) demo e2e
+	@$(MAKE) minimal
+	@mkdir -p $(GUEST)
+	trap 'bin/b7lab --name guest down' EXIT; bin/b7lab --name guest demo
+	[ -e $(GUEST)/system.done ] || { $(GUEST_STAGE) system $(GUEST) && touch $(GUEST)/system.done; }
+	$(GUEST_STAGE) caches $(GUEST)
+	[ -e $(GUEST)/setup.done ] || { $(GUEST_STAGE) setup $(GUEST) && touch $(GUEST)/setup.done; }
+	$(GUEST_STAGE) demo $(GUEST)
 
 BENCH := go test -vet=off -tags e2e -timeout 90m -run '^$$' -bench "$${E2E_RUN:-.}"
 bench: export E2E_RUN := $(value RUN)
@@ -181,4 +198,5 @@ lint: ## Check the code, scripts, workflows, generated files and go.mod
 	go mod tidy -diff
 
 clean: ## Delete bin/ and _artifacts/; stop a running lab first
+	[ ! -d $(GUEST) ] || $(AS_ROOT) rm -rf $(GUEST)
 	rm -rf bin _artifacts
