@@ -23,7 +23,7 @@ func (s *setup) plan(ctx context.Context, goals []string) (needs []hostdeps.Need
 	var (
 		apiServer  = s.kubernetes("kube-apiserver", kubernetesVersion)
 		kubectl    = s.kubernetes("kubectl", kubernetesVersion)
-		etcd       = s.etcd()
+		etcd       = s.goTool("etcd", modules.etcd, "")
 		clusterctl = s.goTool("clusterctl", modules.clusterAPI, "cmd/clusterctl")
 		demo       = []tool{
 			apiServer, kubectl,

@@ -14,28 +14,29 @@ import (
 	"strings"
 )
 
-// module is a Go module that go.mod requires.
-type module struct{ Path, Version string }
+// module is a Go module, as the file that requires it has it.
+type module struct{ Path, Version, file string }
 
 // modules are those that tools are made from.
-type modules struct{ clusterAPI, kind module }
+type modules struct{ etcd, clusterAPI, kind module }
 
-// requiredModules reads their versions from go.mod, without the network.
+// requiredModules reads their versions, without the network.
 func (s *setup) requiredModules(ctx context.Context) (modules, error) {
-	var goMod struct{ Require []module }
-	if err := s.goJSON(ctx, &goMod, "mod", "edit", "-json"); err != nil {
-		return modules{}, err
+	found := modules{
+		etcd:       module{Path: "go.etcd.io/etcd/server/v3", file: "scripts/setup/etcd.mod"},
+		clusterAPI: module{Path: "sigs.k8s.io/cluster-api", file: "go.mod"},
+		kind:       module{Path: "sigs.k8s.io/kind", file: "go.mod"},
 	}
-	var found modules
-	for path, slot := range map[string]*module{
-		"sigs.k8s.io/cluster-api": &found.clusterAPI,
-		"sigs.k8s.io/kind":        &found.kind,
-	} {
-		i := slices.IndexFunc(goMod.Require, func(m module) bool { return m.Path == path })
-		if i < 0 {
-			return modules{}, fmt.Errorf("go.mod does not require %s; run this in the root of the checkout", path)
+	for _, wanted := range []*module{&found.clusterAPI, &found.kind, &found.etcd} {
+		var listed struct{ Require []module }
+		if err := s.goJSON(ctx, &listed, "mod", "edit", "-json", wanted.file); err != nil {
+			return modules{}, err
 		}
-		*slot = goMod.Require[i]
+		i := slices.IndexFunc(listed.Require, func(m module) bool { return m.Path == wanted.Path })
+		if i < 0 {
+			return modules{}, fmt.Errorf("%s does not require %s; run this in the root of the checkout", wanted.file, wanted.Path)
+		}
+		wanted.Version = listed.Require[i].Version
 	}
 	return found, nil
 }
@@ -48,7 +49,7 @@ func (s *setup) goJSON(ctx context.Context, result any, args ...string) error {
 	return json.Unmarshal([]byte(out), result)
 }
 
-// goTool is a program among go.mod's tools. It has flags only for the linker, so
+// goTool is a program among the tools of a module's file. It has flags only for the linker, so
 // that it shares compiled packages with the project's own programs.
 func (s *setup) goTool(name string, m module, dir string) tool {
 	return tool{
@@ -59,35 +60,8 @@ func (s *setup) goTool(name string, m module, dir string) tool {
 		create: func(ctx context.Context, file string) error {
 			// Cluster API's programs report this variable as their version.
 			link := "-ldflags=-s -w -X " + m.Path + "/version.gitVersion=" + m.Version
-			_, err := s.run(ctx, cmd("go", "build", link, "-o", file, path.Join(m.Path, dir)).withEnv("CGO_ENABLED=0"))
+			_, err := s.run(ctx, cmd("go", "build", "-modfile="+m.file, link, "-o", file, path.Join(m.Path, dir)).withEnv("CGO_ENABLED=0", "GOWORK=off"))
 			return err
-		},
-	}
-}
-
-// etcd is built in a module of its own, since the project's libraries require a later
-// version. Its go.mod has replace lines, so go install refuses it.
-func (s *setup) etcd() tool {
-	const source = "go.etcd.io/etcd/server/v3"
-	return tool{
-		name:     "etcd",
-		version:  pinned("v" + etcdVersion),
-		compiled: true,
-		progress: "building etcd v" + etcdVersion + " (a minute, the first time)",
-		create: func(ctx context.Context, file string) error {
-			dir := file + "-module"
-			if err := os.Mkdir(dir, 0o755); err != nil {
-				return err
-			}
-			if err := os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module etcd\n"), 0o644); err != nil {
-				return err
-			}
-			for _, args := range [][]string{{"get", source + "@v" + etcdVersion}, {"build", "-buildvcs=false", "-ldflags=-s -w", "-o", file, source}} {
-				if _, err := s.run(ctx, cmd(append([]string{"go", args[0], "-C", dir}, args[1:]...)...).withEnv("CGO_ENABLED=0", "GOWORK=off")); err != nil {
-					return err
-				}
-			}
-			return nil
 		},
 	}
 }

@@ -35,6 +35,7 @@ func TestPackNodeFilesFailsIfKindMovesThem(t *testing.T) {
 }
 
 func TestGoModRequiresEveryToolsModule(t *testing.T) {
+	t.Chdir("../..")
 	_, err := (&setup{run: runCommand}).requiredModules(t.Context())
 	assert.NoError(t, err)
 }

@@ -93,6 +93,7 @@ func fakeGo(clusterAPIVersion string) func(command) (string, error) {
 			return "", os.WriteFile(filepath.Join(gobin, name), []byte(c.args[2]), 0o755)
 		}
 		return `{"Require": [
+			{"Path": "go.etcd.io/etcd/server/v3", "Version": "v3.6.0"},
 			{"Path": "sigs.k8s.io/cluster-api", "Version": "` + clusterAPIVersion + `"},
 			{"Path": "sigs.k8s.io/kind", "Version": "v0.1.0"}]}`, nil
 	}
@@ -196,14 +197,14 @@ func TestOnlyWhatIsAbsentOrOutdatedIsInstalled(t *testing.T) {
 		return f.transcript.String()
 	}
 	again()
-	assert.Equal(t, "$ go mod edit -json\n", again())
+	assert.Regexp(t, `^(\$ go mod edit -json \S+\n)+$`, again())
 
 	f.programs["go"] = fakeGo("v1.1.0")
 	assert.NotContains(t, again(), "conda")
 	assert.Equal(t, "sigs.k8s.io/cluster-api/cmd/clusterctl v1.1.0", f.content(t, "clusterctl"))
 
 	require.NoError(t, os.Remove(f.box.path("kubectl")))
-	assert.NotContains(t, again(), "etcd")
+	assert.NotContains(t, again(), "go build")
 	assert.Equal(t, "kubernetes-client=="+kubernetesVersion, f.content(t, "kubectl"))
 }
 

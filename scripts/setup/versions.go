@@ -2,13 +2,11 @@ package main
 
 import _ "embed"
 
-// The pinned versions. Cluster API and kind are pinned in go.mod.
+// The pinned versions. Cluster API and kind are pinned in go.mod, and etcd in etcd.mod.
 const (
 	kubernetesVersion = "1.34.3"
 	// previousVersion is what an upgrade is rehearsed from.
-	previousVersion = "1.33.4"
-	// etcdVersion must take the flags that both versions of kubeadm give it.
-	etcdVersion         = "3.6.17"
+	previousVersion     = "1.33.4"
 	tiltVersion         = "0.36.3"
 	delveVersion        = "1.27.2"
 	golangciLintVersion = "2.12.2"
