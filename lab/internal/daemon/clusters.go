@@ -28,6 +28,8 @@ type management struct {
 
 	// managerNode is where loadBalancer leads, in a self-hosted cluster.
 	managerNode netip.Addr
+	// end stops the watches of a self-hosted cluster.
+	end context.CancelFunc
 
 	// These are set when it has started. A self-hosted one has no Cluster.
 	*cluster.Cluster

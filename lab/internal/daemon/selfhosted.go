@@ -11,12 +11,9 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/beskar7-lab/beskar7/lab/internal/cluster/deploy"
 	"github.com/beskar7-lab/beskar7/lab/internal/network"
@@ -51,6 +48,11 @@ func (d *daemon) holdsHosts(c *management) bool {
 func (d *daemon) initCluster(ctx context.Context, name string) error {
 	d.initMu.Lock()
 	defer d.initMu.Unlock()
+	if other := d.selfHosted.Load(); other != nil && d.isDeleted(ctx, other) {
+		if err := d.forgetSelfHosted(other); err != nil {
+			return err
+		}
+	}
 	switch other := d.selfHosted.Load(); {
 	case slices.Contains(state.ClusterNames(), name):
 		return fmt.Errorf("%s is the name of one of the lab's own clusters; name a workload cluster", name)
@@ -86,16 +88,13 @@ func (d *daemon) initCluster(ctx context.Context, name string) error {
 		return err
 	}
 	life, end := context.WithCancel(d.ctx)
+	c.end = end
 	d.selfHosted.Store(c)
 	err = errors.Join(d.monitor.WatchCluster(life, name, watcher), d.setContext(name, kubeconfig))
 	if err != nil {
-		end()
-		return errors.Join(err, d.forgetSelfHosted(name))
+		return errors.Join(err, d.forgetSelfHosted(c))
 	}
-	go func() {
-		defer end()
-		d.attend(life, c)
-	}()
+	go d.attend(life, c)
 	return nil
 }
 
@@ -146,8 +145,10 @@ func (d *daemon) attend(ctx context.Context, c *management) {
 		_ = c.followManager(ctx) // A cluster that does not answer keeps its routes.
 		return false, nil
 	})
-	if err == nil {
-		if err := d.forgetSelfHosted(c.name); err != nil {
+	d.initMu.Lock()
+	defer d.initMu.Unlock()
+	if err == nil && d.selfHosted.Load() == c {
+		if err := d.forgetSelfHosted(c); err != nil {
 			log.Printf("forgetting %s: %v", c.name, err)
 		}
 	}
@@ -156,13 +157,14 @@ func (d *daemon) attend(ctx context.Context, c *management) {
 // isDeleted goes by the hosts too, since a move takes the Cluster away from the kind clusters.
 func (d *daemon) isDeleted(ctx context.Context, c *management) bool {
 	return !slices.ContainsFunc(d.clusters, func(manager *management) bool {
-		return !apierrors.IsNotFound(manager.target.Client.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: c.name}, &clusterv1.Cluster{}))
+		return deploy.MayHold(ctx, manager.target.Client, c.name, c.target.Config.CAData)
 	}) && !d.holdsHosts(c)
 }
 
-func (d *daemon) forgetSelfHosted(name string) error {
+func (d *daemon) forgetSelfHosted(c *management) error {
+	c.end()
 	defer d.selfHosted.Store(nil)
-	return errors.Join(network.AllowBMCs(d.ctx, netip.Addr{}), d.setContext(name, clientcmdapi.NewConfig()))
+	return errors.Join(network.AllowBMCs(d.ctx, netip.Addr{}), d.setContext(c.name, clientcmdapi.NewConfig()))
 }
 
 // setContext gives the owner's kubeconfig the context of that name in another, or else none.

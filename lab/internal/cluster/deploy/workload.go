@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,9 +9,11 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -34,6 +37,16 @@ func WorkloadKubeconfig(ctx context.Context, manager client.Reader, name string)
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	}, nil
+}
+
+// MayHold is false if a management cluster surely lacks the workload cluster of a name and a CA. The
+// name alone may be that of a successor, and a move changes the UID.
+func MayHold(ctx context.Context, manager client.Reader, name string, ca []byte) bool {
+	if apierrors.IsNotFound(manager.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: name}, &clusterv1.Cluster{})) {
+		return false
+	}
+	kubeconfig, err := WorkloadKubeconfig(ctx, manager, name)
+	return err != nil || bytes.Equal(kubeconfig.Clusters[name].CertificateAuthorityData, ca)
 }
 
 // CheckDNSIsReady shows that a workload cluster's Services work, since CoreDNS needs one of them.
