@@ -37,6 +37,9 @@ import (
 // poll is a safety net for a wait. Watches end most at once.
 const poll = 30 * time.Second
 
+// racePoll follows a lost write.
+const racePoll = time.Second
+
 // The names of the cache indexes.
 const (
 	// hostsByAddress also lists, under blocked, the hosts that wait for another's address.

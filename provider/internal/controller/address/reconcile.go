@@ -23,8 +23,11 @@ const maxMessageSize = 1000
 // Reconcile works on one host's addresses. The host may be gone.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	waits, err := r.reconcile(ctx, req.NamespacedName)
-	// The write that won a conflict is watched, and brings the next pass.
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || err == nil && waits {
+	switch {
+	// The write that won may be to a host that holds no address, which is not watched.
+	case apierrors.IsConflict(err):
+		return ctrl.Result{RequeueAfter: racePoll}, nil
+	case apierrors.IsNotFound(err), err == nil && waits:
 		return ctrl.Result{RequeueAfter: poll}, nil
 	}
 	return ctrl.Result{}, err
