@@ -65,10 +65,11 @@ lab-e2e-long: ## Run the end-to-end tests that are too slow for CI; RUN=regexp p
 
 # Each stage leaves a mark, so that a second run goes on where the first one stopped.
 GUEST := _artifacts/guest
-AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
+PROXIES := http_proxy,https_proxy,no_proxy,B7LAB_DEBIAN_MIRROR
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=$(PROXIES))
 GUEST_STAGE = $(AS_ROOT) env PATH="$$PATH:/usr/sbin" GOROOT="$$(go env GOROOT)" \
-	B7LAB_CACHE="$${B7LAB_CACHE:-$${XDG_CACHE_HOME:-$$HOME/.cache}/b7lab}" B7LAB_DEBIAN_MIRROR="$${B7LAB_DEBIAN_MIRROR:-}" \
-	http_proxy="$${http_proxy:-}" https_proxy="$${https_proxy:-}" CONDA_CLIENT="$$(command -v micromamba || true)" \
+	B7LAB_CACHE="$${B7LAB_CACHE:-$${XDG_CACHE_HOME:-$$HOME/.cache}/b7lab}" \
+	CONDA_CLIENT="$$(command -v micromamba || true)" \
 	unshare --mount scripts/guest/guest.sh
 lab-guest: ## Run the demo in a Debian 13 VM with systemd, AppArmor, Docker and libvirtd, as an ordinary user
 	@$(SETUP) demo e2e

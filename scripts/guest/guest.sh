@@ -14,7 +14,7 @@ packages+=,sudo,make,git,ca-certificates,apparmor,docker.io,docker-cli,nftables
 packages+=,libvirt-daemon-system,libvirt-clients,dnsmasq-base,iptables
 
 make_system() {
-	rm -rf "$root" "$private/system.raw"
+	rm -rf "$root" "$private/system.raw" "$out/setup.done"
 	# shellcheck disable=SC2016 # mmdebstrap gives each hook its $1.
 	mmdebstrap --variant=important --include="$packages" --keyring=/usr/share/keyrings/debian-archive-keyring.gpg \
 		--customize-hook='chroot "$1" useradd --uid 1000 --shell /bin/bash tester' \
@@ -57,8 +57,12 @@ warm_caches() {
 	cp --remove-destination /etc/resolv.conf "$copy/root/etc/"
 	# A proxy's CA is among these.
 	cp /etc/ssl/certs/ca-certificates.crt "$copy/root/etc/ssl/certs/"
-	chroot --userspec=1000:1000 "$copy/root" env -i HOME=/home/tester PIP_CERT=/etc/ssl/certs/ca-certificates.crt \
-		http_proxy="${http_proxy:-}" https_proxy="${https_proxy:-}" /home/tester/beskar7/scripts/guest/inside.sh warm
+	# A proxy's URL may hold a password, so it stays off the command line.
+	for name in $(compgen -e); do
+		[[ $name == PATH || $name == *_proxy ]] || export -n "${name?}"
+	done
+	HOME=/home/tester PIP_CERT=/etc/ssl/certs/ca-certificates.crt \
+		chroot --userspec=1000:1000 "$copy/root" /home/tester/beskar7/scripts/guest/inside.sh warm
 }
 
 make_disk() {
