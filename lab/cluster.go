@@ -45,6 +45,9 @@ const (
 	OSPreferred OS = "preferred"
 )
 
+// isKubeadm reports whether it is one of the images that are built on demand.
+func (os OS) isKubeadm() bool { return os == OSKubeadm || os == OSKubeadmPrevious }
+
 func osImage(description control.Description, wanted, usual OS) (control.Image, error) {
 	if wanted == OSPreferred {
 		if image, has := description.Images[control.OwnOS]; has {
@@ -97,18 +100,14 @@ func (l *Lab) ClusterManifest(ctx context.Context, cluster Cluster) ([]byte, err
 	if cluster.Simulated && cluster.OS == OSPreferred {
 		cluster.OS = OSKubeadm
 	}
-	// Whatever its OS, a cluster needs the kubeadm providers, which come with OSKubeadm.
-	for _, needed := range []OS{cluster.OS, OSKubeadm} {
-		if description, err = l.withOS(ctx, description, needed); err != nil {
+	// All that can be refused comes before a build, which takes minutes.
+	if cluster.OS = cmp.Or(cluster.OS, OSKubeadm); !cluster.OS.isKubeadm() {
+		if _, err := osImage(description, cluster.OS, OSTiny); err != nil {
 			return nil, err
 		}
-	}
-	image, err := osImage(description, cluster.OS, OSKubeadm)
-	if err != nil {
-		return nil, err
-	}
-	if cluster.Simulated && image.KubernetesVersion == "" {
-		return nil, fmt.Errorf("a simulated host cannot run the OS %s; choose %s or %s, or use VMs", cluster.OS, OSKubeadm, OSKubeadmPrevious)
+		if cluster.Simulated {
+			return nil, fmt.Errorf("a simulated host cannot run the OS %s; choose %s or %s, or use VMs", cluster.OS, OSKubeadm, OSKubeadmPrevious)
+		}
 	}
 	clusters, err := l.clusters(ctx, description.Clusters)
 	if err != nil {
@@ -122,6 +121,16 @@ func (l *Lab) ClusterManifest(ctx context.Context, cluster Cluster) ([]byte, err
 		endpoints[other.Spec.ControlPlaneEndpoint.Host] = other.Name
 	}
 	endpoint, err := chooseEndpoint(cluster.Name, endpoints)
+	if err != nil {
+		return nil, err
+	}
+	// Whatever its OS, a cluster needs the kubeadm providers, which come with OSKubeadm.
+	for _, needed := range []OS{cluster.OS, OSKubeadm} {
+		if description, err = l.withOS(ctx, description, needed); err != nil {
+			return nil, err
+		}
+	}
+	image, err := osImage(description, cluster.OS, OSKubeadm)
 	if err != nil {
 		return nil, err
 	}

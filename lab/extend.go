@@ -26,7 +26,7 @@ import (
 
 // withOS returns the description of the lab once it serves an OS, if that is one which is built on demand.
 func (l *Lab) withOS(ctx context.Context, description control.Description, wanted OS) (control.Description, error) {
-	if _, served := description.Images[string(wanted)]; served || wanted != OSKubeadm && wanted != OSKubeadmPrevious {
+	if _, served := description.Images[string(wanted)]; served || !wanted.isKubeadm() {
 		return description, nil
 	}
 	if err := l.extend(ctx, wanted == OSKubeadmPrevious); err != nil {

@@ -78,7 +78,7 @@ func (d Dir) Get(ctx context.Context, key Key, build func(dir string) error) (st
 		return "", err
 	}
 	defer lock.Close()
-	if err := awaitLock(ctx, lock, unix.LOCK_EX); err != nil {
+	if err := AwaitLock(ctx, lock, unix.LOCK_EX); err != nil {
 		return "", fmt.Errorf("waiting for another build to release %s: %w", lock.Name(), err)
 	}
 	if found, err := hold(ctx, path); found || err != nil {

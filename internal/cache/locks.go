@@ -20,7 +20,8 @@ func (d Dir) lockFile(name string) string { return filepath.Join(string(d), "."+
 // lockTimeout is far longer than the slowest image takes to build.
 const lockTimeout = time.Hour
 
-func awaitLock(ctx context.Context, file *os.File, how int) error {
+// AwaitLock takes a shared or an exclusive lock on a file, as flock does, unless ctx ends first.
+func AwaitLock(ctx context.Context, file *os.File, how int) error {
 	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, lockTimeout, true, func(context.Context) (bool, error) {
 		err := unix.Flock(int(file.Fd()), how|unix.LOCK_NB)
 		if errors.Is(err, unix.EWOULDBLOCK) {
@@ -45,7 +46,7 @@ func hold(ctx context.Context, path string) (found bool, err error) {
 		return err == nil, nil
 	}
 	// Where a directory cannot be locked at all, Remove cannot lock it either.
-	if err := awaitLock(ctx, dir, unix.LOCK_SH); err != nil && ctx.Err() != nil {
+	if err := AwaitLock(ctx, dir, unix.LOCK_SH); err != nil && ctx.Err() != nil {
 		return false, errors.Join(fmt.Errorf("waiting for the removal of %s: %w", path, err), dir.Close())
 	}
 	if !IsAt(dir, path) {

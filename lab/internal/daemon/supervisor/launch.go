@@ -61,7 +61,7 @@ func buildKubeadm(ctx context.Context, paths state.Paths, input io.Reader, repor
 	if err := (images.Builder{Paths: paths, Spec: &req.Spec, Report: report}).KubeadmSystems(ctx); err != nil {
 		return err
 	}
-	return paths.SaveSpec(req.Spec)
+	return paths.AddImages(ctx, req.Spec)
 }
 
 // prepareToBuild is readRequest for a stage that builds images.

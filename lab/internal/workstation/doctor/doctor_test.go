@@ -49,6 +49,17 @@ func newFixture() *fixture {
 	return f
 }
 
+func TestACheckoutNeedsOnlyWhatTheDemoHasBuilt(t *testing.T) {
+	f := newFixture()
+	for _, name := range tools.ForClusters() {
+		delete(f.files, "src/bin/"+name)
+	}
+	needs := Needs{Spec: state.Spec{Tools: "/src/bin"}}
+	assert.NotEqual(t, Failure, checkHelperFiles(f.machine, needs).Status)
+	f.write("src/bin/"+tools.InstallMark, "")
+	assert.Contains(t, checkHelperFiles(f.machine, needs).Detail, "lacks tools/coredns")
+}
+
 func (f *fixture) write(name, content string) { f.files[name] = &fstest.MapFile{Data: []byte(content)} }
 
 // install makes the tools an installed copy, whose sushy-tools serves these Pythons.

@@ -63,9 +63,10 @@ func (m machine) aptLine(missing []hostdeps.Need) string {
 
 func checkHelperFiles(m machine, needs Needs) Result {
 	bin := tools.Dir(needs.Tools)
-	needed := tools.Required()
-	if needs.Minimal {
-		needed = tools.Minimal()
+	// A checkout makes the rest when it is needed.
+	needed := tools.Minimal()
+	if m.isInstalled(bin) {
+		needed = tools.Required()
 	}
 	missing := slices.DeleteFunc(needed, func(name string) bool {
 		info, err := m.Stat(bin.Path(name))

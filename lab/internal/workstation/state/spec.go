@@ -1,11 +1,19 @@
 package state
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"syscall"
+
+	"github.com/beskar7-lab/beskar7/internal/atomicfile"
+	"github.com/beskar7-lab/beskar7/internal/cache"
 )
 
 // Spec is what the user's command hands to the supervisor: the lab to start,
@@ -107,10 +115,30 @@ func (p Paths) SaveSpec(spec Spec) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(p.specFile(), data, 0o600); err != nil {
+	// Only the owner can enter the directory.
+	return atomicfile.WriteFile(p.specFile(), data, 0o644)
+}
+
+// AddImages gives the stored spec those images of a copy that it lacks. Other
+// processes may have done the same since the copy was loaded, or started another lab.
+func (p Paths) AddImages(ctx context.Context, built Spec) error {
+	lock, err := os.OpenFile(p.In("spec.lock"), os.O_RDONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return fmt.Errorf("the lab has ended meanwhile (%w); start it again", err)
+	}
+	defer lock.Close()
+	if err := cache.AwaitLock(ctx, lock, syscall.LOCK_EX); err != nil {
 		return err
 	}
-	return spec.Owner.Give(p.specFile())
+	stored, err := p.LoadSpec()
+	gained := reflect.ValueOf(built.Images)
+	if built.Images = stored.Images; err != nil || !reflect.DeepEqual(built, stored) {
+		return errors.Join(errors.New("the lab has been started anew meanwhile; try again"), err)
+	}
+	for field, path := range reflect.ValueOf(&stored.Images).Elem().Fields() {
+		path.SetString(cmp.Or(path.String(), gained.FieldByIndex(field.Index).String()))
+	}
+	return p.SaveSpec(stored)
 }
 
 // LoadSpec reads what SaveSpec stored.
