@@ -84,7 +84,7 @@ lab-guest: ## Run the demo in a Debian 13 VM with systemd, AppArmor, Docker and 
 BENCH := go test -vet=off -tags e2e -timeout 90m -run '^$$' -bench "$${E2E_RUN:-.}"
 bench: export E2E_RUN := $(value RUN)
 bench: export KUBEBUILDER_ASSETS := $(CURDIR)/bin/tools
-bench: ## Measure every figure of docs/develop/performance.md, in half an hour; RUN=regexp picks benchmarks
+bench: ## Measure every figure of docs/develop/performance.md, in an hour; RUN=regexp picks benchmarks
 	@$(SETUP) test lab e2e tilt bench
 	@$(MAKE) build
 	@mkdir -p _artifacts
