@@ -46,9 +46,8 @@ func TestALiveCluster(t *testing.T) {
 	testenv.Test(t, features.New("under the released provider").Setup(func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		suite.Run(t, 0, suite.Exec(t, "make", "-C", suite.Checkout(), "release", "OUT="+repository, "VERSION=v0.2.0", "MACOS=false"))
 		inNode := filepath.Join(filepath.Dir(suite.Lab().Kubeconfig()), "dev", "reload")
-		capi := suite.Run(t, 0, suite.Exec(t, "bash", "testdata/released.sh", released, t.TempDir(), repository, inNode))
-		t.Setenv("CAPI_METADATA", capi)
-		sh.Run(t, `{ cat "$REPOSITORY/clusterctl.yaml"; bash "$CHECKOUT/e2e/cluster/testdata/offline.sh" "$CAPI_METADATA"; } > clusterctl.yaml
+		suite.Run(t, 0, suite.Exec(t, "bash", "testdata/released.sh", released, t.TempDir(), repository, inNode))
+		sh.Run(t, `{ cat "$REPOSITORY/clusterctl.yaml"; bash "$CHECKOUT/e2e/cluster/testdata/offline.sh" "$REPOSITORY/capi.yaml"; } > clusterctl.yaml
 			kubectl apply -f "$CHECKOUT/e2e/cluster/testdata/cert-manager-kinds.yaml"
 			kubectl delete physicalhosts --all
 			clusterctl delete --config clusterctl.yaml --infrastructure beskar7 --include-crd

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Adds the provider of the commit $1 to the clusterctl repository $3 as v0.1.0, and prints the
-# path of Cluster API's metadata.yaml. $2 is for its source. The lab has no registry, so
+# Adds the provider of the commit $1 to the clusterctl repository $3 as v0.1.0, and Cluster
+# API's metadata.yaml as capi.yaml. $2 is for its source. The lab has no registry, so
 # its manager goes into $4, which the kind node has mounted, and from there into the pod.
 set -euo pipefail
 checkout=$(git rev-parse --show-toplevel)
@@ -23,4 +23,4 @@ END
 mkdir "$release"
 "$checkout/bin/tools/kubectl" kustomize "$2/provider" >"$release/infrastructure-components.yaml"
 cp "$release/../v0.2.0/metadata.yaml" "$release"
-printf %s/metadata.yaml "$(go list -m -f '{{.Dir}}' sigs.k8s.io/cluster-api)"
+cp "$(go list -m -f '{{.Dir}}' sigs.k8s.io/cluster-api)/metadata.yaml" "$3/capi.yaml"
