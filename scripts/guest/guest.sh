@@ -78,7 +78,7 @@ boot() {
 	timeout --foreground 59m qemu-system-x86_64 -machine "q35,accel=$accelerator" -cpu max,la57=off -smp 2 -m 10G \
 		-nodefaults -nic none -display none -no-reboot -device virtio-rng-pci \
 		-kernel "$root/vmlinuz" -initrd "$root/initrd.img" \
-		-append "root=/dev/vda rw console=ttyS0 quiet mitigations=off tsc=reliable systemd.mask=serial-getty@ttyS0.service systemd.setenv=STAGE=$stage" \
+		-append "root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable systemd.mask=serial-getty@ttyS0.service systemd.setenv=STAGE=$stage" \
 		-drive "file=$private/system.raw,format=raw,if=virtio,cache=unsafe,snapshot=$1" \
 		-drive "file=$private/home.raw,format=raw,if=virtio,cache=unsafe" \
 		-chardev "stdio,id=console,logfile=$log" -serial chardev:console -serial "unix:$private/shell.sock,server,nowait" </dev/null

@@ -13,6 +13,17 @@ is_a_workstation() {
 	timeout 120 sh -c 'until ip link show virbr0; do sleep 2; done'
 }
 
+# A VM of the system's libvirtd, which the lab must leave alone. It also spares KVM
+# patching the scheduler at each first and last VM, which an emulated processor can get
+# wrong: the kernel then panics in int3.
+start_a_bystander() {
+	local type=qemu
+	[ ! -e /dev/kvm ] || type=kvm
+	echo "<domain type='$type'><name>bystander</name><memory unit='MiB'>16</memory><os><type>hvm</type></os></domain>" >~/bystander.xml
+	sudo virsh create --paused ~/bystander.xml
+	trap 'sudo virsh destroy bystander' EXIT
+}
+
 # What neither set-up nor a lab may change.
 settings() {
 	systemctl list-unit-files --state=enabled --no-legend
@@ -46,6 +57,7 @@ fi
 trap explain ERR
 set -Ex
 is_a_workstation
+[ "$1" = setup ] || start_a_bystander
 settings >~/before
 case $1 in
 setup) make setup GOALS=demo ;;
