@@ -14,8 +14,8 @@ is_a_workstation() {
 }
 
 # A VM of the system's libvirtd, which the lab must leave alone. It also spares KVM
-# patching the scheduler at each first and last VM, which an emulated processor can get
-# wrong: the kernel then panics in int3.
+# patching the scheduler at each first and last VM, the likely cause of a panic in int3
+# on an emulated processor.
 start_a_bystander() {
 	local type=qemu
 	[ ! -e /dev/kvm ] || type=kvm
