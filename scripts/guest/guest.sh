@@ -71,17 +71,22 @@ make_disk() {
 }
 
 # The guest has no network card. It prints its verdict, and switches itself off.
+# QEMU is Debian 13's own: Debian 12's makes the kernel panic when it runs VMs in turn.
 boot() {
 	local log=$out/$stage.log accelerator=tcg
 	! grep -qE ' (vmx|svm)( |$)' /proc/cpuinfo || accelerator=kvm:tcg
 	make_disk "$home" "$private/home.raw"
-	timeout --foreground 59m qemu-system-x86_64 -machine "q35,accel=$accelerator" -cpu max,la57=off -smp 2 -m 10G \
+	mount --bind "$out" "$root/mnt"
+	for shared in proc dev; do
+		mount --rbind "/$shared" "$root/$shared"
+	done
+	timeout --foreground 59m chroot "$root" qemu-system-x86_64 -machine "q35,accel=$accelerator" -cpu max,la57=off -smp 2 -m 10G \
 		-nodefaults -nic none -display none -no-reboot -device virtio-rng-pci \
-		-kernel "$root/vmlinuz" -initrd "$root/initrd.img" \
+		-kernel /vmlinuz -initrd /initrd.img \
 		-append "root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable systemd.mask=serial-getty@ttyS0.service systemd.setenv=STAGE=$stage" \
-		-drive "file=$private/system.raw,format=raw,if=virtio,cache=unsafe,snapshot=$1" \
-		-drive "file=$private/home.raw,format=raw,if=virtio,cache=unsafe" \
-		-chardev "stdio,id=console,logfile=$log" -serial chardev:console -serial "unix:$private/shell.sock,server,nowait" </dev/null
+		-drive "file=/mnt/private/system.raw,format=raw,if=virtio,cache=unsafe,snapshot=$1" \
+		-drive "file=/mnt/private/home.raw,format=raw,if=virtio,cache=unsafe" \
+		-chardev "stdio,id=console,logfile=/mnt/$stage.log" -serial chardev:console -serial unix:/mnt/private/shell.sock,server,nowait </dev/null
 	grep -q "^$stage has passed" "$log" || {
 		echo "the stage $stage has failed; see $log" >&2
 		exit 1
