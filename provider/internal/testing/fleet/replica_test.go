@@ -27,7 +27,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/testenv"
 )
 
-var profiles = flag.String("profiles", "", "a `directory` for each manager's CPU profile and log, and its API server's profile")
+var profiles = flag.String("profiles", "", "a `directory` for each manager's profiles and log, and its API server's profile")
 
 func profileName(t testing.TB) string {
 	return filepath.Join(*profiles, strings.ReplaceAll(t.Name(), "/", "-"))
@@ -52,7 +52,7 @@ type replicaSpec struct {
 	API, Token                         string
 	CA                                 []byte
 	Callback, Netboot, Health, Metrics string
-	// Requests and Profile are files to write.
+	// Requests is a file to write, and Profile the start of the names of others.
 	Requests, Profile string
 }
 
@@ -77,7 +77,7 @@ func runReplica(text string) error {
 	config := &rest.Config{Host: spec.API, BearerToken: spec.Token, TLSClientConfig: rest.TLSClientConfig{CAData: spec.CA}, QPS: -1}
 	config.Wrap(recordTo(requests))
 	if spec.Profile != "" {
-		profile, err := os.Create(spec.Profile)
+		profile, err := os.Create(spec.Profile + ".pprof")
 		if err != nil {
 			return err
 		}
@@ -85,6 +85,7 @@ func runReplica(text string) error {
 			return err
 		}
 		defer pprof.StopCPUProfile()
+		go profilePeakHeap(spec.Profile + "-heap.pprof")
 	}
 	return manager.Run(ctrl.SetupSignalHandler(), config, opts)
 }
@@ -109,7 +110,7 @@ func startReplica(t testing.TB, env *testenv.Env, others int) *replica {
 	if *profiles != "" {
 		name := profileName(t)
 		name += strings.Repeat("-next", others)
-		r.Profile, r.logFile = name+".pprof", name+".log"
+		r.Profile, r.logFile = name, name+".log"
 	}
 	spec, err := json.Marshal(r.replicaSpec)
 	require.NoError(t, err)

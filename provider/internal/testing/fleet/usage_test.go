@@ -1,11 +1,14 @@
 package fleet
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime/metrics"
+	"runtime/pprof"
 	"strconv"
 	"strings"
 	"sync"
@@ -63,6 +66,21 @@ func (s *testEnv) profileAPIServer(seconds int) (wait func()) {
 		})
 	}
 	return profiling.Wait
+}
+
+// profilePeakHeap keeps in a file the profile of this process's largest heap so far.
+func profilePeakHeap(file string) {
+	var peak uint64
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	for range time.Tick(time.Second) {
+		if metrics.Read(live); live[0].Value.Uint64() > peak {
+			peak = live[0].Value.Uint64()
+			var profile bytes.Buffer
+			if err := errors.Join(pprof.WriteHeapProfile(&profile), os.WriteFile(file, profile.Bytes(), 0o600)); err != nil {
+				fmt.Fprintln(os.Stderr, err)
+			}
+		}
+	}
 }
 
 // peakMB returns the most memory that it has had resident, its code included.
