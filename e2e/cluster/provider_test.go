@@ -7,12 +7,9 @@ package cluster_test
 
 import (
 	"context"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/e2e-framework/pkg/envconf"
 	"sigs.k8s.io/e2e-framework/pkg/features"
 
@@ -34,14 +31,9 @@ func TestClusterctlInit(t *testing.T) {
 	sh, release := suite.Shell(t.TempDir()), t.TempDir()
 	testenv.Test(t, features.New("a release").Setup(func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		suite.Run(t, 0, suite.Exec(t, "make", "-C", suite.Checkout(), "release", "OUT="+release, "MACOS=false"))
-		capi, err := suite.Exec(t, "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
-		require.NoError(t, err)
-		t.Setenv("CAPI_METADATA", filepath.Join(strings.TrimSpace(string(capi)), "metadata.yaml"))
 		t.Setenv("RELEASE", release)
-		t.Setenv("TESTDATA", suite.Checkout("e2e", "cluster", "testdata"))
-		sh.Run(t, `(cd "$RELEASE"/infrastructure-beskar7/v0.1.0 && sha256sum --check checksums.txt)
-			{ cat "$RELEASE/clusterctl.yaml"; bash "$TESTDATA/offline.sh" "$CAPI_METADATA"; } > clusterctl.yaml
-			kubectl --context target apply -f "$TESTDATA/cert-manager-kinds.yaml"`)
+		sh.Run(t, `cd "$RELEASE"/infrastructure-beskar7/v0.1.0 && sha256sum --check checksums.txt`)
+		sh.UseRepository(t, release, lab.TargetCluster)
 		return ctx
 	}).Assess("installs, and its template is accepted", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		address := sh.Run(t, kubectl+"get"+service+"--output jsonpath={.status.loadBalancer.ingress[0].ip}")

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/e2e-framework/pkg/features"
 
 	"github.com/beskar7-lab/beskar7/e2e/internal/suite"
+	"github.com/beskar7-lab/beskar7/lab"
 )
 
 func TestRehearsals(t *testing.T) {
@@ -33,8 +34,6 @@ const released = "34fdd7b"
 
 func TestALiveCluster(t *testing.T) {
 	sh, repository := suite.Shell(t.TempDir()), t.TempDir()
-	t.Setenv("REPOSITORY", repository)
-	t.Setenv("CHECKOUT", suite.Checkout())
 	const (
 		kubectl = "kubectl --namespace capb7-system "
 		// The lab has no load balancer to set the address.
@@ -47,9 +46,8 @@ func TestALiveCluster(t *testing.T) {
 		suite.Run(t, 0, suite.Exec(t, "make", "-C", suite.Checkout(), "release", "OUT="+repository, "VERSION=v0.2.0", "MACOS=false"))
 		inNode := filepath.Join(filepath.Dir(suite.Lab().Kubeconfig()), "dev", "reload")
 		suite.Run(t, 0, suite.Exec(t, "bash", "testdata/released.sh", released, t.TempDir(), repository, inNode))
-		sh.Run(t, `{ cat "$REPOSITORY/clusterctl.yaml"; bash "$CHECKOUT/e2e/cluster/testdata/offline.sh" "$REPOSITORY/capi.yaml"; } > clusterctl.yaml
-			kubectl apply -f "$CHECKOUT/e2e/cluster/testdata/cert-manager-kinds.yaml"
-			kubectl delete physicalhosts --all
+		sh.UseRepository(t, repository, lab.MgmtCluster)
+		sh.Run(t, `kubectl delete physicalhosts --all
 			clusterctl delete --config clusterctl.yaml --infrastructure beskar7 --include-crd
 			`+kubectl+"wait pods --all --for=delete")
 		sh.Run(t, variables+"clusterctl init --config clusterctl.yaml --infrastructure beskar7:v0.1.0 --wait-providers --wait-provider-timeout 90\n"+setAddress)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Adds the provider of the commit $1 to the clusterctl repository $3 as v0.1.0, and Cluster
-# API's metadata.yaml as capi.yaml. $2 is for its source. The lab has no registry, so
-# its manager goes into $4, which the kind node has mounted, and from there into the pod.
+# Adds the provider of the commit $1 to the clusterctl repository $3 as v0.1.0. $2 is for
+# its source. The lab has no registry, so its manager goes into $4, which the kind node
+# has mounted, and from there into the pod.
 set -euo pipefail
 checkout=$(git rev-parse --show-toplevel)
 release=$3/infrastructure-beskar7/v0.1.0
@@ -23,4 +23,3 @@ END
 mkdir "$release"
 "$checkout/bin/tools/kubectl" kustomize "$2/provider" >"$release/infrastructure-components.yaml"
 cp "$release/../v0.2.0/metadata.yaml" "$release"
-cp "$(go list -m -f '{{.Dir}}' sigs.k8s.io/cluster-api)/metadata.yaml" "$3/capi.yaml"
