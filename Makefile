@@ -2,16 +2,20 @@ SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 MAKEFLAGS += --no-print-directory
 
-# One setting for every build, so that all share Go's cache and are static.
+# The same settings for every build, so that all share Go's cache. Programs are static,
+# and compile sooner without debug information. Tilt's loop repeats these.
 export CGO_ENABLED := 0
+NO_DWARF := -gcflags=all=-dwarf=false
+export GOFLAGS := $(filter-out $(NO_DWARF),$(shell go env GOFLAGS)) $(NO_DWARF)
 
 # The compiler and the linter are quicker when they collect garbage less often.
 LESS_GC := GOGC=400 GOMEMLIMIT=5GiB
 
 SETUP := $(LESS_GC) go run ./scripts/setup
+BUILD := $(LESS_GC) go build
 # For programs that go into a VM or an image. With no commit stamped into them,
 # a cached image lasts until their code changes.
-IMAGE_BUILD := go build -buildvcs=false -ldflags='-s -w'
+IMAGE_BUILD := $(BUILD) -buildvcs=false -ldflags='-s -w'
 
 .PHONY: help demo tilt tilt-ci bench lab-e2e lab-e2e-long lab-guest setup shipped minimal build release install generate \
 	test test-race test-no-race test-long test-compile lint clean
@@ -109,7 +113,7 @@ shipped:
 # Go's build ID depends on the path of the checkout, and another ID would mean another
 # kubeadm image. Go cannot tell that a program without one is up to date, so Make does.
 bin/tools/coredns: lab/cmd/coredns/main.go go.mod go.sum
-	go build -buildvcs=false -ldflags='-s -w -buildid=' -o $@ ./lab/cmd/coredns
+	$(BUILD) -buildvcs=false -ldflags='-s -w -buildid=' -o $@ ./lab/cmd/coredns
 
 build: minimal bin/tools/coredns ## Build the programs into bin/
 
@@ -117,10 +121,10 @@ build: minimal bin/tools/coredns ## Build the programs into bin/
 minimal: shipped
 	$(IMAGE_BUILD) -trimpath -o bin/tools/ ./vms/cmd/tiny-init ./lab/cmd/pause ./lab/cmd/reloader
 	$(IMAGE_BUILD) -o bin/kubectl-b7 ./provider/cmd/kubectl-b7
-	go build -o bin/b7lab ./lab/cmd/b7lab
+	$(BUILD) -ldflags='-s -w' -o bin/b7lab ./lab/cmd/b7lab
 
 # Go refuses to build in a clone that git cannot read, such as another user's.
-minimal build release install: export GOFLAGS = $(shell go env GOFLAGS; git status --porcelain >/dev/null 2>&1 || echo -buildvcs=false)
+minimal build release install: export GOFLAGS += $(shell git status --porcelain >/dev/null 2>&1 || echo -buildvcs=false)
 
 # As with RUN, the programs get them as they were typed.
 unexport VERSION IMAGE OUT MACOS PREFIX DESTDIR
@@ -145,8 +149,6 @@ install: ## Install b7lab, kubectl-b7 and the lab's helper files; takes PREFIX=d
 generate: ## Regenerate the CRDs, RBAC and deep-copy code
 	go generate ./...
 
-# Tests need no debug information.
-RACE := -race -gcflags=all=-dwarf=false
 # The race detector makes a test several times as slow. These packages do without it:
 # they write disk images, or hold code that runs on one goroutine.
 NO_RACE := ./api/... ./scripts/... \
@@ -168,7 +170,7 @@ GO_TEST = $(LESS_GC) KUBEBUILDER_ASSETS="$$PWD/bin/tools" go test -vet=off -p $(
 # Fills Go's cache for make test, and runs nothing.
 test-compile:
 	@$(SETUP) test
-	@$(LESS_GC) CGO_ENABLED=1 go list -export -test $(RACE) $(RACE_PACKAGES) >/dev/null
+	@$(LESS_GC) CGO_ENABLED=1 go list -export -test -race $(RACE_PACKAGES) >/dev/null
 	@$(LESS_GC) go list -export -test $(NO_RACE) $(INTEGRATION) >/dev/null
 
 test: ## Run the tests that need no root or VM, most with the race detector
@@ -177,7 +179,7 @@ test: ## Run the tests that need no root or VM, most with the race detector
 
 # The longest starts first. By default, the detector sleeps for a second after each package.
 test-race:
-	@CGO_ENABLED=1 GORACE="atexit_sleep_ms=0 $${GORACE:-}" $(GO_TEST) $(RACE) -skip '$(CRASHES)' $(INTEGRATION) $(RACE_PACKAGES)
+	@CGO_ENABLED=1 GORACE="atexit_sleep_ms=0 $${GORACE:-}" $(GO_TEST) -race -skip '$(CRASHES)' $(INTEGRATION) $(RACE_PACKAGES)
 
 test-no-race:
 	@$(GO_TEST) $(NO_RACE)

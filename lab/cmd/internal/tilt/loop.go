@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -83,8 +84,13 @@ const goTimeout = 30 * time.Minute
 func (l *Loop) runGo(ctx context.Context, args ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, goTimeout)
 	defer cancel()
+	flags, err := exec.CommandContext(ctx, "go", "env", "GOFLAGS").Output()
+	if err != nil {
+		return fmt.Errorf("go env failed (%w)", err)
+	}
 	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOGC=400", "B7LAB_CACHE="+l.spec.Cache)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS="+strings.TrimSpace(string(flags))+" -gcflags=all=-dwarf=false",
+		"GOGC=400", "B7LAB_CACHE="+l.spec.Cache)
 	cmd.Stdout, cmd.Stderr = l.log, l.log
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("go %s failed (%w)", args[0], err)

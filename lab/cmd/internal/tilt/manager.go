@@ -54,8 +54,7 @@ func (l *Loop) compile(ctx context.Context, program string, options deploy.Devel
 	}
 	flags := "-ldflags=-s -w"
 	if options.Debug {
-		// With all=, Kubernetes' libraries would be compiled again, for minutes.
-		flags = "-gcflags=./...=-N -l"
+		flags = "-gcflags=all=-N -l"
 	}
 	err := l.step(ctx, "Compiling the manager", func() error {
 		return l.runGo(ctx, "build", "-buildvcs=false", flags, "-o", program, "./provider/cmd/manager")
