@@ -17,7 +17,7 @@ BUILD := $(LESS_GC) go build
 # a cached image lasts until their code changes.
 IMAGE_BUILD := $(BUILD) -buildvcs=false -ldflags='-s -w'
 
-.PHONY: help demo tilt tilt-ci bench lab-e2e lab-e2e-long lab-guest setup shipped minimal build release install generate \
+.PHONY: help demo tilt tilt-ci bench lab-e2e lab-e2e-long lab-guest setup minimal programs trimmed-programs build release install generate \
 	test test-race test-no-race test-long test-compile lint clean
 
 help:
@@ -105,11 +105,6 @@ GOALS := test lint lab e2e tilt
 setup: ## Install every package and tool that is missing
 	@$(SETUP) $(GOALS)
 
-# A release has the very programs that the lab runs.
-shipped:
-	$(IMAGE_BUILD) -o bin/manager ./provider/cmd/manager
-	$(IMAGE_BUILD) -trimpath -o bin/inspector ./inspector-image/cmd/inspector
-
 # Go's build ID depends on the path of the checkout, and another ID would mean another
 # kubeadm image. Go cannot tell that a program without one is up to date, so Make does.
 bin/tools/coredns: lab/cmd/coredns/main.go go.mod go.sum
@@ -118,10 +113,18 @@ bin/tools/coredns: lab/cmd/coredns/main.go go.mod go.sum
 build: minimal bin/tools/coredns ## Build the programs into bin/
 
 # What a lab needs until it makes a Kubernetes cluster. b7lab then builds the rest.
-minimal: shipped
-	$(IMAGE_BUILD) -trimpath -o bin/tools/ ./vms/cmd/tiny-init ./lab/cmd/pause ./lab/cmd/reloader
-	$(IMAGE_BUILD) -o bin/kubectl-b7 ./provider/cmd/kubectl-b7
+# The two groups share no compiled package, so one can compile while the other links.
+minimal:
+	@$(MAKE) --jobs=2 programs trimmed-programs
+
+programs:
+	$(IMAGE_BUILD) -o bin/ ./provider/cmd/manager ./provider/cmd/kubectl-b7
 	$(BUILD) -ldflags='-s -w' -o bin/b7lab ./lab/cmd/b7lab
+
+# Without its paths, another checkout builds the same programs, and so can use the cached images.
+trimmed-programs:
+	$(IMAGE_BUILD) -trimpath -o bin/inspector ./inspector-image/cmd/inspector
+	$(IMAGE_BUILD) -trimpath -o bin/tools/ ./vms/cmd/tiny-init ./lab/cmd/pause ./lab/cmd/reloader
 
 # Go refuses to build in a clone that git cannot read, such as another user's.
 minimal build release install: export GOFLAGS += $(shell git status --porcelain >/dev/null 2>&1 || echo -buildvcs=false)

@@ -71,7 +71,7 @@ make_disk() {
 }
 
 # The guest has no network card. It prints its verdict, and switches itself off.
-# QEMU is Debian 13's own: Debian 12's makes the kernel panic when it runs VMs in turn.
+# QEMU is the guest system's own: under Debian 12's, a kernel that uses KVM panics.
 boot() {
 	local log=$out/$stage.log accelerator=tcg
 	! grep -qE ' (vmx|svm)( |$)' /proc/cpuinfo || accelerator=kvm:tcg

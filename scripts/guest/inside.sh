@@ -13,9 +13,7 @@ is_a_workstation() {
 	timeout 120 sh -c 'until ip link show virbr0; do sleep 2; done'
 }
 
-# A VM of the system's libvirtd, which the lab must leave alone. It also spares KVM
-# patching the scheduler at each first and last VM, the likely cause of a panic in int3
-# on an emulated processor.
+# A VM of the system's libvirtd, which the lab must leave alone.
 start_a_bystander() {
 	local type=qemu
 	[ ! -e /dev/kvm ] || type=kvm
