@@ -45,7 +45,7 @@ spec:
                 fieldRef:
                   fieldPath: metadata.namespace
             # Near its limit, the manager collects garbage sooner and is not killed.
-            - name: GOMEMLIMIT
+            - name: CONTAINER_MEMORY_LIMIT
               valueFrom:
                 resourceFieldRef:
                   resource: limits.memory

@@ -1,6 +1,7 @@
 package manager
 
 var (
+	LimitMemory  = limitMemory
 	ParseFlags   = parseFlags
 	TrimForCache = trimForCache
 )

@@ -55,7 +55,7 @@ const (
 
 // Run runs a manager until ctx ends. One process may run several.
 func Run(ctx context.Context, restConfig *rest.Config, opts Options) error {
-	if err := opts.validate(); err != nil {
+	if err := errors.Join(opts.validate(), limitMemory()); err != nil {
 		return err
 	}
 	if host := opts.callbackHost(); strings.HasSuffix(host, ".svc") || strings.Contains(host, ".svc.") {

@@ -30,8 +30,13 @@ type Pin struct {
 
 // read returns the JSON in an annotation, or nil if there is none that can be read.
 func read[T any](obj metav1.Object, key string) *T {
-	text, value := obj.GetAnnotations()[key], new(T)
-	if text == "" || json.Unmarshal([]byte(text), value) != nil {
+	text := obj.GetAnnotations()[key]
+	if text == "" {
+		// Each claim asks this of every free host, so nothing is allocated for it.
+		return nil
+	}
+	value := new(T)
+	if json.Unmarshal([]byte(text), value) != nil {
 		return nil
 	}
 	return value

@@ -3,20 +3,16 @@ package fleet
 import (
 	"bytes"
 	"context"
-	"io/fs"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/beskar7-lab/beskar7/internal/bootmedium/bootmediumtest"
 	"github.com/beskar7-lab/beskar7/internal/fakebmc"
-	"github.com/beskar7-lab/beskar7/provider/config"
 )
 
 // BenchmarkVirtualMedia has a fleet read its media at the same moment, each from end to end.
@@ -61,15 +57,5 @@ func BenchmarkVirtualMedia(b *testing.B) {
 	b.ReportMetric((r.cpu() - used).Seconds(), "manager-cpu-s")
 	b.ReportMetric(r.peakMB(), "manager-MB")
 	b.ReportMetric(float64(fetches.Load()), "base-fetches")
-	require.Less(b, r.peakMB(), memoryLimitMB(b), "the manager would have been killed")
-}
-
-// memoryLimitMB is that of the shipped Deployment.
-func memoryLimitMB(b *testing.B) float64 {
-	manifest, err := fs.ReadFile(config.FS, "manager/deployment.yaml")
-	require.NoError(b, err)
-	found := regexp.MustCompile(`limits: \{memory: (\w+)\}`).FindSubmatch(manifest)
-	require.NotNil(b, found)
-	limit := resource.MustParse(string(found[1]))
-	return limit.AsApproximateFloat64() / 1e6
+	require.Less(b, r.peakMB(), float64(memoryLimit(b))/1e6, "the manager would have been killed")
 }

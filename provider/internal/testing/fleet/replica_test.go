@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime/pprof"
 	"strings"
 	"sync"
@@ -16,11 +18,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
+	"github.com/beskar7-lab/beskar7/provider/config"
 	"github.com/beskar7-lab/beskar7/provider/internal/manager"
 	"github.com/beskar7-lab/beskar7/provider/internal/server/httpserver"
 	"github.com/beskar7-lab/beskar7/provider/internal/testing/managertest"
@@ -74,8 +78,8 @@ func runReplica(text string) error {
 		return err
 	}
 	// No limit on the rate, as from ctrl.GetConfig.
-	config := &rest.Config{Host: spec.API, BearerToken: spec.Token, TLSClientConfig: rest.TLSClientConfig{CAData: spec.CA}, QPS: -1}
-	config.Wrap(recordTo(requests))
+	api := &rest.Config{Host: spec.API, BearerToken: spec.Token, TLSClientConfig: rest.TLSClientConfig{CAData: spec.CA}, QPS: -1}
+	api.Wrap(recordTo(requests))
 	if spec.Profile != "" {
 		profile, err := os.Create(spec.Profile + ".pprof")
 		if err != nil {
@@ -87,7 +91,7 @@ func runReplica(text string) error {
 		defer pprof.StopCPUProfile()
 		go profilePeakHeap(spec.Profile + "-heap.pprof")
 	}
-	return manager.Run(ctrl.SetupSignalHandler(), config, opts)
+	return manager.Run(ctrl.SetupSignalHandler(), api, opts)
 }
 
 // replica is a manager's process.
@@ -119,7 +123,7 @@ func startReplica(t testing.TB, env *testenv.Env, others int) *replica {
 	defer log.Close()
 
 	cmd := exec.Command(os.Args[0])
-	cmd.Env, cmd.Stderr = []string{replicaVariable + "=" + string(spec)}, log
+	cmd.Env, cmd.Stderr = []string{replicaVariable + "=" + string(spec), fmt.Sprint(manager.MemoryLimitVariable, "=", memoryLimit(t))}, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	require.NoError(t, cmd.Start())
 	r.process, r.wait = cmd.Process, sync.OnceValue(cmd.Wait)
@@ -133,6 +137,16 @@ func startReplica(t testing.TB, env *testenv.Env, others int) *replica {
 	})
 	require.Eventually(t, r.ready, time.Minute, 50*time.Millisecond, "the manager did not become ready")
 	return r
+}
+
+// memoryLimit is that of the shipped Deployment, in bytes.
+func memoryLimit(t testing.TB) int64 {
+	manifest, err := fs.ReadFile(config.FS, "manager/deployment.yaml")
+	require.NoError(t, err)
+	found := regexp.MustCompile(`limits: \{memory: (\w+)\}`).FindSubmatch(manifest)
+	require.NotNil(t, found)
+	limit := resource.MustParse(string(found[1]))
+	return limit.Value()
 }
 
 func (r *replica) ready() bool { return managertest.Ready(r.t.Context(), r.Health) }
