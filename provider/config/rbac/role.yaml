@@ -19,6 +19,7 @@ rules:
   - secrets
   verbs:
   - create
+  - delete
   - get
   - list
   - update

@@ -136,7 +136,7 @@ func TestRolesGrantNoMoreThanNeeded(t *testing.T) {
 	t.Parallel()
 	ours := infrav1.GroupVersion.Group
 	for _, action := range []authorizationv1.ResourceAttributes{
-		{Verb: "delete", Resource: "secrets"},
+		{Verb: "deletecollection", Resource: "secrets"},
 		{Verb: "list", Resource: "configmaps"},
 		{Verb: "get", Resource: "pods"},
 		{Verb: "create", Resource: "events", Namespace: "kube-system"},

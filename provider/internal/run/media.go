@@ -34,12 +34,6 @@ type MediumError struct{ error }
 // IsMediumError reports whether err is or wraps a MediumError.
 func IsMediumError(err error) bool { return errors.As(err, new(MediumError)) }
 
-// WithMedia returns a Store that can start hosts that use virtual media. live must not cache.
-func (s Store) WithMedia(media Media, live client.Reader) Store {
-	s.media, s.live = media, live
-	return s
-}
-
 // Waives reports whether a problem does not count against a host. What an operator inserts or
 // turns on while a server runs is their business, until it is to be booted again.
 func Waives(host *infrav1.PhysicalHost, problem redfish.BootProblem) bool {
@@ -78,7 +72,7 @@ func (s Store) confirmEject(ctx context.Context, server *redfish.Client, r *Run)
 		return nil
 	}
 	latest := &infrav1.PhysicalHost{}
-	if err := s.live.Get(ctx, client.ObjectKeyFromObject(r.Host), latest); err != nil || ownership.MayEjectForeign(latest) {
+	if err := s.Live.Get(ctx, client.ObjectKeyFromObject(r.Host), latest); err != nil || ownership.MayEjectForeign(latest) {
 		return err
 	}
 	r.Host = r.Host.DeepCopy()

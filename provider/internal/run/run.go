@@ -95,12 +95,16 @@ func (r *Run) Issued() bool {
 type Store struct {
 	token.Store
 	media Media
-	live  client.Reader
 }
 
-// NewStore returns a Store. The client must not cache Secrets or ConfigMaps. For Admit and
-// the methods that send a signal, it must not cache anything.
-func NewStore(c client.Client) Store { return Store{Store: token.Store{Client: c}} }
+// NewStore returns a Store whose client caches nothing, as Admit and the methods that send a signal need.
+func NewStore(c client.Client) Store { return NewControllerStore(c, c, nil) }
+
+// NewControllerStore returns a Store that can start hosts that use virtual media.
+// c must not cache Secrets or ConfigMaps, and live must not cache anything.
+func NewControllerStore(c client.Client, live client.Reader, media Media) Store {
+	return Store{Store: token.Store{Client: c, Live: live}, media: media}
+}
 
 // Open returns the run for which a host's credentials were issued, or a token.Denied.
 func (s Store) Open(ctx context.Context, host *infrav1.PhysicalHost) (*Run, error) {

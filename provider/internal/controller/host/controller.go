@@ -85,7 +85,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		cache:  mgr.GetCache(),
 		live:   mgr.GetAPIReader(),
 		fleet:  ownership.Fleet{Cache: mgr.GetCache(), Live: mgr.GetAPIReader()},
-		runs:   run.NewStore(mgr.GetClient()).WithMedia(config.Media, mgr.GetAPIReader()),
+		runs:   run.NewControllerStore(mgr.GetClient(), mgr.GetAPIReader(), config.Media),
 		events: mgr.GetEventRecorder("physicalhost-controller"),
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1.PhysicalHost{}, bySecret, func(obj client.Object) []string {

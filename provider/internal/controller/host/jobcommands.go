@@ -167,6 +167,8 @@ func (p *jobPass) do(ctx context.Context, name string, confirm func(context.Cont
 		r.queue.AddAfter(ctrl.Request{NamespacedName: key}, raceRetry)
 	case run.IsMediumError(err):
 		p.warn(infrav1.BootMediumUnavailableReason, fmt.Sprintf("The host is not booted: %v", err))
+	case errors.Is(err, token.ErrForeign):
+		p.warn(infrav1.BootstrapCredentialsConflictReason, token.ForeignNote(p.host))
 	case err != nil && !expected:
 		ctrl.LoggerFrom(ctx).Error(err, "Kubernetes stopped a BMC command", "command", name)
 		p.warn(infrav1.CommandStoppedEvent, fmt.Sprintf("Work on the BMC stopped, and will be tried again. Check quotas, RBAC and admission policies: %v", err))

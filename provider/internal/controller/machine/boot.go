@@ -38,8 +38,7 @@ func (p *pass) boot(ctx context.Context) error {
 	if foreign, err := p.hasForeignSecret(ctx); err != nil {
 		return err
 	} else if foreign {
-		p.notReady(infrav1.BootstrapCredentialsConflictReason,
-			"Secret %s does not belong to host %s. Delete it, and the host is booted", host.Name+token.SecretSuffix, host.Name)
+		p.notReady(infrav1.BootstrapCredentialsConflictReason, "%s", token.ForeignNote(host))
 		return requeue(poll)
 	}
 

@@ -91,7 +91,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, config Config) error {
 		cache:         mgr.GetCache(),
 		live:          mgr.GetAPIReader(),
 		machines:      patcher.New(mgr.GetClient()),
-		runs:          run.NewStore(mgr.GetClient()).WithMedia(config.Media, mgr.GetAPIReader()),
+		runs:          run.NewControllerStore(mgr.GetClient(), mgr.GetAPIReader(), config.Media),
 		resolveDigest: checksum.NewResolver(ctx).Resolve,
 		events:        mgr.GetEventRecorder("beskar7machine-controller"),
 		backoff:       newBackoff(),

@@ -34,6 +34,11 @@ const (
 // IsAbsent reports whether err is ErrMissing or ErrForeign.
 func IsAbsent(err error) bool { return errors.Is(err, ErrMissing) || errors.Is(err, ErrForeign) }
 
+// ForeignNote tells an operator what to do about ErrForeign.
+func ForeignNote(host *infrav1.PhysicalHost) string {
+	return fmt.Sprintf("Secret %s does not belong to host %s. Delete it, and the host is booted", host.Name+SecretSuffix, host.Name)
+}
+
 // Timeouts are the limits of a run, from which the lifetimes follow.
 type Timeouts struct {
 	Inspection, Deployment time.Duration
@@ -54,6 +59,8 @@ func (t Timeouts) tokenLife() time.Duration {
 type Store struct {
 	// Client must not cache Secrets. The manager's client does not.
 	Client client.Client
+	// Live must not cache anything.
+	Live client.Reader
 }
 
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;create;update
@@ -61,17 +68,25 @@ type Store struct {
 
 // Get returns the credentials of a host, whichever claim they were issued for.
 func (s Store) Get(ctx context.Context, host *infrav1.PhysicalHost) (*Credentials, error) {
+	c, _, err := s.read(ctx, host)
+	return c, err
+}
+
+// read counts the Secret that an earlier host of this name has left over as missing, and returns it.
+func (s Store) read(ctx context.Context, host *infrav1.PhysicalHost) (c *Credentials, leftover *corev1.Secret, err error) {
 	secret := &corev1.Secret{}
-	err := s.Client.Get(ctx, client.ObjectKey{Namespace: host.Namespace, Name: host.Name + SecretSuffix}, secret)
+	err = s.Client.Get(ctx, client.ObjectKey{Namespace: host.Namespace, Name: host.Name + SecretSuffix}, secret)
 	switch {
 	case apierrors.IsNotFound(err):
-		return nil, ErrMissing
+		return nil, nil, ErrMissing
 	case err != nil:
-		return nil, fmt.Errorf("reading the token Secret: %w", err)
-	case !metav1.IsControlledBy(secret, host):
-		return nil, ErrForeign
+		return nil, nil, fmt.Errorf("reading the token Secret: %w", err)
+	case metav1.IsControlledBy(secret, host):
+		return &Credentials{host: host, secret: secret}, nil, nil
+	case isLeftover(secret, host):
+		return nil, secret, ErrMissing
 	}
-	return &Credentials{host: host, secret: secret}, nil
+	return nil, nil, ErrForeign
 }
 
 // Machine returns the machine that the credentials were issued to, or
@@ -140,7 +155,12 @@ func (s Store) Issue(ctx context.Context, host *infrav1.PhysicalHost, purpose Pu
 }
 
 func (s Store) getOrNew(ctx context.Context, host *infrav1.PhysicalHost) (*Credentials, error) {
-	c, err := s.Get(ctx, host)
+	c, leftover, err := s.read(ctx, host)
+	if leftover != nil {
+		if err := s.deleteLeftover(ctx, leftover, host); err != nil {
+			return nil, err
+		}
+	}
 	if errors.Is(err, ErrMissing) {
 		return &Credentials{host: host, secret: &corev1.Secret{ObjectMeta: OwnedMeta(host, SecretSuffix), Type: corev1.SecretTypeOpaque}}, nil
 	}

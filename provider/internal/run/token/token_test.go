@@ -39,7 +39,7 @@ func newIssued(t *testing.T) issued {
 	t.Helper()
 	run := fixture.NewRun(t, fixture.FakeClient(), "ns")
 	first := run.Credentials()
-	return issued{run, t, token.Store{Client: run.Client}, first, first.Mirror().IssuedAt.Time}
+	return issued{run, t, token.Store{Client: run.Client, Live: run.Client}, first, first.Mirror().IssuedAt.Time}
 }
 
 func (i issued) secret() *corev1.Secret {
@@ -123,18 +123,6 @@ func TestIssueKeepsOtherKeys(t *testing.T) {
 	i.Edit(secret, func() { secret.Data["other"] = []byte("kept") })
 	i.issueAfter(2 * time.Hour)
 	assert.Equal(t, "kept", string(i.secret().Data["other"]))
-}
-
-func TestAForeignSecretIsNeitherUsedNorAdopted(t *testing.T) {
-	i := newIssued(t)
-	before := i.secret()
-	i.Host.UID = "a new host of the same name"
-	_, err := i.store.Get(t.Context(), i.Host)
-	require.ErrorIs(t, err, token.ErrForeign)
-	_, err = i.store.Issue(t.Context(), i.Host, token.Provision, i.Machine, fixture.Timeouts, i.start)
-	require.ErrorIs(t, err, token.ErrForeign)
-	assert.True(t, token.IsAbsent(err))
-	assert.Equal(t, before, i.secret())
 }
 
 func TestAnOutageIsNoRefusal(t *testing.T) {
