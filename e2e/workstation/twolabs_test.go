@@ -54,7 +54,7 @@ func TestAnInstalledLabBesideAnother(t *testing.T) {
 	}).Assess("a fault in the first, and its end, leave the second at work", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		suite.B7lab(t, 0, "fault", "bmc-kill", "host-0")
 		assert.Regexp(t, `host-0 .* down .*\nhost-1 .* up `, suite.B7lab(t, 0, "status"))
-		assert.Regexp(t, `host-0 +Available +- +Off +up +0 +-\n$`, installed(t, "status"))
+		assert.Regexp(t, `host-0 +Available +- +Off +up +0 +0 +0 +-\n$`, installed(t, "status"))
 
 		tilt := tiltUp(t, tree(suite.Checkout()), "status", "host-0")
 		tilt.waitForOutput(t, "host-0", "fault bmc-kill")
