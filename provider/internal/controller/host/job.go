@@ -22,7 +22,7 @@ import (
 	"github.com/beskar7-lab/beskar7/provider/internal/run/osdisk"
 )
 
-// secretLag is how long a host that was moved in the middle of an erase waits for its token
+// secretLag is how long a host that was moved in the middle of a job waits for its token
 // Secret, which clusterctl creates after it. A restore brings none.
 const secretLag = time.Minute
 
@@ -173,9 +173,10 @@ func (p *jobPass) follow(ctx context.Context) error {
 	// An inspection that has not started waits for the server, since its request would only begin another.
 	case peers.TakenOver() && (job.Cleaning != "" || job.StartedAt != nil || issued):
 		p.abandon("The server was started under another host before the erase had ended")
-	case job.Host == p.host.UID || job.Cleaning != "" && issued && !p.current.Credentials.Expired(time.Now()):
+	case job.Host == p.host.UID || issued && !p.current.Credentials.Expired(time.Now()):
 		return p.followOwn(ctx)
-	case job.Cleaning == "" || p.current.Credentials != nil || time.Since(p.host.CreationTimestamp.Time) >= secretLag:
+	// A server that was started for an inspection may have yet to fetch its script, so that job waits for its token too.
+	case job.Cleaning == "" && (job.StartedAt == nil || job.End != nil) || p.current.Credentials != nil || time.Since(p.host.CreationTimestamp.Time) >= secretLag:
 		// This may be an old backup, and the server may have had other nodes since.
 		p.abandon("The host was moved or restored before the erase had ended")
 	}

@@ -296,6 +296,41 @@ func TestAMovedHostTouchesItsServerOnlyOnceThatIsOff(t *testing.T) {
 	})
 }
 
+func TestAMovedInspectionGoesOnIfItsTokenArrives(t *testing.T) {
+	start := func(b *oneHost) (id string) {
+		b.askInspection("1")
+		b.finishCommand("/boot/", b.issueForJob)
+		b.power("On")
+		return b.job().ID
+	}
+	inspected := func(b *oneHost) *metav1.Condition {
+		return meta.FindStatusCondition(b.h().Status.Conditions, infrav1.HostInspectedCondition)
+	}
+	withOneHost(t, "before the server has fetched its script", available, func(t *testing.T, b *oneHost) {
+		start(b)
+		b.move(true)
+		assert.True(t, b.credentials().Current())
+		assert.Contains(t, inspected(b).Message, "moved")
+
+		time.Sleep(fixture.Timeouts.Inspection + time.Second)
+		b.settle()
+		assert.Equal(t, infrav1.InspectionTimedOutReason, inspected(b).Reason)
+		assert.Contains(t, inspected(b).Message, infrav1.AllowPowerOffAnnotation)
+		assert.Empty(t, b.pool.commands)
+	})
+	withOneHost(t, "restored", available, func(t *testing.T, b *oneHost) {
+		id := start(b)
+		b.move(false)
+		assert.Equal(t, id, b.job().ID, "the token may yet come")
+		time.Sleep(time.Minute)
+		b.settle()
+		assert.NotEqual(t, id, b.job().ID)
+		assert.Empty(t, b.pool.commands)
+		b.power("Off")
+		b.bootJob()
+	})
+}
+
 // The walk has no release by a machine, and no new request on a free host that has been seen.
 func TestNothingButAReleaseOrARequestErases(t *testing.T) {
 	modes := []infrav1.CleaningMode{"", infrav1.CleaningOSDisk, infrav1.CleaningMetadata, infrav1.CleaningFull, infrav1.CleaningDisabled}

@@ -19,6 +19,8 @@ const (
 	noConsent     = "The server is running something that nobody has given up. Power it off, or give the host the annotation " + infrav1.AllowPowerOffAnnotation + "=true"
 )
 
+const movedMessage = "The host was moved in the middle of its %s. Unless that reports here, it begins again once the server is off"
+
 // view returns what the stored job and record mean for the host's status.
 func (p *jobPass) view() lifecycle.Job {
 	job, progress := p.job, p.current.Credentials.Progress()
@@ -72,8 +74,12 @@ func (p *jobPass) showRecord() *lifecycle.Condition {
 
 func (p *jobPass) showInspection() *lifecycle.Condition {
 	switch job := p.job; {
+	case job.End != nil && p.needsConsent():
+		return &lifecycle.Condition{Reason: job.End.Reason, Message: job.End.Message + ". " + noConsent}
 	case job.End != nil:
 		return job.End
+	case job.StartedAt != nil && job.Host != p.host.UID:
+		return &lifecycle.Condition{Reason: infrav1.InspectionInProgressReason, Message: fmt.Sprintf(movedMessage, "inspection")}
 	case job.StartedAt != nil:
 		return &lifecycle.Condition{Reason: infrav1.InspectionInProgressReason, Message: "The server is being inspected. Its console shows the progress"}
 	}
@@ -91,7 +97,7 @@ func (p *jobPass) showErase(progress *token.Progress) *lifecycle.Condition {
 	case job.StartedAt == nil:
 		return p.showWait(infrav1.CleaningPendingReason, infrav1.CleaningNotConfiguredReason)
 	case job.Host != p.host.UID:
-		message = "The host was moved in the middle of its erase. Unless that reports here, it begins again once the server is off"
+		message = fmt.Sprintf(movedMessage, "erase")
 	case progress != nil && !progress.Finished:
 		return showProgress(progress)
 	case job.Mode == wire.ModeInspect:

@@ -116,21 +116,36 @@ func TestAnInspectionNeedsAnInspectorConsentAndTheRightServer(t *testing.T) {
 }
 
 func TestAMoveInTheMiddleOfAnInspectionLosesNothing(t *testing.T) {
-	v := newTestEnv(t, withInspector).simulate("host-0")
-	resume := v.holdInspector(func() { v.askInspection("1") })
-	v.awaitState(inspecting)
-	v.move(func() {})
-	resume()
-	v.sim.Wait()
-	v.lookAgain()
+	begin := func(t *testing.T) (v *simulated, finish func()) {
+		v = newTestEnv(t, withInspector).simulate("host-0")
+		resume := v.holdInspector(func() { v.askInspection("1") })
+		v.awaitState(inspecting)
+		return v, func() {
+			resume()
+			v.sim.Wait()
+			v.lookAgain()
+		}
+	}
+	t.Run("it reports to the new manager", func(t *testing.T) {
+		v, finish := begin(t)
+		v.move(func() {})
+		finish()
+		v.awaitInspection("1")
+		v.awaitRest()
+		assert.Equal(t, v.report.Disks, v.awaitKeptReport().Disks)
+		v.expectRuns(wire.ModeInspect)
 
-	v.awaitInspection("1")
-	v.awaitRest()
-	assert.Equal(t, v.report.Disks, v.awaitKeptReport().Disks)
-
-	// Nor does the next move repeat it.
-	writes := v.bmc.Writes()
-	v.move(func() { assert.Equal(t, "1", v.host.Status.Inspection.ObservedRequest) })
-	v.awaitKeptReport()
-	assert.Equal(t, writes, v.bmc.Writes())
+		// Nor does the next move repeat it.
+		writes := v.bmc.Writes()
+		v.move(func() { assert.Equal(t, "1", v.host.Status.Inspection.ObservedRequest) })
+		v.awaitKeptReport()
+		assert.Equal(t, writes, v.bmc.Writes())
+	})
+	t.Run("it is refused, and begins again", func(t *testing.T) {
+		v, finish := begin(t)
+		v.move(finish)
+		v.awaitInspection("1")
+		v.awaitRest()
+		v.expectRuns(wire.ModeInspect, wire.ModeInspect)
+	})
 }
