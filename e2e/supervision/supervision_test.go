@@ -144,11 +144,13 @@ func TestFailedStepShowsItsLog(t *testing.T) {
 	testenv.Test(t, features.New("a BMC emulator that cannot start").Setup(func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
 		files, err := filepath.Glob(suite.Checkout("bin", "tools", "*"))
 		require.NoError(t, err)
+		programs, err := filepath.Glob(suite.Checkout("bin", "*"))
+		require.NoError(t, err)
 		python := filepath.Join(bin, "tools", "sushy", "bin", "python")
 		require.NoError(t, os.MkdirAll(filepath.Dir(python), 0o755))
 		require.NoError(t, os.WriteFile(python, []byte("#!/bin/sh\necho 'ImportError: no module named libvirt' >&2\nexit 1\n"), 0o755))
-		for _, file := range append(files, suite.Checkout("bin", "b7lab"), suite.Checkout("bin", "manager"), suite.Checkout("bin", "inspector")) {
-			if name := strings.TrimPrefix(file, suite.Checkout("bin")); name != "/tools/sushy" {
+		for _, file := range append(files, programs...) {
+			if name := strings.TrimPrefix(file, suite.Checkout("bin")); name != "/tools" && name != "/tools/sushy" {
 				require.NoError(t, os.Symlink(file, filepath.Join(bin, name)))
 			}
 		}
