@@ -63,6 +63,8 @@ func (c *crashCycle) checkJobEnded(condition string) {
 		return c.machine == nil && host.Status.State == available && host.Status.ObservedPowerState == "Off" &&
 			ownership.JobOf(host) == nil && len(signals(host)) == 0 && meta.IsStatusConditionTrue(host.Status.Conditions, condition)
 	})
+	// That write comes last, and a busy machine can make the manager seem at rest before it.
+	c.settle("the job's token was removed", func() bool { return c.host().Status.Bootstrap == nil || c.host().Status.Bootstrap.TokenHash == "" })
 	c.manager.Stop()
 	require.NoError(c.t, c.reread(c.server.host))
 	assert.Equal(c.t, []string{fakebmc.BootNetwork}, c.server.bmc.Boots(), "there is one boot")
